@@ -1,0 +1,24 @@
+"""The one error that users see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message says where, what is wrong and what to do."""
+
+
+@contextmanager
+def reading(where: object, *kinds: type[Exception]) -> Iterator[None]:
+    """Turn the system's errors, and a parser's `kinds`, into an `InputError` that names `where`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{where}: {error.strerror or error}.") from error
+    except RecursionError as error:
+        raise InputError(f"{where}: nested too deeply to be a real file of its kind.") from error
+    except kinds as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise InputError(f"{where}: {cause[:300].rstrip('.')}.") from error

@@ -1,0 +1,1 @@
+"""Groups, shuffles and intervals."""

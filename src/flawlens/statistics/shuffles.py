@@ -1,0 +1,101 @@
+"""Shuffles of an outcome that keep the rows of a group together.
+
+Rows belong to units (an image), and units to groups (a part, a lot). Rows must be sorted by group, then unit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flawlens.arrays import Array, starts
+from flawlens.jit import kernel
+
+_ENOUGH_PEERS = 20
+
+
+@dataclass(frozen=True)
+class Shuffler:
+    """Which groups may take each other's outcomes."""
+
+    unit_starts: Array  #: each unit's first row
+    group_starts: Array  #: each group's first unit
+    members: Array  #: the groups, peers next to each other
+    peer_starts: Array  #: where in `members` each set of peers begins
+    keep_order: bool  #: turn each set of peers as a ring, so that neighbours in time stay neighbours
+
+    def deal(self, outcome: Array, shuffles: int, seed: int) -> Array:
+        """Shuffled copies of a 0/1 outcome, one per row of the result."""
+        out = np.empty((shuffles, len(outcome)), dtype=np.uint8)
+        layout = self.unit_starts, self.group_starts, self.members, self.peer_starts
+        _deal(outcome.astype(np.uint8), *layout, self.members.copy(), self.keep_order, seed, out)
+        return out
+
+
+def between_groups(group: Array, unit: Array, *, by_units: bool = False) -> Shuffler:
+    """Exchange whole groups of like size, counted in rows or in units, and rotate each one."""
+    unit_starts = starts(group, unit)
+    group_starts = starts(group[unit_starts[:-1]])
+    peers = _size_classes(np.diff(group_starts if by_units else unit_starts[group_starts]))
+    members = np.argsort(peers, kind="stable")
+    return Shuffler(unit_starts, group_starts, members, starts(peers[members]), keep_order=False)
+
+
+def within_groups(group: Array, unit: Array) -> Shuffler:
+    """Exchange units of like size inside their own group, and rotate each one."""
+    unit_starts = starts(group, unit)
+    home, peers = group[unit_starts[:-1]], _size_classes(np.diff(unit_starts))
+    members = np.lexsort((peers, home))
+    peer_starts = starts(home[members], peers[members])
+    return Shuffler(unit_starts, np.arange(len(unit_starts)), members, peer_starts, keep_order=True)
+
+
+def _size_classes(sizes: Array) -> Array:
+    """Classes of sizes less than a factor of 2 apart, and closer still where there are peers to spare."""
+    distinct, inverse, counts = np.unique(sizes, return_inverse=True, return_counts=True)
+    classes, smallest, held = [], 0, 0
+    for size, number in zip(distinct.tolist(), counts.tolist(), strict=True):
+        if size >= 2 * smallest or min(held, number) >= _ENOUGH_PEERS:
+            smallest, held = size, 0
+        held += number
+        classes.append(smallest)
+    return np.array(classes)[inverse]
+
+
+@kernel
+def _deal(
+    outcome: Array,
+    unit_starts: Array,
+    group_starts: Array,
+    members: Array,
+    peer_starts: Array,
+    donors: Array,
+    keep_order: bool,
+    seed: int,
+    out: Array,
+) -> None:
+    """Give each group a peer's outcomes, unit by unit and row by row, wrapping round where sizes differ."""
+    np.random.seed(seed)
+    for shuffle in range(out.shape[0]):
+        for peers in range(len(peer_starts) - 1):
+            first, stop = peer_starts[peers], peer_starts[peers + 1]
+            shift = int(np.random.random() * (stop - first))
+            for place in range(first, stop):
+                if keep_order:
+                    donor = members[first + (place - first + shift) % (stop - first)]
+                else:
+                    pick = place + int(np.random.random() * (stop - place))
+                    donor = donors[pick]
+                    donors[pick] = donors[place]
+                    donors[place] = donor
+                own, given = group_starts[members[place]], group_starts[donor]
+                units = group_starts[donor + 1] - given
+                turn = 0
+                if unit_starts[given + units] - unit_starts[given] > 1:
+                    turn = int(np.random.random() * 2.0**40)
+                for unit in range(own, group_starts[members[place] + 1]):
+                    source = given + ((unit - own + turn) % units if units > 1 else 0)
+                    start, size = unit_starts[source], unit_starts[source + 1] - unit_starts[source]
+                    offset = turn // units % size if size > 1 else 0
+                    for row in range(unit_starts[unit], unit_starts[unit + 1]):
+                        out[shuffle, row] = outcome[start + offset]
+                        offset = offset + 1 if offset + 1 < size else 0

@@ -1,0 +1,34 @@
+"""Numbers and lists as they are written in sentences."""
+
+from collections.abc import Iterable
+
+
+def count(number: int, singular: str, plural: str = "") -> str:
+    """`1 image`, `1,200 images`."""
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """`a, b and c`, or the first few and how many more."""
+    names = [str(item) for item in items]
+    if len(names) > most:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def percent(share: float) -> str:
+    """A share in percent. Only none reads 0%, and only all reads 100%."""
+    distance = 100 * min(share, 1 - share)
+    if 0 < distance < 0.05:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{100 * share:.1f}%" if 0 < distance < 2 else f"{100 * share:.0f}%"
+
+
+def number(value: float, digits: int = 10) -> str:
+    """A number to at most `digits` significant digits, with thousands marked."""
+    return f"{float(f'{value:.{digits}g}') + 0:,.15g}"
+
+
+def sentence(text: str) -> str:
+    """The text with a capital first, and its other letters as they are."""
+    return text[:1].upper() + text[1:]
