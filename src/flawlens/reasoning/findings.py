@@ -240,7 +240,7 @@ def _describe(pick: _Pick, problem: Problem, left: Array) -> Finding:
     )
     return Finding(
         target=problem.target,
-        conditions=pick.rule,
+        conditions=tuple(condition.written(problem.columns) for condition in pick.rule),
         inside=inside,
         added=added,
         outside=outside,
@@ -249,7 +249,7 @@ def _describe(pick: _Pick, problem: Problem, left: Array) -> Finding:
         odds_ratio=pick.odds_ratio,
         p_value=round(pick.p_value, 6),
         test=pick.test,
-        goes_with=tuple(lookalikes(pick.rule, problem.columns)[:4]),
+        goes_with=tuple(like.written(problem.columns) for like in lookalikes(pick.rule, problem.columns)[:4]),
         selected=selected,
     )
 

@@ -23,9 +23,10 @@ class Column:
 
     values: Array
     levels: tuple[Level, ...] | None = None
+    times: bool = False  #: the values are seconds since 1970, and conditions on them are written in ISO 8601
 
     def take(self, rows: Array) -> "Column":
-        return Column(self.values[rows], self.levels)
+        return Column(self.values[rows], self.levels, self.times)
 
     @cached_property
     def order(self) -> Array:
@@ -51,7 +52,16 @@ class Condition:
         if column.levels is not None:
             return np.asarray(column.values == column.levels.index(self.value))
         compare = {"<=": np.less_equal, ">": np.greater, "==": np.equal}[self.op]
-        return np.asarray(compare(column.values, self.value))
+        value = np.datetime64(self.value, "s").astype(float) if isinstance(self.value, str) else self.value
+        return np.asarray(compare(column.values, value))
+
+    def written(self, columns: Columns) -> "Condition":
+        """The same condition, with a point in time as text."""
+        column = columns[self.feature]
+        if not column.times or not isinstance(self.value, float):
+            return self
+        moment = np.datetime64(int(column.values[column.values <= self.value].max()), "s")
+        return replace(self, value=str(moment).removesuffix("T00:00:00"))
 
 
 Rule: TypeAlias = tuple[Condition, ...]

@@ -16,6 +16,7 @@ SHUFFLES = 999
 _MOST_ROWS_FOR_PAIRS = 6000
 _MOST_ROWS_TO_PROPOSE = 20_000
 _STEPS = 8  # a failure's weight, where outcomes are not whole numbers
+_TRIM_PENALTY = 4.0
 _SIMPLE = ("threshold", "category")
 
 
@@ -140,7 +141,15 @@ class Verdict:
             ranked.append((merit, best, kind, p_value))
             if kind in _SIMPLE:
                 reserves += [(rule, kind) for rule in self.leaders[kind][1:]]
-        for _, rule, kind, p_value in sorted(ranked, key=lambda entry: -entry[0]):
+        plain = [select(rule, columns) for _, rule, kind, _ in ranked if kind in _SIMPLE]
+
+        def preference(entry: tuple[float, Rule, str, float]) -> float:
+            """A second condition that only trims a few rows off a simple rule is usually chance."""
+            rows = select(entry[1], columns)
+            trims = entry[2] not in _SIMPLE and any((rows & own).sum() >= 0.75 * (rows | own).sum() for own in plain)
+            return _TRIM_PENALTY * trims - entry[0]
+
+        for _, rule, kind, p_value in sorted(ranked, key=preference):
             yield rule, kind, p_value
         for rule, kind in reserves:
             if (p_value := self.p_value(kind, score(rule, columns, outcome))) <= alpha:

@@ -1,0 +1,1 @@
+"""The characteristics of a defect: colour, shape and context."""

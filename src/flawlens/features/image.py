@@ -1,0 +1,78 @@
+"""All characteristics of the regions of one image, from one decoding."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flawlens import images
+from flawlens.arrays import Array
+from flawlens.catalogue import PLACE_COLUMNS
+from flawlens.errors import InputError
+from flawlens.features import colour, context, shape
+from flawlens.masks import box_of, rasterise
+from flawlens.samples import Region, Sample
+from flawlens.statistics.groups import fingerprint
+
+NAMES = [*PLACE_COLUMNS, *shape.NAMES, *context.NAMES, *colour.NAMES, "image_brightness"]
+
+#: What cannot be known when the image's size is a stand-in.
+_UNKNOWN = {
+    "known": [],
+    "open": ["position_x", "position_y", "border_distance"],
+    "nominal": [name for name in NAMES if name not in ("position_x", "position_y", "defects_in_image")],
+}
+
+
+class Measured(NamedTuple):
+    """A row of `NAMES` per true defect and per prediction, and a fingerprint of the image."""
+
+    truth: Array
+    predictions: Array
+    fingerprint: Array | None
+    deep: bool  #: the file has 16 bits per channel
+
+
+def measure_image(sample: Sample, bits: int = 8) -> Measured:
+    """Measure the truth, and apart from it the predictions: what is true must not shape their numbers."""
+    pixels, brightness, look, deep = None, np.nan, None, False
+    if sample.image is not None:
+        pixels, deep = images.read(sample.image, bits, sample.upright)
+        if pixels.shape[:2] != (sample.height, sample.width):
+            raise InputError(f"{sample.name}: its pixels do not have the size that its header states. Save it again.")
+        look = fingerprint(pixels)
+        if sample.truth or sample.predictions:
+            brightness = _brightness(pixels)
+    truth, predicted = (_measure(side, sample, pixels, brightness) for side in (sample.truth, sample.predictions))
+    return Measured(truth, predicted, look, deep)
+
+
+def _brightness(pixels: Array) -> float:
+    if pixels.ndim == 2:
+        return float(cv2.mean(pixels)[0])
+    total = 0.0
+    for top in range(0, len(pixels), 64):  # strips stay in the processor's cache
+        blue, green, red = cv2.split(pixels[top : top + 64])
+        total += cv2.sumElems(cv2.max(cv2.max(blue, green), red))[0]
+    return total / (pixels.size // 3)
+
+
+def _measure(regions: list[Region], sample: Sample, pixels: Array | None, brightness: float) -> Array:
+    """A row of `NAMES` per region. A crowd region has only its place, and is no one's neighbour."""
+    table = np.full((len(regions), len(NAMES)), np.nan)
+    if not regions:
+        return table
+    patches = [rasterise(region, sample.width, sample.height) for region in regions]
+    single = [patch for region, patch in zip(regions, patches, strict=True) if not region.crowd]
+    places = iter(context.measure(single, sample.width, sample.height))
+    edges = np.array([patch.edges for patch in patches])
+    for row, region, patch in zip(table, regions, patches, strict=True):
+        values = list(box_of(region, patch))
+        if not region.crowd:
+            values += shape.measure_box(patch.mask) if region.shape is None else shape.measure(patch.mask)
+            values += next(places)
+            if pixels is not None:
+                values += [*colour.measure(pixels, patch, patches, edges), brightness]
+        row[: len(values)] = values
+    table[:, [NAMES.index(name) for name in _UNKNOWN[sample.frame]]] = np.nan
+    return table

@@ -1,0 +1,1 @@
+"""Readers of users' files. `recognise.read_labels` takes any of them."""

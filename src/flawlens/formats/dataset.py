@@ -1,0 +1,230 @@
+"""Joining images, truth and predictions into samples, with an account of all that did not join."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from flawlens import images
+from flawlens.arrays import Array
+from flawlens.errors import InputError
+from flawlens.formats.geometry import Placer, extent, stated_size
+from flawlens.formats.labels import Entry, LabelSet, Options
+from flawlens.formats.names import Index, Name
+from flawlens.parallel import Workers, each
+from flawlens.samples import Runs, Sample
+from flawlens.words import count, listing
+
+_NOMINAL = 1000
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something skipped, unjoined or assumed. A warning is one that may change what the figures mean."""
+
+    text: str
+    warning: bool = False
+    items: tuple[str, ...] = ()  #: every name, where the text gives only the first few
+
+
+@dataclass
+class Account:
+    """What was read."""
+
+    sides: dict[str, dict[str, Any]] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+
+    def add(self, text: str, warning: bool = False) -> None:
+        self.notes.append(Note(text, warning))
+
+    def name(self, items: list[str], noun: str, fate: str, warning: bool = True) -> None:
+        """Count and name some things, if there are any: `3 images` `fate`: a, b and c."""
+        if items:
+            text = f"{count(len(items), noun)} {fate}: {listing(dict.fromkeys(items), 3)}."
+            self.notes.append(Note(text, warning, tuple(dict.fromkeys(items))))
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.sides | {"notes": [asdict(note) for note in self.notes]}
+
+
+def list_images(source: object, masks: frozenset[Path]) -> dict[str, Path | Array]:
+    """The images in a folder at any depth, or those that the user holds by name."""
+    if isinstance(source, Mapping):
+        held = {str(name): np.asarray(pixels) for name, pixels in source.items()}
+        for name, pixels in held.items():
+            if pixels.dtype not in (np.uint8, np.uint16) or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
+                found = f"{pixels.dtype} of shape {pixels.shape}"
+                raise InputError(f"{name}: an image must be uint8 or uint16, and grey or RGB; this is {found}.")
+        return dict(held)
+    if not isinstance(source, str | Path):
+        raise InputError("Give the folder of images, or --no-images to work from the label files alone.")
+    folder = Path(source)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: {'IMAGES must be a folder' if folder.exists() else 'no such folder'}.")
+    paths: dict[str, Path | Array] = {
+        name: folder / name for name in images.files(folder) if not masks or (folder / name).resolve() not in masks
+    }
+    if not paths:
+        raise InputError(f"{folder}: it holds no images ({listing(sorted(images.SUFFIXES), 20)}).")
+    return paths
+
+
+def join(
+    pictures: Mapping[str, Path | Array] | None,
+    truth: LabelSet,
+    predictions: LabelSet | None,
+    options: Options,
+    account: Account,
+    workers: Workers,
+) -> list[Sample]:
+    """A sample for every image that the truth speaks for. Without `pictures`, the labels give the images."""
+    absent_is_good = options.unlabelled == "good" or (options.unlabelled == "auto" and not truth.lists_good)
+    names = list(pictures if pictures is not None else dict.fromkeys(_title(entry) for entry in truth.entries))
+    if pictures is None and predictions and absent_is_good:
+        known = Index(names)
+        titles = (_title(entry) for entry in predictions.entries)
+        names += [title for title in dict.fromkeys(titles) if not known.candidates(Name.of(title))]
+    index = Index(names)
+    true = _attach(truth, index, lambda entry: index.find(_title(entry), truth.where), account)
+    predicted = _attach(predictions, index, _finder(predictions, truth, true, index), account) if predictions else {}
+
+    chosen = _in_scope(index, true, predicted, account)
+    unlabelled = [names[at] for at in chosen if at not in true]
+    if absent_is_good:
+        account.name(unlabelled, "image", "without a label, taken as good (--unlabelled skip leaves out)", False)
+    else:
+        account.name(unlabelled, "image", "that the truth does not list, left out (--unlabelled good counts them)")
+        chosen = [at for at in chosen if at in true]
+    sources = [pictures[names[at]] if pictures is not None else None for at in chosen]
+    placers = Placer(truth.where), Placer(predictions.where if predictions else "")
+    samples, broken, turned = [], [], []
+    for at, source, header in zip(chosen, sources, each(_header, sources, workers), strict=True):
+        if source is not None and header is None:
+            broken.append(names[at])
+            continue
+        sides = true.get(at, []), predicted.get(at, [])
+        samples.append(_sample(names[at], source, header, sides, placers, options))
+        turned += [names[at]] * bool(header and header.orientation > 1 and samples[-1].upright and any(sides))
+    account.name(broken, "image", "that cannot be decoded, left out of every figure")
+    account.name(turned, "image", "with an EXIF rotation, taken to be labelled as viewers show them", False)
+    for placer in placers:
+        for fault, affected in placer.faults.items():
+            account.name(affected, "region", f"of {Path(placer.where).name} {fault}")
+    return samples
+
+
+def _title(entry: Entry) -> str:
+    return entry.name or str(entry.id)
+
+
+def _finder(
+    predictions: LabelSet, truth: LabelSet, true: dict[int, list[Entry]], index: Index
+) -> Callable[[Entry], int | None]:
+    """Predictions without file names go by the truth's ids, unless more of them are the stems of images."""
+    places = {str(entry.id): at for at, entries in true.items() for entry in entries}
+    ids = {str(entry.id) for entry in truth.entries}
+    bare = [str(entry.id) for entry in predictions.entries if entry.name is None]
+    by_id = sum(key in ids for key in bare) >= sum(bool(index.candidates(Name.of(key))) for key in bare)
+
+    def find(entry: Entry) -> int | None:
+        if entry.name is None and by_id:
+            return places.get(str(entry.id))
+        return index.find(_title(entry), predictions.where)
+
+    return find
+
+
+def _attach(
+    labels: LabelSet, index: Index, find: Callable[[Entry], int | None], account: Account
+) -> dict[int, list[Entry]]:
+    """Each image's entries. Of two that claim one image, the closer name wins."""
+    claims, lost = defaultdict(list), []
+    for entry in labels.entries:
+        if (at := find(entry)) is None:
+            lost.append(entry)
+        else:
+            claims[at].append(entry)
+    for at, entries in claims.items():
+        if len(entries) > 1:
+            scores = [Name.of(_title(entry)).likeness(index.names[at]) for entry in entries]
+            closest = [entry for entry, score in zip(entries, scores, strict=True) if score == max(scores)]
+            if len(closest) > 1 and not labels.layered:
+                rivals = listing((_title(entry) for entry in closest), 3)
+                raise InputError(f"{labels.where}: {rivals} are all labels for {index.texts[at]}. Keep one.")
+            if len({entry.id for entry in entries}) > 1 or not labels.layered or len(closest) == 1 < len(index.texts):
+                lost += [entry for entry in entries if all(entry is not kept for kept in closest)]
+                claims[at] = closest
+    if lost and not claims:
+        raise InputError(
+            f"{labels.where}: none of its images ({listing(map(_title, lost), 2)}) is among those to evaluate "
+            f"({listing(index.texts, 2)}). Are these the labels of another split, or ids from another file?"
+        )
+    fate = f"of {Path(labels.where).name} that did not join, left out with {count(sum(len(e.regions) for e in lost), 'region')}"
+    account.name([_title(entry) for entry in lost], "image", fate)
+    return claims
+
+
+def _in_scope(index: Index, true: Mapping[int, object], predicted: Mapping[int, object], account: Account) -> list[int]:
+    """The images, less any train, val or test folder that the truth or the predictions leave out whole."""
+    splits = [name.split for name in index.names]
+    chosen = list(range(len(splits)))
+    for side, covered in (("labels", true), ("predictions", predicted)):
+        present = {splits[at] for at in chosen if at in covered}
+        absent = {splits[at] for at in chosen} - present - {None}
+        if present and absent:
+            dropped = [index.texts[at] for at in chosen if splits[at] in absent]
+            account.name(dropped, "image", f"of a split with no {side} at all ({listing(sorted(absent))}), left out")  # type: ignore[type-var]
+            chosen = [at for at in chosen if splits[at] not in absent]
+    return chosen
+
+
+def _header(source: Path | Array | None) -> images.Header | None:
+    try:
+        return None if source is None else images.header(source)
+    except images.UnreadableImageError:
+        return None
+
+
+def _sample(
+    name: str,
+    source: Path | Array | None,
+    header: images.Header | None,
+    sides: tuple[list[Entry], list[Entry]],
+    placers: tuple[Placer, Placer],
+    options: Options,
+) -> Sample:
+    stated = [
+        (size, placer.where)
+        for entries, placer in zip(sides, placers, strict=True)
+        for entry in entries
+        if (size := stated_size(entry))
+    ]
+    size = header[:2] if header else stated[0][0] if stated else options.image_size
+    upright, frame = True, "known"
+    if header and header.orientation > 4 and stated and stated[0][0] == header[1::-1] != size:
+        upright, size = False, stated[0][0]
+    for other, where in stated:
+        if size and other != size:
+            raise InputError(
+                f"{where}: its labels for {name} were made on a picture of {other[0]} x {other[1]}, but this one is "
+                f"{size[0]} x {size[1]}. Use the pictures that were labelled, or export the labels at this size."
+            )
+    if size is None:
+        entries = [entry for entries in sides for entry in entries if entry.regions]
+        relative = {entry.relative for entry in entries}
+        shapes = (region.shape for entry in entries for region in entry.regions)
+        if len(relative) > 1 or any(isinstance(shape, Runs) and not shape.height for shape in shapes):
+            raise InputError(f"{name}: its labels need the image's size. Give the images, or --image-size WxH.")
+        side = _NOMINAL if True in relative else math.ceil(max(map(extent, entries), default=1)) + 1
+        size, frame = (side, side), "nominal" if True in relative else "open"
+    elif size[0] * size[1] > images.MOST_PIXELS:
+        raise InputError(f"{name}: {size[0]:,} x {size[1]:,} pixels is past the limit of 1,000 megapixels.")
+    truth, predicted = (
+        [region for entry in entries for region in placer.place(entry, name, *size)]
+        for entries, placer in zip(sides, placers, strict=True)
+    )
+    return Sample(name, source, *size, truth, predicted, upright, frame)  # type: ignore[arg-type]

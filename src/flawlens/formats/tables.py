@@ -1,0 +1,129 @@
+"""The one reader of tables: CSV as people and spreadsheets save it, Excel workbooks, Parquet and frames."""
+
+import csv
+import io
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from flawlens.errors import InputError, reading
+from flawlens.formats.cells import typed
+from flawlens.formats.labels import Options
+from flawlens.formats.text import read_bytes, read_text
+from flawlens.words import count, listing
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SEPARATORS = ",;\t|"
+_HEAD = 60  # rows that decide the separator and the header
+
+
+class Table(NamedTuple):
+    frame: pl.DataFrame
+    where: str
+    notes: list[str]
+
+    def column(self, wanted: str, option: str) -> str:
+        """The name of the column that an option asks for, in any case."""
+        names = self.frame.columns
+        found = [name for name in names if name == wanted] or [n for n in names if n.lower() == wanted.strip().lower()]
+        if len(found) != 1:
+            raise InputError(f"{self.where}: {option} {wanted} is not one of its columns ({listing(names, 12)}).")
+        return found[0]
+
+
+def read_table(source: object, options: Options, *, raw: bool = False) -> Table:
+    """Read a file, or take a Polars or pandas frame. With `raw`, the cells of a text file stay text."""
+    if not isinstance(source, str | Path):
+        return Table(_held(source), "The table", [])
+    path, notes = Path(source), list[str]()
+    with reading(path, pl.exceptions.PolarsError, csv.Error):
+        if path.suffix.lower() in (".parquet", ".pq"):
+            return Table(_held(pl.read_parquet(read_bytes(path))), str(path), notes)
+        cells, separator = _sheet(path, notes) if path.suffix.lower() in WORKBOOKS else _text(path, options, notes)
+        frame = _below_header(cells, path, notes)
+        return Table(frame if raw else typed(frame, str(path), separator, options, notes), str(path), notes)
+
+
+def _held(source: object) -> pl.DataFrame:
+    if type(source).__module__.startswith("pandas") and hasattr(source, "items"):
+        # Column by column, since Polars' own conversion needs pyarrow for text.
+        frame = source.reset_index() if any(source.index.names) else source  # type: ignore[attr-defined]
+        source = {
+            str(name): column.to_numpy()
+            if str(column.dtype).startswith(("int", "uint", "float", "bool")) and "[" not in str(column.dtype)
+            else [None if absent else value for value, absent in zip(column.tolist(), column.isna(), strict=True)]
+            for name, column in frame.items()
+        }
+    with reading("The table", TypeError, ValueError, pl.exceptions.PolarsError):
+        table = source.collect() if isinstance(source, pl.LazyFrame) else pl.DataFrame(source, strict=False)
+    return table.with_columns(pl.selectors.float().fill_nan(None), pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+
+
+def _sheet(path: Path, notes: list[str]) -> tuple[pl.DataFrame, str]:
+    """The cells of the largest sheet, as text."""
+    import fastexcel
+
+    with reading(path, fastexcel.FastExcelError):
+        book = fastexcel.read_excel(read_bytes(path))
+        sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
+        sheet = max(sheets, key=lambda sheet: (sheet.visible == "visible", sheet.height * sheet.width))
+        if len(sheets) > 1:
+            notes.append(f"Of its {len(sheets)} sheets the largest, '{sheet.name}', was read.")
+        return pl.DataFrame(sheet), ","
+
+
+def _text(path: Path, options: Options, notes: list[str]) -> tuple[pl.DataFrame, str]:
+    text, encoding = read_text(path, options.encoding)
+    notes.append(f"Its text is {encoding.replace('_', '-')} (--encoding overrides).")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if text[:4].lower() == "sep=":
+        text = text.partition("\n")[2]
+    csv.field_size_limit(2**31 - 1)
+
+    def rows(separator: str, start: str) -> "csv.Reader":  # type: ignore[name-defined]
+        return csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True, strict=start is text)
+
+    def fit(separator: str) -> tuple[int, bool, int]:
+        widths = Counter(len(row) for row in islice(rows(separator, text[:500_000] + "\n"), _HEAD) if len(row) > 1)
+        width, agreeing = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+        return agreeing, separator != ",", width
+
+    separator = max(_SEPARATORS, key=fit)
+    if '"' in text:
+        parsed = list(rows(separator, text))
+        width = max(map(len, parsed), default=0)
+        padded = [row + [""] * (width - len(row)) for row in parsed]
+        return pl.DataFrame(padded, dict.fromkeys(map(str, range(width)), pl.String), orient="row"), separator
+    width = 1 + max(line.count(separator) for line in text.split("\n"))
+    heading = separator.join(map(str, range(width)))
+    return pl.read_csv(f"{heading}\n{text}".encode(), separator=separator, infer_schema=False), separator
+
+
+def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataFrame:
+    """Drop empty rows and columns and any title, and name the columns by the first full row."""
+    if cells.width:
+        cells = cells.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
+        cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+        cells = cells.select(column for column in cells if column.null_count() < len(column))
+    if len(cells) < 2:
+        raise InputError(f"{path}: it has no rows under a header.")
+    filled = [sum(cell is not None for cell in row) for row in cells.head(_HEAD).iter_rows()]
+    usual = sorted(filled)[len(filled) * 3 // 4]
+    first = next(at for at, number in enumerate(filled) if number >= min(usual, max(2, usual - 1, 0.8 * usual)))
+    if first:
+        notes.append(f"{count(first, 'row')} above the header: taken as a title.")
+    header, body = cells.row(first), cells.slice(first + 1)
+    body = body.filter(~pl.all_horizontal(pl.nth(at).eq_missing(name) for at, name in enumerate(header)))
+    last = max(at for at, name in enumerate(header) if name)
+    for column in body.get_columns()[last + 1 :]:
+        if 0 < len(values := column.drop_nulls()) < len(body):
+            row = listing((cell for cell in body.filter(column.is_not_null()).row(0) if cell), 3)
+            raise InputError(f"{path}: the row with {row} has more cells than the header ('{values[0]}' is left over).")
+    names = [name or f"column_{at + 1}" for at, name in enumerate(header)]
+    if twice := [name for name, number in Counter(names).items() if number > 1]:
+        raise InputError(f"{path}: two columns are called '{twice[0]}'. Rename one.")
+    body.columns = names
+    return body.select(body[name] for name, given in zip(names, header, strict=True) if given or body[name].count())

@@ -1,0 +1,132 @@
+"""The only decoder of pictures."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from flawlens.arrays import Array
+from flawlens.errors import InputError, reading
+
+SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".jp2", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+MOST_PIXELS = 1_000_000_000
+
+_EXIF_ORIENTATION = 0x0112
+
+
+class UnreadableImageError(InputError):
+    """A file that is not a whole picture."""
+
+
+class Header(NamedTuple):
+    """An image's size as viewers show it, and the EXIF orientation that turns it so (1 is none)."""
+
+    width: int
+    height: int
+    orientation: int
+
+
+def files(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[str]:
+    """The names, relative to a folder, of such files at any depth. Hidden files and folders are passed over."""
+    names, seen = [], set()
+    for root, folders, entries in os.walk(folder, followlinks=True):
+        seen.add(real := os.path.realpath(root))
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith((".", "__MACOSX")) and os.path.realpath(Path(real, name)) not in seen
+        )
+        prefix = "".join(f"{part}/" for part in Path(root).relative_to(folder).parts)
+        names += [
+            prefix + name
+            for name in entries
+            if name[name.rfind(".") :].lower() in suffixes and not name.startswith(".")
+        ]
+    return sorted(names)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    Image.MAX_IMAGE_PIXELS = None  # the limit below is ours to state
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MOST_PIXELS:
+                size = f"{image.width:,} x {image.height:,}"
+                raise InputError(f"{path}: {size} pixels is past the limit of 1,000 megapixels. Cut it into tiles.")
+            yield image
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError) as error:
+        raise UnreadableImageError(f"{path}: not a whole picture in a known format.") from error
+
+
+def header(path: Path | Array) -> Header:
+    """The size of an image, without decoding it."""
+    if not isinstance(path, Path):
+        return Header(path.shape[1], path.shape[0], 1)
+    with _opened(path) as image:
+        # Pillow decodes a whole PNG to look for EXIF data that its header does not hold.
+        exif = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
+        orientation = exif.get(_EXIF_ORIENTATION, 1)
+        orientation = orientation if orientation in range(1, 9) else 1
+        turned = orientation > 4 and image.format != "TIFF"  # Pillow reports a TIFF's size already turned
+        return Header(*(image.size[::-1] if turned else image.size), orientation)
+
+
+def _decode(path: Path | Array, upright: bool) -> Array:
+    if not isinstance(path, Path):
+        return np.ascontiguousarray(path[..., 2::-1] if path.ndim == 3 else path)
+    flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
+    with reading(path):
+        data = np.frombuffer(path.read_bytes(), dtype=np.uint8)
+    try:
+        pixels = cv2.imdecode(data, flags)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise UnreadableImageError(f"{path}: not a whole picture in a known format.")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{path}: its pixels are {pixels.dtype}. Save the images with 8 or 16 bits per channel.")
+    return pixels
+
+
+class DepthError(InputError):
+    """An image that uses more bits than the set's scale has."""
+
+    def __init__(self, message: str, needed: int) -> None:
+        super().__init__(message, needed)
+        self.needed = needed
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def read(path: Path | Array, bits: int = 8, upright: bool = True) -> tuple[Array, bool]:
+    """8-bit pixels, grey or BGR, and whether the file has 16 bits, of which `bits` then make full scale."""
+    pixels = _decode(path, upright)
+    if pixels.dtype == np.uint8:
+        return pixels, False
+    if (highest := int(pixels.max())) >= 2**bits:
+        needed = highest.bit_length() + highest.bit_length() % 2
+        where = path if isinstance(path, Path) else "An image"
+        raise DepthError(f"{where}: it holds the value {highest:,}, which needs --bits {needed}, not {bits}.", needed)
+    return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / (2**bits - 1))), True
+
+
+def read_mask(path: Path) -> tuple[Array, bool]:
+    """A label mask's values, and whether they are numbers in a palette. Colours come as rows x columns x RGB."""
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode in ("RGBA", "LA"):
+            *colour, alpha = np.moveaxis(np.asarray(image), -1, 0)
+            if alpha.min() < alpha.max() and not np.any(colour, where=alpha > 0):
+                return alpha, False  # drawn in black on a clear layer
+            return np.dstack([channel * (alpha > 127) for channel in colour]), False
+        plain = image.mode in ("1", "L", "P", "I", "F", "RGB") or image.mode.startswith("I;16")
+        values = np.asarray(image if plain else image.convert("RGB"))
+        return (values > 0).view(np.uint8) if values.dtype == bool else values, image.mode == "P"

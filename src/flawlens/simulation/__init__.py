@@ -1,0 +1,1 @@
+"""Generated parts and a simple detector, for the demo."""

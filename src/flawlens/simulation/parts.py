@@ -1,0 +1,126 @@
+"""Pictures of blue painted cover plates under a fixed camera, with their true defects."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flawlens.arrays import Array
+
+WIDTH, HEIGHT = 448, 320
+HOLES = [(72, 68, 13), (376, 68, 13), (72, 252, 13), (376, 252, 13), (224, 160, 38)]
+
+_PAINT = np.array([158, 104, 52], dtype=np.float32)  # blue, green, red
+_FINE = 4  # shapes are drawn this many times finer, for smooth edges
+
+Random = np.random.Generator
+
+
+class Part(NamedTuple):
+    pixels: Array
+    defects: list[tuple[str, Array]]  #: each one's class and mask
+
+
+def _noise(rng: Random, across: float, down: float) -> Array:
+    """Smooth noise of unit strength, with a grain of about so many pixels."""
+    coarse = rng.standard_normal((int(HEIGHT / down) + 2, int(WIDTH / across) + 2), dtype=np.float32)
+    return np.asarray(cv2.resize(coarse, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC))
+
+
+def plate(inset: int = 0) -> Array:
+    """How much of each pixel the plate covers, `inset` pixels in from all of its edges."""
+    canvas = np.zeros((HEIGHT * _FINE, WIDTH * _FINE), dtype=np.uint8)
+    corners = np.array([(56, 52), (392, 52), (392, 268), (56, 268)]) * _FINE
+    cv2.fillPoly(canvas, [corners], 255)
+    cv2.polylines(canvas, [corners], isClosed=True, color=255, thickness=2 * (26 - inset) * _FINE)
+    for x, y, radius in HOLES:
+        cv2.circle(canvas, (x * _FINE, y * _FINE), (radius + inset) * _FINE, 0, -1)
+    return np.asarray(cv2.resize(canvas, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA) / np.float32(255))
+
+
+def _blob(rng: Random, x: int, y: int, radius: float, ragged: float, soft: float) -> Array:
+    rows, columns = np.ogrid[-y : HEIGHT - y, -x : WIDTH - x]
+    turn, stretch = rng.uniform(0, np.pi), rng.uniform(1, 1.5)
+    along, across = (np.float32(f(turn)) for f in (np.cos, np.sin))
+    rows, columns = rows.astype(np.float32), columns.astype(np.float32)
+    distance = cv2.magnitude((columns * along + rows * across) / stretch, (rows * along - columns * across) * stretch)
+    edge = radius * (1 + ragged * _noise(rng, radius, radius).clip(-1.5, 1.5))
+    return np.asarray(np.clip((edge - distance) / soft + 0.5, 0, 1))
+
+
+def _scratch(rng: Random, x: int, y: int) -> tuple[Array, Array | float, float]:
+    heading = rng.uniform(0, np.pi) + np.cumsum(rng.normal(0, 0.05, 12))
+    path = np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]) * rng.uniform(2, 7), axis=0)
+    points = np.rint((path - path.mean(axis=0) + (x, y)) * 16).astype(np.int32)
+    canvas = np.zeros((HEIGHT, WIDTH), dtype=np.uint8)
+    cv2.polylines(canvas, [points], False, 255, int(rng.integers(1, 3)), cv2.LINE_AA, shift=4)
+    return canvas / np.float32(255), np.array([225, 215, 205]), float(np.exp(rng.uniform(-2.6, -0.3)))
+
+
+def _chip(rng: Random, x: int, y: int) -> tuple[Array, Array | float, float]:
+    metal = np.array([190, 188, 184]) + 14 * _noise(rng, 2, 2)[..., None]
+    return _blob(rng, x, y, rng.uniform(2.5, 9), 0.3, 1), metal, rng.uniform(0.7, 1)
+
+
+def _rust(rng: Random, x: int, y: int) -> tuple[Array, Array | float, float]:
+    oxide = np.array([32, 72, 142]) * (1 + 0.2 * _noise(rng, 2.5, 2.5)[..., None])
+    return _blob(rng, x, y, rng.uniform(4, 13), 0.35, 3), oxide, rng.uniform(0.2, 0.95)
+
+
+def _oil(rng: Random, x: int, y: int) -> tuple[Array, Array | float, float]:
+    return _blob(rng, x, y, rng.uniform(7, 17), 0.15, 5), np.array([42, 38, 26]), rng.uniform(0.08, 0.5)
+
+
+#: Each draws a defect at a place, and returns its cover of every pixel, its colour and its strength.
+KINDS: dict[str, Callable[[Random, int, int], tuple[Array, Array | float, float]]] = {
+    "scratch": _scratch,
+    "chip": _chip,
+    "rust": _rust,
+    "oil": _oil,
+}
+
+
+class Camera:
+    """Photographs one part after another. Each has its own grain, place and light."""
+
+    def __init__(self) -> None:
+        self.cover = plate()
+        self.places = np.argwhere(plate(inset=9) == 1)
+        relief = cv2.GaussianBlur(self.cover, (0, 0), 2.2)
+        self.bevel = 0.22 * (cv2.Sobel(relief, -1, 1, 0) + cv2.Sobel(relief, -1, 0, 1))
+        self.shadow = 1 - 0.6 * np.roll(cv2.GaussianBlur(self.cover, (0, 0), 5), (5, 4), (0, 1))
+        rows, columns = np.mgrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
+        self.light = (1.06 - 0.14 * (columns + 0.2) ** 2 - 0.08 * rows**2).astype(np.float32)
+
+    def photograph(self, rng: Random, defects: int, exposure: float) -> Part:
+        grain = 0.012 * _noise(rng, 2, 2) + 0.012 * _noise(rng, 50, 2.5) + 0.008 * _noise(rng, 60, 60)
+        paint = (1 + grain + self.bevel)[..., None] * (_PAINT * rng.normal(1, 0.012, 3).astype(np.float32))
+        drawn: list[tuple[str, Array]] = []
+        for kind in rng.choice(list(KINDS), defects, p=[0.36, 0.2, 0.22, 0.22]).tolist():
+            y, x = self.places[rng.integers(len(self.places))].tolist()
+            cover, colour, strength = KINDS[kind](rng, x, y)
+            cover = cover * self.cover
+            if not any(cv2.dilate(mask, np.ones((13, 13)))[cover > 0].any() for _, mask in drawn):
+                self._blend(paint, cover * strength, colour)
+                drawn.append((kind, cover.astype(np.float32)))
+        for _ in range(rng.poisson(0.35)):  # dust and droplets are no defects
+            y, x = self.places[rng.integers(len(self.places))].tolist()
+            self._blend(paint, _blob(rng, x, y, rng.uniform(1.2, 3), 0.1, 1.5) * rng.uniform(0.3, 0.7), 215.0)
+        belt = (44 + 4 * _noise(rng, 3, 3) + 3 * _noise(rng, 80, 4)) * self.shadow
+        scene = cv2.blendLinear(paint, cv2.merge([belt, belt, belt]), self.cover, 1 - self.cover)
+        pose = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), rng.normal(0, 0.25), 1)
+        pose[:, 2] += rng.normal(0, 2, 2)
+
+        def moved(picture: Array) -> Array:
+            return np.asarray(cv2.warpAffine(picture, pose, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REFLECT))
+
+        pixels = moved(scene) * (exposure * self.light)[..., None]
+        pixels += 1.6 * rng.standard_normal((HEIGHT, WIDTH, 1), dtype=np.float32)
+        masks = [(kind, (moved(cover) > 0.35).view(np.uint8)) for kind, cover in drawn]
+        return Part(pixels.clip(0, 255).astype(np.uint8), [(kind, mask) for kind, mask in masks if mask.sum() > 8])
+
+    @staticmethod
+    def _blend(paint: Array, alpha: Array, colour: Array | float) -> None:
+        touched = alpha > 0
+        paint[touched] += alpha[touched, None] * (np.broadcast_to(colour, paint.shape)[touched] - paint[touched])
