@@ -1,1 +1,11 @@
+"""Find out which defects a camera inspection gets wrong, and why."""
+
 __version__ = "0.1.0"
+
+from flawlens.errors import InputError
+from flawlens.workflows.demo import demo
+from flawlens.workflows.explain import explain
+from flawlens.workflows.measure import measure
+from flawlens.workflows.reason import reason
+
+__all__ = ["InputError", "__version__", "demo", "explain", "measure", "reason"]

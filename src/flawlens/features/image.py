@@ -18,7 +18,6 @@ NAMES = [*PLACE_COLUMNS, *shape.NAMES, *context.NAMES, *colour.NAMES, "image_bri
 
 #: What cannot be known when the image's size is a stand-in.
 _UNKNOWN = {
-    "known": [],
     "open": ["position_x", "position_y", "border_distance"],
     "nominal": [name for name in NAMES if name not in ("position_x", "position_y", "defects_in_image")],
 }
@@ -29,6 +28,7 @@ class Measured(NamedTuple):
 
     truth: Array
     predictions: Array
+    boxes: Array  #: the edges of each true defect
     fingerprint: Array | None
     deep: bool  #: the file has 16 bits per channel
 
@@ -44,7 +44,11 @@ def measure_image(sample: Sample, bits: int = 8) -> Measured:
         if sample.truth or sample.predictions:
             brightness = _brightness(pixels)
     truth, predicted = (_measure(side, sample, pixels, brightness) for side in (sample.truth, sample.predictions))
-    return Measured(truth, predicted, look, deep)
+    boxes = np.hstack([truth[:, :2], truth[:, :2] + truth[:, 2:4]])
+    if sample.frame != "known":
+        unknown = [NAMES.index(name) for name in _UNKNOWN[sample.frame]]
+        truth[:, unknown] = predicted[:, unknown] = np.nan
+    return Measured(truth, predicted, boxes, look, deep)
 
 
 def _brightness(pixels: Array) -> float:
@@ -74,5 +78,4 @@ def _measure(regions: list[Region], sample: Sample, pixels: Array | None, bright
             if pixels is not None:
                 values += [*colour.measure(pixels, patch, patches, edges), brightness]
         row[: len(values)] = values
-    table[:, [NAMES.index(name) for name in _UNKNOWN[sample.frame]]] = np.nan
     return table

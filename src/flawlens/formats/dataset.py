@@ -15,7 +15,6 @@ from flawlens.errors import InputError
 from flawlens.formats.geometry import Placer, extent, stated_size
 from flawlens.formats.labels import Entry, LabelSet, Options
 from flawlens.formats.names import Index, Name
-from flawlens.parallel import Workers, each
 from flawlens.samples import Runs, Sample
 from flawlens.words import count, listing
 
@@ -79,7 +78,6 @@ def join(
     predictions: LabelSet | None,
     options: Options,
     account: Account,
-    workers: Workers,
 ) -> list[Sample]:
     """A sample for every image that the truth speaks for. Without `pictures`, the labels give the images."""
     absent_is_good = options.unlabelled == "good" or (options.unlabelled == "auto" and not truth.lists_good)
@@ -102,7 +100,7 @@ def join(
     sources = [pictures[names[at]] if pictures is not None else None for at in chosen]
     placers = Placer(truth.where), Placer(predictions.where if predictions else "")
     samples, broken, turned = [], [], []
-    for at, source, header in zip(chosen, sources, each(_header, sources, workers), strict=True):
+    for at, source, header in zip(chosen, sources, map(_header, sources), strict=True):
         if source is not None and header is None:
             broken.append(names[at])
             continue

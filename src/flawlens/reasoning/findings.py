@@ -62,6 +62,7 @@ class Finding:
     odds_ratio: tuple[float, float, float]
     p_value: float  #: corrected for the whole search, so that 0.05 is the limit for every finding
     test: str
+    first: bool  #: no earlier finding was set aside, so `outside` is all other rows
     goes_with: tuple[Condition, ...]
     selected: Array = field(repr=False, compare=False)
     steps: tuple["Finding", ...] = ()  #: looser thresholds, within which failures are still more common
@@ -249,6 +250,7 @@ def _describe(pick: _Pick, problem: Problem, left: Array) -> Finding:
         odds_ratio=pick.odds_ratio,
         p_value=round(pick.p_value, 6),
         test=pick.test,
+        first=len(left) == len(selected),
         goes_with=tuple(like.written(problem.columns) for like in lookalikes(pick.rule, problem.columns)[:4]),
         selected=selected,
     )

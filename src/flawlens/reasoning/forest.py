@@ -8,6 +8,7 @@ import numpy as np
 
 from flawlens.arrays import Array
 from flawlens.catalogue import FEATURES
+from flawlens.errors import InputError
 from flawlens.jit import kernel
 from flawlens.parallel import each
 
@@ -29,6 +30,12 @@ class Settings:
     min_leaf: int = 1
     groups: tuple[str, ...] = ("colour", "shape", "meta")
 
+    def __post_init__(self) -> None:
+        if (self.max_depth is not None and self.max_depth < 1) or self.min_split < 2 or self.min_leaf < 1:
+            raise InputError("--max-depth and --min-leaf must be 1 or more, and --min-split 2 or more.")
+        if not self.groups or not set(self.groups) <= set(GRID_GROUPS[-1]):
+            raise InputError(f"--feature-groups takes colour, shape and meta, not {', '.join(self.groups)}.")
+
 
 @dataclass(frozen=True)
 class Importance:
@@ -39,6 +46,8 @@ class Importance:
     duf: float  #: its nodes per tree
     dos: float  #: 0.75 DIS + 0.25 DUF, each scaled from 0 to 1 across the characteristics
     der: tuple[float, float] | None  #: the lowest and highest value of the range that goes with the target
+    rows: int  #: how many rows lie in that range
+    events: int  #: and how many of them have the target
 
 
 @dataclass(frozen=True)
@@ -94,10 +103,12 @@ class Grower:
         sums, votes, right = self.grow(outcome, np.ones_like(outcome), TREES, seed)
         dis, duf = sums[:, 0] / np.maximum(sums[:, 1], 1), sums[:, 1] / TREES
         dos = 0.75 * _scaled(dis) + 0.25 * _scaled(duf)
-        importances = [
-            Importance(name, float(dis[at]), float(duf[at]), float(dos[at]), _range(self.levels[at], votes[at]))
-            for at, name in enumerate(self.values)
-        ]
+        importances = []
+        for at, (name, values) in enumerate(self.values.items()):
+            der = _range(self.levels[at], votes[at])
+            inside = outcome[(values >= der[0]) & (values <= der[1])] if der else outcome[:0]
+            scores = float(dis[at]), float(duf[at]), float(dos[at])
+            importances.append(Importance(name, *scores, der, len(inside), int(inside.sum())))
         fold = np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS
         held_out = None
         if len(np.unique(fold)) > 1:

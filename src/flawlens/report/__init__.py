@@ -1,0 +1,1 @@
+"""The HTML report. It draws plain results and computes none."""

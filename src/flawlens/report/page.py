@@ -1,0 +1,34 @@
+"""One page of HTML from a template, with its style and script inside."""
+
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from flawlens import __version__, words
+from flawlens.catalogue import FEATURES
+from flawlens.reasoning import wording
+from flawlens.report import charts
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers = words.count, words.listing, words.number, words.percent, words.sentence, wording.interval
+    environment.filters |= {helper.__name__: helper for helper in helpers}
+    environment.filters["file_name"] = lambda path: Path(path).name or path
+    environment.globals |= {"charts": charts, "wording": wording, "features": FEATURES, "version": __version__}
+    environment.globals["asset"] = lambda name: (_TEMPLATES / name).read_text(encoding="utf-8")
+    return environment
+
+
+def render(template: str, **content: object) -> str:
+    return _environment().get_template(template).render(content)

@@ -1,0 +1,111 @@
+"""Crops of defects for the report. Outlines stay vectors, so that they are sharp and can be hidden."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import polars as pl
+
+from flawlens import images
+from flawlens.masks import Patch, rasterise
+from flawlens.parallel import Workers, each
+from flawlens.reasoning.evidence import Case
+from flawlens.samples import Sample
+
+MOST_ROWS, MOST_PICTURES = 20_000, 800
+
+_SMALLEST, _LARGEST = 48, 144  # a crop's side in the image, and as stored
+_TABLE = ("image", "label", "predicted_label", "outcome", "detail", "iou", "confidence", "finding", "size", "contrast")
+
+Key = tuple[int, int, bool]  #: a sample, a region of it, and whether that is a true one
+
+
+class Picture(NamedTuple):
+    source: str
+    box: str  #: the crop's place in the image, as an SVG viewBox
+    truth: str  #: SVG paths, in the image's coordinates
+    predicted: str
+
+
+def key(row: dict[str, Any]) -> Key:
+    return row["_sample"], row["_region"], row["_true"]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    samples: Sequence[Sample]
+    bits: int
+    workers: Workers
+
+    def draw(self, keys: Iterable[Key]) -> dict[Key, Picture]:
+        """Decode each image once, for all of its crops."""
+        wanted = defaultdict(list)
+        for one in dict.fromkeys(keys):
+            if self.samples[one[0]].image is not None:
+                wanted[one[0]].append(one)
+        jobs = [(self.samples[at], own) for at, own in wanted.items()]
+        drawn = each(partial(_crops, bits=self.bits), jobs, self.workers, "Drawing pictures")
+        return {one: picture for some in drawn for one, picture in some.items()}
+
+    def for_report(self, rows: dict[str, pl.DataFrame], cases: Sequence[Case]) -> dict[str, Any]:
+        """Each finding's examples, and the table of defects with the failures first."""
+        examples = [
+            [[rows[case.finding.target].row(at, named=True) for at in pair] for pair in case.examples] for case in cases
+        ]
+        rank = pl.col("outcome").replace_strict({"missed": 0, "misclassified": 1, "false_alarm": 2}, default=3)
+        table = rows["all"].sort(rank, "finding", nulls_last=True, maintain_order=True).head(MOST_ROWS)
+        named = [condition.feature for case in cases for condition in case.finding.conditions]
+        columns = [name for name in dict.fromkeys([*_TABLE, *named]) if table[name].count()][: len(_TABLE) + 2]
+        keys = table.select("_sample", "_region", "_true").rows()
+        shown = [key(row) for pairs in examples for pair in pairs for row in pair]
+        pictures = self.draw([*shown, *keys[:MOST_PICTURES]])
+        cells = table.select(columns).with_columns(pl.selectors.float().round_sig_figs(3), pl.selectors.temporal().cast(pl.String))
+        listed = [[pictures.get(one), *row] for one, row in zip(keys, cells.rows(), strict=True)]
+        return {
+            "examples": [
+                [[(pictures[key(row)], row) for row in pair] for pair in pairs] if pictures else [] for pairs in examples
+            ],
+            "table": {"columns": columns, "rows": listed, "total": len(rows["all"]), "pictured": bool(pictures)},
+        }
+
+
+def _crops(job: tuple[Sample, list[Key]], bits: int) -> dict[Key, Picture]:
+    sample, keys = job
+    assert sample.image is not None
+    try:
+        pixels, _ = images.read(sample.image, bits, sample.upright)
+    except images.UnreadableImageError:
+        return {}
+    sides = [[rasterise(region, sample.width, sample.height) for region in side] for side in (sample.truth, sample.predictions)]
+    pictures = {}
+    for one in keys:
+        left, top, right, bottom = sides[not one[2]][one[1]].edges
+        side = max(_SMALLEST, round(1.5 * max(right - left, bottom - top)))
+        width, height = min(side, sample.width), min(side, sample.height)
+        x = min(max((left + right - width) // 2, 0), sample.width - width)
+        y = min(max((top + bottom - height) // 2, 0), sample.height - height)
+        crop, shrink = pixels[y : y + height, x : x + width], max(width, height) / _LARGEST
+        if shrink > 1:
+            size = max(1, round(width / shrink)), max(1, round(height / shrink))
+            crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA if shrink > 2 else cv2.INTER_LINEAR)
+        _, data = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 88])
+        edges = x, y, x + width, y + height
+        paths = ("".join(_outline(patch, edges, max(0.4, shrink / 2)) for patch in patches) for patches in sides)
+        source = f"data:image/jpeg;base64,{base64.b64encode(data.tobytes()).decode()}"
+        pictures[one] = Picture(source, f"{x} {y} {width} {height}", *paths)
+    return pictures
+
+
+def _outline(patch: Patch, edges: tuple[int, int, int, int], tolerance: float) -> str:
+    left, top, right, bottom = patch.edges
+    if left >= edges[2] or top >= edges[3] or right <= edges[0] or bottom <= edges[1]:
+        return ""
+    corners = cv2.dilate(cv2.copyMakeBorder(patch.mask, 0, 1, 0, 1, cv2.BORDER_CONSTANT), np.ones((2, 2), np.uint8))
+    contours, _ = cv2.findContours(corners, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))
+    simple = (cv2.approxPolyDP(contour, tolerance, closed=True) for contour in contours[:40])
+    return "".join(f"M{' '.join(map(str, points.ravel().tolist()))}z" for points in simple)

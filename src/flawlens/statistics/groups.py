@@ -1,0 +1,145 @@
+"""Finding the images that show the same thing: repeat shots and augmented copies.
+
+They fail together, so counting them as independent would invent patterns. Likeness is judged against what is
+usual in the set, because under a fixed camera all parts look alike.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from flawlens.arrays import Array, encode
+
+_SIDE = 40
+_COMMON_VIEWS = 10  # patterns that many images share: the fixture, the part's outline, its play
+_MOST_REPEATS = 15  # likeness is measured against the neighbour of this rank
+_BLOCK = 2048  # images compared pair by pair
+_COPY, _ALIKE, _ALIKE_WITH_LABELS = 0.3, 0.7, 0.97  # distances, as shares of the usual one
+_SAME_PLACE = 0.4  # IoU of two images' largest defects
+_FIXED_CAMERA = 0.35  # mean correlation between fingerprints
+_COPIES = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))*\.rf\.[0-9a-z]+\.\w+$", re.IGNORECASE)
+
+
+def fingerprint(pixels: Array) -> Array:
+    """The fine structure of a thumbnail, whatever the exposure. Strong edges count no more than texture."""
+    step = max(1, min(pixels.shape[:2]) // (8 * _SIDE))
+    if step > 1:
+        pixels = cv2.resize(pixels, (8 * _SIDE, 8 * _SIDE), interpolation=cv2.INTER_LINEAR)
+    grey = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
+    small = np.log(cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) + np.float32(8))
+    detail = (small - cv2.GaussianBlur(small, (9, 9), 1.5)).ravel()
+    typical = np.partition(np.abs(detail), len(detail) // 2)[len(detail) // 2]
+    return np.asarray((127 * np.tanh(detail / (2 * typical + 1e-3))).astype(np.int8))
+
+
+def infer(names: Sequence[str], looks: Array | None, labels: Sequence[Array]) -> Array:
+    """Number the groups of images.
+
+    `looks` holds their fingerprints. `labels` holds a row per true defect of each: its class's number, then
+    left, top, right and bottom as shares of the image.
+    """
+    roots = encode(_COPIES.sub("", name.rpartition("/")[2]) if _COPIES.search(name) else (name,) for name in names)
+    links = [np.column_stack([np.arange(len(names)), np.unique(roots, return_index=True)[1][roots]])]
+    for block in _blocks(looks, labels):
+        linked = _same(None if looks is None else looks[block], [labels[at] for at in block])
+        links.append(block[np.argwhere(linked)])
+    return connect(len(names), np.concatenate(links).tolist())
+
+
+def connect(size: int, links: Iterable[Sequence[int]]) -> Array:
+    """Number the sets that these links join, in order of first appearance."""
+    parent = list(range(size))
+
+    def root(item: int) -> int:
+        while parent[item] != item:
+            parent[item] = parent[parent[item]]
+            item = parent[item]
+        return item
+
+    for first, second in links:
+        parent[root(first)] = root(second)
+    return encode(root(item) for item in range(size))
+
+
+def _blocks(looks: Array | None, labels: Sequence[Array]) -> Iterator[Array]:
+    """Sets small enough to compare in full. A large set is cut by name order, by label and by look."""
+    size = len(labels)
+    orders = [np.arange(size)]
+    if size > _BLOCK:
+        first = np.array([boxes[0, :2] if len(boxes) else (-1, 0) for boxes in labels])
+        orders.append(np.lexsort(first.T[::-1])[np.count_nonzero(first[:, 0] < 0) :])
+        if looks is not None:
+            yield from _halves(looks, orders[0])
+    for order in orders:
+        yield from np.array_split(order, -(-len(order) // _BLOCK)) if len(order) else ()
+
+
+def _halves(looks: Array, members: Array) -> Iterator[Array]:
+    """Cut across the direction in which the looks vary most, which near copies rarely straddle."""
+    if len(members) <= _BLOCK:
+        yield members
+        return
+    sample = looks[members[:: len(members) // 512]].astype(np.float32)
+    direction = _leading(sample - sample.mean(axis=0), 1)[0]
+    place = np.concatenate([looks[part] @ direction for part in np.array_split(members, len(members) // 1024)])
+    for half in np.array_split(members[np.argsort(place)], 2):
+        yield from _halves(looks, half)
+
+
+def _leading(rows: Array, number: int) -> Array:
+    """The first right singular vectors, by randomised subspace iteration."""
+    basis = np.random.default_rng(0).standard_normal((len(rows), min(len(rows), number + 8)), dtype=np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(rows @ (rows.T @ basis))[0]
+    return np.asarray(np.linalg.svd(basis.T @ rows, full_matrices=False)[2][:number])
+
+
+def _unit(rows: Array) -> Array:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6))
+
+
+def _same(looks: Array | None, labels: list[Array]) -> Array:
+    """For each two images, whether they show the same thing."""
+    overlap = _label_overlap(labels)
+    # Labels that many images share, such as a box round the whole picture, tell nothing.
+    rare = (overlap > _SAME_PLACE).sum(axis=1) <= _MOST_REPEATS
+    alike = (overlap > _SAME_PLACE) & rare[:, None] & rare
+    if looks is None:
+        return np.asarray(alike & (overlap > 0.6))
+    rows = _unit(looks.astype(np.float32))
+    views = _leading(rows, _COMMON_VIEWS)
+    if np.square(rows.mean(axis=0)).sum() < _FIXED_CAMERA + 1 / len(rows):
+        # A pattern that only a few images carry is their identity, and stays.
+        carriers = 1 / np.maximum((_unit(views @ rows.T) ** 4).sum(axis=1), 1e-9)
+        distance = _distance(rows, views[carriers > 2 * _MOST_REPEATS])
+        return np.asarray((distance < _ALIKE) | (alike & (distance < _ALIKE_WITH_LABELS)))
+    # Under a fixed camera two parts in one pose look the same, but their defects lie in different places.
+    good = np.array([not len(boxes) for boxes in labels])
+    distance = _distance(rows, views[: 1 + len(rows) // 6])
+    copies = (overlap > _SAME_PLACE) & (_distance(rows, views[:1]) < _COPY)
+    return np.asarray(copies | ((distance < _ALIKE) & (overlap > _SAME_PLACE)) | ((distance < _COPY) & good & good[:, None]))
+
+
+def _distance(rows: Array, views: Array) -> Array:
+    """How far apart each two images are without the common `views`, as a share of the usual distance."""
+    own = _unit(rows - rows @ views.T @ views)
+    apart = 1 - own @ own.T
+    rank = min(_MOST_REPEATS, len(rows) * 2 // 3)
+    usual = np.sqrt(np.partition(apart, rank, axis=1)[:, rank].clip(1e-6, 1))
+    return np.asarray(apart / (usual[:, None] * usual))
+
+
+def _label_overlap(labels: list[Array]) -> Array:
+    """For each two images, the IoU of their largest defects' boxes; 0 if their classes differ."""
+    overlap = np.zeros((len(labels), len(labels)), dtype=np.float32)
+    marked = np.flatnonzero([len(boxes) for boxes in labels])
+    if len(marked):
+        largest = [labels[at][np.prod(labels[at][:, 3:] - labels[at][:, 1:3], axis=1).argmax()] for at in marked]
+        kind, left, top, right, bottom = np.array(largest, dtype=np.float32).T
+        across = (np.minimum.outer(right, right) - np.maximum.outer(left, left)).clip(0)
+        shared = across * (np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)).clip(0)
+        area = (right - left) * (bottom - top)
+        overlap[np.ix_(marked, marked)] = shared / (np.add.outer(area, area) - shared + 1e-12) * (kind[:, None] == kind)
+    return overlap

@@ -1,0 +1,234 @@
+"""From the user's files to samples whose regions are matched up and measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from flawlens import images
+from flawlens.arrays import Array
+from flawlens.errors import InputError
+from flawlens.features.image import NAMES, Measured, measure_image
+from flawlens.formats import classes, dataset, metadata, mismatch
+from flawlens.formats.dataset import Account
+from flawlens.formats.labels import LabelSet, Options
+from flawlens.formats.recognise import read_labels
+from flawlens.formats.tables import read_table
+from flawlens.matching import Overlap, Scene, overlap
+from flawlens.parallel import Workers, each
+from flawlens.reasoning import candidates
+from flawlens.reasoning.advice import SPECK
+from flawlens.samples import Sample
+from flawlens.statistics import groups
+from flawlens.words import count, listing
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The arguments that say what to read."""
+
+    images: Any
+    truth: Any
+    metadata: Any
+    group: str | None
+    no_images: bool
+    bits: int | None
+    options: Options
+    workers: Workers
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Images with their true and predicted regions, and how these overlap."""
+
+    overlaps: list[Overlap]
+    by_class: bool
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [item.sample for item in self.overlaps]
+
+    def scene(self) -> Scene:
+        return Scene.of(self.samples, (item.pairs for item in self.overlaps))
+
+    def only(self, names: set[str]) -> "Labelled":
+        return Labelled([item for item in self.overlaps if item.sample.name in names], self.by_class)
+
+
+def read(inputs: Inputs, source: Any, account: Account, *, by_class: bool = True) -> Labelled:
+    """Read and join the labels, with the predictions in `source` if there is one."""
+    options, workers = inputs.options, inputs.workers
+    if inputs.truth is None:
+        raise InputError("--truth is missing: give the file or the folder of the true labels.")
+    truth = read_labels(inputs.truth, options, workers)
+    predictions = None if source is None else read_labels(source, options, workers, predicted=True)
+    sides = {"truth": truth} | ({"predictions": predictions} if predictions else {})
+    settled = options.class_offset is not None or not (predictions and predictions.numbered)
+    if predictions is None:
+        classes.name_ids(truth, options)
+    elif (reason := classes.align(truth, predictions, options, by_class)) and by_class:
+        account.add(f"Classes are not compared, since {reason}.")
+        by_class = False
+    masks = frozenset().union(*(labels.files for labels in sides.values()))
+    pictures = None if inputs.no_images else dataset.list_images(inputs.images, masks)
+    samples = dataset.join(pictures, truth, predictions, options, account)
+    labelled = Labelled(list(each(overlap, samples, 1, "Matching")), by_class)  # threads would wait for the GIL
+    for side, labels in sides.items():
+        account.sides[side] = {"path": labels.where, "format": labels.format}
+        title = Path(labels.where).name
+        for text in labels.notes:
+            account.add(f"{title}: {text}")
+        for what, number in labels.skipped.items():
+            account.add(f"{title}: skipped {what} ({number:,}).", warning=True)
+    if predictions:
+        _check(labelled, samples, truth, predictions, account, settled)
+    for field, fate in (("boxed", "too thin to cover a pixel, read as a box"), ("dropped", "covering no pixel, left out")):
+        account.name([o.sample.name for o in labelled.overlaps for _ in range(getattr(o, field))], "region", fate)
+    require_defects(labelled, truth.where)
+    return labelled
+
+
+def _check(
+    labelled: Labelled, samples: list[Sample], truth: LabelSet, predictions: LabelSet, account: Account, settled: bool
+) -> None:
+    scored = {region.confidence is not None for sample in samples for region in sample.predictions}
+    if len(scored) > 1:
+        raise InputError(f"{predictions.where}: some predictions have a confidence and some have none.")
+    scene = labelled.scene()
+    if len(np.unique(scene.pairs.truth[scene.pairs.iou >= 0.5])) < 0.3 * len(scene.crowd):
+        mismatch.check_places(samples, predictions.where, account)
+    if labelled.by_class:
+        mismatch.check_classes(scene, truth.classes, predictions.where, account, settled=settled)
+        known = truth.labels() | set(truth.classes.values())
+        account.name(sorted(predictions.labels() - known), "predicted class name", "that the truth does not have")
+    if not scored:
+        account.add(f"{Path(predictions.where).name} holds no predictions for these images.", warning=True)
+
+
+def require_defects(labelled: Labelled, where: str) -> None:
+    if all(region.crowd for sample in labelled.samples for region in sample.truth):
+        images_read = count(len(labelled.overlaps), "readable image")
+        raise InputError(f"{where}: it labels no defect on the {images_read}, so there is nothing to measure.")
+
+
+def _measure(sample: Sample, bits: int) -> Measured | images.DepthError | None:
+    try:
+        return measure_image(sample, bits)
+    except images.UnreadableImageError:
+        return None
+    except images.DepthError as error:
+        return error
+
+
+def measure(samples: Sequence[Sample], inputs: Inputs, account: Account) -> tuple[dict[str, Measured], int]:
+    """Measure every image that can be decoded. Also return the bits that make full scale in 16-bit ones."""
+    bits = inputs.bits or 8
+    while True:
+        found = {}
+        for sample, result in zip(samples, each(partial(_measure, bits=bits), samples, inputs.workers, "Measuring"), strict=True):
+            if isinstance(result, images.DepthError):
+                if inputs.bits:
+                    raise result
+                bits = result.needed
+                break
+            if result is not None:
+                found[sample.name] = result
+        else:
+            break
+    account.name([s.name for s in samples if s.name not in found], "image", "that cannot be decoded, left out of every figure")
+    if deep := sum(result.deep for result in found.values()):
+        account.add(f"{count(deep, 'image')} of 16 bits: values up to {2**bits - 1:,} are scaled to 0-255 (--bits {bits}).")
+    return found, bits
+
+
+def keep(sample: Sample, confidence: float | None) -> Sample:
+    """The sample with only the predictions at or above a threshold."""
+    if confidence is None or not sample.predictions:
+        return sample
+    return replace(sample, predictions=[p for p in sample.predictions if p.confidence is None or p.confidence >= confidence])
+
+
+@dataclass(frozen=True)
+class Images:
+    """What is known of each image, in the order of the samples."""
+
+    table: pl.DataFrame  #: image, group, then the metadata
+    group: Array
+    unit: Array  #: inside a large group, the images that show the same thing
+    grouped_by: str | None
+
+
+def describe(samples: Sequence[Sample], measured: Sequence[Measured], inputs: Inputs, account: Account) -> Images:
+    """Join the metadata, find the groups, and count what was read."""
+    names = [sample.name for sample in samples]
+    table, column = pl.DataFrame({"image": names}), None
+    if inputs.metadata is not None:
+        given = read_table(inputs.metadata, inputs.options)
+        column = given.column(inputs.group, "--group") if inputs.group else None
+        table = table.hstack(metadata.join(given, names, account))
+        column = column and metadata.own_name(column)
+        if column and column not in table:  # the column that names the images
+            column = "image"
+    elif inputs.group:
+        raise InputError(f"--group {inputs.group} names a column of the metadata. Give that table with --metadata.")
+    group = unit = np.arange(len(names))
+    if column:
+        group = candidates.codes(table[column])
+        if not table[column].count():
+            raise InputError(f"--group {inputs.group}: that column is empty for all of these images.")
+    titles = table[column].cast(pl.String) if column else pl.Series([None] * len(names), dtype=pl.String)
+    sizes = np.bincount(group)
+    if titles.has_nulls() or sizes.max() > 16:
+        repeats = _repeats(samples, measured)
+        unknown = titles.is_null().to_numpy()
+        group = np.unique(np.where(unknown, len(names) + repeats, group), return_inverse=True)[1]
+        unit = np.where(~unknown & (np.bincount(group)[group] > 16), len(names) + repeats, unit)
+        unit = np.unique(group * 2 * len(names) + unit, return_inverse=True)[1]
+        titles = titles.fill_null(table["image"].gather(np.unique(group, return_index=True)[1][group]))
+    how = f"by {inputs.group}" if column else "by likeness of names, pixels and labels (--group overrides)"
+    account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, {how}.")
+    _count(samples, measured, account)
+    return Images(table.insert_column(1, titles.alias("group")), group, unit, column)
+
+
+def _repeats(samples: Sequence[Sample], measured: Sequence[Measured]) -> Array:
+    kinds: dict[str, int] = {}
+    labels = []
+    for sample, result in zip(samples, measured, strict=True):
+        boxes = result.boxes / np.array([sample.width, sample.height] * 2)
+        kind = [kinds.setdefault(region.label, len(kinds)) for region in sample.truth]
+        labels.append(np.column_stack([kind, boxes]))
+    looks = None if measured[0].fingerprint is None else np.array([result.fingerprint for result in measured])
+    return groups.infer([sample.name for sample in samples], looks, labels)
+
+
+def _count(samples: Sequence[Sample], measured: Sequence[Measured], account: Account) -> None:
+    account.sides["images"] = {"count": len(samples), "good": sum(not sample.truth for sample in samples)}
+    for side in account.sides.keys() & {"truth", "predictions"}:
+        regions = [region for sample in samples for region in getattr(sample, side)]
+        shaped = sum(region.shape is not None for region in regions)
+        account.sides[side] |= {
+            "images": sum(bool(getattr(sample, side)) for sample in samples),
+            "regions": len(regions),
+            "shapes": shaped,
+            "classes": sorted({region.label for region in regions}),
+        }
+    sizes = (result.truth[:, NAMES.index("size")] for result in measured)
+    specks = [sample.name for sample, size in zip(samples, sizes, strict=True) for _ in size[size <= SPECK]]
+    account.name(specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False)
+
+
+def account_lines(account: Account) -> list[str]:
+    """The `what was read` block of the terminal."""
+    lines = ["What was read"]
+    for side, facts in account.sides.items():
+        if "regions" in facts:
+            regions = count(facts["regions"], "defect" if side == "truth" else "prediction")
+            kinds = f"; classes {listing(facts['classes'])}" if facts["classes"] else ""
+            lines.append(f"  {side}: {facts['format']}, {regions} on {count(facts['images'], 'image')}{kinds}")
+    return lines + [f"  {'Check: ' * note.warning}{note.text}" for note in account.notes]

@@ -1,0 +1,48 @@
+"""`flawlens measure`."""
+
+from typing import TYPE_CHECKING
+
+from flawlens.workflows.arguments import (
+    Crowd,
+    DateOrder,
+    Decimal,
+    Folder,
+    Names,
+    Source,
+    Unlabelled,
+    Workers,
+    documented,
+    reader_options,
+)
+
+if TYPE_CHECKING:
+    from flawlens.workflows.measurement import Measurement
+
+
+@documented
+def measure(
+    images: Source = None,
+    truth: Source = None,
+    *,
+    metadata: Source = None,
+    group: str | None = None,
+    out: Folder = None,
+    no_images: bool = False,
+    seed: int = 0,
+    workers: Workers = None,
+    classes: Names = (),
+    crowd: Crowd = "auto",
+    unlabelled: Unlabelled = "auto",
+    image_size: str | None = None,
+    bits: int | None = None,
+    encoding: str | None = None,
+    decimal: Decimal | None = None,
+    date_order: DateOrder | None = None,
+) -> "Measurement":
+    """Measure the colour, shape and context of every labelled defect."""
+    options = reader_options(locals())
+    from flawlens.workflows import loading, measurement
+
+    result = measurement.build(loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers))
+    result.save(out, [images, truth, metadata])
+    return result

@@ -1,0 +1,58 @@
+"""What every command returns."""
+
+import html
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import polars as pl
+
+from flawlens import __version__, output
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """Prints as the command line's summary, and shows in a notebook as its report."""
+
+    MAIN_FILE: ClassVar[str] = "report.html"
+
+    @property
+    def gate_failed(self) -> bool:
+        """Whether a gate that the user asked for has failed."""
+        return False
+
+    def summary(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {}
+
+    def lines(self) -> Iterable[str]:
+        raise NotImplementedError
+
+    def to_html(self) -> str:
+        """The report, as one page that needs no other file."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of summary.json."""
+        return {"schema": output.SCHEMA, "flawlens": __version__, **self.summary()}
+
+    def write(self, folder: Path) -> None:
+        for name, table in self.tables().items():
+            output.write_csv(folder / name, table)
+        output.write_json(folder / "summary.json", self.to_dict())
+        (folder / "report.html").write_text(self.to_html(), encoding="utf-8", errors="replace")
+
+    def save(self, out: str | Path | None, inputs: Iterable[object] = ()) -> None:
+        """Write the results into a folder, all or none. They never replace one of the `inputs`."""
+        if out is not None:
+            with output.staged(Path(out), inputs) as folder:
+                self.write(folder)
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines())
+
+    def _repr_html_(self) -> str:
+        return f'<iframe srcdoc="{html.escape(self.to_html())}" style="width:100%;height:800px;border:0"></iframe>'
