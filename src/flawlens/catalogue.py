@@ -15,8 +15,7 @@ class Side:
 class Feature:
     name: str
     group: str  #: colour, shape and meta are the paper's; context is ours
-    title: str
-    phrase: str  #: follows "defects", with {} for a range such as "of 80 px or less"
+    title: str  #: as in "defects with ... up to 80 px"
     unit: str
     definition: str
     paper: str = ""  #: its name in the paper's Table I
@@ -48,7 +47,14 @@ def _channel(channel: str, background: bool) -> list[Feature]:
     rows = [
         ("mean", f"mean {own}{channel}", unit, f"{mean} {channel}", "Average {}", level),
         ("mode", f"commonest {own}{channel}", unit, f"Most frequent {channel}", "Mode of {}", level),
-        ("unique", f"number of {own}{plural}", "", f"Number of distinct {plural}", "Unique {} Values", variety),
+        (
+            "unique",
+            f"number of {own}{plural}",
+            "",
+            f"Number of distinct {plural}",
+            "Unique {} Values",
+            variety,
+        ),
         ("range", f"{own}{channel} range", unit, f"{spread} {channel}", "{} Range", variety),
     ]
     return [
@@ -56,7 +62,6 @@ def _channel(channel: str, background: bool) -> list[Feature]:
             f"{prefix}{channel}_{statistic}",
             "colour",
             title,
-            f"with a {title} {{}}",
             unit,
             f"{definition} in {place}.",
             ("Background " if background else "") + paper.format(channel.title()),
@@ -71,10 +76,8 @@ def _feature(
     name: str, group: str, title: str, unit: str, definition: str, paper: str = "", **rest: str | bool
 ) -> Feature:
     """A side is written `adjective/advice`."""
-    article = "an" if title[0] in "aeiou" else "a"
     low, high = (Side(*str(rest.get(side, "/coverage")).split("/")) for side in ("low", "high"))
-    phrase = str(rest.get("phrase", f"with {article} {title} {{}}"))
-    return Feature(name, group, title, phrase, unit, definition, paper, low, high, bool(rest.get("whole")))
+    return Feature(name, group, title, unit, definition, paper, low, high, bool(rest.get("whole")))
 
 
 _CHANNELS = ("hue", "saturation", "brightness")
@@ -83,7 +86,7 @@ _CHANNELS = ("hue", "saturation", "brightness")
 _ALL = [
     *(feature for background in (False, True) for name in _CHANNELS for feature in _channel(name, background)),
     *(
-        _feature(f"{name}_difference", "colour", f"{name} difference from the background", "",
+        _feature(f"{name}_difference", "colour", f"{name} difference", "",
                  f"Total-variation distance (0-1) between the {name} histograms of defect and background.",
                  f"{name.title()} Difference", low="faint/faint" if name == "brightness" else "/same_colour",
                  high="/coverage" if name == "brightness" else "/colour")
@@ -91,7 +94,7 @@ _ALL = [
     ),
     _feature("edge_count", "shape", "number of edges", "", "Edges of the simplified outline.",
              "Number of Edges", low="simple/shape", high="ragged/ragged", whole=True),
-    _feature("coverage", "shape", "share of their box filled", "", "Size over the area of its box (0-1).",
+    _feature("coverage", "shape", "box coverage", "", "Size over the area of its box (0-1).",
              "Coverage", low="sprawling/thin", high="compact/shape"),
     _feature("aspect_ratio", "shape", "aspect ratio", "", "The box's short side over its long side (0-1).",
              "Aspect Ratio", low="elongated/thin", high="squarish/shape"),
@@ -102,12 +105,12 @@ _ALL = [
     _feature("edge_ratio", "shape", "length ratio of adjacent edges", "",
              "Mean over adjacent edges of the shorter over the longer.",
              "Edge Ratio", low="/shape", high="/shape"),
-    _feature("followed_turns", "shape", "share of corners that turn the same way", "",
+    _feature("followed_turns", "shape", "share of followed turns", "",
              "Share of adjacent corners that turn the same way.",
              "Followed Turns", low="ragged/ragged", high="convex/shape"),
     _feature("small_turns", "shape", "share of sharp corners", "", "Share of angles under 90 degrees.",
              "Small Turns", low="/shape", high="spiky/shape"),
-    _feature("reversed_turns", "shape", "share of corners that reverse", "",
+    _feature("reversed_turns", "shape", "share of reversed turns", "",
              "Share of adjacent corners that turn opposite ways.",
              "Reversed Turns", low="convex/shape", high="ragged/ragged"),
     _feature("size", "meta", "area", " px", "Number of pixels.",
@@ -115,17 +118,17 @@ _ALL = [
     _feature("neighbour_distance", "meta", "neighbour class (0 near, 1 far, 2 none)", "",
              "0 if another defect's edge is within 100 px, 1 if it is farther, 2 if there is none.",
              "Neighbour Distance", low="clustered/crowded", high="isolated/coverage", whole=True),
-    _feature("contrast", "context", "brightness against the background", " grey levels",
+    _feature("contrast", "context", "signed contrast", " grey levels",
              "Mean brightness of the defect less that of the background; negative if darker.",
              low="/polarity", high="/polarity"),
     _feature("contrast_magnitude", "context", "contrast", " grey levels", "The contrast without its sign.",
              low="faint/faint", high="high-contrast/coverage"),
-    _feature("contrast_to_noise", "context", "contrast over background noise", "",
+    _feature("contrast_to_noise", "context", "contrast-to-noise ratio", "",
              "The contrast's magnitude over the background's standard deviation (at least 1).",
              low="faint/faint", high="high-contrast/coverage"),
     _feature("sharpness", "context", "edge step", " grey levels",
              "Mean step in brightness between neighbouring pixels across the defect's edge.",
-             low="faint, soft-edged/soft", high="sharp-edged/coverage"),
+             low="faint-edged/soft", high="sharp-edged/coverage"),
     _feature("length", "context", "length", " px", "Long side of the smallest rotated rectangle around it.",
              low="short/small", high="long/large"),
     _feature("thickness", "context", "thickness", " px", "Diameter of the largest circle that fits inside.",
@@ -133,25 +136,25 @@ _ALL = [
     _feature("orientation", "context", "angle to the horizontal", "°",
              "Angle (0-90) between its long axis and the image's rows; null for boxes and round shapes.",
              low="/orientation", high="/orientation"),
-    _feature("position_x", "context", "position across the image", "",
+    _feature("position_x", "context", "position across (0 left, 1 right)", "",
              "Its centre, from 0 at the left edge to 1 at the right.",
-             phrase="at a position across the image (0 left, 1 right) {}", low="/position", high="/position"),
-    _feature("position_y", "context", "position down the image", "",
+             low="/position", high="/position"),
+    _feature("position_y", "context", "position down (0 top, 1 bottom)", "",
              "Its centre, from 0 at the top edge to 1 at the bottom.",
-             phrase="at a position down the image (0 top, 1 bottom) {}", low="/position", high="/position"),
-    _feature("border_distance", "context", "distance to the image's border", " px",
+             low="/position", high="/position"),
+    _feature("border_distance", "context", "distance to the border", " px",
              "Gap between its box and the nearest edge of the image.",
-             phrase="at a distance from the image's border {}", low="/border", high="/position", whole=True),
+             low="/border", high="/position", whole=True),
     _feature("nearest_distance", "context", "distance to the nearest defect", " px",
              "Distance between its outline and the nearest other defect's; null if there is none.",
-             phrase="at a distance from the nearest other one {}", low="clustered/crowded",
+             low="clustered/crowded",
              high="isolated/coverage"),
-    _feature("defects_in_image", "context", "defects in the image", "", "How many defects its image has.",
-             phrase="in images with a defect count {}", high="/crowded", whole=True),
+    _feature("defects_in_image", "context", "count per image", "", "How many defects its image has.",
+             high="/crowded", whole=True),
     _feature("clipped_share", "context", "share of clipped pixels", "",
              "Share of its pixels and its background's whose brightness is 0 or 255.", high="/clipped"),
     _feature("image_brightness", "context", "image brightness", " grey levels", "Mean brightness of the image.",
-             phrase="in images with a mean brightness {}", low="/dark", high="/bright"),
+             low="/dark", high="/bright"),
 ]
 # fmt: on
 

@@ -6,7 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -44,7 +44,11 @@ def _progress() -> Iterator[None]:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + pause
-            print(f"{step}: {done:,} of {total:,}".ljust(48 * terminal), end="\r" if terminal else "\n", file=sys.stderr)
+            print(
+                f"{step}: {done:,} of {total:,}".ljust(48 * terminal),
+                end="\r" if terminal else "\n",
+                file=sys.stderr,
+            )
 
     token = progress.set(show)
     try:
@@ -88,5 +92,6 @@ def run() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     code = main()
-    gc.freeze()
-    sys.exit(code)
+    with suppress(OSError):  # the reader of a pipe may have left
+        sys.stdout.flush()
+    os._exit(code)  # unloading the libraries takes a tenth of a second

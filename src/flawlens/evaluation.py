@@ -52,7 +52,11 @@ class Evaluation:
 def evaluate(scene: Scene, result: Outcomes, group: Array, by_class: bool) -> Evaluation:
     """Count the outcomes. `group` numbers each image's group, for the intervals."""
     precision = average_precision(scene, by_class)
-    missed, wrong, alarm = result.truth == "missed", result.truth == "misclassified", result.prediction == "false_alarm"
+    missed, wrong, alarm = (
+        result.truth == "missed",
+        result.truth == "misclassified",
+        result.prediction == "false_alarm",
+    )
     counted = ~np.isin(result.prediction, ["dropped", "ignored"])
     truth_group, prediction_group = group[scene.truth_image], group[scene.prediction_image]
 

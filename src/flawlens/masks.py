@@ -136,7 +136,10 @@ def _bounds(counts: Array, height: int, width: int) -> tuple[int, int, int, int,
             last = at + counts[run] - 1
             wraps = last // height > at // height
             left, right = min(left, at // height), last // height + 1
-            top, bottom = min(top, 0 if wraps else at % height), max(bottom, height if wraps else last % height + 1)
+            top, bottom = (
+                min(top, 0 if wraps else at % height),
+                max(bottom, height if wraps else last % height + 1),
+            )
         at += counts[run]
     return left, top, right, bottom, at
 

@@ -29,6 +29,11 @@ def number(value: float, digits: int = 10) -> str:
     return f"{float(f'{value:.{digits}g}') + 0:,.15g}"
 
 
+def rough(value: float) -> str:
+    """Three significant digits, but never fewer than the whole part has."""
+    return number(value, max(3, len(f"{abs(value):.0f}")))
+
+
 def sentence(text: str) -> str:
     """The text with a capital first, and its other letters as they are."""
     return text[:1].upper() + text[1:]

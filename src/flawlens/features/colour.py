@@ -46,24 +46,30 @@ def _count(window: Array, zones: Array, histograms: Array) -> float:
             zone = zones[row, column]
             if zone == _OTHER:
                 continue
-            blue, green = np.int64(window[row, column, 0]), np.int64(window[row, column, last // 2])
-            red = np.int64(window[row, column, last])
-            value = max(blue, green, red)
-            chroma = value - min(blue, green, red)
+            value = np.int64(window[row, column, 0])
+            if last:
+                blue, green, red = value, np.int64(window[row, column, 1]), np.int64(window[row, column, 2])
+                value = max(blue, green, red)
+                chroma = value - min(blue, green, red)
+                if chroma:
+                    if value == red:
+                        sixths = green - blue + 6 * chroma
+                    else:
+                        sixths = blue - red + 2 * chroma if value == green else red - green + 4 * chroma
+                    histograms[zone, 0, np.int64(60 * sixths / chroma + 0.5) % 360] += 1
+                    histograms[zone, 1, np.int64(255 * chroma / value + 0.5)] += 1
             histograms[zone, 2, value] += 1
-            if chroma:
-                if value == red:
-                    sixths = green - blue + 6 * chroma
-                else:
-                    sixths = blue - red + 2 * chroma if value == green else red - green + 4 * chroma
-                histograms[zone, 0, np.int64(60 * sixths / chroma + 0.5) % 360] += 1
-            histograms[zone, 1, np.int64(255 * chroma / value + 0.5) if chroma else 0] += 1
             for down in range(2):
-                y, x = row + down, column + 1 - down
-                if y < rows and x < columns and zones[y, x] + zone == _DEFECT + _BACKGROUND:
+                y, x = min(row + down, rows - 1), min(column + 1 - down, columns - 1)
+                if zones[y, x] + zone == _DEFECT + _BACKGROUND:
                     beside = max(window[y, x, 0], window[y, x, last // 2], window[y, x, last])
                     steps += abs(value - np.int64(beside))
                     edges += 1
+    for zone in range(2):  # the pixels not yet counted under a saturation are grey
+        for level in range(256):
+            histograms[zone, 1, 0] += histograms[zone, 2, level] - (
+                histograms[zone, 1, level] if level else 0
+            )
     return steps / edges
 
 

@@ -9,7 +9,14 @@ from flawlens.arrays import Array
 from flawlens.jit import kernel
 from flawlens.masks import Patch
 
-NAMES = ["position_x", "position_y", "border_distance", "nearest_distance", "neighbour_distance", "defects_in_image"]
+NAMES = [
+    "position_x",
+    "position_y",
+    "border_distance",
+    "nearest_distance",
+    "neighbour_distance",
+    "defects_in_image",
+]
 
 _NEAR = 100
 
@@ -21,7 +28,16 @@ def measure(patches: list[Patch], width: int, height: int) -> list[list[float]]:
         left, top, right, bottom = patch.edges
         neighbour = 2 if math.isnan(nearest) else int(nearest > _NEAR)
         border = min(left, top, width - right, height - bottom)
-        rows.append([(left + right) / 2 / width, (top + bottom) / 2 / height, border, nearest, neighbour, len(patches)])
+        rows.append(
+            [
+                (left + right) / 2 / width,
+                (top + bottom) / 2 / height,
+                border,
+                nearest,
+                neighbour,
+                len(patches),
+            ]
+        )
     return rows
 
 

@@ -10,7 +10,15 @@ from flawlens.jit import kernel
 
 NAMES = [
     *("size", "aspect_ratio", "length", "thickness", "coverage", "orientation"),
-    *("edge_count", "angle_mean", "angle_mode", "edge_ratio", "followed_turns", "small_turns", "reversed_turns"),
+    *(
+        "edge_count",
+        "angle_mean",
+        "angle_mode",
+        "edge_ratio",
+        "followed_turns",
+        "small_turns",
+        "reversed_turns",
+    ),
 ]
 
 _TOLERANCE = 2.0

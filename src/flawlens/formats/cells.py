@@ -6,11 +6,36 @@ from flawlens.errors import InputError
 from flawlens.formats.labels import Options
 from flawlens.output import FORMULA
 
-_NULLS = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—", "?", "#div/0!", "#value!", "#ref!", "#num!"]
+_NULLS = [
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#num!",
+]
 _TRUE, _FALSE = ["true", "wahr", "vrai", "verdadero"], ["false", "falsch", "faux", "falso"]
 _ISO = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%B %d, %Y", "%d. %B %Y"]
 _ORDERS = {"day": "%d{0}%m{0}%{1}", "month": "%m{0}%d{0}%{1}"}
-_TIMES = ["", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M %p", " %I:%M:%S %p", "T%H:%M:%S%.f%#z"]
+_TIMES = [
+    "",
+    " %H:%M:%S%.f",
+    "T%H:%M:%S%.f",
+    " %H:%M",
+    "T%H:%M",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+    "T%H:%M:%S%.f%#z",
+]
 
 
 def _pattern(decimal: str) -> str:
@@ -20,7 +45,9 @@ def _pattern(decimal: str) -> str:
     return rf"^[+-]?(({whole}({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?|(?i:inf(inity)?))$"
 
 
-def typed(frame: pl.DataFrame, where: str, separator: str, options: Options, notes: list[str]) -> pl.DataFrame:
+def typed(
+    frame: pl.DataFrame, where: str, separator: str, options: Options, notes: list[str]
+) -> pl.DataFrame:
     """Give each column the type that all of its cells have. Codes with leading zeros stay text."""
     columns, pending, evidence = {}, {}, set()
     for column in frame:
@@ -42,7 +69,9 @@ def typed(frame: pl.DataFrame, where: str, separator: str, options: Options, not
             columns[name] = dates
         else:
             _refuse_stray_text(present, where)
-            columns[name] = column.str.replace(r"^'('*[=+\-@])", "$1") if column.str.contains(FORMULA).any() else column
+            columns[name] = (
+                column.str.replace(r"^'('*[=+\-@])", "$1") if column.str.contains(FORMULA).any() else column
+            )
     for name, marks in pending.items():
         text = columns[name]
         if len(marks) > 1 and (doubtful := text.filter(text.str.contains("[.,]"))).len():
@@ -79,7 +108,9 @@ def _refuse_stray_text(present: pl.Series, where: str) -> None:
     numbers = present.filter(numeric)
     measured = numbers.str.contains("[.,]").sum() > len(numbers) / 2 and numbers.n_unique() > 10
     if measured and len(numbers) >= 0.9 * len(present):
-        stray = present.filter(~numeric if len(numbers) < len(present) else ~present.str.contains(_pattern(".")))
+        stray = present.filter(
+            ~numeric if len(numbers) < len(present) else ~present.str.contains(_pattern("."))
+        )
         if len(stray):
             raise InputError(
                 f"{where}: column {present.name} holds numbers such as {numbers[0]}, but also '{stray[0]}'. "
@@ -101,7 +132,9 @@ def _dates(text: pl.Series, where: str, options: Options) -> pl.Series | None:
         years_first = text.str.contains(r"^\d{4}")
         tries = [
             pl.when(pl.lit(years_first) == day.startswith("%Y")).then(
-                pl.lit(text).str.to_datetime(day + time, strict=False, time_unit="us").dt.replace_time_zone(None)
+                pl.lit(text)
+                .str.to_datetime(day + time, strict=False, time_unit="us")
+                .dt.replace_time_zone(None)
             )
             for day in days
             for time in (_TIMES if present.str.contains(":").any() else [""])

@@ -69,12 +69,16 @@ def read(text: str | bytes, where: str, options: Options) -> LabelSet:
                 continue
             entry = entries[key] = Entry(annotation.file_name, [], None, annotation.image_id)
         if names and label not in names:
-            raise InputError(f"{where}: an annotation of image {key} has category {label}, which is not listed.")
+            raise InputError(
+                f"{where}: an annotation of image {key} has category {label}, which is not listed."
+            )
         if annotation.segments_info:
             raise InputError(f"{where}: COCO panoptic files are not supported. Export instances instead.")
         box = annotation.bbox or None
         if box is not None and len(box) != 4:
-            raise InputError(f"{where}: a bbox of image {key} has {len(box)} numbers, not x, y, width and height.")
+            raise InputError(
+                f"{where}: a bbox of image {key} has {len(box)} numbers, not x, y, width and height."
+            )
         if len(annotation.keypoints) > 4:
             labels.skipped["sets of keypoints"] += 1
         shape = _shape(annotation) if annotation.segmentation or annotation.poly else None

@@ -20,7 +20,10 @@ Change = Callable[[Array, Sample], Array]
 def check_classes(scene: Scene, ids: dict[int, str], where: str, account: Account, *, settled: bool) -> None:
     """Predictions in the right places whose classes are wrong by rule. `settled` ones only get a warning."""
     close = scene.pairs.iou >= 0.5
-    true, predicted = scene.truth_class[scene.pairs.truth[close]], scene.prediction_class[scene.pairs.prediction[close]]
+    true, predicted = (
+        scene.truth_class[scene.pairs.truth[close]],
+        scene.prediction_class[scene.pairs.prediction[close]],
+    )
     if len(true) < _ENOUGH or (true == predicted).mean() > 0.2:
         return
     number = {name: key for key, name in ids.items()}
@@ -57,13 +60,17 @@ def check_places(samples: Sequence[Sample], where: str, account: Account) -> Non
                 f"defect, and {then} would once corrected. Export them as x, y, width, height at the images' scale."
             )
     if possible >= 2 * _ENOUGH and hits(lambda boxes, _: boxes, 0.3) < 0.15 * possible:
-        text = "Hardly any prediction lies on a defect. Check that truth and predictions are of the same split"
+        text = (
+            "Hardly any prediction lies on a defect. Check that truth and predictions are of the same split"
+        )
         account.add(f"{text} and number the images alike.", warning=True)
 
 
 def _boxes(regions: list[Region], sample: Sample) -> Array:
     best = sorted(regions, key=lambda region: -(region.confidence or 0))[:50]
-    return np.array([r.box or box_of(r, rasterise(r, sample.width, sample.height)) for r in best], dtype=float)
+    return np.array(
+        [r.box or box_of(r, rasterise(r, sample.width, sample.height)) for r in best], dtype=float
+    )
 
 
 def _hits(true: Array, predicted: Array, iou: float) -> int:
@@ -88,7 +95,10 @@ def _changes(probe: list[tuple[Array, Array, Sample]]) -> Iterator[tuple[str, Ch
 
     ratios = np.array([middle(predicted) / middle(true) for true, predicted, _ in probe])
     factor = np.median(ratios, axis=0)
-    yield f"at another scale ({factor[0]:.3g} times across, {factor[1]:.3g} down)", lambda boxes, _: boxes / factor
+    yield (
+        f"at another scale ({factor[0]:.3g} times across, {factor[1]:.3g} down)",
+        lambda boxes, _: boxes / factor,
+    )
     frame = np.median(ratios * [size(sample) for *_, sample in probe], axis=0)
     cause = f"at another scale (for images resized to about {frame[0]:.0f} x {frame[1]:.0f})"
     yield cause, lambda boxes, sample: boxes / frame * size(sample)

@@ -5,14 +5,16 @@ from pathlib import Path
 import msgspec
 
 from flawlens import images
-from flawlens.errors import InputError, reading
+from flawlens.errors import reading
 from flawlens.formats import coco, mask_folder, yolo
 from flawlens.formats.labels import LabelSet, Options
 from flawlens.formats.text import read_unicode
 from flawlens.parallel import Workers
 
 
-def read_labels(source: object, options: Options, workers: Workers = None, *, predicted: bool = False) -> LabelSet:
+def read_labels(
+    source: object, options: Options, workers: Workers = None, *, predicted: bool = False
+) -> LabelSet:
     path = Path(str(source))
     if path.is_dir():
         if names := [name for name in images.files(path, frozenset({".txt"})) if yolo.is_label_file(name)]:

@@ -6,18 +6,18 @@ import polars as pl
 
 from flawlens.reasoning.findings import Finding
 from flawlens.reasoning.rules import Rule
-from flawlens.reasoning.wording import Voice, by_feature, clause, side
+from flawlens.reasoning.wording import Voice, by_feature, clause, clauses, side
 from flawlens.words import number, percent
 
-SPECK = 4  #: a label of this many pixels or fewer is probably noise
+SPECK = 9  #: a label of this many pixels or fewer is probably noise
 
 _TRIAL = "as an experiment (change the images, retrain, compare)"
 
 # For each key of the catalogue: the advice where real defects fail, and where predictions are false alarms.
-# {them} is the slice, such as "defects with an area of 80 px or less".
+# {them} is the slice, such as "defects with area up to 80 px".
 _ADVICE = {
     "faint": (
-        "Give {them} more signal: light at a lower angle or in another colour, or expose for longer. "
+        "The camera records too little of {them}. Light at a lower angle or in another colour, or expose for longer. "
         f"Try local contrast enhancement {_TRIAL}, and train with copies of defects at lowered contrast.",
         "The detector fires on marks that hardly differ from the surface. Add good images with such texture to "
         "the training set, or require more contrast before a detection counts.",
@@ -28,7 +28,7 @@ _ADVICE = {
         "Gradual shading is being taken for defects. Even out the lighting, and train on good parts that show it.",
     ),
     "small": (
-        "Give {them} more pixels: run the model at full resolution or on tiles, or move the camera closer. "
+        "The model gets too few pixels of {them}. Run it at full resolution or on tiles, or move the camera closer. "
         "If marks this small are within tolerance, take them out of the labels instead.",
         "If real defects this small are within tolerance, drop {them} after detection. "
         "Otherwise train on good parts with dust and specks.",
@@ -104,40 +104,55 @@ _ADVICE = {
 }
 
 _KINDS = {
-    "low_confidence": "were found but scored under the threshold, so a lower one would catch them, at the price "
-    "of more false alarms",
+    "low_confidence": "scored under the threshold: a lower one catches them, at the price of more false alarms",
     "merged": "lie under a prediction that another defect took, so the part is still rejected",
     "split": "were found in pieces: merge predictions that touch",
     "mislocated": "have a prediction that touches them but overlaps too little: check the labels' outlines",
-    "unseen": "have no kept prediction on them and no weaker one that fits, so a lower threshold will not help",
+    "unseen": "were not seen at any confidence, so no threshold catches them",
 }
 
 
 def advise(finding: Finding, voice: Voice, failures: pl.DataFrame | None, *, colour: bool) -> list[str]:
     """Steps to take. `failures` holds the finding's failing rows, if they are rows of `explain`'s tables."""
-    lines = [_for_feature(part, finding.target, voice, colour) for part in by_feature(finding.conditions).values()]
+    lines = [
+        _for_feature(part, finding.target, voice, colour) for part in by_feature(finding.conditions).values()
+    ]
     if failures is not None:
         lines += _from_failures(finding.target, failures)
     return list(dict.fromkeys(lines))
 
 
 def _for_feature(conditions: Rule, target: str, voice: Voice, colour: bool) -> str:
-    name, value, which = conditions[0].feature, conditions[0].value, clause(conditions, voice)
-    them = f"{voice.noun.removeprefix('found ')}s {which}"
-    if voice.ours and name in ("label", "predicted_label"):
+    name, value, lead = conditions[0].feature, conditions[0].value, clause(conditions, voice)[0]
+    them = f"{voice.noun.removeprefix('found ')}s {clauses(conditions, voice)}"
+    if lead == "of":
         if target == "false_alarm":
-            return f"Give class {value} a higher threshold of its own, and train on good parts that resemble it."
-        return f"Check that class {value} is labelled consistently, then add examples of it or weight it higher."
-    if not voice.ours or "where " in which[:6]:
+            return (
+                f"Give class {value} a higher threshold of its own, and train on good parts that resemble it."
+            )
+        return (
+            f"Check that class {value} is labelled consistently, then add examples of it or weight it higher."
+        )
+    if lead == "where":
         if value is None:
             return f"Find out why {name} was not recorded for these: a gap in the record can mark a fault in the process."
         return (
             f"Find what else differs for {them} (light, focus, material, who labelled them), and confirm it by "
             f"changing only {name}."
         )
-    key = end.advice if (end := side(conditions)) else "colour" if "hue" in name or "saturation" in name else "coverage"
+    key = (
+        end.advice
+        if (end := side(conditions))
+        else "colour"
+        if "hue" in name or "saturation" in name
+        else "coverage"
+    )
     if key in ("colour", "same_colour"):
-        return _for_colour(them, target, key) if colour else _ADVICE["coverage"][target == "false_alarm"].format(them=them)
+        return (
+            _for_colour(them, target, key)
+            if colour
+            else _ADVICE["coverage"][target == "false_alarm"].format(them=them)
+        )
     return _ADVICE[key][target == "false_alarm"].format(them=them)
 
 
@@ -147,7 +162,9 @@ def _for_colour(them: str, target: str, key: str) -> str:
     else:
         text = f"Colour goes with these failures. Fix the white balance, add {them} to training, and try colour normalisation"
     text += f" {_TRIAL}."
-    if target == "misclassified":  # in the paper's Table III, grey images had fewer wrong classes and more misses
+    if (
+        target == "misclassified"
+    ):  # in the paper's Table III, grey images had fewer wrong classes and more misses
         text += " Greyscaling is worth the same trial, but watch the misses: it can raise them."
     return text
 
@@ -156,7 +173,8 @@ def _from_failures(target: str, failures: pl.DataFrame) -> list[str]:
     total, lines = len(failures), []
     if target == "missed":
         kinds = Counter(failures["detail"]).most_common(2)
-        lines += [f"Of these {total:,} misses, {n:,} {_KINDS[kind]}." for kind, n in kinds if n >= max(2, total / 4)]
+        told = [f"{times:,} {_KINDS[kind]}." for kind, times in kinds if times >= max(2, total / 4)]
+        lines += [f"Of these {total:,} misses, {' Another '.join(told)}"] * bool(told)
     elif target == "misclassified":
         (true, called), times = Counter(failures.select("label", "predicted_label").rows()).most_common(1)[0]
         lines.append(
@@ -169,7 +187,11 @@ def _from_failures(target: str, failures: pl.DataFrame) -> list[str]:
             "this matters where the outline is used to measure or grade the defect."
         )
     elif (middle := failures["confidence"].median()) is not None:
-        lines.append(f"Half of these {total:,} false alarms score under {number(middle, 3)}. Check a few for unlabelled defects.")  # type: ignore[arg-type]
+        lines.append(
+            f"Half of these {total:,} false alarms score under {number(middle, 3)}. Check a few for unlabelled defects."
+        )  # type: ignore[arg-type]
     if target != "false_alarm" and (specks := int((failures["size"] <= SPECK).sum())) >= max(2, total / 10):
-        lines.append(f"{specks:,} of them ({percent(specks / total)}) are specks of {SPECK} px or less: probably label noise.")
+        lines.append(
+            f"{specks:,} of them ({percent(specks / total)}) are specks of {SPECK} px or less: probably label noise."
+        )
     return lines

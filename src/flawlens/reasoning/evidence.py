@@ -13,7 +13,7 @@ from flawlens.reasoning.findings import Finding, Problem, Search
 from flawlens.reasoning.rules import Column, Rule, select
 from flawlens.reasoning.wording import Voice
 from flawlens.statistics.intervals import Rate, rate
-from flawlens.words import number, sentence
+from flawlens.words import number, rough
 
 _BARS, _MOST_LEVELS, _EXAMPLES = 7, 8, 6
 _LIKENESS = ("size", "aspect_ratio", "thickness", "background_brightness_mean", "contrast")
@@ -52,7 +52,9 @@ class Case:
         return self.finding.to_dict() | {"text": self.headline, "advice": self.advice}
 
 
-def cases(search: Search, voice: Voice, rows: pl.DataFrame | None = None, *, colour: bool = True) -> list[Case]:
+def cases(
+    search: Search, voice: Voice, rows: pl.DataFrame | None = None, *, colour: bool = True
+) -> list[Case]:
     """Present each finding. `rows` is the searched table, where it has the columns of `explain`."""
     problem = search.problem
     return [
@@ -63,10 +65,16 @@ def cases(search: Search, voice: Voice, rows: pl.DataFrame | None = None, *, col
             wording.headline(finding, voice),
             wording.remarks(finding, voice),
             advice.advise(
-                finding, voice, None if rows is None else rows.filter(finding.selected & problem.failed), colour=colour
+                finding,
+                voice,
+                None if rows is None else rows.filter(finding.selected & problem.failed),
+                colour=colour,
             ),
-            [_profile(problem, finding, part, voice) for part in wording.by_feature(finding.conditions).values()],
-            [] if rows is None else _examples(problem, finding),
+            [
+                _profile(problem, finding, part, voice)
+                for part in wording.by_feature(finding.conditions).values()
+            ],
+            [] if rows is None else _examples(problem, finding, (rows["outcome"] == "correct").to_numpy()),
         )
         for finding in search.findings
     ]
@@ -83,7 +91,9 @@ def _profile(problem: Problem, finding: Finding, own: Rule, voice: Voice) -> Pro
     else:
         sizes = np.bincount(column.values[among & ~absent].astype(int), minlength=len(column.levels))
         chosen = set(column.values[inside & ~absent].astype(int).tolist())
-        shown = sorted(range(len(sizes)), key=lambda level: (level not in chosen, -sizes[level]))[:_MOST_LEVELS]
+        shown = sorted(range(len(sizes)), key=lambda level: (level not in chosen, -sizes[level]))[
+            :_MOST_LEVELS
+        ]
         slices = [(wording.value_text(column.levels[level]), column.values == level) for level in shown]
         slices.append(("others", ~absent & ~np.isin(column.values, shown)))
     bars = [
@@ -91,7 +101,7 @@ def _profile(problem: Problem, finding: Finding, own: Rule, voice: Voice) -> Pro
         for label, member in [*slices, ("no value", absent)]
         if (rows := member & among).any()
     ]
-    return Profile(wording.title(name, voice), sentence(wording.subject(others, voice)) if others else "", bars)
+    return Profile(wording.title(name, voice), wording.clauses(others, voice), bars)
 
 
 def _ranges(column: Column, rows: Array, inside: Array) -> list[tuple[str, Array]]:
@@ -107,22 +117,26 @@ def _ranges(column: Column, rows: Array, inside: Array) -> list[tuple[str, Array
 
     def ends(low: float, high: float) -> str:
         if column.times:
-            return str(np.datetime64(int(low), "s").astype("M8[D]" if np.ptp(ranked) > 6e5 else "M8[m]"))[-11:].lstrip("-")
-        digits = 3 if np.ptp(ranked) > 0.05 * np.abs(ranked).max() else 6
-        first, last = (number(value, max(digits, len(f"{abs(value):.0f}"))) for value in (low, high))
+            return str(np.datetime64(int(low), "s").astype("M8[D]" if np.ptp(ranked) > 6e5 else "M8[m]"))[
+                -11:
+            ].lstrip("-")
+        narrow = np.ptp(ranked) < 0.05 * np.abs(ranked).max()
+        first, last = (number(value, 7) if narrow else rough(value) for value in (low, high))
         return first if low == high else f"{first} to {last}"
 
     spans = [(ranked[start], ranked[stop - 1]) for start, stop in pairwise(sorted(cuts))]
     return [(ends(low, high), (column.values >= low) & (column.values <= high)) for low, high in spans]
 
 
-def _examples(problem: Problem, finding: Finding) -> list[tuple[int, int]]:
+def _examples(problem: Problem, finding: Finding, flawless: Array) -> list[tuple[int, int]]:
     """Failures from different groups across the slice, each beside the most similar success outside it."""
     own = {condition.feature for condition in finding.conditions}
     failing = np.flatnonzero(finding.selected & problem.failed)
     apart = failing[np.unique(problem.group[failing], return_index=True)[1]]
     failing = apart if len(apart) >= _EXAMPLES else failing
-    failing = failing[np.argsort(problem.columns[finding.conditions[0].feature].values[failing], kind="stable")]
+    failing = failing[
+        np.argsort(problem.columns[finding.conditions[0].feature].values[failing], kind="stable")
+    ]
     shown = min(_EXAMPLES, len(failing))
     successes = ~problem.failed & ~finding.selected
     successes = successes if successes.any() else ~problem.failed
@@ -130,8 +144,10 @@ def _examples(problem: Problem, finding: Finding) -> list[tuple[int, int]]:
     for name, column in problem.columns.items():
         if name in _LIKENESS and name not in own:
             axes.append(np.searchsorted(column.values[column.order], column.values) / len(successes))
-    kind = next((problem.columns[name].values for name in ("label", "predicted_label") if name in problem.columns), axes[0])
-    places, taken, pairs = np.column_stack(axes), np.where(successes, 0.0, np.inf), []
+    kind = next(
+        (problem.columns[name].values for name in wording.CLASS_COLUMNS if name in problem.columns), axes[0]
+    )
+    places, taken, pairs = np.column_stack(axes), np.where(successes, 1.0 - flawless, np.inf), []
     for failure in failing[(2 * np.arange(shown) + 1) * len(failing) // (2 * shown)].tolist():
         distance = np.abs(places - places[failure]).sum(axis=1) + 2 * (kind != kind[failure]) + taken
         success = int(distance.argmin())

@@ -63,6 +63,7 @@ class Finding:
     p_value: float  #: corrected for the whole search, so that 0.05 is the limit for every finding
     test: str
     first: bool  #: no earlier finding was set aside, so `outside` is all other rows
+    broad: tuple[str, ...]  #: features whose conditions alone hold for most rows
     goes_with: tuple[Condition, ...]
     selected: Array = field(repr=False, compare=False)
     steps: tuple["Finding", ...] = ()  #: looser thresholds, within which failures are still more common
@@ -250,6 +251,7 @@ def _describe(pick: _Pick, problem: Problem, left: Array) -> Finding:
         odds_ratio=pick.odds_ratio,
         p_value=round(pick.p_value, 6),
         test=pick.test,
+        broad=tuple(each.feature for each in pick.rule if each.holds(problem.columns).mean() > 0.7),
         first=len(left) == len(selected),
         goes_with=tuple(like.written(problem.columns) for like in lookalikes(pick.rule, problem.columns)[:4]),
         selected=selected,

@@ -92,7 +92,19 @@ class Grower:
         rows, rules = np.argsort(~trained, kind="stable"), self.settings
         limits = len(rows) if rules.max_depth is None else rules.max_depth, rules.min_split, rules.min_leaf
         work = rows, np.empty((len(rows) + 1, 6), np.int64), np.arange(len(self.ranks))
-        _grow(self.ranks, self.table, outcome, int(trained.sum()), trees, *limits, seed, *work, sums, votes, right)
+        _grow(
+            self.ranks,
+            self.table,
+            outcome,
+            int(trained.sum()),
+            trees,
+            *limits,
+            seed,
+            *work,
+            sums,
+            votes,
+            right,
+        )
         return sums, votes, right
 
     def learning_score(self, outcome: Array, seed: int) -> float:
@@ -112,13 +124,19 @@ class Grower:
         fold = np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS
         held_out = None
         if len(np.unique(fold)) > 1:
-            tests = [self.grow(outcome, fold != at, TREES // FOLDS, seed + at + 1)[2][1] for at in range(FOLDS)]
+            tests = [
+                self.grow(outcome, fold != at, TREES // FOLDS, seed + at + 1)[2][1] for at in range(FOLDS)
+            ]
             held_out = _balanced(np.sum(tests, axis=0), outcome, TREES // FOLDS)
         ranked = tuple(sorted(importances, key=lambda importance: -importance.dos))
-        return Forest(target, _balanced(right[0], outcome, TREES), held_out, ranked, self.skipped, self.values, outcome)
+        return Forest(
+            target, _balanced(right[0], outcome, TREES), held_out, ranked, self.skipped, self.values, outcome
+        )
 
 
-def grid(values: dict[str, Array], outcomes: Sequence[Array], seed: int, workers: int) -> list[dict[str, Any]]:
+def grid(
+    values: dict[str, Array], outcomes: Sequence[Array], seed: int, workers: int
+) -> list[dict[str, Any]]:
     """Table V: the learning score, averaged over the targets, for each setting and set of characteristics."""
 
     def row(limits: tuple[int | None, int, int]) -> dict[str, Any]:
@@ -138,7 +156,9 @@ def _balanced(right: Array, outcome: Array, trees: int) -> float:
 
 
 def _scaled(values: Array) -> Array:
-    return (values - values.min()) / np.ptp(values) if len(values) and np.ptp(values) else np.zeros_like(values)
+    return (
+        (values - values.min()) / np.ptp(values) if len(values) and np.ptp(values) else np.zeros_like(values)
+    )
 
 
 def _range(levels: Array, votes: Array) -> tuple[float, float] | None:
@@ -149,7 +169,10 @@ def _range(levels: Array, votes: Array) -> tuple[float, float] | None:
     if tally[peak] <= 1e-9:
         return None
     against = np.flatnonzero(tally <= 1e-9)
-    first, stop = against[against < peak].max(initial=-1) + 1, against[against > peak].min(initial=len(levels))
+    first, stop = (
+        against[against < peak].max(initial=-1) + 1,
+        against[against > peak].min(initial=len(levels)),
+    )
     return float(levels[first]), float(levels[stop - 1])
 
 
@@ -165,7 +188,13 @@ def node_scores(ones: int, zeros: int, true_ones: int, true_zeros: int, rows: in
         status = 0.5
     elif 2 * true_ones == ones or 2 * true_zeros == zeros:
         status = 0.2
-    return ds, ts, usage, usage * ((1 + ds) * ts + degree + status), 1.0 if lead > 0 else -1.0 if lead else 0.0
+    return (
+        ds,
+        ts,
+        usage,
+        usage * ((1 + ds) * ts + degree + status),
+        1.0 if lead > 0 else -1.0 if lead else 0.0,
+    )
 
 
 @kernel
@@ -230,7 +259,9 @@ def _grow(
                         break
             middle = start
             if feature >= 0:
-                threshold = levels[feature, low] + np.random.random() * (levels[feature, high] - levels[feature, low])
+                threshold = levels[feature, low] + np.random.random() * (
+                    levels[feature, high] - levels[feature, low]
+                )
                 while high - low > 1:
                     half = (low + high) // 2
                     low, high = (half, high) if levels[feature, half] <= threshold else (low, half)
@@ -250,7 +281,12 @@ def _grow(
             sums[feature, 1] += 1
             votes[feature, low] += scores[3] * scores[4]
             divide = _part(rows, first, last, ranks[feature], low)
-            stack[top, 0], stack[top, 2], stack[top, 4], stack[top, 5] = middle, divide, depth + 1, ones - true_ones
+            stack[top, 0], stack[top, 2], stack[top, 4], stack[top, 5] = (
+                middle,
+                divide,
+                depth + 1,
+                ones - true_ones,
+            )
             top += 1
             stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3] = start, middle, first, divide
             stack[top, 4], stack[top, 5] = depth + 1, true_ones

@@ -4,10 +4,12 @@ Each column is cut into bins, so a condition is a span of bins and a rule is a r
 columns' bins. A rule of one condition pairs its column with one that is the same for every row.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.special import xlogy
 
 from flawlens.arrays import Array
@@ -19,6 +21,13 @@ LANES = 128
 
 _FINE, _BAND, _COARSE = 64, 32, 16
 _MOST_LEVELS = 250
+
+
+def lanes(*shape: int, dtype: DTypeLike) -> Array:
+    """Zeros with `LANES` along the last axis, starting on a cache line: vector steps across two are slow."""
+    size = math.prod(shape) * LANES * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, dtype=np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(*shape, LANES)
 
 
 @dataclass(frozen=True)
@@ -106,10 +115,11 @@ class Family:
         """
         rows = len(weights)
         shape = (self.bins[self.pairs].max(axis=0) + 1).tolist()
-        best, where = np.empty((rows + 1, LANES), weights.dtype), np.full((rows + 1, 3), -1)
-        sums, sizes = np.zeros((*shape, LANES), weights.dtype), np.zeros(shape, np.int64)
+        best, where = lanes(rows + 1, dtype=weights.dtype), np.full((rows + 1, 3), -1)
+        sums, sizes = lanes(*shape, dtype=weights.dtype), np.zeros(shape, np.int64)
         layout = self.codes, self.bins, self.spans, self.span_starts, self.pairs
-        _scan(*layout, weights, self.fewest, sums, sizes, np.empty_like(sums[0]), best, where)
+        work = lanes(shape[1], dtype=weights.dtype), lanes(dtype=weights.dtype)
+        _scan(*layout, weights, self.fewest, sums, sizes, *work, best, where)
         steps = np.arange(rows * scale + 1.0)
         highest, first = np.zeros(LANES), np.zeros(rows + 1)
         _score(best, where, weights.sum(axis=0, dtype=np.int64), scale, xlogy(steps, steps), highest, first)
@@ -118,7 +128,9 @@ class Family:
             pair, *spans = where[size].tolist()
             if first[size] > 0 and pair not in leaders and len(leaders) < 6:
                 sides = zip(self.pairs[pair], spans, strict=True)
-                parts = [self.axes[at].conditions(*self.spans[span]) for at, span in sides if at < len(self.axes)]
+                parts = [
+                    self.axes[at].conditions(*self.spans[span]) for at, span in sides if at < len(self.axes)
+                ]
                 leaders[pair] = sum(parts, ())
         return highest / scale, list(leaders.values())
 
@@ -135,6 +147,7 @@ def _scan(
     sums: Array,
     sizes: Array,
     strip: Array,
+    along: Array,
     best: Array,
     where: Array,
 ) -> None:
@@ -159,8 +172,11 @@ def _scan(
         for i in range(bins[a]):
             for j in range(bins[b]):
                 sizes[i + 1, j + 1] += sizes[i, j + 1] + sizes[i + 1, j] - sizes[i, j]
+                # Through other arrays: the compiler makes no vector steps from one part of `sums` to another.
                 for lane in range(LANES):
-                    sums[i + 1, j + 1, lane] += sums[i, j + 1, lane] + sums[i + 1, j, lane] - sums[i, j, lane]
+                    along[lane] = (along[lane] if j else 0) + sums[i + 1, j + 1, lane]
+                    strip[j, lane] = (strip[j, lane] if i else 0) + along[lane]
+                    sums[i + 1, j + 1, lane] = strip[j, lane]
         for first in range(span_starts[a], span_starts[a + 1]):
             top, bottom = spans[first, 0], spans[first, 1]
             for j in range(bins[b] + 1):
@@ -177,9 +193,7 @@ def _scan(
                 if narrow(strip[right, 0] - strip[left, 0]) > best[size, 0]:
                     where[size, 0], where[size, 1], where[size, 2] = pair, first, second
                 for lane in range(LANES):
-                    weight = narrow(strip[right, lane] - strip[left, lane])
-                    held = best[size, lane]
-                    best[size, lane] = weight if weight > held else held
+                    best[size, lane] = max(best[size, lane], narrow(strip[right, lane] - strip[left, lane]))
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from flawlens.arrays import Array, starts
 from flawlens.parallel import each
 from flawlens.reasoning.rules import Column, Columns, Rule, refine, score, select
-from flawlens.reasoning.scan import LANES, Family
+from flawlens.reasoning.scan import LANES, Family, lanes
 from flawlens.statistics import shuffles
 
 SHUFFLES = 999
@@ -55,7 +55,13 @@ def within_groups(columns: Columns, failed: Array, group: Array, unit: Array) ->
 
     kinds = (*_SIMPLE, "band", "pair")
     return Trial(
-        "within groups", columns, kinds, weigh(failed), lambda *how: weigh(shuffler.deal(failed, *how)), _STEPS, unit
+        "within groups",
+        columns,
+        kinds,
+        weigh(failed),
+        lambda *how: weigh(shuffler.deal(failed, *how)),
+        _STEPS,
+        unit,
     )
 
 
@@ -66,7 +72,9 @@ def crowding(name: str, column: Column, failed: Array, group: Array, unit: Array
     shuffler = shuffles.between_groups(group, cell, by_units=True)
 
     def weigh(outcome: Array) -> Array:
-        return np.asarray(np.rint(_STEPS * np.add.reduceat(outcome, cells[:-1], -1, np.int32) / np.diff(cells)))
+        return np.asarray(
+            np.rint(_STEPS * np.add.reduceat(outcome, cells[:-1], -1, np.int32) / np.diff(cells))
+        )
 
     return Trial(
         "crowding",
@@ -79,10 +87,10 @@ def crowding(name: str, column: Column, failed: Array, group: Array, unit: Array
     )
 
 
-def _lanes(observed: Array, shuffled: Array) -> Array:
+def _side_by_side(observed: Array, shuffled: Array) -> Array:
     """Outcomes side by side, in the narrowest integers that hold their sums."""
     small = max(np.abs(observed).sum(), np.abs(shuffled).sum(axis=-1).max()) < 2**15
-    weights = np.empty((len(observed), LANES), np.int16 if small else np.int32)
+    weights = lanes(len(observed), dtype=np.int16 if small else np.int32)
     weights[:, 0], weights[:, 1:] = observed, shuffled.T
     return weights
 
@@ -146,7 +154,9 @@ class Verdict:
         def preference(entry: tuple[float, Rule, str, float]) -> float:
             """A second condition that only trims a few rows off a simple rule is usually chance."""
             rows = select(entry[1], columns)
-            trims = entry[2] not in _SIMPLE and any((rows & own).sum() >= 0.75 * (rows | own).sum() for own in plain)
+            trims = entry[2] not in _SIMPLE and any(
+                (rows & own).sum() >= 0.75 * (rows | own).sum() for own in plain
+            )
             return _TRIM_PENALTY * trims - entry[0]
 
         for _, rule, kind, p_value in sorted(ranked, key=preference):
@@ -166,7 +176,7 @@ def _propose_pair(trial: Trial, rng: np.random.Generator) -> tuple[list[Rule], F
         columns = {name: column.take(sampled) for name, column in trial.columns.items()}
         if len((pairs := Family("pair", columns)).pairs):
             observed = trial.observed[sampled]
-            _, leaders = pairs.scan(_lanes(observed, observed[None]), trial.scale)
+            _, leaders = pairs.scan(_side_by_side(observed, observed[None]), trial.scale)
             rules = [refine(rule, columns, trial.outcome[sampled]) for rule in leaders[:1]]
     if rules:
         member[select(rules[0], trial.columns) & ~sampled] = 1
@@ -193,14 +203,16 @@ def judge(trial: Trial, alpha: float, rng: np.random.Generator, workers: int) ->
         return None
 
     def block(seed: int) -> list[tuple[Array, list[Rule]]]:
-        weights = _lanes(trial.observed, trial.shuffled(LANES - 1, seed))
+        weights = _side_by_side(trial.observed, trial.shuffled(LANES - 1, seed))
         return [family.scan(weights, trial.scale) for family in families]
 
     seeds = rng.integers(2**31, size=-(-SHUFFLES // (LANES - 1))).tolist()
     first = block(seeds[0])
     maxima = np.column_stack([scores for scores, _ in first])
     if (maxima[1:] >= maxima[0] - 1e-7).sum(axis=0).min() < 5 + alpha * LANES:
-        rest = [np.column_stack([scores[1:] for scores, _ in more]) for more in each(block, seeds[1:], workers)]
+        rest = [
+            np.column_stack([scores[1:] for scores, _ in more]) for more in each(block, seeds[1:], workers)
+        ]
         maxima = np.vstack([maxima, *rest])[: SHUFFLES + 1]
     kinds = [family.kind for family in families]
     leaders = {kind: rules for kind, (_, rules) in zip(kinds, first, strict=True)}

@@ -1,5 +1,6 @@
 """Findings in plain words and real units."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,10 @@ from flawlens.reasoning.rules import Condition, Rule
 from flawlens.statistics.intervals import Rate
 from flawlens.words import count, listing, number, percent, sentence
 
+CLASS_COLUMNS = ("label", "predicted_label")
+
 _FEW_FAILURES = 15
+_LEADS = ("of", "with", "where")
 
 
 @dataclass(frozen=True)
@@ -39,63 +43,80 @@ def by_feature(rule: Rule) -> dict[str, Rule]:
 def side(conditions: Rule) -> Side | None:
     """The end of a characteristic that its one threshold selects."""
     feature, op = FEATURES.get(conditions[0].feature), conditions[0].op
-    return None if feature is None or len(conditions) > 1 or op == "==" else feature.low if op == "<=" else feature.high
+    return (
+        None
+        if feature is None or len(conditions) > 1 or op == "=="
+        else feature.low
+        if op == "<="
+        else feature.high
+    )
 
 
 def title(name: str, voice: Voice) -> str:
     """A column's name on a chart's axis."""
     if not voice.ours or name not in FEATURES:
-        return "Class" if voice.ours and name in ("label", "predicted_label") else name
+        return "class" if voice.ours and name in CLASS_COLUMNS else name
     feature = FEATURES[name]
-    return sentence(feature.title) + (f" ({feature.unit.strip()})" if feature.unit else "")
+    return feature.title + (f" ({feature.unit.strip()})" if feature.unit else "")
 
 
 def value_text(value: Any, unit: str = "") -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return value.replace("T", " ") if unit == "time" else value if isinstance(value, str) else number(value) + unit
+    return (
+        value.replace("T", " ")
+        if unit == "time"
+        else value
+        if isinstance(value, str)
+        else number(value) + unit
+    )
 
 
 def _extent(conditions: Rule, unit: str) -> str:
-    """`80 px or less`, `over 3`, `over 3 and up to 5`."""
+    """`up to 80 px`, `over 3`, `over 3 and up to 5`."""
     first = conditions[0]
     timed = isinstance(first.value, str) and first.op != "=="
     values = {each.op: value_text(each.value, "time" if timed else unit) for each in conditions}
-    if first.op == "==":
-        return values["=="]
-    above, below = ("after", "earlier") if timed else ("over", "less")
     if len(values) == 2:
-        return f"{above} {values['>'].removesuffix(unit)} and up to {values['<=']}"
-    return f"{above} {values['>']}" if first.op == ">" else f"{values['<=']} or {below}"
+        values[">"] = values[">"].removesuffix(unit)
+    leads = {">": "after " if timed else "over ", "<=": "up to ", "==": ""}
+    return " and ".join(lead + values[op] for op, lead in leads.items() if op in values)
 
 
-def clause(conditions: Rule, voice: Voice) -> str:
-    """What follows the noun for the conditions on one feature."""
+def clause(conditions: Rule, voice: Voice) -> tuple[str, str]:
+    """The conditions on one feature, after the word that leads them in: (`with`, `area up to 80 px`)."""
     name, value = conditions[0].feature, conditions[0].value
     feature = FEATURES.get(name) if voice.ours else None
     if value is None:
-        if feature and name == "nearest_distance":
-            return "alone in their image"
-        return f"with no {feature.title}" if feature else f"where {name} has no value"
-    if voice.ours and name in ("label", "predicted_label"):
-        return f"of class {value}"
-    extent = _extent(conditions, feature.unit if feature else "")
+        absent = "other defect in the image" if name == "nearest_distance" else feature and feature.title
+        return ("with", f"no {absent}") if feature else ("where", f"{name} has no value")
+    if voice.ours and name in CLASS_COLUMNS:
+        return "of", f"class {value}"
     if feature is None:
-        return f"where {name} is {extent}"
-    return feature.phrase.format(extent if extent.startswith("over") else f"of {extent}")
+        return "where", f"{name} is {_extent(conditions, '')}"
+    return "with", f"{feature.title} {_extent(conditions, feature.unit)}"
 
 
-def subject(rule: Rule, voice: Voice) -> str:
-    """`faint defects with a contrast of 9 grey levels or less and an area of 80 px or less`."""
-    parts = sorted(by_feature(rule).values(), key=lambda part: clause(part, voice)[:2] != "of")
-    sides = [side(part) for part in parts if voice.ours]
-    adjectives = dict.fromkeys(word for each in sides if each for word in each.adjective.split(", ") if word)
-    first, *rest = (clause(part, voice) for part in parts)
-    for second in rest:
-        lead = second.split()[0]
-        first += " " + second if first.startswith("of ") else " and " + second.removeprefix(f"{lead} " * first.startswith(lead))
-    noun = voice.noun.removeprefix("found ")
-    return f"{', '.join(adjectives)} {noun}s {first}".strip()
+def clauses(rule: Rule, voice: Voice) -> str:
+    """`of class crack with area up to 80 px`, `where shift is night and speed is over 3`."""
+    parts = sorted(
+        (clause(part, voice) for part in by_feature(rule).values()), key=lambda p: _LEADS.index(p[0])
+    )
+    pairs = zip(["", *(lead for lead, _ in parts)], parts, strict=False)
+    return " ".join(f"{'and' if lead == last else lead} {text}" for last, (lead, text) in pairs)
+
+
+def subject(rule: Rule, voice: Voice, broad: Collection[str] = ()) -> str:
+    """`faint, small defects (contrast up to 9 grey levels, area up to 80 px)`. `broad` features get no adjective."""
+    measured = [part for part in by_feature(rule).values() if clause(part, voice)[0] == "with"]
+    ends = [side(part) for part in measured if part[0].feature not in broad]
+    adjectives = ", ".join(dict.fromkeys(end.adjective for end in ends if end and end.adjective))
+    noun = voice.noun.removeprefix("found ") + "s"
+    if not adjectives:
+        return f"{noun} {clauses(rule, voice)}"
+    others = tuple(condition for condition in rule if not any(condition in part for part in measured))
+    limits = ", ".join(clause(part, voice)[1] for part in measured)
+    return " ".join(filter(None, [adjectives, noun, clauses(others, voice), f"({limits})"]))
 
 
 def tally(rate: Rate) -> str:
@@ -108,7 +129,9 @@ def interval(rate: Rate) -> str:
 
 def headline(finding: Finding, voice: Voice) -> str:
     """The finding in two or three sentences."""
-    text = f"{sentence(subject(finding.conditions, voice))} {voice.verb} {tally(finding.inside)}"
+    text = (
+        f"{sentence(subject(finding.conditions, voice, finding.broad))} {voice.verb} {tally(finding.inside)}"
+    )
     rest, share = percent(finding.outside.value), f"That is {percent(finding.share)} of all {voice.failures}."
     if finding.first:
         return f"{text}, against {rest} for the rest. {share}"
@@ -120,13 +143,15 @@ def headline(finding: Finding, voice: Voice) -> str:
 def remarks(finding: Finding, voice: Voice) -> list[str]:
     """Further steps, look-alike features, and what narrows the finding's reach."""
     lines = [
-        f"A further step: among the others, those {' and '.join(clause(p, voice) for p in by_feature(step.conditions).values())} "
+        f"A further step: among the others, those {clauses(step.conditions, voice)} "
         f"{voice.verb} {tally(step.added)}, against {percent(step.outside.value)}."
         for step in finding.steps
     ]
     if finding.goes_with:
-        others = listing(clause((condition,), voice) for condition in finding.goes_with)
-        lines.append(f"Goes with: nearly the same {voice.noun}s are those {others}. Any of these could be the cause.")
+        others = listing(clauses((condition,), voice) for condition in finding.goes_with)
+        lines.append(
+            f"Goes with: nearly the same {voice.noun}s are those {others}. Any of these could be the cause."
+        )
     if finding.test == "within groups":
         lines.append("It holds inside the groups, each compared with its own rate.")
     if finding.groups < 5 and finding.groups < finding.inside.events:
@@ -147,8 +172,8 @@ def reach(search: Search, voice: Voice) -> str:
         text += " This much data could hardly have shown one."
     elif not search.findings:
         text += (
-            f" A slice of {percent(PROBE_SHARE)} of them would have shown from a rate of about "
-            f"{percent(search.detectable)}, against {percent(overall.value)} overall."
+            f" To show in this much data, {percent(PROBE_SHARE)} of them would have to fail about "
+            f"{percent(search.detectable)} of the time, against {percent(overall.value)} overall."
         )
     if search.groups < min(FEW_GROUPS, overall.rows):
         text += f" With {count(search.groups, 'group')}, what is the same throughout a group could hardly be tested."

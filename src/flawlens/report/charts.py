@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 from flawlens.arrays import Array
 from flawlens.reasoning.evidence import Profile
 from flawlens.statistics.intervals import Rate
-from flawlens.words import number, percent
+from flawlens.words import percent, rough
 
 
 def _svg(width: float, height: float, label: str, parts: Sequence[str]) -> Markup:
@@ -33,7 +33,9 @@ def _rect(x: float, y: float, width: float, height: float, kind: str) -> str:
 
 def _ceiling(share: float) -> float:
     """A round top for an axis of rates."""
-    return next(top for top in (0.004, 0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0) if top >= min(share, 1))
+    return next(
+        top for top in (0.004, 0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0) if top >= min(share, 1)
+    )
 
 
 def profile(data: Profile, overall: Rate) -> Markup:
@@ -47,7 +49,10 @@ def profile(data: Profile, overall: Rate) -> Markup:
 
     parts = []
     for tick in (0, limit / 2, limit):
-        parts += [_line(x(tick), top - 2, x(tick), bottom, "grid"), _text(x(tick), bottom + 16, percent(tick), "middle")]
+        parts += [
+            _line(x(tick), top - 2, x(tick), bottom, "grid"),
+            _text(x(tick), bottom + 16, percent(tick), "middle"),
+        ]
     for at, bar in enumerate(data.bars):
         y, rate, strong = top + step * (at + 0.5), bar.rate, " strong" * bar.inside
         parts += [
@@ -58,20 +63,29 @@ def profile(data: Profile, overall: Rate) -> Markup:
             _text(right + 56, y + 4, f"{rate.events:,} of {rate.rows:,}"),
         ]
     at = x(overall.value)
-    parts += [_line(at, top - 8, at, bottom, "reference"), _text(at, top - 13, f"overall {percent(overall.value)}", "middle")]
+    parts += [
+        _line(at, top - 8, at, bottom, "reference"),
+        _text(at, top - 13, f"overall {percent(overall.value)}", "middle"),
+    ]
     return _svg(530, bottom + 22, f"Failure rate by {data.title}", parts)
 
 
 def interval(rate: Rate) -> Markup:
     """A rate and its interval, small enough for a table's cell."""
     low, middle, high = (4 + 112 * share for share in (rate.low, rate.value, rate.high))
-    parts = [_line(4, 7, 116, 7, "track"), _line(low, 7, high, 7, "span"), f'<circle cx="{middle:.1f}" cy="7" r="3.5" class="hot"/>']
+    parts = [
+        _line(4, 7, 116, 7, "track"),
+        _line(low, 7, high, 7, "span"),
+        f'<circle cx="{middle:.1f}" cy="7" r="3.5" class="hot"/>',
+    ]
     return _svg(120, 14, f"{percent(rate.low)} to {percent(rate.high)}", parts)
 
 
 def _axis(low: float, high: float, left: float, right: float, log: bool) -> Callable[[float], float]:
     bend = math.log if log else float
-    return lambda value: left + (right - left) * (bend(min(max(value, low), high)) - bend(low)) / (bend(high) - bend(low))
+    return lambda value: (
+        left + (right - left) * (bend(min(max(value, low), high)) - bend(low)) / (bend(high) - bend(low))
+    )
 
 
 def effective_range(values: Array, outcome: Array, span: tuple[float, float] | None, label: str) -> Markup:
@@ -96,5 +110,9 @@ def effective_range(values: Array, outcome: Array, span: tuple[float, float] | N
         heights = (bottom - (bottom - top) * counts / every.max()).tolist()
         steps = "".join(f"V{height:.1f}h{(right - left) / bins:.2f}" for height in heights)
         parts.append(f'<path d="M{left} {bottom}{steps}V{bottom}z" class="{kind}"/>')
-    parts += [_line(left, bottom, right, bottom, "grid"), _text(left, 72, number(low, 4)), _text(right, 72, number(high, 4), "end")]
+    parts += [
+        _line(left, bottom, right, bottom, "grid"),
+        _text(left, 72, rough(low)),
+        _text(right, 72, rough(high), "end"),
+    ]
     return _svg(240, 76, label, [*parts, _text(120, 72, "log scale", "middle") * log])

@@ -22,10 +22,23 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = words.count, words.listing, words.number, words.percent, words.sentence, wording.interval
+    helpers = (
+        words.count,
+        words.listing,
+        words.number,
+        words.percent,
+        words.rough,
+        words.sentence,
+        wording.interval,
+    )
     environment.filters |= {helper.__name__: helper for helper in helpers}
     environment.filters["file_name"] = lambda path: Path(path).name or path
-    environment.globals |= {"charts": charts, "wording": wording, "features": FEATURES, "version": __version__}
+    environment.globals |= {
+        "charts": charts,
+        "wording": wording,
+        "features": FEATURES,
+        "version": __version__,
+    }
     environment.globals["asset"] = lambda name: (_TEMPLATES / name).read_text(encoding="utf-8")
     return environment
 

@@ -59,7 +59,9 @@ def documented(command: F) -> F:
     own = inspect.cleandoc(command.__doc__ or "")
     shared = [name for name in inspect.signature(command).parameters if not re.search(f"^{name}$", own, re.M)]
     heading = "" if "Parameters\n" in own else "\n\nParameters\n----------"
-    command.__doc__ = own + heading + "".join(f"\n{name}\n{textwrap.indent(_HELP[name], '    ')}" for name in shared)
+    command.__doc__ = (
+        own + heading + "".join(f"\n{name}\n{textwrap.indent(_HELP[name], '    ')}" for name in shared)
+    )
     del command.__annotations__["return"]  # its class is loaded only when the command runs
     return command
 
@@ -85,7 +87,9 @@ def reader_options(given: dict[str, Any]) -> "Options":
 
     from flawlens.formats.labels import Options
 
-    for name, kinds in dict(mode=Mode, crowd=Crowd, unlabelled=Unlabelled, decimal=Decimal, date_order=DateOrder).items():  # noqa: C408
+    for name, kinds in dict(
+        mode=Mode, crowd=Crowd, unlabelled=Unlabelled, decimal=Decimal, date_order=DateOrder
+    ).items():
         choice(f"--{name.replace('_', '-')}", given.get(name), kinds)
     require(given.get("seed", 0) >= 0, "--seed", "0 or more", given.get("seed"))
     require(0 < given.get("iou", 1) <= 1, "--iou", "above 0 and at most 1", given.get("iou"))

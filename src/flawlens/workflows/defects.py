@@ -19,7 +19,9 @@ def regions(images: pl.DataFrame, image: Array, rows: Array, outcome: dict[str, 
     measured = pl.DataFrame(rows, NAMES, orient="row").fill_nan(None)
     whole = [name for name, feature in FEATURES.items() if feature.whole]
     # Rounded here, so that a finding selects the same rows from the written table as from this one.
-    measured = measured.select(pl.col(*PLACE_COLUMNS, *FEATURES).round(4)).cast(dict.fromkeys(whole, pl.Int64))
+    measured = measured.select(pl.col(*PLACE_COLUMNS, *FEATURES).round(4)).cast(
+        dict.fromkeys(whole, pl.Int64)
+    )
     own = images[image]
     parts = own.select("image", "group"), pl.DataFrame(outcome), measured, own.drop("image", "group")
     return pl.DataFrame([column for part in parts for column in part])
@@ -35,7 +37,11 @@ def _keys(image: Array, true: bool) -> dict[str, pl.Series]:
 
 
 def with_outcomes(
-    images: pl.DataFrame, scene: Scene, result: Outcomes, truth: Sequence[Array], predicted: Sequence[Array] | None
+    images: pl.DataFrame,
+    scene: Scene,
+    result: Outcomes,
+    truth: Sequence[Array],
+    predicted: Sequence[Array] | None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The true defects, and the kept predictions, whose measurements are null without `predicted`."""
     classes, pairs, found = np.array(scene.classes, dtype=object), scene.pairs, result.pair >= 0
@@ -71,4 +77,6 @@ def with_outcomes(
 
 def combined(truth: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
     """A row per true defect and per unmatched prediction, image by image."""
-    return pl.concat([truth, predictions.filter(pl.col("label").is_null())]).sort("_sample", maintain_order=True)
+    return pl.concat([truth, predictions.filter(pl.col("label").is_null())]).sort(
+        "_sample", maintain_order=True
+    )

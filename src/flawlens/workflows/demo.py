@@ -33,8 +33,13 @@ def demo(*, out: Folder = None, parts: int = 240, seed: int = 0, workers: Worker
     from flawlens.simulation import production
 
     if out is not None and not production.owns(Path(out) / _DATA):
-        raise InputError(f"{Path(out) / _DATA}: it holds files that the demo did not write. Choose another --out.")
-    with tempfile.TemporaryDirectory() as scratch, output.staged(Path(scratch if out is None else out)) as folder:
+        raise InputError(
+            f"{Path(out) / _DATA}: it holds files that the demo did not write. Choose another --out."
+        )
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        output.staged(Path(scratch if out is None else out)) as folder,
+    ):
         data = folder / _DATA
         production.produce(data, parts, seed, workers)
         files = data / "images", data / "truth.json", data / "predictions.json"
@@ -42,11 +47,19 @@ def demo(*, out: Folder = None, parts: int = 240, seed: int = 0, workers: Worker
         for side in ("truth", "predictions"):
             result.account.sides[side]["path"] = f"{_DATA}/{side}.json"
         # The folder moves or goes, so the result keeps the pictures for its report.
-        held = [
-            msgspec.structs.replace(sample, image=images.read(data / "images" / sample.name)[0][..., ::-1])
-            for sample in result.samples
-        ] if out is None else None
+        held = (
+            [
+                msgspec.structs.replace(
+                    sample, image=images.read(data / "images" / sample.name)[0][..., ::-1]
+                )
+                for sample in result.samples
+            ]
+            if out is None
+            else None
+        )
         if out is not None:
             result.write(folder)
-    moved = [msgspec.structs.replace(s, image=Path(out or "") / _DATA / "images" / s.name) for s in result.samples]
+    moved = [
+        msgspec.structs.replace(s, image=Path(out or "") / _DATA / "images" / s.name) for s in result.samples
+    ]
     return replace(result, samples=held or moved)

@@ -44,5 +44,7 @@ def build(inputs: loading.Inputs) -> Measurement:
     loading.require_defects(labelled, account.sides["truth"]["path"])
     images, scene = loading.describe(labelled.samples, results, inputs, account), labelled.scene()
     label = pl.Series(scene.classes).gather(scene.truth_class)
-    table = defects.regions(images.table, scene.truth_image, np.concatenate([r.truth for r in results]), {"label": label})
+    table = defects.regions(
+        images.table, scene.truth_image, np.concatenate([r.truth for r in results]), {"label": label}
+    )
     return Measurement(table.filter(~scene.crowd), account)

@@ -79,31 +79,47 @@ def build(
     workers: Workers,
 ) -> TableFindings:
     table, account = read_table(source, options), Account()
-    account.add(f"{count(len(table.frame), 'row')} and {count(table.frame.width, 'column')}. {' '.join(table.notes)}".strip())
+    account.add(
+        f"{count(len(table.frame), 'row')} and {count(table.frame.width, 'column')}. {' '.join(table.notes)}".strip()
+    )
     if metadata is not None:
         table = _with_metadata(table, read_table(metadata, options), account)
     target = table.column(target, "--target")
     given = [exclude] if isinstance(exclude, str) else exclude
     listed = [name for item in given for name in ([item] if item in table.frame else arguments.names(item))]
     left_out = {table.column(name, "--exclude"): "it was excluded" for name in listed}
-    left_out |= {name: "it follows from the outcome" for name in OUTCOME_COLUMNS if name in table.frame and name != target}
+    left_out |= {
+        name: "it follows from the outcome"
+        for name in OUTCOME_COLUMNS
+        if name in table.frame and name != target
+    }
 
     ours = {"image", "label", *FEATURES} <= set(table.frame.columns)
     frame, failed = table.frame, _failed(table, target, failure)
-    voice = wording.Voice(target, "row", "fail" if failure is None else f"have {target} {failure}", "failures", ours)
+    voice = wording.Voice(
+        target, "row", "fail" if failure is None else f"have {target} {failure}", "failures", ours
+    )
     if ours:
         left_out |= dict.fromkeys(PLACE_COLUMNS, "the characteristics describe place and size")
         if "outcome" in frame:
-            frame, failed, voice = _own_rows(table, failed, str(failure) if target == "outcome" else "", voice, left_out)
+            frame, failed, voice = _own_rows(
+                table, failed, str(failure) if target == "outcome" else "", voice, left_out
+            )
     if failed.has_nulls():
-        account.add(f"{count(failed.null_count(), 'row')} with no value for {target}: left out.", warning=True)
+        account.add(
+            f"{count(failed.null_count(), 'row')} with no value for {target}: left out.", warning=True
+        )
         frame, failed = frame.filter(failed.is_not_null()), failed.drop_nulls()
     outcome = failed.to_numpy().astype(bool)
 
     by, inner = _grouping(Table(frame, table.where, []), group, {target, *left_out})
     groups = candidates.codes(frame[by]) if by else np.arange(len(frame))
     units = _nested(groups, candidates.codes(frame[inner])) if inner else np.arange(len(frame))
-    how = f"by {by}" if by else "one each: rows are taken as independent (--group names those that fail together)"
+    how = (
+        f"by {by}"
+        if by
+        else "one each: rows are taken as independent (--group names those that fail together)"
+    )
     account.add(f"The rows form {count(len(np.unique(groups)), 'group')}, {how}.")
     names = [name for name in frame.columns if name not in {target, by, inner, *left_out}]
     columns, unusable = candidates.choose(frame, names, len(np.unique(groups)))
@@ -112,7 +128,18 @@ def build(
         if ours and name not in (*FEATURES, "label", "predicted_label") and column.levels is not None:
             if candidates.restates(column, candidates.codes(frame["label"].fill_null(""))):
                 left_out[name] = "it restates the truth"
-        elif frame[name].n_unique() == 2 == len(np.unique(_nested(candidates.codes(frame[name].is_null() if frame[name].has_nulls() else frame[name]), outcome))):
+        elif (
+            frame[name].n_unique()
+            == 2
+            == len(
+                np.unique(
+                    _nested(
+                        candidates.codes(frame[name].is_null() if frame[name].has_nulls() else frame[name]),
+                        outcome,
+                    )
+                )
+            )
+        ):
             left_out[name] = "it is the target under another name"
     columns = {name: column for name, column in columns.items() if name not in left_out}
     if not columns and outcome.any():
@@ -131,7 +158,9 @@ def _nested(outer: Array, inner: Array) -> Array:
 def _with_metadata(table: Table, extra: Table, account: Account) -> Table:
     names = table.frame[table.column("image", "to join --metadata, the column")].cast(pl.String).fill_null("")
     joined = image_metadata.join(extra, names.unique().sort().to_list(), account)[candidates.codes(names)]
-    return table._replace(frame=table.frame.with_columns(joined.rename(lambda n: f"meta_{n}" if n in table.frame else n)))
+    return table._replace(
+        frame=table.frame.with_columns(joined.rename(lambda n: f"meta_{n}" if n in table.frame else n))
+    )
 
 
 def _failed(table: Table, target: str, failure: object) -> pl.Series:
@@ -139,12 +168,16 @@ def _failed(table: Table, target: str, failure: object) -> pl.Series:
     column = table.frame[target]
     if not column.count() or column.dtype.is_nested():
         raise InputError(f"{table.where}: its column {target} holds no plain values.")
-    binary = column.dtype == pl.Boolean or (column.dtype.is_numeric() and column.cast(pl.Float64).is_in([0.0, 1.0]).all())
+    binary = column.dtype == pl.Boolean or (
+        column.dtype.is_numeric() and column.cast(pl.Float64).is_in([0.0, 1.0]).all()
+    )
     text = column.cast(pl.Int8) if binary else column
     text = text.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace(r"^(-?\d+)\.0$", "$1")
     values = listing(column.drop_nulls().unique(maintain_order=True))
     if failure is None and not binary:
-        raise InputError(f"{table.where}: {target} holds {values}, not true/false or 0/1. Name the failing value with --failure.")
+        raise InputError(
+            f"{table.where}: {target} holds {values}, not true/false or 0/1. Name the failing value with --failure."
+        )
     wanted = "1" if failure is None else str(failure).strip().lower()
     wanted = {"true": "1", "false": "0"}.get(wanted, wanted) if binary else wanted
     failed = text.is_in([wanted, wanted.removesuffix(".0")])
@@ -174,7 +207,12 @@ def _own_rows(
 def _grouping(table: Table, asked: str | None, taken: set[str]) -> tuple[str | None, str | None]:
     """The column of the groups, and the column of the images or parts inside them."""
     frame = table.frame
-    named = [name for wanted in ("group", "image") for name in frame.columns if name.lower() == wanted and name not in taken]
+    named = [
+        name
+        for wanted in ("group", "image")
+        for name in frame.columns
+        if name.lower() == wanted and name not in taken
+    ]
     things = sorted(
         (column.n_unique(), column.name)
         for column in frame
@@ -189,6 +227,8 @@ def _grouping(table: Table, asked: str | None, taken: set[str]) -> tuple[str | N
     nested = (
         name
         for name in levels
-        if by and name != by and frame[by].n_unique() < frame.select(by, name).n_unique() <= 1.05 * frame[name].n_unique()
+        if by
+        and name != by
+        and frame[by].n_unique() < frame.select(by, name).n_unique() <= 1.05 * frame[name].n_unique()
     )
     return by, next(nested, None)
