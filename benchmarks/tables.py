@@ -71,9 +71,7 @@ def generate(seed, pattern="none", layout="rows", nulls=False, rows=ROWS):
         extra["defects_in_image"] = np.bincount(ids)[ids]
     if pattern == "within":
         values[:, 0] -= (np.bincount(ids, values[:, 0]) / np.maximum(np.bincount(ids), 1))[ids]
-    absent = (
-        (rng.random((rows, COLUMNS)) < 0.2) & (np.arange(COLUMNS) % 3 == 0) & (nulls or pattern == "null")
-    )
+    absent = (rng.random((rows, COLUMNS)) < 0.2) & (np.arange(COLUMNS) % 3 == 0) & (nulls or pattern == "null")
 
     truth, chance = None, np.full(rows, rng.uniform(0.1, 0.3))
     if pattern in ("single", "pair", "band"):

@@ -1,8 +1,7 @@
 """Find out which defects a camera inspection gets wrong, and why."""
 
-__version__ = "0.1.0"
-
 from flawlens.errors import InputError
+from flawlens.version import __version__
 from flawlens.workflows.demo import demo
 from flawlens.workflows.explain import explain
 from flawlens.workflows.measure import measure

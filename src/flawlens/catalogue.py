@@ -128,7 +128,7 @@ _ALL = [
              low="faint/faint", high="high-contrast/coverage"),
     _feature("sharpness", "context", "edge step", " grey levels",
              "Mean step in brightness between neighbouring pixels across the defect's edge.",
-             low="faint-edged/soft", high="sharp-edged/coverage"),
+             low="faint/soft", high="sharp-edged/coverage"),
     _feature("length", "context", "length", " px", "Long side of the smallest rotated rectangle around it.",
              low="short/small", high="long/large"),
     _feature("thickness", "context", "thickness", " px", "Diameter of the largest circle that fits inside.",

@@ -57,9 +57,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         with Image.open(path) as image:
             if image.width * image.height > MOST_PIXELS:
                 size = f"{image.width:,} x {image.height:,}"
-                raise InputError(
-                    f"{path}: {size} pixels is past the limit of 1,000 megapixels. Cut it into tiles."
-                )
+                raise InputError(f"{path}: {size} pixels is past the limit of 1,000 megapixels. Cut it into tiles.")
             yield image
     except InputError:
         raise
@@ -93,9 +91,7 @@ def _decode(path: Path | Array, upright: bool) -> Array:
     if pixels is None:
         raise UnreadableImageError(f"{path}: not a whole picture in a known format.")
     if pixels.dtype not in (np.uint8, np.uint16):
-        raise InputError(
-            f"{path}: its pixels are {pixels.dtype}. Save the images with 8 or 16 bits per channel."
-        )
+        raise InputError(f"{path}: its pixels are {pixels.dtype}. Save the images with 8 or 16 bits per channel.")
     return pixels
 
 
@@ -118,9 +114,7 @@ def read(path: Path | Array, bits: int = 8, upright: bool = True) -> tuple[Array
     if (highest := int(pixels.max())) >= 2**bits:
         needed = highest.bit_length() + highest.bit_length() % 2
         where = path if isinstance(path, Path) else "An image"
-        raise DepthError(
-            f"{where}: it holds the value {highest:,}, which needs --bits {needed}, not {bits}.", needed
-        )
+        raise DepthError(f"{where}: it holds the value {highest:,}, which needs --bits {needed}, not {bits}.", needed)
     return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / (2**bits - 1))), True
 
 

@@ -43,9 +43,7 @@ def staged(out: Path, inputs: Iterable[object] = ()) -> Iterator[Path]:
                 if any(source.is_relative_to(target.resolve()) for source in sources):
                     raise InputError(f"{target}: the results would replace this input. Choose another --out.")
                 if target.exists() and target.is_dir() != entry.is_dir():
-                    raise InputError(
-                        f"{target}: this is in the way of a result. Move it, or choose another --out."
-                    )
+                    raise InputError(f"{target}: this is in the way of a result. Move it, or choose another --out.")
                 moves += [(target, old / entry.name)] * target.exists() + [(entry, target)]
             _move_all(moves)
     except BaseException:
@@ -80,9 +78,7 @@ def write_csv(path: Path, table: pl.DataFrame) -> None:
     """UTF-8 CSV in which text stays text: an apostrophe goes before what a spreadsheet would run."""
 
     def guard(text: pl.Expr) -> pl.Expr:
-        return (
-            pl.when(text.str.contains(FORMULA) & ~text.str.contains(_NUMBER)).then("'" + text).otherwise(text)
-        )
+        return pl.when(text.str.contains(FORMULA) & ~text.str.contains(_NUMBER)).then("'" + text).otherwise(text)
 
     names = pl.DataFrame({"name": table.columns}).select(guard(pl.col("name"))).to_series()
     columns = [guard(pl.nth(at)) if kind == pl.String else pl.nth(at) for at, kind in enumerate(table.dtypes)]

@@ -63,13 +63,11 @@ def _count(window: Array, zones: Array, histograms: Array) -> float:
                 y, x = min(row + down, rows - 1), min(column + 1 - down, columns - 1)
                 if zones[y, x] + zone == _DEFECT + _BACKGROUND:
                     beside = max(window[y, x, 0], window[y, x, last // 2], window[y, x, last])
-                    steps += abs(value - np.int64(beside))
+                    steps += int(abs(value - np.int64(beside)))
                     edges += 1
     for zone in range(2):  # the pixels not yet counted under a saturation are grey
         for level in range(256):
-            histograms[zone, 1, 0] += histograms[zone, 2, level] - (
-                histograms[zone, 1, level] if level else 0
-            )
+            histograms[zone, 1, 0] += histograms[zone, 2, level] - (histograms[zone, 1, level] if level else 0)
     return steps / edges
 
 

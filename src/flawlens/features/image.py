@@ -39,15 +39,11 @@ def measure_image(sample: Sample, bits: int = 8) -> Measured:
     if sample.image is not None:
         pixels, deep = images.read(sample.image, bits, sample.upright)
         if pixels.shape[:2] != (sample.height, sample.width):
-            raise InputError(
-                f"{sample.name}: its pixels do not have the size that its header states. Save it again."
-            )
+            raise InputError(f"{sample.name}: its pixels do not have the size that its header states. Save it again.")
         look = fingerprint(pixels)
         if sample.truth or sample.predictions:
             brightness = _brightness(pixels)
-    truth, predicted = (
-        _measure(side, sample, pixels, brightness) for side in (sample.truth, sample.predictions)
-    )
+    truth, predicted = (_measure(side, sample, pixels, brightness) for side in (sample.truth, sample.predictions))
     boxes = np.hstack([truth[:, :2], truth[:, :2] + truth[:, 2:4]])
     if sample.frame != "known":
         unknown = [NAMES.index(name) for name in _UNKNOWN[sample.frame]]

@@ -45,9 +45,7 @@ def _pattern(decimal: str) -> str:
     return rf"^[+-]?(({whole}({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?|(?i:inf(inity)?))$"
 
 
-def typed(
-    frame: pl.DataFrame, where: str, separator: str, options: Options, notes: list[str]
-) -> pl.DataFrame:
+def typed(frame: pl.DataFrame, where: str, separator: str, options: Options, notes: list[str]) -> pl.DataFrame:
     """Give each column the type that all of its cells have. Codes with leading zeros stay text."""
     columns, pending, evidence = {}, {}, set()
     for column in frame:
@@ -69,9 +67,7 @@ def typed(
             columns[name] = dates
         else:
             _refuse_stray_text(present, where)
-            columns[name] = (
-                column.str.replace(r"^'('*[=+\-@])", "$1") if column.str.contains(FORMULA).any() else column
-            )
+            columns[name] = column.str.replace(r"^'('*[=+\-@])", "$1") if column.str.contains(FORMULA).any() else column
     for name, marks in pending.items():
         text = columns[name]
         if len(marks) > 1 and (doubtful := text.filter(text.str.contains("[.,]"))).len():
@@ -108,9 +104,7 @@ def _refuse_stray_text(present: pl.Series, where: str) -> None:
     numbers = present.filter(numeric)
     measured = numbers.str.contains("[.,]").sum() > len(numbers) / 2 and numbers.n_unique() > 10
     if measured and len(numbers) >= 0.9 * len(present):
-        stray = present.filter(
-            ~numeric if len(numbers) < len(present) else ~present.str.contains(_pattern("."))
-        )
+        stray = present.filter(~numeric if len(numbers) < len(present) else ~present.str.contains(_pattern(".")))
         if len(stray):
             raise InputError(
                 f"{where}: column {present.name} holds numbers such as {numbers[0]}, but also '{stray[0]}'. "
@@ -132,9 +126,7 @@ def _dates(text: pl.Series, where: str, options: Options) -> pl.Series | None:
         years_first = text.str.contains(r"^\d{4}")
         tries = [
             pl.when(pl.lit(years_first) == day.startswith("%Y")).then(
-                pl.lit(text)
-                .str.to_datetime(day + time, strict=False, time_unit="us")
-                .dt.replace_time_zone(None)
+                pl.lit(text).str.to_datetime(day + time, strict=False, time_unit="us").dt.replace_time_zone(None)
             )
             for day in days
             for time in (_TIMES if present.str.contains(":").any() else [""])

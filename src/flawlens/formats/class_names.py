@@ -22,12 +22,8 @@ def find(folder: Path, encoding: str | None) -> tuple[dict[int, str], Path | Non
         ]
         if found:
             names, settings, path = found[0]
-            if path.name != "data.yaml" and (
-                rivals := [other for given, _, other in found if given != names]
-            ):
-                raise InputError(
-                    f"{path} and {rivals[0].name} name the classes differently. Settle it with --classes."
-                )
+            if path.name != "data.yaml" and (rivals := [other for given, _, other in found if given != names]):
+                raise InputError(f"{path} and {rivals[0].name} name the classes differently. Settle it with --classes.")
             return names, path, settings
     return {}, None, {}
 

@@ -13,9 +13,7 @@ from flawlens.words import listing
 def rename(labels: LabelSet, names: Mapping[str, str]) -> None:
     if any(old != new for old, new in names.items()):
         for entry in labels.entries:
-            entry.regions = [
-                replace(region, label=names.get(region.label, region.label)) for region in entry.regions
-            ]
+            entry.regions = [replace(region, label=names.get(region.label, region.label)) for region in entry.regions]
 
 
 def name_ids(labels: LabelSet, options: Options, offset: int | None = None) -> None:
@@ -106,9 +104,7 @@ def _offset(labels: LabelSet, names: dict[int, str], source: str, given: int | N
     if not fitting or (usual and 0 in fitting):
         return 0
     if len(fitting) > 1:
-        readings = " or ".join(
-            f"{offset} (id {min(ids)} is {names[min(ids) + offset]})" for offset in fitting
-        )
+        readings = " or ".join(f"{offset} (id {min(ids)} is {names[min(ids) + offset]})" for offset in fitting)
         raise InputError(
             f"{labels.where}: its class ids ({listing(sorted(ids))}) fit those of {source} in more than one way, "
             f"since tools count from 0 or from 1. Settle it with --class-offset {readings}."

@@ -54,8 +54,7 @@ def read(text: str | bytes, where: str, options: Options) -> LabelSet:
     labels.classes = {int(key): name for key, name in names.items() if key.isdecimal()}
     labels.lists_good = bool(data.images)
     entries = {
-        str(image.id): Entry(image.file_name, [], size_of(image.width, image.height), image.id)
-        for image in data.images
+        str(image.id): Entry(image.file_name, [], size_of(image.width, image.height), image.id) for image in data.images
     }
     if len(entries) < len(data.images) or len(names) < len(data.categories):
         kind = "images" if len(entries) < len(data.images) else "categories"
@@ -69,21 +68,17 @@ def read(text: str | bytes, where: str, options: Options) -> LabelSet:
                 continue
             entry = entries[key] = Entry(annotation.file_name, [], None, annotation.image_id)
         if names and label not in names:
-            raise InputError(
-                f"{where}: an annotation of image {key} has category {label}, which is not listed."
-            )
+            raise InputError(f"{where}: an annotation of image {key} has category {label}, which is not listed.")
         if annotation.segments_info:
             raise InputError(f"{where}: COCO panoptic files are not supported. Export instances instead.")
         box = annotation.bbox or None
         if box is not None and len(box) != 4:
-            raise InputError(
-                f"{where}: a bbox of image {key} has {len(box)} numbers, not x, y, width and height."
-            )
+            raise InputError(f"{where}: a bbox of image {key} has {len(box)} numbers, not x, y, width and height.")
         if len(annotation.keypoints) > 4:
             labels.skipped["sets of keypoints"] += 1
         shape = _shape(annotation) if annotation.segmentation or annotation.poly else None
         crowd = crowds and bool(annotation.iscrowd)
-        entry.regions.append(Region(names.get(label, label), box, shape, annotation.score, crowd))  # type: ignore[arg-type]
+        entry.regions.append(Region(names.get(label, label), box, shape, annotation.score, crowd))
     labels.entries = list(entries.values())
     labels.numbered = labels.numbered and all(label.isdecimal() for label in labels.labels())
     return labels

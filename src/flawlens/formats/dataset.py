@@ -55,15 +55,9 @@ def list_images(source: object, masks: frozenset[Path]) -> dict[str, Path | Arra
     if isinstance(source, Mapping):
         held = {str(name): np.asarray(pixels) for name, pixels in source.items()}
         for name, pixels in held.items():
-            if (
-                pixels.dtype not in (np.uint8, np.uint16)
-                or pixels.shape[2:] not in ((), (3,), (4,))
-                or pixels.ndim < 2
-            ):
+            if pixels.dtype not in (np.uint8, np.uint16) or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
                 found = f"{pixels.dtype} of shape {pixels.shape}"
-                raise InputError(
-                    f"{name}: an image must be uint8 or uint16, and grey or RGB; this is {found}."
-                )
+                raise InputError(f"{name}: an image must be uint8 or uint16, and grey or RGB; this is {found}.")
         return dict(held)
     if not isinstance(source, str | Path):
         raise InputError("Give the folder of images, or --no-images to work from the label files alone.")
@@ -71,9 +65,7 @@ def list_images(source: object, masks: frozenset[Path]) -> dict[str, Path | Arra
     if not folder.is_dir():
         raise InputError(f"{folder}: {'IMAGES must be a folder' if folder.exists() else 'no such folder'}.")
     paths: dict[str, Path | Array] = {
-        name: folder / name
-        for name in images.files(folder)
-        if not masks or (folder / name).resolve() not in masks
+        name: folder / name for name in images.files(folder) if not masks or (folder / name).resolve() not in masks
     }
     if not paths:
         raise InputError(f"{folder}: it holds no images ({listing(sorted(images.SUFFIXES), 20)}).")
@@ -89,29 +81,21 @@ def join(
 ) -> list[Sample]:
     """A sample for every image that the truth speaks for. Without `pictures`, the labels give the images."""
     absent_is_good = options.unlabelled == "good" or (options.unlabelled == "auto" and not truth.lists_good)
-    names = list(
-        pictures if pictures is not None else dict.fromkeys(_title(entry) for entry in truth.entries)
-    )
+    names = list(pictures if pictures is not None else dict.fromkeys(_title(entry) for entry in truth.entries))
     if pictures is None and predictions and absent_is_good:
         known = Index(names)
         titles = (_title(entry) for entry in predictions.entries)
         names += [title for title in dict.fromkeys(titles) if not known.candidates(Name.of(title))]
     index = Index(names)
     true = _attach(truth, index, lambda entry: index.find(_title(entry), truth.where), account)
-    predicted = (
-        _attach(predictions, index, _finder(predictions, truth, true, index), account) if predictions else {}
-    )
+    predicted = _attach(predictions, index, _finder(predictions, truth, true, index), account) if predictions else {}
 
     chosen = _in_scope(index, true, predicted, account)
     unlabelled = [names[at] for at in chosen if at not in true]
     if absent_is_good:
-        account.name(
-            unlabelled, "image", "without a label, taken as good (--unlabelled skip leaves out)", False
-        )
+        account.name(unlabelled, "image", "without a label, taken as good (--unlabelled skip leaves out)", False)
     else:
-        account.name(
-            unlabelled, "image", "that the truth does not list, left out (--unlabelled good counts them)"
-        )
+        account.name(unlabelled, "image", "that the truth does not list, left out (--unlabelled good counts them)")
         chosen = [at for at in chosen if at in true]
     sources = [pictures[names[at]] if pictures is not None else None for at in chosen]
     placers = Placer(truth.where), Placer(predictions.where if predictions else "")
@@ -169,11 +153,7 @@ def _attach(
             if len(closest) > 1 and not labels.layered:
                 rivals = listing((_title(entry) for entry in closest), 3)
                 raise InputError(f"{labels.where}: {rivals} are all labels for {index.texts[at]}. Keep one.")
-            if (
-                len({entry.id for entry in entries}) > 1
-                or not labels.layered
-                or len(closest) == 1 < len(index.texts)
-            ):
+            if len({entry.id for entry in entries}) > 1 or not labels.layered or len(closest) == 1 < len(index.texts):
                 lost += [entry for entry in entries if all(entry is not kept for kept in closest)]
                 claims[at] = closest
     if lost and not claims:
@@ -186,20 +166,16 @@ def _attach(
     return claims
 
 
-def _in_scope(
-    index: Index, true: Mapping[int, object], predicted: Mapping[int, object], account: Account
-) -> list[int]:
+def _in_scope(index: Index, true: Mapping[int, object], predicted: Mapping[int, object], account: Account) -> list[int]:
     """The images, less any train, val or test folder that the truth or the predictions leave out whole."""
     splits = [name.split for name in index.names]
     chosen = list(range(len(splits)))
     for side, covered in (("labels", true), ("predictions", predicted)):
         present = {splits[at] for at in chosen if at in covered}
-        absent = {splits[at] for at in chosen} - present - {None}
+        absent = {split for at in chosen if (split := splits[at])} - present
         if present and absent:
             dropped = [index.texts[at] for at in chosen if splits[at] in absent]
-            account.name(
-                dropped, "image", f"of a split with no {side} at all ({listing(sorted(absent))}), left out"
-            )  # type: ignore[type-var]
+            account.name(dropped, "image", f"of a split with no {side} at all ({listing(sorted(absent))}), left out")
             chosen = [at for at in chosen if splits[at] not in absent]
     return chosen
 
@@ -240,9 +216,7 @@ def _sample(
         relative = {entry.relative for entry in entries}
         shapes = (region.shape for entry in entries for region in entry.regions)
         if len(relative) > 1 or any(isinstance(shape, Runs) and not shape.height for shape in shapes):
-            raise InputError(
-                f"{name}: its labels need the image's size. Give the images, or --image-size WxH."
-            )
+            raise InputError(f"{name}: its labels need the image's size. Give the images, or --image-size WxH.")
         side = _NOMINAL if True in relative else math.ceil(max(map(extent, entries), default=1)) + 1
         size, frame = (side, side), "nominal" if True in relative else "open"
     elif size[0] * size[1] > images.MOST_PIXELS:

@@ -13,9 +13,7 @@ _REACH = 3  # no real label lies more than this many image sizes away
 
 def stated_size(entry: Entry) -> tuple[int, int] | None:
     """The size of the image that labels in pixels were drawn on, if they say."""
-    frames = (
-        region.shape for region in entry.regions if isinstance(region.shape, Runs) and region.shape.whole
-    )
+    frames = (region.shape for region in entry.regions if isinstance(region.shape, Runs) and region.shape.whole)
     return entry.size or next(((frame.width, frame.height) for frame in frames if frame.height), None)
 
 
@@ -44,9 +42,7 @@ class Placer:
         placed = (self._place(region, name, scale, width, height) for region in entry.regions)
         return [region for region in placed if region]
 
-    def _place(
-        self, region: Region, name: str, scale: tuple[int, int], width: int, height: int
-    ) -> Region | None:
+    def _place(self, region: Region, name: str, scale: tuple[int, int], width: int, height: int) -> Region | None:
         box, shape, limit = region.box, region.shape, _REACH * max(width, height) + 1000
         if box and scale != (1, 1):
             x, y, wide, high = (round(value * scale[at % 2], 6) for at, value in enumerate(box))
@@ -72,9 +68,7 @@ class Placer:
                 )
         if not all(-limit <= value <= limit for value in numbers):
             far = next(value for value in numbers if not -limit <= value <= limit)
-            raise InputError(
-                f"{self.where}: {name} is {width} x {height}, but a region has the coordinate {far:g}."
-            )
+            raise InputError(f"{self.where}: {name} is {width} x {height}, but a region has the coordinate {far:g}.")
         if region.confidence is not None and not abs(region.confidence) < 1e9:
             raise InputError(f"{self.where}: a region of {name} has the confidence {region.confidence}.")
         if box and min(box[2:]) <= 0:

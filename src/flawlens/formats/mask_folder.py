@@ -44,9 +44,7 @@ def read(folder: Path, names: list[str], options: Options, workers: Workers) -> 
     paths = [folder / name for name in names]
     found = dict(zip(names, each(_read_file, paths, workers, "Reading masks"), strict=True))
     known = {} if options.classes else class_names.find(folder, options.encoding)[0]
-    labels = assemble(
-        {_SUFFIX.sub("", stems[name]): layers for name, layers in found.items()}, str(folder), known
-    )
+    labels = assemble({_SUFFIX.sub("", stems[name]): layers for name, layers in found.items()}, str(folder), known)
     labels.files = frozenset(path.resolve() for path in paths)
     return labels
 
@@ -61,9 +59,7 @@ def assemble(found: Mapping[str, Layers], where: str, known: dict[int, str]) -> 
     if on_off and values == {"1"} and 1 in known and len(known) > 2:
         on_off = False
     by_folder = not {folder.lower() for folder in folders.values()} & _PLAIN_FOLDERS
-    by_folder &= (
-        on_off or (all(len(layers.parts) < 2 for layers in found.values()) and len(set(folders.values())) > 1)
-    )
+    by_folder &= on_off or (all(len(layers.parts) < 2 for layers in found.values()) and len(set(folders.values())) > 1)
     ids = {int(value) for value in values - {_FULL} if value.isdecimal()}
     void = not on_off and bool(ids) and max(ids) <= _MOST_IDS and len(ids) + 1 == len(values)
     if not on_off and not by_folder and ids:
@@ -75,9 +71,7 @@ def assemble(found: Mapping[str, Layers], where: str, known: dict[int, str]) -> 
         regions = []
         for value, parts in layers.parts.items():
             if void and value == _FULL:
-                labels.skipped["regions of value 255, which marks unlabelled pixels beside class ids"] += len(
-                    parts
-                )
+                labels.skipped["regions of value 255, which marks unlabelled pixels beside class ids"] += len(parts)
                 continue
             label = labels.classes.get(int(value), value) if value.isdecimal() else value
             label = folders[name] if by_folder else NO_CLASS if on_off else label
@@ -106,9 +100,7 @@ def split(values: Array, where: str, *, exact: bool = False, lossy: bool = False
     if not level.size:
         return Layers(size, {}, False)
     full = 65535 if level.max() > 255 else 1 if level.dtype.kind == "f" and level.max() <= 1 else 255
-    codes = (
-        values if values.ndim == 2 else values.astype(np.int32) @ np.array([65536, 256, 1], dtype=np.int32)
-    )
+    codes = values if values.ndim == 2 else values.astype(np.int32) @ np.array([65536, 256, 1], dtype=np.int32)
     present = np.unique(codes[level > 0])
     soft = not exact and (lossy or _has_soft_edges(level, present, full))
     if soft:
@@ -118,9 +110,7 @@ def split(values: Array, where: str, *, exact: bool = False, lossy: bool = False
             codes, present = (level > full / 2) * np.uint8(255), np.array([255])
         else:
             codes, present = _solid_colours(values, level, codes)
-    names = [
-        f"#{code:06x}" if values.ndim == 3 else _FULL if code == full else f"{code:g}" for code in present
-    ]
+    names = [f"#{code:06x}" if values.ndim == 3 else _FULL if code == full else f"{code:g}" for code in present]
     parts = {name: masks.parts(codes == code, left, top) for name, code in zip(names, present, strict=True)}
     return Layers(size, {name: found for name, found in parts.items() if found}, soft)
 
@@ -148,8 +138,6 @@ def _solid_colours(values: Array, level: Array, codes: Array) -> tuple[Array, Ar
     _, numbers = cv2.connectedComponents(inside.view(np.uint8))
     codes = np.minimum(128 * tint, 255) @ np.array([65536, 256, 1]) * inside
     present, place = np.unique(codes, return_inverse=True)
-    votes = np.bincount(
-        (numbers * len(present) + place).ravel(), minlength=(numbers.max() + 1) * len(present)
-    )
+    votes = np.bincount((numbers * len(present) + place).ravel(), minlength=(numbers.max() + 1) * len(present))
     commonest = present[votes.reshape(-1, len(present)).argmax(axis=1)]
     return commonest[numbers] * inside, np.unique(commonest[1:])

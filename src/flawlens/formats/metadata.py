@@ -34,27 +34,19 @@ def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:
     chosen: list[int | None] = [None] * len(names)
     for at, claims in rows.items():
         closest = [row for likeness, row in claims if likeness == max(claims)[0]]
-        if differing := [
-            column.name for column in rest if len(closest) > 1 and column[closest].n_unique() > 1
-        ]:
+        if differing := [column.name for column in rest if len(closest) > 1 and column[closest].n_unique() > 1]:
             raise InputError(
                 f"{table.where}: {names[at]} has {len(closest)} rows that differ in {listing(differing)}. "
                 "Metadata needs one row per image."
             )
         chosen[at] = closest[0]
-    account.add(
-        f"{title} joins {len(rows):,} of the images by its column {key}. {' '.join(table.notes)}".strip()
-    )
+    account.add(f"{title} joins {len(rows):,} of the images by its column {key}. {' '.join(table.notes)}".strip())
     account.name(lost, "row", f"of {title} for images that are not evaluated", False)
-    account.name(
-        [name for at, name in enumerate(names) if at not in rows], "image", f"without a row in {title}"
-    )
+    account.name([name for at, name in enumerate(names) if at not in rows], "image", f"without a row in {title}")
     renamed = [own_name(name) for name in rest.columns]
     if len(set(renamed)) < len(renamed):
         clash = next(name for name in rest.columns if name != own_name(name) in rest.columns)
-        raise InputError(
-            f"{table.where}: its column {clash} would become meta_{clash}, which it has too. Rename one."
-        )
+        raise InputError(f"{table.where}: its column {clash} would become meta_{clash}, which it has too. Rename one.")
     rest.columns = renamed
     return rest.select(pl.all().gather(pl.Series(chosen, dtype=pl.Int64)))
 

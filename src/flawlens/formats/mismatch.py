@@ -60,17 +60,13 @@ def check_places(samples: Sequence[Sample], where: str, account: Account) -> Non
                 f"defect, and {then} would once corrected. Export them as x, y, width, height at the images' scale."
             )
     if possible >= 2 * _ENOUGH and hits(lambda boxes, _: boxes, 0.3) < 0.15 * possible:
-        text = (
-            "Hardly any prediction lies on a defect. Check that truth and predictions are of the same split"
-        )
+        text = "Hardly any prediction lies on a defect. Check that truth and predictions are of the same split"
         account.add(f"{text} and number the images alike.", warning=True)
 
 
 def _boxes(regions: list[Region], sample: Sample) -> Array:
     best = sorted(regions, key=lambda region: -(region.confidence or 0))[:50]
-    return np.array(
-        [r.box or box_of(r, rasterise(r, sample.width, sample.height)) for r in best], dtype=float
-    )
+    return np.array([r.box or box_of(r, rasterise(r, sample.width, sample.height)) for r in best], dtype=float)
 
 
 def _hits(true: Array, predicted: Array, iou: float) -> int:

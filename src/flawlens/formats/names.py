@@ -62,9 +62,7 @@ class Index:
         places = self._places.get(name.stem)
         if not places and name.stem.isdecimal() and not name.suffix and name.stem == str(int(name.stem)):
             places = self._places.get(int(name.stem))
-        places = [
-            at for at in places or () if name.split is None or self.names[at].split in (None, name.split)
-        ]
+        places = [at for at in places or () if name.split is None or self.names[at].split in (None, name.split)]
         if len(places) < 2:
             return places
         scores = [name.likeness(self.names[at]) for at in places]
@@ -75,7 +73,5 @@ class Index:
         places = self.candidates(Name.of(text))
         if len(places) > 1:
             rivals = listing((self.texts[at] for at in places), 3)
-            raise InputError(
-                f"{where}: '{text}' could be any of {rivals}. Give its folder, or a narrower IMAGES."
-            )
+            raise InputError(f"{where}: '{text}' could be any of {rivals}. Give its folder, or a narrower IMAGES.")
         return places[0] if places else None

@@ -12,9 +12,7 @@ from flawlens.formats.text import read_unicode
 from flawlens.parallel import Workers
 
 
-def read_labels(
-    source: object, options: Options, workers: Workers = None, *, predicted: bool = False
-) -> LabelSet:
+def read_labels(source: object, options: Options, workers: Workers = None, *, predicted: bool = False) -> LabelSet:
     path = Path(str(source))
     if path.is_dir():
         if names := [name for name in images.files(path, frozenset({".txt"})) if yolo.is_label_file(name)]:

@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -28,13 +28,9 @@ class Table(NamedTuple):
     def column(self, wanted: str, option: str) -> str:
         """The name of the column that an option asks for, in any case."""
         names = self.frame.columns
-        found = [name for name in names if name == wanted] or [
-            n for n in names if n.lower() == wanted.strip().lower()
-        ]
+        found = [name for name in names if name == wanted] or [n for n in names if n.lower() == wanted.strip().lower()]
         if len(found) != 1:
-            raise InputError(
-                f"{self.where}: {option} {wanted} is not one of its columns ({listing(names, 12)})."
-            )
+            raise InputError(f"{self.where}: {option} {wanted} is not one of its columns ({listing(names, 12)}).")
         return found[0]
 
 
@@ -46,31 +42,24 @@ def read_table(source: object, options: Options, *, raw: bool = False) -> Table:
     with reading(path, pl.exceptions.PolarsError, csv.Error):
         if path.suffix.lower() in (".parquet", ".pq"):
             return Table(_held(pl.read_parquet(read_bytes(path))), str(path), notes)
-        cells, separator = (
-            _sheet(path, notes) if path.suffix.lower() in WORKBOOKS else _text(path, options, notes)
-        )
+        cells, separator = _sheet(path, notes) if path.suffix.lower() in WORKBOOKS else _text(path, options, notes)
         frame = _below_header(cells, path, notes)
         return Table(frame if raw else typed(frame, str(path), separator, options, notes), str(path), notes)
 
 
-def _held(source: object) -> pl.DataFrame:
+def _held(source: Any) -> pl.DataFrame:
     if type(source).__module__.startswith("pandas") and hasattr(source, "items"):
         # Column by column, since Polars' own conversion needs pyarrow for text.
-        frame = source.reset_index() if any(source.index.names) else source  # type: ignore[attr-defined]
+        frame = source.reset_index() if any(source.index.names) else source
         source = {
             str(name): column.to_numpy()
             if str(column.dtype).startswith(("int", "uint", "float", "bool")) and "[" not in str(column.dtype)
-            else [
-                None if absent else value
-                for value, absent in zip(column.tolist(), column.isna(), strict=True)
-            ]
+            else [None if absent else value for value, absent in zip(column.tolist(), column.isna(), strict=True)]
             for name, column in frame.items()
         }
     with reading("The table", TypeError, ValueError, pl.exceptions.PolarsError):
         table = source.collect() if isinstance(source, pl.LazyFrame) else pl.DataFrame(source, strict=False)
-    return table.with_columns(
-        pl.selectors.float().fill_nan(None), pl.col(pl.Categorical, pl.Enum).cast(pl.String)
-    )
+    return table.with_columns(pl.selectors.float().fill_nan(None), pl.col(pl.Categorical, pl.Enum).cast(pl.String))
 
 
 def _sheet(path: Path, notes: list[str]) -> tuple[pl.DataFrame, str]:
@@ -95,14 +84,10 @@ def _text(path: Path, options: Options, notes: list[str]) -> tuple[pl.DataFrame,
     csv.field_size_limit(2**31 - 1)
 
     def rows(separator: str, start: str) -> "csv.Reader":  # type: ignore[name-defined]
-        return csv.reader(
-            io.StringIO(start), delimiter=separator, skipinitialspace=True, strict=start is text
-        )
+        return csv.reader(io.StringIO(start), delimiter=separator, skipinitialspace=True, strict=start is text)
 
     def fit(separator: str) -> tuple[int, bool, int]:
-        widths = Counter(
-            len(row) for row in islice(rows(separator, text[:500_000] + "\n"), _HEAD) if len(row) > 1
-        )
+        widths = Counter(len(row) for row in islice(rows(separator, text[:500_000] + "\n"), _HEAD) if len(row) > 1)
         width, agreeing = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
         return agreeing, separator != ",", width
 
@@ -127,9 +112,7 @@ def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataF
         raise InputError(f"{path}: it has no rows under a header.")
     filled = [sum(cell is not None for cell in row) for row in cells.head(_HEAD).iter_rows()]
     usual = sorted(filled)[len(filled) * 3 // 4]
-    first = next(
-        at for at, number in enumerate(filled) if number >= min(usual, max(2, usual - 1, 0.8 * usual))
-    )
+    first = next(at for at, number in enumerate(filled) if number >= min(usual, max(2, usual - 1, 0.8 * usual)))
     if first:
         notes.append(f"{count(first, 'row')} above the header: taken as a title.")
     header, body = cells.row(first), cells.slice(first + 1)
@@ -138,13 +121,9 @@ def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataF
     for column in body.get_columns()[last + 1 :]:
         if 0 < len(values := column.drop_nulls()) < len(body):
             row = listing((cell for cell in body.filter(column.is_not_null()).row(0) if cell), 3)
-            raise InputError(
-                f"{path}: the row with {row} has more cells than the header ('{values[0]}' is left over)."
-            )
+            raise InputError(f"{path}: the row with {row} has more cells than the header ('{values[0]}' is left over).")
     names = [name or f"column_{at + 1}" for at, name in enumerate(header)]
     if twice := [name for name, number in Counter(names).items() if number > 1]:
         raise InputError(f"{path}: two columns are called '{twice[0]}'. Rename one.")
     body.columns = names
-    return body.select(
-        body[name] for name, given in zip(names, header, strict=True) if given or body[name].count()
-    )
+    return body.select(body[name] for name, given in zip(names, header, strict=True) if given or body[name].count())

@@ -12,13 +12,9 @@ def read_bytes(path: Path) -> bytes:
     """A label file's or a table's content, within the limit on size."""
     with reading(path):
         if not path.is_file():
-            raise InputError(
-                f"{path}: {'this is not a file' if path.exists() else 'no such file or folder'}."
-            )
+            raise InputError(f"{path}: {'this is not a file' if path.exists() else 'no such file or folder'}.")
         if (size := path.stat().st_size) > MOST_BYTES:
-            raise InputError(
-                f"{path}: {size / 1024**3:.1f} GB is past the limit of 2 GB for one file. Split it."
-            )
+            raise InputError(f"{path}: {size / 1024**3:.1f} GB is past the limit of 2 GB for one file. Split it.")
         return path.read_bytes()
 
 
@@ -28,9 +24,7 @@ def decode(data: bytes, path: Path, encoding: str) -> str:
     except LookupError as error:
         raise InputError(f"--encoding {encoding} is not a known encoding. Try utf-8 or cp1252.") from error
     except UnicodeError as error:
-        raise InputError(
-            f"{path}: this is not {encoding} text. Name its encoding with --encoding."
-        ) from error
+        raise InputError(f"{path}: this is not {encoding} text. Name its encoding with --encoding.") from error
 
 
 def read_unicode(path: Path, encoding: str | None) -> str:
@@ -47,8 +41,6 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
     if encoding is None:
         best = charset_normalizer.from_bytes(data).best()
         if best is None:
-            raise InputError(
-                f"{path}: this is not text in a known encoding. Name its encoding with --encoding."
-            )
+            raise InputError(f"{path}: this is not text in a known encoding. Name its encoding with --encoding.")
         encoding = best.encoding
     return decode(data, path, encoding), encoding

@@ -55,30 +55,20 @@ def _region(cells: list[str], labels: LabelSet, posed: bool) -> Region:
         kind, *values = (float(cell.replace(",", ".")) for cell in cells)
     except ValueError:
         if len(cells) == 10 and cells[-1] in "012":
-            raise ValueError(
-                "this is DOTA's layout, which is not supported. Export as YOLO OBB or COCO"
-            ) from None
+            raise ValueError("this is DOTA's layout, which is not supported. Export as YOLO OBB or COCO") from None
         found = " ".join(cells)[:60]
-        raise ValueError(
-            f"expected a class id and coordinates with spaces between, found '{found}'"
-        ) from None
+        raise ValueError(f"expected a class id and coordinates with spaces between, found '{found}'") from None
     if len(values) < 4 or not kind.is_integer() or kind < 0:
         raise ValueError(f"expected a class id and at least 4 coordinates, found '{' '.join(cells)[:60]}'")
     if labels.classes and int(kind) not in labels.classes:
-        raise ValueError(
-            f"class {int(kind)} is not among the {len(labels.classes)} named. Name them with --classes"
-        )
+        raise ValueError(f"class {int(kind)} is not among the {len(labels.classes)} named. Name them with --classes")
     visibility = values[6::3]
-    if len(values) > 5 and (
-        posed or (len(values) % 3 == 1 and 2 in visibility and set(visibility) <= {0, 1, 2})
-    ):
+    if len(values) > 5 and (posed or (len(values) % 3 == 1 and 2 in visibility and set(visibility) <= {0, 1, 2})):
         labels.skipped["sets of keypoints"] += 1
         values = values[:4]
     score = values.pop() if len(values) % 2 else None
     if not all(-_SLACK <= value <= 1 + _SLACK for value in values):
-        raise ValueError(
-            "its coordinates look like pixels. YOLO needs shares (0-1) of the image's width and height"
-        )
+        raise ValueError("its coordinates look like pixels. YOLO needs shares (0-1) of the image's width and height")
     if score is not None and not 0 <= score <= 1:
         raise ValueError(f"its last number, {score:g}, is neither a coordinate nor a confidence from 0 to 1")
     label = labels.classes.get(int(kind), str(int(kind)))

@@ -114,9 +114,7 @@ _KINDS = {
 
 def advise(finding: Finding, voice: Voice, failures: pl.DataFrame | None, *, colour: bool) -> list[str]:
     """Steps to take. `failures` holds the finding's failing rows, if they are rows of `explain`'s tables."""
-    lines = [
-        _for_feature(part, finding.target, voice, colour) for part in by_feature(finding.conditions).values()
-    ]
+    lines = [_for_feature(part, finding.target, voice, colour) for part in by_feature(finding.conditions).values()]
     if failures is not None:
         lines += _from_failures(finding.target, failures)
     return list(dict.fromkeys(lines))
@@ -127,44 +125,34 @@ def _for_feature(conditions: Rule, target: str, voice: Voice, colour: bool) -> s
     them = f"{voice.noun.removeprefix('found ')}s {clauses(conditions, voice)}"
     if lead == "of":
         if target == "false_alarm":
-            return (
-                f"Give class {value} a higher threshold of its own, and train on good parts that resemble it."
-            )
-        return (
-            f"Check that class {value} is labelled consistently, then add examples of it or weight it higher."
-        )
+            return f"Give class {value} a higher threshold of its own, and train on good parts that resemble it."
+        return f"Check that class {value} is labelled consistently, then add examples of it or weight it higher."
     if lead == "where":
         if value is None:
-            return f"Find out why {name} was not recorded for these: a gap in the record can mark a fault in the process."
+            return (
+                f"Find out why {name} was not recorded for these: a gap in the record can mark a fault in the process."
+            )
         return (
             f"Find what else differs for {them} (light, focus, material, who labelled them), and confirm it by "
             f"changing only {name}."
         )
-    key = (
-        end.advice
-        if (end := side(conditions))
-        else "colour"
-        if "hue" in name or "saturation" in name
-        else "coverage"
-    )
+    key = end.advice if (end := side(conditions)) else "colour" if "hue" in name or "saturation" in name else "coverage"
     if key in ("colour", "same_colour"):
         return (
-            _for_colour(them, target, key)
-            if colour
-            else _ADVICE["coverage"][target == "false_alarm"].format(them=them)
+            _for_colour(them, target, key) if colour else _ADVICE["coverage"][target == "false_alarm"].format(them=them)
         )
     return _ADVICE[key][target == "false_alarm"].format(them=them)
 
 
 def _for_colour(them: str, target: str, key: str) -> str:
     if key == "same_colour":
-        text = f"Colour does little to set {them} apart. Try a lamp or filter of another colour, or colour normalisation"
+        text = (
+            f"Colour does little to set {them} apart. Try a lamp or filter of another colour, or colour normalisation"
+        )
     else:
         text = f"Colour goes with these failures. Fix the white balance, add {them} to training, and try colour normalisation"
     text += f" {_TRIAL}."
-    if (
-        target == "misclassified"
-    ):  # in the paper's Table III, grey images had fewer wrong classes and more misses
+    if target == "misclassified":  # in the paper's Table III, grey images had fewer wrong classes and more misses
         text += " Greyscaling is worth the same trial, but watch the misses: it can raise them."
     return text
 
@@ -186,10 +174,10 @@ def _from_failures(target: str, failures: pl.DataFrame) -> list[str]:
             f"Their median IoU is {failures['iou'].median():.2f}. The part is still rejected; "  # type: ignore[str-bytes-safe]
             "this matters where the outline is used to measure or grade the defect."
         )
-    elif (middle := failures["confidence"].median()) is not None:
+    elif isinstance(middle := failures["confidence"].median(), float):
         lines.append(
             f"Half of these {total:,} false alarms score under {number(middle, 3)}. Check a few for unlabelled defects."
-        )  # type: ignore[arg-type]
+        )
     if target != "false_alarm" and (specks := int((failures["size"] <= SPECK).sum())) >= max(2, total / 10):
         lines.append(
             f"{specks:,} of them ({percent(specks / total)}) are specks of {SPECK} px or less: probably label noise."

@@ -39,9 +39,7 @@ def identifies(series: pl.Series, things: int) -> bool:
     return series.dtype == pl.String and series.n_unique() > max(_MANY_LEVELS, things / 2)
 
 
-def choose(
-    frame: pl.DataFrame, names: Iterable[str], groups: int
-) -> tuple[dict[str, Column], dict[str, str]]:
+def choose(frame: pl.DataFrame, names: Iterable[str], groups: int) -> tuple[dict[str, Column], dict[str, str]]:
     """The usable columns, and the reason for each of the others. One that never varies needs no reason."""
     columns, left_out = {}, {}
     for name in names:

@@ -52,9 +52,7 @@ class Case:
         return self.finding.to_dict() | {"text": self.headline, "advice": self.advice}
 
 
-def cases(
-    search: Search, voice: Voice, rows: pl.DataFrame | None = None, *, colour: bool = True
-) -> list[Case]:
+def cases(search: Search, voice: Voice, rows: pl.DataFrame | None = None, *, colour: bool = True) -> list[Case]:
     """Present each finding. `rows` is the searched table, where it has the columns of `explain`."""
     problem = search.problem
     return [
@@ -70,10 +68,7 @@ def cases(
                 None if rows is None else rows.filter(finding.selected & problem.failed),
                 colour=colour,
             ),
-            [
-                _profile(problem, finding, part, voice)
-                for part in wording.by_feature(finding.conditions).values()
-            ],
+            [_profile(problem, finding, part, voice) for part in wording.by_feature(finding.conditions).values()],
             [] if rows is None else _examples(problem, finding, (rows["outcome"] == "correct").to_numpy()),
         )
         for finding in search.findings
@@ -91,9 +86,7 @@ def _profile(problem: Problem, finding: Finding, own: Rule, voice: Voice) -> Pro
     else:
         sizes = np.bincount(column.values[among & ~absent].astype(int), minlength=len(column.levels))
         chosen = set(column.values[inside & ~absent].astype(int).tolist())
-        shown = sorted(range(len(sizes)), key=lambda level: (level not in chosen, -sizes[level]))[
-            :_MOST_LEVELS
-        ]
+        shown = sorted(range(len(sizes)), key=lambda level: (level not in chosen, -sizes[level]))[:_MOST_LEVELS]
         slices = [(wording.value_text(column.levels[level]), column.values == level) for level in shown]
         slices.append(("others", ~absent & ~np.isin(column.values, shown)))
     bars = [
@@ -117,9 +110,9 @@ def _ranges(column: Column, rows: Array, inside: Array) -> list[tuple[str, Array
 
     def ends(low: float, high: float) -> str:
         if column.times:
-            return str(np.datetime64(int(low), "s").astype("M8[D]" if np.ptp(ranked) > 6e5 else "M8[m]"))[
-                -11:
-            ].lstrip("-")
+            return str(np.datetime64(int(low), "s").astype("M8[D]" if np.ptp(ranked) > 6e5 else "M8[m]"))[-11:].lstrip(
+                "-"
+            )
         narrow = np.ptp(ranked) < 0.05 * np.abs(ranked).max()
         first, last = (number(value, 7) if narrow else rough(value) for value in (low, high))
         return first if low == high else f"{first} to {last}"
@@ -134,9 +127,7 @@ def _examples(problem: Problem, finding: Finding, flawless: Array) -> list[tuple
     failing = np.flatnonzero(finding.selected & problem.failed)
     apart = failing[np.unique(problem.group[failing], return_index=True)[1]]
     failing = apart if len(apart) >= _EXAMPLES else failing
-    failing = failing[
-        np.argsort(problem.columns[finding.conditions[0].feature].values[failing], kind="stable")
-    ]
+    failing = failing[np.argsort(problem.columns[finding.conditions[0].feature].values[failing], kind="stable")]
     shown = min(_EXAMPLES, len(failing))
     successes = ~problem.failed & ~finding.selected
     successes = successes if successes.any() else ~problem.failed
@@ -144,9 +135,7 @@ def _examples(problem: Problem, finding: Finding, flawless: Array) -> list[tuple
     for name, column in problem.columns.items():
         if name in _LIKENESS and name not in own:
             axes.append(np.searchsorted(column.values[column.order], column.values) / len(successes))
-    kind = next(
-        (problem.columns[name].values for name in wording.CLASS_COLUMNS if name in problem.columns), axes[0]
-    )
+    kind = next((problem.columns[name].values for name in wording.CLASS_COLUMNS if name in problem.columns), axes[0])
     places, taken, pairs = np.column_stack(axes), np.where(successes, 1.0 - flawless, np.inf), []
     for failure in failing[(2 * np.arange(shown) + 1) * len(failing) // (2 * shown)].tolist():
         distance = np.abs(places - places[failure]).sum(axis=1) + 2 * (kind != kind[failure]) + taken

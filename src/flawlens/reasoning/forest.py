@@ -124,19 +124,13 @@ class Grower:
         fold = np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS
         held_out = None
         if len(np.unique(fold)) > 1:
-            tests = [
-                self.grow(outcome, fold != at, TREES // FOLDS, seed + at + 1)[2][1] for at in range(FOLDS)
-            ]
+            tests = [self.grow(outcome, fold != at, TREES // FOLDS, seed + at + 1)[2][1] for at in range(FOLDS)]
             held_out = _balanced(np.sum(tests, axis=0), outcome, TREES // FOLDS)
         ranked = tuple(sorted(importances, key=lambda importance: -importance.dos))
-        return Forest(
-            target, _balanced(right[0], outcome, TREES), held_out, ranked, self.skipped, self.values, outcome
-        )
+        return Forest(target, _balanced(right[0], outcome, TREES), held_out, ranked, self.skipped, self.values, outcome)
 
 
-def grid(
-    values: dict[str, Array], outcomes: Sequence[Array], seed: int, workers: int
-) -> list[dict[str, Any]]:
+def grid(values: dict[str, Array], outcomes: Sequence[Array], seed: int, workers: int) -> list[dict[str, Any]]:
     """Table V: the learning score, averaged over the targets, for each setting and set of characteristics."""
 
     def row(limits: tuple[int | None, int, int]) -> dict[str, Any]:
@@ -156,9 +150,7 @@ def _balanced(right: Array, outcome: Array, trees: int) -> float:
 
 
 def _scaled(values: Array) -> Array:
-    return (
-        (values - values.min()) / np.ptp(values) if len(values) and np.ptp(values) else np.zeros_like(values)
-    )
+    return (values - values.min()) / np.ptp(values) if len(values) and np.ptp(values) else np.zeros_like(values)
 
 
 def _range(levels: Array, votes: Array) -> tuple[float, float] | None:
@@ -259,9 +251,7 @@ def _grow(
                         break
             middle = start
             if feature >= 0:
-                threshold = levels[feature, low] + np.random.random() * (
-                    levels[feature, high] - levels[feature, low]
-                )
+                threshold = levels[feature, low] + np.random.random() * (levels[feature, high] - levels[feature, low])
                 while high - low > 1:
                     half = (low + high) // 2
                     low, high = (half, high) if levels[feature, half] <= threshold else (low, half)

@@ -128,9 +128,7 @@ class Family:
             pair, *spans = where[size].tolist()
             if first[size] > 0 and pair not in leaders and len(leaders) < 6:
                 sides = zip(self.pairs[pair], spans, strict=True)
-                parts = [
-                    self.axes[at].conditions(*self.spans[span]) for at, span in sides if at < len(self.axes)
-                ]
+                parts = [self.axes[at].conditions(*self.spans[span]) for at, span in sides if at < len(self.axes)]
                 leaders[pair] = sum(parts, ())
         return highest / scale, list(leaders.values())
 
@@ -197,9 +195,7 @@ def _scan(
 
 
 @kernel
-def _score(
-    best: Array, where: Array, totals: Array, scale: int, xlogx: Array, highest: Array, first: Array
-) -> None:
+def _score(best: Array, where: Array, totals: Array, scale: int, xlogx: Array, highest: Array, first: Array) -> None:
     """`rules.likelihood_ratio` by table look-up: each lane's highest, and the first lane's at each size."""
     whole = len(xlogx) - 1
     for size in range(len(best)):

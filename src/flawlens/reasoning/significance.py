@@ -72,9 +72,7 @@ def crowding(name: str, column: Column, failed: Array, group: Array, unit: Array
     shuffler = shuffles.between_groups(group, cell, by_units=True)
 
     def weigh(outcome: Array) -> Array:
-        return np.asarray(
-            np.rint(_STEPS * np.add.reduceat(outcome, cells[:-1], -1, np.int32) / np.diff(cells))
-        )
+        return np.asarray(np.rint(_STEPS * np.add.reduceat(outcome, cells[:-1], -1, np.int32) / np.diff(cells)))
 
     return Trial(
         "crowding",
@@ -154,9 +152,7 @@ class Verdict:
         def preference(entry: tuple[float, Rule, str, float]) -> float:
             """A second condition that only trims a few rows off a simple rule is usually chance."""
             rows = select(entry[1], columns)
-            trims = entry[2] not in _SIMPLE and any(
-                (rows & own).sum() >= 0.75 * (rows | own).sum() for own in plain
-            )
+            trims = entry[2] not in _SIMPLE and any((rows & own).sum() >= 0.75 * (rows | own).sum() for own in plain)
             return _TRIM_PENALTY * trims - entry[0]
 
         for _, rule, kind, p_value in sorted(ranked, key=preference):
@@ -210,9 +206,7 @@ def judge(trial: Trial, alpha: float, rng: np.random.Generator, workers: int) ->
     first = block(seeds[0])
     maxima = np.column_stack([scores for scores, _ in first])
     if (maxima[1:] >= maxima[0] - 1e-7).sum(axis=0).min() < 5 + alpha * LANES:
-        rest = [
-            np.column_stack([scores[1:] for scores, _ in more]) for more in each(block, seeds[1:], workers)
-        ]
+        rest = [np.column_stack([scores[1:] for scores, _ in more]) for more in each(block, seeds[1:], workers)]
         maxima = np.vstack([maxima, *rest])[: SHUFFLES + 1]
     kinds = [family.kind for family in families]
     leaders = {kind: rules for kind, (_, rules) in zip(kinds, first, strict=True)}

@@ -43,13 +43,7 @@ def by_feature(rule: Rule) -> dict[str, Rule]:
 def side(conditions: Rule) -> Side | None:
     """The end of a characteristic that its one threshold selects."""
     feature, op = FEATURES.get(conditions[0].feature), conditions[0].op
-    return (
-        None
-        if feature is None or len(conditions) > 1 or op == "=="
-        else feature.low
-        if op == "<="
-        else feature.high
-    )
+    return None if feature is None or len(conditions) > 1 or op == "==" else feature.low if op == "<=" else feature.high
 
 
 def title(name: str, voice: Voice) -> str:
@@ -63,13 +57,7 @@ def title(name: str, voice: Voice) -> str:
 def value_text(value: Any, unit: str = "") -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return (
-        value.replace("T", " ")
-        if unit == "time"
-        else value
-        if isinstance(value, str)
-        else number(value) + unit
-    )
+    return value.replace("T", " ") if unit == "time" else value if isinstance(value, str) else number(value) + unit
 
 
 def _extent(conditions: Rule, unit: str) -> str:
@@ -99,9 +87,7 @@ def clause(conditions: Rule, voice: Voice) -> tuple[str, str]:
 
 def clauses(rule: Rule, voice: Voice) -> str:
     """`of class crack with area up to 80 px`, `where shift is night and speed is over 3`."""
-    parts = sorted(
-        (clause(part, voice) for part in by_feature(rule).values()), key=lambda p: _LEADS.index(p[0])
-    )
+    parts = sorted((clause(part, voice) for part in by_feature(rule).values()), key=lambda p: _LEADS.index(p[0]))
     pairs = zip(["", *(lead for lead, _ in parts)], parts, strict=False)
     return " ".join(f"{'and' if lead == last else lead} {text}" for last, (lead, text) in pairs)
 
@@ -129,9 +115,7 @@ def interval(rate: Rate) -> str:
 
 def headline(finding: Finding, voice: Voice) -> str:
     """The finding in two or three sentences."""
-    text = (
-        f"{sentence(subject(finding.conditions, voice, finding.broad))} {voice.verb} {tally(finding.inside)}"
-    )
+    text = f"{sentence(subject(finding.conditions, voice, finding.broad))} {voice.verb} {tally(finding.inside)}"
     rest, share = percent(finding.outside.value), f"That is {percent(finding.share)} of all {voice.failures}."
     if finding.first:
         return f"{text}, against {rest} for the rest. {share}"
@@ -149,9 +133,7 @@ def remarks(finding: Finding, voice: Voice) -> list[str]:
     ]
     if finding.goes_with:
         others = listing(clauses((condition,), voice) for condition in finding.goes_with)
-        lines.append(
-            f"Goes with: nearly the same {voice.noun}s are those {others}. Any of these could be the cause."
-        )
+        lines.append(f"Goes with: nearly the same {voice.noun}s are those {others}. Any of these could be the cause.")
     if finding.test == "within groups":
         lines.append("It holds inside the groups, each compared with its own rate.")
     if finding.groups < 5 and finding.groups < finding.inside.events:

@@ -33,9 +33,7 @@ def _rect(x: float, y: float, width: float, height: float, kind: str) -> str:
 
 def _ceiling(share: float) -> float:
     """A round top for an axis of rates."""
-    return next(
-        top for top in (0.004, 0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0) if top >= min(share, 1)
-    )
+    return next(top for top in (0.004, 0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0) if top >= min(share, 1))
 
 
 def profile(data: Profile, overall: Rate) -> Markup:
@@ -62,10 +60,10 @@ def profile(data: Profile, overall: Rate) -> Markup:
             _text(right + 46, y + 4, percent(rate.value), f"end{strong}"),
             _text(right + 56, y + 4, f"{rate.events:,} of {rate.rows:,}"),
         ]
-    at = x(overall.value)
+    usual = x(overall.value)
     parts += [
-        _line(at, top - 8, at, bottom, "reference"),
-        _text(at, top - 13, f"overall {percent(overall.value)}", "middle"),
+        _line(usual, top - 8, usual, bottom, "reference"),
+        _text(usual, top - 13, f"overall {percent(overall.value)}", "middle"),
     ]
     return _svg(530, bottom + 22, f"Failure rate by {data.title}", parts)
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import jinja2
 
-from flawlens import __version__, words
+from flawlens import words
 from flawlens.catalogue import FEATURES
 from flawlens.reasoning import wording
 from flawlens.report import charts
+from flawlens.version import __version__
 
 _TEMPLATES = Path(__file__).with_name("templates")
 

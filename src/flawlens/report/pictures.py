@@ -66,17 +66,12 @@ class Gallery:
     def for_report(self, rows: dict[str, pl.DataFrame], cases: Sequence[Case]) -> dict[str, Any]:
         """Each finding's examples, and the table of defects with the failures first."""
         examples = [
-            [[rows[case.finding.target].row(at, named=True) for at in pair] for pair in case.examples]
-            for case in cases
+            [[rows[case.finding.target].row(at, named=True) for at in pair] for pair in case.examples] for case in cases
         ]
-        rank = pl.col("outcome").replace_strict(
-            {"missed": 0, "misclassified": 1, "false_alarm": 2}, default=3
-        )
+        rank = pl.col("outcome").replace_strict({"missed": 0, "misclassified": 1, "false_alarm": 2}, default=3)
         table = rows["all"].sort(rank, "finding", nulls_last=True, maintain_order=True).head(MOST_ROWS)
         named = [condition.feature for case in cases for condition in case.finding.conditions]
-        columns = [name for name in dict.fromkeys([*_TABLE, *named]) if table[name].count()][
-            : len(_TABLE) + 2
-        ]
+        columns = [name for name in dict.fromkeys([*_TABLE, *named]) if table[name].count()][: len(_TABLE) + 2]
         keys = table.select("_sample", "_region", "_true").rows()
         shown = [key(row) for pairs in examples for pair in pairs for row in pair]
         pictures = self.draw([*shown, *keys[:MOST_PICTURES]])
@@ -122,9 +117,7 @@ def _crops(job: tuple[Sample, list[Key]], bits: int) -> dict[Key, Picture]:
             crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA if shrink > 2 else cv2.INTER_LINEAR)
         _, data = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 88])
         edges = x, y, x + width, y + height
-        paths = (
-            "".join(_outline(patch, edges, max(0.4, shrink / 2)) for patch in patches) for patches in sides
-        )
+        paths = ("".join(_outline(patch, edges, max(0.4, shrink / 2)) for patch in patches) for patches in sides)
         source = f"data:image/jpeg;base64,{base64.b64encode(data.tobytes()).decode()}"
         pictures[one] = Picture(source, f"{x} {y} {width} {height}", *paths)
     return pictures
@@ -134,9 +127,7 @@ def _outline(patch: Patch, edges: tuple[int, int, int, int], tolerance: float) -
     left, top, right, bottom = patch.edges
     if left >= edges[2] or top >= edges[3] or right <= edges[0] or bottom <= edges[1]:
         return ""
-    corners = cv2.dilate(
-        cv2.copyMakeBorder(patch.mask, 0, 1, 0, 1, cv2.BORDER_CONSTANT), np.ones((2, 2), np.uint8)
-    )
+    corners = cv2.dilate(cv2.copyMakeBorder(patch.mask, 0, 1, 0, 1, cv2.BORDER_CONSTANT), np.ones((2, 2), np.uint8))
     contours, _ = cv2.findContours(corners, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))
     simple = (cv2.approxPolyDP(contour, tolerance, closed=True) for contour in contours[:40])
     return "".join(f"M{' '.join(map(str, points.ravel().tolist()))}z" for points in simple)

@@ -22,9 +22,7 @@ def detect(pixels: Array) -> list[tuple[str, Array, float]]:
     surface = np.linalg.lstsq(_TERMS[6 * rows, 6 * columns], smooth[6 * rows, 6 * columns], rcond=None)[0]
     difference = smooth - _TERMS @ surface.astype(np.float32)
     distance = np.sqrt(cv2.transform(difference**2, np.ones((1, 3))) / 2) * _AREA
-    blobs = cv2.morphologyEx(
-        (distance > _THRESHOLD).view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)
-    )
+    blobs = cv2.morphologyEx((distance > _THRESHOLD).view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     total, numbers, boxes, _ = cv2.connectedComponentsWithStats(blobs)
     found = []
     for number in range(1, total):

@@ -44,9 +44,7 @@ def _blob(rng: Random, x: int, y: int, radius: float, ragged: float, soft: float
     turn, stretch = rng.uniform(0, np.pi), rng.uniform(1, 1.5)
     along, across = (np.float32(f(turn)) for f in (np.cos, np.sin))
     rows, columns = rows.astype(np.float32), columns.astype(np.float32)
-    distance = cv2.magnitude(
-        (columns * along + rows * across) / stretch, (rows * along - columns * across) * stretch
-    )
+    distance = cv2.magnitude((columns * along + rows * across) / stretch, (rows * along - columns * across) * stretch)
     edge = radius * (1 + ragged * _noise(rng, radius, radius).clip(-1.5, 1.5))
     return np.asarray(np.clip((edge - distance) / soft + 0.5, 0, 1))
 
@@ -117,16 +115,12 @@ class Camera:
         def moved(picture: Array) -> Array:
             return np.asarray(cv2.warpAffine(picture, pose, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REFLECT))
 
-        pixels = moved(scene) * (exposure * self.light)[..., None]
+        pixels: Array = moved(scene) * (exposure * self.light)[..., None]
         pixels += 1.6 * rng.standard_normal((HEIGHT, WIDTH, 1), dtype=np.float32)
         masks = [(kind, (moved(cover) > 0.35).view(np.uint8)) for kind, cover in drawn]
-        return Part(
-            pixels.clip(0, 255).astype(np.uint8), [(kind, mask) for kind, mask in masks if mask.sum() > 8]
-        )
+        return Part(pixels.clip(0, 255).astype(np.uint8), [(kind, mask) for kind, mask in masks if mask.sum() > 8])
 
     @staticmethod
     def _blend(paint: Array, alpha: Array, colour: Array | float) -> None:
         touched = alpha > 0
-        paint[touched] += alpha[touched, None] * (
-            np.broadcast_to(colour, paint.shape)[touched] - paint[touched]
-        )
+        paint[touched] += alpha[touched, None] * (np.broadcast_to(colour, paint.shape)[touched] - paint[touched])

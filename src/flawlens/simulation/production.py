@@ -41,25 +41,17 @@ def produce(folder: Path, parts: int, seed: int, workers: Workers) -> None:
         part = camera.photograph(rng, defects, _EXPOSURE[row["shift"]] * rng.normal(1, 0.04))
         _, data = cv2.imencode(".jpg", part.pixels, [cv2.IMWRITE_JPEG_QUALITY, 94])
         (folder / "images" / row["image"]).write_bytes(data.tobytes())
-        truth = [
-            annotation(number, *defect) | {"area": int(defect[1].sum()), "iscrowd": 0}
-            for defect in part.defects
-        ]
+        truth = [annotation(number, *defect) | {"area": int(defect[1].sum()), "iscrowd": 0} for defect in part.defects]
         found = detect(np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR)))
         return row, truth, [annotation(number, kind, mask) | {"score": score} for kind, mask, score in found]
 
-    rows, truth, found = zip(
-        *each(inspect, range(1, parts + 1), threads(workers), "Drawing parts"), strict=True
-    )
+    rows, truth, found = zip(*each(inspect, range(1, parts + 1), threads(workers), "Drawing parts"), strict=True)
     content = {
         "info": {},
         "images": [
-            {"id": at, "file_name": row["image"], "width": WIDTH, "height": HEIGHT}
-            for at, row in enumerate(rows, 1)
+            {"id": at, "file_name": row["image"], "width": WIDTH, "height": HEIGHT} for at, row in enumerate(rows, 1)
         ],
-        "annotations": [
-            item | {"id": at} for at, item in enumerate((one for some in truth for one in some), 1)
-        ],
+        "annotations": [item | {"id": at} for at, item in enumerate((one for some in truth for one in some), 1)],
         "categories": [{"id": at, "name": kind} for kind, at in ids.items()],
     }
     output.write_json(folder / "truth.json", content)

@@ -39,9 +39,7 @@ def infer(names: Sequence[str], looks: Array | None, labels: Sequence[Array]) ->
     `looks` holds their fingerprints. `labels` holds a row per true defect of each: its class's number, then
     left, top, right and bottom as shares of the image.
     """
-    roots = encode(
-        _COPIES.sub("", name.rpartition("/")[2]) if _COPIES.search(name) else (name,) for name in names
-    )
+    roots = encode(_COPIES.sub("", name.rpartition("/")[2]) if _COPIES.search(name) else (name,) for name in names)
     links = [np.column_stack([np.arange(len(names)), np.unique(roots, return_index=True)[1][roots]])]
     for block in _blocks(looks, labels):
         linked = _same(None if looks is None else looks[block], [labels[at] for at in block])
@@ -84,18 +82,14 @@ def _halves(looks: Array, members: Array) -> Iterator[Array]:
         return
     sample = looks[members[:: len(members) // 512]].astype(np.float32)
     direction = _leading(sample - sample.mean(axis=0), 1)[0]
-    place = np.concatenate(
-        [looks[part] @ direction for part in np.array_split(members, len(members) // 1024)]
-    )
+    place = np.concatenate([looks[part] @ direction for part in np.array_split(members, len(members) // 1024)])
     for half in np.array_split(members[np.argsort(place)], 2):
         yield from _halves(looks, half)
 
 
 def _leading(rows: Array, number: int) -> Array:
     """The first right singular vectors, by randomised subspace iteration."""
-    basis = np.random.default_rng(0).standard_normal(
-        (len(rows), min(len(rows), number + 8)), dtype=np.float32
-    )
+    basis = np.random.default_rng(0).standard_normal((len(rows), min(len(rows), number + 8)), dtype=np.float32)
     for _ in range(3):
         basis = np.linalg.qr(rows @ (rows.T @ basis))[0]
     return np.asarray(np.linalg.svd(basis.T @ rows, full_matrices=False)[2][:number])
@@ -143,14 +137,10 @@ def _label_overlap(labels: list[Array]) -> Array:
     overlap = np.zeros((len(labels), len(labels)), dtype=np.float32)
     marked = np.flatnonzero([len(boxes) for boxes in labels])
     if len(marked):
-        largest = [
-            labels[at][np.prod(labels[at][:, 3:] - labels[at][:, 1:3], axis=1).argmax()] for at in marked
-        ]
+        largest = [labels[at][np.prod(labels[at][:, 3:] - labels[at][:, 1:3], axis=1).argmax()] for at in marked]
         kind, left, top, right, bottom = np.array(largest, dtype=np.float32).T
         across = (np.minimum.outer(right, right) - np.maximum.outer(left, left)).clip(0)
         shared = across * (np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)).clip(0)
         area = (right - left) * (bottom - top)
-        overlap[np.ix_(marked, marked)] = (
-            shared / (np.add.outer(area, area) - shared + 1e-12) * (kind[:, None] == kind)
-        )
+        overlap[np.ix_(marked, marked)] = shared / (np.add.outer(area, area) - shared + 1e-12) * (kind[:, None] == kind)
     return overlap

@@ -59,9 +59,7 @@ def documented(command: F) -> F:
     own = inspect.cleandoc(command.__doc__ or "")
     shared = [name for name in inspect.signature(command).parameters if not re.search(f"^{name}$", own, re.M)]
     heading = "" if "Parameters\n" in own else "\n\nParameters\n----------"
-    command.__doc__ = (
-        own + heading + "".join(f"\n{name}\n{textwrap.indent(_HELP[name], '    ')}" for name in shared)
-    )
+    command.__doc__ = own + heading + "".join(f"\n{name}\n{textwrap.indent(_HELP[name], '    ')}" for name in shared)
     del command.__annotations__["return"]  # its class is loaded only when the command runs
     return command
 

@@ -19,9 +19,7 @@ def regions(images: pl.DataFrame, image: Array, rows: Array, outcome: dict[str, 
     measured = pl.DataFrame(rows, NAMES, orient="row").fill_nan(None)
     whole = [name for name, feature in FEATURES.items() if feature.whole]
     # Rounded here, so that a finding selects the same rows from the written table as from this one.
-    measured = measured.select(pl.col(*PLACE_COLUMNS, *FEATURES).round(4)).cast(
-        dict.fromkeys(whole, pl.Int64)
-    )
+    measured = measured.select(pl.col(*PLACE_COLUMNS, *FEATURES).round(4)).cast(dict.fromkeys(whole, pl.Int64))
     own = images[image]
     parts = own.select("image", "group"), pl.DataFrame(outcome), measured, own.drop("image", "group")
     return pl.DataFrame([column for part in parts for column in part])
@@ -47,7 +45,7 @@ def with_outcomes(
     classes, pairs, found = np.array(scene.classes, dtype=object), scene.pairs, result.pair >= 0
     scores = np.full(len(result.prediction), np.nan) if scene.confidence is None else scene.confidence
     partner, iou = np.append(pairs.prediction, -1)[result.pair], np.append(pairs.iou, np.nan)[result.pair]
-    called = np.append(classes[scene.prediction_class], None)  # type: ignore[arg-type]
+    called = np.append(classes[scene.prediction_class], np.array([None]))
     true = {
         "label": _text(classes[scene.truth_class]),
         "predicted_label": _text(called[partner]),
@@ -77,6 +75,4 @@ def with_outcomes(
 
 def combined(truth: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
     """A row per true defect and per unmatched prediction, image by image."""
-    return pl.concat([truth, predictions.filter(pl.col("label").is_null())]).sort(
-        "_sample", maintain_order=True
-    )
+    return pl.concat([truth, predictions.filter(pl.col("label").is_null())]).sort("_sample", maintain_order=True)

@@ -33,9 +33,7 @@ def demo(*, out: Folder = None, parts: int = 240, seed: int = 0, workers: Worker
     from flawlens.simulation import production
 
     if out is not None and not production.owns(Path(out) / _DATA):
-        raise InputError(
-            f"{Path(out) / _DATA}: it holds files that the demo did not write. Choose another --out."
-        )
+        raise InputError(f"{Path(out) / _DATA}: it holds files that the demo did not write. Choose another --out.")
     with (
         tempfile.TemporaryDirectory() as scratch,
         output.staged(Path(scratch if out is None else out)) as folder,
@@ -49,9 +47,7 @@ def demo(*, out: Folder = None, parts: int = 240, seed: int = 0, workers: Worker
         # The folder moves or goes, so the result keeps the pictures for its report.
         held = (
             [
-                msgspec.structs.replace(
-                    sample, image=images.read(data / "images" / sample.name)[0][..., ::-1]
-                )
+                msgspec.structs.replace(sample, image=images.read(data / "images" / sample.name)[0][..., ::-1])
                 for sample in result.samples
             ]
             if out is None
@@ -59,7 +55,5 @@ def demo(*, out: Folder = None, parts: int = 240, seed: int = 0, workers: Worker
         )
         if out is not None:
             result.write(folder)
-    moved = [
-        msgspec.structs.replace(s, image=Path(out or "") / _DATA / "images" / s.name) for s in result.samples
-    ]
+    moved = [msgspec.structs.replace(s, image=Path(out or "") / _DATA / "images" / s.name) for s in result.samples]
     return replace(result, samples=held or moved)

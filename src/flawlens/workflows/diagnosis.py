@@ -36,9 +36,7 @@ FOREST_TARGETS = {
 }
 
 
-def usable_metadata(
-    images: Images, truth: pl.DataFrame, account: Account
-) -> tuple[list[str], dict[str, str]]:
+def usable_metadata(images: Images, truth: pl.DataFrame, account: Account) -> tuple[list[str], dict[str, str]]:
     """The metadata columns that may be causes, and why the others may not."""
     table = images.table
     names = [name for name in table.columns[2:] if name != images.grouped_by]
@@ -47,11 +45,7 @@ def usable_metadata(
         for name in (name for name in left_out if table[name].n_unique() < 0.9 * len(table)):
             account.add(f"If images with the same {name} show the same part, add --group {name}.")
     defects = truth.filter(_COUNTED)
-    first = (
-        defects.sort("size", descending=True, maintain_order=True)
-        .unique("_sample", keep="first")
-        .sort("_sample")
-    )
+    first = defects.sort("size", descending=True, maintain_order=True).unique("_sample", keep="first").sort("_sample")
     bad, kind = np.zeros(len(table), dtype=np.int64), candidates.codes(first["label"])
     bad[first["_sample"]] = 1
     for name, column in columns.items():
@@ -68,17 +62,13 @@ def _conflicts(table: pl.DataFrame, name: str, bad: Array, account: Account) -> 
     if table[name].dtype.is_float() or table[name].n_unique() > 50:
         return
     marked = table.select("image", name, pl.Series("_bad", bad))
-    odd = marked.filter(
-        pl.col("_bad") == 0, pl.col("_bad").mean().over(name) > 0.5, pl.col(name).is_not_null()
-    )
+    odd = marked.filter(pl.col("_bad") == 0, pl.col("_bad").mean().over(name) > 0.5, pl.col(name).is_not_null())
     if not any(note.items == tuple(odd["image"]) for note in account.notes):
         fate = f"with no labelled defect, though the metadata's {name.removeprefix('meta_')} says bad; counted as good"
         account.name(odd["image"].to_list(), "image", fate)
 
 
-def problem(
-    target: str, rows: pl.DataFrame, failed: pl.Expr, images: Images, metadata: Iterable[str]
-) -> Problem:
+def problem(target: str, rows: pl.DataFrame, failed: pl.Expr, images: Images, metadata: Iterable[str]) -> Problem:
     label = "predicted_label" if target == "false_alarm" else "label"
     columns, _ = candidates.choose(rows, [label, *FEATURES, *metadata], groups=2 * len(rows))
     sample = rows["_sample"].to_numpy()
@@ -108,9 +98,7 @@ def forests(
 ) -> tuple[list[forest.Forest], list[dict[str, Any]] | None]:
     """The paper's forest for each of the mode's targets that has both values, and on request its Table V."""
     rows = truth.filter(_FOUND if mode == "classification" else _COUNTED)
-    names = list(FOREST_TARGETS)[
-        {"joint": slice(4), "detection": slice(2), "classification": slice(2, 4)}[mode]
-    ]
+    names = list(FOREST_TARGETS)[{"joint": slice(4), "detection": slice(2), "classification": slice(2, 4)}[mode]]
     outcomes = {name: rows.select(FOREST_TARGETS[name]).to_series().to_numpy().astype(bool) for name in names}
     outcomes = {name: outcome for name, outcome in outcomes.items() if 0 < outcome.sum() < len(outcome)}
     values = {name: rows[name].cast(pl.Float64).to_numpy() for name in PAPER_FEATURES}

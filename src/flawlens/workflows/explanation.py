@@ -150,9 +150,7 @@ def build(
         if confidence is not None or best_confidence(scene, iou, by_class) == threshold:
             break
     if scene.confidence is not None and threshold is not None and threshold > scene.confidence.max():
-        account.add(
-            f"No prediction reaches the confidence; the highest is {number(scene.confidence.max())}.", True
-        )
+        account.add(f"No prediction reaches the confidence; the highest is {number(scene.confidence.max())}.", True)
     results = list(measured.values())
     images = loading.describe(labelled.samples, results, inputs, account)
     outcomes = matching.outcomes(scene, iou, threshold, by_class)
@@ -165,18 +163,14 @@ def build(
     )
     mode = mode if by_class else "detection"
     metadata, left_out = diagnosis.usable_metadata(images, truth, account)
-    wanted = [
-        name for name in diagnosis.TARGETS if name != "misclassified" or (by_class and len(scene.classes) > 1)
-    ]
+    wanted = [name for name in diagnosis.TARGETS if name != "misclassified" or (by_class and len(scene.classes) > 1)]
     rows, problems = {}, []
     for name in ["misclassified"] if mode == "classification" else wanted:
         among, failed = diagnosis.TARGETS[name]
         rows[name] = (kept if name == "false_alarm" else truth).filter(among)
         problems.append(diagnosis.problem(name, rows[name], failed, images, metadata))
     searches = dict(zip(rows, diagnosis.search_all(problems, seed, cores), strict=True))
-    colour = bool(
-        (truth["saturation_mean"] > _GREY).any() or (truth["background_saturation_mean"] > _GREY).any()
-    )
+    colour = bool((truth["saturation_mean"] > _GREY).any() or (truth["background_saturation_mean"] > _GREY).any())
     cases = [
         case
         for name, search in searches.items()
@@ -186,9 +180,7 @@ def build(
     truth, kept = (_mark(table, cases, rows) for table in (truth, kept))
     scored = scene.confidence is not None or (confidence is not None and not len(scene.prediction_class))
     return Explanation(
-        OperatingPoint(
-            iou, threshold if scored else None, scored and confidence is None, _overlap(account), mode
-        ),
+        OperatingPoint(iou, threshold if scored else None, scored and confidence is None, _overlap(account), mode),
         evaluate(scene, outcomes, images.group, by_class),
         cases,
         searches,
@@ -209,9 +201,7 @@ def _overlap(account: Account) -> str:
     if not all(side["shapes"] for side in sides):
         return "boxes"
     return (
-        "masks"
-        if all(side["shapes"] == side["regions"] for side in sides)
-        else "masks, or boxes where there is none"
+        "masks" if all(side["shapes"] == side["regions"] for side in sides) else "masks, or boxes where there is none"
     )
 
 
@@ -220,9 +210,7 @@ def _mark(table: pl.DataFrame, cases: list[Case], rows: dict[str, pl.DataFrame])
     number, key = np.zeros(len(table), dtype=np.int64), pl.struct(defects.KEYS)
     for at, case in reversed(list(enumerate(cases, start=1))):
         _, failed = diagnosis.TARGETS[case.finding.target]
-        covered = (
-            rows[case.finding.target].filter(case.finding.selected).filter(failed).select(key).to_series()
-        )
+        covered = rows[case.finding.target].filter(case.finding.selected).filter(failed).select(key).to_series()
         number[table.select(key.is_in(covered.implode())).to_series().to_numpy()] = at
     return table.clone().insert_column(
         table.columns.index("confidence") + 1, pl.Series("finding", number).replace(0, None)

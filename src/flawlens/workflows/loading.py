@@ -77,9 +77,7 @@ def read(inputs: Inputs, source: Any, account: Account, *, by_class: bool = True
     masks = frozenset().union(*(labels.files for labels in sides.values()))
     pictures = None if inputs.no_images else dataset.list_images(inputs.images, masks)
     samples = dataset.join(pictures, truth, predictions, options, account)
-    labelled = Labelled(
-        list(each(overlap, samples, 1, "Matching")), by_class
-    )  # threads would wait for the GIL
+    labelled = Labelled(list(each(overlap, samples, 1, "Matching")), by_class)  # threads would wait for the GIL
     for side, labels in sides.items():
         account.sides[side] = {"path": labels.where, "format": labels.format}
         title = Path(labels.where).name
@@ -93,9 +91,7 @@ def read(inputs: Inputs, source: Any, account: Account, *, by_class: bool = True
         ("boxed", "too thin to cover a pixel, read as a box"),
         ("dropped", "covering no pixel, left out"),
     ):
-        account.name(
-            [o.sample.name for o in labelled.overlaps for _ in range(getattr(o, field))], "region", fate
-        )
+        account.name([o.sample.name for o in labelled.overlaps for _ in range(getattr(o, field))], "region", fate)
     require_defects(labelled, truth.where)
     return labelled
 
@@ -117,9 +113,7 @@ def _check(
     if labelled.by_class:
         mismatch.check_classes(scene, truth.classes, predictions.where, account, settled=settled)
         known = truth.labels() | set(truth.classes.values())
-        account.name(
-            sorted(predictions.labels() - known), "predicted class name", "that the truth does not have"
-        )
+        account.name(sorted(predictions.labels() - known), "predicted class name", "that the truth does not have")
     if not scored:
         account.add(f"{Path(predictions.where).name} holds no predictions for these images.", warning=True)
 
@@ -127,9 +121,7 @@ def _check(
 def require_defects(labelled: Labelled, where: str) -> None:
     if all(region.crowd for sample in labelled.samples for region in sample.truth):
         images_read = count(len(labelled.overlaps), "readable image")
-        raise InputError(
-            f"{where}: it labels no defect on the {images_read}, so there is nothing to measure."
-        )
+        raise InputError(f"{where}: it labels no defect on the {images_read}, so there is nothing to measure.")
 
 
 def _measure(sample: Sample, bits: int) -> Measured | images.DepthError | None:
@@ -190,9 +182,7 @@ class Images:
     grouped_by: str | None
 
 
-def describe(
-    samples: Sequence[Sample], measured: Sequence[Measured], inputs: Inputs, account: Account
-) -> Images:
+def describe(samples: Sequence[Sample], measured: Sequence[Measured], inputs: Inputs, account: Account) -> Images:
     """Join the metadata, find the groups, and count what was read."""
     names = [sample.name for sample in samples]
     table, column = pl.DataFrame({"image": names}), None
@@ -204,9 +194,7 @@ def describe(
         if column and column not in table:  # the column that names the images
             column = "image"
     elif inputs.group:
-        raise InputError(
-            f"--group {inputs.group} names a column of the metadata. Give that table with --metadata."
-        )
+        raise InputError(f"--group {inputs.group} names a column of the metadata. Give that table with --metadata.")
     group = unit = np.arange(len(names))
     if column:
         group = candidates.codes(table[column])
@@ -251,9 +239,7 @@ def _count(samples: Sequence[Sample], measured: Sequence[Measured], account: Acc
         }
     sizes = (result.truth[:, NAMES.index("size")] for result in measured)
     specks = [sample.name for sample, size in zip(samples, sizes, strict=True) for _ in size[size <= SPECK]]
-    account.name(
-        specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False
-    )
+    account.name(specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False)
 
 
 def account_lines(account: Account) -> list[str]:
@@ -263,7 +249,5 @@ def account_lines(account: Account) -> list[str]:
         if "regions" in facts:
             regions = count(facts["regions"], "defect" if side == "truth" else "prediction")
             kinds = f"; classes {listing(facts['classes'])}" if facts["classes"] else ""
-            lines.append(
-                f"  {side}: {facts['format']}, {regions} on {count(facts['images'], 'image')}{kinds}"
-            )
+            lines.append(f"  {side}: {facts['format']}, {regions} on {count(facts['images'], 'image')}{kinds}")
     return lines + [f"  {'Check: ' * note.warning}{note.text}" for note in account.notes]

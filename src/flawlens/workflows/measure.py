@@ -43,8 +43,6 @@ def measure(
     options = reader_options(locals())
     from flawlens.workflows import loading, measurement
 
-    result = measurement.build(
-        loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers)
-    )
+    result = measurement.build(loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers))
     result.save(out, [images, truth, metadata])
     return result

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from flawlens import __version__, output
+from flawlens import output
+from flawlens.version import __version__
 
 
 @dataclass(frozen=True, repr=False)

@@ -89,16 +89,12 @@ def build(
     listed = [name for item in given for name in ([item] if item in table.frame else arguments.names(item))]
     left_out = {table.column(name, "--exclude"): "it was excluded" for name in listed}
     left_out |= {
-        name: "it follows from the outcome"
-        for name in OUTCOME_COLUMNS
-        if name in table.frame and name != target
+        name: "it follows from the outcome" for name in OUTCOME_COLUMNS if name in table.frame and name != target
     }
 
     ours = {"image", "label", *FEATURES} <= set(table.frame.columns)
     frame, failed = table.frame, _failed(table, target, failure)
-    voice = wording.Voice(
-        target, "row", "fail" if failure is None else f"have {target} {failure}", "failures", ours
-    )
+    voice = wording.Voice(target, "row", "fail" if failure is None else f"have {target} {failure}", "failures", ours)
     if ours:
         left_out |= dict.fromkeys(PLACE_COLUMNS, "the characteristics describe place and size")
         if "outcome" in frame:
@@ -106,20 +102,14 @@ def build(
                 table, failed, str(failure) if target == "outcome" else "", voice, left_out
             )
     if failed.has_nulls():
-        account.add(
-            f"{count(failed.null_count(), 'row')} with no value for {target}: left out.", warning=True
-        )
+        account.add(f"{count(failed.null_count(), 'row')} with no value for {target}: left out.", warning=True)
         frame, failed = frame.filter(failed.is_not_null()), failed.drop_nulls()
     outcome = failed.to_numpy().astype(bool)
 
     by, inner = _grouping(Table(frame, table.where, []), group, {target, *left_out})
     groups = candidates.codes(frame[by]) if by else np.arange(len(frame))
     units = _nested(groups, candidates.codes(frame[inner])) if inner else np.arange(len(frame))
-    how = (
-        f"by {by}"
-        if by
-        else "one each: rows are taken as independent (--group names those that fail together)"
-    )
+    how = f"by {by}" if by else "one each: rows are taken as independent (--group names those that fail together)"
     account.add(f"The rows form {count(len(np.unique(groups)), 'group')}, {how}.")
     names = [name for name in frame.columns if name not in {target, by, inner, *left_out}]
     columns, unusable = candidates.choose(frame, names, len(np.unique(groups)))
@@ -208,10 +198,7 @@ def _grouping(table: Table, asked: str | None, taken: set[str]) -> tuple[str | N
     """The column of the groups, and the column of the images or parts inside them."""
     frame = table.frame
     named = [
-        name
-        for wanted in ("group", "image")
-        for name in frame.columns
-        if name.lower() == wanted and name not in taken
+        name for wanted in ("group", "image") for name in frame.columns if name.lower() == wanted and name not in taken
     ]
     things = sorted(
         (column.n_unique(), column.name)
