@@ -97,7 +97,8 @@ def decode(runs: Runs) -> Patch:
         counts = np.empty(len(runs.counts), dtype=np.int64)
         counts = counts[: _expand(np.frombuffer(runs.counts.encode(), dtype=np.uint8), counts)]
     else:
-        counts = np.array(runs.counts, dtype=np.int64)
+        fits = max(map(abs, runs.counts), default=0) < 2**63
+        counts = np.array(runs.counts if fits else [-1], dtype=np.int64)
     left, top, right, bottom, total = _bounds(counts, runs.height, runs.width)
     if total != runs.height * runs.width:
         raise MaskError(f"a mask's run lengths do not fill its {runs.width} x {runs.height} frame")
@@ -108,7 +109,10 @@ def decode(runs: Runs) -> Patch:
 
 @kernel
 def _expand(text: Array, counts: Array) -> int:
-    """Read COCO's compressed counts: signed 5-bit groups, from the fourth count on as differences."""
+    """Read COCO's compressed counts: signed 5-bit groups, from the fourth count on as differences.
+
+    Return how many there are; none if the text is damaged.
+    """
     filled = value = shift = 0
     for place in range(len(text)):
         code = text[place] - 48
@@ -122,7 +126,7 @@ def _expand(text: Array, counts: Array) -> int:
             counts[filled] = value + (counts[filled - 2] if filled > 2 else 0)
             filled += 1
             value = shift = 0
-    return filled
+    return 0 if shift else filled
 
 
 @kernel
