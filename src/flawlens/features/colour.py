@@ -102,7 +102,11 @@ def _summarise(histograms: Array, out: Array) -> None:
                 outside = total
             if total == 0:
                 continue
-            out[at] = first / total if channel else (math.atan2(first, second) * 180 / math.pi + 360) % 360
+            if channel:
+                out[at] = first / total
+            elif math.hypot(first, second) > 1e-9 * total:  # hues that cancel have no mean
+                # Rounded, or the last bits would tell equal hues apart, and turn 0 into 359.999...
+                out[at] = np.rint(math.atan2(first, second) * 180e8 / math.pi) % 360e8 / 1e8
             out[at + 1], out[at + 2], out[at + 3] = mode, distinct, highest - lowest if channel else widest
             if channel == 2:
                 clipped, pixels = clipped + counts[0] + counts[255], pixels + total

@@ -37,7 +37,9 @@ def measure(mask: Array) -> list[float]:
     padded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     moments = cv2.moments(mask, binaryImage=True)
     size, (short, long) = moments["m00"], sorted(mask.shape)
-    thickness = 2 * float(cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_5).max()) - 1
+    # The widest circle is centred on a pixel or, where the width is even, on the corner between four.
+    depth = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_5)
+    thickness = max(2 * float(depth.max()) - 1, 2 * float(cv2.erode(depth, _CORNERS).max()))
     # Tracing the pixels' corners, not their centres, gives even a one-pixel line an area.
     contours, _ = cv2.findContours(cv2.dilate(padded, _CORNERS), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     length = max(cv2.minAreaRect(np.concatenate(contours))[1])
@@ -66,20 +68,37 @@ def _simplify(contour: Array, tolerance: float) -> Array:
 
 @kernel
 def _prune(points: Array, tolerance: float) -> int:
-    """Drop, flattest first, the corners within `tolerance` of the line past them. Return how many stay."""
+    """Remove the corners that pixels made, slightest first, and return how many stay.
+
+    A corner within `tolerance` of the line past it is dropped. When there is none, a blunt tip's two corners
+    become the point where its sides meet, if that adds a sliver under 2 tolerances wide and 6 high.
+    """
     count = len(points)
     while count > 3:
         flattest, least = -1, tolerance
+        bluntest, slightest, tip_x, tip_y = -1, tolerance, 0.0, 0.0
         for at in range(count):
-            before, after = (at - 1) % count, (at + 1) % count
-            dx, dy = points[after, 0] - points[before, 0], points[after, 1] - points[before, 1]
-            x, y = points[at, 0] - points[before, 0], points[at, 1] - points[before, 1]
-            along = min(max((x * dx + y * dy) / max(dx * dx + dy * dy, 1e-9), 0.0), 1.0)
-            distance = math.hypot(x - along * dx, y - along * dy)
-            if distance < least:
+            before, after, beyond = (at - 1) % count, (at + 1) % count, (at + 2) % count
+            ax, ay = points[at, 0] - points[before, 0], points[at, 1] - points[before, 1]
+            bx, by = points[after, 0] - points[at, 0], points[after, 1] - points[at, 1]
+            cx, cy = points[beyond, 0] - points[after, 0], points[beyond, 1] - points[after, 1]
+            dx, dy = ax + bx, ay + by
+            along = min(max((ax * dx + ay * dy) / max(dx * dx + dy * dy, 1e-9), 0.0), 1.0)
+            distance = math.hypot(ax - along * dx, ay - along * dy)
+            if distance < least - 1e-9:
                 flattest, least = at, distance
+            first, second, both = ax * by - ay * bx, bx * cy - by * cx, ax * cy - ay * cx
+            if first * both > 0 and second * both > 0:  # the sides meet beyond this edge
+                x, y, base = ax * second / both, ay * second / both, math.hypot(bx, by)
+                area = abs(x * by - y * bx)
+                sliver = max(area / max(base, math.hypot(x, y), math.hypot(x - bx, y - by)) / 2, area / base / 6)
+                if sliver < slightest - 1e-9:
+                    bluntest, slightest, tip_x, tip_y = at, sliver, points[at, 0] + x, points[at, 1] + y
         if flattest < 0:
-            break
+            if bluntest < 0:
+                break
+            flattest = (bluntest + 1) % count
+            points[bluntest, 0], points[bluntest, 1] = tip_x, tip_y
         count -= 1
         for at in range(flattest, count):
             points[at, 0], points[at, 1] = points[at + 1, 0], points[at + 1, 1]
