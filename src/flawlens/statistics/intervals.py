@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.special import betaincinv, ndtri
 
 from flawlens.arrays import Array
 
@@ -29,32 +29,39 @@ class Rate:
 def rate(event: Array, group: Array, tail: float = 0.025) -> Rate:
     """The share of true values, with `tail` left beyond each bound.
 
-    Korn and Graubard's interval: Clopper and Pearson's, on the number of independent rows that would be as
-    precise as these grouped ones. With groups of one row it is exactly Clopper and Pearson's.
+    With groups of one row this is exactly Clopper and Pearson's interval. With groups of one size that pass or
+    fail whole, it is theirs for the groups.
     """
-    rows, events = len(event), int(event.sum())
-    if not rows:
+    if not len(event):
         return Rate(0, 0, 0.0, 1.0)
-    share = events / rows
-    sizes = np.bincount(group)
-    groups = np.count_nonzero(sizes)
-    # If each group passes or fails as one, the rows are worth this many; they are never worth fewer.
-    effective = rows**2 / float(sizes @ sizes)
-    if 0 < events < rows and 1 < groups < rows:
-        spread = np.square(np.bincount(group, event) - share * sizes).sum() * groups / (groups - 1)
-        shrink = (stdtrit(rows - 1, tail) / stdtrit(groups - 1, tail)) ** 2
-        effective = max(effective, rows * shrink / max(1.0, spread / (rows * share * (1 - share))))
-    hits, rest = share * effective, (1 - share) * effective
-    low = betaincinv(hits, rest + 1, tail) if events else 0.0
-    high = betaincinv(hits + 1, rest, 1 - tail) if events < rows else 1.0
-    return Rate(events, rows, float(low), float(high))
+    sizes, events = np.bincount(group), np.bincount(group, event)
+    return Rate(int(event.sum()), len(event), 1 - _upper(sizes - events, sizes, tail), _upper(events, sizes, tail))
+
+
+def _upper(events: Array, sizes: Array, tail: float) -> float:
+    """The upper bound of a rate, from each group's events and rows.
+
+    Clopper and Pearson's bound supposes that one more row fails; this supposes that one more group does, and
+    takes the beta distribution with the grouped variance. The spread between the groups seen is not enough:
+    where events are rare or groups few, the bad group is often not among them.
+    """
+    if events.sum() == sizes.sum():
+        return 1.0
+    typical = sizes @ sizes / sizes.sum()
+    events, sizes = np.append(events, typical), np.append(sizes, typical)
+    rows, share = sizes.sum(), events.sum() / sizes.sum()
+    variance = np.square(events - share * sizes).sum() / rows**2
+    # The rows are worth no more than independent ones, and no fewer than if each group failed as one.
+    effective = np.clip(share * (1 - share) / variance, rows**2 / (sizes @ sizes), rows)
+    return float(betaincinv(share * effective, (1 - share) * effective, 1 - tail))
 
 
 def odds_ratio(event: Array, inside: Array, group: Array, strata: Array) -> tuple[float, float, float]:
     """The odds of an event inside over those outside, and its 95% interval.
 
     Mantel and Haenszel's ratio across `strata`, with half a row added to each cell of the pooled table.
-    Woolf's variance is widened by as much as the groups' sandwich variance exceeds that of independent rows.
+    Robins, Breslow and Greenland's variance, which is Woolf's for one stratum, is widened by as much as the
+    groups' sandwich variance exceeds that of independent rows.
     """
     cell = 2 * ~inside + ~event
     table = np.bincount(4 * strata + cell, minlength=4 * (strata.max() + 1)).reshape(-1, 4).astype(float)
@@ -63,11 +70,14 @@ def odds_ratio(event: Array, inside: Array, group: Array, strata: Array) -> tupl
         return 1.0, 0.0, float("inf")
     table += 0.5 * table.sum(axis=1, keepdims=True) / table.sum()
     a, b, c, d = table.T
-    ratio = float((a * d / table.sum(axis=1)).sum() / (b * c / table.sum(axis=1)).sum())
-    pooled = table.sum(axis=0)
-    influence = (np.array([1, -1, -1, 1]) / pooled)[cell]
+    rows = table.sum(axis=1)
+    agree, differ = a * d / rows, b * c / rows
+    ratio = float(agree.sum() / differ.sum())
+    weight = (agree / agree.sum() + differ / differ.sum()) / (2 * rows)
+    variance = weight @ ((a + d) / agree.sum() + (b + c) / differ.sum())
+    influence = (np.array([1, -1, -1, 1]) / table.sum(axis=0))[cell]
     sides = 2 * strata + inside
     influence -= (np.bincount(sides, influence) / np.maximum(np.bincount(sides), 1))[sides]
     widen = np.square(np.bincount(group, influence)).sum() / max(float(influence @ influence), 1e-300)
-    reach = float(np.exp(ndtri(0.975) * np.sqrt((1 / pooled).sum() * max(1.0, widen))))
+    reach = float(np.exp(ndtri(0.975) * np.sqrt(variance * max(1.0, widen))))
     return ratio, ratio / reach, ratio * reach
