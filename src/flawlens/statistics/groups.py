@@ -17,6 +17,7 @@ _COMMON_VIEWS = 10  # patterns that many images share: the fixture, the part's o
 _MOST_REPEATS = 15  # likeness is measured against the neighbour of this rank
 _BLOCK = 2048  # images compared pair by pair
 _COPY, _ALIKE, _ALIKE_WITH_LABELS = 0.3, 0.7, 0.97  # distances, as shares of the usual one
+_IDENTICAL, _UNLIKE = 0.15, 0.9  # the same, with the common views left in
 _SAME_PLACE = 0.4  # IoU of two images' largest defects
 _FIXED_CAMERA = 0.35  # mean correlation between fingerprints
 _COPIES = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))*\.rf\.[0-9a-z]+\.\w+$", re.IGNORECASE)
@@ -102,9 +103,10 @@ def _unit(rows: Array) -> Array:
 def _same(looks: Array | None, labels: list[Array]) -> Array:
     """For each two images, whether they show the same thing."""
     overlap = _label_overlap(labels)
+    placed, good = overlap > _SAME_PLACE, np.array([not len(boxes) for boxes in labels])
     # Labels that many images share, such as a box round the whole picture, tell nothing.
-    rare = (overlap > _SAME_PLACE).sum(axis=1) <= _MOST_REPEATS
-    alike = (overlap > _SAME_PLACE) & rare[:, None] & rare
+    rare = placed.sum(axis=1) <= _MOST_REPEATS
+    alike, both_good = placed & rare[:, None] & rare, good & good[:, None]
     if looks is None:
         return np.asarray(alike & (overlap > 0.6))
     rows = _unit(looks.astype(np.float32))
@@ -113,14 +115,14 @@ def _same(looks: Array | None, labels: list[Array]) -> Array:
         # A pattern that only a few images carry is their identity, and stays.
         carriers = 1 / np.maximum((_unit(views @ rows.T) ** 4).sum(axis=1), 1e-9)
         distance = _distance(rows, views[carriers > 2 * _MOST_REPEATS])
-        return np.asarray((distance < _ALIKE) | (alike & (distance < _ALIKE_WITH_LABELS)))
-    # Under a fixed camera two parts in one pose look the same, but their defects lie in different places.
-    good = np.array([not len(boxes) for boxes in labels])
-    distance = _distance(rows, views[: 1 + len(rows) // 6])
-    copies = (overlap > _SAME_PLACE) & (_distance(rows, views[:1]) < _COPY)
-    return np.asarray(
-        copies | ((distance < _ALIKE) & (overlap > _SAME_PLACE)) | ((distance < _COPY) & good & good[:, None])
-    )
+        same = (distance < _ALIKE) | (alike & (distance < _ALIKE_WITH_LABELS))
+    else:
+        # Under a fixed camera two parts in one pose look the same, but their defects lie in different places.
+        distance = _distance(rows, views[: 1 + len(rows) // 6])
+        same = placed & ((distance < _ALIKE) | (_distance(rows, views[:1]) < _COPY)) | both_good & (distance < _COPY)
+    # Where a few things were shot many times the common views are those things, and what is left misleads.
+    whole = _distance(rows, views[:0])
+    return np.asarray(same & (placed | (whole < _UNLIKE)) | (placed | both_good) & (whole < _IDENTICAL))
 
 
 def _distance(rows: Array, views: Array) -> Array:
