@@ -121,9 +121,9 @@ class Grower:
             inside = outcome[(values >= der[0]) & (values <= der[1])] if der else outcome[:0]
             scores = float(dis[at]), float(duf[at]), float(dos[at])
             importances.append(Importance(name, *scores, der, len(inside), int(inside.sum())))
-        fold = np.random.default_rng(seed).permutation(group.max() + 1)[group] % FOLDS
-        held_out = None
-        if len(np.unique(fold)) > 1:
+        present, place = np.unique(group, return_inverse=True)
+        fold, held_out = np.random.default_rng(seed).permutation(len(present))[place] % FOLDS, None
+        if len(present) > 1:
             tests = [self.grow(outcome, fold != at, TREES // FOLDS, seed + at + 1)[2][1] for at in range(FOLDS)]
             held_out = _balanced(np.sum(tests, axis=0), outcome, TREES // FOLDS)
         ranked = tuple(sorted(importances, key=lambda importance: -importance.dos))

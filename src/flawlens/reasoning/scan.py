@@ -152,6 +152,7 @@ def _scan(
     """For each size of rule, the highest weight that one selects (`best`), and which does in the first lane.
 
     Among rules of one size the score rises with the weight, so no other rule can be the best.
+    `best` starts at 0, since a rule of no weight or less scores nothing.
     """
     rows = weights.shape[0]
     narrow = weights.dtype.type
@@ -185,10 +186,7 @@ def _scan(
                 size = sizes[bottom, right] - sizes[bottom, left] - sizes[top, right] + sizes[top, left]
                 if size < fewest or size == rows:
                     continue
-                if where[size, 0] < 0:
-                    for lane in range(LANES):
-                        best[size, lane] = -32768
-                if narrow(strip[right, 0] - strip[left, 0]) > best[size, 0]:
+                if where[size, 0] < 0 or narrow(strip[right, 0] - strip[left, 0]) > best[size, 0]:
                     where[size, 0], where[size, 1], where[size, 2] = pair, first, second
                 for lane in range(LANES):
                     best[size, lane] = max(best[size, lane], narrow(strip[right, lane] - strip[left, lane]))
