@@ -81,5 +81,8 @@ def write_csv(path: Path, table: pl.DataFrame) -> None:
         return pl.when(text.str.contains(FORMULA) & ~text.str.contains(_NUMBER)).then("'" + text).otherwise(text)
 
     names = pl.DataFrame({"name": table.columns}).select(guard(pl.col("name"))).to_series()
-    columns = [guard(pl.nth(at)) if kind == pl.String else pl.nth(at) for at, kind in enumerate(table.dtypes)]
+    columns = [
+        guard(pl.nth(at).cast(pl.String)) if kind in (pl.String, pl.Categorical, pl.Enum) else pl.nth(at)
+        for at, kind in enumerate(table.dtypes)
+    ]
     table.select(column.alias(name) for column, name in zip(columns, names, strict=True)).write_csv(path)
