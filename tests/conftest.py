@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import flawlens
+from tests import writers
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -19,3 +22,43 @@ def data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     need(folder.is_dir(), "../shared/data")
     return folder
+
+
+@pytest.fixture
+def images(tmp_path):
+    return tmp_path / "images"
+
+
+@pytest.fixture
+def labels(images):
+    """Six pictures in `images`, and their 15 polygons."""
+    return writers.generate(images)
+
+
+@pytest.fixture
+def boxes(images):
+    return writers.generate(images, boxes=True)
+
+
+@pytest.fixture(scope="session")
+def tiles(data):
+    """The arguments of the main job."""
+    folder = data / "tiles"
+    names = {"images": "images", "truth": "truth.json", "predictions": "predictions.json", "metadata": "metadata.csv"}
+    return {key: folder / name for key, name in names.items()} | {"group": "tile", "confidence": 0.8}
+
+
+@pytest.fixture(scope="session")
+def explained(tiles, tmp_path_factory):
+    out = tmp_path_factory.mktemp("tiles")
+    return flawlens.explain(**tiles, out=out), out
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    out = tmp_path_factory.mktemp("demo")
+    return flawlens.demo(out=out), out
+
+
+def notes(result):
+    return " ".join(note.text for note in result.account.notes)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ def files(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[str]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path | BytesIO) -> Iterator[Image.Image]:
     Image.MAX_IMAGE_PIXELS = None  # the limit below is ours to state
     try:
         with Image.open(path) as image:
@@ -62,6 +63,8 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except InputError:
         raise
     except (OSError, SyntaxError, ValueError) as error:
+        if not isinstance(path, Path):
+            raise ValueError("a mask inside it is not a whole picture") from error
         raise UnreadableImageError(f"{path}: not a whole picture in a known format.") from error
 
 
@@ -78,14 +81,13 @@ def header(path: Path | Array) -> Header:
         return Header(*(image.size[::-1] if turned else image.size), orientation)
 
 
-def _decode(path: Path | Array, upright: bool) -> Array:
+def _decode(path: Path | Array) -> Array:
     if not isinstance(path, Path):
         return np.ascontiguousarray(path[..., 2::-1] if path.ndim == 3 else path)
-    flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
     with reading(path):
         data = np.frombuffer(path.read_bytes(), dtype=np.uint8)
     try:
-        pixels = cv2.imdecode(data, flags)
+        pixels = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
     except cv2.error:
         pixels = None
     if pixels is None:
@@ -106,9 +108,12 @@ class DepthError(InputError):
         return str(self.args[0])
 
 
-def read(path: Path | Array, bits: int = 8, upright: bool = True) -> tuple[Array, bool]:
+def read(path: Path | Array, bits: int = 8, undo: int = 1) -> tuple[Array, bool]:
     """8-bit pixels, grey or BGR, and whether the file has 16 bits, of which `bits` then make full scale."""
-    pixels = _decode(path, upright)
+    pixels = _decode(path)
+    if undo > 4:  # the four orientations that exchange rows and columns
+        down, across = {5: (1, 1), 6: (-1, 1), 7: (-1, -1), 8: (1, -1)}[undo]
+        pixels = np.ascontiguousarray(pixels.swapaxes(0, 1)[::down, ::across])
     if pixels.dtype == np.uint8:
         return pixels, False
     if (highest := int(pixels.max())) >= 2**bits:
@@ -118,7 +123,7 @@ def read(path: Path | Array, bits: int = 8, upright: bool = True) -> tuple[Array
     return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / (2**bits - 1))), True
 
 
-def read_mask(path: Path) -> tuple[Array, bool]:
+def read_mask(path: Path | BytesIO) -> tuple[Array, bool]:
     """A label mask's values, and whether they are numbers in a palette. Colours come as rows x columns x RGB."""
     with _opened(path) as image:
         ImageOps.exif_transpose(image, in_place=True)

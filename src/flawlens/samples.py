@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from flawlens.arrays import Array
 
+#: The class of a region that its labeller left without one, in a file that has classes.
+UNCLASSIFIED = "unclassified"
+
 Box: TypeAlias = tuple[float, float, float, float]  #: x, y, width, height
 
 
@@ -49,6 +52,6 @@ class Sample(Struct, frozen=True):
     height: int
     truth: list[Region]
     predictions: list[Region]
-    upright: bool = True  #: the labels were drawn on the image as its EXIF tag turns it
+    undo: int = 1  #: an EXIF orientation that the labelling tool did not apply
     #: Without the image its size may be a stand-in, for labels in pixels (open) or in shares of it (nominal).
     frame: Literal["known", "open", "nominal"] = "known"

@@ -37,7 +37,7 @@ def measure_image(sample: Sample, bits: int = 8) -> Measured:
     """Measure the truth, and apart from it the predictions: what is true must not shape their numbers."""
     pixels, brightness, look, deep = None, np.nan, None, False
     if sample.image is not None:
-        pixels, deep = images.read(sample.image, bits, sample.upright)
+        pixels, deep = images.read(sample.image, bits, sample.undo)
         if pixels.shape[:2] != (sample.height, sample.width):
             raise InputError(f"{sample.name}: its pixels do not have the size that its header states. Save it again.")
         look = fingerprint(pixels)

@@ -1,19 +1,10 @@
 """Making the truth and the predictions speak of the same classes."""
 
 import unicodedata
-from collections.abc import Mapping
-
-from msgspec.structs import replace
 
 from flawlens.errors import InputError
 from flawlens.formats.labels import NO_CLASS, LabelSet, Options
 from flawlens.words import listing
-
-
-def rename(labels: LabelSet, names: Mapping[str, str]) -> None:
-    if any(old != new for old, new in names.items()):
-        for entry in labels.entries:
-            entry.regions = [replace(region, label=names.get(region.label, region.label)) for region in entry.regions]
 
 
 def name_ids(labels: LabelSet, options: Options, offset: int | None = None) -> None:
@@ -50,7 +41,7 @@ def align(truth: LabelSet, predictions: LabelSet, options: Options, by_class: bo
             raise
     ours, theirs = truth.labels() | set(truth.classes.values()), predictions.labels()
     spelling = {_plain(name): name for name in ours}
-    rename(predictions, {name: spelling.get(_plain(name), name) for name in theirs - ours})
+    predictions.rename({name: spelling.get(_plain(name), name) for name in theirs - ours})
     if by_class and not ours & predictions.labels():
         if len(theirs) == 1 and len(predictions.classes) < 2:
             return f"the predictions have the one class '{theirs.pop()}', which the truth does not"
@@ -118,7 +109,7 @@ def _apply(labels: LabelSet, names: dict[int, str], offset: int, source: str) ->
             f"{labels.where}: {source} has no class for its ids {listing(unknown)}; it has ids "
             f"{listing(sorted(names))}. Check --class-offset, or name the ids in order with --classes."
         )
-    rename(labels, {label: names[int(label) + offset] for label in labels.labels()})
+    labels.rename({label: names[int(label) + offset] for label in labels.labels()})
     labels.numbered = False
     if offset and source != "--classes":
         labels.notes.append(f"Its class ids were shifted by {offset:+d} to fit those of the other side.")

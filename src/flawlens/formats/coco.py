@@ -4,7 +4,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from flawlens.errors import InputError
-from flawlens.formats.labels import Entry, LabelSet, Options, polygon, size_of
+from flawlens.formats.labels import Entry, LabelSet, Options, size_of
+from flawlens.formats.shapes import polygon
 from flawlens.samples import Polygons, Region, Runs, Shape
 from flawlens.words import count
 

@@ -82,12 +82,14 @@ def join(
     """A sample for every image that the truth speaks for. Without `pictures`, the labels give the images."""
     absent_is_good = options.unlabelled == "good" or (options.unlabelled == "auto" and not truth.lists_good)
     names = list(pictures if pictures is not None else dict.fromkeys(_title(entry) for entry in truth.entries))
+    if not truth.entries:
+        raise InputError(f"{truth.where}: it labels no defect, so there is nothing to measure.")
     if pictures is None and predictions and absent_is_good:
         known = Index(names)
         titles = (_title(entry) for entry in predictions.entries)
         names += [title for title in dict.fromkeys(titles) if not known.candidates(Name.of(title))]
     index = Index(names)
-    true = _attach(truth, index, lambda entry: index.find(_title(entry), truth.where), account)
+    true = _attach(truth, index, lambda entry: _by_name(entry, index, truth.where), account)
     predicted = _attach(predictions, index, _finder(predictions, truth, true, index), account) if predictions else {}
 
     chosen = _in_scope(index, true, predicted, account)
@@ -106,7 +108,7 @@ def join(
             continue
         sides = true.get(at, []), predicted.get(at, [])
         samples.append(_sample(names[at], source, header, sides, placers, options))
-        turned += [names[at]] * bool(header and header.orientation > 1 and samples[-1].upright and any(sides))
+        turned += [names[at]] * bool(header and header.orientation > 1 and samples[-1].undo == 1 and any(sides))
     account.name(broken, "image", "that cannot be decoded, left out of every figure")
     account.name(turned, "image", "with an EXIF rotation, taken to be labelled as viewers show them", False)
     for placer in placers:
@@ -117,6 +119,10 @@ def join(
 
 def _title(entry: Entry) -> str:
     return entry.name or str(entry.id)
+
+
+def _by_name(entry: Entry, index: Index, where: str) -> int | None:
+    return next((at for name in (_title(entry), *entry.aliases) if (at := index.find(name, where)) is not None), None)
 
 
 def _finder(
@@ -131,7 +137,7 @@ def _finder(
     def find(entry: Entry) -> int | None:
         if entry.name is None and by_id:
             return places.get(str(entry.id))
-        return index.find(_title(entry), predictions.where)
+        return _by_name(entry, index, predictions.where)
 
     return find
 
@@ -148,20 +154,20 @@ def _attach(
             claims[at].append(entry)
     for at, entries in claims.items():
         if len(entries) > 1:
-            scores = [Name.of(_title(entry)).likeness(index.names[at]) for entry in entries]
-            closest = [entry for entry, score in zip(entries, scores, strict=True) if score == max(scores)]
-            if len(closest) > 1 and not labels.layered:
-                rivals = listing((_title(entry) for entry in closest), 3)
+            names = [Name.of(_title(entry)) for entry in entries]
+            scores = [(name.stem == index.names[at].stem, *name.likeness(index.names[at])) for name in names]
+            claims[at] = [entry for entry, score in zip(entries, scores, strict=True) if score == max(scores)]
+            lost += [entry for entry, score in zip(entries, scores, strict=True) if score < max(scores)]
+            if len(claims[at]) > 1 and not labels.layered:
+                rivals = listing(map(_title, claims[at]), 3)
                 raise InputError(f"{labels.where}: {rivals} are all labels for {index.texts[at]}. Keep one.")
-            if len({entry.id for entry in entries}) > 1 or not labels.layered or len(closest) == 1 < len(index.texts):
-                lost += [entry for entry in entries if all(entry is not kept for kept in closest)]
-                claims[at] = closest
     if lost and not claims:
         raise InputError(
             f"{labels.where}: none of its images ({listing(map(_title, lost), 2)}) is among those to evaluate "
             f"({listing(index.texts, 2)}). Are these the labels of another split, or ids from another file?"
         )
-    fate = f"of {Path(labels.where).name} that did not join, left out with {count(sum(len(e.regions) for e in lost), 'region')}"
+    regions = count(sum(len(entry.regions) for entry in lost), "region")
+    fate = f"of {Path(labels.where).name} that did not join, left out with {regions}"
     account.name([_title(entry) for entry in lost], "image", fate)
     return claims
 
@@ -202,9 +208,9 @@ def _sample(
         if (size := stated_size(entry))
     ]
     size = header[:2] if header else stated[0][0] if stated else options.image_size
-    upright, frame = True, "known"
+    undo, frame = 1, "known"
     if header and header.orientation > 4 and stated and stated[0][0] == header[1::-1] != size:
-        upright, size = False, stated[0][0]
+        undo, size = header.orientation, stated[0][0]
     for other, where in stated:
         if size and other != size:
             raise InputError(
@@ -225,4 +231,4 @@ def _sample(
         [region for entry in entries for region in placer.place(entry, name, *size)]
         for entries, placer in zip(sides, placers, strict=True)
     )
-    return Sample(name, source, *size, truth, predicted, upright, frame)  # type: ignore[arg-type]
+    return Sample(name, source, *size, truth, predicted, undo, frame)  # type: ignore[arg-type]

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from flawlens import masks
 from flawlens.errors import InputError
 from flawlens.formats.labels import Entry
 from flawlens.samples import Polygons, Region, Runs
@@ -24,7 +25,7 @@ def extent(entry: Entry) -> float:
         if region.box:
             reach += [region.box[0] + region.box[2], region.box[1] + region.box[3]]
         if isinstance(region.shape, Polygons):
-            reach += [value for part in region.shape.parts for value in part]
+            reach += [max(part) for part in region.shape.parts if isinstance(part, list) and part]
         elif region.shape:
             reach += [region.shape.x + region.shape.width, region.shape.y + region.shape.height]
     return max(value for value in reach if value < 1e5)
@@ -39,8 +40,17 @@ class Placer:
 
     def place(self, entry: Entry, name: str, width: int, height: int) -> list[Region]:
         scale = (width, height) if entry.relative else (1, 1)
-        placed = (self._place(region, name, scale, width, height) for region in entry.regions)
-        return [region for region in placed if region]
+        regions = [part for region in entry.regions for part in self._parts(region, name, width, height)]
+        return [placed for region in regions if (placed := self._place(region, name, scale, width, height))]
+
+    def _parts(self, region: Region, name: str, width: int, height: int) -> list[Region]:
+        """Run lengths that left their size to the picture mark a whole class, and each part is a defect."""
+        if not isinstance(region.shape, Runs) or region.shape.height or isinstance(region.shape.counts, str):
+            return [region]
+        if (rest := width * height - sum(region.shape.counts)) < 0 or min(region.shape.counts, default=0) < 0:
+            raise InputError(f"{self.where}: the runs of {name} go past the end of its {width} x {height} pixels.")
+        x, y, mask = masks.decode(Runs([*region.shape.counts, rest], height, width))
+        return [replace(region, shape=part) for part in masks.parts(mask, x, y)]
 
     def _place(self, region: Region, name: str, scale: tuple[int, int], width: int, height: int) -> Region | None:
         box, shape, limit = region.box, region.shape, _REACH * max(width, height) + 1000
@@ -59,8 +69,6 @@ class Placer:
             if not parts and box:
                 self.faults["with a polygon of under three points, read as a box"].append(name)
         elif shape and shape.whole:
-            if not shape.height:  # the file left the size to the picture
-                shape = _filled(shape, width, height)
             if (shape.width, shape.height) != (width, height):
                 raise InputError(
                     f"{self.where}: a mask of {name} is {shape.width} x {shape.height}, but the image is "
@@ -77,8 +85,3 @@ class Placer:
             self.faults["without a shape or a box of any area, left out"].append(name)
             return None
         return replace(region, box=box, shape=shape)
-
-
-def _filled(runs: Runs, width: int, height: int) -> Runs:
-    assert isinstance(runs.counts, list)
-    return Runs([*runs.counts, width * height - sum(runs.counts)], height, width)

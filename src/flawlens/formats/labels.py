@@ -1,18 +1,23 @@
 """What a reader returns before labels are joined to images, and the pieces that readers share."""
 
-import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import polars as pl
 from msgspec import Struct
+from msgspec.structs import replace
 
-from flawlens.samples import Box, Polygons, Region
+from flawlens.formats import shapes
+from flawlens.formats.names import Name
+from flawlens.images import MOST_PIXELS
+from flawlens.samples import UNCLASSIFIED, Polygons, Region
 
 #: The class of regions whose file has no classes.
 NO_CLASS = "defect"
+IMAGE_COLUMNS = ("image", "imageid", "imageidclassid", "filename", "fname", "file", "imagename", "imagepath", "path")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Options:
     crowd: Literal["auto", "ignore", "defect"] = "auto"
     classes: Sequence[str] = ()
     class_offset: int | None = None
+    class_field: str = ""
+    stroke: float = 5.0
     unlabelled: Literal["auto", "good", "skip"] = "auto"
     image_size: tuple[int, int] | None = None
 
@@ -37,6 +44,7 @@ class Entry(Struct, gc=False):
     size: tuple[int, int] | None = None
     id: int | str | None = None
     relative: bool = False  #: coordinates are shares of the image's width and height
+    aliases: tuple[str, ...] = ()  #: other names to try, if the first finds no image
 
 
 @dataclass
@@ -53,9 +61,19 @@ class LabelSet:
     files: frozenset[Path] = frozenset()  #: pictures that are masks, and so not images to inspect
     skipped: Counter[str] = field(default_factory=Counter)  #: what was not read, and how many of each
     notes: list[str] = field(default_factory=list)
+    strokes: int = 0  #: how many regions are lines
 
     def labels(self) -> set[str]:
         return {region.label for entry in self.entries for region in entry.regions}
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        if any(old != new for old, new in names.items()):
+            for entry in self.entries:
+                entry.regions = [replace(one, label=names.get(one.label, one.label)) for one in entry.regions]
+
+    def stroke(self, points: shapes.Points, options: Options) -> Polygons:
+        self.strokes += 1
+        return shapes.stroke(points, options.stroke)
 
 
 def size_of(width: object, height: object) -> tuple[int, int] | None:
@@ -64,16 +82,30 @@ def size_of(width: object, height: object) -> tuple[int, int] | None:
     return (size[0], size[1]) if min(size) > 0 else None
 
 
-def corners_box(x0: float, y0: float, x1: float, y1: float) -> Box:
-    """The box between two opposite corners, in either order."""
-    return min(x0, x1), min(y0, y1), abs(x1 - x0), abs(y1 - y0)
+def frame_size(width: int, height: int) -> tuple[int, int]:
+    """The size of a mask that is about to be built, if it is within the limit."""
+    if not (min(width, height) > 0 and width * height <= MOST_PIXELS):
+        raise ValueError(f"a mask of {width:,} x {height:,} pixels is empty or past the limit of 1,000 megapixels")
+    return width, height
 
 
-def polygon(points: Iterable[Sequence[float]]) -> Polygons:
-    return Polygons([[float(value) for x, y in points for value in (x, y)]])
+def class_name(value: object) -> str:
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    return UNCLASSIFIED if value is None else str(whole).strip() or UNCLASSIFIED
 
 
-def turned(points: Iterable[Sequence[float]], x: float, y: float, degrees: float) -> Polygons:
-    """The polygon through points that are given relative to `x`, `y`, turned clockwise about it."""
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return polygon((x + u * cos - v * sin, y + u * sin + v * cos) for u, v in points)
+def own_entry(where: str, stated: str | None, regions: list[Region], size: tuple[int, int] | None) -> Entry:
+    """The labels of a file that describes one image. Its own name counts first: the one inside goes stale."""
+    stem, inside = Path(where).stem, Name.of(stated or "")
+    name = inside.written if inside.stem == Name.of(stem).stem else stem
+    return Entry(name, regions, size, aliases=(inside.written,) if inside.written else ())
+
+
+def plain_key(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def find_column(table: pl.DataFrame, *keys: str) -> str | None:
+    """The first of these columns that a table has, whatever its case and punctuation."""
+    names = {plain_key(name): name for name in table.columns}
+    return next((names[key] for key in keys if key in names), None)

@@ -11,7 +11,7 @@ import numpy as np
 from flawlens import images, masks
 from flawlens.arrays import Array
 from flawlens.errors import InputError
-from flawlens.formats import class_names
+from flawlens.formats import class_names, shapes
 from flawlens.formats.labels import NO_CLASS, Entry, LabelSet, Options
 from flawlens.formats.names import SPLITS
 from flawlens.parallel import Workers, each
@@ -20,6 +20,8 @@ from flawlens.words import count, listing
 
 _SUFFIX = re.compile(r"[_\-. ](masks?|labels?|gt|seg|pred)$", re.IGNORECASE)
 _PLAIN_FOLDERS = {"", "mask", "masks", "label", "labels", "gt", "ground_truth", "annotations", *SPLITS}
+_BACKGROUND = re.compile("background|^(bg|none|good|ok|normal)$", re.IGNORECASE)
+_INSTANCES = re.compile("^segmentationobject$|instance", re.IGNORECASE)
 _FULL = "255"  # the value of a mask that is only on or off
 _MOST_IDS = 64
 _AROUND = np.ones((3, 3), dtype=np.uint8)
@@ -53,19 +55,19 @@ def assemble(found: Mapping[str, Layers], where: str, known: dict[int, str]) -> 
     """Give each part its class: its value's, or its folder's where masks are only on or off."""
     labels = LabelSet(where, "masks", [], layered=True)
     values = {value for layers in found.values() for value in layers.parts}
-    mixed = any(len(layers.parts) > 1 for layers in found.values())
-    folders = {name: PurePosixPath(name).parent.name for name in found}
-    on_off = (values <= {"1", _FULL} and not mixed) or (len(values) == 1 and not (values - {_FULL} and known))
-    if on_off and values == {"1"} and 1 in known and len(known) > 2:
-        on_off = False
-    by_folder = not {folder.lower() for folder in folders.values()} & _PLAIN_FOLDERS
-    by_folder &= on_off or (all(len(layers.parts) < 2 for layers in found.values()) and len(set(folders.values())) > 1)
     ids = {int(value) for value in values - {_FULL} if value.isdecimal()}
+    if known and not _BACKGROUND.search(known.get(0, "background")):  # such a list starts at the value 1
+        known = {key + 1: name for key, name in known.items()}
+    single = all(len(layers.parts) < 2 for layers in found.values())
+    on_off = single and (values <= {"1", _FULL} or len(values) == 1) and not (ids and ids <= known.keys())
+    folders = {name: PurePosixPath(name).parent.name for name in found}
+    by_folder = not {folder.lower() for folder in folders.values()} & _PLAIN_FOLDERS
+    by_folder &= on_off or (single and len(set(folders.values())) > 1)
     void = not on_off and bool(ids) and max(ids) <= _MOST_IDS and len(ids) + 1 == len(values)
-    if not on_off and not by_folder and ids:
-        # A list of names starts at the background, unless it is too short to.
-        shift = int(max(ids) == len(known) and 0 in known)
-        labels.classes = {key + shift: name for key, name in known.items()} if max(ids) <= len(known) else {}
+    if instances := bool(_INSTANCES.search(Path(where).name)):
+        labels.notes.append("By its name it holds instance masks: each value is one defect, with no class.")
+    elif ids and not on_off and not by_folder:
+        labels.classes = known if ids <= known.keys() else {}
         labels.numbered = not labels.classes
     for name, layers in found.items():
         regions = []
@@ -74,8 +76,9 @@ def assemble(found: Mapping[str, Layers], where: str, known: dict[int, str]) -> 
                 labels.skipped["regions of value 255, which marks unlabelled pixels beside class ids"] += len(parts)
                 continue
             label = labels.classes.get(int(value), value) if value.isdecimal() else value
-            label = folders[name] if by_folder else NO_CLASS if on_off else label
-            regions += [Region(label, None, part) for part in parts]
+            label = folders[name] if by_folder else NO_CLASS if on_off or instances else label
+            members = ((value if instances else None, Region(label, None, part)) for part in parts)
+            regions += shapes.merge_groups(members, layers.size)
         labels.entries.append(Entry(name, regions, layers.size))
     if by_folder:
         labels.notes.append(f"Each mask's folder is its class: {listing(sorted(set(folders.values())))}.")

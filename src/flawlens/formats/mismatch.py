@@ -1,12 +1,14 @@
 """Mistakes in the files that would pass for a bad model: shifted class ids, another scale, another split."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats.dataset import Account
+from flawlens.formats.names import Name
 from flawlens.masks import box_of, rasterise
 from flawlens.matching import Scene
 from flawlens.samples import Region, Sample
@@ -15,6 +17,14 @@ _ENOUGH = 5
 _PROBE = 200
 
 Change = Callable[[Array, Sample], Array]
+
+
+def check_splits(images: object, truth: object, account: Account) -> None:
+    """Numbered files join across splits, so the folders' names are the only sign of the mistake."""
+    paths = [Path(path).resolve() for path in (images, truth) if isinstance(path, str | Path)]
+    splits = [Name.of("/".join((*path.parts[-2:], ""))).split for path in paths]
+    if len(set(splits) - {None}) > 1:
+        account.add(f"The images are in a {splits[0]} folder and the truth in a {splits[1]} one: another split?", True)
 
 
 def check_classes(scene: Scene, ids: dict[int, str], where: str, account: Account, *, settled: bool) -> None:

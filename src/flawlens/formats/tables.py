@@ -110,9 +110,7 @@ def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataF
         cells = cells.select(column for column in cells if column.null_count() < len(column))
     if len(cells) < 2:
         raise InputError(f"{path}: it has no rows under a header.")
-    filled = [sum(cell is not None for cell in row) for row in cells.head(_HEAD).iter_rows()]
-    usual = sorted(filled)[len(filled) * 3 // 4]
-    first = next(at for at, number in enumerate(filled) if number >= min(usual, max(2, usual - 1, 0.8 * usual)))
+    first = _header_row(cells.head(_HEAD).rows())
     if first:
         notes.append(f"{count(first, 'row')} above the header: taken as a title.")
     header, body = cells.row(first), cells.slice(first + 1)
@@ -127,3 +125,15 @@ def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataF
         raise InputError(f"{path}: two columns are called '{twice[0]}'. Rename one.")
     body.columns = names
     return body.select(body[name] for name, given in zip(names, header, strict=True) if given or body[name].count())
+
+
+def _header_row(rows: list[tuple[str | None, ...]]) -> int:
+    """The first row as full as most, or the one above it where a column has no name."""
+    filled = [sum(cell is not None for cell in row) for row in rows]
+    usual = min(max(filled), max(2, sorted(filled)[len(filled) * 3 // 4]))
+    first = next(at for at, number in enumerate(filled) if number >= usual)
+    if first and filled[first - 1] >= max(2, usual / 2):
+        numbers = [[any(map(str.isdigit, cell or "")) for cell in row] for row in rows[first : first + 2]]
+        if rows[first - 1][0] is None or (any(numbers[0]) and numbers[0] == numbers[-1]):
+            return first - 1
+    return first

@@ -8,13 +8,15 @@ from flawlens.errors import InputError, reading
 MOST_BYTES = 2 * 1024**3
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, limit: int = MOST_BYTES) -> bytes:
     """A label file's or a table's content, within the limit on size."""
     with reading(path):
         if not path.is_file():
             raise InputError(f"{path}: {'this is not a file' if path.exists() else 'no such file or folder'}.")
-        if (size := path.stat().st_size) > MOST_BYTES:
-            raise InputError(f"{path}: {size / 1024**3:.1f} GB is past the limit of 2 GB for one file. Split it.")
+        if (size := path.stat().st_size) > limit:
+            raise InputError(
+                f"{path}: {size >> 20:,} MB is past the limit of {limit >> 20:,} MB for such a file. Split it."
+            )
         return path.read_bytes()
 
 

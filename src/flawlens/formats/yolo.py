@@ -1,30 +1,26 @@
 """YOLO text files, as Ultralytics and Darknet lay them out: boxes, polygons and rotated boxes."""
 
+import re
 from pathlib import Path
 
+from flawlens import images
 from flawlens.errors import InputError
 from flawlens.formats import class_names
 from flawlens.formats.labels import Entry, LabelSet, Options
-from flawlens.formats.text import read_unicode
+from flawlens.formats.text import read_bytes, read_unicode
 from flawlens.samples import Polygons, Region
 
-_NOT_LABELS = (
-    "classes",
-    "class_names",
-    "labels",
-    "train",
-    "val",
-    "valid",
-    "test",
-    "trainval",
-    "requirements",
-)
+_NOT_LABELS = re.compile(r"(^|/)(imagesets/|readme|licen[cs]e|(class(es|_names)|labels|train|valid|val|test)\.txt)")
+_ROW = re.compile(rb"\W*\S+([\s,;]+-?[\d.]+){4}")
 _SLACK = 0.5  # how far past the image's edge a share may reach before it must be a pixel count
 
 
-def is_label_file(name: str) -> bool:
-    stem = Path(name).stem.lower()
-    return stem not in _NOT_LABELS and not stem.startswith(("readme", "license", "licence"))
+def label_files(folder: Path) -> list[str]:
+    """The text files that are labels, not lists of images or notes; none if no file looks like one."""
+    names = [name for name in images.files(folder, frozenset({".txt"})) if not _NOT_LABELS.search(name.lower())]
+    names = [name for name in names if "labels/" in name] or names
+    starts = (read_bytes(folder / name)[:200].replace(b"\0", b"") for name in names)
+    return names if any(_ROW.match(start) or not start.strip() for start in starts) else []
 
 
 def read(folder: Path, names: list[str], options: Options, settings_file: Path | None = None) -> LabelSet:

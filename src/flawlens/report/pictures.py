@@ -97,7 +97,7 @@ def _crops(job: tuple[Sample, list[Key]], bits: int) -> dict[Key, Picture]:
     sample, keys = job
     assert sample.image is not None
     try:
-        pixels, _ = images.read(sample.image, bits, sample.upright)
+        pixels, _ = images.read(sample.image, bits, sample.undo)
     except images.UnreadableImageError:
         return {}
     sides = [

@@ -28,6 +28,8 @@ Unlabelled: TypeAlias = Literal["auto", "good", "skip"]
 Decimal: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["day", "month"]
 
+_CHOICES = {"mode": Mode, "crowd": Crowd, "unlabelled": Unlabelled, "decimal": Decimal, "date_order": DateOrder}
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _HELP = {
@@ -44,6 +46,8 @@ _HELP = {
     "workers": "Threads to use; by default one per core. In Python, also any Executor.",
     "classes": "Class names in the order of their ids, with commas between, for files that only number them.",
     "class_offset": "Number to add to the predictions' class ids.",
+    "class_field": "The attribute that holds the class, in VIA files that have several.",
+    "stroke": "Width in pixels of labels that are drawn as lines.",
     "crowd": "Whether COCO's iscrowd regions are ignored or are defects.",
     "unlabelled": "Whether images that the truth does not mention are good or are skipped.",
     "image_size": "The images' size as WxH, for labels that need it when there are no images.",
@@ -85,13 +89,12 @@ def reader_options(given: dict[str, Any]) -> "Options":
 
     from flawlens.formats.labels import Options
 
-    for name, kinds in dict(
-        mode=Mode, crowd=Crowd, unlabelled=Unlabelled, decimal=Decimal, date_order=DateOrder
-    ).items():
+    for name, kinds in _CHOICES.items():
         choice(f"--{name.replace('_', '-')}", given.get(name), kinds)
     require(given.get("seed", 0) >= 0, "--seed", "0 or more", given.get("seed"))
     require(0 < given.get("iou", 1) <= 1, "--iou", "above 0 and at most 1", given.get("iou"))
     require(given.get("bits") in (None, *range(8, 17)), "--bits", "from 8 to 16", given.get("bits"))
+    require(1 <= given.get("stroke", 1) <= 1000, "--stroke", "from 1 to 1000", given.get("stroke"))
     values = {field.name: given[field.name] for field in fields(Options) if field.name in given}
     if size := values.get("image_size"):
         require(bool(re.fullmatch(r"[1-9]\d*x[1-9]\d*", str(size))), "--image-size", "like 1600x256", size)

@@ -44,6 +44,8 @@ def explain(
     feature_groups: Names = ("colour", "shape", "meta"),
     classes: Names = (),
     class_offset: int | None = None,
+    class_field: str = "",
+    stroke: float = 5.0,
     crowd: Crowd = "auto",
     unlabelled: Unlabelled = "auto",
     image_size: str | None = None,

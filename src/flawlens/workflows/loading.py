@@ -77,6 +77,7 @@ def read(inputs: Inputs, source: Any, account: Account, *, by_class: bool = True
     masks = frozenset().union(*(labels.files for labels in sides.values()))
     pictures = None if inputs.no_images else dataset.list_images(inputs.images, masks)
     samples = dataset.join(pictures, truth, predictions, options, account)
+    mismatch.check_splits(inputs.images, inputs.truth, account)
     labelled = Labelled(list(each(overlap, samples, 1, "Matching")), by_class)  # threads would wait for the GIL
     for side, labels in sides.items():
         account.sides[side] = {"path": labels.where, "format": labels.format}

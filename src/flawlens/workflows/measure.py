@@ -31,6 +31,8 @@ def measure(
     seed: int = 0,
     workers: Workers = None,
     classes: Names = (),
+    class_field: str = "",
+    stroke: float = 5.0,
     crowd: Crowd = "auto",
     unlabelled: Unlabelled = "auto",
     image_size: str | None = None,

@@ -1,0 +1,89 @@
+"""The reports in a real browser."""
+
+import csv
+import os
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+
+import flawlens
+from tests.conftest import need
+
+HOSTILE = "=</script><img src=x onerror=alert(1)>{{7*7}}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    need(path, "Chromium")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@contextmanager
+def opened(browser, out):
+    """A report on a laptop's screen. It must raise no error and ask for nothing but itself."""
+    page, trouble, address = browser.new_page(viewport={"width": 1366, "height": 768}), [], (out / "report.html").as_uri()
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda message: trouble.append(str(message)))
+    page.on("request", lambda request: request.url.startswith(("data:", address)) or trouble.append(request.url))
+    page.goto(address)
+    yield page
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1366
+    assert trouble == []
+    page.close()
+
+
+def test_the_first_screen_gives_the_answer(browser, explained):
+    result, out = explained
+    with opened(browser, out) as page:
+        assert page.inner_text("h1") == "The detector misses 184 of 462 defects (40%)"
+        assert "confidence 0.8 or more; IoU 0.1 or more, of masks" in page.inner_text("#summary")
+        assert result.cases[0].headline in page.inner_text(".lead")
+        box = page.locator(".lead").bounding_box()
+        assert box["y"] + box["height"] < 768
+        assert page.locator("#finding-1 .crop").count() == 12
+        assert page.locator("#finding-1 .chart").count() == len(result.cases[0].profiles)
+        assert page.pdf().startswith(b"%PDF")
+
+
+def test_the_table_sorts_filters_and_shows_pictures(browser, demo):
+    result, out = demo
+    with opened(browser, out) as page:
+        assert page.locator("#forest details").count() == 4
+        assert page.locator("#forest .chart").count() == 4 * 38
+        page.get_by_label("Outcome").select_option(label="missed")
+        assert page.inner_text("#defects output").endswith(f"of {result.counts['missed']}")
+        for _ in range(2):
+            page.get_by_role("button", name="Area (px)").click()
+        largest = result.defects.filter(outcome="missed").sort("size").row(-1, named=True)
+        assert largest["image"] in page.locator("#defects tbody tr").first.inner_text()
+        page.locator("#defects .crop").first.click()
+        assert page.locator("dialog image").is_visible()
+        page.keyboard.press("Escape")
+        page.get_by_label("Search").fill("no such image")
+        assert page.inner_text("#defects output") == "No rows match"
+
+
+def test_users_text_stays_text(browser, tmp_path):
+    rng = np.random.default_rng(0)
+    pictures = {f"{HOSTILE.replace('/', '')}{at}.png": rng.integers(0, 255, (40, 40), np.uint8) for at in range(90)}
+    truth = [
+        {"image": name, "label": HOSTILE if at % 3 == 0 else "dent", "box": [*rng.integers(0, 25, 2), 9, 9]}
+        for at, name in enumerate(pictures)
+    ]
+    metadata = pl.DataFrame({"image": list(pictures), HOSTILE: rng.choice([HOSTILE, "b"], 90)})
+    found = [row for row in truth if row["label"] == "dent"]
+    result = flawlens.explain(pictures, truth, found, metadata=metadata, out=tmp_path / "explain")
+    flawlens.reason(result.defects.select(HOSTILE, "label", "outcome"), "outcome", failure="missed", out=tmp_path / "reason")
+    for name in ("explain", "reason"):
+        with opened(browser, tmp_path / name) as page:
+            assert HOSTILE in page.inner_text(".lead")
+            assert page.locator("img").count() == 0
+    with (tmp_path / "explain/defects.csv").open(encoding="utf-8") as file:
+        assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row)

@@ -1,0 +1,118 @@
+"""Findings on tables with a known answer: a quick, seeded part of benchmarks/findings.py."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import flawlens
+from benchmarks.tables import generate, jaccard, selected
+from flawlens import InputError
+from tests.conftest import notes
+
+
+def findings(table, seed=0):
+    return flawlens.reason(table.frame, "failed", group=table.group, seed=seed).to_dict()["findings"]
+
+
+def test_tables_without_a_pattern_rarely_give_a_finding():
+    layouts = ["rows", "groups", "repeats", "lots", "giant", "crowded"] * 30
+    found = [findings(generate(seed, "none", layout, nulls=seed % 5 == 0), seed) for seed, layout in enumerate(layouts)]
+    assert sum(map(bool, found)) <= 0.075 * len(found)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "layout", "least"),
+    [
+        *((pattern, layout, 8) for pattern in ("single", "pair", "band") for layout in ("rows", "groups")),
+        *(("within", "groups", 9), ("within", "lots", 9), ("single", "giant", 8)),
+        *(("rare", "groups", 9), ("null", "groups", 9), ("crowd", "crowded", 5)),
+    ],
+)
+def test_planted_rules_are_recovered(pattern, layout, least):
+    recovered = 0
+    for seed in range(10):
+        table = generate(seed, pattern, layout)
+        for finding in findings(table)[:1]:
+            rows = selected(table.frame, finding["conditions"])
+            assert (rows.sum(), table.frame["failed"].filter(rows).sum()) == (finding["rows"], finding["failures"])
+            assert finding["p_value"] <= 0.05
+            recovered += jaccard(rows, table.truth) >= 0.7
+    assert recovered >= least
+
+
+def test_a_smooth_effect_is_one_finding_with_steps():
+    (finding,) = findings(generate(0, "smooth", rows=3000))
+    assert [(each["feature"], each["op"]) for each in finding["conditions"]] == [("f0", ">")]
+    limits = [step["conditions"][0]["value"] for step in [finding, *finding["steps"]]]
+    assert len(limits) > 1
+    assert limits == sorted(limits, reverse=True)
+
+
+def test_large_tables_find_pairs_but_no_trifles():
+    table = generate(1, "pair", "groups", rows=12_000)
+    assert jaccard(selected(table.frame, findings(table)[0]["conditions"]), table.truth) > 0.95
+    rng = np.random.default_rng(0)
+    x = rng.random(60_000)
+    frame = pl.DataFrame({"x": x, "z": rng.random(len(x)), "failed": rng.random(len(x)) < 0.2 + 0.04 * (x > 0.5)})
+    assert not flawlens.reason(frame, "failed").findings
+
+
+def log(rows=400):
+    rng = np.random.default_rng(0)
+    days, camera = rng.integers(0, 60, rows), rng.integers(1, 4, rows)
+    columns = {"day": [date(2024, 1, 1) + timedelta(int(day)) for day in days], "camera": camera}
+    return pl.DataFrame(columns | {"speed": rng.random(rows), "noise": rng.random(rows)})
+
+
+def test_dates_and_single_values_read_as_such():
+    table = log().with_columns(late=(pl.col("day") > date(2024, 2, 14)) & (pl.col("noise") < 0.9)).drop("noise")
+    assert "where day is after 2024-02-14" in flawlens.reason(table, "late").cases[0].headline
+    table = log().with_columns(bad=(pl.col("camera") == 2) & (pl.col("noise") < 0.9)).drop("noise")
+    assert flawlens.reason(table, "bad").to_dict()["findings"][0]["conditions"] == [{"feature": "camera", "op": "==", "value": 2}]
+
+
+def test_two_causes_and_a_lookalike():
+    table = log().with_columns(twin=pl.col("speed") * 60, bad=(pl.col("speed") > 0.8) | (pl.col("noise") < 0.1))
+    first, second = flawlens.reason(table, "bad").findings
+    assert {first.conditions[0].feature, first.goes_with[0].feature} == {"speed", "twin"}
+    assert second.conditions[0].feature == "noise"
+
+
+def test_targets_of_every_kind():
+    table = log().with_columns(bad=pl.col("speed") > 0.8)
+    expected = flawlens.reason(table, "bad").findings
+    worded = table.with_columns(bad=pl.when("bad").then(pl.lit("NOK")).otherwise(pl.lit("OK")))
+    assert flawlens.reason(table.cast({"bad": pl.Float64}), "bad").findings == expected
+    assert flawlens.reason(pd.DataFrame(worded.to_dict(as_series=False)), "bad", failure="nok").findings == expected
+    with pytest.raises(InputError, match="--failure"):
+        flawlens.reason(worded, "bad")
+    with pytest.raises(InputError, match="no row has bad scrap"):
+        flawlens.reason(worded, "bad", failure="scrap")
+    assert "left out" in notes(flawlens.reason(table.with_columns(bad=pl.when(pl.col("noise") > 0.1).then("bad")), "bad"))
+    assert not flawlens.reason(table, "bad", exclude="speed").findings
+
+
+def test_no_candidate_restates_the_outcome():
+    table = log().with_columns(bad=pl.Series(np.random.default_rng(1).random(400) < 0.2))
+    result = flawlens.reason(table.with_columns(status=pl.col("bad").cast(pl.String), iou=1.0 - pl.col("bad")), "bad")
+    assert (result.findings, set(result.left_out)) == ([], {"status", "iou"})
+    assert "would have to fail about" in repr(result)
+
+
+def test_rows_of_one_part_are_grouped_without_being_asked():
+    table = generate(3, "none", "repeats").frame.rename({"group_id": "serial"})
+    assert "61 groups, by serial" in notes(flawlens.reason(table, "failed"))
+
+
+def test_our_own_tables(explained):
+    result, out = explained
+    again = flawlens.reason(out / "defects.csv", "outcome", failure="missed")
+    assert (again.search.overall, again.findings[0].conditions) == (result.searches["missed"].overall, result.findings[0].conditions)
+    with pytest.raises(InputError, match=r"predictions\.csv"):
+        flawlens.reason(out / "defects.csv", "outcome", failure="false_alarm")
+    alarms = flawlens.reason(out / "predictions.csv", "outcome", failure="false_alarm")
+    assert not {"label", "meta_label", "verdict", "iou"} & set(alarms.search.problem.columns)
+    assert alarms.search.overall == result.searches["false_alarm"].overall
