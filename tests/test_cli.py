@@ -12,7 +12,16 @@ from tests import writers
 @pytest.fixture
 def job(labels, images, tmp_path):
     truth, predictions = writers.coco(tmp_path, labels), writers.yolo(tmp_path, writers.scored(labels))
-    return ["explain", str(images), "--truth", str(truth), "--predictions", str(predictions), "--out", str(tmp_path / "out")]
+    return [
+        "explain",
+        str(images),
+        "--truth",
+        str(truth),
+        "--predictions",
+        str(predictions),
+        "--out",
+        str(tmp_path / "out"),
+    ]
 
 
 def content(folder):
@@ -33,7 +42,8 @@ def test_measure_writes_only_its_table(job, tmp_path):
 
 
 def test_help_loads_nothing_heavy():
-    code = "import sys, flawlens.cli as c; c.main(['explain', '--help']); print({'numpy', 'polars', 'cv2', 'numba'} & set(sys.modules))"
+    code = "import sys, flawlens.cli as c; c.main(['explain', '--help']);"
+    code += "print({'numpy', 'polars', 'cv2', 'numba'} & set(sys.modules))"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "--confidence" in printed
     assert printed.endswith("set()\n")

@@ -26,7 +26,16 @@ def numbers(folder, name="a", **options):
 
 @pytest.mark.parametrize(
     ("name", "mode"),
-    [("a.png", "RGB"), ("a.PNG", "RGBA"), ("a.png", "P"), ("a.png", "LA"), ("a.BMP", "L"), ("a.tif", "L"), ("a.webp", "RGB"), ("é [1] 缺陷.png", "L")],
+    [
+        ("a.png", "RGB"),
+        ("a.PNG", "RGBA"),
+        ("a.png", "P"),
+        ("a.png", "LA"),
+        ("a.BMP", "L"),
+        ("a.tif", "L"),
+        ("a.webp", "RGB"),
+        ("é [1] 缺陷.png", "L"),
+    ],
 )
 def test_every_kind_of_file_gives_the_plain_files_numbers(name, mode, tmp_path):
     Image.fromarray(GREY).convert(mode).save(tmp_path / name, lossless=True)

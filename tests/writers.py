@@ -5,6 +5,7 @@ import csv
 import io
 import json
 from dataclasses import dataclass
+from itertools import pairwise
 from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
@@ -130,8 +131,12 @@ def voc(folder, labels):
             corners = f"<ymax>{y + height}</ymax><xmin>{x}.0</xmin><ymin>{y}</ymin><xmax>{x + width}</xmax>"
             points = "".join(f"<x{at}>{x}</x{at}><y{at}>{y}</y{at}>" for at, (x, y) in enumerate(d.points, 1))
             rest = f"<polygon>{points}</polygon>" * (not d.is_box) + f"<score>{d.score}</score>" * bool(d.score)
-            objects += f"<object><name>{escape(d.label)}</name><difficult>1</difficult><bndbox>{corners}</bndbox>{rest}</object>"
-        save(folder / "voc" / f"{_stem(name)}.xml", f"<annotation><filename>{_stem(name)}</filename>{objects}</annotation>")
+            objects += f"<object><name>{escape(d.label)}</name><difficult>1</difficult>"
+            objects += f"<bndbox>{corners}</bndbox>{rest}</object>"
+        save(
+            folder / "voc" / f"{_stem(name)}.xml",
+            f"<annotation><filename>{_stem(name)}</filename>{objects}</annotation>",
+        )
     return folder / "voc"
 
 
@@ -142,8 +147,15 @@ def labelme(folder, labels, embedded=False):
             x, y, width, height = d.box
             Image.fromarray(d.mask[y : y + height, x : x + width]).save(buffer := io.BytesIO(), "PNG")
             points = [[x, y], [x + width - 1, y + height - 1]]
-            return common | {"shape_type": "mask", "points": points, "mask": base64.b64encode(buffer.getvalue()).decode()}
-        return common | {"shape_type": "rectangle" if d.is_box else "polygon", "points": d.points[:: -1 if d.is_box else 1]}
+            return common | {
+                "shape_type": "mask",
+                "points": points,
+                "mask": base64.b64encode(buffer.getvalue()).decode(),
+            }
+        return common | {
+            "shape_type": "rectangle" if d.is_box else "polygon",
+            "points": d.points[:: -1 if d.is_box else 1],
+        }
 
     for name, defects in labels.items():
         content = {"imagePath": f"..\\images\\{name}", "imageWidth": WIDTH, "imageHeight": HEIGHT}
@@ -204,7 +216,7 @@ def cvat_masks(folder, labels):
 def _brush(mask):
     values = np.repeat(mask.ravel() * 255, 4)
     bits, edges = f"{len(values):032b}{7:05b}" + "1111" * 4, [0, *np.flatnonzero(np.diff(values)) + 1, len(values)]
-    for start, stop in zip(edges, edges[1:], strict=False):
+    for start, stop in pairwise(edges):
         for part in range(start, stop, 2**16):
             bits += f"100{min(stop - part, 2**16) - 1:016b}{values[start]:08b}"
     return [int(bits[at : at + 8].ljust(8, "0"), 2) for at in range(0, len(bits), 8)]
@@ -219,7 +231,12 @@ def label_studio(folder, labels, brush=False):
         elif brush:
             kind, value = "brush", {"format": "rle", "rle": _brush(d.mask)}
         size = {"original_width": WIDTH, "original_height": HEIGHT}
-        return size | {"id": at, "type": f"{kind}labels", "value": value | {f"{kind}labels": [d.label]}, "score": d.score}
+        return size | {
+            "id": at,
+            "type": f"{kind}labels",
+            "value": value | {f"{kind}labels": [d.label]},
+            "score": d.score,
+        }
 
     key = "predictions" if any(d.score for defects in labels.values() for d in defects) else "annotations"
     tasks = [

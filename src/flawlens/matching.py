@@ -12,7 +12,7 @@ from flawlens.arrays import Array
 from flawlens.errors import reading
 from flawlens.jit import kernel
 from flawlens.masks import MaskError, Patch, box_of, rasterise
-from flawlens.samples import Region, Sample
+from flawlens.samples import UNCLASSIFIED, Region, Sample
 
 OUTCOMES = ("correct", "misclassified", "missed", "duplicate", "false_alarm")
 MISS_KINDS = ("low_confidence", "merged", "split", "mislocated", "unseen")
@@ -125,8 +125,10 @@ class Scene:
 
     @property
     def same_class(self) -> Array:
-        """For each pair, whether its two regions have one class."""
-        return np.asarray(self.truth_class[self.pairs.truth] == self.prediction_class[self.pairs.prediction])
+        """For each pair, whether its two regions have one class. A defect left without a class fits any."""
+        true = self.truth_class[self.pairs.truth]
+        open_class = self.classes.index(UNCLASSIFIED) if UNCLASSIFIED in self.classes else -1
+        return np.asarray((true == self.prediction_class[self.pairs.prediction]) | (true == open_class))
 
     def assign(self, iou: float, allowed: Array) -> Array:
         """For each prediction the pair that matches it, or UNMATCHED, or ABSORBED by a crowd.

@@ -37,10 +37,8 @@ def each(function: Callable[[T], R], items: Sequence[T], workers: Workers, step:
     """Yield `function` of every item, in order. A named `step` reports its progress."""
     size = max(1, min(_LARGEST_CHUNK, len(items) // (8 * threads(workers))))
     with ExitStack() as stack:
-        if isinstance(workers, Executor):
-            pool = workers
-        else:
-            pool = stack.enter_context(ThreadPoolExecutor(threads(workers)))
+        own = ThreadPoolExecutor(threads(workers))  # it starts no thread until it gets work
+        pool = workers if isinstance(workers, Executor) else stack.enter_context(own)
         waiting: deque[Future[list[R]]] = deque()
         stack.callback(lambda: [future.cancel() for future in waiting])
         for start in range(0, len(items), size):

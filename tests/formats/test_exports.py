@@ -83,7 +83,9 @@ def test_brush_runs_equal_label_studios_own_vector(data):
 def test_folders_with_the_same_file_names_join_by_folder(data):
     folder = data / "exports/datumaro/mvtec_dataset/category_0"
     result = flawlens.measure(folder, folder / "ground_truth")
-    assert result.defects.select("image", "label").rows() == [(f"default/label_{n}/000.png", f"label_{n}") for n in (1, 2)]
+    assert result.defects.select("image", "label").rows() == [
+        (f"default/label_{n}/000.png", f"label_{n}") for n in (1, 2)
+    ]
 
 
 def same(first, second):

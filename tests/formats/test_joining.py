@@ -51,7 +51,9 @@ def test_what_does_not_join_is_counted_and_named(boxes, images):
     result = flawlens.explain(images, writers.coco_content(boxes), results(boxes))
     assert result.counts == PERFECT | {"correct": 12}
     assert "1 image of The truth that did not join, left out with 3 regions: part 0.png" in notes(result)
-    assert "1 image that the truth does not list, left out (--unlabelled good counts them): stranger.png" in notes(result)
+    assert "1 image that the truth does not list, left out (--unlabelled good counts them): stranger.png" in notes(
+        result
+    )
 
 
 def test_nothing_joining_is_an_error(boxes, images):

@@ -99,7 +99,11 @@ def test_darknet_layout(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    ["names: [no, fissuré]", "\ufeff# Überschrift\r\nnames:\r\n  0: no\r\n  1: 'fissuré'\r\n", "names:\n- no\n- fissuré"],
+    [
+        "names: [no, fissuré]",
+        "\ufeff# Überschrift\r\nnames:\r\n  0: no\r\n  1: 'fissuré'\r\n",
+        "names:\n- no\n- fissuré",
+    ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_data_yaml_as_people_save_it(text, encoding, tmp_path):
@@ -135,11 +139,19 @@ def test_turned_rectangles_turn_about_each_tools_own_point(tmp_path):
     value = {"x": 50, "y": 25, "width": 25, "height": 10, "rotation": 90, "rectanglelabels": ["a"]}
     result = {"type": "rectanglelabels", "original_width": WIDTH, "original_height": HEIGHT, "value": value}
     studio = [{"data": {"image": "/data/local-files/?d=set/a.png"}, "annotations": [{"result": [result]}]}]
-    assert measure(save(tmp_path / "s.json", studio)).defects.select("x", "y", "width", "height").row(0) == (68, 30, 12, 40)
+    assert measure(save(tmp_path / "s.json", studio)).defects.select("x", "y", "width", "height").row(0) == (
+        68,
+        30,
+        12,
+        40,
+    )
 
 
 def test_via_asks_which_attribute_is_the_class(tmp_path):
-    region = {"shape_attributes": {"name": "circle", "cx": 50, "cy": 50, "r": 9}, "region_attributes": {"a": "x", "b": "y"}}
+    region = {
+        "shape_attributes": {"name": "circle", "cx": 50, "cy": 50, "r": 9},
+        "region_attributes": {"a": "x", "b": "y"},
+    }
     path = save(tmp_path / "via.json", {"k": {"filename": "a.png", "regions": [region]}})
     with pytest.raises(InputError, match="--class-field"):
         measure(path)
@@ -228,7 +240,12 @@ def test_coco_and_voc_as_windows_saves_them(encoding, labels, images, tmp_path):
         ("a.xml", "<annotation>" + "<a>" * 5000, "limit of 100 levels"),
         ("a.json", "[" * 100_000 + "]" * 100_000, "nested too deeply"),
         ("a.json", json.dumps(coco({"bbox": [0, 0, 1e12, 5]})), "the coordinate"),
-        ("a.xml", '<annotations><image name="a"><mask rle="1" left="0" top="0" width="99999" height="99999"/></image></annotations>', "1,000 megapixels"),
+        (
+            "a.xml",
+            '<annotations><image name="a">'
+            '<mask rle="1" left="0" top="0" width="99999" height="99999"/></image></annotations>',
+            "1,000 megapixels",
+        ),
     ],
     ids=range(5),
 )

@@ -15,7 +15,9 @@ from flawlens.formats.tables import read_table
 from tests import writers
 from tests.conftest import notes
 
-CLEAN = "image,lot,speed,shift,day\na.png,007,1.5,früh,2024-03-14\nb.png,008,1200.25,spät,2024-03-01\nc.png,009,,Nacht,\n"
+CLEAN = (
+    "image,lot,speed,shift,day\na.png,007,1.5,früh,2024-03-14\nb.png,008,1200.25,spät,2024-03-01\nc.png,009,,Nacht,\n"
+)
 EXPECTED = pl.DataFrame(
     {
         "image": ["a.png", "b.png", "c.png"],
@@ -124,6 +126,10 @@ def test_metadata_joins_by_whichever_column_names_the_images(labels, images):
     assert "2 images without a row" in notes(result)
     assert "PART 9" in notes(result)
     with pytest.raises(InputError, match="2 rows that differ in size"):
-        flawlens.measure(images, writers.coco_content(labels), metadata=pl.concat([table, table.with_columns(size=pl.col("size") + 1)]))
+        flawlens.measure(
+            images,
+            writers.coco_content(labels),
+            metadata=pl.concat([table, table.with_columns(size=pl.col("size") + 1)]),
+        )
     with pytest.raises(InputError, match="none of its columns"):
         flawlens.measure(images, writers.coco_content(labels), metadata=table.with_columns(Datei=pl.lit("x")))

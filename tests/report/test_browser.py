@@ -28,7 +28,11 @@ def browser():
 @contextmanager
 def opened(browser, out):
     """A report on a laptop's screen. It must raise no error and ask for nothing but itself."""
-    page, trouble, address = browser.new_page(viewport={"width": 1366, "height": 768}), [], (out / "report.html").as_uri()
+    page, trouble, address = (
+        browser.new_page(viewport={"width": 1366, "height": 768}),
+        [],
+        (out / "report.html").as_uri(),
+    )
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda message: trouble.append(str(message)))
     page.on("request", lambda request: request.url.startswith(("data:", address)) or trouble.append(request.url))
@@ -80,7 +84,7 @@ def test_users_text_stays_text(browser, tmp_path):
     metadata = pl.DataFrame({"image": list(pictures), HOSTILE: rng.choice([HOSTILE, "b"], 90)})
     found = [row for row in truth if row["label"] == "dent"]
     result = flawlens.explain(pictures, truth, found, metadata=metadata, out=tmp_path / "explain")
-    flawlens.reason(result.defects.select(HOSTILE, "label", "outcome"), "outcome", failure="missed", out=tmp_path / "reason")
+    flawlens.reason(result.defects, "outcome", failure="missed", out=tmp_path / "reason")
     for name in ("explain", "reason"):
         with opened(browser, tmp_path / name) as page:
             assert HOSTILE in page.inner_text(".lead")

@@ -54,7 +54,7 @@ def test_counts_and_ap_equal_pycocotools(tiles, file, iou, confidence, published
 def test_the_tiles_fail_on_faint_defects_and_nothing_restates_the_truth(explained):
     result, _ = explained
     assert about_faint_defects(result.findings[0])
-    assert set(result.left_out) == {"meta_label", "verdict"}
+    assert set(result.left_out) == {"meta_label", "verdict", "frame"}
     assert not {"meta_label", "verdict", "iou", "confidence", "tile"} & {
         name for search in result.searches.values() for name in search.problem.columns
     }
@@ -74,7 +74,9 @@ def test_the_written_files_agree(explained):
     summary, table = json.loads((out / "summary.json").read_text()), pl.read_csv(out / "defects.csv")
     assert summary["schema"] == 1
     assert dict(table["outcome"].value_counts().rows()) == summary["counts"]
-    assert {"image", "group", "label", "predicted_label", "detail", "iou", "confidence", "x", "height"} < set(table.columns)
+    assert {"image", "group", "label", "predicted_label", "detail", "iou", "confidence", "x", "height"} < set(
+        table.columns
+    )
     assert len(pl.read_csv(out / "predictions.csv")) == 363
     finding, true = summary["findings"][0], table.filter(pl.col("label").is_not_null())
     inside = true.filter(selected(true, finding["conditions"]))
@@ -114,7 +116,9 @@ def test_the_threshold_is_tuned_only_when_not_given(tiles):
     tuned = flawlens.explain(None, tiles["truth"], tiles["predictions"], no_images=True)
     assert tuned.point.tuned
     assert "tuned on this data" in tuned.to_html().partition('id="findings"')[0].partition("<main>")[2][:900]
-    stated = flawlens.explain(None, tiles["truth"], tiles["predictions"], no_images=True, confidence=tuned.point.confidence)
+    stated = flawlens.explain(
+        None, tiles["truth"], tiles["predictions"], no_images=True, confidence=tuned.point.confidence
+    )
     assert (stated.counts, stated.point.tuned) == (tuned.counts, False)
 
 
@@ -139,7 +143,9 @@ def test_the_papers_three_modes_and_its_grid(mode, forests, targets, tiles):
 
 
 def test_a_perfect_model_is_a_valid_report(labels, images, tmp_path):
-    result = flawlens.explain(images, writers.coco(tmp_path, labels), writers.yolo(tmp_path, labels), out=tmp_path / "out")
+    result = flawlens.explain(
+        images, writers.coco(tmp_path, labels), writers.yolo(tmp_path, labels), out=tmp_path / "out"
+    )
     assert not result.findings
     assert "misses none of 15 defects" in (tmp_path / "out/report.html").read_text()
 

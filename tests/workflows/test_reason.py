@@ -71,7 +71,9 @@ def test_dates_and_single_values_read_as_such():
     table = log().with_columns(late=(pl.col("day") > date(2024, 2, 14)) & (pl.col("noise") < 0.9)).drop("noise")
     assert "where day is after 2024-02-14" in flawlens.reason(table, "late").cases[0].headline
     table = log().with_columns(bad=(pl.col("camera") == 2) & (pl.col("noise") < 0.9)).drop("noise")
-    assert flawlens.reason(table, "bad").to_dict()["findings"][0]["conditions"] == [{"feature": "camera", "op": "==", "value": 2}]
+    assert flawlens.reason(table, "bad").to_dict()["findings"][0]["conditions"] == [
+        {"feature": "camera", "op": "==", "value": 2}
+    ]
 
 
 def test_two_causes_and_a_lookalike():
@@ -91,7 +93,9 @@ def test_targets_of_every_kind():
         flawlens.reason(worded, "bad")
     with pytest.raises(InputError, match="no row has bad scrap"):
         flawlens.reason(worded, "bad", failure="scrap")
-    assert "left out" in notes(flawlens.reason(table.with_columns(bad=pl.when(pl.col("noise") > 0.1).then("bad")), "bad"))
+    assert "left out" in notes(
+        flawlens.reason(table.with_columns(bad=pl.when(pl.col("noise") > 0.1).then("bad")), "bad")
+    )
     assert not flawlens.reason(table, "bad", exclude="speed").findings
 
 
@@ -110,7 +114,10 @@ def test_rows_of_one_part_are_grouped_without_being_asked():
 def test_our_own_tables(explained):
     result, out = explained
     again = flawlens.reason(out / "defects.csv", "outcome", failure="missed")
-    assert (again.search.overall, again.findings[0].conditions) == (result.searches["missed"].overall, result.findings[0].conditions)
+    assert (again.search.overall, again.findings[0].conditions) == (
+        result.searches["missed"].overall,
+        result.findings[0].conditions,
+    )
     with pytest.raises(InputError, match=r"predictions\.csv"):
         flawlens.reason(out / "defects.csv", "outcome", failure="false_alarm")
     alarms = flawlens.reason(out / "predictions.csv", "outcome", failure="false_alarm")

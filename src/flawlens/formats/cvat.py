@@ -30,7 +30,7 @@ def read(root: Element, where: str, options: Options) -> LabelSet:
     for image in images:
         name = f"{image.get('subset')}/" * several + image.attrib["name"]
         add(name, size_of(image.get("width"), image.get("height")), ((item, item) for item in image))
-    frames = defaultdict(list)
+    frames: dict[int, list[tuple[Element, Element]]] = defaultdict(list)
     for track in root.findall("track"):
         for item in track:
             frames[int(item.attrib["frame"])] += [(track, item)] * (item.get("outside") != "1")

@@ -68,12 +68,11 @@ class Placer:
             shape = Polygons(parts) if parts else None
             if not parts and box:
                 self.faults["with a polygon of under three points, read as a box"].append(name)
-        elif shape and shape.whole:
-            if (shape.width, shape.height) != (width, height):
-                raise InputError(
-                    f"{self.where}: a mask of {name} is {shape.width} x {shape.height}, but the image is "
-                    f"{width} x {height}. Export the masks at the images' own size."
-                )
+        elif shape and shape.whole and (shape.width, shape.height) != (width, height):
+            raise InputError(
+                f"{self.where}: a mask of {name} is {shape.width} x {shape.height}, but the image is "
+                f"{width} x {height}. Export the masks at the images' own size."
+            )
         if not all(-limit <= value <= limit for value in numbers):
             far = next(value for value in numbers if not -limit <= value <= limit)
             raise InputError(f"{self.where}: {name} is {width} x {height}, but a region has the coordinate {far:g}.")

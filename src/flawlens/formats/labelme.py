@@ -5,6 +5,7 @@ import io
 import math
 
 import msgspec
+import numpy as np
 
 from flawlens import images
 from flawlens.formats import shapes
@@ -47,14 +48,14 @@ def _geometry(drawn: _Shape, labels: LabelSet, options: Options) -> tuple[Box | 
         case "rectangle", [first, second] | [first, _, second, _]:
             return shapes.corners_box(*first, *second), None
         case "circle", [centre, edge]:
-            return None, shapes.ellipse(*centre, math.dist(centre, edge), math.dist(centre, edge))
+            return None, shapes.ellipse(centre[0], centre[1], math.dist(centre, edge), math.dist(centre, edge))
         case "line" | "linestrip", points:
             return None, labels.stroke(points, options)
         case "polygon" | "rotation" | "oriented_rectangle", points:
             return None, shapes.polygon(points)
         case "mask", [(x, y), *_] if drawn.mask:
             values, _ = images.read_mask(io.BytesIO(base64.b64decode(drawn.mask)))
-            return None, shapes.bitmap(values.reshape(*values.shape[:2], -1).any(axis=2), int(x), int(y))
+            return None, shapes.bitmap(np.atleast_3d(values).max(axis=2) > 0, int(x), int(y))
         case kind, _:
             labels.skipped["keypoints" if kind in ("point", "points") else f"shapes of the kind {kind}"] += 1
             return None

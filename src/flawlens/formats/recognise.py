@@ -79,7 +79,7 @@ def _file(path: Path, options: Options, predicted: bool) -> LabelSet:
 
 def _json(text: str, where: str, options: Options, predicted: bool) -> LabelSet:
     def keys(raw: msgspec.Raw) -> set[str]:
-        return set(msgspec.json.decode(raw, type=dict[str, msgspec.Raw])) if memoryview(raw)[:1] == b"{" else set()
+        return set(msgspec.json.decode(raw, type=dict[str, msgspec.Raw])) if memoryview(raw)[0] == ord("{") else set()
 
     if not text.strip():
         raise InputError(f"{where}: the file is empty. With no predictions, it should hold [].")

@@ -17,7 +17,7 @@ def columns(table: pl.DataFrame) -> list[str]:
 
 def read(table: pl.DataFrame, where: str) -> LabelSet:
     encoded = columns(table)
-    named = find_column(table, *IMAGE_COLUMNS) or [name for name in table.columns if name not in encoded][0]
+    named = find_column(table, *IMAGE_COLUMNS) or table.drop(encoded).columns[0]
     kind = find_column(table, "classid", "class", "label", "categoryid", "category")
     score = find_column(table, "confidence", "score")
     joined = named.lower().replace("_", "") == "imageidclassid"

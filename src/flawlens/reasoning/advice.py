@@ -150,7 +150,7 @@ def _for_colour(them: str, target: str, key: str) -> str:
             f"Colour does little to set {them} apart. Try a lamp or filter of another colour, or colour normalisation"
         )
     else:
-        text = f"Colour goes with these failures. Fix the white balance, add {them} to training, and try colour normalisation"
+        text = f"Colour plays a part. Fix the white balance, train on more {them}, and try colour normalisation"
     text += f" {_TRIAL}."
     if target == "misclassified":  # in the paper's Table III, grey images had fewer wrong classes and more misses
         text += " Greyscaling is worth the same trial, but watch the misses: it can raise them."

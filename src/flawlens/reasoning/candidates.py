@@ -39,19 +39,31 @@ def identifies(series: pl.Series, things: int) -> bool:
     return series.dtype == pl.String and series.n_unique() > max(_MANY_LEVELS, things / 2)
 
 
+def numbers_images(series: pl.Series, images: pl.Series) -> bool:
+    """Whether whole numbers are the serial numbers in the images' own names."""
+    if not series.dtype.is_integer() or series.n_unique() < max(_MANY_LEVELS, 0.9 * images.n_unique()):
+        return False
+    return bool(images.str.contains(pl.lit(series.cast(pl.String)), literal=True).sum() >= 0.9 * len(images))
+
+
 def choose(frame: pl.DataFrame, names: Iterable[str], groups: int) -> tuple[dict[str, Column], dict[str, str]]:
     """The usable columns, and the reason for each of the others. One that never varies needs no reason."""
-    columns, left_out = {}, {}
+    columns, left_out, named = {}, {}, frame.schema.get("image") == pl.String
     for name in names:
         if frame[name].dtype == pl.Null:
             continue
         if (column := to_column(frame[name])) is None:
             left_out[name] = f"its type, {frame[name].dtype}, is neither numbers nor categories"
-        elif identifies(frame[name], groups):
+        elif identifies(frame[name], groups) or (named and numbers_images(frame[name], frame["image"])):
             left_out[name] = "it is an identifier"
         elif frame[name].n_unique() > 1:
             columns[name] = column
     return columns, left_out
+
+
+def mirrors(column: Column, failed: Array) -> bool:
+    """Whether a column has one value, or none, in every failing row, and another in all the rest."""
+    return all(len(np.unique(column.values[side])) == 1 for side in (failed, ~failed))
 
 
 def restates(column: Column, fact: Array) -> bool:

@@ -29,7 +29,7 @@ FEW_GROUPS = 20
 PROBE_SHARE = 0.15  #: the size of the slice for which a search states what it could have shown
 
 _MOST_ROUNDS = 12
-_CROWDING_SHARE = 0.2
+_CROWDING_SHARE = 0.15
 _NEAR_TIE = 3.0
 
 
@@ -249,7 +249,7 @@ def _describe(pick: _Pick, problem: Problem, left: Array) -> Finding:
         groups=len(np.unique(problem.group[selected & problem.failed])),
         share=inside.events / int(problem.failed.sum()),
         odds_ratio=pick.odds_ratio,
-        p_value=round(pick.p_value, 6),
+        p_value=round(pick.p_value, 4),
         test=pick.test,
         broad=tuple(each.feature for each in pick.rule if each.holds(problem.columns).mean() > 0.7),
         first=len(left) == len(selected),

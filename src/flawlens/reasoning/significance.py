@@ -102,11 +102,15 @@ class Verdict:
     maxima: Array
     leaders: dict[str, list[Rule]]
     split: bool = False  #: the pair was proposed on some groups and scored on the others
+    _tested: Array = field(init=False)
     _ranked: Array = field(init=False)
 
     def __post_init__(self) -> None:
         self.maxima = self.maxima.round(7)
-        self._ranked = np.sort(self.maxima, axis=0)
+        self._tested = self.maxima.copy()
+        if not self.split and (two := [at for at, kind in enumerate(self.kinds) if kind not in _SIMPLE]):
+            self._tested[:, two] = self.maxima[:, two].max(axis=1, keepdims=True)  # bands are judged as pairs
+        self._ranked = np.sort(self._tested, axis=0)
 
     def _surprise(self, family: int, scores: Array) -> Array:
         """Higher for a score that fewer shuffles reach. Equal ranks go by the lead over a typical shuffle."""
@@ -116,13 +120,13 @@ class Verdict:
 
     def p_value(self, kind: str, value: float) -> float:
         """How often a shuffle's best rule, of any kind, is as surprising as this score."""
-        best = np.max([self._surprise(at, self.maxima[1:, at]) for at in range(len(self.kinds))], axis=0)
+        best = np.max([self._surprise(at, self._tested[1:, at]) for at in range(len(self.kinds))], axis=0)
         own = self._surprise(self.kinds.index(kind), np.array(round(value, 7)))
         return float(1 + np.count_nonzero(best >= own)) / len(self.maxima)
 
     def bar(self, alpha: float) -> float:
         """About the score that a rule of one condition needs to pass."""
-        return float(np.quantile(self.maxima[1:, 0], 1 - alpha / len(self.kinds)))
+        return float(np.quantile(self.maxima[1:, 0], 1 - alpha / min(3, len(self.kinds))))
 
     def margin(self, kind: str) -> float:
         """How much a second condition must add: more than it does on 90% of the shuffles."""

@@ -76,10 +76,13 @@ def clause(conditions: Rule, voice: Voice) -> tuple[str, str]:
     name, value = conditions[0].feature, conditions[0].value
     feature = FEATURES.get(name) if voice.ours else None
     if value is None:
-        absent = "other defect in the image" if name == "nearest_distance" else feature and feature.title
+        absent = "other one in the image" if name == "nearest_distance" else feature and feature.title
         return ("with", f"no {absent}") if feature else ("where", f"{name} has no value")
     if voice.ours and name in CLASS_COLUMNS:
         return "of", f"class {value}"
+    if feature and name == "neighbour_distance" and len(conditions) == 1 and conditions[0].op != "==":
+        reach = "within 100 px" if float(value) < 1 else "in the image"
+        return "with", f"{'another' if conditions[0].op == '<=' else 'no other'} one {reach}"
     if feature is None:
         return "where", f"{name} is {_extent(conditions, '')}"
     return "with", f"{feature.title} {_extent(conditions, feature.unit)}"

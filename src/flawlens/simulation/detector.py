@@ -30,10 +30,8 @@ def detect(pixels: Array) -> list[tuple[str, Array, float]]:
             mask = numbers == number
             blue, _, red = difference[mask].mean(axis=0)
             length = max(cv2.minAreaRect(cv2.findNonZero(mask.view(np.uint8)))[1])
-            if blue > 0:
-                kind = "scratch" if length**2 > 3 * size else "chip"
-            else:
-                kind = "rust" if red > 22 else "oil"
+            bright, dark = "scratch" if length**2 > 3 * size else "chip", "rust" if red > 22 else "oil"
+            kind = bright if blue > 0 else dark
             evidence = float((distance[mask] - _THRESHOLD).clip(0).sum())
             found.append((kind, mask.view(np.uint8), round(evidence / (evidence + 120), 4)))
     return found

@@ -109,14 +109,14 @@ class Camera:
             self._blend(paint, _blob(rng, x, y, rng.uniform(1.2, 3), 0.1, 1.5) * rng.uniform(0.3, 0.7), 215.0)
         belt = (44 + 4 * _noise(rng, 3, 3) + 3 * _noise(rng, 80, 4)) * self.shadow
         scene = cv2.blendLinear(paint, cv2.merge([belt, belt, belt]), self.cover, 1 - self.cover)
-        pose = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), rng.normal(0, 0.25), 1)
+        pose: Array = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), rng.normal(0, 0.25), 1)
         pose[:, 2] += rng.normal(0, 2, 2)
 
         def moved(picture: Array) -> Array:
             return np.asarray(cv2.warpAffine(picture, pose, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REFLECT))
 
-        pixels: Array = moved(scene) * (exposure * self.light)[..., None]
-        pixels += 1.6 * rng.standard_normal((HEIGHT, WIDTH, 1), dtype=np.float32)
+        noise = 1.6 * rng.standard_normal((HEIGHT, WIDTH, 1), dtype=np.float32)
+        pixels = moved(scene) * (exposure * self.light)[..., None] + noise
         masks = [(kind, (moved(cover) > 0.35).view(np.uint8)) for kind, cover in drawn]
         return Part(pixels.clip(0, 255).astype(np.uint8), [(kind, mask) for kind, mask in masks if mask.sum() > 8])
 

@@ -76,7 +76,8 @@ class Explanation(Result):
     @property
     def predictions(self) -> pl.DataFrame:
         """A row per kept prediction, measured without the truth."""
-        return self.rows["predictions"].drop(*defects.KEYS, "detail")
+        restating = [name for name, why in self.left_out.items() if "restates" in why]
+        return self.rows["predictions"].drop(*defects.KEYS, "detail", *restating)
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"defects.csv": self.defects, "predictions.csv": self.predictions}

@@ -57,7 +57,8 @@ class TableFindings(Result):
         yield from loading.account_lines(self.account)
         yield from (f"  Not a candidate cause: {name}, since {why}." for name, why in self.left_out.items())
         overall = self.search.overall
-        yield f"\n{overall.events:,} of {count(overall.rows, self.voice.noun)} {self.voice.verb} ({percent(overall.value)})"
+        rows = count(overall.rows, self.voice.noun)
+        yield f"\n{overall.events:,} of {rows} {self.voice.verb} ({percent(overall.value)})"
         yield from (f"  {at}. {case.headline}" for at, case in enumerate(self.cases, start=1))
         yield f"  {wording.reach(self.search, self.voice)}"
 
@@ -114,25 +115,16 @@ def build(
     names = [name for name in frame.columns if name not in {target, by, inner, *left_out}]
     columns, unusable = candidates.choose(frame, names, len(np.unique(groups)))
     left_out |= unusable
-    for name, column in list(columns.items()):
-        if ours and name not in (*FEATURES, "label", "predicted_label") and column.levels is not None:
-            if candidates.restates(column, candidates.codes(frame["label"].fill_null(""))):
-                left_out[name] = "it restates the truth"
-        elif (
-            frame[name].n_unique()
-            == 2
-            == len(
-                np.unique(
-                    _nested(
-                        candidates.codes(frame[name].is_null() if frame[name].has_nulls() else frame[name]),
-                        outcome,
-                    )
-                )
-            )
-        ):
+    for name, column in columns.items():
+        if ours and name in wording.CLASS_COLUMNS:
+            continue
+        if ours and column.levels and candidates.restates(column, candidates.codes(frame["label"].fill_null(""))):
+            left_out[name] = "it restates the truth"
+        elif candidates.mirrors(column, outcome):
             left_out[name] = "it is the target under another name"
+            account.add(f"{name} matches {target} row for row: a copy of it, or else its whole cause.", warning=True)
     columns = {name: column for name, column in columns.items() if name not in left_out}
-    if not columns and outcome.any():
+    if not columns and not left_out and outcome.any():
         raise InputError(f"{table.where}: no column that varies is left to explain {target} with.")
     found = search(Problem(target, columns, outcome, groups, units), seed=seed, workers=threads(workers))
     colour = not ours or bool((frame["saturation_mean"].cast(pl.Float64) > 8).any())

@@ -1,0 +1,112 @@
+"""How often findings are false, and how often planted rules are recovered, beside two peers."""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from sklearn.tree import DecisionTreeClassifier
+
+import flawlens
+from benchmarks.tables import generate, jaccard, selected
+
+EMPTY = [("none", layout, False) for layout in ("rows", "groups", "repeats", "lots", "giant", "crowded")]
+PLAIN = [(pattern, layout, False) for pattern in ("single", "pair", "band") for layout in ("rows", "groups")]
+HARD = [
+    *(("within", "groups", False), ("within", "lots", False), ("single", "giant", False), ("single", "groups", True)),
+    *(("null", "groups", True), ("rare", "groups", False), ("crowd", "crowded", False), ("smooth", "groups", False)),
+]
+
+
+def ours(table, seed):
+    found = flawlens.reason(table.frame, "failed", group=table.group, seed=seed, workers=1).to_dict()["findings"]
+    return (
+        (selected(table.frame, found[0]["conditions"]), [c["feature"] for c in found[0]["conditions"]])
+        if found
+        else None
+    )
+
+
+def _features(table):
+    frame = table.frame.drop("failed", "group_id", "image", strict=False)
+    return frame.to_dummies(pl.selectors.string()) if "label" in frame else frame
+
+
+def tree(table, seed):
+    """The leaf of a depth-2 tree with the highest failure rate."""
+    frame, failed = _features(table), table.frame["failed"].to_numpy()
+    model = DecisionTreeClassifier(max_depth=2, min_samples_leaf=8, random_state=seed).fit(frame.to_numpy(), failed)
+    rates = model.predict_proba(frame.to_numpy())[:, -1]
+    return rates == rates.max(), [frame.columns[model.tree_.feature[0]]]
+
+
+def subgroups(table, seed):
+    """pysubgroup's best rule of up to two conditions, with thresholds at 16 quantiles on either side."""
+    import pysubgroup as ps
+
+    frame = pd.DataFrame(_features(table).cast(pl.Float64).to_dict(as_series=False), dtype=float)
+    cuts = {name: np.unique(np.nanquantile(frame[name], np.arange(1, 16) / 16)) for name in frame}
+    ends = [
+        (name, *span) for name in cuts for cut in cuts[name] for span in ((-np.inf, cut + 1e-9), (cut + 1e-9, np.inf))
+    ]
+    frame["failed"] = table.frame["failed"].to_numpy()
+    space, target = [ps.IntervalSelector(*end) for end in ends], ps.BinaryTarget("failed", True)
+    task = ps.SubgroupDiscoveryTask(frame, target, space, qf=ps.StandardQF(0.5), result_set_size=10, depth=2)
+    with np.errstate(all="ignore"):
+        rule = ps.BeamSearch().execute(task).to_descriptions()[0][1]
+    return np.asarray(rule.covers(frame)), [selector.attribute_name for selector in rule.selectors]
+
+
+def trial(method, case, seed):
+    """Whether the method reports a rule where there is none, or recovers the one that there is."""
+    table = generate(seed, *case)
+    answer = method(table, seed)
+    if answer is None or case[0] == "none":
+        return answer is not None
+    return "f0" in answer[1] if case[0] == "smooth" else jaccard(answer[0], table.truth) >= 0.7
+
+
+def tile_trial(table, group, seed):
+    tile, rng = table["tile"].rank("dense").to_numpy(), np.random.default_rng(seed)
+    missed = rng.random(len(tile)) < rng.beta(0.3, 0.7, tile.max() + 1)[tile]
+    table = table.with_columns(group=group, missed=missed).drop("tile")
+    return bool(flawlens.reason(table, "missed", seed=seed, workers=1).findings)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", type=int, default=150, help="per case; three times as many without a pattern")
+    parser.add_argument("--peer-tables", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=10_000)
+    parser.add_argument("--tiles", type=Path, default=Path("../shared/data/tiles"))
+    given = parser.parse_args()
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+
+        def share(function, tables):
+            seeds = range(given.first_seed, given.first_seed + tables)
+            return f"{np.mean(list(pool.map(function, seeds, chunksize=5))):.1%}" if tables else "-"
+
+        print("| Pattern | Layout | flawlens | pysubgroup | Depth-2 tree |\n|---|---|---|---|---|")
+        for case in [*EMPTY, ("none", "groups", True), *PLAIN, *HARD]:
+            sizes = {
+                ours: given.tables * (3 if case[0] == "none" else 1),
+                subgroups: given.peer_tables,
+                tree: given.tables,
+            }
+            cells = [share(partial(trial, method, case), tables) for method, tables in sizes.items()]
+            print(f"| {case[0]} | {case[1]}{', nulls' * case[2]} | {' | '.join(cells)} |", flush=True)
+        if given.tiles.is_dir():
+            table = flawlens.measure(
+                given.tiles / "images", given.tiles / "truth.json", metadata=given.tiles / "metadata.csv"
+            ).defects
+            print("\n| Tiles with no pattern, grouped by | Runs with a finding |\n|---|---|")
+            for name, column in (("image", "image"), ("likeness (the default)", "group"), ("the true tile", "tile")):
+                print(f"| {name} | {share(partial(tile_trial, table, table[column]), 2 * given.tables)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
