@@ -23,6 +23,12 @@ class Feature:
     high: Side = Side()
     whole: bool = False  #: its values are whole numbers
 
+    def scale(self, mm_per_pixel: float | None) -> tuple[float, str]:
+        """What to multiply its values by for a reader, and the unit that they then have."""
+        if not mm_per_pixel or self.unit != " px":
+            return 1.0, self.unit
+        return (mm_per_pixel**2, " mm²") if self.name == "size" else (mm_per_pixel, " mm")
+
 
 def _channel(channel: str, background: bool) -> list[Feature]:
     prefix, place = ("background_", "the background") if background else ("", "the defect")
@@ -164,5 +170,6 @@ PAPER_FEATURES = [name for name, feature in FEATURES.items() if feature.paper]
 #: Columns that say where a defect is.
 PLACE_COLUMNS = ("x", "y", "width", "height")
 #: Columns that follow from the outcome, and so can never explain it.
-OUTCOME_COLUMNS = ("predicted_label", "outcome", "detail", "iou", "confidence", "finding")
+OUTCOME_COLUMNS: tuple[str, ...] = ("predicted_label", "outcome", "detail", "iou", "confidence", "finding", "change")
+OUTCOME_COLUMNS += tuple(f"candidate_{name}" for name in OUTCOME_COLUMNS[:5])
 OWN_COLUMNS = ("image", "group", "label", *OUTCOME_COLUMNS, *PLACE_COLUMNS, *FEATURES)

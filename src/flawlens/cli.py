@@ -26,7 +26,14 @@ def _app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
-    for command in (flawlens.explain, flawlens.measure, flawlens.reason, flawlens.demo):
+    for command in (
+        flawlens.explain,
+        flawlens.compare,
+        flawlens.prepare,
+        flawlens.measure,
+        flawlens.reason,
+        flawlens.demo,
+    ):
         app.command(command)
     return app
 

@@ -11,6 +11,7 @@ from flawlens.statistics.intervals import Rate, rate
 
 _IOUS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)
+_FOLDS = 5
 _MOST_DETECTIONS = 100  # per image and class; COCO's rule, and for AP alone
 
 
@@ -110,7 +111,7 @@ def average_precision(scene: Scene, by_class: bool = True) -> Array:
     edges = starts(predicted_class[order], scene.prediction_image[order])
     kept = np.zeros(len(order), dtype=bool)
     kept[order] = np.arange(len(order)) - np.repeat(edges[:-1], np.diff(edges)) < _MOST_DETECTIONS
-    order = np.lexsort((-scene.confidence, predicted_class))
+    order = np.lexsort((scene.image_rank[scene.prediction_image], -scene.confidence, predicted_class))
     allowed = (scene.same_class | (not by_class)) & kept[scene.pairs.prediction]
     for column, iou in enumerate(_IOUS.tolist()):
         matched = scene.assign(iou, allowed)
@@ -123,15 +124,25 @@ def average_precision(scene: Scene, by_class: bool = True) -> Array:
     return table
 
 
-def best_confidence(scene: Scene, iou: float, by_class: bool) -> float | None:
-    """The score to keep from, for the best F1 of correct detections; the highest of equals."""
+def best_confidence(scene: Scene, iou: float, by_class: bool, among: Array | None = None) -> float | None:
+    """The score to keep from, for the best F1 of correct detections `among` the images; the highest of equals."""
     if scene.confidence is None:
         return None
+    among = np.ones(len(scene.image_rank), dtype=bool) if among is None else among
     matched = scene.assign(iou, scene.same_class | (not by_class))
     order = np.argsort(-scene.confidence, kind="stable")
+    order = order[among[scene.prediction_image[order]]]
     hits, kept = np.cumsum(matched[order] >= 0), np.cumsum(matched[order] != ABSORBED)
-    if not hits[-1]:
+    if not hits.any():
         return float(scene.confidence.min())
     ends = starts(scene.confidence[order])[1:] - 1
-    f1 = 2 * hits[ends] / (kept[ends] + np.count_nonzero(~scene.crowd))
+    f1 = 2 * hits[ends] / (kept[ends] + np.count_nonzero(~scene.crowd & among[scene.truth_image]))
     return float(scene.confidence[order[ends[f1.argmax()]]])
+
+
+def held_out_confidences(scene: Scene, iou: float, by_class: bool, group: Array, seed: int) -> Array | None:
+    """For each image, the best threshold on the four fifths of the groups that it is not among."""
+    if scene.confidence is None:
+        return None
+    fold = np.random.default_rng(seed).permutation(group.max() + 1)[group] % _FOLDS
+    return np.take([best_confidence(scene, iou, by_class, fold != at) or 0.0 for at in range(_FOLDS)], fold)

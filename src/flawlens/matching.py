@@ -99,6 +99,7 @@ class Scene:
     prediction_class: Array
     confidence: Array | None  #: None if the predictions have no scores
     pairs: Pairs
+    image_rank: Array  #: each image's place by the truth's ids, in which order COCO takes equal scores
 
     @classmethod
     def of(cls, samples: Sequence[Sample], overlaps: Iterable[Array]) -> "Scene":
@@ -121,6 +122,7 @@ class Scene:
             np.array([place[region.label] for region in predicted], dtype=np.int64),
             None if None in scores or not scores else np.array(scores, dtype=float),
             Pairs(*numbers, *pairs[:, 2:].T.copy()),
+            np.argsort(np.argsort([s.key if isinstance(s.key, int) else 0 for s in samples], kind="stable")),
         )
 
     @property
@@ -172,12 +174,15 @@ class Outcomes:
         return {name: int(np.count_nonzero(side == name)) for name, side in zip(OUTCOMES, sides, strict=True)}
 
 
-def outcomes(scene: Scene, iou: float, confidence: float | None, by_class: bool = True) -> Outcomes:
-    """Match within each class, then what is left across classes; or, without `by_class`, in one pass."""
+def outcomes(scene: Scene, iou: float, confidence: float | Array | None, by_class: bool = True) -> Outcomes:
+    """Match within each class, then what is left across classes; or, without `by_class`, in one pass.
+
+    `confidence` is one threshold, or one for each image.
+    """
     pairs = scene.pairs
     kept = np.ones(len(scene.prediction_class), dtype=bool)
     if confidence is not None and scene.confidence is not None:
-        kept = scene.confidence >= confidence
+        kept = scene.confidence >= np.broadcast_to(confidence, len(scene.image_rank))[scene.prediction_image]
     truth = np.where(scene.crowd, "ignored", "missed").astype(object)
     prediction = np.where(kept, "false_alarm", "dropped").astype(object)
     pair, free = np.full(len(truth), UNMATCHED), kept.copy()

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -19,10 +20,10 @@ _NUMBER = r"^[+-]?\d+([.,]\d+)?$"
 
 
 @contextmanager
-def staged(out: Path, inputs: Iterable[object] = ()) -> Iterator[Path]:
+def staged(out: Path, inputs: Iterable[object] = (), stale: Iterable[str] = ()) -> Iterator[Path]:
     """Yield an empty folder, and on success move what it holds into `out`.
 
-    Other files in `out` stay. After any failure or interruption, `out` is as it was.
+    Other files in `out` stay, but for the `stale` ones. After any failure or interruption, `out` is as it was.
     """
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: --out must be a folder, and this is a file.")
@@ -45,6 +46,10 @@ def staged(out: Path, inputs: Iterable[object] = ()) -> Iterator[Path]:
                 if target.exists() and target.is_dir() != entry.is_dir():
                     raise InputError(f"{target}: this is in the way of a result. Move it, or choose another --out.")
                 moves += [(target, old / entry.name)] * target.exists() + [(entry, target)]
+            gone = (name for name in stale if (out / name).exists() and not (new / name).exists())
+            for target in (out / name for name in gone):
+                if not any(source.is_relative_to(target.resolve()) for source in sources):
+                    moves.append((target, old / target.name))
             _move_all(moves)
     except BaseException:
         if not (old.exists() and any(old.iterdir())):  # never delete earlier results that could not move back
@@ -67,6 +72,13 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
             if not source.exists():
                 target.replace(source)
         raise
+
+
+def earlier_summary(out: Path) -> dict[str, Any]:
+    """The summary that a run left in a folder; empty if there is none."""
+    with suppress(OSError, msgspec.MsgspecError):
+        return msgspec.json.decode((out / "summary.json").read_bytes(), type=dict[str, Any])
+    return {}
 
 
 def write_json(path: Path, content: object) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import ContextVar
@@ -33,7 +33,7 @@ def _apply(function: Callable[[T], R], chunk: Sequence[T]) -> list[R]:
     return [function(item) for item in chunk]
 
 
-def each(function: Callable[[T], R], items: Sequence[T], workers: Workers, step: str = "") -> Iterator[R]:
+def each(function: Callable[[T], R], items: Sequence[T], workers: Workers, step: str = "") -> Generator[R, None, None]:
     """Yield `function` of every item, in order. A named `step` reports its progress."""
     size = max(1, min(_LARGEST_CHUNK, len(items) // (8 * threads(workers))))
     with ExitStack() as stack:

@@ -55,3 +55,4 @@ class Sample(Struct, frozen=True):
     undo: int = 1  #: an EXIF orientation that the labelling tool did not apply
     #: Without the image its size may be a stand-in, for labels in pixels (open) or in shares of it (nominal).
     frame: Literal["known", "open", "nominal"] = "known"
+    key: int | str | None = None  #: the truth's own id for the image

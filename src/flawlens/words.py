@@ -1,5 +1,6 @@
 """Numbers and lists as they are written in sentences."""
 
+import math
 from collections.abc import Iterable
 
 
@@ -22,6 +23,12 @@ def percent(share: float) -> str:
     if 0 < distance < 0.05:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{100 * share:.1f}%" if 0 < distance < 2 else f"{100 * share:.0f}%"
+
+
+def at_most(share: float) -> str:
+    """An upper bound in percent, rounded up so that it stays one."""
+    steps = 100 if share >= 0.1 else 1000 if share >= 0.01 else 10_000
+    return f"{100 * math.ceil(share * steps - 1e-9) / steps:g}%"
 
 
 def number(value: float, digits: int = 10) -> str:

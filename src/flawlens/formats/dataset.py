@@ -231,4 +231,4 @@ def _sample(
         [region for entry in entries for region in placer.place(entry, name, *size)]
         for entries, placer in zip(sides, placers, strict=True)
     )
-    return Sample(name, source, *size, truth, predicted, undo, frame)  # type: ignore[arg-type]
+    return Sample(name, source, *size, truth, predicted, undo, frame, sides[0][0].id if sides[0] else None)  # type: ignore[arg-type]

@@ -103,6 +103,8 @@ _ADVICE = {
     ),
 }
 
+_STEPS = {"faint": "clahe", "soft": "sharpen", "dark": "level", "bright": "level"}
+
 _KINDS = {
     "low_confidence": "scored under the threshold: a lower one catches them, at the price of more false alarms",
     "merged": "lie under a prediction that another defect took, so the part is still rejected",
@@ -112,11 +114,33 @@ _KINDS = {
 }
 
 
+def image_steps(finding: Finding, voice: Voice, *, colour: bool) -> list[str]:
+    """The steps of `prepare` that are worth a trial, one at a time."""
+    keys = [_key(part) for part in by_feature(finding.conditions).values() if clause(part, voice)[0] == "with"]
+    steps = []
+    if colour and {"colour", "same_colour"} & set(keys):
+        steps = ["normalise_colour"] + ["grey"] * (finding.target == "misclassified")
+    if finding.target not in ("false_alarm", "newly_missed"):
+        steps += [_STEPS[key] for key in keys if key in _STEPS]
+    return list(dict.fromkeys(steps))
+
+
+def _key(conditions: Rule) -> str:
+    name = conditions[0].feature
+    return (
+        end.advice if (end := side(conditions)) else "colour" if "hue" in name or "saturation" in name else "coverage"
+    )
+
+
 def advise(finding: Finding, voice: Voice, failures: pl.DataFrame | None, *, colour: bool) -> list[str]:
     """Steps to take. `failures` holds the finding's failing rows, if they are rows of `explain`'s tables."""
     lines = [_for_feature(part, finding.target, voice, colour) for part in by_feature(finding.conditions).values()]
     if failures is not None:
         lines += _from_failures(finding.target, failures)
+    if finding.target == "newly_missed":
+        lines.insert(
+            0, "The old model found these. Look first at what changed for them in the training set or the images."
+        )
     return list(dict.fromkeys(lines))
 
 
@@ -136,7 +160,7 @@ def _for_feature(conditions: Rule, target: str, voice: Voice, colour: bool) -> s
             f"Find what else differs for {them} (light, focus, material, who labelled them), and confirm it by "
             f"changing only {name}."
         )
-    key = end.advice if (end := side(conditions)) else "colour" if "hue" in name or "saturation" in name else "coverage"
+    key = _key(conditions)
     if key in ("colour", "same_colour"):
         return (
             _for_colour(them, target, key) if colour else _ADVICE["coverage"][target == "false_alarm"].format(them=them)
@@ -159,8 +183,8 @@ def _for_colour(them: str, target: str, key: str) -> str:
 
 def _from_failures(target: str, failures: pl.DataFrame) -> list[str]:
     total, lines = len(failures), []
-    if target == "missed":
-        kinds = Counter(failures["detail"]).most_common(2)
+    if target in ("missed", "newly_missed"):
+        kinds = Counter(failures["detail" if target == "missed" else "candidate_detail"]).most_common(2)
         told = [f"{times:,} {_KINDS[kind]}." for kind, times in kinds if times >= max(2, total / 4)]
         lines += [f"Of these {total:,} misses, {' Another '.join(told)}"] * bool(told)
     elif target == "misclassified":

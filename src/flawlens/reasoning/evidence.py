@@ -1,6 +1,7 @@
 """What a reader needs to judge a finding: its words, the failure rate along its features, and examples."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -42,24 +43,37 @@ class Case:
     finding: Finding
     voice: Voice
     overall: Rate
+    failures: Array = field(repr=False, compare=False)  #: true for the searched rows that it covers and that fail
     headline: str
     remarks: list[str]
     advice: list[str]
+    commands: list[str]  #: each writes a changed copy of the images, to retrain on
     profiles: list[Profile]
     examples: list[tuple[int, int]]  #: rows of failures, each with a similar success
 
     def to_dict(self) -> dict[str, Any]:
-        return self.finding.to_dict() | {"text": self.headline, "advice": self.advice}
+        return self.finding.to_dict() | {"text": self.headline, "advice": self.advice, "commands": self.commands}
 
 
-def cases(search: Search, voice: Voice, rows: pl.DataFrame | None = None, *, colour: bool = True) -> list[Case]:
-    """Present each finding. `rows` is the searched table, where it has the columns of `explain`."""
+def cases(
+    search: Search,
+    voice: Voice,
+    rows: pl.DataFrame | None = None,
+    *,
+    colour: bool = True,
+    command: Callable[[str], str] | None = None,
+) -> list[Case]:
+    """Present each finding. `rows` is the searched table, where it has the columns of `explain`.
+
+    `command` gives the command line for a step of `prepare`.
+    """
     problem = search.problem
     return [
         Case(
             finding,
             voice,
             search.overall,
+            finding.selected & problem.failed,
             wording.headline(finding, voice),
             wording.remarks(finding, voice),
             advice.advise(
@@ -68,8 +82,9 @@ def cases(search: Search, voice: Voice, rows: pl.DataFrame | None = None, *, col
                 None if rows is None else rows.filter(finding.selected & problem.failed),
                 colour=colour,
             ),
+            [command(step) for step in advice.image_steps(finding, voice, colour=colour)] if command else [],
             [_profile(problem, finding, part, voice) for part in wording.by_feature(finding.conditions).values()],
-            [] if rows is None else _examples(problem, finding, (rows["outcome"] == "correct").to_numpy()),
+            [] if rows is None else _examples(problem, finding, rows["outcome"].to_numpy()),
         )
         for finding in search.findings
     ]
@@ -82,7 +97,7 @@ def _profile(problem: Problem, finding: Finding, own: Rule, voice: Voice) -> Pro
     column = problem.columns[name]
     absent = np.isnan(column.values)
     if column.levels is None:
-        slices = _ranges(column, among & ~absent, inside)
+        slices = _ranges(replace(column, values=column.values * voice.scale(name)[0]), among & ~absent, inside)
     else:
         sizes = np.bincount(column.values[among & ~absent].astype(int), minlength=len(column.levels))
         chosen = set(column.values[inside & ~absent].astype(int).tolist())
@@ -121,7 +136,7 @@ def _ranges(column: Column, rows: Array, inside: Array) -> list[tuple[str, Array
     return [(ends(low, high), (column.values >= low) & (column.values <= high)) for low, high in spans]
 
 
-def _examples(problem: Problem, finding: Finding, flawless: Array) -> list[tuple[int, int]]:
+def _examples(problem: Problem, finding: Finding, outcome: Array) -> list[tuple[int, int]]:
     """Failures from different groups across the slice, each beside the most similar success outside it."""
     own = {condition.feature for condition in finding.conditions}
     failing = np.flatnonzero(finding.selected & problem.failed)
@@ -136,7 +151,11 @@ def _examples(problem: Problem, finding: Finding, flawless: Array) -> list[tuple
         if name in _LIKENESS and name not in own:
             axes.append(np.searchsorted(column.values[column.order], column.values) / len(successes))
     kind = next((problem.columns[name].values for name in wording.CLASS_COLUMNS if name in problem.columns), axes[0])
-    places, taken, pairs = np.column_stack(axes), np.where(successes, 1.0 - flawless, np.inf), []
+    places, taken, pairs = (
+        np.column_stack(axes),
+        np.where(successes, 1.0 * (outcome != "correct") + 9 * (outcome == "missed"), np.inf),
+        [],
+    )
     for failure in failing[(2 * np.arange(shown) + 1) * len(failing) // (2 * shown)].tolist():
         distance = np.abs(places - places[failure]).sum(axis=1) + 2 * (kind != kind[failure]) + taken
         success = int(distance.argmin())

@@ -22,6 +22,7 @@ from flawlens.reasoning.rules import (
 )
 from flawlens.reasoning.significance import Trial, Verdict
 from flawlens.statistics.intervals import Rate, odds_ratio, rate
+from flawlens.statistics.paired import change
 
 ALPHA = 0.05
 LEAST_ODDS_RATIO = 1.5
@@ -42,10 +43,12 @@ class Problem:
     failed: Array
     group: Array
     unit: Array
+    fixed: Array | None = None  #: where `failed` marks what a new model broke, what it fixed
 
     def take(self, rows: Array) -> "Problem":
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return Problem(self.target, columns, self.failed[rows], self.group[rows], self.unit[rows])
+        fixed = None if self.fixed is None else self.fixed[rows]
+        return Problem(self.target, columns, self.failed[rows], self.group[rows], self.unit[rows], fixed)
 
 
 @dataclass(frozen=True)
@@ -146,6 +149,9 @@ def search(problem: Problem, budget: float = 1.0, seed: int = 0, workers: int = 
 
 def _trials(problem: Problem) -> Iterator[tuple[Trial, float]]:
     """The tests that this table needs, each with its share of the chance of a false finding."""
+    if problem.fixed is not None:
+        yield significance.swapping(problem.columns, problem.failed, problem.fixed, problem.group), 1.0
+        return
     layout = problem.failed, problem.group, problem.unit
     sizes = np.bincount(problem.group)
     share = 1.0
@@ -220,7 +226,11 @@ def _pick(verdict: Verdict, share: float, rest: Problem, earlier: list[Finding])
         inside = select(rule, rest.columns)
         ratio = odds_ratio(rest.failed, inside, clusters, strata)
         strength = score(rule, rest.columns, rest.failed)
-        if ratio[1] > LEAST_ODDS_RATIO and strength > 0:
+        # A slice of borderline rows changes much in both directions, and that is no loss.
+        lost = (
+            rest.fixed is None or change(rest.fixed[inside], rest.failed[inside], rest.group[inside]).p_worse <= ALPHA
+        )
+        if ratio[1] > LEAST_ODDS_RATIO and strength > 0 and lost:
             return _Pick(rule, p_value / share, verdict.trial.name, strength, ratio)
     return None
 

@@ -50,7 +50,7 @@ class Condition:
         if self.value is None:
             return np.asarray(np.isnan(column.values))
         if column.levels is not None:
-            return np.asarray(column.values == column.levels.index(self.value))
+            return np.asarray(column.values == (*column.levels, self.value).index(self.value))
         compare = {"<=": np.less_equal, ">": np.greater, "==": np.equal}[self.op]
         value = np.datetime64(self.value, "s").astype(float) if isinstance(self.value, str) else self.value
         return np.asarray(compare(column.values, value))

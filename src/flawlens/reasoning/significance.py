@@ -85,6 +85,16 @@ def crowding(name: str, column: Column, failed: Array, group: Array, unit: Array
     )
 
 
+def swapping(columns: Columns, worse: Array, better: Array, group: Array) -> Trial:
+    """For two models: in a shuffle each group keeps them or swaps them, which makes its gains its losses."""
+
+    def shuffled(number: int, seed: int) -> Array:
+        swaps = np.random.default_rng(seed).integers(2, size=(number, group.max() + 1), dtype=bool)
+        return np.where(swaps[:, group], better, worse)
+
+    return Trial("swapping the models", columns, (*_SIMPLE, "band", "pair"), worse, shuffled, 1, group)
+
+
 def _side_by_side(observed: Array, shuffled: Array) -> Array:
     """Outcomes side by side, in the narrowest integers that hold their sums."""
     small = max(np.abs(observed).sum(), np.abs(shuffled).sum(axis=-1).max()) < 2**15

@@ -25,6 +25,10 @@ class Voice:
     verb: str  #: what the failing rows do
     failures: str
     ours: bool = True  #: columns of the catalogue's names are the catalogue's
+    mm_per_pixel: float | None = None
+
+    def scale(self, name: str) -> tuple[float, str]:
+        return FEATURES[name].scale(self.mm_per_pixel) if self.ours and name in FEATURES else (1.0, "")
 
 
 VOICES = {
@@ -32,6 +36,7 @@ VOICES = {
     "misclassified": Voice("Wrong class", "found defect", "get the wrong class", "wrong classes"),
     "poorly_outlined": Voice("Poor outlines", "found defect", "are poorly outlined", "poor outlines"),
     "false_alarm": Voice("False alarms", "prediction", "are false alarms", "false alarms"),
+    "newly_missed": Voice("Where the new model is worse", "defect", "newly escape", "new escapes"),
 }
 
 
@@ -50,8 +55,8 @@ def title(name: str, voice: Voice) -> str:
     """A column's name on a chart's axis."""
     if not voice.ours or name not in FEATURES:
         return "class" if voice.ours and name in CLASS_COLUMNS else name
-    feature = FEATURES[name]
-    return feature.title + (f" ({feature.unit.strip()})" if feature.unit else "")
+    unit = voice.scale(name)[1].strip()
+    return FEATURES[name].title + (f" ({unit})" if unit else "")
 
 
 def value_text(value: Any, unit: str = "") -> str:
@@ -60,11 +65,14 @@ def value_text(value: Any, unit: str = "") -> str:
     return value.replace("T", " ") if unit == "time" else value if isinstance(value, str) else number(value) + unit
 
 
-def _extent(conditions: Rule, unit: str) -> str:
+def _extent(conditions: Rule, factor: float, unit: str) -> str:
     """`up to 80 px`, `over 3`, `over 3 and up to 5`."""
     first = conditions[0]
     timed = isinstance(first.value, str) and first.op != "=="
-    values = {each.op: value_text(each.value, "time" if timed else unit) for each in conditions}
+    limits = {each.op: each.value for each in conditions}
+    if factor != 1:
+        limits = {op: float(f"{factor * float(limit or 0):.4g}") for op, limit in limits.items()}
+    values = {op: value_text(limit, "time" if timed else unit) for op, limit in limits.items()}
     if len(values) == 2:
         values[">"] = values[">"].removesuffix(unit)
     leads = {">": "after " if timed else "over ", "<=": "up to ", "==": ""}
@@ -81,11 +89,12 @@ def clause(conditions: Rule, voice: Voice) -> tuple[str, str]:
     if voice.ours and name in CLASS_COLUMNS:
         return "of", f"class {value}"
     if feature and name == "neighbour_distance" and len(conditions) == 1 and conditions[0].op != "==":
-        reach = "within 100 px" if float(value) < 1 else "in the image"
+        factor, unit = voice.scale("length")
+        reach = f"within {number(100 * factor)}{unit}" if float(value) < 1 else "in the image"
         return "with", f"{'another' if conditions[0].op == '<=' else 'no other'} one {reach}"
     if feature is None:
-        return "where", f"{name} is {_extent(conditions, '')}"
-    return "with", f"{feature.title} {_extent(conditions, feature.unit)}"
+        return "where", f"{name} is {_extent(conditions, 1, '')}"
+    return "with", f"{feature.title} {_extent(conditions, *voice.scale(name))}"
 
 
 def clauses(rule: Rule, voice: Voice) -> str:

@@ -1,15 +1,18 @@
 """Charts as inline SVG, which needs no script and prints sharply."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from markupsafe import Markup, escape
 
 from flawlens.arrays import Array
+from flawlens.quality.detection_curve import Curve
+from flawlens.quality.parts import SignOff
 from flawlens.reasoning.evidence import Profile
 from flawlens.statistics.intervals import Rate
-from flawlens.words import percent, rough
+from flawlens.statistics.paired import Change
+from flawlens.words import number, percent, rough
 
 
 def _svg(width: float, height: float, label: str, parts: Sequence[str]) -> Markup:
@@ -77,6 +80,75 @@ def interval(rate: Rate) -> Markup:
         f'<circle cx="{middle:.1f}" cy="7" r="3.5" class="hot"/>',
     ]
     return _svg(120, 14, f"{percent(rate.low)} to {percent(rate.high)}", parts)
+
+
+def difference(change: Change, limit: float) -> Markup:
+    """A change and its interval about zero, on a scale that ends at `limit` on both sides."""
+    x = _axis(-limit, limit, 4, 116, log=False)
+    dot = f'<circle cx="{x(change.value):.1f}" cy="7" r="3.5" class="{"hot" if change.value > 0 else "dark"}"/>'
+    parts = [
+        _line(4, 7, 116, 7, "track"),
+        _line(x(change.low), 7, x(change.high), 7, "span plain"),
+        _line(60, 0, 60, 14, "whisker"),
+    ]
+    return _svg(120, 14, f"{change.low:.3f} to {change.high:.3f}", [*parts, dot])
+
+
+def _plot(
+    x: Callable[[float], float], ticks: Sequence[float], title: str
+) -> tuple[Callable[[float], float], list[str]]:
+    """The frame of a chart of rates: where a rate lies, and the grid with its labels."""
+
+    def y(share: float) -> float:
+        return 212 - 200 * share
+
+    parts = [_text(285, 248, title, "middle"), *(_text(x(tick), 229, number(tick, 3), "middle") for tick in ticks)]
+    for share in (0, 0.25, 0.5, 0.75, 1):
+        parts += [_line(50, y(share), 520, y(share), "grid"), _text(42, y(share) + 4, percent(share), "end")]
+    return y, parts
+
+
+def _path(xs: Iterable[float], ys: Iterable[float], kind: str) -> str:
+    return f'<path d="M{"L".join(f"{x:.1f} {y:.1f}" for x, y in zip(xs, ys, strict=True))}" class="{kind}"/>'
+
+
+def trade_off(result: SignOff) -> Markup:
+    """Escapes and false rejects, each with its upper bound, as the threshold moves."""
+    limits = [point.threshold or 0.0 for point in result.curve]
+    x = _axis(limits[0], limits[-1], 50, 520, log=False)
+    y, parts = _plot(x, np.linspace(limits[0], limits[-1], 5).tolist(), "Confidence threshold")
+    for name, kind in (("false_rejects", "line dark"), ("escapes", "line hot")):
+        if (rates := [getattr(point, name) for point in result.curve])[0].rows:
+            parts.append(_path(map(x, limits), (y(rate.value) for rate in rates), kind))
+            parts.append(_path(map(x, limits), (y(rate.high) for rate in rates), f"{kind} bound"))
+    for label, point, height in (("stated", result.point, 4), ("chosen", result.chosen, 26)):
+        if point and point.threshold is not None and limits[0] <= point.threshold <= limits[-1]:
+            at = x(point.threshold)
+            parts += [_line(at, height + 4, at, 212, "reference"), _text(at, height, label, "middle")]
+    return _svg(530, 254, "Escapes and false rejects by threshold", parts)
+
+
+def detection(curve: Curve) -> Markup:
+    """The share found in each range of sizes, and the fitted curve with its lower bound."""
+    low, high = curve.span[0] / 1.1, curve.span[1] * 1.1
+    x = _axis(low, high, 50, 520, log=True)
+    steps = (1,) if high > 300 * low else (1, 2, 5)
+    ticks = [step * 10.0**power for power in range(-9, 12) for step in steps if low <= step * 10.0**power <= high]
+    y, parts = _plot(x, ticks or curve.span, f"Defect {curve.measure} ({curve.unit}, log scale)")
+    parts.append(_line(50, y(0.9), 520, y(0.9), "reference"))
+    if curve.slope is not None:
+        sizes = np.geomspace(*curve.span, 50)
+        for shares, kind in zip(curve.probability(sizes), ("line dark", "line dark bound"), strict=True):
+            parts.append(_path(map(x, sizes), map(y, shares), kind))
+    for size, rate in curve.bins:
+        parts.append(_line(x(size), y(rate.low), x(size), y(rate.high), "whisker"))
+        parts.append(f'<circle cx="{x(size):.1f}" cy="{y(rate.value):.1f}" r="4" class="hot"/>')
+    if curve.a90_95:
+        parts += [
+            _line(x(curve.a90_95), y(0.9), x(curve.a90_95), 212, "reference"),
+            _text(x(curve.a90_95) - 5, 205, "a90/95", "end"),
+        ]
+    return _svg(530, 254, "Probability of detection by size", parts)
 
 
 def _axis(low: float, high: float, left: float, right: float, log: bool) -> Callable[[float], float]:

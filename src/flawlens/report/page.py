@@ -24,6 +24,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     helpers = (
+        words.at_most,
         words.count,
         words.listing,
         words.number,

@@ -33,6 +33,9 @@ _TABLE = (
     "contrast",
 )
 
+_COMPARED = ("image", "label", "change", "outcome", "candidate_outcome", "confidence", "candidate_confidence", "size")
+_CHANGED = 6
+
 Key = tuple[int, int, bool]  #: a sample, a region of it, and whether that is a true one
 
 
@@ -57,24 +60,30 @@ class Gallery:
         """Decode each image once, for all of its crops."""
         wanted = defaultdict(list)
         for one in dict.fromkeys(keys):
-            if self.samples[one[0]].image is not None:
+            if self.samples[one[0]].image is not None and one[1] is not None:
                 wanted[one[0]].append(one)
         jobs = [(self.samples[at], own) for at, own in wanted.items()]
         drawn = each(partial(_crops, bits=self.bits), jobs, self.workers, "Drawing pictures")
         return {one: picture for some in drawn for one, picture in some.items()}
 
-    def for_report(self, rows: dict[str, pl.DataFrame], cases: Sequence[Case]) -> dict[str, Any]:
+    def for_report(
+        self, rows: dict[str, pl.DataFrame], cases: Sequence[Case], most: int = MOST_PICTURES
+    ) -> dict[str, Any]:
         """Each finding's examples, and the table of defects with the failures first."""
         examples = [
             [[rows[case.finding.target].row(at, named=True) for at in pair] for pair in case.examples] for case in cases
         ]
         rank = pl.col("outcome").replace_strict({"missed": 0, "misclassified": 1, "false_alarm": 2}, default=3)
-        table = rows["all"].sort(rank, "finding", nulls_last=True, maintain_order=True).head(MOST_ROWS)
+        compared = "change" in rows["all"]
+        order = [pl.col("change") != "newly_missed"] * compared + [rank, pl.col("finding")]
+        table = rows["all"].sort(order, nulls_last=True, maintain_order=True).head(MOST_ROWS)
         named = [condition.feature for case in cases for condition in case.finding.conditions]
-        columns = [name for name in dict.fromkeys([*_TABLE, *named]) if table[name].count()][: len(_TABLE) + 2]
+        columns = [
+            name for name in dict.fromkeys([*(_COMPARED if compared else _TABLE), *named]) if table[name].count()
+        ][: len(_TABLE) + 2]
         keys = table.select("_sample", "_region", "_true").rows()
         shown = [key(row) for pairs in examples for pair in pairs for row in pair]
-        pictures = self.draw([*shown, *keys[:MOST_PICTURES]])
+        pictures = self.draw([*shown, *keys[:most]])
         cells = table.select(columns).with_columns(
             pl.selectors.float().round_sig_figs(3), pl.selectors.temporal().cast(pl.String)
         )
@@ -91,6 +100,20 @@ class Gallery:
                 "pictured": bool(pictures),
             },
         }
+
+
+def changed(
+    table: pl.DataFrame, old: Gallery, new: Gallery
+) -> dict[str, list[tuple[dict[str, Any], Picture, Picture]]]:
+    """Some defects that newly escape and some that were fixed, from different groups, as each model saw them."""
+    shown = {}
+    for kind in ("newly_missed", "fixed"):
+        rows = table.filter(change=kind).sort(pl.int_range(pl.len()).over("group"), maintain_order=True).head(_CHANGED)
+        before, after = (gallery.draw(map(key, rows.iter_rows(named=True))) for gallery in (old, new))
+        shown[kind] = [
+            (row, before[key(row)], after[key(row)]) for row in rows.iter_rows(named=True) if key(row) in before
+        ]
+    return shown
 
 
 def _crops(job: tuple[Sample, list[Key]], bits: int) -> dict[Key, Picture]:

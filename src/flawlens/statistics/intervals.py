@@ -35,10 +35,12 @@ def rate(event: Array, group: Array, tail: float = 0.025) -> Rate:
     if not len(event):
         return Rate(0, 0, 0.0, 1.0)
     sizes, events = np.bincount(group), np.bincount(group, event)
-    return Rate(int(event.sum()), len(event), 1 - _upper(sizes - events, sizes, tail), _upper(events, sizes, tail))
+    return Rate(
+        int(event.sum()), len(event), 1 - upper_bound(sizes - events, sizes, tail), upper_bound(events, sizes, tail)
+    )
 
 
-def _upper(events: Array, sizes: Array, tail: float) -> float:
+def upper_bound(events: Array, sizes: Array, tail: float) -> float:
     """The upper bound of a rate, from each group's events and rows.
 
     Clopper and Pearson's bound supposes that one more row fails; this supposes that one more group does, and

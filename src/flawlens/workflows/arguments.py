@@ -23,12 +23,27 @@ else:  # what the command line parses
 #: A path, or in Python also data held in memory.
 Source: TypeAlias = Any
 Mode: TypeAlias = Literal["joint", "detection", "classification"]
+PodSize: TypeAlias = Literal["area", "length"]
 Crowd: TypeAlias = Literal["auto", "ignore", "defect"]
 Unlabelled: TypeAlias = Literal["auto", "good", "skip"]
 Decimal: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["day", "month"]
 
-_CHOICES = {"mode": Mode, "crowd": Crowd, "unlabelled": Unlabelled, "decimal": Decimal, "date_order": DateOrder}
+_CHOICES = {
+    "pod_size": PodSize,
+    "mode": Mode,
+    "crowd": Crowd,
+    "unlabelled": Unlabelled,
+    "decimal": Decimal,
+    "date_order": DateOrder,
+}
+
+_RANGES = {
+    "confidence": (-1e9, 1e9, "a number"),
+    "candidate_confidence": (-1e9, 1e9, "a number"),
+    "mm_per_pixel": (0, 1e6, "above 0"),
+    "max_escape": (0, 1, "a share between 0 and 1, such as 0.02 for 2%"),
+}
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,6 +54,9 @@ _HELP = {
     "metadata": "Table with a row per image (CSV, Excel or Parquet). Its columns become candidate causes.",
     "group": "Metadata column whose images fail together, such as the part or the lot. "
     "Without it, repeat shots are recognised from names, pixels and labels.",
+    "confidence": "Keep predictions that score this or more. By default, the value with the best F1 on this data.",
+    "mode": "Judge finding and naming the defects together, or only one of the two.",
+    "mm_per_pixel": "The images' scale. Sizes are then given in millimetres.",
     "iou": "Least overlap at which a prediction finds a defect.",
     "out": "Folder for the results. From Python, nothing is written without it.",
     "no_images": "Work from the label files alone. The pixel columns are then empty.",
@@ -95,6 +113,9 @@ def reader_options(given: dict[str, Any]) -> "Options":
     require(0 < given.get("iou", 1) <= 1, "--iou", "above 0 and at most 1", given.get("iou"))
     require(given.get("bits") in (None, *range(8, 17)), "--bits", "from 8 to 16", given.get("bits"))
     require(1 <= given.get("stroke", 1) <= 1000, "--stroke", "from 1 to 1000", given.get("stroke"))
+    for name, (low, high, expected) in _RANGES.items():
+        value = given.get(name)
+        require(value is None or low < value < high, f"--{name.replace('_', '-')}", expected, value)
     values = {field.name: given[field.name] for field in fields(Options) if field.name in given}
     if size := values.get("image_size"):
         require(bool(re.fullmatch(r"[1-9]\d*x[1-9]\d*", str(size))), "--image-size", "like 1600x256", size)

@@ -42,18 +42,22 @@ def demo(*, out: Folder = None, parts: int = 240, seed: int = 0, workers: Worker
         production.produce(data, parts, seed, workers)
         files = data / "images", data / "truth.json", data / "predictions.json"
         result = explain(*files, metadata=data / "metadata.csv", confidence=0.25, seed=seed, workers=workers)
+        # The files are about to move or go, so the result speaks of where they will be.
+        home = Path(out or "") / _DATA
         for side in ("truth", "predictions"):
-            result.account.sides[side]["path"] = f"{_DATA}/{side}.json"
-        # The folder moves or goes, so the result keeps the pictures for its report.
-        held = (
-            [
-                msgspec.structs.replace(sample, image=images.read(data / "images" / sample.name)[0][..., ::-1])
-                for sample in result.samples
-            ]
-            if out is None
-            else None
-        )
+            result.account.sides[side]["path"] = str(home / f"{side}.json")
+        cases = [
+            replace(case, commands=[c.replace(str(data), str(home)) for c in case.commands if out])
+            for case in result.cases
+        ]
+        result = replace(result, cases=cases)
         if out is not None:
             result.write(folder)
-    moved = [msgspec.structs.replace(s, image=Path(out or "") / _DATA / "images" / s.name) for s in result.samples]
-    return replace(result, samples=held or moved)
+        pictures = (
+            home / "images" / sample.name if out else images.read(data / "images" / sample.name)[0][..., ::-1]
+            for sample in result.samples
+        )
+        samples = [
+            msgspec.structs.replace(one, image=image) for one, image in zip(result.samples, pictures, strict=True)
+        ]
+    return replace(result, samples=samples)

@@ -14,6 +14,7 @@ from flawlens.reasoning import candidates, findings, forest
 from flawlens.reasoning.findings import Problem, Search
 from flawlens.workflows.loading import Images
 
+_GREY = 8  # mean saturation below which images have no colour to speak of
 _FOUND = pl.col("outcome").is_in(["correct", "misclassified"])
 _COUNTED = pl.col("outcome") != "ignored"
 
@@ -39,7 +40,7 @@ FOREST_TARGETS = {
 def usable_metadata(images: Images, truth: pl.DataFrame, account: Account) -> tuple[list[str], dict[str, str]]:
     """The metadata columns that may be causes, and why the others may not."""
     table = images.table
-    names = [name for name in table.columns[2:] if name != images.grouped_by]
+    names = [name for name in table.columns[2:] if name not in (images.grouped_by, images.parts_by)]
     columns, left_out = candidates.choose(table, names, int(images.group.max()) + 1)
     if not images.grouped_by:
         for name in (name for name in left_out if table[name].n_unique() < 0.9 * len(table)):
@@ -66,6 +67,16 @@ def _conflicts(table: pl.DataFrame, name: str, bad: Array, account: Account) -> 
     if not any(note.items == tuple(odd["image"]) for note in account.notes):
         fate = f"with no labelled defect, though the metadata's {name.removeprefix('meta_')} says bad; counted as good"
         account.name(odd["image"].to_list(), "image", fate)
+
+
+def has_colour(table: pl.DataFrame) -> bool:
+    return any(
+        (table[name].cast(pl.Float64) > _GREY).any() for name in ("saturation_mean", "background_saturation_mean")
+    )
+
+
+def rows(target: str, truth: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFrame:
+    return (kept if target == "false_alarm" else truth).filter(TARGETS[target][0])
 
 
 def problem(target: str, rows: pl.DataFrame, failed: pl.Expr, images: Images, metadata: Iterable[str]) -> Problem:

@@ -9,6 +9,7 @@ from flawlens.workflows.arguments import (
     Folder,
     Mode,
     Names,
+    PodSize,
     Source,
     Unlabelled,
     Workers,
@@ -32,6 +33,10 @@ def explain(
     confidence: float | None = None,
     metadata: Source = None,
     group: str | None = None,
+    part: str | None = None,
+    max_escape: float | None = None,
+    mm_per_pixel: float | None = None,
+    pod_size: PodSize = "area",
     out: Folder = None,
     mode: Mode = "joint",
     no_images: bool = False,
@@ -58,10 +63,13 @@ def explain(
 
     Parameters
     ----------
-    confidence
-        Keep predictions that score this or more. By default, the value with the best F1 on this data.
-    mode
-        Judge finding and naming the defects together, or only one of the two.
+    part
+        Metadata column whose images show one part. By default each image is a part.
+    max_escape
+        Find the highest threshold at which the escape rate is at most this share, with 95% confidence.
+        Exit with 1 if this data cannot show that for any.
+    pod_size
+        The size against which the probability of detection is fitted.
     grid
         Also give the forest's learning score for each setting of the paper's Table V.
     max_depth
@@ -75,12 +83,12 @@ def explain(
     """
     options = reader_options(locals())
     from flawlens.reasoning.forest import Settings
-    from flawlens.workflows import explanation, loading
+    from flawlens.workflows import assessment, explanation, loading
 
     require(predictions is not None, "--predictions", "a file or a folder", "missing")
-    require(confidence is None or abs(confidence) < 1e9, "--confidence", "a number", confidence)
     settings = Settings(max_depth, min_split, min_leaf, tuple(names(feature_groups)))
-    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers)
-    result = explanation.build(inputs, predictions, iou, confidence, mode, settings, grid, seed)
+    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, part)
+    assessed = assessment.assess(inputs, predictions, iou, confidence, mode, mm_per_pixel, seed)
+    result = explanation.build(assessed, settings, grid, max_escape, pod_size)
     result.save(out, [images, truth, predictions, metadata])
     return result

@@ -1,10 +1,11 @@
 """From the user's files to samples whose regions are matched up and measured."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,7 @@ from flawlens.formats import classes, dataset, metadata, mismatch
 from flawlens.formats.dataset import Account
 from flawlens.formats.labels import LabelSet, Options
 from flawlens.formats.recognise import read_labels
-from flawlens.formats.tables import read_table
+from flawlens.formats.tables import Table, read_table
 from flawlens.matching import Overlap, Scene, overlap
 from flawlens.parallel import Workers, each
 from flawlens.reasoning import candidates
@@ -26,6 +27,14 @@ from flawlens.reasoning.advice import SPECK
 from flawlens.samples import Sample
 from flawlens.statistics import groups
 from flawlens.words import count, listing
+
+
+class Decoded(Protocol):
+    @property
+    def deep(self) -> bool: ...
+
+
+R = TypeVar("R", bound=Decoded)
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,8 @@ class Inputs:
     bits: int | None
     options: Options
     workers: Workers
+    part: str | None = None
+    guessed_bits: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,7 @@ class Labelled:
 
     overlaps: list[Overlap]
     by_class: bool
+    truth: LabelSet
 
     @property
     def samples(self) -> list[Sample]:
@@ -57,15 +69,17 @@ class Labelled:
         return Scene.of(self.samples, (item.pairs for item in self.overlaps))
 
     def only(self, names: set[str]) -> "Labelled":
-        return Labelled([item for item in self.overlaps if item.sample.name in names], self.by_class)
+        return Labelled([item for item in self.overlaps if item.sample.name in names], self.by_class, self.truth)
 
 
-def read(inputs: Inputs, source: Any, account: Account, *, by_class: bool = True) -> Labelled:
+def read(
+    inputs: Inputs, source: Any, account: Account, *, by_class: bool = True, truth: LabelSet | None = None
+) -> Labelled:
     """Read and join the labels, with the predictions in `source` if there is one."""
     options, workers = inputs.options, inputs.workers
     if inputs.truth is None:
         raise InputError("--truth is missing: give the file or the folder of the true labels.")
-    truth = read_labels(inputs.truth, options, workers)
+    truth = truth or read_labels(inputs.truth, options, workers)
     predictions = None if source is None else read_labels(source, options, workers, predicted=True)
     sides = {"truth": truth} | ({"predictions": predictions} if predictions else {})
     settled = options.class_offset is not None or not (predictions and predictions.numbered)
@@ -78,7 +92,7 @@ def read(inputs: Inputs, source: Any, account: Account, *, by_class: bool = True
     pictures = None if inputs.no_images else dataset.list_images(inputs.images, masks)
     samples = dataset.join(pictures, truth, predictions, options, account)
     mismatch.check_splits(inputs.images, inputs.truth, account)
-    labelled = Labelled(list(each(overlap, samples, 1, "Matching")), by_class)  # threads would wait for the GIL
+    labelled = Labelled(list(each(overlap, samples, 1, "Matching")), by_class, truth)  # threads would wait for the GIL
     for side, labels in sides.items():
         account.sides[side] = {"path": labels.where, "format": labels.format}
         title = Path(labels.where).name
@@ -125,42 +139,43 @@ def require_defects(labelled: Labelled, where: str) -> None:
         raise InputError(f"{where}: it labels no defect on the {images_read}, so there is nothing to measure.")
 
 
-def _measure(sample: Sample, bits: int) -> Measured | images.DepthError | None:
+def _attempt(sample: Sample, work: Callable[[Sample, int], R], bits: int) -> R | images.DepthError | None:
     try:
-        return measure_image(sample, bits)
+        return work(sample, bits)
     except images.UnreadableImageError:
         return None
     except images.DepthError as error:
         return error
 
 
+def visit(
+    work: Callable[[Sample, int], R], samples: Sequence[Sample], inputs: Inputs, account: Account, step: str
+) -> tuple[dict[str, R], int]:
+    """Work on every image that can be decoded, given the bits that make full scale in 16-bit ones.
+
+    An image that needs more bits starts the work again, so the whole set has one scale. It is returned too.
+    """
+    bits, done = inputs.bits or 8, dict[str, R]()
+    results = each(partial(_attempt, work=work, bits=bits), samples, inputs.workers, step)
+    for sample, result in zip(samples, results, strict=True):
+        if isinstance(result, images.DepthError):
+            if inputs.bits and not inputs.guessed_bits:
+                raise result
+            results.close()
+            return visit(
+                work, samples, dataclasses.replace(inputs, bits=result.needed, guessed_bits=True), account, step
+            )
+        if result is not None:
+            done[sample.name] = result
+    broken = [sample.name for sample in samples if sample.name not in done]
+    account.name(broken, "image", "that cannot be decoded, left out of every figure")
+    if deep := sum(result.deep for result in done.values()):
+        account.add(f"{count(deep, 'image')} of 16 bits: values up to {2**bits - 1:,} become 0-255 (--bits {bits}).")
+    return done, bits
+
+
 def measure(samples: Sequence[Sample], inputs: Inputs, account: Account) -> tuple[dict[str, Measured], int]:
-    """Measure every image that can be decoded. Also return the bits that make full scale in 16-bit ones."""
-    bits = inputs.bits or 8
-    while True:
-        found = {}
-        for sample, result in zip(
-            samples, each(partial(_measure, bits=bits), samples, inputs.workers, "Measuring"), strict=True
-        ):
-            if isinstance(result, images.DepthError):
-                if inputs.bits:
-                    raise result
-                bits = result.needed
-                break
-            if result is not None:
-                found[sample.name] = result
-        else:
-            break
-    account.name(
-        [s.name for s in samples if s.name not in found],
-        "image",
-        "that cannot be decoded, left out of every figure",
-    )
-    if deep := sum(result.deep for result in found.values()):
-        account.add(
-            f"{count(deep, 'image')} of 16 bits: values up to {2**bits - 1:,} are scaled to 0-255 (--bits {bits})."
-        )
-    return found, bits
+    return visit(measure_image, samples, inputs, account, "Measuring")
 
 
 def keep(sample: Sample, confidence: float | None) -> Sample:
@@ -181,26 +196,21 @@ class Images:
     group: Array
     unit: Array  #: inside a large group, the images that show the same thing
     grouped_by: str | None
+    part: Array
+    parts_by: str | None
 
 
 def describe(samples: Sequence[Sample], measured: Sequence[Measured], inputs: Inputs, account: Account) -> Images:
     """Join the metadata, find the groups, and count what was read."""
     names = [sample.name for sample in samples]
-    table, column = pl.DataFrame({"image": names}), None
-    if inputs.metadata is not None:
-        given = read_table(inputs.metadata, inputs.options)
-        column = given.column(inputs.group, "--group") if inputs.group else None
+    table = pl.DataFrame({"image": names})
+    given = None if inputs.metadata is None else read_table(inputs.metadata, inputs.options)
+    if given:
         table = table.hstack(metadata.join(given, names, account))
-        column = column and metadata.own_name(column)
-        if column and column not in table:  # the column that names the images
-            column = "image"
-    elif inputs.group:
-        raise InputError(f"--group {inputs.group} names a column of the metadata. Give that table with --metadata.")
-    group = unit = np.arange(len(names))
-    if column:
-        group = candidates.codes(table[column])
-        if not table[column].count():
-            raise InputError(f"--group {inputs.group}: that column is empty for all of these images.")
+    parts_by = _column(given, table, inputs.part, "--part")
+    column = _column(given, table, inputs.group, "--group") or parts_by
+    unit: Array = np.arange(len(names))
+    group, part = [candidates.codes(table[name]) if name else unit for name in (column, parts_by)]
     titles = table[column].cast(pl.String) if column else pl.Series([None] * len(names), dtype=pl.String)
     sizes = np.bincount(group)
     if titles.has_nulls() or sizes.max() > 16:
@@ -210,10 +220,32 @@ def describe(samples: Sequence[Sample], measured: Sequence[Measured], inputs: In
         unit = np.where(~unknown & (np.bincount(group)[group] > 16), len(names) + repeats, unit)
         unit = np.unique(group * 2 * len(names) + unit, return_inverse=True)[1]
         titles = titles.fill_null(table["image"].gather(np.unique(group, return_index=True)[1][group]))
-    how = f"by {inputs.group}" if column else "by likeness of names, pixels and labels (--group overrides)"
+    if parts_by:  # a part's images belong together, whatever their groups
+        first = np.unique(part, return_index=True)[1][part]
+        group = groups.connect(int(group.max()) + 1, np.column_stack([group, group[first]]).tolist())[group]
+        titles = titles.gather(np.unique(group, return_index=True)[1][group])
+    how = (
+        f"by {inputs.group or inputs.part}" if column else "by likeness of names, pixels and labels (--group overrides)"
+    )
     account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, {how}.")
-    _count(samples, measured, account)
-    return Images(table.insert_column(1, titles.alias("group")), group, unit, column)
+    count_regions(samples, account)
+    sizes = (result.truth[:, NAMES.index("size")] for result in measured)
+    specks = [sample.name for sample, size in zip(samples, sizes, strict=True) for _ in size[size <= SPECK]]
+    account.name(specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False)
+    return Images(table.insert_column(1, titles.alias("group")), group, unit, column, part, parts_by)
+
+
+def _column(given: Table | None, table: pl.DataFrame, wanted: str | None, option: str) -> str | None:
+    """The joined table's name for the metadata column that an option asks for."""
+    if not wanted:
+        return None
+    if given is None:
+        raise InputError(f"{option} {wanted} names a column of the metadata. Give that table with --metadata.")
+    name = metadata.own_name(given.column(wanted, option))
+    name = name if name in table else "image"  # it was the column that names the images
+    if not table[name].count():
+        raise InputError(f"{option} {wanted}: that column is empty for all of these images.")
+    return name
 
 
 def _repeats(samples: Sequence[Sample], measured: Sequence[Measured]) -> Array:
@@ -227,7 +259,7 @@ def _repeats(samples: Sequence[Sample], measured: Sequence[Measured]) -> Array:
     return groups.infer([sample.name for sample in samples], looks, labels)
 
 
-def _count(samples: Sequence[Sample], measured: Sequence[Measured], account: Account) -> None:
+def count_regions(samples: Sequence[Sample], account: Account) -> None:
     account.sides["images"] = {"count": len(samples), "good": sum(not sample.truth for sample in samples)}
     for side in account.sides.keys() & {"truth", "predictions"}:
         regions = [region for sample in samples for region in getattr(sample, side)]
@@ -238,9 +270,6 @@ def _count(samples: Sequence[Sample], measured: Sequence[Measured], account: Acc
             "shapes": shaped,
             "classes": sorted({region.label for region in regions}),
         }
-    sizes = (result.truth[:, NAMES.index("size")] for result in measured)
-    specks = [sample.name for sample, size in zip(samples, sizes, strict=True) for _ in size[size <= SPECK]]
-    account.name(specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False)
 
 
 def account_lines(account: Account) -> list[str]:

@@ -127,7 +127,7 @@ def build(
     if not columns and not left_out and outcome.any():
         raise InputError(f"{table.where}: no column that varies is left to explain {target} with.")
     found = search(Problem(target, columns, outcome, groups, units), seed=seed, workers=threads(workers))
-    colour = not ours or bool((frame["saturation_mean"].cast(pl.Float64) > 8).any())
+    colour = not ours or diagnosis.has_colour(frame)
     cases = evidence.cases(found, voice, colour=colour)
     return TableFindings(Path(table.where).name, found, voice, cases, left_out, account, seed)
 

@@ -41,6 +41,7 @@ function listing(section) {
   const { columns, rows, pictured } = JSON.parse(section.querySelector("#rows").textContent);
   const PAGE = 15, OURS = ["outcome", "detail", "change", "candidate_outcome"];
   const TITLES = { label: "True class", predicted_label: "Predicted", iou: "IoU", detail: "Kind of miss", size: "Area (px)" };
+  if (columns.includes("candidate_outcome")) Object.assign(TITLES, { outcome: "Old", candidate_outcome: "New", confidence: "Old score", candidate_confidence: "New score" });
   const title = name => TITLES[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
   const show = (value, name) => OURS.includes(name) ? value?.replaceAll("_", " ") : value;
   const cell = (row, name) => row[columns.indexOf(name) + 1];

@@ -1,0 +1,1 @@
+"""Named image steps that can be chained, shared by every command."""

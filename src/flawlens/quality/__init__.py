@@ -1,0 +1,1 @@
+"""Figures that a quality engineer signs for."""

@@ -1,0 +1,127 @@
+"""A changed copy of a set of images, with its labels."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import cv2
+
+from flawlens import images, output
+from flawlens.errors import InputError
+from flawlens.formats import dataset, export
+from flawlens.formats.dataset import Account
+from flawlens.matching import overlap
+from flawlens.preprocess.chain import Chain
+from flawlens.preprocess.warps import NotFoundError
+from flawlens.samples import Sample
+from flawlens.words import count, listing
+from flawlens.workflows import loading
+from flawlens.workflows.result import Result
+
+_WRITTEN = ("images", "labels", "truth.json", "data.yaml")
+
+
+@dataclass(frozen=True, repr=False)
+class Preparation(Result):
+    """The result of `prepare`."""
+
+    MAIN_FILE = "images"
+
+    steps: list[str]
+    images: int
+    defects: int | None
+    files: list[str]  #: what was written, beside the summary
+    account: Account
+
+    def summary(self) -> dict[str, Any]:
+        written = {"steps": self.steps, "images": self.images, "defects": self.defects, "files": self.files}
+        return {"command": "prepare", **written, "read": self.account.to_dict()}
+
+    def lines(self) -> Iterator[str]:
+        yield from loading.account_lines(self.account) if self.account.sides or self.account.notes else ()
+        labels = "" if self.defects is None else f", with {count(self.defects, 'defect')} in {listing(self.files[1:])}"
+        yield f"{count(self.images, 'image')} after {listing(self.steps, 20)}{labels}"
+
+    def _repr_html_(self) -> None:  # type: ignore[override]
+        return None
+
+
+class _Written(NamedTuple):
+    sample: Sample | None
+    trouble: str
+    deep: bool
+
+
+def _write(sample: Sample, bits: int, chain: Chain, folder: Path, names: dict[str, str]) -> _Written:
+    assert sample.image is not None
+    pixels, deep = images.read(sample.image, bits, sample.undo)
+    try:
+        pixels, regions = chain.apply(pixels, sample.truth)
+    except NotFoundError as error:
+        return _Written(None, str(error), deep)
+    (path := folder / names[sample.name]).parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+    moved = Sample(names[sample.name], None, pixels.shape[1], pixels.shape[0], regions, [], key=sample.key)
+    return _Written(overlap(moved).sample, "", deep)
+
+
+def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
+    _check(inputs, out)
+    account, truth, samples = Account(), None, {}
+    if inputs.truth is not None:
+        labelled = loading.read(inputs, None, account)
+        truth, samples = labelled.truth, {sample.name: sample for sample in labelled.samples}
+        loading.count_regions(labelled.samples, account)
+    pictures = dataset.list_images(inputs.images, truth.files if truth else frozenset())
+    every = [samples.get(name) or Sample(name, image, 0, 0, [], []) for name, image in pictures.items()]
+    with output.staged(out, [inputs.images, inputs.truth], _WRITTEN) as folder:
+        work = partial(_write, chain=chain, folder=folder / "images", names=_new_names(list(pictures)))
+        done, _ = loading.visit(work, every, inputs, account, "Preparing")
+        for trouble in {each.trouble for each in done.values()} - {""}:
+            account.name(
+                [name for name, each in done.items() if each.trouble == trouble], "image", f"{trouble}, left out"
+            )
+        written = {name: each.sample for name, each in done.items() if each.sample}
+        if not written:
+            raise InputError(f"No image could be prepared. {account.notes[-1].text}")
+        moved = [sample for name, sample in written.items() if name in samples]
+        lost = [
+            name for name in written.keys() & samples.keys() for _ in samples[name].truth[len(written[name].truth) :]
+        ]
+        account.name(sorted(lost), "defect", "no longer in the picture, left out")
+        if truth:
+            export.write_coco(folder / "truth.json", moved, truth.classes)
+            if truth.format == "YOLO":
+                export.write_yolo(folder, moved, truth.classes)
+        total = sum(len(sample.truth) for sample in moved) if truth else None
+        result = Preparation(chain.texts, len(written), total, [n for n in _WRITTEN if (folder / n).exists()], account)
+        output.write_json(folder / "summary.json", result.to_dict())
+    return result
+
+
+def _new_names(names: list[str]) -> dict[str, str]:
+    """Each image's name as a PNG inside the new folder. Two that would then clash keep their old extension too."""
+    parts = ([part for part in name.replace("\\", "/").split("/") if part.strip(".")] for name in names)
+    paths = [PurePosixPath("/".join(some).replace(":", "_") or "_") for some in parts]
+    stems = [str(path.with_suffix("") if path.suffix.lower() in images.SUFFIXES else path) for path in paths]
+    uses = Counter(map(str.casefold, stems))
+    new = [f"{stem if uses[stem.casefold()] == 1 else path}.png" for stem, path in zip(stems, paths, strict=True)]
+    if len(set(new)) < len(new):
+        raise InputError(f"Two images would both be written as {Counter(new).most_common(1)[0][0]}. Rename one.")
+    return dict(zip(names, new, strict=True))
+
+
+def _check(inputs: loading.Inputs, out: Path) -> None:
+    """Only an earlier run's own output may be replaced."""
+    for source in (inputs.images, inputs.truth):
+        if isinstance(source, str | Path) and out.resolve().is_relative_to(Path(source).resolve()):
+            raise InputError(f"{out}: --out lies inside {source}, which is never written to. Choose another.")
+    earlier = output.earlier_summary(out)
+    own = earlier.get("files", []) if earlier.get("command") == "prepare" else []
+    if others := [name for name in _WRITTEN if (out / name).exists() and name not in own]:
+        raise InputError(
+            f"{out}: it already holds {listing(others)}, which prepare did not write. Choose another --out."
+        )
