@@ -62,3 +62,9 @@ def demo(tmp_path_factory):
 
 def notes(result):
     return " ".join(note.text for note in result.account.notes)
+
+
+@pytest.fixture(scope="session")
+def compared(tiles, tmp_path_factory):
+    out = tmp_path_factory.mktemp("compared")
+    return flawlens.compare(**tiles, candidate=tiles["truth"].with_name("predictions-levelled.json"), out=out), out

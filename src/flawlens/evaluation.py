@@ -145,4 +145,5 @@ def held_out_confidences(scene: Scene, iou: float, by_class: bool, group: Array,
     if scene.confidence is None:
         return None
     fold = np.random.default_rng(seed).permutation(group.max() + 1)[group] % _FOLDS
-    return np.take([best_confidence(scene, iou, by_class, fold != at) or 0.0 for at in range(_FOLDS)], fold)
+    best = [best_confidence(scene, iou, by_class, fold != at) for at in range(_FOLDS)]
+    return np.array([best[at] for at in fold])

@@ -91,3 +91,12 @@ def test_users_text_stays_text(browser, tmp_path):
             assert page.locator("img").count() == 0
     with (tmp_path / "explain/defects.csv").open(encoding="utf-8") as file:
         assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row)
+
+
+def test_the_comparison_leads_with_its_verdict(browser, compared):
+    result, out = compared
+    with opened(browser, out) as page:
+        assert page.inner_text("h1") == result.verdict
+        assert page.locator("#changed .crop").count() == 24
+        page.get_by_label("Change").select_option(label="fixed")
+        assert page.inner_text("#defects output").endswith(f"of {result.regression.overall['missed'].better}")

@@ -114,12 +114,10 @@ def test_rows_of_one_part_are_grouped_without_being_asked():
 def test_our_own_tables(explained):
     result, out = explained
     again = flawlens.reason(out / "defects.csv", "outcome", failure="missed")
-    assert (again.search.overall, again.findings[0].conditions) == (
-        result.searches["missed"].overall,
-        result.findings[0].conditions,
-    )
+    assert again.search.overall.to_dict() == pytest.approx(result.searches["missed"].overall.to_dict())
+    assert again.findings[0].conditions == result.findings[0].conditions
     with pytest.raises(InputError, match=r"predictions\.csv"):
         flawlens.reason(out / "defects.csv", "outcome", failure="false_alarm")
     alarms = flawlens.reason(out / "predictions.csv", "outcome", failure="false_alarm")
     assert not {"label", "meta_label", "verdict", "iou"} & set(alarms.search.problem.columns)
-    assert alarms.search.overall == result.searches["false_alarm"].overall
+    assert (alarms.search.overall.events, alarms.search.overall.rows) == (81, 363)

@@ -80,7 +80,8 @@ def fit(size: Array, found: Array, group: Array, measure: str = "area", unit: st
     crossing = max(_crossing(weights, covariance, reach) for covariance in curve.covariances)
     if (limit := seen(max(crossing, design[:, 1].min()))) is None:
         return replace(curve, why="the bound does not reach 90% within the sizes seen")
-    if rate(found[size >= limit], group[size >= limit], 0.05).high < 0.9:
+    beyond = size >= (curve.a90 or limit)
+    if found[size >= limit].mean() < 0.85 or rate(found[beyond], group[beyond], 0.05).high < 0.9:
         return replace(curve, why="large defects are missed more often than the curve allows")
     return replace(curve, a90_95=limit)
 

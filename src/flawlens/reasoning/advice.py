@@ -17,7 +17,7 @@ _TRIAL = "as an experiment (change the images, retrain, compare)"
 # {them} is the slice, such as "defects with area up to 80 px".
 _ADVICE = {
     "faint": (
-        "The camera records too little of {them}. Light at a lower angle or in another colour, or expose for longer. "
+        "Raise the contrast of {them}. Light at a lower angle or in another colour, or expose for longer. "
         f"Try local contrast enhancement {_TRIAL}, and train with copies of defects at lowered contrast.",
         "The detector fires on marks that hardly differ from the surface. Add good images with such texture to "
         "the training set, or require more contrast before a detection counts.",

@@ -40,7 +40,10 @@ def examine(
     seed: int,
     workers: int,
 ) -> Regression:
-    """`defects` gives the true defects' columns and groups. `alarms` counts each image's false alarms."""
+    """`defects` gives the true defects' columns and groups. `alarms` counts each image's false alarms.
+
+    Slices are sought among the defects that either model finds, since the others cannot change.
+    """
     rows = {
         "missed": (missed, defects.group),
         "not_correct": (not_correct, defects.group),
@@ -51,7 +54,7 @@ def examine(
     members = {name: labels == name for name in names if len(names) > 1}
     alpha = ALPHA * SHARES["classes"] / len(names)
     classes = {name: change(old[own], new[own], defects.group[own], alpha) for name, own in members.items()}
-    problem = replace(defects, target="newly_missed", failed=new & ~old, fixed=old & ~new)
+    problem = replace(defects, target="newly_missed", failed=new & ~old, fixed=old & ~new).take(~(old & new))
     return Regression(overall, classes, findings.search(problem, SHARES["slices"], seed, workers))
 
 

@@ -108,10 +108,11 @@ class Family:
         self.spans = np.array([*(span for axis in self.axes for span in axis.spans), (0, 1)], dtype=np.int64)
         self.span_starts = np.cumsum([0, *(len(axis.spans) for axis in self.axes), 1])
 
-    def scan(self, weights: Array, scale: int) -> tuple[Array, list[Rule]]:
+    def scan(self, weights: Array, scale: int, total: int | None = None) -> tuple[Array, list[Rule]]:
         """The best score for each of the outcomes, and the leading rules for the first, best first.
 
-        `weights` has a row per row and `LANES` columns; a failure weighs `scale`.
+        `weights` has a row per row and `LANES` columns; a failure weighs `scale`. With `total`, every outcome is
+        scored as if it had that much weight in all, so that a rule's score depends on its own rows alone.
         """
         rows = len(weights)
         shape = (self.bins[self.pairs].max(axis=0) + 1).tolist()
@@ -120,9 +121,10 @@ class Family:
         layout = self.codes, self.bins, self.spans, self.span_starts, self.pairs
         work = lanes(shape[1], dtype=weights.dtype), lanes(dtype=weights.dtype)
         _scan(*layout, weights, self.fewest, sums, sizes, *work, best, where)
+        totals = weights.sum(axis=0, dtype=np.int64) if total is None else np.full(LANES, total)
         steps = np.arange(rows * scale + 1.0)
         highest, first = np.zeros(LANES), np.zeros(rows + 1)
-        _score(best, where, weights.sum(axis=0, dtype=np.int64), scale, xlogy(steps, steps), highest, first)
+        _score(best, where, totals, scale, xlogy(steps, steps), highest, first)
         leaders: dict[int, Rule] = {}
         for size in np.argsort(-first, kind="stable")[:200]:
             pair, *spans = where[size].tolist()

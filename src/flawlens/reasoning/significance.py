@@ -31,6 +31,7 @@ class Trial:
     shuffled: Callable[[int, int], Array]  #: so many shuffles of them, from a seed
     scale: int
     group: Array
+    total: int | None = None  #: see `Family.scan`
 
     @property
     def outcome(self) -> Array:
@@ -92,7 +93,9 @@ def swapping(columns: Columns, worse: Array, better: Array, group: Array) -> Tri
         swaps = np.random.default_rng(seed).integers(2, size=(number, group.max() + 1), dtype=bool)
         return np.where(swaps[:, group], better, worse)
 
-    return Trial("swapping the models", columns, (*_SIMPLE, "band", "pair"), worse, shuffled, 1, group)
+    # Gains elsewhere must not make a small loss look significant, so all outcomes share one total.
+    total = min(int(worse.sum() + better.sum()), len(worse) - 1)
+    return Trial("swapping the models", columns, (*_SIMPLE, "band", "pair"), worse, shuffled, 1, group, total)
 
 
 def _side_by_side(observed: Array, shuffled: Array) -> Array:
@@ -159,7 +162,7 @@ class Verdict:
             # A category has no threshold to tune, so it wins a near tie.
             merit = score(best, columns, outcome) - self.margin(kind) + 2 * (kind == "category")
             ranked.append((merit, best, kind, p_value))
-            if kind in _SIMPLE:
+            if kind in _SIMPLE and self.trial.total is None:
                 reserves += [(rule, kind) for rule in self.leaders[kind][1:]]
         plain = [select(rule, columns) for _, rule, kind, _ in ranked if kind in _SIMPLE]
 
@@ -214,7 +217,7 @@ def judge(trial: Trial, alpha: float, rng: np.random.Generator, workers: int) ->
 
     def block(seed: int) -> list[tuple[Array, list[Rule]]]:
         weights = _side_by_side(trial.observed, trial.shuffled(LANES - 1, seed))
-        return [family.scan(weights, trial.scale) for family in families]
+        return [family.scan(weights, trial.scale, trial.total) for family in families]
 
     seeds = rng.integers(2**31, size=-(-SHUFFLES // (LANES - 1))).tolist()
     first = block(seeds[0])

@@ -193,7 +193,11 @@ def build(old: Assessment, source: Any, confidence: float | None, gated: bool) -
         problem, counted["label"].to_numpy(), *pairs, old.images.group, old.seed, threads(old.inputs.workers)
     )
     voice = assessment.voice("newly_missed", old.mm_per_pixel)
-    rows = {"newly_missed": counted.with_columns(pl.col(new).alias(name) for name, new in renamed.items())}
+    rows = {
+        "newly_missed": counted.filter((was != "missed") | (now != "missed")).with_columns(
+            pl.col(new).alias(name) for name, new in renamed.items()
+        )
+    }
     cases = evidence.cases(examined.slices, voice, rows["newly_missed"], colour=diagnosis.has_colour(truth))
 
     strays = [side.predictions.filter(pl.col("label").is_null()) for side in (before, after)]

@@ -229,8 +229,8 @@ def describe(samples: Sequence[Sample], measured: Sequence[Measured], inputs: In
     )
     account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, {how}.")
     count_regions(samples, account)
-    sizes = (result.truth[:, NAMES.index("size")] for result in measured)
-    specks = [sample.name for sample, size in zip(samples, sizes, strict=True) for _ in size[size <= SPECK]]
+    areas = (result.truth[:, NAMES.index("size")] for result in measured)
+    specks = [sample.name for sample, size in zip(samples, areas, strict=True) for _ in size[size <= SPECK]]
     account.name(specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False)
     return Images(table.insert_column(1, titles.alias("group")), group, unit, column, part, parts_by)
 

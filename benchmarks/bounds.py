@@ -1,0 +1,90 @@
+"""By simulation on grouped data: how often bounds cover the truth, and how often the gate fails an equal model."""
+
+import argparse
+
+import numpy as np
+from scipy.special import expit, ndtr, ndtri
+
+from flawlens.quality import detection_curve, parts
+from flawlens.reasoning import regression
+from flawlens.reasoning.findings import Problem
+from flawlens.reasoning.rules import Column
+from flawlens.statistics.paired import change
+
+#: The number of groups, and the share of the variance that the rows of one have in common.
+SETTINGS = [(15, 0.5), (60, 0.2), (60, 0.8), (200, 0.5)]
+
+
+def grouped(rng, groups, shared):
+    """Each row's group, and a source of standard normal values that groups have in common."""
+    group = np.repeat(np.arange(groups), rng.integers(1, 10, groups))
+    return (
+        group,
+        lambda: np.sqrt(shared) * rng.normal(size=groups)[group] + np.sqrt(1 - shared) * rng.normal(size=len(group)),
+    )
+
+
+def _bad_parts(rng, *setting):
+    group, normal = grouped(rng, *setting)
+    every, score = np.ones(len(group), dtype=bool), ndtr(normal())  # so a threshold is its own escape rate
+    return parts.Parts(every, every, every, score, group)
+
+
+def escape_bound(rng, *setting):
+    threshold = rng.choice([0.01, 0.05, 0.3])
+    return _bad_parts(rng, *setting).at(threshold).escapes.high >= threshold
+
+
+def chosen_threshold(rng, *setting):
+    wanted = rng.choice([0.1, 0.3])
+    chosen = parts.highest_threshold(_bad_parts(rng, *setting), wanted)
+    return chosen is None or chosen.threshold <= wanted
+
+
+def paired_interval(rng, *setting):
+    group, normal = grouped(rng, *setting)
+    hard, rise = normal(), rng.choice([0, 0.02, 0.1])
+    found = change(hard < ndtri(0.2), 0.9 * hard + np.sqrt(0.19) * normal() < ndtri(0.2 + rise), group)
+    return found.low <= rise <= found.high
+
+
+def a90_95(rng, *setting):
+    group, normal = grouped(rng, *setting)
+    size = np.exp(4 + 1.2 * normal())
+    curve = detection_curve.fit(size, ndtr(normal()) < expit(-6 + 2 * np.log(size)), group)
+    return curve.a90_95 is None or curve.a90_95 >= np.exp((np.log(9) + 6) / 2)
+
+
+def gate_passes(rng, *setting):
+    """Two models that are equally good, and both unsure of the same faint defects."""
+    group, normal = grouped(rng, *setting)
+    columns = {f"f{at}": Column(normal()) for at in range(12)}
+    hard = 0.8 * columns["f0"].values + 0.6 * normal()
+    missed = tuple(hard + 0.6 * normal() > 0.8 for _ in range(2))
+    wrong = tuple(side | (normal() > 1.5) for side in missed)
+    alarms = tuple(rng.poisson(0.2 * np.exp(0.7 * normal())) for _ in range(2))
+    problem = Problem("missed", columns, missed[0], group, np.arange(len(group)))
+    labels = rng.choice(list("abcd"), group.max() + 1)[group]
+    return not regression.examine(problem, labels, missed, wrong, alarms, group, int(rng.integers(1000)), 1).worse
+
+
+STUDIES = [escape_bound, chosen_threshold, paired_interval, a90_95, gate_passes]
+
+
+def share(study, setting, runs):
+    return np.mean([study(np.random.default_rng(seed), *setting) for seed in range(runs)])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=1000)
+    runs = parser.parse_args().runs
+    print("| Study | " + " | ".join(f"{groups} groups, {shared:.0%} shared" for groups, shared in SETTINGS) + " |")
+    for study in STUDIES:
+        print(
+            f"| {study.__name__} | {' | '.join(f'{share(study, each, runs):.1%}' for each in SETTINGS)} |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()
