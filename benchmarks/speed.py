@@ -83,9 +83,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiles", type=Path, default=Path("../shared/data/tiles"))
     tiles, unit = parser.parse_args().tiles, yardstick()
-    print(
-        f"Yardstick: {unit:.2f} s\n\n| Job | Process (s) | Yardsticks | MB | In a warm Python (s) |\n|---|---|---|---|---|"
-    )
+    print(f"Yardstick: {unit:.2f} s\n")
+    print("| Job | Process (s) | Yardsticks | MB | In a warm Python (s) |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
 
@@ -122,9 +121,8 @@ def main():
         both("2,400 demo parts", "explain", 1, images=scratch / "large/demo-data/images", **files)
 
         print(f"\n--help: {process('--help')[0]:.2f} s")
-        print(
-            f"First explain, which compiles: {process('explain', *words, runs=1, NUMBA_CACHE_DIR=str(scratch / 'new'))[0]:.1f} s"
-        )
+        first = process("explain", *words, runs=1, NUMBA_CACHE_DIR=str(scratch / "new"))[0]
+        print(f"First explain, which compiles: {first:.1f} s")
 
         from pycocotools.coco import COCO
 

@@ -108,9 +108,8 @@ def test_a_crop_follows_the_part_and_names_what_it_loses(tmp_path):
 
 def test_lens_correction_straightens_the_board_and_moves_labels_with_it(data):
     folder = data / "chessboard"
-    published = (
-        cv2.FileStorage(str(folder / "left_intrinsics.yml"), cv2.FILE_STORAGE_READ).getNode("camera_matrix").mat()
-    )
+    text = (folder / "left_intrinsics.yml").read_text().partition("camera_matrix")[2]
+    published = np.array(text[text.index("[") + 1 : text.index("]")].split(",")[:9], dtype=float).reshape(3, 3)
     assert np.allclose(warps.calibrate_lens(str(folder / "left*.jpg"), 9, 6)[0], published, rtol=0.015)
     pixels = cv2.imread(str(folder / "left03.jpg"), cv2.IMREAD_GRAYSCALE)
     warp = warps.undistort(str(folder / "left*.jpg"))(pixels)

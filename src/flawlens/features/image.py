@@ -31,10 +31,14 @@ class Measured(NamedTuple):
     boxes: Array  #: the edges of each true defect
     fingerprint: Array | None
     deep: bool  #: the file has 16 bits per channel
+    pixels: Array | None  #: grey or RGB, if the image has regions and is small enough to keep for their pictures
 
 
-def measure_image(sample: Sample, bits: int = 8) -> Measured:
-    """Measure the truth, and apart from it the predictions: what is true must not shape their numbers."""
+def measure_image(sample: Sample, bits: int = 8, keep: int = 0) -> Measured:
+    """Measure the truth, and apart from it the predictions: what is true must not shape their numbers.
+
+    Pixels of up to `keep` bytes are returned too.
+    """
     pixels, brightness, look, deep = None, np.nan, None, False
     if sample.image is not None:
         pixels, deep = images.read(sample.image, bits, sample.undo)
@@ -48,7 +52,9 @@ def measure_image(sample: Sample, bits: int = 8) -> Measured:
     if sample.frame != "known":
         unknown = [NAMES.index(name) for name in _UNKNOWN[sample.frame]]
         truth[:, unknown] = predicted[:, unknown] = np.nan
-    return Measured(truth, predicted, boxes, look, deep)
+    if pixels is None or pixels.nbytes > keep or not (sample.truth or sample.predictions):
+        return Measured(truth, predicted, boxes, look, deep, None)
+    return Measured(truth, predicted, boxes, look, deep, pixels[..., ::-1] if pixels.ndim == 3 else pixels)
 
 
 def _brightness(pixels: Array) -> float:

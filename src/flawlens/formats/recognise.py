@@ -1,8 +1,10 @@
 """Telling a label format from the files themselves."""
 
+import gc
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -33,6 +35,19 @@ class UnknownFormatError(InputError):
     """A sound file that holds no labels of a kind that we know."""
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Labels hold no cycles, and looking for them among a million new lists takes as long as parsing."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_labels(source: object, options: Options, workers: Workers = None, *, predicted: bool = False) -> LabelSet:
     """Read a file, a folder, or labels held in memory."""
     if not isinstance(source, str | Path):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, stdtrit
 
 from flawlens.arrays import Array
+from flawlens.statistics.distributions import logistic, t_quantile
 from flawlens.statistics.intervals import Rate, rate
 
 _FEWEST_EACH, _FEWEST_GROUPS, _BINS = 5, 10, 8
@@ -36,7 +36,7 @@ class Curve:
         design = np.column_stack([np.ones(len(sizes)), np.log(sizes)])
         line = design @ np.array([self.intercept, self.slope])
         variance = np.max([((design @ covariance) * design).sum(axis=1) for covariance in self.covariances], axis=0)
-        return expit(line), expit(line - self.reach * np.sqrt(variance))
+        return logistic(line), logistic(line - self.reach * np.sqrt(variance))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -60,7 +60,7 @@ def fit(size: Array, found: Array, group: Array, measure: str = "area", unit: st
 
     design, weights = np.column_stack([np.ones(len(size)), np.log(size)]), np.zeros(2)
     for _ in range(100):  # Newton's method
-        chance = expit(design @ weights)
+        chance = logistic(design @ weights)
         inverse = np.linalg.pinv(design.T * (chance * (1 - chance)) @ design)
         weights += (step := inverse @ design.T @ (found - chance))
         if np.abs(step).max() < 1e-10:
@@ -68,7 +68,7 @@ def fit(size: Array, found: Array, group: Array, measure: str = "area", unit: st
     sums = np.column_stack([np.bincount(group, column * (found - chance)) for column in design.T])
     sandwich = inverse @ sums.T @ sums @ inverse * groups / (groups - 1) * (len(size) - 1) / (len(size) - 2)
     intercept, slope = weights.tolist()
-    reach = float(stdtrit(groups - 1, 0.95))
+    reach = t_quantile(groups - 1, 0.95)
     curve = replace(curve, intercept=intercept, slope=slope, covariances=(inverse, sandwich), reach=reach)
     if slope <= reach * math.sqrt(max(inverse[1, 1], sandwich[1, 1])):
         return replace(curve, why="detection does not clearly rise with size")

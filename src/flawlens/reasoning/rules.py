@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.special import xlogy
 
 from flawlens.arrays import Array
+from flawlens.statistics.distributions import xlogx
 
 FEWEST_ROWS = 8
 FEWEST_IN_CATEGORY = 3
@@ -78,7 +78,7 @@ def likelihood_ratio(failures: Array | float, rows: Array | float, total: float,
     def fit(events: Array | float, trials: Array | float) -> Array:
         events = np.clip(events, 0, trials)
         rest = trials - events
-        return np.asarray(xlogy(events, events) + xlogy(rest, rest) - xlogy(trials, trials))
+        return np.asarray(xlogx(events) + xlogx(rest) - xlogx(trials))
 
     gain = fit(failures, rows) + fit(total - failures, size - rows) - fit(total, size)
     return np.where(np.asarray(failures * size > total * rows), gain, 0.0)

@@ -6,15 +6,15 @@ columns' bins. A rule of one condition pairs its column with one that is the sam
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.special import xlogy
 
 from flawlens.arrays import Array
 from flawlens.jit import kernel
 from flawlens.reasoning.rules import FEWEST_IN_CATEGORY, FEWEST_ROWS, Column, Columns, Condition, Rule
+from flawlens.statistics.distributions import xlogx
 
 #: Outcomes scanned together. As a constant it lets the compiler turn the innermost loops into vector steps.
 LANES = 128
@@ -105,7 +105,8 @@ class Family:
         rows = len(next(iter(columns.values())).values)
         self.codes = np.array([*(axis.codes for axis in self.axes), np.zeros(rows, dtype=np.uint8)])
         self.bins = self.codes.max(axis=1).astype(np.int64) + 1
-        self.spans = np.array([*(span for axis in self.axes for span in axis.spans), (0, 1)], dtype=np.int64)
+        ends = chain.from_iterable(chain(*(axis.spans for axis in self.axes), [(0, 1)]))
+        self.spans = np.fromiter(ends, dtype=np.int64).reshape(-1, 2)
         self.span_starts = np.cumsum([0, *(len(axis.spans) for axis in self.axes), 1])
 
     def scan(self, weights: Array, scale: int, total: int | None = None) -> tuple[Array, list[Rule]]:
@@ -124,7 +125,7 @@ class Family:
         totals = weights.sum(axis=0, dtype=np.int64) if total is None else np.full(LANES, total)
         steps = np.arange(rows * scale + 1.0)
         highest, first = np.zeros(LANES), np.zeros(rows + 1)
-        _score(best, where, totals, scale, xlogy(steps, steps), highest, first)
+        _score(best, where, totals, scale, xlogx(steps), highest, first)
         leaders: dict[int, Rule] = {}
         for size in np.argsort(-first, kind="stable")[:200]:
             pair, *spans = where[size].tolist()
@@ -195,9 +196,9 @@ def _scan(
 
 
 @kernel
-def _score(best: Array, where: Array, totals: Array, scale: int, xlogx: Array, highest: Array, first: Array) -> None:
-    """`rules.likelihood_ratio` by table look-up: each lane's highest, and the first lane's at each size."""
-    whole = len(xlogx) - 1
+def _score(best: Array, where: Array, totals: Array, scale: int, table: Array, highest: Array, first: Array) -> None:
+    """`rules.likelihood_ratio` from a `table` of x ln x: each lane's highest, and the first lane's at each size."""
+    whole = len(table) - 1
     for size in range(len(best)):
         if where[size, 0] < 0:
             continue
@@ -208,9 +209,9 @@ def _score(best: Array, where: Array, totals: Array, scale: int, xlogx: Array, h
                 continue
             k = weight if weight < inside else inside
             rest = total - weight if total > weight else 0
-            value = xlogx[k] + xlogx[inside - k] - xlogx[inside]
-            value += xlogx[rest] + xlogx[outside - rest] - xlogx[outside]
-            value -= xlogx[total] + xlogx[whole - total] - xlogx[whole]
+            value = table[k] + table[inside - k] - table[inside]
+            value += table[rest] + table[outside - rest] - table[outside]
+            value -= table[total] + table[whole - total] - table[whole]
             if value > highest[lane]:
                 highest[lane] = value
             if lane == 0:

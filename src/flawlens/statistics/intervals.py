@@ -1,11 +1,12 @@
 """Intervals for rates and odds ratios that allow for rows failing together in groups."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
 
 from flawlens.arrays import Array
+from flawlens.statistics.distributions import beta_quantile
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def upper_bound(events: Array, sizes: Array, tail: float) -> float:
     variance = np.square(events - share * sizes).sum() / rows**2
     # The rows are worth no more than independent ones, and no fewer than if each group failed as one.
     effective = np.clip(share * (1 - share) / variance, rows**2 / (sizes @ sizes), rows)
-    return float(betaincinv(share * effective, (1 - share) * effective, 1 - tail))
+    return float(beta_quantile(share * effective, (1 - share) * effective, 1 - tail))
 
 
 def odds_ratio(event: Array, inside: Array, group: Array, strata: Array) -> tuple[float, float, float]:
@@ -81,5 +82,5 @@ def odds_ratio(event: Array, inside: Array, group: Array, strata: Array) -> tupl
     sides = 2 * strata + inside
     influence -= (np.bincount(sides, influence) / np.maximum(np.bincount(sides), 1))[sides]
     widen = np.square(np.bincount(group, influence)).sum() / max(float(influence @ influence), 1e-300)
-    reach = float(np.exp(ndtri(0.975) * np.sqrt(variance * max(1.0, widen))))
+    reach = float(np.exp(NormalDist().inv_cdf(0.975) * np.sqrt(variance * max(1.0, widen))))
     return ratio, ratio / reach, ratio * reach

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from flawlens.arrays import Array
+from flawlens.statistics.distributions import t_quantile
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def change(old: Array, new: Array, group: Array, alpha: float = 0.025) -> Change
     if len(sizes) > 1:
         # As if one more group had changed, half each way: where few did, their spread alone is too small.
         spread = np.square(sums - difference.mean() * sizes).sum() + (sizes @ sizes / len(group)) ** 2
-        reach = stdtrit(len(sizes) - 1, 0.975) * np.sqrt(spread * len(sizes) / (len(sizes) - 1)) / len(group)
+        reach = t_quantile(len(sizes) - 1, 0.975) * np.sqrt(spread * len(sizes) / (len(sizes) - 1)) / len(group)
         limit = max(1, np.abs(difference).max())
         low, high = np.clip([difference.mean() - reach, difference.mean() + reach], -limit, limit).tolist()
     moved = sums[sums != 0].astype(np.int64)

@@ -97,6 +97,7 @@ def assess(
         if confidence is not None or best_confidence(scene, iou, by_class) == threshold:
             break
     results = list(measured.values())
+    samples = loading.with_pixels(samples, results)
     images = loading.describe(labelled.samples, results, inputs, account)
     point = operating_point(scene, iou, confidence, threshold, mode if by_class else "detection", account)
     outcomes = matching.outcomes(scene, iou, threshold, by_class)

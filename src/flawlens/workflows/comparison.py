@@ -243,6 +243,7 @@ def _side(old: Assessment, labelled: Labelled, confidence: float | None) -> Side
     samples = [
         loading.keep(sample, None if limits is None else limits[at]) for at, sample in enumerate(labelled.samples)
     ]
+    samples = loading.with_pixels(samples, old.measured)
     marked = [msgspec.structs.replace(sample, truth=[]) for sample in samples if sample.predictions]
     measured, _ = loading.measure(marked, replace(old.inputs, bits=old.bits), Account())
     predicted = [np.zeros((0, len(NAMES))), *(each.predictions for each in measured.values())]

@@ -29,6 +29,9 @@ from flawlens.statistics import groups
 from flawlens.words import count, listing
 
 
+_KEPT_BYTES = 80 * 1024**2  # of decoded pixels, over all images
+
+
 class Decoded(Protocol):
     @property
     def deep(self) -> bool: ...
@@ -175,7 +178,14 @@ def visit(
 
 
 def measure(samples: Sequence[Sample], inputs: Inputs, account: Account) -> tuple[dict[str, Measured], int]:
-    return visit(measure_image, samples, inputs, account, "Measuring")
+    keep = _KEPT_BYTES // (1 + sum(bool(sample.truth or sample.predictions) for sample in samples))
+    return visit(partial(measure_image, keep=keep), samples, inputs, account, "Measuring")
+
+
+def with_pixels(samples: Sequence[Sample], measured: Sequence[Measured]) -> list[Sample]:
+    """The samples, holding the pixels that were kept, so that the report need not decode them again."""
+    pairs = zip(samples, measured, strict=True)
+    return [sample if own.pixels is None else replace(sample, image=own.pixels, undo=1) for sample, own in pairs]
 
 
 def keep(sample: Sample, confidence: float | None) -> Sample:
