@@ -222,7 +222,7 @@ def _pick(verdict: Verdict, share: float, rest: Problem, earlier: list[Finding])
                 if score(step, columns, outcome) > max(needed, _NEAR_TIE):
                     rule = step
                     break
-        rule = _tidy(refine(rule, columns, outcome, settle=True), rest.columns)
+        rule = _tidy(refine(rule, columns, outcome, settle=True), rest)
         inside = select(rule, rest.columns)
         ratio = odds_ratio(rest.failed, inside, clusters, strata)
         strength = score(rule, rest.columns, rest.failed)
@@ -235,13 +235,12 @@ def _pick(verdict: Verdict, share: float, rest: Problem, earlier: list[Finding])
     return None
 
 
-def _tidy(rule: Rule, columns: Columns) -> Rule:
-    """Write a band that holds one value, such as camera 2 of 3, as that value."""
-    if len(rule) == 2 and rule[0].feature == rule[1].feature:
-        values = np.unique(columns[rule[0].feature].values[select(rule, columns)])
-        if len(values) == 1:
-            return (Condition(rule[0].feature, "==", float(values[0])),)
-    return rule
+def _tidy(rule: Rule, problem: Problem) -> Rule:
+    """Put the stronger condition first, and write a band of one value, such as camera 2 of 3, as that value."""
+    if len(rule) == 1 or rule[0].feature != rule[1].feature:
+        return tuple(sorted(rule, key=lambda condition: -score((condition,), problem.columns, problem.failed)))
+    values = np.unique(problem.columns[rule[0].feature].values[select(rule, problem.columns)])
+    return (Condition(rule[0].feature, "==", float(values[0])),) if len(values) == 1 else rule
 
 
 def _describe(pick: _Pick, problem: Problem, left: Array) -> Finding:

@@ -92,6 +92,11 @@ def clause(conditions: Rule, voice: Voice) -> tuple[str, str]:
         factor, unit = voice.scale("length")
         reach = f"within {number(100 * factor)}{unit}" if float(value) < 1 else "in the image"
         return "with", f"{'another' if conditions[0].op == '<=' else 'no other'} one {reach}"
+    if feature and name == "contrast" and len(conditions) == 1 and conditions[0].op != "==":
+        darker = float(value) < 0 or (value == 0 and conditions[0].op == "<=")
+        reach = "no more than" if darker == (conditions[0].op == ">") else "at least" if darker else "over"
+        place = "below" if darker else "above"
+        return "with", f"brightness {reach} {number(abs(float(value)))}{feature.unit} {place} the background"
     if feature is None:
         return "where", f"{name} is {_extent(conditions, 1, '')}"
     return "with", f"{feature.title} {_extent(conditions, *voice.scale(name))}"

@@ -28,7 +28,6 @@ from flawlens.samples import Sample
 from flawlens.statistics import groups
 from flawlens.words import count, listing
 
-
 _KEPT_BYTES = 80 * 1024**2  # of decoded pixels, over all images
 
 
