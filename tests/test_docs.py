@@ -39,7 +39,6 @@ def test_the_catalogue_the_table_and_the_page_agree():
 
 def test_every_step_is_listed_with_its_defaults():
     for name, step in STEPS.items():
-        given = "".join(
-            f":{key}={'...' if one.default is one.empty else one.default}" for key, one in settings(step).items()
-        )
+        defaults = {key: "..." if one.default is one.empty else one.default for key, one in settings(step).items()}
+        given = "".join(f":{key}={value}" for key, value in defaults.items())
         assert f"| `{name}{given}` | {step.__doc__} |" in page("decide.md")

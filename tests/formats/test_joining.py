@@ -31,7 +31,7 @@ def results(labels, first_id=1, by_stem=False, change=lambda box: box):
     [
         lambda name: f"C:\\data\\line 1\\{name}",
         lambda name: f"../images/{name}",
-        lambda name: name.upper(),
+        lambda name: name.upper().replace(" ", "\u00a0"),
         lambda name: name.replace(".png", ".JPG"),
         lambda name: name[:-4],
     ],

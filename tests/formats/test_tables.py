@@ -47,6 +47,7 @@ def dated(first, second):
         "sep=;\n" + GERMAN,
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
+        CLEAN.replace("1200.25", "1\u202f２００.25"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", ",,\n,,,,,,\n\n"),

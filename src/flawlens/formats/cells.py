@@ -41,7 +41,7 @@ _TIMES = [
 def _pattern(decimal: str) -> str:
     """A number with this decimal mark, and perhaps its thousands grouped."""
     mark, other = ("\\.", ",") if decimal == "." else (",", "\\.")
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{other} '’\u00a0\u202f]\d{{3}})+)"
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)"
     return rf"^[+-]?(({whole}({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?|(?i:inf(inity)?))$"
 
 
@@ -55,7 +55,7 @@ def typed(frame: pl.DataFrame, where: str, separator: str, options: Options, not
             evidence |= {"."} if number.dtype.is_float() else set()
             continue
         lower = column.str.to_lowercase()
-        text = column.set(lower.is_in(_NULLS).fill_null(False), None).str.replace("−", "-")
+        text = column.set(lower.is_in(_NULLS).fill_null(False), None).str.normalize("NFKC").str.replace("−", "-")
         present = text.drop_nulls()
         marks = [mark for mark in ".," if present.str.contains(_pattern(mark)).all()]
         if len(present) and lower.is_in(_TRUE + _FALSE).sum() == len(present):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from flawlens.errors import InputError, reading
-from flawlens.formats.text import read_text
+from flawlens.formats.text import read_bytes, read_unicode
 
 LISTS = ("classes.txt", "class_names.txt", "*.names")
 _LEVELS = 3
@@ -29,20 +29,19 @@ def find(folder: Path, encoding: str | None) -> tuple[dict[int, str], Path | Non
 
 
 def read(path: Path, encoding: str | None) -> tuple[dict[int, str], dict[str, Any]]:
-    text, _ = read_text(path, encoding)
     if path.suffix.lower() not in (".yaml", ".yml"):
-        return dict(enumerate(line.strip() for line in text.strip().splitlines())), {}
-    if "names" not in text:
+        return dict(enumerate(line.strip() for line in read_unicode(path, encoding).strip().splitlines())), {}
+    if b"names" not in read_bytes(path).replace(b"\0", b""):  # some other program's settings
         return {}, {}
     import yaml
 
     with reading(path, yaml.YAMLError, ValueError):
         # Every value stays text: a class called `no` or `010` is not false or 8.
-        settings = yaml.load(text, yaml.BaseLoader)
+        settings = yaml.load(read_unicode(path, encoding), yaml.BaseLoader)
         names = settings.get("names") if isinstance(settings, dict) else None
         if not isinstance(names, list | dict):
             return {}, {}
         pairs = list(enumerate(names) if isinstance(names, list) else names.items())
-        if not all(isinstance(name, str) for _, name in pairs):
+        if not all(isinstance(name, str) and name.strip() for _, name in pairs):
             raise InputError(f"{path}: `names` must give one plain name for each class.")
         return {int(key): name.strip() for key, name in pairs}, settings

@@ -53,7 +53,7 @@ def align(truth: LabelSet, predictions: LabelSet, options: Options, by_class: bo
 
 
 def _plain(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _join(truth: LabelSet, predictions: LabelSet, options: Options) -> None:

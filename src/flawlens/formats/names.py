@@ -26,7 +26,7 @@ class Name(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Name":
-        *folders, written = unicodedata.normalize("NFC", text.strip()).replace("\\", "/").split("/")
+        *folders, written = unicodedata.normalize("NFKC", text.strip()).replace("\\", "/").split("/")
         stem, dot, suffix = written.casefold().rpartition(".")
         if dot + suffix not in SUFFIXES:
             stem, suffix = stem + dot + suffix, ""
