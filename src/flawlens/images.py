@@ -130,8 +130,14 @@ def read_mask(path: Path | BytesIO) -> tuple[Array, bool]:
         if image.mode in ("RGBA", "LA"):
             *colour, alpha = np.moveaxis(np.asarray(image), -1, 0)
             if alpha.min() < alpha.max() and not np.any(colour, where=alpha > 0):
-                return alpha, False  # drawn in black on a clear layer
-            return np.dstack([channel * (alpha > 127) for channel in colour]), False
+                return (alpha > alpha.max() // 2).view(np.uint8), False  # drawn in black on a clear layer
+            return np.dstack([channel * (alpha > alpha.max() // 2) for channel in colour]), False
+        if image.mode == "P":
+            palette = np.array(image.getpalette() or [0] * 3).reshape(-1, 3)
+            used = np.flatnonzero(image.histogram()[: len(palette)])
+            # Numbers are no class ids in a ramp of greys, or where another number than 0 is the black background.
+            if (palette[used] == used[:, None]).all() or (palette[0].any() and not palette[used].any(axis=1).all()):
+                return np.asarray(image.convert("RGB")), False
         plain = image.mode in ("1", "L", "P", "I", "F", "RGB") or image.mode.startswith("I;16")
         values = np.asarray(image if plain else image.convert("RGB"))
         return (values > 0).view(np.uint8) if values.dtype == bool else values, image.mode == "P"

@@ -34,7 +34,10 @@ def _apply(function: Callable[[T], R], chunk: Sequence[T]) -> list[R]:
 
 
 def each(function: Callable[[T], R], items: Sequence[T], workers: Workers, step: str = "") -> Generator[R, None, None]:
-    """Yield `function` of every item, in order. A named `step` reports its progress."""
+    """Yield `function` of every item, in order. A named `step` reports its progress.
+
+    Close it if you stop early: left to the garbage collector, its wait for the threads can deadlock.
+    """
     size = max(1, min(_LARGEST_CHUNK, len(items) // (8 * threads(workers))))
     with ExitStack() as stack:
         own = ThreadPoolExecutor(threads(workers))  # it starts no thread until it gets work

@@ -173,3 +173,43 @@ def test_false_alarms_on_good_images_count_without_a_cap(boxes, images, tmp_path
     extra = [{"image_id": "part 5", "category_id": 0, "bbox": [at, 5, 4, 4], "score": 0.9} for at in range(150)]
     result = flawlens.explain(images, writers.yolo(tmp_path, boxes), results(boxes, 0, by_stem=True) + extra)
     assert result.counts == PERFECT | {"false_alarm": 150}
+
+
+def test_labels_of_another_lot_do_not_join_by_their_number(boxes, images, tmp_path):
+    images.rename(lot := tmp_path / "lot a")
+    found = [
+        row | {"image_id": f"lot {'ab'[row['image_id'] > 'part 0']}/{row['image_id']}"}
+        for row in results(boxes, by_stem=True)
+    ]
+    assert flawlens.explain(lot, writers.coco_content(boxes), found).counts == PERFECT | {"correct": 3, "missed": 12}
+
+
+def test_a_models_own_output_is_not_read_as_truth(boxes, images, tmp_path):
+    root = writers.yolo(tmp_path, boxes).parent
+    save(root / "runs/detect/predict/labels/part 5.txt", "0 0.5 0.5 0.1 0.1 0.9")
+    elsewhere = save(tmp_path / "settings/own.yaml", (root / "data.yaml").read_text("utf-8") + "path: ../yolo\n")
+    assert [len(flawlens.measure(images, truth).defects) for truth in (root / "data.yaml", elsewhere)] == [15, 15]
+
+
+def test_numbers_that_are_both_ids_and_stems_go_by_the_boxes(boxes):
+    numbered = {f"{(at + 1) % 6}.png": defects for at, defects in enumerate(boxes.values())}
+    for found in (results(numbered), results(numbered, by_stem=True)):
+        assert flawlens.explain(None, writers.coco_content(numbered), found, no_images=True).counts == PERFECT
+
+
+def test_yolo_ids_skip_roboflows_parent_category(boxes, images, tmp_path):
+    truth, found = writers.coco_content(boxes), writers.yolo(tmp_path, writers.scored(boxes), names=False)
+    truth["categories"].append({"id": 0, "name": "defects"})
+    with pytest.raises(InputError, match="--class-offset"):
+        flawlens.explain(images, truth, found)
+    for category in truth["categories"][:-1]:
+        category["supercategory"] = "defects"
+    assert flawlens.explain(images, truth, found).counts == PERFECT
+
+
+def test_a_test_split_without_predictions_is_not_dropped(boxes):
+    both = {f"{split}/{name}": defects for split in ("val", "test") for name, defects in boxes.items()}
+    given = {"truth": writers.coco_content(both), "predictions": results(boxes), "no_images": True}
+    with pytest.raises(InputError, match="test split has defects but not one prediction"):
+        flawlens.explain(**given)
+    assert flawlens.explain(**given, unlabelled="good").counts == PERFECT | {"missed": 15}

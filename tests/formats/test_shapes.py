@@ -259,3 +259,37 @@ def test_a_file_past_the_limit_is_not_read(tmp_path):
         file.truncate(3 * 1024**3)
     with pytest.raises(InputError, match="past the limit of 2,048 MB"):
         measure(tmp_path / "huge.json")
+
+
+def test_dim_probability_maps_are_not_class_ids():
+    maps = {
+        name: cv2.GaussianBlur(two_squares(peak, 0), (0, 0), 0.6) for name, peak in (("a", 250), ("b", 3), ("c", 60))
+    }
+    assert flawlens.measure(None, maps, no_images=True).defects["image", "size"].rows() == [("a", 400)]
+    with pytest.raises(InputError, match="logits"):
+        measure({"a": two_squares(5, 0) - 2.5})
+
+
+def test_a_stray_value_does_not_void_a_mask():
+    mask = two_squares(255, 255)
+    mask[100, 100] = 1
+    assert sizes({"a": mask}) == [400, 100]
+
+
+def test_see_through_and_inverted_palette_masks(tmp_path):
+    inverted = Image.fromarray(1 - two_squares(1, 1)).convert("P")
+    inverted.putpalette([255, 255, 255, 0, 0, 0])
+    for image in (inverted, Image.fromarray(two_squares([255, 0, 0, 90], [255, 0, 0, 90]))):
+        image.save(tmp_path / "a.png")
+        assert sizes(tmp_path) == [400, 100]
+
+
+def test_cvats_mask_export_counts_each_defect_once(tmp_path):
+    save(
+        tmp_path / "labelmap.txt",
+        "# label:color_rgb:parts:actions\nbackground:0,0,0::\ncrack:250,50,83::\ndent:0,9,99::",
+    )
+    for folder in ("SegmentationClass", "SegmentationObject"):
+        (tmp_path / folder).mkdir()
+        Image.fromarray(two_squares([250, 50, 83], [0, 9, 99])).save(tmp_path / folder / "a.png")
+    assert sorted(measure(tmp_path).defects["label", "size"].rows()) == [("crack", 400), ("dent", 100)]

@@ -134,3 +134,15 @@ def test_metadata_joins_by_whichever_column_names_the_images(labels, images):
         )
     with pytest.raises(InputError, match="none of its columns"):
         flawlens.measure(images, writers.coco_content(labels), metadata=table.with_columns(Datei=pl.lit("x")))
+
+
+def test_odd_pandas_columns():
+    frame = pd.DataFrame(
+        {
+            "band": pd.cut([1, 9], [0, 5, 10]),
+            "flag": pd.array([True, None], dtype="boolean"),
+            "mixed": [1.5, "n/a"],
+            "wait": pd.to_timedelta([90, 30], unit="s"),
+        }
+    )
+    assert read_table(frame, Options()).frame.rows() == [("(0, 5]", True, 1.5, 90), ("(5, 10]", None, None, 30)]

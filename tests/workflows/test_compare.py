@@ -82,3 +82,13 @@ def test_every_kind_of_old_finding_is_followed(demo):
     assert [(case.finding, fate.status) for case, fate in same.earlier] == [
         (each, "remains") for each in result.findings
     ]
+
+
+def test_a_model_that_collapses_to_one_class_does_not_pass(labels, images):
+    masks = {name: writers.class_mask(defects) for name, defects in labels.items()}
+    result = flawlens.compare(
+        images, masks, masks, {name: 2 * (mask > 0).view("uint8") for name, mask in masks.items()}
+    )
+    assert result.new.counts["misclassified"] == 10
+    with pytest.raises(flawlens.InputError, match="--mode detection"):
+        flawlens.compare(images, masks, masks, {name: mask > 0 for name, mask in masks.items()})

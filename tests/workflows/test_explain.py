@@ -77,7 +77,7 @@ def test_the_written_files_agree(explained):
     assert {"image", "group", "label", "predicted_label", "detail", "iou", "confidence", "x", "height"} < set(
         table.columns
     )
-    assert len(pl.read_csv(out / "predictions.csv")) == 363
+    assert len(pl.read_csv(out / "kept-predictions.csv")) == 363
     finding, true = summary["findings"][0], table.filter(pl.col("label").is_not_null())
     inside = true.filter(selected(true, finding["conditions"]))
     assert (len(inside), (inside["outcome"] == "missed").sum()) == (finding["rows"], finding["failures"])

@@ -151,6 +151,9 @@ def test_only_its_own_output_is_replaced(labels, images, tmp_path):
     flawlens.prepare(images, "grey", truth=writers.coco_content(labels), out=out)
     with pytest.raises(InputError, match="would replace this input"):
         flawlens.prepare(out / "images", "blur", out=out)
+    with pytest.raises(InputError, match=r"images/mine\.txt, which prepare did not write"):
+        flawlens.prepare(images, "blur", out=writers.save(out / "images/mine.txt", "mine").parents[1])
+    (out / "images/mine.txt").unlink()
     flawlens.prepare(images, "blur", out=out)
     assert sorted(path.name for path in out.iterdir()) == ["images", "summary.json"]
 

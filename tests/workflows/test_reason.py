@@ -116,8 +116,8 @@ def test_our_own_tables(explained):
     again = flawlens.reason(out / "defects.csv", "outcome", failure="missed")
     assert again.search.overall.to_dict() == pytest.approx(result.searches["missed"].overall.to_dict())
     assert again.findings[0].conditions == result.findings[0].conditions
-    with pytest.raises(InputError, match=r"predictions\.csv"):
+    with pytest.raises(InputError, match=r"kept-predictions\.csv"):
         flawlens.reason(out / "defects.csv", "outcome", failure="false_alarm")
-    alarms = flawlens.reason(out / "predictions.csv", "outcome", failure="false_alarm")
+    alarms = flawlens.reason(out / "kept-predictions.csv", "outcome", failure="false_alarm")
     assert not {"label", "meta_label", "verdict", "iou"} & set(alarms.search.problem.columns)
     assert (alarms.search.overall.events, alarms.search.overall.rows) == (81, 363)

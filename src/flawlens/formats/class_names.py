@@ -1,5 +1,6 @@
 """The files that name class ids: data.yaml, classes.txt and Darknet's .names."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,15 @@ def find(folder: Path, encoding: str | None) -> tuple[dict[int, str], Path | Non
                 raise InputError(f"{path} and {rivals[0].name} name the classes differently. Settle it with --classes.")
             return names, path, settings
     return {}, None, {}
+
+
+def colours(folder: Path, encoding: str | None) -> dict[str, str]:
+    """The names of mask colours such as `#fa3253`, from CVAT's labelmap.txt in or just above a folder."""
+    for path in (folder / "labelmap.txt", folder.resolve().parent / "labelmap.txt"):
+        if path.is_file():
+            rows = re.findall(r"^([^#:\n]+):(\d+),(\d+),(\d+)", read_unicode(path, encoding), re.MULTILINE)
+            return {"#" + "".join(f"{int(value):02x}" for value in colour): name for name, *colour in rows}
+    return {}
 
 
 def read(path: Path, encoding: str | None) -> tuple[dict[int, str], dict[str, Any]]:

@@ -31,18 +31,21 @@ def align(truth: LabelSet, predictions: LabelSet, options: Options, by_class: bo
         return "the truth has no classes"
     if NO_CLASS in theirs and len(theirs) == 1 and NO_CLASS not in ours:
         return "the predictions have no classes"
+    guessed = (truth.guessed or predictions.guessed) and not options.classes
     try:
         if options.classes:
             usual = truth.format == predictions.format or options.class_offset is not None
             name_ids(predictions, options, options.class_offset if usual else None)
         _join(truth, predictions, options)
     except InputError:
-        if by_class:
+        if by_class and not guessed:
             raise
     ours, theirs = truth.labels() | set(truth.classes.values()), predictions.labels()
     spelling = {_plain(name): name for name in ours}
     predictions.rename({name: spelling.get(_plain(name), name) for name in theirs - ours})
     if by_class and not ours & predictions.labels():
+        if guessed:
+            return "the names of the masks' folders are not classes of the other side (--classes names its ids)"
         if len(theirs) == 1 and len(predictions.classes) < 2:
             return f"the predictions have the one class '{theirs.pop()}', which the truth does not"
         raise InputError(
@@ -74,22 +77,27 @@ def _join(truth: LabelSet, predictions: LabelSet, options: Options) -> None:
     usual = own.format.split()[0] == other.format.split()[0]
     usual &= own.format != "COCO results" or all(entry.name is None for entry in own.entries)
     offset = options.class_offset and options.class_offset * (-1 if flipped else 1)
+    if not usual and offset is None:
+        names = {key: name for key, name in names.items() if key not in other.parents}
     if other.numbered and offset is None and usual:
         return
-    offset = _offset(own, names, other.where, offset, usual)
+    dummy = other.format == "COCO" and names.get(0) not in other.labels()
+    offset = _offset(own, names, other.where, offset, usual, dummy)
     if other.numbered:
         names = {int(label) + offset: str(int(label) + offset) for label in own.labels()}
     _apply(own, names, offset, other.where)
 
 
-def _offset(labels: LabelSet, names: dict[int, str], source: str, given: int | None, usual: bool) -> int:
-    """What to add to a side's class ids to get the keys of `names`."""
+def _offset(
+    labels: LabelSet, names: dict[int, str], source: str, given: int | None, usual: bool, dummy: bool = False
+) -> int:
+    """What to add to a side's class ids to get the keys of `names`, whose id 0 may be a `dummy`."""
     if given is not None:
         return given
     ids = {int(label) for label in labels.labels()}
     fitting = [offset for offset in (0, -1, 1) if all(key + offset in names for key in ids)]
     if len(fitting) > 1 and min(names) == 0:  # ids start at 0 or 1, never at -1
-        fitting = [offset for offset in fitting if offset != 1]
+        fitting = [offset for offset in fitting if offset != 1 or dummy]
     elif len(fitting) > 1 and labels.format == "YOLO":  # YOLO's start at 0
         fitting = [offset for offset in fitting if offset == min(names)] or fitting
     if not fitting or (usual and 0 in fitting):

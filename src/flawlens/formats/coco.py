@@ -39,6 +39,7 @@ class _Image(Struct, gc=False):
 class _Category(Struct):
     id: int | str
     name: str | int
+    supercategory: str | int | None = None
 
 
 class _DataSet(Struct):
@@ -81,6 +82,8 @@ def read(text: str | bytes, where: str, options: Options) -> LabelSet:
         crowd = crowds and bool(annotation.iscrowd)
         entry.regions.append(Region(names.get(label, label), box, shape, annotation.score, crowd))
     labels.entries = list(entries.values())
+    if 0 in labels.classes and all(one.supercategory == names["0"] for one in data.categories if str(one.id) != "0"):
+        labels.parents = frozenset({0} if names["0"] not in labels.labels() and len(names) > 1 else ())  # Roboflow's
     labels.numbered = labels.numbered and all(label.isdecimal() for label in labels.labels())
     return labels
 

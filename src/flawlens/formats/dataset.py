@@ -78,6 +78,7 @@ def join(
     predictions: LabelSet | None,
     options: Options,
     account: Account,
+    home: str = "",
 ) -> list[Sample]:
     """A sample for every image that the truth speaks for. Without `pictures`, the labels give the images."""
     absent_is_good = options.unlabelled == "good" or (options.unlabelled == "auto" and not truth.lists_good)
@@ -85,14 +86,19 @@ def join(
     if not truth.entries:
         raise InputError(f"{truth.where}: it labels no defect, so there is nothing to measure.")
     if pictures is None and predictions and absent_is_good:
-        known = Index(names)
-        titles = (_title(entry) for entry in predictions.entries)
-        names += [title for title in dict.fromkeys(titles) if not known.candidates(Name.of(title))]
-    index = Index(names)
+        known, folders = Index(names), _folders(predictions)
+        titles = {title: Name.of(title) for title in map(_title, predictions.entries)}
+        names += [
+            text
+            for text, name in titles.items()
+            if all(known.foreign(name, at, folders) for at in known.candidates(name))
+        ]
+    index = Index(names, home)
     true = _attach(truth, index, lambda entry: _by_name(entry, index, truth.where), account)
+    index.preferred = {index.names[at].split for at in true}
     predicted = _attach(predictions, index, _finder(predictions, truth, true, index), account) if predictions else {}
 
-    chosen = _in_scope(index, true, predicted, account)
+    chosen = _in_scope(index, true, predicted, options, account)
     unlabelled = [names[at] for at in chosen if at not in true]
     if absent_is_good:
         account.name(unlabelled, "image", "without a label, taken as good (--unlabelled skip leaves out)", False)
@@ -121,6 +127,10 @@ def _title(entry: Entry) -> str:
     return entry.name or str(entry.id)
 
 
+def _folders(labels: LabelSet) -> set[str]:
+    return {folder for entry in labels.entries if entry.name for folder in Name.of(entry.name).folders}
+
+
 def _by_name(entry: Entry, index: Index, where: str) -> int | None:
     return next((at for name in (_title(entry), *entry.aliases) if (at := index.find(name, where)) is not None), None)
 
@@ -131,8 +141,14 @@ def _finder(
     """Predictions without file names go by the truth's ids, unless more of them are the stems of images."""
     places = {str(entry.id): at for at, entries in true.items() for entry in entries}
     ids = {str(entry.id) for entry in truth.entries}
-    bare = [str(entry.id) for entry in predictions.entries if entry.name is None]
-    by_id = sum(key in ids for key in bare) >= sum(bool(index.candidates(Name.of(key))) for key in bare)
+    bare = [entry for entry in predictions.entries if entry.name is None]
+    stems = [index.candidates(Name.of(str(entry.id))) for entry in bare]
+    lead = sum(str(entry.id) in ids for entry in bare) - sum(map(bool, stems))
+    if not lead:  # the numbers fit both ways, so the boxes decide
+        for entry, named in zip(bare, stems, strict=True):
+            lead += _lands(entry, true.get(places.get(str(entry.id), -1), []))
+            lead -= _lands(entry, true.get(named[0], []) if named else [])
+    by_id = lead >= 0
 
     def find(entry: Entry) -> int | None:
         if entry.name is None and by_id:
@@ -142,13 +158,20 @@ def _finder(
     return find
 
 
+def _lands(entry: Entry, truth: list[Entry]) -> int:
+    """How many of an entry's first boxes have their centre inside a true box."""
+    centres = [(box[0] + box[2] / 2, box[1] + box[3] / 2) for region in entry.regions[:20] if (box := region.box)]
+    boxes = [region.box for own in truth for region in own.regions if region.box]
+    return sum(any(x <= u <= x + wide and y <= v <= y + high for x, y, wide, high in boxes) for u, v in centres)
+
+
 def _attach(
     labels: LabelSet, index: Index, find: Callable[[Entry], int | None], account: Account
 ) -> dict[int, list[Entry]]:
     """Each image's entries. Of two that claim one image, the closer name wins."""
-    claims, lost = defaultdict(list), []
+    claims, lost, folders = defaultdict(list), [], _folders(labels)
     for entry in labels.entries:
-        if (at := find(entry)) is None:
+        if (at := find(entry)) is None or (folders and index.foreign(Name.of(_title(entry)), at, folders)):
             lost.append(entry)
         else:
             claims[at].append(entry)
@@ -172,17 +195,26 @@ def _attach(
     return claims
 
 
-def _in_scope(index: Index, true: Mapping[int, object], predicted: Mapping[int, object], account: Account) -> list[int]:
+def _in_scope(
+    index: Index, true: Mapping[int, list[Entry]], predicted: Mapping[int, object], options: Options, account: Account
+) -> list[int]:
     """The images, less any train, val or test folder that the truth or the predictions leave out whole."""
     splits = [name.split for name in index.names]
     chosen = list(range(len(splits)))
-    for side, covered in (("labels", true), ("predictions", predicted)):
+    for side, covered in (("labels", true), ("predictions", predicted)) * (options.unlabelled != "good"):
         present = {splits[at] for at in chosen if at in covered}
         absent = {split for at in chosen if (split := splits[at])} - present
-        if present and absent:
-            dropped = [index.texts[at] for at in chosen if splits[at] in absent]
-            account.name(dropped, "image", f"of a split with no {side} at all ({listing(sorted(absent))}), left out")
-            chosen = [at for at in chosen if splits[at] not in absent]
+        if not present or not absent:
+            continue
+        dropped = [at for at in chosen if splits[at] in absent]
+        if missed := {splits[at] for at in dropped if any(entry.regions for entry in true.get(at, []))} - {"train"}:
+            raise InputError(
+                f"The {listing(missed)} split has defects but not one prediction. If the model was not run on it, "
+                "give only the other split's images and labels. If it found nothing there, add --unlabelled good."
+            )
+        fate = f"of a split with no {side} at all ({listing(sorted(absent))}), left out"
+        account.name([index.texts[at] for at in dropped], "image", fate)
+        chosen = [at for at in chosen if splits[at] not in absent]
     return chosen
 
 

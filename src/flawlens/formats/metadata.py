@@ -1,6 +1,6 @@
 """Joining the user's table to the images, by their names."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import polars as pl
@@ -16,8 +16,8 @@ _PROBE = 2000
 
 
 def own_name(column: str) -> str:
-    """A metadata column's name in our tables."""
-    return f"meta_{column}" if column in OWN_COLUMNS else column
+    """A metadata column's name in our tables, which keep some beginnings for themselves and for Polars' patterns."""
+    return f"meta_{column}" if column in OWN_COLUMNS or column[:1] in "_^*" else column
 
 
 def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:
@@ -30,7 +30,10 @@ def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:
             rows[at].append((Name.of(text).likeness(index.names[at]), row))
         else:
             lost.append(text or "(no name)")
-    rest = frame.select(column for column in frame if column.name != key and not column.dtype.is_nested())
+    columns = [column.alias(own_name(column.name)) for column in frame if column.name != key]
+    if twice := [name for name, uses in Counter(column.name for column in columns).items() if uses > 1]:
+        raise InputError(f"{table.where}: two of its columns would be written as {twice[0]}. Rename one.")
+    rest = pl.DataFrame([column for column in columns if not column.dtype.is_nested()])
     chosen: list[int | None] = [None] * len(names)
     for at, claims in rows.items():
         closest = [row for likeness, row in claims if likeness == max(claims)[0]]
@@ -43,11 +46,6 @@ def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:
     account.add(f"{title} joins {len(rows):,} of the images by its column {key}. {' '.join(table.notes)}".strip())
     account.name(lost, "row", f"of {title} for images that are not evaluated", False)
     account.name([name for at, name in enumerate(names) if at not in rows], "image", f"without a row in {title}")
-    renamed = [own_name(name) for name in rest.columns]
-    if len(set(renamed)) < len(renamed):
-        clash = next(name for name in rest.columns if name != own_name(name) in rest.columns)
-        raise InputError(f"{table.where}: its column {clash} would become meta_{clash}, which it has too. Rename one.")
-    rest.columns = renamed
     return rest.select(pl.all().gather(pl.Series(chosen, dtype=pl.Int64)))
 
 

@@ -10,10 +10,13 @@ from flawlens.images import SUFFIXES
 from flawlens.words import listing
 
 SPLITS = {
-    **dict.fromkeys(("train", "training", "train2017"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "val2017"), "val"),
-    **dict.fromkeys(("test", "testing", "test2017"), "test"),
+    **dict.fromkeys(("train", "training", "train2017", "obj_train_data"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "val2017", "obj_valid_data", "obj_validation_data"), "val"),
+    **dict.fromkeys(("test", "testing", "test2017", "obj_test_data"), "test"),
 }
+
+
+_PLAIN = ("", "images", "image", "imgs", "img", "jpegimages", "data", "..", ".")
 
 
 class Name(NamedTuple):
@@ -48,9 +51,13 @@ class Name(NamedTuple):
 class Index:
     """A set of images to look names up in."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], home: str = "") -> None:
+        """`home` is the name of the folder that the names are relative to."""
         self.texts = list(names)
+        self.preferred: set[str | None] = set()  #: the splits to take, where a name fits several
         self.names = [Name.of(text) for text in self.texts]
+        self._homes = [name.folders[-1] if name.folders else home.casefold() for name in self.names]
+        self._folders = {folder for name in self.names for folder in name.folders} | set(self._homes)
         self._places: dict[str | int, list[int]] = defaultdict(list)
         for at, name in enumerate(self.names):
             self._places[name.stem].append(at)
@@ -65,9 +72,19 @@ class Index:
         places = [at for at in places or () if name.split is None or self.names[at].split in (None, name.split)]
         if len(places) < 2:
             return places
-        scores = [name.likeness(self.names[at]) for at in places]
+        scores = [(*name.likeness(self.names[at]), self.names[at].split in self.preferred) for at in places]
         best = max(scores)
         return [at for at, score in zip(places, scores, strict=True) if score == best]
+
+    def foreign(self, name: Name, at: int, folders: set[str]) -> bool:
+        """Whether labels that are sorted into `folders` have one for this image, and this name is from another.
+
+        Numbering starts again in each lot's folder, so there an equal stem means nothing.
+        """
+        home = self._homes[at]
+        if home not in folders or home in _PLAIN or home in SPLITS or home in name.folders or not name.folders:
+            return False
+        return name.folders[-1] not in self._folders
 
     def find(self, text: str, where: str) -> int | None:
         places = self.candidates(Name.of(text))

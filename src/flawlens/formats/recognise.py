@@ -57,8 +57,7 @@ def read_labels(source: object, options: Options, workers: Workers = None, *, pr
     elif (path := Path(source)).is_dir():
         labels = _folder(path, options, workers, predicted)
     elif path.suffix.lower() in (".yaml", ".yml"):
-        read_bytes(path)
-        labels = yolo.read(path.parent, yolo.label_files(path.parent), options, path)
+        labels = yolo.read_settings(path, options)
     else:
         labels = _file(path, options, predicted)
     labels.skipped = +labels.skipped
@@ -194,6 +193,7 @@ def _merged(folder: Path, sets: dict[str, LabelSet]) -> LabelSet:
     first = next(iter(sets.values()))
     whole = LabelSet(str(folder), first.format, [], numbered=first.numbered, lists_good=first.lists_good)
     whole.classes = first.classes if all(labels.classes == first.classes for labels in sets.values()) else {}
+    whole.parents = first.parents
     for name, labels in sets.items():
         for entry in labels.entries:
             if entry.name and len(sets) > 1:
@@ -213,8 +213,12 @@ def _held(source: Any, where: str, options: Options, predicted: bool) -> LabelSe
         source = source.astype(object).where(source.notna(), None).to_dict("records")
     values = list(source.values() if isinstance(source, Mapping) else source)
     if isinstance(source, Mapping) and values and all(hasattr(value, "shape") for value in values):
-        found = {str(name): mask_folder.split(np.asarray(mask), f"{where} of {name}") for name, mask in source.items()}
-        return mask_folder.assemble(found, where, {})
+        held = {str(name): np.asarray(mask) for name, mask in source.items()}
+
+        def take_apart(name: str, soft: bool) -> mask_folder.Layers:
+            return mask_folder.split(held[name], f"{where} of {name}", lossy=soft)
+
+        return mask_folder.assemble(mask_folder.split_all(take_apart, list(held), 1), where, {}, {})
     if (
         isinstance(source, Mapping)
         and "annotations" not in source

@@ -3,10 +3,13 @@
 import csv
 import io
 from collections import Counter
+from datetime import date, timedelta
 from itertools import islice
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from flawlens.errors import InputError, reading
@@ -37,29 +40,43 @@ class Table(NamedTuple):
 def read_table(source: object, options: Options, *, raw: bool = False) -> Table:
     """Read a file, or take a Polars or pandas frame. With `raw`, the cells of a text file stay text."""
     if not isinstance(source, str | Path):
-        return Table(_held(source), "The table", [])
+        return Table(_held(source, options), "The table", [])
     path, notes = Path(source), list[str]()
     with reading(path, pl.exceptions.PolarsError, csv.Error):
         if path.suffix.lower() in (".parquet", ".pq"):
-            return Table(_held(pl.read_parquet(read_bytes(path))), str(path), notes)
+            return Table(_held(pl.read_parquet(read_bytes(path)), options), str(path), notes)
         cells, separator = _sheet(path, notes) if path.suffix.lower() in WORKBOOKS else _text(path, options, notes)
         frame = _below_header(cells, path, notes)
         return Table(frame if raw else typed(frame, str(path), separator, options, notes), str(path), notes)
 
 
-def _held(source: Any) -> pl.DataFrame:
-    if type(source).__module__.startswith("pandas") and hasattr(source, "items"):
-        # Column by column, since Polars' own conversion needs pyarrow for text.
-        frame = source.reset_index() if any(source.index.names) else source
-        source = {
-            str(name): column.to_numpy()
-            if str(column.dtype).startswith(("int", "uint", "float", "bool")) and "[" not in str(column.dtype)
-            else [None if absent else value for value, absent in zip(column.tolist(), column.isna(), strict=True)]
-            for name, column in frame.items()
-        }
+def _held(source: Any, options: Options) -> pl.DataFrame:
     with reading("The table", TypeError, ValueError, pl.exceptions.PolarsError):
+        if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
+            frame = source.reset_index() if any(source.index.names) else source
+            source = [_from_pandas(str(name), column, options) for name, column in frame.items()]
         table = source.collect() if isinstance(source, pl.LazyFrame) else pl.DataFrame(source, strict=False)
-    return table.with_columns(pl.selectors.float().fill_nan(None), pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+    return pl.DataFrame([_plain(column) for column in table if column.dtype not in (pl.Binary, pl.Object)])
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Duration:
+        return column.dt.total_milliseconds() / 1000
+    if column.dtype in (pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _from_pandas(name: str, column: Any, options: Options) -> pl.Series:
+    """Polars' own conversion needs pyarrow for text, and fails on intervals and on cells of mixed types."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb":
+        return pl.Series(name, column.to_numpy())
+    values = [None if absent else value for value, absent in zip(column.tolist(), column.isna(), strict=True)]
+    present = [value for value in values if value is not None]
+    if any(all(isinstance(value, kind) for value in present) for kind in (str, Real, date, timedelta, list)):
+        return pl.Series(name, values, strict=False)
+    text = pl.DataFrame({name: [None if value is None else str(value) for value in values]})
+    return typed(text, "The table", ",", options, []).to_series()
 
 
 def _sheet(path: Path, notes: list[str]) -> tuple[pl.DataFrame, str]:

@@ -9,8 +9,11 @@ from flawlens.formats import class_names
 from flawlens.formats.labels import Entry, LabelSet, Options
 from flawlens.formats.text import read_bytes, read_unicode
 from flawlens.samples import Polygons, Region
+from flawlens.words import listing
 
-_NOT_LABELS = re.compile(r"(^|/)(imagesets/|readme|licen[cs]e|(class(es|_names)|labels|train|valid|val|test)\.txt)")
+_NOT_LABELS = re.compile(  # Ultralytics saves its predictions under runs/
+    r"(^|/)(imagesets/|runs/|(readme(\.\w+)*|licen[cs]e|class(es|_names)|label(s|map)|train|valid|val|test)\.txt$)"
+)
 _ROW = re.compile(rb"\W*\S+([\s,;]+-?[\d.]+){4}")
 _SLACK = 0.5  # how far past the image's edge a share may reach before it must be a pixel count
 
@@ -21,6 +24,16 @@ def label_files(folder: Path) -> list[str]:
     names = [name for name in names if "labels/" in name] or names
     starts = (read_bytes(folder / name)[:200].replace(b"\0", b"") for name in names)
     return names if any(_ROW.match(start) or not start.strip() for start in starts) else []
+
+
+def read_settings(path: Path, options: Options) -> LabelSet:
+    """The labels beside a data.yaml, or else under its `path`."""
+    root = class_names.read(path, options.encoding)[1].get("path")
+    folders = [path.parent, *([path.parent / root] if isinstance(root, str) else [])]
+    for folder in folders:
+        if names := label_files(folder):
+            return read(folder, names, options, path)
+    raise InputError(f"{path}: there are no YOLO labels in {listing(folders)}. Give the folder of the labels.")
 
 
 def read(folder: Path, names: list[str], options: Options, settings_file: Path | None = None) -> LabelSet:

@@ -13,13 +13,13 @@ _RESTATES = 0.6
 
 
 def to_column(series: pl.Series) -> Column | None:
-    """A series as numbers or categories; None for a type that is neither."""
+    """A series as numbers or categories; None for a type that is neither. A time of day is in hours."""
     kind = series.dtype
     if kind in (pl.Date, pl.Datetime):
         return Column(series.dt.epoch("s").cast(pl.Float64).to_numpy(), times=True)
-    if kind.is_numeric() or kind in (pl.Duration, pl.Time):
-        seconds = series.cast(pl.Duration).dt.total_milliseconds() / 1000 if kind.is_temporal() else series
-        values = seconds.cast(pl.Float64).to_numpy()
+    if kind.is_numeric() or kind == pl.Time:
+        numbers = series.to_physical() / 3.6e12 if kind == pl.Time else series
+        values = numbers.cast(pl.Float64).to_numpy()
         return Column(np.clip(values, -1e300, 1e300))
     if kind not in (pl.String, pl.Boolean):
         return None

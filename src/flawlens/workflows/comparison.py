@@ -162,10 +162,7 @@ def build(old: Assessment, source: Any, confidence: float | None, gated: bool) -
     before = Side(
         old.point.kept, old.outcomes.counts(), old.truth.drop("finding"), old.kept.drop("finding"), old.samples
     )
-    if old.point.tuned or labelled.by_class != old.labelled.by_class:
-        before = _side(
-            old, replace(old.labelled, by_class=labelled.by_class), None if old.point.tuned else old.point.confidence
-        )
+    before = _side(old, old.labelled, None) if old.point.tuned else before
     after = _side(old, labelled, confidence)
 
     renamed = {name: f"candidate_{name}" for name in _OWN}
@@ -220,6 +217,11 @@ def _read_candidate(old: Assessment, source: Any, confidence: float | None) -> L
         raise InputError(
             f"{own.sides['predictions']['path']}: it leaves out {count(len(absent), 'image')} that the old model was "
             f"run on ({listing(absent, 3)}). Run both on the same images, or give a narrower IMAGES."
+        )
+    if old.labelled.by_class and not labelled.by_class:
+        raise InputError(
+            f"{own.sides['predictions']['path']}: it has one class or none, where the old model tells classes apart. "
+            "To compare them on detection alone, use --mode detection."
         )
     loading.count_regions(labelled.samples, own)
     assessment.operating_point(labelled.scene(), old.point.iou, confidence, confidence, old.point.mode, own)

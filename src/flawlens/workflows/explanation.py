@@ -81,7 +81,7 @@ class Explanation(Result):
         return self.sign_off.failed
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        return {"defects.csv": self.defects, "predictions.csv": self.predictions, "slices.csv": self.slices}
+        return {"defects.csv": self.defects, "kept-predictions.csv": self.predictions, "slices.csv": self.slices}
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -92,7 +93,8 @@ def read(
         by_class = False
     masks = frozenset().union(*(labels.files for labels in sides.values()))
     pictures = None if inputs.no_images else dataset.list_images(inputs.images, masks)
-    samples = dataset.join(pictures, truth, predictions, options, account)
+    home = Path(inputs.images).resolve().name if pictures and isinstance(inputs.images, str | Path) else ""
+    samples = dataset.join(pictures, truth, predictions, options, account, home)
     mismatch.check_splits(inputs.images, inputs.truth, account)
     labelled = Labelled(list(each(overlap, samples, 1, "Matching")), by_class, truth)  # threads would wait for the GIL
     for side, labels in sides.items():
@@ -121,6 +123,8 @@ def _check(
     account: Account,
     settled: bool,
 ) -> None:
+    if len({region.confidence is None for sample in samples for region in sample.truth}) > 1 and truth.format == "YOLO":
+        raise InputError(f"{truth.where}: some of its rows have a confidence, so predictions lie among the labels.")
     scored = {region.confidence is not None for sample in samples for region in sample.predictions}
     if len(scored) > 1:
         raise InputError(f"{predictions.where}: some predictions have a confidence and some have none.")
@@ -158,17 +162,16 @@ def visit(
     An image that needs more bits starts the work again, so the whole set has one scale. It is returned too.
     """
     bits, done = inputs.bits or 8, dict[str, R]()
-    results = each(partial(_attempt, work=work, bits=bits), samples, inputs.workers, step)
-    for sample, result in zip(samples, results, strict=True):
-        if isinstance(result, images.DepthError):
-            if inputs.bits and not inputs.guessed_bits:
-                raise result
-            results.close()
-            return visit(
-                work, samples, dataclasses.replace(inputs, bits=result.needed, guessed_bits=True), account, step
-            )
-        if result is not None:
-            done[sample.name] = result
+    with closing(each(partial(_attempt, work=work, bits=bits), samples, inputs.workers, step)) as results:
+        for sample, result in zip(samples, results, strict=True):
+            if isinstance(result, images.DepthError):
+                if inputs.bits and not inputs.guessed_bits:
+                    raise result
+                results.close()
+                deeper = dataclasses.replace(inputs, bits=result.needed, guessed_bits=True)
+                return visit(work, samples, deeper, account, step)
+            if result is not None:
+                done[sample.name] = result
     broken = [sample.name for sample in samples if sample.name not in done]
     account.name(broken, "image", "that cannot be decoded, left out of every figure")
     if deep := sum(result.deep for result in done.values()):

@@ -42,7 +42,8 @@ class Preparation(Result):
 
     def lines(self) -> Iterator[str]:
         yield from loading.account_lines(self.account) if self.account.sides or self.account.notes else ()
-        labels = "" if self.defects is None else f", with {count(self.defects, 'defect')} in {listing(self.files[1:])}"
+        kinds = sorted({name.partition("/")[0] for name in self.files} - {"images"})
+        labels = "" if self.defects is None else f", with {count(self.defects, 'defect')} in {listing(kinds)}"
         yield f"{count(self.images, 'image')} after {listing(self.steps, 20)}{labels}"
 
     def _repr_html_(self) -> None:  # type: ignore[override]
@@ -97,7 +98,7 @@ def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
             if truth.format == "YOLO":
                 export.write_yolo(folder, moved, truth.classes)
         total = sum(len(sample.truth) for sample in moved) if truth else None
-        result = Preparation(chain.texts, len(written), total, [n for n in _WRITTEN if (folder / n).exists()], account)
+        result = Preparation(chain.texts, len(written), total, _files(folder), account)
         output.write_json(folder / "summary.json", result.to_dict())
     return result
 
@@ -120,8 +121,12 @@ def _check(inputs: loading.Inputs, out: Path) -> None:
         if isinstance(source, str | Path) and out.resolve().is_relative_to(Path(source).resolve()):
             raise InputError(f"{out}: --out lies inside {source}, which is never written to. Choose another.")
     earlier = output.earlier_summary(out)
-    own = earlier.get("files", []) if earlier.get("command") == "prepare" else []
-    if others := [name for name in _WRITTEN if (out / name).exists() and name not in own]:
-        raise InputError(
-            f"{out}: it already holds {listing(others)}, which prepare did not write. Choose another --out."
-        )
+    own = set(earlier.get("files", []) if earlier.get("command") == "prepare" else [])
+    if others := [name for name in _files(out) if name not in own]:
+        raise InputError(f"{out}: it holds {listing(others, 2)}, which prepare did not write. Choose another --out.")
+
+
+def _files(folder: Path) -> list[str]:
+    """Every file that a new set in this folder would replace."""
+    paths = (path for name in _WRITTEN for path in (folder / name, *(folder / name).rglob("*")) if path.is_file())
+    return sorted(path.relative_to(folder).as_posix() for path in paths)

@@ -176,7 +176,7 @@ def _own_rows(
     if failure in ("false_alarm", "duplicate") and not of_predictions:
         raise InputError(
             f"{table.where}: it mixes true defects with predictions, so any difference between the two would pass "
-            "for a cause. Use predictions.csv beside it."
+            "for a cause. Use kept-predictions.csv beside it."
         )
     if of_predictions:
         left_out.pop("predicted_label", None)
