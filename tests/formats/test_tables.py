@@ -126,7 +126,7 @@ def test_metadata_joins_by_whichever_column_names_the_images(labels, images):
     assert result.defects["meta_size"].to_list()[::3] == [0, 10, 20, 30, None]
     assert "2 images without a row" in notes(result)
     assert "PART 9" in notes(result)
-    with pytest.raises(InputError, match="2 rows that differ in size"):
+    with pytest.raises(InputError, match="2 rows that differ in meta_size"):
         flawlens.measure(
             images,
             writers.coco_content(labels),

@@ -128,7 +128,7 @@ def _title(entry: Entry) -> str:
 
 
 def _folders(labels: LabelSet) -> set[str]:
-    return {folder for entry in labels.entries if entry.name for folder in Name.of(entry.name).folders}
+    return {folder for entry in labels.entries for folder in Name.of(_title(entry)).folders}
 
 
 def _by_name(entry: Entry, index: Index, where: str) -> int | None:
