@@ -36,7 +36,7 @@ def test_the_curve_equals_statsmodels():
     assert np.allclose(curve.covariances, [plain.cov_params(), robust.cov_params()])
     assert plain.predict(sm.add_constant(np.log([curve.a50, curve.a90]))) == pytest.approx([0.5, 0.9])
     at = np.array([1, np.log(curve.a90_95)])
-    lowest = at @ plain.params - stats.t.ppf(0.95, 119) * max(
+    lowest = at @ plain.params - stats.t.ppf(0.98, 119) * max(
         np.sqrt(at @ f.cov_params() @ at) for f in (plain, robust)
     )
     assert stats.logistic.cdf(lowest) == pytest.approx(0.9)

@@ -68,7 +68,7 @@ def fit(size: Array, found: Array, group: Array, measure: str = "area", unit: st
     sums = np.column_stack([np.bincount(group, column * (found - chance)) for column in design.T])
     sandwich = inverse @ sums.T @ sums @ inverse * groups / (groups - 1) * (len(size) - 1) / (len(size) - 2)
     intercept, slope = weights.tolist()
-    reach = t_quantile(groups - 1, 0.95)
+    reach = t_quantile(groups - 1, 0.98)  # at 0.95 Wald's bound holds in only about 91% of grouped samples
     curve = replace(curve, intercept=intercept, slope=slope, covariances=(inverse, sandwich), reach=reach)
     if slope <= reach * math.sqrt(max(inverse[1, 1], sandwich[1, 1])):
         return replace(curve, why="detection does not clearly rise with size")
