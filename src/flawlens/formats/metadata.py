@@ -16,8 +16,8 @@ _PROBE = 2000
 
 
 def own_name(column: str) -> str:
-    """A metadata column's name in our tables, which keep some beginnings for themselves and for Polars' patterns."""
-    return f"meta_{column}" if column in OWN_COLUMNS or column[:1] in "_^*" else column
+    """A metadata column's name in our tables, which keep some beginnings for themselves."""
+    return f"meta_{column}" if column in OWN_COLUMNS or column[:1] in "_" else column
 
 
 def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:

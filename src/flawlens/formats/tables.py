@@ -60,11 +60,17 @@ def _held(source: Any, options: Options) -> pl.DataFrame:
 
 
 def _plain(column: pl.Series) -> pl.Series:
+    column = column.alias(_literal(column.name))
     if column.dtype == pl.Duration:
         return column.dt.total_milliseconds() / 1000
     if column.dtype in (pl.Categorical, pl.Enum):
         return column.cast(pl.String)
     return column.fill_nan(None) if column.dtype.is_float() else column
+
+
+def _literal(name: str) -> str:
+    """A column's name, changed if Polars would take it for a pattern."""
+    return f"meta_{name}" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def _from_pandas(name: str, column: Any, options: Options) -> pl.Series:
@@ -137,7 +143,7 @@ def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataF
         if 0 < len(values := column.drop_nulls()) < len(body):
             row = listing((cell for cell in body.filter(column.is_not_null()).row(0) if cell), 3)
             raise InputError(f"{path}: the row with {row} has more cells than the header ('{values[0]}' is left over).")
-    names = [name or f"column_{at + 1}" for at, name in enumerate(header)]
+    names = [_literal(name or f"column_{at + 1}") for at, name in enumerate(header)]
     if twice := [name for name, number in Counter(names).items() if number > 1]:
         raise InputError(f"{path}: two columns are called '{twice[0]}'. Rename one.")
     body.columns = names

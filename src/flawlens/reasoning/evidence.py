@@ -140,6 +140,8 @@ def _examples(problem: Problem, finding: Finding, outcome: Array) -> list[tuple[
     """Failures from different groups across the slice, each beside the most similar success outside it."""
     own = {condition.feature for condition in finding.conditions}
     failing = np.flatnonzero(finding.selected & problem.failed)
+    if "size" in problem.columns and (visible := problem.columns["size"].values[failing] > advice.SPECK).any():
+        failing = failing[visible]
     apart = failing[np.unique(problem.group[failing], return_index=True)[1]]
     failing = apart if len(apart) >= _EXAMPLES else failing
     failing = failing[np.argsort(problem.columns[finding.conditions[0].feature].values[failing], kind="stable")]

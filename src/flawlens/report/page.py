@@ -23,7 +23,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (
+    filters = (
         words.at_most,
         words.count,
         words.listing,
@@ -33,7 +33,7 @@ def _environment() -> jinja2.Environment:
         words.sentence,
         wording.interval,
     )
-    environment.filters |= {helper.__name__: helper for helper in helpers}
+    environment.filters |= {function.__name__: function for function in filters}
     environment.filters["file_name"] = lambda path: Path(path).name or path
     environment.globals |= {
         "charts": charts,
