@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from flawlens.arrays import Array
 
+#: A label of this many pixels or fewer is probably noise.
+SPECK = 9
 #: The class of a region that its labeller left without one, in a file that has classes.
 UNCLASSIFIED = "unclassified"
 

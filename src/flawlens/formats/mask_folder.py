@@ -15,7 +15,7 @@ from flawlens.formats import class_names, shapes
 from flawlens.formats.labels import NO_CLASS, Entry, LabelSet, Options
 from flawlens.formats.names import SPLITS
 from flawlens.parallel import Workers, each, threads
-from flawlens.samples import Region, Runs
+from flawlens.samples import SPECK, Region, Runs
 from flawlens.words import count, listing
 
 _SUFFIX = re.compile(r"[_\-. ](masks?|labels?|gt|seg|pred)$", re.IGNORECASE)
@@ -34,7 +34,7 @@ _PLAIN_FOLDERS = {
 _BACKGROUND = re.compile("background|^(bg|none|good|ok|normal)$", re.IGNORECASE)
 _INSTANCES = re.compile("^segmentationobject$|instance", re.IGNORECASE)
 _FULL = "255"  # the value of a mask that is only on or off
-_MOST_IDS, _SPECK = 64, 9
+_MOST_IDS = 64
 _AROUND = np.ones((3, 3), dtype=np.uint8)
 
 
@@ -89,7 +89,7 @@ def assemble(found: Mapping[str, Layers], where: str, known: dict[int, str], col
     full = [layers for layers in found.values() if _FULL in layers.parts]
     # Beside class ids, 255 outlines them as unlabelled. Beside nothing but specks, it is the defect.
     solid = [
-        [v for v, parts in one.parts.items() if any(p.width * p.height > _SPECK for p in parts)]
+        [v for v, parts in one.parts.items() if any(p.width * p.height > SPECK for p in parts)]
         for one in found.values()
     ]
     if full and not any(set(values) - {_FULL} for values in solid):

@@ -7,9 +7,8 @@ import polars as pl
 from flawlens.reasoning.findings import Finding
 from flawlens.reasoning.rules import Rule
 from flawlens.reasoning.wording import Voice, by_feature, clause, clauses, side
+from flawlens.samples import SPECK
 from flawlens.words import number, percent
-
-SPECK = 9  #: a label of this many pixels or fewer is probably noise
 
 _TRIAL = "as an experiment (change the images, retrain, compare)"
 

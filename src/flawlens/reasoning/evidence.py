@@ -13,6 +13,7 @@ from flawlens.reasoning import advice, wording
 from flawlens.reasoning.findings import Finding, Problem, Search
 from flawlens.reasoning.rules import Column, Rule, select
 from flawlens.reasoning.wording import Voice
+from flawlens.samples import SPECK
 from flawlens.statistics.intervals import Rate, rate
 from flawlens.words import number, rough
 
@@ -140,7 +141,7 @@ def _examples(problem: Problem, finding: Finding, outcome: Array) -> list[tuple[
     """Failures from different groups across the slice, each beside the most similar success outside it."""
     own = {condition.feature for condition in finding.conditions}
     failing = np.flatnonzero(finding.selected & problem.failed)
-    if "size" in problem.columns and (visible := problem.columns["size"].values[failing] > advice.SPECK).any():
+    if "size" in problem.columns and (visible := problem.columns["size"].values[failing] > SPECK).any():
         failing = failing[visible]
     apart = failing[np.unique(problem.group[failing], return_index=True)[1]]
     failing = apart if len(apart) >= _EXAMPLES else failing

@@ -82,7 +82,7 @@ def assess(
 ) -> Assessment:
     account = Account()
     labelled = loading.read(inputs, predictions, account, by_class=mode != "detection")
-    by_class, scene = labelled.by_class, labelled.scene()
+    by_class, scene = labelled.by_class, labelled.scene
     if not by_class and mode == "classification":
         raise InputError("--mode classification needs classes in both the truth and the predictions.")
     while True:
@@ -92,8 +92,8 @@ def assess(
         if len(measured) == len(samples):
             break
         labelled = labelled.only(set(measured))
-        loading.require_defects(labelled, account.sides["truth"]["path"])
-        scene, samples = labelled.scene(), [sample for sample in samples if sample.name in measured]
+        loading.require_defects(labelled)
+        scene, samples = labelled.scene, [sample for sample in samples if sample.name in measured]
         if confidence is not None or best_confidence(scene, iou, by_class) == threshold:
             break
     results = list(measured.values())

@@ -224,7 +224,7 @@ def _read_candidate(old: Assessment, source: Any, confidence: float | None) -> L
             "To compare them on detection alone, use --mode detection."
         )
     loading.count_regions(labelled.samples, own)
-    assessment.operating_point(labelled.scene(), old.point.iou, confidence, confidence, old.point.mode, own)
+    assessment.operating_point(labelled.scene, old.point.iou, confidence, confidence, old.point.mode, own)
     old.account.sides["candidate"] = own.sides["predictions"]
     old.account.notes += [note for note in own.notes if note not in old.account.notes]
     return labelled
@@ -232,7 +232,7 @@ def _read_candidate(old: Assessment, source: Any, confidence: float | None) -> L
 
 def _side(old: Assessment, labelled: Labelled, confidence: float | None) -> Side:
     """Match one model and measure its kept predictions. The truth is not measured again."""
-    scene, iou = labelled.scene(), old.point.iou
+    scene, iou = labelled.scene, old.point.iou
     limits = None if confidence is None else np.full(len(old.samples), confidence)
     kept = replace(old.point, confidence=confidence if scene.confidence is not None else None, tuned=False).kept
     if (

@@ -101,8 +101,7 @@ class Explanation(Result):
         }
 
     def lines(self) -> Iterator[str]:
-        yield from loading.account_lines(self.account)
-        yield from (f"  Not a candidate cause: {name}, since {why}." for name, why in self.left_out.items())
+        yield from loading.account_lines(self.account, self.left_out)
         missed, counts = self.evaluation.overall.missed, self.counts
         yield f"\nAt {self.point}"
         yield (

@@ -1,10 +1,9 @@
 """From the user's files to samples whose regions are matched up and measured."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -13,7 +12,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from flawlens import images
-from flawlens.arrays import Array
+from flawlens.arrays import Array, nested
 from flawlens.errors import InputError
 from flawlens.features.image import NAMES, Measured, measure_image
 from flawlens.formats import classes, dataset, metadata, mismatch
@@ -24,8 +23,7 @@ from flawlens.formats.tables import Table, read_table
 from flawlens.matching import Overlap, Scene, overlap
 from flawlens.parallel import Workers, each
 from flawlens.reasoning import candidates
-from flawlens.reasoning.advice import SPECK
-from flawlens.samples import Sample
+from flawlens.samples import SPECK, Sample
 from flawlens.statistics import groups
 from flawlens.words import count, listing
 
@@ -53,7 +51,6 @@ class Inputs:
     options: Options
     workers: Workers
     part: str | None = None
-    guessed_bits: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +65,7 @@ class Labelled:
     def samples(self) -> list[Sample]:
         return [item.sample for item in self.overlaps]
 
+    @cached_property
     def scene(self) -> Scene:
         return Scene.of(self.samples, (item.pairs for item in self.overlaps))
 
@@ -111,7 +109,7 @@ def read(
         ("dropped", "covering no pixel, left out"),
     ):
         account.name([o.sample.name for o in labelled.overlaps for _ in range(getattr(o, field))], "region", fate)
-    require_defects(labelled, truth.where)
+    require_defects(labelled)
     return labelled
 
 
@@ -128,7 +126,7 @@ def _check(
     scored = {region.confidence is not None for sample in samples for region in sample.predictions}
     if len(scored) > 1:
         raise InputError(f"{predictions.where}: some predictions have a confidence and some have none.")
-    scene = labelled.scene()
+    scene = labelled.scene
     if len(np.unique(scene.pairs.truth[scene.pairs.iou >= 0.5])) < 0.3 * len(scene.crowd):
         mismatch.check_places(samples, predictions.where, account)
     if labelled.by_class:
@@ -139,9 +137,9 @@ def _check(
         account.add(f"{Path(predictions.where).name} holds no predictions for these images.", warning=True)
 
 
-def require_defects(labelled: Labelled, where: str) -> None:
+def require_defects(labelled: Labelled) -> None:
     if all(region.crowd for sample in labelled.samples for region in sample.truth):
-        images_read = count(len(labelled.overlaps), "readable image")
+        where, images_read = labelled.truth.where, count(len(labelled.overlaps), "readable image")
         raise InputError(f"{where}: it labels no defect on the {images_read}, so there is nothing to measure.")
 
 
@@ -155,21 +153,25 @@ def _attempt(sample: Sample, work: Callable[[Sample, int], R], bits: int) -> R |
 
 
 def visit(
-    work: Callable[[Sample, int], R], samples: Sequence[Sample], inputs: Inputs, account: Account, step: str
+    work: Callable[[Sample, int], R],
+    samples: Sequence[Sample],
+    inputs: Inputs,
+    account: Account,
+    step: str,
+    least: int = 8,
 ) -> tuple[dict[str, R], int]:
     """Work on every image that can be decoded, given the bits that make full scale in 16-bit ones.
 
     An image that needs more bits starts the work again, so the whole set has one scale. It is returned too.
     """
-    bits, done = inputs.bits or 8, dict[str, R]()
+    bits, done = inputs.bits or least, dict[str, R]()
     with closing(each(partial(_attempt, work=work, bits=bits), samples, inputs.workers, step)) as results:
         for sample, result in zip(samples, results, strict=True):
             if isinstance(result, images.DepthError):
-                if inputs.bits and not inputs.guessed_bits:
+                if inputs.bits:
                     raise result
                 results.close()
-                deeper = dataclasses.replace(inputs, bits=result.needed, guessed_bits=True)
-                return visit(work, samples, deeper, account, step)
+                return visit(work, samples, inputs, account, step, result.needed)
             if result is not None:
                 done[sample.name] = result
     broken = [sample.name for sample in samples if sample.name not in done]
@@ -230,7 +232,7 @@ def describe(samples: Sequence[Sample], measured: Sequence[Measured], inputs: In
         unknown = titles.is_null().to_numpy()
         group = np.unique(np.where(unknown, len(names) + repeats, group), return_inverse=True)[1]
         unit = np.where(~unknown & (np.bincount(group)[group] > 16), len(names) + repeats, unit)
-        unit = np.unique(group * 2 * len(names) + unit, return_inverse=True)[1]
+        unit = nested(group, unit)
         titles = titles.fill_null(table["image"].gather(np.unique(group, return_index=True)[1][group]))
     if parts_by:  # a part's images belong together, whatever their groups
         first = np.unique(part, return_index=True)[1][part]
@@ -284,7 +286,7 @@ def count_regions(samples: Sequence[Sample], account: Account) -> None:
         }
 
 
-def account_lines(account: Account) -> list[str]:
+def account_lines(account: Account, left_out: Mapping[str, str] | None = None) -> list[str]:
     """The `what was read` block of the terminal."""
     lines = ["What was read"]
     for side, facts in account.sides.items():
@@ -292,4 +294,5 @@ def account_lines(account: Account) -> list[str]:
             regions = count(facts["regions"], "defect" if side == "truth" else "prediction")
             kinds = f"; classes {listing(facts['classes'])}" if facts["classes"] else ""
             lines.append(f"  {side}: {facts['format']}, {regions} on {count(facts['images'], 'image')}{kinds}")
-    return lines + [f"  {'Check: ' * note.warning}{note.text}" for note in account.notes]
+    lines += [f"  {'Check: ' * note.warning}{note.text}" for note in account.notes]
+    return lines + [f"  Not a candidate cause: {name}, since {why}." for name, why in (left_out or {}).items()]

@@ -41,8 +41,8 @@ def build(inputs: loading.Inputs) -> Measurement:
     labelled = loading.read(inputs, None, account)
     measured, _ = loading.measure(labelled.samples, inputs, account)
     labelled, results = labelled.only(set(measured)), list(measured.values())
-    loading.require_defects(labelled, account.sides["truth"]["path"])
-    images, scene = loading.describe(labelled.samples, results, inputs, account), labelled.scene()
+    loading.require_defects(labelled)
+    images, scene = loading.describe(labelled.samples, results, inputs, account), labelled.scene
     label = pl.Series(scene.classes).gather(scene.truth_class)
     table = defects.regions(
         images.table, scene.truth_image, np.concatenate([r.truth for r in results]), {"label": label}

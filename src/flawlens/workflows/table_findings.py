@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from flawlens.arrays import Array
+from flawlens.arrays import nested
 from flawlens.catalogue import FEATURES, OUTCOME_COLUMNS, PLACE_COLUMNS
 from flawlens.errors import InputError
 from flawlens.formats import metadata as image_metadata
@@ -54,8 +54,7 @@ class TableFindings(Result):
         }
 
     def lines(self) -> Iterator[str]:
-        yield from loading.account_lines(self.account)
-        yield from (f"  Not a candidate cause: {name}, since {why}." for name, why in self.left_out.items())
+        yield from loading.account_lines(self.account, self.left_out)
         overall = self.search.overall
         rows = count(overall.rows, self.voice.noun)
         yield f"\n{overall.events:,} of {rows} {self.voice.verb} ({percent(overall.value)})"
@@ -109,7 +108,7 @@ def build(
 
     by, inner = _grouping(Table(frame, table.where, []), group, {target, *left_out})
     groups = candidates.codes(frame[by]) if by else np.arange(len(frame))
-    units = _nested(groups, candidates.codes(frame[inner])) if inner else np.arange(len(frame))
+    units = nested(groups, candidates.codes(frame[inner])) if inner else np.arange(len(frame))
     how = f"by {by}" if by else "one each: rows are taken as independent (--group names those that fail together)"
     account.add(f"The rows form {count(len(np.unique(groups)), 'group')}, {how}.")
     names = [name for name in frame.columns if name not in {target, by, inner, *left_out}]
@@ -130,11 +129,6 @@ def build(
     colour = not ours or diagnosis.has_colour(frame)
     cases = evidence.cases(found, voice, colour=colour)
     return TableFindings(Path(table.where).name, found, voice, cases, left_out, account, seed)
-
-
-def _nested(outer: Array, inner: Array) -> Array:
-    """Number each pair of codes."""
-    return np.unique(outer * (int(inner.max(initial=0)) + 1) + inner, return_inverse=True)[1]
 
 
 def _with_metadata(table: Table, extra: Table, account: Account) -> Table:
@@ -203,11 +197,11 @@ def _grouping(table: Table, asked: str | None, taken: set[str]) -> tuple[str | N
     by = table.column(asked, "--group") if asked else next(iter(levels), None)
     if by and asked and not frame[by].count():
         raise InputError(f"{table.where}: --group {asked} is empty.")
-    nested = (
+    inside = (
         name
         for name in levels
         if by
         and name != by
         and frame[by].n_unique() < frame.select(by, name).n_unique() <= 1.05 * frame[name].n_unique()
     )
-    return by, next(nested, None)
+    return by, next(inside, None)
