@@ -26,15 +26,9 @@ def _app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
-    for command in (
-        flawlens.explain,
-        flawlens.compare,
-        flawlens.prepare,
-        flawlens.measure,
-        flawlens.reason,
-        flawlens.demo,
-    ):
-        app.command(command)
+    for name in flawlens.__all__:
+        if name.isalpha() and name.islower():
+            app.command(getattr(flawlens, name))
     return app
 
 

@@ -1,7 +1,8 @@
-"""The only decoder of pictures."""
+"""The only decoder of pictures and video."""
 
+import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -13,6 +14,7 @@ from PIL import Image, ImageOps
 
 from flawlens.arrays import Array
 from flawlens.errors import InputError, reading
+from flawlens.words import listing
 
 SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".jp2", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 MOST_PIXELS = 1_000_000_000
@@ -49,6 +51,28 @@ def files(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[str]:
             if name[name.rfind(".") :].lower() in suffixes and not name.startswith(".")
         ]
     return sorted(names)
+
+
+def listed(source: object, masks: frozenset[Path] = frozenset()) -> dict[str, Path | Array]:
+    """The images in a folder at any depth, or those that the user holds by name."""
+    if isinstance(source, Mapping):
+        held = {str(name): np.asarray(pixels) for name, pixels in source.items()}
+        for name, pixels in held.items():
+            if pixels.dtype not in (np.uint8, np.uint16) or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
+                found = f"{pixels.dtype} of shape {pixels.shape}"
+                raise InputError(f"{name}: an image must be uint8 or uint16, and grey or RGB; this is {found}.")
+        return dict(held)
+    if not isinstance(source, str | Path):
+        raise InputError("Give the folder of images, or --no-images to work from the label files alone.")
+    folder = Path(source)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: {'IMAGES must be a folder' if folder.exists() else 'no such folder'}.")
+    paths: dict[str, Path | Array] = {
+        name: folder / name for name in files(folder) if not masks or (folder / name).resolve() not in masks
+    }
+    if not paths:
+        raise InputError(f"{folder}: it holds no images ({listing(sorted(SUFFIXES), 20)}).")
+    return paths
 
 
 @contextmanager
@@ -141,3 +165,41 @@ def read_mask(path: Path | BytesIO) -> tuple[Array, bool]:
         plain = image.mode in ("1", "L", "P", "I", "F", "RGB") or image.mode.startswith("I;16")
         values = np.asarray(image if plain else image.convert("RGB"))
         return (values > 0).view(np.uint8) if values.dtype == bool else values, image.mode == "P"
+
+
+class Video(NamedTuple):
+    """A video file, with the number of frames and the frames per second that it states; 0 where it does not."""
+
+    path: Path
+    length: int
+    rate: float
+
+
+@contextmanager
+def _playing(path: Path) -> Iterator[cv2.VideoCapture]:
+    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+    try:
+        # FFmpeg also plays text files, as scrolling pictures of their lines.
+        if (
+            not capture.isOpened()
+            or int(capture.get(cv2.CAP_PROP_FOURCC)).to_bytes(8, "little", signed=True)[:4] == b"ansi"
+        ):
+            raise InputError(f"{path}: neither a picture nor a video in a known format. Give a folder of images.")
+        yield capture
+    finally:
+        capture.release()
+
+
+def video(path: Path) -> Video:
+    with _playing(path) as capture:
+        return Video(path, max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT))), max(0, capture.get(cv2.CAP_PROP_FPS)))
+
+
+def frames(source: Video, only: set[int] | None = None) -> Iterator[tuple[int, Array]]:
+    """Each frame's number, from 0, and its RGB pixels. It never seeks: many codecs then land on another frame."""
+    with _playing(source.path) as capture:
+        for at in itertools.count() if only is None else range(max(only) + 1):
+            if not capture.grab():
+                return
+            if only is None or at in only:
+                yield at, capture.retrieve()[1][..., ::-1]

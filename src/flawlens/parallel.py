@@ -2,10 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence, Sized
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from contextvars import ContextVar
+from itertools import islice
 from typing import TypeAlias, TypeVar
 
 from flawlens.errors import InputError
@@ -17,7 +18,7 @@ Workers: TypeAlias = int | Executor | None
 #: Told the name of a step, the items done and the items in all. The command line draws its bar from it.
 progress: ContextVar[Callable[[str, int, int], None]] = ContextVar("progress", default=lambda *_: None)
 
-_LARGEST_CHUNK = 16
+_LARGEST_CHUNK, _MOST_CHUNKS = 16, 512
 
 
 def threads(workers: Workers) -> int:
@@ -33,20 +34,32 @@ def _apply(function: Callable[[T], R], chunk: Sequence[T]) -> list[R]:
     return [function(item) for item in chunk]
 
 
-def each(function: Callable[[T], R], items: Sequence[T], workers: Workers, step: str = "") -> Generator[R, None, None]:
+def each(
+    function: Callable[[T], R], items: Iterable[T], workers: Workers, step: str = "", total: int = 0
+) -> Generator[R, None, None]:
     """Yield `function` of every item, in order. A named `step` reports its progress.
 
+    Items that come as a stream, of about `total`, are taken only a few ahead of the work.
     Close it if you stop early: left to the garbage collector, its wait for the threads can deadlock.
     """
-    size = max(1, min(_LARGEST_CHUNK, len(items) // (8 * threads(workers))))
+    size, ahead = 1, 4 * threads(workers)
+    if isinstance(items, Sized):
+        total, ahead = len(items), _MOST_CHUNKS
+        size = max(1, min(_LARGEST_CHUNK, total // (8 * threads(workers))))
+    source, done = iter(items), 0
+    chunks = iter(lambda: list(islice(source, size)), [])
     with ExitStack() as stack:
         own = ThreadPoolExecutor(threads(workers))  # it starts no thread until it gets work
         pool = workers if isinstance(workers, Executor) else stack.enter_context(own)
         waiting: deque[Future[list[R]]] = deque()
         stack.callback(lambda: [future.cancel() for future in waiting])
-        for start in range(0, len(items), size):
-            waiting.append(pool.submit(_apply, function, items[start : start + size]))
-        for start in range(0, len(items), size):
-            yield from waiting.popleft().result()
+        while True:
+            for chunk in islice(chunks, ahead - len(waiting)):
+                waiting.append(pool.submit(_apply, function, chunk))
+            if not waiting:
+                return
+            results = waiting.popleft().result()
+            yield from results
+            done += len(results)
             if step:
-                progress.get()(step, min(start + size, len(items)), len(items))
+                progress.get()(step, done, max(done, total))

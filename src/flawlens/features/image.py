@@ -5,7 +5,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flawlens import images
 from flawlens.arrays import Array
 from flawlens.catalogue import PLACE_COLUMNS
 from flawlens.errors import InputError
@@ -30,18 +29,16 @@ class Measured(NamedTuple):
     predictions: Array
     boxes: Array  #: the edges of each true defect
     fingerprint: Array | None
-    deep: bool  #: the file has 16 bits per channel
     pixels: Array | None  #: grey or RGB, if the image has regions and is small enough to keep for their pictures
 
 
-def measure_image(sample: Sample, bits: int = 8, keep: int = 0) -> Measured:
+def measure_image(sample: Sample, pixels: Array | None, keep: int = 0) -> Measured:
     """Measure the truth, and apart from it the predictions: what is true must not shape their numbers.
 
     Pixels of up to `keep` bytes are returned too.
     """
-    pixels, brightness, look, deep = None, np.nan, None, False
-    if sample.image is not None:
-        pixels, deep = images.read(sample.image, bits, sample.undo)
+    brightness, look = np.nan, None
+    if pixels is not None:
         if pixels.shape[:2] != (sample.height, sample.width):
             raise InputError(f"{sample.name}: its pixels do not have the size that its header states. Save it again.")
         look = fingerprint(pixels)
@@ -53,8 +50,8 @@ def measure_image(sample: Sample, bits: int = 8, keep: int = 0) -> Measured:
         unknown = [NAMES.index(name) for name in _UNKNOWN[sample.frame]]
         truth[:, unknown] = predicted[:, unknown] = np.nan
     if pixels is None or pixels.nbytes > keep or not (sample.truth or sample.predictions):
-        return Measured(truth, predicted, boxes, look, deep, None)
-    return Measured(truth, predicted, boxes, look, deep, pixels[..., ::-1] if pixels.ndim == 3 else pixels)
+        return Measured(truth, predicted, boxes, look, None)
+    return Measured(truth, predicted, boxes, look, pixels[..., ::-1] if pixels.ndim == 3 else pixels)
 
 
 def _brightness(pixels: Array) -> float:

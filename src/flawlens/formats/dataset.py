@@ -3,13 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from flawlens import images
+from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats.geometry import Placer, extent, stated_size
@@ -19,57 +16,6 @@ from flawlens.samples import Runs, Sample
 from flawlens.words import count, listing
 
 _NOMINAL = 1000
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something skipped, unjoined or assumed. A warning is one that may change what the figures mean."""
-
-    text: str
-    warning: bool = False
-    items: tuple[str, ...] = ()  #: every name, where the text gives only the first few
-
-
-@dataclass
-class Account:
-    """What was read."""
-
-    sides: dict[str, dict[str, Any]] = field(default_factory=dict)
-    notes: list[Note] = field(default_factory=list)
-
-    def add(self, text: str, warning: bool = False) -> None:
-        self.notes.append(Note(text, warning))
-
-    def name(self, items: list[str], noun: str, fate: str, warning: bool = True) -> None:
-        """Count and name some things, if there are any: `3 images` `fate`: a, b and c."""
-        if items:
-            text = f"{count(len(items), noun)} {fate}: {listing(dict.fromkeys(items), 3)}."
-            self.notes.append(Note(text, warning, tuple(dict.fromkeys(items))))
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.sides | {"notes": [asdict(note) for note in self.notes]}
-
-
-def list_images(source: object, masks: frozenset[Path]) -> dict[str, Path | Array]:
-    """The images in a folder at any depth, or those that the user holds by name."""
-    if isinstance(source, Mapping):
-        held = {str(name): np.asarray(pixels) for name, pixels in source.items()}
-        for name, pixels in held.items():
-            if pixels.dtype not in (np.uint8, np.uint16) or pixels.shape[2:] not in ((), (3,), (4,)) or pixels.ndim < 2:
-                found = f"{pixels.dtype} of shape {pixels.shape}"
-                raise InputError(f"{name}: an image must be uint8 or uint16, and grey or RGB; this is {found}.")
-        return dict(held)
-    if not isinstance(source, str | Path):
-        raise InputError("Give the folder of images, or --no-images to work from the label files alone.")
-    folder = Path(source)
-    if not folder.is_dir():
-        raise InputError(f"{folder}: {'IMAGES must be a folder' if folder.exists() else 'no such folder'}.")
-    paths: dict[str, Path | Array] = {
-        name: folder / name for name in images.files(folder) if not masks or (folder / name).resolve() not in masks
-    }
-    if not paths:
-        raise InputError(f"{folder}: it holds no images ({listing(sorted(images.SUFFIXES), 20)}).")
-    return paths
 
 
 def join(

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
+from flawlens.account import Account
 from flawlens.catalogue import OWN_COLUMNS
 from flawlens.errors import InputError
-from flawlens.formats.dataset import Account
 from flawlens.formats.names import Index, Name
 from flawlens.formats.tables import Table
 from flawlens.words import listing

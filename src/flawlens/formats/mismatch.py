@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
-from flawlens.formats.dataset import Account
 from flawlens.formats.names import Name
 from flawlens.masks import box_of, rasterise
 from flawlens.matching import Scene

@@ -1,37 +1,18 @@
-"""Charts as inline SVG, which needs no script and prints sharply."""
+"""The charts of findings and of a detector's results."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from flawlens.arrays import Array
 from flawlens.quality.detection_curve import Curve
 from flawlens.quality.parts import SignOff
 from flawlens.reasoning.evidence import Profile
+from flawlens.report import svg
 from flawlens.statistics.intervals import Rate
 from flawlens.statistics.paired import Change
 from flawlens.words import number, percent, rough
-
-
-def _svg(width: float, height: float, label: str, parts: Sequence[str]) -> Markup:
-    opening = f'<svg class="chart" viewBox="0 0 {width} {height}" role="img" aria-label="{escape(label)}">'
-    return Markup(f"{opening}{''.join(parts)}</svg>")
-
-
-def _text(x: float, y: float, text: str, kind: str = "", most: int = 80) -> str:
-    short = text if len(text) <= most else f"{text[: most - 1]}…"
-    whole = f"<title>{escape(text)}</title>" if short != text else ""
-    return f'<text x="{x:.1f}" y="{y:.1f}" class="{kind}">{escape(short)}{whole}</text>'
-
-
-def _line(x0: float, y0: float, x1: float, y1: float, kind: str) -> str:
-    return f'<path d="M{x0:.1f} {y0:.1f}L{x1:.1f} {y1:.1f}" class="{kind}"/>'
-
-
-def _rect(x: float, y: float, width: float, height: float, kind: str) -> str:
-    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" class="{kind}"/>'
 
 
 def _ceiling(share: float) -> float:
@@ -51,47 +32,47 @@ def profile(data: Profile, overall: Rate) -> Markup:
     parts = []
     for tick in (0, limit / 2, limit):
         parts += [
-            _line(x(tick), top - 2, x(tick), bottom, "grid"),
-            _text(x(tick), bottom + 16, percent(tick), "middle"),
+            svg.line(x(tick), top - 2, x(tick), bottom, "grid"),
+            svg.text(x(tick), bottom + 16, percent(tick), "middle"),
         ]
     for at, bar in enumerate(data.bars):
         y, rate, strong = top + step * (at + 0.5), bar.rate, " strong" * bar.inside
         parts += [
-            _text(left - 10, y + 4, bar.label, f"end{strong}", 18),
-            _rect(left, y - 9, x(rate.value) - left, 18, "hot" if bar.inside else "cool"),
-            _line(x(rate.low), y, x(rate.high), y, "whisker"),
-            _text(right + 46, y + 4, percent(rate.value), f"end{strong}"),
-            _text(right + 56, y + 4, f"{rate.events:,} of {rate.rows:,}"),
+            svg.text(left - 10, y + 4, bar.label, f"end{strong}", 18),
+            svg.rect(left, y - 9, x(rate.value) - left, 18, "hot" if bar.inside else "cool"),
+            svg.line(x(rate.low), y, x(rate.high), y, "whisker"),
+            svg.text(right + 46, y + 4, percent(rate.value), f"end{strong}"),
+            svg.text(right + 56, y + 4, f"{rate.events:,} of {rate.rows:,}"),
         ]
     usual = x(overall.value)
     parts += [
-        _line(usual, top - 8, usual, bottom, "reference"),
-        _text(usual, top - 13, f"overall {percent(overall.value)}", "middle"),
+        svg.line(usual, top - 8, usual, bottom, "reference"),
+        svg.text(usual, top - 13, f"overall {percent(overall.value)}", "middle"),
     ]
-    return _svg(530, bottom + 22, f"Failure rate by {data.title}", parts)
+    return svg.chart(530, bottom + 22, f"Failure rate by {data.title}", parts)
 
 
 def interval(rate: Rate) -> Markup:
     """A rate and its interval, small enough for a table's cell."""
     low, middle, high = (4 + 112 * share for share in (rate.low, rate.value, rate.high))
     parts = [
-        _line(4, 7, 116, 7, "track"),
-        _line(low, 7, high, 7, "span"),
-        f'<circle cx="{middle:.1f}" cy="7" r="3.5" class="hot"/>',
+        svg.line(4, 7, 116, 7, "track"),
+        svg.line(low, 7, high, 7, "span"),
+        svg.dot(middle, 7, "hot"),
     ]
-    return _svg(120, 14, f"{percent(rate.low)} to {percent(rate.high)}", parts)
+    return svg.chart(120, 14, f"{percent(rate.low)} to {percent(rate.high)}", parts)
 
 
 def difference(change: Change, limit: float) -> Markup:
     """A change and its interval about zero, on a scale that ends at `limit` on both sides."""
-    x = _axis(-limit, limit, 4, 116, log=False)
-    dot = f'<circle cx="{x(change.value):.1f}" cy="7" r="3.5" class="{"hot" if change.value > 0 else "dark"}"/>'
+    x = svg.axis(-limit, limit, 4, 116)
+    dot = svg.dot(x(change.value), 7, "hot" if change.value > 0 else "dark")
     parts = [
-        _line(4, 7, 116, 7, "track"),
-        _line(x(change.low), 7, x(change.high), 7, "span plain"),
-        _line(60, 0, 60, 14, "whisker"),
+        svg.line(4, 7, 116, 7, "track"),
+        svg.line(x(change.low), 7, x(change.high), 7, "span plain"),
+        svg.line(60, 0, 60, 14, "whisker"),
     ]
-    return _svg(120, 14, f"{change.low:.3f} to {change.high:.3f}", [*parts, dot])
+    return svg.chart(120, 14, f"{change.low:.3f} to {change.high:.3f}", [*parts, dot])
 
 
 def _plot(
@@ -102,60 +83,52 @@ def _plot(
     def y(share: float) -> float:
         return 212 - 200 * share
 
-    parts = [_text(285, 248, title, "middle"), *(_text(x(tick), 229, number(tick, 3), "middle") for tick in ticks)]
+    parts = [
+        svg.text(285, 248, title, "middle"),
+        *(svg.text(x(tick), 229, number(tick, 3), "middle") for tick in ticks),
+    ]
     for share in (0, 0.25, 0.5, 0.75, 1):
-        parts += [_line(50, y(share), 520, y(share), "grid"), _text(42, y(share) + 4, percent(share), "end")]
+        parts += [svg.line(50, y(share), 520, y(share), "grid"), svg.text(42, y(share) + 4, percent(share), "end")]
     return y, parts
-
-
-def _path(xs: Iterable[float], ys: Iterable[float], kind: str) -> str:
-    return f'<path d="M{"L".join(f"{x:.1f} {y:.1f}" for x, y in zip(xs, ys, strict=True))}" class="{kind}"/>'
 
 
 def trade_off(result: SignOff) -> Markup:
     """Escapes and false rejects, each with its upper bound, as the threshold moves."""
     limits = [point.threshold or 0.0 for point in result.curve]
-    x = _axis(limits[0], limits[-1], 50, 520, log=False)
+    x = svg.axis(limits[0], limits[-1], 50, 520)
     y, parts = _plot(x, np.linspace(limits[0], limits[-1], 5).tolist(), "Confidence threshold")
     for name, kind in (("false_rejects", "line dark"), ("escapes", "line hot")):
         if (rates := [getattr(point, name) for point in result.curve])[0].rows:
-            parts.append(_path(map(x, limits), (y(rate.value) for rate in rates), kind))
-            parts.append(_path(map(x, limits), (y(rate.high) for rate in rates), f"{kind} bound"))
+            parts.append(svg.path(map(x, limits), (y(rate.value) for rate in rates), kind))
+            parts.append(svg.path(map(x, limits), (y(rate.high) for rate in rates), f"{kind} bound"))
     for label, point, height in (("stated", result.point, 4), ("chosen", result.chosen, 26)):
         if point and point.threshold is not None and limits[0] <= point.threshold <= limits[-1]:
             at = x(point.threshold)
-            parts += [_line(at, height + 4, at, 212, "reference"), _text(at, height, label, "middle")]
-    return _svg(530, 254, "Escapes and false rejects by threshold", parts)
+            parts += [svg.line(at, height + 4, at, 212, "reference"), svg.text(at, height, label, "middle")]
+    return svg.chart(530, 254, "Escapes and false rejects by threshold", parts)
 
 
 def detection(curve: Curve) -> Markup:
     """The share found in each range of sizes, and the fitted curve with its lower bound."""
     low, high = curve.span[0] / 1.1, curve.span[1] * 1.1
-    x = _axis(low, high, 50, 520, log=True)
+    x = svg.axis(low, high, 50, 520, log=True)
     steps = (1,) if high > 300 * low else (1, 2, 5)
     ticks = [step * 10.0**power for power in range(-9, 12) for step in steps if low <= step * 10.0**power <= high]
     y, parts = _plot(x, ticks or curve.span, f"Defect {curve.measure} ({curve.unit}, log scale)")
-    parts.append(_line(50, y(0.9), 520, y(0.9), "reference"))
+    parts.append(svg.line(50, y(0.9), 520, y(0.9), "reference"))
     if curve.slope is not None:
         sizes = np.geomspace(*curve.span, 50)
         for shares, kind in zip(curve.probability(sizes), ("line dark", "line dark bound"), strict=True):
-            parts.append(_path(map(x, sizes), map(y, shares), kind))
+            parts.append(svg.path(map(x, sizes), map(y, shares), kind))
     for size, rate in curve.bins:
-        parts.append(_line(x(size), y(rate.low), x(size), y(rate.high), "whisker"))
-        parts.append(f'<circle cx="{x(size):.1f}" cy="{y(rate.value):.1f}" r="4" class="hot"/>')
+        parts.append(svg.line(x(size), y(rate.low), x(size), y(rate.high), "whisker"))
+        parts.append(svg.dot(x(size), y(rate.value), "hot", 4))
     if curve.a90_95:
         parts += [
-            _line(x(curve.a90_95), y(0.9), x(curve.a90_95), 212, "reference"),
-            _text(x(curve.a90_95) - 5, 205, "a90/95", "end"),
+            svg.line(x(curve.a90_95), y(0.9), x(curve.a90_95), 212, "reference"),
+            svg.text(x(curve.a90_95) - 5, 205, "a90/95", "end"),
         ]
-    return _svg(530, 254, "Probability of detection by size", parts)
-
-
-def _axis(low: float, high: float, left: float, right: float, log: bool) -> Callable[[float], float]:
-    bend = math.log if log else float
-    return lambda value: (
-        left + (right - left) * (bend(min(max(value, low), high)) - bend(low)) / (bend(high) - bend(low))
-    )
+    return svg.chart(530, 254, "Probability of detection by size", parts)
 
 
 def effective_range(values: Array, outcome: Array, span: tuple[float, float] | None, label: str) -> Markup:
@@ -168,21 +141,21 @@ def effective_range(values: Array, outcome: Array, span: tuple[float, float] | N
     if high == low or (high - low < bins and (values == np.rint(values)).all()):
         bins, pad = round(high - low) + 1, 0.5
     left, right, top, bottom = 4, 236, 4, 58
-    x = _axis(low - pad, high + pad, left, right, log)
+    x = svg.axis(low - pad, high + pad, left, right, log)
     bent, ends = (np.log(values), np.log([low, high])) if log else (values, np.array([low - pad, high + pad]))
     place = np.minimum((bent - ends[0]) * (bins / (ends[1] - ends[0])), bins - 1).astype(int)
     every, hit = np.bincount(place, minlength=bins), np.bincount(place, outcome, minlength=bins)
     parts = []
     if span:
         start, stop = x(span[0] - pad), x(span[1] + pad)
-        parts.append(_rect(start - 1, 0, stop - start + 2, bottom, "band"))
+        parts.append(svg.rect(start - 1, 0, stop - start + 2, bottom, "band"))
     for counts, kind in ((every, "cool"), (hit, "hot")):
         heights = (bottom - (bottom - top) * counts / every.max()).tolist()
         steps = "".join(f"V{height:.1f}h{(right - left) / bins:.2f}" for height in heights)
         parts.append(f'<path d="M{left} {bottom}{steps}V{bottom}z" class="{kind}"/>')
     parts += [
-        _line(left, bottom, right, bottom, "grid"),
-        _text(left, 72, rough(low)),
-        _text(right, 72, rough(high), "end"),
+        svg.line(left, bottom, right, bottom, "grid"),
+        svg.text(left, 72, rough(low)),
+        svg.text(right, 72, rough(high), "end"),
     ]
-    return _svg(240, 76, label, [*parts, _text(120, 72, "log scale", "middle") * log])
+    return svg.chart(240, 76, label, [*parts, svg.text(120, 72, "log scale", "middle") * log])

@@ -1,6 +1,5 @@
 """Crops of defects for the report. Outlines stay vectors, so that they are sharp and can be hidden."""
 
-import base64
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from flawlens import images
 from flawlens.masks import Patch, rasterise
 from flawlens.parallel import Workers, each
 from flawlens.reasoning.evidence import Case
+from flawlens.report import thumbnails
 from flawlens.samples import Sample
 
 MOST_ROWS, MOST_PICTURES = 20_000, 800
@@ -135,14 +135,9 @@ def _crops(job: tuple[Sample, list[Key]], bits: int) -> dict[Key, Picture]:
         x = min(max((left + right - width) // 2, 0), sample.width - width)
         y = min(max((top + bottom - height) // 2, 0), sample.height - height)
         crop, shrink = pixels[y : y + height, x : x + width], max(width, height) / _LARGEST
-        if shrink > 1:
-            size = max(1, round(width / shrink)), max(1, round(height / shrink))
-            crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA if shrink > 2 else cv2.INTER_LINEAR)
-        _, data = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 88])
         edges = x, y, x + width, y + height
         paths = ("".join(_outline(patch, edges, max(0.4, shrink / 2)) for patch in patches) for patches in sides)
-        source = f"data:image/jpeg;base64,{base64.b64encode(data.tobytes()).decode()}"
-        pictures[one] = Picture(source, f"{x} {y} {width} {height}", *paths)
+        pictures[one] = Picture(thumbnails.inline(crop, _LARGEST), f"{x} {y} {width} {height}", *paths)
     return pictures
 
 

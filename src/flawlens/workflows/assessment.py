@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from flawlens import matching
+from flawlens.account import Account
 from flawlens.errors import InputError
 from flawlens.evaluation import best_confidence
 from flawlens.features.image import Measured
-from flawlens.formats.dataset import Account
 from flawlens.matching import Outcomes, Scene
 from flawlens.parallel import threads
 from flawlens.reasoning import evidence, wording
@@ -22,7 +22,8 @@ from flawlens.reasoning.findings import Search
 from flawlens.samples import Sample
 from flawlens.words import number
 from flawlens.workflows import defects, diagnosis, loading
-from flawlens.workflows.loading import Images, Inputs, Labelled
+from flawlens.workflows.grouping import Images
+from flawlens.workflows.loading import Inputs, Labelled
 
 
 @dataclass(frozen=True)

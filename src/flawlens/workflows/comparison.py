@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from flawlens import matching
+from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.catalogue import OUTCOME_COLUMNS
 from flawlens.errors import InputError
 from flawlens.evaluation import held_out_confidences
 from flawlens.features.image import NAMES
-from flawlens.formats.dataset import Account
 from flawlens.parallel import threads
 from flawlens.reasoning import candidates, evidence, regression, wording
 from flawlens.reasoning.evidence import Case
@@ -127,7 +127,7 @@ class Comparison(Result):
         }
 
     def lines(self) -> Iterator[str]:
-        yield from loading.account_lines(self.account)
+        yield from self.account.lines()
         yield f"\nOld: {self.old.kept}. New: {self.new.kept}. {self.assessed.point.matched}."
         yield f"{self.verdict}."
         changes = {TITLES[name]: change for name, change in self.regression.overall.items()}

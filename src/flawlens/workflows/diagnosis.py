@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.catalogue import FEATURES, PAPER_FEATURES
-from flawlens.formats.dataset import Account
 from flawlens.parallel import each
 from flawlens.reasoning import candidates, findings, forest
 from flawlens.reasoning.findings import Problem, Search
-from flawlens.workflows.loading import Images
+from flawlens.workflows.grouping import Images
 
 _GREY = 8  # mean saturation below which images have no colour to speak of
 _FOUND = pl.col("outcome").is_in(["correct", "misclassified"])

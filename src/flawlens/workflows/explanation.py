@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from flawlens.account import Account
 from flawlens.evaluation import Evaluation, evaluate
-from flawlens.formats.dataset import Account
 from flawlens.parallel import Workers, threads
 from flawlens.quality.detection_curve import Curve
 from flawlens.quality.parts import SignOff
@@ -17,7 +17,7 @@ from flawlens.reasoning.findings import Finding, Search
 from flawlens.reasoning.forest import Forest, Settings
 from flawlens.samples import Sample
 from flawlens.words import count, percent
-from flawlens.workflows import acceptance, defects, diagnosis, loading
+from flawlens.workflows import acceptance, defects, diagnosis
 from flawlens.workflows.assessment import Assessment, OperatingPoint
 from flawlens.workflows.result import Result
 
@@ -101,7 +101,7 @@ class Explanation(Result):
         }
 
     def lines(self) -> Iterator[str]:
-        yield from loading.account_lines(self.account, self.left_out)
+        yield from self.account.lines(self.left_out)
         missed, counts = self.evaluation.overall.missed, self.counts
         yield f"\nAt {self.point}"
         yield (

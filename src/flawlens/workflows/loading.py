@@ -1,41 +1,33 @@
 """From the user's files to samples whose regions are matched up and measured."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import numpy as np
-import polars as pl
 from msgspec.structs import replace
 
 from flawlens import images
-from flawlens.arrays import Array, nested
+from flawlens.account import Account
+from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.features.image import NAMES, Measured, measure_image
-from flawlens.formats import classes, dataset, metadata, mismatch
-from flawlens.formats.dataset import Account
+from flawlens.formats import classes, dataset, mismatch
 from flawlens.formats.labels import LabelSet, Options
 from flawlens.formats.recognise import read_labels
-from flawlens.formats.tables import Table, read_table
+from flawlens.formats.tables import read_table
 from flawlens.matching import Overlap, Scene, overlap
 from flawlens.parallel import Workers, each
-from flawlens.reasoning import candidates
 from flawlens.samples import SPECK, Sample
 from flawlens.statistics import groups
-from flawlens.words import count, listing
+from flawlens.words import count
+from flawlens.workflows import grouping
+from flawlens.workflows.grouping import Images
+from flawlens.workflows.image_set import ImageSet
 
 _KEPT_BYTES = 80 * 1024**2  # of decoded pixels, over all images
-
-
-class Decoded(Protocol):
-    @property
-    def deep(self) -> bool: ...
-
-
-R = TypeVar("R", bound=Decoded)
 
 
 @dataclass(frozen=True)
@@ -90,7 +82,7 @@ def read(
         account.add(f"Classes are not compared, since {reason}.")
         by_class = False
     masks = frozenset().union(*(labels.files for labels in sides.values()))
-    pictures = None if inputs.no_images else dataset.list_images(inputs.images, masks)
+    pictures = None if inputs.no_images else images.listed(inputs.images, masks)
     home = Path(inputs.images).resolve().name if pictures and isinstance(inputs.images, str | Path) else ""
     samples = dataset.join(pictures, truth, predictions, options, account, home)
     mismatch.check_splits(inputs.images, inputs.truth, account)
@@ -143,47 +135,10 @@ def require_defects(labelled: Labelled) -> None:
         raise InputError(f"{where}: it labels no defect on the {images_read}, so there is nothing to measure.")
 
 
-def _attempt(sample: Sample, work: Callable[[Sample, int], R], bits: int) -> R | images.DepthError | None:
-    try:
-        return work(sample, bits)
-    except images.UnreadableImageError:
-        return None
-    except images.DepthError as error:
-        return error
-
-
-def visit(
-    work: Callable[[Sample, int], R],
-    samples: Sequence[Sample],
-    inputs: Inputs,
-    account: Account,
-    step: str,
-    least: int = 8,
-) -> tuple[dict[str, R], int]:
-    """Work on every image that can be decoded, given the bits that make full scale in 16-bit ones.
-
-    An image that needs more bits starts the work again, so the whole set has one scale. It is returned too.
-    """
-    bits, done = inputs.bits or least, dict[str, R]()
-    with closing(each(partial(_attempt, work=work, bits=bits), samples, inputs.workers, step)) as results:
-        for sample, result in zip(samples, results, strict=True):
-            if isinstance(result, images.DepthError):
-                if inputs.bits:
-                    raise result
-                results.close()
-                return visit(work, samples, inputs, account, step, result.needed)
-            if result is not None:
-                done[sample.name] = result
-    broken = [sample.name for sample in samples if sample.name not in done]
-    account.name(broken, "image", "that cannot be decoded, left out of every figure")
-    if deep := sum(result.deep for result in done.values()):
-        account.add(f"{count(deep, 'image')} of 16 bits: values up to {2**bits - 1:,} become 0-255 (--bits {bits}).")
-    return done, bits
-
-
 def measure(samples: Sequence[Sample], inputs: Inputs, account: Account) -> tuple[dict[str, Measured], int]:
     keep = _KEPT_BYTES // (1 + sum(bool(sample.truth or sample.predictions) for sample in samples))
-    return visit(partial(measure_image, keep=keep), samples, inputs, account, "Measuring")
+    pictures = ImageSet(list(samples), account, inputs.workers, inputs.bits)
+    return pictures.visit(partial(measure_image, keep=keep), "Measuring"), pictures.bits
 
 
 def with_pixels(samples: Sequence[Sample], measured: Sequence[Measured]) -> list[Sample]:
@@ -202,64 +157,16 @@ def keep(sample: Sample, confidence: float | None) -> Sample:
     )
 
 
-@dataclass(frozen=True)
-class Images:
-    """What is known of each image, in the order of the samples."""
-
-    table: pl.DataFrame  #: image, group, then the metadata
-    group: Array
-    unit: Array  #: inside a large group, the images that show the same thing
-    grouped_by: str | None
-    part: Array
-    parts_by: str | None
-
-
 def describe(samples: Sequence[Sample], measured: Sequence[Measured], inputs: Inputs, account: Account) -> Images:
     """Join the metadata, find the groups, and count what was read."""
-    names = [sample.name for sample in samples]
-    table = pl.DataFrame({"image": names})
     given = None if inputs.metadata is None else read_table(inputs.metadata, inputs.options)
-    if given:
-        table = table.hstack(metadata.join(given, names, account))
-    parts_by = _column(given, table, inputs.part, "--part")
-    column = _column(given, table, inputs.group, "--group") or parts_by
-    unit: Array = np.arange(len(names))
-    group, part = [candidates.codes(table[name]) if name else unit for name in (column, parts_by)]
-    titles = table[column].cast(pl.String) if column else pl.Series([None] * len(names), dtype=pl.String)
-    sizes = np.bincount(group)
-    if titles.has_nulls() or sizes.max() > 16:
-        repeats = _repeats(samples, measured)
-        unknown = titles.is_null().to_numpy()
-        group = np.unique(np.where(unknown, len(names) + repeats, group), return_inverse=True)[1]
-        unit = np.where(~unknown & (np.bincount(group)[group] > 16), len(names) + repeats, unit)
-        unit = nested(group, unit)
-        titles = titles.fill_null(table["image"].gather(np.unique(group, return_index=True)[1][group]))
-    if parts_by:  # a part's images belong together, whatever their groups
-        first = np.unique(part, return_index=True)[1][part]
-        group = groups.connect(int(group.max()) + 1, np.column_stack([group, group[first]]).tolist())[group]
-        titles = titles.gather(np.unique(group, return_index=True)[1][group])
-    how = (
-        f"by {inputs.group or inputs.part}" if column else "by likeness of names, pixels and labels (--group overrides)"
-    )
-    account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, {how}.")
+    names, repeats = [sample.name for sample in samples], partial(_repeats, samples, measured)
+    known = grouping.describe(names, given, inputs.group, inputs.part, repeats, account)
     count_regions(samples, account)
     areas = (result.truth[:, NAMES.index("size")] for result in measured)
     specks = [sample.name for sample, size in zip(samples, areas, strict=True) for _ in size[size <= SPECK]]
     account.name(specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False)
-    return Images(table.insert_column(1, titles.alias("group")), group, unit, column, part, parts_by)
-
-
-def _column(given: Table | None, table: pl.DataFrame, wanted: str | None, option: str) -> str | None:
-    """The joined table's name for the metadata column that an option asks for."""
-    if not wanted:
-        return None
-    if given is None:
-        raise InputError(f"{option} {wanted} names a column of the metadata. Give that table with --metadata.")
-    name = metadata.own_name(given.column(wanted, option))
-    name = name if name in table else "image"  # it was the column that names the images
-    if not table[name].count():
-        raise InputError(f"{option} {wanted}: that column is empty for all of these images.")
-    return name
+    return known
 
 
 def _repeats(samples: Sequence[Sample], measured: Sequence[Measured]) -> Array:
@@ -284,15 +191,3 @@ def count_regions(samples: Sequence[Sample], account: Account) -> None:
             "shapes": shaped,
             "classes": sorted({region.label for region in regions}),
         }
-
-
-def account_lines(account: Account, left_out: Mapping[str, str] | None = None) -> list[str]:
-    """The `what was read` block of the terminal."""
-    lines = ["What was read"]
-    for side, facts in account.sides.items():
-        if "regions" in facts:
-            regions = count(facts["regions"], "defect" if side == "truth" else "prediction")
-            kinds = f"; classes {listing(facts['classes'])}" if facts["classes"] else ""
-            lines.append(f"  {side}: {facts['format']}, {regions} on {count(facts['images'], 'image')}{kinds}")
-    lines += [f"  {'Check: ' * note.warning}{note.text}" for note in account.notes]
-    return lines + [f"  Not a candidate cause: {name}, since {why}." for name, why in (left_out or {}).items()]

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from flawlens import output
-from flawlens.formats.dataset import Account
+from flawlens.account import Account
 from flawlens.workflows import defects, loading
 from flawlens.workflows.result import Result
 
@@ -27,7 +27,7 @@ class Measurement(Result):
         return {"command": "measure", "defects": len(self.defects), "read": self.account.to_dict()}
 
     def lines(self) -> Iterator[str]:
-        yield from loading.account_lines(self.account)
+        yield from self.account.lines()
 
     def write(self, folder: Path) -> None:
         output.write_csv(folder / "defects.csv", self.defects)

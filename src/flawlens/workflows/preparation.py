@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 import cv2
 
 from flawlens import images, output
+from flawlens.account import Account
+from flawlens.arrays import Array
 from flawlens.errors import InputError
-from flawlens.formats import dataset, export
-from flawlens.formats.dataset import Account
+from flawlens.formats import export
 from flawlens.matching import overlap
 from flawlens.preprocess.chain import Chain
 from flawlens.preprocess.warps import NotFoundError
 from flawlens.samples import Sample
 from flawlens.words import count, listing
 from flawlens.workflows import loading
+from flawlens.workflows.image_set import ImageSet
 from flawlens.workflows.result import Result
 
 _WRITTEN = ("images", "labels", "truth.json", "data.yaml")
@@ -41,7 +43,7 @@ class Preparation(Result):
         return {"command": "prepare", **written, "read": self.account.to_dict()}
 
     def lines(self) -> Iterator[str]:
-        yield from loading.account_lines(self.account) if self.account.sides or self.account.notes else ()
+        yield from self.account.lines() if self.account.sides or self.account.notes else ()
         kinds = sorted({name.partition("/")[0] for name in self.files} - {"images"})
         labels = "" if self.defects is None else f", with {count(self.defects, 'defect')} in {listing(kinds)}"
         yield f"{count(self.images, 'image')} after {listing(self.steps, 20)}{labels}"
@@ -53,20 +55,17 @@ class Preparation(Result):
 class _Written(NamedTuple):
     sample: Sample | None
     trouble: str
-    deep: bool
 
 
-def _write(sample: Sample, bits: int, chain: Chain, folder: Path, names: dict[str, str]) -> _Written:
-    assert sample.image is not None
-    pixels, deep = images.read(sample.image, bits, sample.undo)
+def _write(sample: Sample, pixels: Array, chain: Chain, folder: Path, names: dict[str, str]) -> _Written:
     try:
         pixels, regions = chain.apply(pixels, sample.truth)
     except NotFoundError as error:
-        return _Written(None, str(error), deep)
+        return _Written(None, str(error))
     (path := folder / names[sample.name]).parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
     moved = Sample(names[sample.name], None, pixels.shape[1], pixels.shape[0], regions, [], key=sample.key)
-    return _Written(overlap(moved).sample, "", deep)
+    return _Written(overlap(moved).sample, "")
 
 
 def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
@@ -76,11 +75,11 @@ def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
         labelled = loading.read(inputs, None, account)
         truth, samples = labelled.truth, {sample.name: sample for sample in labelled.samples}
         loading.count_regions(labelled.samples, account)
-    pictures = dataset.list_images(inputs.images, truth.files if truth else frozenset())
+    pictures = images.listed(inputs.images, truth.files if truth else frozenset())
     every = [samples.get(name) or Sample(name, image, 0, 0, [], []) for name, image in pictures.items()]
     with output.staged(out, [inputs.images, inputs.truth], _WRITTEN) as folder:
         work = partial(_write, chain=chain, folder=folder / "images", names=_new_names(list(pictures)))
-        done, _ = loading.visit(work, every, inputs, account, "Preparing")
+        done = ImageSet(every, account, inputs.workers, inputs.bits).visit(work, "Preparing")
         for trouble in {each.trouble for each in done.values()} - {""}:
             account.name(
                 [name for name, each in done.items() if each.trouble == trouble], "image", f"{trouble}, left out"

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from flawlens.account import Account
 from flawlens.arrays import nested
 from flawlens.catalogue import FEATURES, OUTCOME_COLUMNS, PLACE_COLUMNS
 from flawlens.errors import InputError
 from flawlens.formats import metadata as image_metadata
-from flawlens.formats.dataset import Account
 from flawlens.formats.labels import Options
 from flawlens.formats.tables import Table, read_table
 from flawlens.parallel import Workers, threads
@@ -20,7 +20,7 @@ from flawlens.reasoning import candidates, evidence, wording
 from flawlens.reasoning.evidence import Case
 from flawlens.reasoning.findings import Finding, Problem, Search, search
 from flawlens.words import count, listing, percent
-from flawlens.workflows import arguments, diagnosis, loading
+from flawlens.workflows import arguments, diagnosis
 from flawlens.workflows.result import Result
 
 _FEWEST_THINGS, _MOST_ROWS_EACH = 30, 12
@@ -54,7 +54,7 @@ class TableFindings(Result):
         }
 
     def lines(self) -> Iterator[str]:
-        yield from loading.account_lines(self.account, self.left_out)
+        yield from self.account.lines(self.left_out)
         overall = self.search.overall
         rows = count(overall.rows, self.voice.noun)
         yield f"\n{overall.events:,} of {rows} {self.voice.verb} ({percent(overall.value)})"

@@ -21,12 +21,19 @@ function crop([source, box, truth, predicted]) {
   return holder;
 }
 
+const pictures = new Map(Object.entries(JSON.parse(document.querySelector("#pictures")?.textContent ?? "{}")));
+
 document.addEventListener("click", ({ target }) => {
   const picture = target.closest(".crop"), open = document.querySelector("dialog");
   if (open) return open.remove();
-  if (!picture) return;
+  const name = target.closest("[data-picture]")?.dataset.picture;
+  if (!picture && !pictures.has(name)) return;
   const dialog = make("dialog", null, document.body);
-  dialog.append(picture.cloneNode(true));
+  if (picture) dialog.append(picture.cloneNode(true));
+  else {
+    Object.assign(make("img", null, Object.assign(make("div", null, dialog), { className: "crop" })), { src: pictures.get(name), alt: name });
+    make("p", name, dialog);
+  }
   dialog.onclose = () => dialog.remove();
   dialog.showModal();
 });

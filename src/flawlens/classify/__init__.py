@@ -1,0 +1,1 @@
+"""Classifiers that show where they look."""
