@@ -1,0 +1,240 @@
+"""Sub-pixel calipers: straight edges in a box, the gap between two, and the offset between two corners.
+
+A pixel's centre is at its index plus a half. An edge is the peak of the Gaussian derivative on each scan line.
+"""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+import cv2
+import numpy as np
+
+from flawlens.arrays import Array
+
+Box: TypeAlias = tuple[int, int, int, int]  #: left, top, width and height
+Point: TypeAlias = tuple[float, float]
+
+_MARGIN = 12  # pixels beyond the box that the filters may look at
+_FAINTEST_STEP = 6.0  # grey levels
+_RIVAL, _WEAKEST_PARTNER = 0.7, 0.12  # shares of the strongest edge's slope
+_LEAST_SUPPORT, _MOST_SCATTER = 0.6, 1.5  # share of the scan lines; pixels
+_RESOLVED = 3.5  # blur radii. Any narrower gap, even a hairline, looks 2.8 wide.
+
+
+class NoReadingError(Exception):
+    """A measurement that cannot be made. Its argument is the status."""
+
+
+class Edge(NamedTuple):
+    """A fitted line across the box, from top to bottom or from left to right."""
+
+    start: Point
+    end: Point
+
+    @property
+    def middle(self) -> Array:
+        return np.asarray(np.add(self.start, self.end) / 2)
+
+    @property
+    def direction(self) -> Array:
+        step = np.subtract(self.end, self.start)
+        return np.asarray(step / math.hypot(*step))
+
+
+class Gap(NamedTuple):
+    width: float  #: at right angles to the gap, in the middle of the box
+    edges: tuple[Edge, Edge]  #: the left or upper one first
+    dark: bool  #: darker than its sides
+
+    @property
+    def direction(self) -> Array:
+        both = self.edges[0].direction + self.edges[1].direction
+        return np.asarray(both / math.hypot(*both))
+
+
+class _Peak(NamedTuple):
+    """An edge in the mean of the scan lines."""
+
+    place: float
+    slope: float  #: grey levels per pixel, signed
+    breadth: int  #: pixels at over half its height
+    alone: bool
+
+
+def grey(pixels: Array) -> Array:
+    return pixels if pixels.ndim == 2 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY))
+
+
+def inside(box: Box, pixels: Array) -> bool:
+    x, y, width, height = box
+    return bool(min(x, y) >= 0 and x + width <= pixels.shape[1] and y + height <= pixels.shape[0])
+
+
+def crop(pixels: Array, box: Box) -> Array:
+    if not inside(box, pixels):
+        raise NoReadingError("outside_image")
+    x, y, width, height = box
+    return grey(pixels[y : y + height, x : x + width])
+
+
+def gap(pixels: Array, box: Box) -> Gap:
+    """The dark or bright gap that crosses a box, in any direction."""
+    scan = _Scan(pixels, box)
+    peaks = scan.peaks()
+    if len(peaks) < 2 or abs(peaks[1].slope) < _WEAKEST_PARTNER * abs(peaks[0].slope):
+        raise NoReadingError("one_edge")
+    peaks.sort()
+    breadth, apart = min(peak.breadth for peak in peaks), peaks[1].place - peaks[0].place
+    places, slopes, heights, blur = scan.follow(peaks, max(1.0, min(apart / 6, max(2.0, breadth / 2.5))), apart / 2)
+    apart = float(places[1] - places[0])
+    if apart < _RESOLVED * blur:
+        raise NoReadingError("too_narrow")
+    # The tail of each edge pushes the other's peak outward.
+    places += np.array([1, -1]) * heights[::-1] / heights * apart * math.exp(-0.5 * (apart / blur) ** 2)
+    width = float(places[1] - places[0]) / math.hypot(1, slopes.mean())
+    return Gap(width, (scan.edge(places[0], slopes[0]), scan.edge(places[1], slopes[1])), peaks[0].slope < 0)
+
+
+def edge(pixels: Array, box: Box) -> Edge:
+    """The one edge that crosses a box."""
+    scan = _Scan(pixels, box)
+    peak, *others = scan.peaks()
+    if any(abs(other.slope) > _RIVAL * abs(peak.slope) for other in others):
+        raise NoReadingError("several_edges")
+    places, slopes, _, _ = scan.follow([peak], max(2.0, peak.breadth / 2.5), math.inf)
+    return scan.edge(places[0], slopes[0])
+
+
+def misalignment(between: Gap, ends: list[Edge]) -> tuple[float, list[Point]]:
+    """How far the right panel's corner lies below the left one's (or the lower one's to the right), and the corners.
+
+    A corner is where the panel's end meets its side of the gap, so a rounded one counts as if it were sharp.
+    """
+    across = between.edges[1].middle - between.edges[0].middle
+    corners = []
+    for side, end in zip(between.edges, sorted(ends, key=lambda end: float(end.middle @ across)), strict=True):
+        if abs(side.direction @ end.direction) > 0.9:
+            raise NoReadingError("no_corner")
+        along = np.linalg.solve(np.column_stack([side.direction, end.direction]), end.middle - side.middle)[0]
+        corners.append(side.middle + along * side.direction)
+    return float((corners[1] - corners[0]) @ between.direction), [(float(x), float(y)) for x, y in corners]
+
+
+class _Scan:
+    """A box, turned so that its edges run down and its rows are the scan lines."""
+
+    def __init__(self, pixels: Array, box: Box) -> None:
+        smooth = cv2.GaussianBlur(crop(pixels, box).astype(np.float32), (5, 5), 0)
+        dx, dy = cv2.Scharr(smooth, -1, 1, 0)[1:-1, 1:-1], cv2.Scharr(smooth, -1, 0, 1)[1:-1, 1:-1]
+        xx, yy, xy = (float(np.einsum("ij,ij", a, b)) for a, b in ((dx, dx), (dy, dy), (dx, dy)))
+        self.upright = xx >= yy
+        self.slope = -math.tan(math.atan2(2 * xy, abs(xx - yy)) / 2)  # of the structure tensor's main direction
+        x, y, width, height = box if self.upright else (box[1], box[0], box[3], box[2])
+        turned = pixels if self.upright else pixels.swapaxes(0, 1)
+        self.left, self.top = max(0, x - _MARGIN), y
+        lines = grey(np.ascontiguousarray(turned[y : y + height, self.left : x + width + _MARGIN])).astype(np.float32)
+        self.steps = lines[:, 1:] - lines[:, :-1]  # step j lies at left + j + 1
+        self.gradient = cv2.GaussianBlur(self.steps, (7, 1), 1.0, borderType=cv2.BORDER_CONSTANT)
+        self.noise = cv2.norm(lines[1:], lines[:-1], cv2.NORM_L1) / lines[1:].size
+        self.rows = np.arange(height) - (height - 1) / 2
+        self.span = slice(x - self.left, x - self.left + width - 1)
+
+    def peaks(self) -> list[_Peak]:
+        """The steepest rise and the steepest fall that stand out from the noise, the stronger first."""
+        height, width = self.gradient.shape
+        shear = np.array([[1, self.slope, self.slope * self.rows[0]], [0, 1, 0]])
+        straight = cv2.warpAffine(self.gradient, shear, (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        profile, found = straight.mean(axis=0), []
+        for sign in (1, -1):
+            signed = sign * profile
+            at = self.span.start + int(signed[self.span].argmax())
+            top = float(signed[at])
+            if top <= 2 * self.noise / math.sqrt(height):  # six standard errors
+                continue
+            low = np.flatnonzero(np.concatenate([[True], signed < top / 2, [True]]))
+            after = int(np.searchsorted(low, at + 1))
+            run = np.arange(low[after - 1], low[after] - 1)
+            mass = float(signed[run].sum())
+            place = float(signed[run] @ run) / mass
+            signed[run] = 0
+            if mass >= 0.76 * _FAINTEST_STEP and self.span.start <= place <= self.span.stop - 1:
+                found.append(_Peak(place, sign * top, len(run), bool(signed[self.span].max() < _RIVAL * top)))
+        if not found:
+            raise NoReadingError("no_edge")
+        return sorted(found, key=lambda peak: -abs(peak.slope))
+
+    def follow(self, peaks: list[_Peak], sigma: float, room: float) -> tuple[Array, Array, Array, float]:
+        """Each edge's place on the middle line, its slope and its height, and their blur with the filter's."""
+        if not all(peak.alone for peak in peaks):
+            raise NoReadingError("several_edges")
+        signs = np.sign([peak.slope for peak in peaks]).astype(np.float32)[:, None, None]
+        expected = np.array([peak.place for peak in peaks])[:, None] + self.slope * self.rows
+        reach = math.ceil(min(room, 3 + max(peak.breadth for peak in peaks) / 2))
+        near = np.rint(expected).astype(np.intp)
+        places = near + (signs * self._around(self.gradient, near, reach)).argmax(axis=2) - reach
+
+        reach = math.ceil(3.5 * sigma) + 1
+        window = signs * self._around(self.steps, places, reach)
+        taps = np.arange(-reach, reach + 1, dtype=np.float32)
+        offsets = np.zeros(places.shape, np.float32)
+        for _ in range(3):  # for a Gaussian edge, the weighted centre is a fixed share of the way to the peak
+            mass, first, second = _moments(window, taps - offsets[..., None], sigma)
+            firm = np.maximum(0.4 * _median(mass), 1e-3)
+            share = 1 - np.clip(second.sum(axis=1) / np.maximum(mass.sum(axis=1), 1e-3) / sigma**2, 0, 0.8)
+            offsets += np.clip(first / np.maximum(mass, firm) / share[:, None], -sigma, sigma)
+        seen = (mass > firm) & (np.minimum(places, self.steps.shape[1] - 1 - places) >= 2 * sigma)
+        middles, slopes, kept = _robust_lines(self.rows, places + offsets, seen)
+
+        # About the line, not each scan line's own peak, or noise would pass for sharpness.
+        astray = (middles[:, None] + slopes[:, None] * self.rows - places).astype(np.float32)
+        mass, _, second = ((one * kept).sum(axis=1) for one in _moments(window, taps - astray[..., None], sigma))
+        if mass.min() <= 0:
+            raise NoReadingError("ragged_edge")
+        blur = sigma / math.sqrt(1 - min(0.99, max(0.0, second.sum() / mass.sum() / sigma**2)))
+        return middles, slopes, mass / kept.sum(axis=1), blur
+
+    def edge(self, place: float, slope: float) -> Edge:
+        half = len(self.rows) / 2
+        ends = [(float(self.left + 1 + place + slope * row), self.top + half + row) for row in (-half, half)]
+        return Edge(*(ends if self.upright else [(y, x) for x, y in ends]))
+
+    def _around(self, values: Array, places: Array, reach: int) -> Array:
+        height, width = values.shape
+        padded = cv2.copyMakeBorder(values, 0, 0, reach + 1, reach + 1, cv2.BORDER_CONSTANT, value=0)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=1)
+        return np.asarray(windows[np.arange(height), np.minimum(np.maximum(places + 1, 0), width + 1)])
+
+
+def _moments(window: Array, distances: Array, sigma: float) -> tuple[Array, Array, Array]:
+    squares = distances * distances
+    weighted = window * np.exp(squares * np.float32(-0.5 / sigma**2))
+    ones = np.ones(window.shape[2], np.float32)
+    return weighted @ ones, (weighted * distances) @ ones, (weighted * squares) @ ones
+
+
+def _median(values: Array) -> Array:
+    """The middle of each row, as a column. NumPy's own takes several times as long on so few values."""
+    middle = values.shape[1] // 2
+    return np.sort(values, axis=1)[:, middle : middle + 1]
+
+
+def _robust_lines(rows: Array, places: Array, seen: Array) -> tuple[Array, Array, Array]:
+    """A line through each row of places by Tukey's biweight: its middle, its slope and the points that it kept."""
+    apart = max(1, len(rows) // 4)
+    slopes = _median(places[:, apart:] - places[:, :-apart]) / apart
+    middles = _median(places - slopes * rows)
+    powers = np.column_stack([np.ones(len(rows)), rows, rows * rows])
+    for _ in range(3):
+        misses = np.where(seen, np.abs(places - middles - slopes * rows), np.inf)
+        scatter = 1.4826 * _median(misses)
+        if scatter.max() > 2 * _MOST_SCATTER:
+            raise NoReadingError("ragged_edge")
+        # The floor keeps the staircase of a sharp, slightly tilted edge whole.
+        weights = np.square(np.maximum(0, 1 - np.square(misses / np.maximum(4.685 * scatter, 0.75))))
+        (total, first, second), (level, trend, _) = (weights @ powers).T, ((weights * places) @ powers).T
+        slopes = ((total * trend - first * level) / (total * second - first * first))[:, None]
+        middles = (level / total)[:, None] - slopes * (first / total)[:, None]
+    kept = weights > 0
+    if scatter.max() > _MOST_SCATTER or kept.sum(axis=1).min() < _LEAST_SUPPORT * len(rows):
+        raise NoReadingError("ragged_edge")
+    return middles[:, 0], slopes[:, 0], kept
