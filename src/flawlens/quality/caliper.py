@@ -85,9 +85,10 @@ def gap(pixels: Array, box: Box) -> Gap:
         raise NoReadingError("one_edge")
     peaks.sort()
     breadth, apart = min(peak.breadth for peak in peaks), peaks[1].place - peaks[0].place
-    places, slopes, heights, blur = scan.follow(peaks, max(1.0, min(apart / 6, max(2.0, breadth / 2.5))), apart / 2)
+    sigma = max(1.0, min(apart / 6, max(2.0, breadth / 2.5)))
+    places, slopes, heights, (blur, most_blur) = scan.follow(peaks, sigma, apart / 2)
     apart = float(places[1] - places[0])
-    if apart < _RESOLVED * blur:
+    if apart < _RESOLVED * most_blur:
         raise NoReadingError("too_narrow")
     # The tail of each edge pushes the other's peak outward.
     places += np.array([1, -1]) * heights[::-1] / heights * apart * math.exp(-0.5 * (apart / blur) ** 2)
@@ -163,8 +164,8 @@ class _Scan:
             raise NoReadingError("no_edge")
         return sorted(found, key=lambda peak: -abs(peak.slope))
 
-    def follow(self, peaks: list[_Peak], sigma: float, room: float) -> tuple[Array, Array, Array, float]:
-        """Each edge's place on the middle line, its slope and its height, and their blur with the filter's."""
+    def follow(self, peaks: list[_Peak], sigma: float, room: float) -> tuple[Array, Array, Array, list[float]]:
+        """Each edge's middle, slope and height; and their blur with the filter's, as found and at most."""
         if not all(peak.alone for peak in peaks):
             raise NoReadingError("several_edges")
         signs = np.sign([peak.slope for peak in peaks]).astype(np.float32)[:, None, None]
@@ -187,11 +188,13 @@ class _Scan:
 
         # About the line, not each scan line's own peak, or noise would pass for sharpness.
         astray = (middles[:, None] + slopes[:, None] * self.rows - places).astype(np.float32)
-        mass, _, second = ((one * kept).sum(axis=1) for one in _moments(window, taps - astray[..., None], sigma))
-        if mass.min() <= 0:
+        mass, _, second = (one * kept for one in _moments(window, taps - astray[..., None], sigma))
+        if mass.sum(axis=1).min() <= 0:
             raise NoReadingError("ragged_edge")
-        blur = sigma / math.sqrt(1 - min(0.99, max(0.0, second.sum() / mass.sum() / sigma**2)))
-        return middles, slopes, mass / kept.sum(axis=1), blur
+        share = second.sum() / mass.sum()
+        doubt = np.linalg.norm(second - share * mass) / mass.sum()
+        blurs = [sigma / math.sqrt(1 - min(0.99, max(0, one / sigma**2))) for one in (share, share + 4 * doubt)]
+        return middles, slopes, mass.sum(axis=1) / kept.sum(axis=1), blurs
 
     def edge(self, place: float, slope: float) -> Edge:
         half = len(self.rows) / 2

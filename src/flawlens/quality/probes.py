@@ -12,7 +12,7 @@ from flawlens.quality.caliper import Box, Edge, NoReadingError, Point
 
 OK, FAILED = "ok", "failed"
 
-_LEAST_MATCH = 0.6
+_SURE_MATCH, _LEAST_MATCH = 0.9, 0.6
 _SURROUNDINGS = 16  # pixels about the boxes that make the template, where none is given
 _TEMPLATE_PIXELS = 96 * 96  # a larger template is matched at a smaller scale
 
@@ -64,7 +64,8 @@ class Probe:
             found = match >= _LEAST_MATCH
             return self._read(pixels, dx, dy) if found else dict.fromkeys(self.kinds, Reading("not_found"))
         # The gap is part of this template, so a gap of quite another width matches poorly, or by one edge only.
-        moves = [(dx, dy), (0, 0)] if match >= _LEAST_MATCH else [(0, 0), (dx, dy)][: 1 + (match > _LEAST_MATCH / 2)]
+        moves = [(dx, dy)] * (match >= _LEAST_MATCH) + [(0, 0)] * (match < _SURE_MATCH)
+        moves += [(dx, dy)] * (match >= _LEAST_MATCH / 2)
         tried = []
         for move in dict.fromkeys(moves):
             tried.append(self._read(pixels, *move))

@@ -110,8 +110,9 @@ def scatter(xs: Array, ys: Array, titles: tuple[str, str], odd: Container[int], 
     return plot.draw(*titles, parts)
 
 
-def histogram(values: Array, limits: Mapping[str, float], title: str) -> Markup:
-    """The readings against the specification."""
+def histogram(values: Array, given: Mapping[str, float | None], title: str) -> Markup:
+    """The readings against the specification's limits."""
+    values, limits = values[~np.isnan(values)], {name: one for name, one in given.items() if one is not None}
     low, high = _span(values, list(limits.values()))
     counts, edges = np.histogram(values, int(np.clip(np.sqrt(len(values)), 5, 40)))
     plot = svg.Plot((low, high), (0, float(counts.max())), height=220)

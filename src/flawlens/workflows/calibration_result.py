@@ -114,7 +114,7 @@ def build(
     account = Account()
     table = readings_table.read(source, options, account)
     table = readings_table.only(table, measurement) if measurement else table
-    if (long := readings_table.measurement_column(table)) and 1 < table.frame[long].n_unique() < len(table.frame):
+    if (long := readings_table.measurement_column(table)) and table.frame[long].n_unique() > 1:
         known = listing(table.frame[long].unique(maintain_order=True), 12)
         raise InputError(f"{table.where}: it holds several measurements ({known}). Choose one with --measurement.")
     reference, group = table.column(reference, "--reference"), group and table.column(group, "--group")

@@ -64,6 +64,6 @@ def gauge(
     from flawlens.workflows import gauge_setup, gauging
 
     setup = gauge_setup.build(box, spec, calibration, mm_per_pixel, reference, uncalibrated)
-    result = gauging.build(images, setup, metadata, options, workers, bits, out, draw)
+    result = gauging.build(images, setup, metadata, options, workers, bits, draw)
     result.save(out, [images, spec, metadata, *setup.files])
     return result

@@ -1,6 +1,5 @@
 """What `gauge` returns."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from flawlens.samples import Sample
 from flawlens.words import count, listing, number
 from flawlens.workflows.gauge_setup import Measure
 from flawlens.workflows.image_set import ImageSet
+from flawlens.workflows.readings_table import shown
 from flawlens.workflows.result import Result
 
 Key: TypeAlias = tuple[str, str]
@@ -65,13 +65,6 @@ class _Card(NamedTuple):
 
 def camera_column(what: str, camera: str, cameras: list[str]) -> str:
     return f"{what}_{camera}" if len(cameras) > 1 else what
-
-
-def shown(value: float | None, spread: float | None = None) -> str:
-    """A value to the third digit of its spread."""
-    if value is None:
-        return "–"
-    return f"{value:,.{min(6, max(0, 2 - math.floor(math.log10(spread))))}f}" if spread else number(value, 5)
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,19 +133,19 @@ class Measurements(Result):
 
     def save(self, out: str | Path | None, inputs: Iterable[object] = ()) -> None:
         if out is not None:
-            stale = [DRAWN] if output.earlier_summary(Path(out)).get(DRAWN) else []
-            with output.staged(Path(out), inputs, stale) as folder:
+            with output.staged(Path(out), inputs, stale=[DRAWN], folders=[DRAWN] * self.draw) as folder:
                 self.write(folder)
 
     def write(self, folder: Path) -> None:
         super().write(folder)
         labels = self._labels(self.measurements) if self.draw else {}
         names = list(labels)
+        files = output.picture_names(names, ".jpg")
         step = len(names) + 1 if self.images.video else 200  # a batch's pictures are held until they are written
         for first in range(0, len(names), step):
             batch = {name: labels[name] for name in names[first : first + step]}
             for name, data in self.images.revisit(partial(_file, self.reader, batch), batch, "").items():
-                path = folder.joinpath(DRAWN, *(one for one in f"{name}.jpg".split("/") if one.strip(".")))
+                path = folder / DRAWN / files[name]
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(data)
 

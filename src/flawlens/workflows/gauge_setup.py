@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from flawlens.arrays import Array
@@ -14,6 +13,7 @@ from flawlens.formats import stored
 from flawlens.formats.gauge_spec import Location, Spec, read_spec, sensed
 from flawlens.quality.calibration import Calibration
 from flawlens.words import listing
+from flawlens.workflows import arguments
 from flawlens.workflows.calibration_result import CalibrationFit
 
 
@@ -60,7 +60,7 @@ class Setup:
 def build(
     box: Any, path: Any, calibration: Any, mm_per_pixel: float | None, reference: str | None, uncalibrated: bool
 ) -> Setup:
-    spec = Spec({"": Location(_box(box))}) if path is None else read_spec(Path(path))
+    spec = Spec({"": Location(arguments.box(box, "--box", least=8))}) if path is None else read_spec(Path(path))
     home = Path() if path is None else Path(path).parent
     if reference is not None:
         spec.reference = str(Path(reference).resolve() if Path(reference).is_file() else reference)
@@ -83,17 +83,6 @@ def build(
     if (calibration or mm_per_pixel) and not used:
         raise InputError(f"{path}: it leaves no gap for --calibration or --mm-per-pixel. Change the scale there.")
     return Setup(spec, measures, files, home)
-
-
-def _box(given: Any) -> tuple[int, int, int, int]:
-    try:
-        numbers = re.split(r"[,;\s]+", given.strip("()[] ")) if isinstance(given, str) else list(given)
-        box = msgspec.convert({"box": [round(float(one)) for one in numbers]}, Location).box
-    except (ValueError, TypeError, OverflowError, msgspec.MsgspecError) as error:
-        expected = "X,Y,W,H in pixels from the top left, with sides of 8 or more"
-        raise InputError(f"--box must be {expected}, not {given}.") from error
-    assert not isinstance(box, dict)
-    return box
 
 
 def _cameras_of(calibration: Calibration, cameras: list[str], name: str) -> dict[str, str]:

@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from flawlens import images, output
 from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
@@ -26,9 +25,10 @@ from flawlens.quality.caliper import NoReadingError, inside
 from flawlens.quality.probes import FAILED, OK, Probe, Reading, read_frame
 from flawlens.samples import Sample
 from flawlens.words import count, listing
-from flawlens.workflows.gauge_result import DRAWN, STATUSES, Measurements, Reader, camera_column
+from flawlens.workflows.gauge_result import STATUSES, Measurements, Reader, camera_column
 from flawlens.workflows.gauge_setup import Measure, Setup
 from flawlens.workflows.image_set import ImageSet
+from flawlens.workflows.readings_table import natural
 
 Frame: TypeAlias = dict[tuple[str, str], Reading]
 
@@ -54,12 +54,11 @@ def build(
     options: Options,
     workers: Workers,
     bits: int | None,
-    out: str | Path | None,
     draw: bool,
 ) -> Measurements:
     account, naming = Account(), Naming(setup.spec)
     extra = None if table is None else read_table(table, options)
-    pictures = ImageSet.of(source, account, workers, bits, _drawn_before(out, draw))
+    pictures = ImageSet.of(source, account, workers, bits)
     if isinstance(source, str | Path):
         account.sides["images"] = {"path": str(Path(source).resolve())}
     views: dict[tuple[str, str], dict[str, Probe]] = defaultdict(dict)
@@ -102,22 +101,6 @@ def _view(setup: Setup, measure: Measure, camera: str) -> tuple[str, str]:
     return camera, measure.location if "{location}" in setup.spec.names else ""
 
 
-def _drawn_before(out: str | Path | None, draw: bool) -> frozenset[Path]:
-    """An earlier run's pictures, which are no parts even if --out lies among the images."""
-    if out is None or not (folder := Path(out) / DRAWN).exists():
-        return frozenset()
-    if output.earlier_summary(Path(out)).get(DRAWN):
-        return frozenset((folder / name).resolve() for name in images.files(folder))
-    if draw:
-        raise InputError(f"{folder}: the gauge did not write this, and --draw would replace it. Choose another --out.")
-    return frozenset()
-
-
-def _natural(text: str) -> list[Any]:
-    """A key that puts part 9 before part 10."""
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", text.casefold()))]
-
-
 def _shots(
     names: list[str], naming: Naming, setup: Setup, views: dict[tuple[str, str], Any], account: Account
 ) -> dict[str, Shot]:
@@ -134,7 +117,7 @@ def _shots(
         same = listing(name for name in twice if shots[name] == shots[twice[0]])
         raise InputError(f'{same} are one part and one camera by names = "{setup.spec.names}". Tell them apart there.')
     shots |= {name: shots[name]._replace(part=name) for name in twice}
-    return dict(sorted(shots.items(), key=lambda item: (_natural(item[1].part), item[1])))
+    return dict(sorted(shots.items(), key=lambda item: (natural(item[1].part), item[1])))
 
 
 def _references(view: tuple[str, str], shots: dict[str, Shot], setup: Setup, pictures: ImageSet) -> Iterator[Any]:

@@ -1,4 +1,8 @@
-"""A table of readings as `calibrate` and `chart` take it: its numbers, and the measurements that it holds."""
+"""A table of readings as `gauge` writes it and `calibrate` and `chart` take it: its order, numbers and measurements."""
+
+import math
+import re
+from typing import Any
 
 import polars as pl
 
@@ -7,7 +11,19 @@ from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats.labels import Options
 from flawlens.formats.tables import Table, read_table
-from flawlens.words import count, listing
+from flawlens.words import count, listing, number
+
+
+def natural(text: str) -> list[Any]:
+    """A key that puts part 9 before part 10."""
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", text.casefold()))]
+
+
+def shown(value: float | None, spread: float | None = None) -> str:
+    """A value to the third digit of its spread."""
+    if value is None:
+        return "–"
+    return f"{value:,.{min(6, max(0, 2 - math.floor(math.log10(spread))))}f}" if spread else number(value, 5)
 
 
 def read(source: object, options: Options, account: Account) -> Table:
@@ -36,7 +52,8 @@ def numbers(table: Table, name: str) -> Array:
 def measurement_column(table: Table) -> str | None:
     """The column that says what each row of a long table measures, as `gauge` writes it."""
     named = (column for column in table.frame if column.name.lower() == "measurement")
-    return next((column.name for column in named if column.dtype == pl.String), None)
+    gauged = "status" in table.frame  # one part's rows all differ, as would a column that only numbers the rows
+    return next((one.name for one in named if one.dtype == pl.String and (gauged or not one.is_unique().all())), None)
 
 
 def only(table: Table, wanted: str) -> Table:

@@ -1,0 +1,108 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.api as sm
+
+import flawlens
+from flawlens import InputError, cli
+from flawlens.formats import stored
+from flawlens.quality.calibration import Calibration
+from tests.conftest import notes
+
+
+@pytest.fixture
+def table():
+    rng = np.random.default_rng(0)
+    gap, flush = rng.uniform(2, 6, 30), rng.uniform(-1, 1, 30)
+    seen = {"left": 4.5 * gap - 2 * flush, "right": 4.2 * gap + 2 * flush, "middle": 5 * gap}
+    return pl.DataFrame({"piece": range(1, 31), "gap": gap} | {k: rng.normal(v, 0.02) for k, v in seen.items()})
+
+
+@pytest.mark.parametrize(("name", "terms"), [("pontius", "x,x^2"), ("longley", ())])
+def test_nists_certified_values_to_ten_digits(name, terms, data):
+    known = json.loads((data / "statistics/published.json").read_text())[name]
+    fit = flawlens.calibrate(data / f"statistics/{name}.csv", "y", terms=terms).calibration
+    ours = [*(t.coefficient for t in fit.terms), *(t.standard_error for t in fit.terms), fit.residual_sd, fit.r_squared]
+    assert ours == pytest.approx([*known["B"], *known["se"], known["residual_sd"], known["r2"]], rel=1e-10, abs=0)
+
+
+def test_equation_3_is_the_default_and_equals_statsmodels(table):
+    result = flawlens.calibrate(table, "GAP")
+    assert [term.name for term in result.calibration.terms] == ["1", "left", "middle", "right", "left*right"]
+    design = table.select(pl.lit(1.0), "left", "middle", "right", both=pl.col("left") * pl.col("right")).to_numpy()
+    known = sm.OLS(table["gap"].to_numpy(), design).fit()
+    assert [term.coefficient for term in result.calibration.terms] == pytest.approx(known.params)
+    assert result.residuals["left_out_error"].to_numpy() == pytest.approx(known.get_influence().resid_press)
+    assert result.apply(table)["value"].to_numpy() == pytest.approx(known.fittedvalues)
+
+
+def test_a_group_is_left_out_whole(table):
+    table = table.with_columns(piece=pl.col("piece") // 3)
+    errors = flawlens.calibrate(table, "gap", group="piece").residuals["left_out_error"]
+    own = table["piece"] == 4
+    others = flawlens.calibrate(table.filter(~own), "gap").apply(table.filter(own))["value"]
+    assert errors.filter(own).to_list() == pytest.approx((table["gap"].filter(own) - others).to_list())
+
+
+def test_readings_out_of_range_and_cameras_that_disagree_are_flagged(table):
+    result = flawlens.calibrate(table, "gap")
+    assert result.apply(table)["in_range"].all()
+    found = result.apply({"left": [18, 36, 18, None], "middle": [20, 40, 23, 20], "right": [16.8, 33.6, 16.8, 16.8]})
+    assert found["in_range"].to_list() == [True, False, False, False]
+    assert found["value"][3] is None
+
+
+def test_a_typing_slip_and_an_empty_cell_are_named(table):
+    assert not flawlens.calibrate(table, "gap").to_dict()["outliers"]
+    table[6, "gap"], table[2, "left"] = table[6, "gap"] + 0.1, None
+    result = flawlens.calibrate(table, "gap")
+    assert (result.to_dict()["outliers"], result.calibration.rows) == ([7], 29)
+    assert "empty cell, left out: row 3" in notes(result)
+
+
+def test_grey_levels_to_density_through_the_saved_file(tmp_path):
+    density = np.linspace(0.1, 1, 8)
+    rows = "".join(f"{d:.4f};{250 * 10**-d:.6f}\n".replace(".", ",") for d in density)
+    (tmp_path / "wedge.csv").write_text(f"Step wedge\n\n<b>density;grey\n{rows}", encoding="utf-8-sig")
+    job = ["calibrate", f"{tmp_path}/wedge.csv", "--reference", "<b>density", "--terms", "log(grey)", "--unit", "D"]
+    assert cli.main([*job, "--out", str(tmp_path / "fit")]) == 0
+    assert "<b>density" not in (tmp_path / "fit/report.html").read_text()
+    saved = stored.load(tmp_path / "fit", "calibration", Calibration)
+    assert saved.apply({"grey": np.array([250 * 10**-0.5])})[0] == pytest.approx(0.5, abs=1e-4)
+
+
+def test_a_file_of_the_first_format_opens_and_a_newer_one_is_refused(tmp_path):
+    text = """{"schema": 1, "format": "flawlens calibration", "reference": "gap", "unit": "mm", "rows": 9,
+    "inputs": {"pixels": [10, 30]}, "residual_sd": 0.01, "r_squared": 0.99, "leave_one_out_rms": 0.02,
+    "terms": [{"name": "1", "factors": [], "coefficient": 1, "standard_error": 0},
+              {"name": "pixels^2", "factors": [{"input": "pixels", "power": 2}], "coefficient": 0.5}],
+    "bounds": [{"weights": [0.05], "low": 0.45, "high": 1.55}]}"""
+    (path := tmp_path / "calibration.json").write_text(text, encoding="utf-16")
+    values, covered = stored.load(path, "calibration", Calibration).apply({"pixels": np.array([20.0, 32.0])})
+    assert (values.tolist(), covered.tolist()) == ([201, 513], [True, False])
+    changes = {'"schema": 1': "Upgrade flawlens", '"format"': "not a calibration.json", '"input": "pixels': "not agree"}
+    for old, cause in changes.items():
+        path.write_text(text.replace(old, old + "0" if old[-1] != '"' else '"other"'))
+        with pytest.raises(InputError, match=cause):
+            stored.load(path, "calibration", Calibration)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (lambda t: t.head(5), {}, "Measure 6 or more"),
+        (lambda t: t.with_columns(right=2 * pl.col("left")), {}, "left and right follow from one another"),
+        (lambda t: t.with_columns(gap=1), {}, "gap is the same in every row"),
+        (lambda t: t.with_columns(left=pl.col("left") - 20), {"terms": "log(left)"}, "has no value"),
+        (lambda t: t.with_columns(left=pl.Series([*"123456789", "12,5 px"] * 3)), {}, "'12,5 px'"),
+        (lambda t: t.with_columns(measurement=pl.Series(["a", "b"] * 15)), {}, "Choose one with --measurement"),
+        (lambda t: t.select("piece", "gap"), {}, "Name them with --inputs"),
+        (lambda t: t, {"terms": "left*top"}, "top is not one of its columns"),
+        (lambda t: t, {"inputs": "gap"}, "cannot also be an input"),
+    ],
+)
+def test_bad_input_is_named(change, options, cause, table):
+    with pytest.raises(InputError, match=cause):
+        flawlens.calibrate(change(table), "gap", **options)

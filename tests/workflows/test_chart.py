@@ -1,0 +1,224 @@
+import json
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import flawlens
+from flawlens import InputError, cli
+from tests.conftest import notes
+
+STEADY = np.random.default_rng(3).normal(10, 1, 60).round(3).tolist()
+
+
+@pytest.fixture
+def known(data):
+    return json.loads((data / "statistics/published.json").read_text())
+
+
+@pytest.fixture
+def rings(data):
+    return lambda **options: flawlens.chart(
+        data / "statistics/qcc/pistonrings.csv", "diameter", subgroup="sample", baseline=25, **options
+    )
+
+
+def facts(result):
+    return result.to_dict()["charts"][0]
+
+
+def alarms(result):
+    return result.points.filter("alarm")["point"].to_list()
+
+
+def test_nists_ewma(data, known):
+    path, nist = data / "statistics/nist_ewma.csv", known["nist_ewma"]
+    points = flawlens.chart(path, "y", smoothing=0.3, target=50, sigma=nist["s"], limits="steady").points
+    assert points["statistic"].to_list() == pytest.approx(pl.read_csv(path)["published_ewma"].to_list(), abs=0.0051)
+    assert points.select("lower", "upper").to_numpy() == pytest.approx(
+        np.tile([nist["LCL"], nist["UCL"]], (20, 1)), abs=1e-4
+    )
+    assert not points["alarm"].any()
+
+
+def test_the_piston_rings_limits_and_capability(rings, known):
+    book, result = known["pistonrings_first_25"], rings(kind="xbar", lsl=73.95, usl=74.05)
+    found, last = facts(result), result.points.row(-1, named=True)
+    assert (round(found["centre"], 5), round(found["sigma"], 9)) == (book["center"], book["sigma"])
+    assert [round(last[key], 5) for key in ("lower", "upper")] == book["xbar_limits"]
+    assert (last["spread_lower"], last["spread_upper"]) == pytest.approx((0, 0.04812533), abs=2e-7)
+    assert {key: round(found["capability"][key], 2) for key in book if key[0] == "C"}.items() <= book.items()
+    assert (alarms(result), found["first_alarm"]) == ([37, 38, 39], 37)
+    assert found["capability_since"]["Ppk"] < 1.2 < found["capability"]["Ppk"]
+    assert "the mean of the subgroups&#39; ranges over d2" in result.to_html()
+    limits = rings().points.select(pl.col("lower", "upper").round(5))
+    assert all(list(limits.row(int(at) - 1)) == pair for at, pair in book["ewma_lambda0.2_3sigma_limits"].items())
+
+
+def test_the_s_chart_has_the_tables_factors(rings, data):
+    deviation = pl.read_csv(data / "statistics/qcc/pistonrings.csv").head(125)["diameter"].to_numpy().reshape(25, 5)
+    mean, row = deviation.std(axis=1, ddof=1).mean(), rings(kind="xbar-s").points.row(0, named=True)
+    assert [(row["upper"] - row["centre"]) / mean, row["spread_upper"] / mean] == pytest.approx(
+        [1.427, 2.089], abs=5e-4
+    )
+
+
+def test_qccs_individuals_and_p_chart(data):
+    folder = data / "statistics/qcc"
+    single = flawlens.chart(folder / "viscosity.csv", "viscosity", kind="individuals", baseline=20)
+    assert single.points.select("lower", "upper").row(0) == pytest.approx((32.56504, 35.61096), abs=5e-6)
+    assert (alarms(single), facts(single)["spread_alarms"]) == ([4], [4])
+    juice = flawlens.chart(folder / "orangejuice.csv", "D", kind="p", size="size", baseline=30)
+    assert juice.points.select("lower", "upper").row(0) == pytest.approx((0.05242755, 0.4102391), abs=5e-8)
+    assert alarms(juice) == [15, 23, 41]
+
+
+def test_a_p_chart_of_verdicts_equals_one_of_counts():
+    counts, sizes = [2, 0, 3, 9], [20, 10, 40, 10]
+    verdicts = [word for bad, size in zip(counts, sizes, strict=True) for word in ["NOK"] * bad + ["OK"] * (size - bad)]
+    table = {"verdict": verdicts, "lot": np.repeat(range(4), sizes), "image": [f"{at}.png" for at in range(80)]}
+    parts = flawlens.chart(table, "verdict", kind="p", subgroup="lot", failure="nok", baseline=3)
+    whole = flawlens.chart({"bad": counts, "of": sizes}, "bad", kind="p", size="of", baseline=3)
+    assert parts.points.drop("label", "images").equals(whole.points.drop("label"))
+    assert whole.points["upper"][1] == pytest.approx(5 / 70 + 3 * (5 / 70 * 65 / 70 / 10) ** 0.5)
+    assert facts(parts)["alarms"][0]["images"] == [f"{at}.png" for at in range(70, 79)]
+
+
+@pytest.mark.parametrize("options", [{}, {"kind": "individuals"}, {"kind": "xbar", "subgroup": 2}])
+def test_limits_never_move_when_rows_are_added(options):
+    before = flawlens.chart({"x": STEADY}, "x", baseline=20, **options).points
+    after = flawlens.chart({"x": STEADY + [30.0] * 9}, "x", baseline=20, **options).points
+    assert after.head(len(before)).equals(before)
+    assert after["alarm"][-1]
+
+
+def test_a_saved_baseline_and_the_gate(tmp_path):
+    for name, values in {"old": STEADY, "same": STEADY[::-1], "new": [*STEADY[:10], 15]}.items():
+        pl.DataFrame({"x": values}).write_csv(tmp_path / f"{name}.csv")
+
+    def run(name, *words):
+        return cli.main(["chart", f"{tmp_path}/{name}.csv", "--column", "x", "--out", str(tmp_path / "out"), *words])
+
+    assert run("old", "--kind", "individuals", "--usl", "14", "--width", "4.5") == 0
+    saved, first = (tmp_path / "out/baseline.json").read_text(), pl.read_csv(tmp_path / "out/points.csv")
+    reuse = "--baseline", str(tmp_path / "out/baseline.json"), "--fail-on-alarm"
+    assert (run("same", *reuse), run("new", *reuse)) == (0, 1)
+    assert pl.read_csv(tmp_path / "out/points.csv")["upper"][0] == first["upper"][0]
+    found = json.loads((tmp_path / "out/summary.json").read_text())["charts"][0]
+    assert (found["limits_from"], found["capability"]["outside"], "Cp" in found["capability"]) == ("saved", 1, False)
+    assert (tmp_path / "out/baseline.json").read_text() == saved
+
+
+def test_a_baseline_of_the_first_format_opens(tmp_path):
+    (path := tmp_path / "b.json").write_text(
+        '{"schema": 1, "format": "flawlens baseline", "column": "x", "kind": "ewma", "smoothing": 0.5, "width": 3,'
+        '"limits": "exact", "series": {"": {"centre": 10, "sigma": 2, "estimator": "stated"}}}'
+    )
+    assert flawlens.chart({"x": [12]}, "x", baseline=path).points.select("statistic", "upper").row(0) == (11, 13)
+    with pytest.raises(InputError, match="baseline is of x, not y"):
+        flawlens.chart({"y": [12]}, "y", baseline=path)
+    with pytest.raises(InputError, match="no limits for gap"):
+        flawlens.chart({"x": [1, 2], "measurement": ["gap"] * 2}, "x", baseline=path)
+
+
+def test_measurements_are_never_mixed():
+    table = pl.DataFrame({"measurement": ["gap", "flush"] * 30, "value": np.add(STEADY, [0, 50] * 30)})
+    result = flawlens.chart(table, "value", baseline=20)
+    alone = flawlens.chart(table[1::2].select("value"), "value", baseline=20).points
+    assert result.points.filter(measurement="flush").drop("measurement").equals(alone)
+    assert flawlens.chart(table, "value", baseline=20, measurement="Flush").points.drop("measurement").equals(alone)
+    one_part = table.head(2).with_columns(status=pl.lit("ok"))
+    assert flawlens.chart(one_part, "value", baseline=result).points["centre"].to_list() == pytest.approx(
+        [10, 60], abs=1
+    )
+    with pytest.raises(InputError, match="cannot hold for gap and flush alike"):
+        flawlens.chart(table, "value", usl=70)
+    dead = table.with_columns(value=pl.when(measurement="gap").then("value"))
+    assert flawlens.chart(dead, "value", fail_on_alarm=True).to_dict().items() >= {"gate_failed": True}.items()
+
+
+def test_gaps_carry_the_state_and_break_moving_ranges():
+    result = flawlens.chart({"x": [1, 2, None, 50, 53, float("nan")]}, "x", kind="individuals")
+    assert result.points["spread"].to_list() == [None, 1, None, None, 3, None]
+    assert facts(result)["sigma"] == pytest.approx(2 / 1.128)
+    assert "2 readings missing" in notes(result)
+    stated = {"target": 10, "sigma": 1}
+    holed = flawlens.chart({"x": [None, *STEADY[:5], None, None, *STEADY[5:]]}, "x", **stated).points
+    columns = "statistic", "lower", "upper", "alarm"
+    assert (
+        holed.drop_nulls().select(columns).equals(flawlens.chart({"x": STEADY}, "x", **stated).points.select(columns))
+    )
+    assert holed.select(columns).row(6) == (None, None, None, False)
+
+
+def test_unequal_subgroups_and_a_subgroup_of_one():
+    result = flawlens.chart({"x": [1, 3, 9, 2, 3, 4, 5], "g": list("aabcccc")}, "x", kind="xbar", subgroup="g")
+    sigma = (2 / 1.128 + 3 / 2.059) / 2
+    assert result.points["upper"].to_list() == pytest.approx([27 / 7 + 3 * sigma / n**0.5 for n in (2, 1, 4)])
+    assert result.points["spread"].to_list() == [2, None, 3]
+    ones = flawlens.chart({"x": STEADY}, "x", kind="xbar-r", subgroup=1)
+    assert ones.points.equals(flawlens.chart({"x": STEADY}, "x", kind="individuals").points)
+    assert "charted as individuals" in notes(ones)
+
+
+@pytest.mark.parametrize("options", [{}, {"kind": "individuals"}, {"kind": "xbar-s", "subgroup": 3}])
+def test_a_constant_series(options, tmp_path):
+    result = flawlens.chart({"x": [0.1] * 31}, "x", lsl=0, usl=1, out=tmp_path, **options)
+    assert (facts(result)["capability"], result.headline) == (None, "No alarm in x")
+    assert "does not vary" in notes(result)
+    with pytest.raises(InputError, match="State --sigma"):
+        flawlens.chart({"x": [0.1] * 30 + [0.2]}, "x", baseline=10, **options)
+
+
+def test_other_layouts_give_the_same_points():
+    days = [date(2025, 1, 1) + timedelta(at // 3) for at in range(60)]
+    table, columns = pl.DataFrame({"day": days, "x": STEADY}), ["statistic", "lower", "spread"]
+    named = table.select("x", lot=pl.format("lot {}", pl.int_range(60) // 3))
+    wide = pl.DataFrame(np.reshape(STEADY, (20, 3)), ["a", "b", "c"])
+    runs = [
+        flawlens.chart(source, column, kind="xbar", baseline=8, **options).points.select(columns).to_numpy()
+        for source, column, options in [
+            (table, "x", {"subgroup": "day"}),
+            (table.reverse(), "x", {"subgroup": "day"}),
+            (named.sort("x"), "x", {"subgroup": "lot", "order": "lot"}),
+            (table, "x", {"subgroup": "3"}),
+            (wide, "a,b,c", {"subgroup": 1}),
+        ]
+    ]
+    assert all(run == pytest.approx(runs[0]) for run in runs)
+
+
+def test_a_long_series_keeps_its_one_spike_in_a_small_page():
+    values = np.random.default_rng(0).uniform(size=200_000)
+    values[123_456] = 9
+    page = flawlens.chart({"<i>x": values}, "<i>x", kind="individuals", width=5).to_html()
+    assert len(page) < 200_000
+    assert "<title>123457: 9</title>" in page
+    assert "<i>" not in page
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "cause"),
+    [
+        (STEADY, {"baseline": 61}, "fewer than --baseline 61"),
+        (STEADY, {"baseline": 1}, "2 or more"),
+        (STEADY, {"smoothing": 0}, "--smoothing"),
+        (STEADY, {"sigma": float("nan")}, "--sigma"),
+        (STEADY, {"lsl": 2, "usl": 1}, "below --usl"),
+        (STEADY, {"kind": "xbar"}, "needs --subgroup"),
+        (STEADY, {"kind": "individuals", "smoothing": 0.1}, "does not go with"),
+        (STEADY, {"kind": "p", "size": 50}, "must count failures"),
+        (STEADY, {"images": "."}, "needs a column called image"),
+        ([3, 4], {"kind": "p"}, "needs --size"),
+        (["OK", "NOK"], {"kind": "p", "subgroup": 2}, "--failure"),
+        ([1.0], {}, "State it with --sigma"),
+        ([None, None], {}, "no reading"),
+        (["1.5", "2", "ERR"], {}, "'ERR'"),
+        ([1, float("inf")], {}, "'inf'"),
+        ([1, None, 2], {"subgroup": "x"}, "merged cells"),
+    ],
+)
+def test_bad_input_is_named(values, options, cause):
+    with pytest.raises(InputError, match=cause):
+        flawlens.chart({"x": values}, "x", **options)
