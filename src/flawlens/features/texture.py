@@ -1,0 +1,53 @@
+"""The numbers of a whole image: Haar norms, brightness, contrast, sharpness and co-occurrence texture."""
+
+import cv2
+import numpy as np
+
+from flawlens.arrays import Array
+
+HAAR = ["haar_horizontal", "haar_vertical", "haar_diagonal"]
+TEXTURE = ["texture_contrast", "texture_homogeneity", "texture_correlation", "texture_entropy"]
+NAMES = [*HAAR, "brightness", "contrast", "sharpness", *TEXTURE]
+
+LEVELS = 64
+_GREYS = np.arange(LEVELS, dtype=np.float64)
+_STEPS = np.square(np.subtract.outer(_GREYS, _GREYS)).ravel()
+_WEIGHTS = np.array([_STEPS, 1 / (1 + _STEPS)])
+
+
+def grey(pixels: Array) -> Array:
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
+
+
+def measure(pixels: Array) -> list[float]:
+    """The `NAMES` of an 8-bit grey image. Sharpness is the RMS gradient over the contrast: light cancels out."""
+    brightness, contrast = (float(value.item()) for value in cv2.meanStdDev(pixels))
+    energy = sum(cv2.norm(slope, cv2.NORM_L2SQR) for slope in cv2.spatialGradient(pixels))
+    sharpness = (energy / pixels.size) ** 0.5 / 8 / contrast if contrast > 1e-6 else np.nan
+    return [*haar_norms(pixels), brightness, contrast, sharpness, *co_occurrence(pixels)]
+
+
+def haar_norms(pixels: Array) -> list[float]:
+    """Frobenius norms of the level-1 details (the paper's Appendix D). An odd side repeats its last line."""
+    even = cv2.copyMakeBorder(pixels, 0, len(pixels) % 2, 0, pixels.shape[1] % 2, cv2.BORDER_REPLICATE)
+    sums, steps = (
+        cv2.split(join(even[::2], even[1::2], dtype=cv2.CV_16S).reshape(len(even) // 2, -1, 2))
+        for join in (cv2.add, cv2.subtract)
+    )
+    return [cv2.norm(detail) / 2 for detail in (steps[0] + steps[1], sums[0] - sums[1], steps[0] - steps[1])]
+
+
+def co_occurrence(pixels: Array) -> list[float]:
+    """Haralick's `TEXTURE` of one symmetric matrix of `LEVELS` greys, over neighbours across and down."""
+    pairs = np.zeros((LEVELS, LEVELS))
+    for first, second in ((pixels[:, :-1], pixels[:, 1:]), (pixels[:-1], pixels[1:])):
+        if first.size:
+            pairs += cv2.calcHist([first, second], [0, 1], None, [LEVELS, LEVELS], [0, 256, 0, 256])
+    if not (total := pairs.sum()):
+        return [np.nan] * len(TEXTURE)
+    pairs = (pairs + pairs.T) / (2 * total)
+    contrast, homogeneity = (_WEIGHTS @ pairs.ravel()).tolist()
+    single, seen = pairs.sum(axis=0), pairs[pairs > 0]
+    variance = float(single @ np.square(_GREYS - single @ _GREYS))
+    correlation = 1 - contrast / (2 * variance) if variance > 1e-12 else np.nan
+    return [contrast, homogeneity, correlation, float(-seen @ np.log(seen)) + 0.0]

@@ -1,0 +1,45 @@
+"""Values that stand apart from the tail of the others, whatever that tail's weight.
+
+Beyond a threshold most distributions are near a generalised Pareto. Once that is straightened to an exponential,
+the gap below the j-th largest value, times j, is one more exponential draw (Renyi). Its p-value is averaged over the
+tail's weights by how well each fits the values below the gap.
+"""
+
+import numpy as np
+
+from flawlens.arrays import Array
+
+_LIGHT = np.array([0.8, 0.3, 0.1, 0])  # how fast the hazard rises, as a normal's does
+_HEAVY = np.array([0.04, 0.1, 0.2, 0.4, 0.8])  # how fast it falls
+_PRIOR = np.log([1, 1, 1, 0.5, 0.5, 0.3, 0.2, 0.1, 0.05])  # many values need less of it
+_FEWEST, _MOST_SHARE = 8, 0.15
+
+
+def spread(values: Array) -> float:
+    """A standard deviation that outliers do not move; where most values are equal, the plain one."""
+    return 1.4826 * float(np.median(np.abs(values - np.median(values)))) or float(values.std())
+
+
+def farthest(values: Array, rng: np.random.Generator) -> list[tuple[Array, float]]:
+    """The widest gaps in the distances from the median: the places beyond each, and a p-value allowing for all gaps."""
+    distinct = np.unique(values)
+    if len(values) < _FEWEST or len(distinct) < 2:
+        return []
+    steps = np.diff(distinct)
+    step = steps.min() if len(distinct) > 2 or steps[0] == 1 else 0.0  # of a gauge that rounds: its ties are spread out
+    away = np.abs(values - np.median(values) + step * rng.uniform(-0.5, 0.5, len(values)))
+    order, most = np.argsort(-away), int(_MOST_SHARE * len(values))
+    top, found = away[order], []
+    for above in 1 + np.argsort(np.diff(top[: most + 1]) * np.arange(1, most + 1))[:4]:
+        below = min(len(values) - above - 1, max(40, len(values) // 2), 300)
+        excess = top[above - 1 : above + below] - top[above + below]
+        excess = excess / max(excess[1:].mean(), 1e-9 * excess[0], 1e-300)
+        light, heavy = np.outer(_LIGHT, excess), np.outer(_HEAVY, excess)
+        straight = np.vstack([excess * (1 + light / 2), np.log1p(heavy) / _HEAVY[:, None]])
+        slope = np.vstack([np.log1p(light), -np.log1p(heavy)])
+        total = above * straight[:, 1] + straight[:, 1:].sum(axis=1) + 1e-290
+        fit = _PRIOR * min(0.8, 10 / np.sqrt(len(values))) - below * np.log(total) + slope[:, 1:].sum(axis=1)
+        gap = np.minimum(above * (straight[:, 0] - straight[:, 1]), 1e15 * total)
+        chance = np.average(np.exp(-below * np.log1p(gap / total)), weights=np.exp(fit - fit.max()))
+        found.append((order[:above], min(1.0, float(chance) * above * (above + 1))))
+    return found
