@@ -79,6 +79,7 @@ def test_a_gap_is_too_narrow_or_read_right(rng):
 
 def test_what_is_no_gap_gets_no_number(rng):
     gap = render(rng, 12)
+    assert status(render(rng, 1, contrast=-200, noise=0) - 180) == ("too_narrow", None)  # lit from behind
     assert status(gap, (0, 0, 60, 60)) == ("no_edge", None)
     assert status(gap, (100, 40, 60, 60)) == ("one_edge", None)
     assert status(gap, (150, 40, 60, 60)) == ("outside_image", None)

@@ -189,6 +189,14 @@ def test_other_layouts_give_the_same_points():
     assert all(run == pytest.approx(runs[0]) for run in runs)
 
 
+def test_a_total_row_is_no_reading_and_a_dead_gauge_fails_the_gate():
+    table = {"part": [*map(str, range(60)), "Total", "Average:"], "x": [*STEADY, sum(STEADY), 10]}
+    assert flawlens.chart(table, "x").points["value"].to_list() == STEADY
+    assert flawlens.chart({"x": [*STEADY, None]}, "x", baseline=60, fail_on_alarm=True).gate_failed
+    with pytest.raises(InputError, match="GAP and gap"):
+        flawlens.chart({"measurement": ["gap"] * 59 + ["GAP"], "x": STEADY}, "x")
+
+
 def test_a_long_series_keeps_its_one_spike_in_a_small_page():
     values = np.random.default_rng(0).uniform(size=200_000)
     values[123_456] = 9

@@ -122,7 +122,7 @@ class Probe:
 def read_frame(probes: dict[str, Probe], pixels: Array) -> dict[tuple[str, str], Reading]:
     """Every reading of one image, by location and kind. A black or blank frame fails them all."""
     readings = {(name, kind): one for name, probe in probes.items() for kind, one in probe.read(pixels).items()}
-    if any(one.edges for one in readings.values()):
+    if any(one.edges or one.status == "too_narrow" for one in readings.values()):
         return readings
     only_grey = all(kind == "grey" for _, kind in readings)  # an even surface may fill such a camera's view
     if is_black(pixels) or (not only_grey and is_blank(pixels)):

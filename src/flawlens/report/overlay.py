@@ -44,8 +44,10 @@ def drawn(pixels: Array, marks: Sequence[tuple[Reading, list[str]]], longest: in
             cv2.line(canvas, at(edge.start), at(edge.end), _EDGE, weight, cv2.LINE_AA, _FINE)
         for corner in reading.corners:
             cv2.circle(canvas, at(corner), 4 * weight << _FINE, _EDGE, weight, cv2.LINE_AA, _FINE)
-        x, y, across, _ = reading.boxes[0] if reading.boxes else (0, 0, 0, 0)
+        x, y, across, down = reading.boxes[0] if reading.boxes else (0, 0, 0, 0)
         left, top = (value >> _FINE for value in at((x + across, y)))
+        if any(left + cv2.getTextSize(one, cv2.FONT_HERSHEY_SIMPLEX, font, weight)[0][0] > size[0] for one in lines):
+            top = min(top + round(down * scale[1]) + 2, size[1] - round(48 * font * len(lines)))  # clear of the edges
         for words in lines:
             (wide, tall), below = cv2.getTextSize(words, cv2.FONT_HERSHEY_SIMPLEX, font, weight)
             start, top = max(0, min(left + 6, size[0] - wide - 6)), max(0, top)

@@ -132,8 +132,8 @@ def build(
     whole = np.asarray(np.isfinite(list(columns.values())).all(axis=0))
     account.name([f"row {at + 1}" for at in np.flatnonzero(~whole)], "row", "with an empty cell, left out")
     columns, rows = {name: values[whole] for name, values in columns.items()}, np.flatnonzero(whole) + 1
-    pieces = table.frame[group].filter(whole).cast(pl.String).to_list() if group else [None] * len(rows)
-    groups = encode(at if piece is None else piece for at, piece in enumerate(pieces))
+    pieces = table.frame[group].filter(whole).cast(pl.String).to_list() if group else []
+    groups = encode(at if piece is None else piece for at, piece in enumerate(pieces)) if group else rows
     truth = columns[reference]
     found = fit(terms, {name: columns[name] for name in names}, truth, groups, reference, unit)
     odd = np.isin(np.arange(len(rows)), found.outliers())

@@ -74,6 +74,10 @@ def split(table: Table, layout: Layout, shares: bool, account: Account) -> Itera
     keys = [name for name in dict.fromkeys(by) if name and name not in columns]
     for name in keys:
         _require_filled(table, name)
+        spellings = table.frame[name].unique().cast(pl.String).sort()
+        alike = spellings.filter(spellings.str.normalize("NFKC").str.to_lowercase().is_duplicated())
+        if len(alike) and "status" not in table.frame:
+            raise InputError(f"{table.where}: {name} holds {listing(alike)}. Spell them alike, or clearly apart.")
     pieces = table.frame.partition_by(keys, maintain_order=True) if keys else [table.frame]
     for frame in pieces:
         own = {name: str(frame[name][0]) for name in keys}

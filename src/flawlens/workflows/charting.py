@@ -19,7 +19,8 @@ from flawlens.words import count, listing
 from flawlens.workflows import chart_points, readings_table
 from flawlens.workflows.arguments import require
 from flawlens.workflows.chart_points import Layout, Series
-from flawlens.workflows.chart_result import Baseline, Chart, Charts, Standard
+from flawlens.workflows.chart_result import Baseline, Charts
+from flawlens.workflows.charted_series import Chart, Standard
 
 _FEW_POINTS, _LARGEST_RANGE = 20, 10
 

@@ -13,6 +13,8 @@ from flawlens.formats.labels import Options
 from flawlens.formats.tables import Table, read_table
 from flawlens.words import count, listing, number
 
+_SUMMARY = r"(?i)((grand |sub)?totals?|sum|average|avg|mean|median|std?\.? ?dev\w*|summe|gesamt|mittelwert)[.:]?"
+
 
 def natural(text: str) -> list[Any]:
     """A key that puts part 9 before part 10."""
@@ -33,7 +35,16 @@ def read(source: object, options: Options, account: Account) -> Table:
         raise InputError(f"{table.where}: it has no rows.")
     size = f"{count(len(table.frame), 'row')} and {count(table.frame.width, 'column')}."
     account.add(" ".join([size, *table.notes]))
+    while len(table.frame) > 1 and (title := _footer(table.frame)):
+        account.add(f"The row '{title}' below the readings is left out.")
+        table = table._replace(frame=table.frame.head(-1))
     return table
+
+
+def _footer(frame: pl.DataFrame) -> str | None:
+    """The title of the last row, if it is a spreadsheet's sum or mean of the others."""
+    titles = (one for one in frame if one.dtype == pl.String and re.fullmatch(_SUMMARY, one[-1] or ""))
+    return next((str(one[-1]) for one in titles if (one == one[-1]).sum() == 1), None)
 
 
 def numbers(table: Table, name: str) -> Array:
