@@ -33,6 +33,7 @@ def farthest(values: Array, rng: np.random.Generator) -> list[tuple[Array, float
     for above in 1 + np.argsort(np.diff(top[: most + 1]) * np.arange(1, most + 1))[:4]:
         below = min(len(values) - above - 1, max(40, len(values) // 2), 300)
         excess = top[above - 1 : above + below] - top[above + below]
+        excess[0] = max(excess[0] - step, excess[1])
         excess = excess / max(excess[1:].mean(), 1e-9 * excess[0], 1e-300)
         light, heavy = np.outer(_LIGHT, excess), np.outer(_HEAVY, excess)
         straight = np.vstack([excess * (1 + light / 2), np.log1p(heavy) / _HEAVY[:, None]])

@@ -77,8 +77,8 @@ class Long:
                 self.links[f"{name}, {column.name[6:]}"] = self._by_part(column.to_numpy(), rows, None).tolist()
             if shots:
                 self.links[name] = self.links[f"{name}, {shots[len(shots) // 2].name[6:]}"]
-        others = frame.select(name for name in frame.columns if not _OWN.fullmatch(name))
-        parts = others.with_columns(pl.Series("value", self.row)).group_by("value", maintain_order=True)
+        others = [name for name in frame.columns if not _OWN.fullmatch(name)]
+        parts = frame.select(*others, value=pl.Series(self.row)).group_by("value", maintain_order=True)
         varying = parts.agg(pl.all().drop_nulls().n_unique() > 1).drop("value")
         mixed = [one.name for one in varying if one.any() and not frame[one.name].dtype.is_temporal()]
         account.name(mixed, "column", "left out, since a part has several values in it", warning=False)

@@ -5,7 +5,7 @@ import numpy as np
 from flawlens.arrays import Array, encode, starts
 from flawlens.statistics.serial import Regressions, chance_of_mean
 
-_MOST_SHOTS = 12
+_MOST_SHOTS, _SEARCHED = 12, 5000
 _PIECES = 24  # a few large groups are cut into about this many, for comparisons inside them
 
 
@@ -43,15 +43,14 @@ def shots_in_a_row(table: Array) -> int:
 
     Repeats show as steps that are small but for every k-th. Unlike a saw tooth's, those go either way.
     """
-    steps, best = np.diff(table, axis=0), (0.0, 1)
-    steps = steps[:, (~np.isnan(steps)).mean(axis=0) > 0.5] if len(steps) else steps
+    steps, best = np.diff(table[:_SEARCHED], axis=0), (0.0, 1)
+    steps = steps[:, np.sum(~np.isnan(steps), axis=0) > len(steps) / 2]
+    steps = np.nan_to_num(steps)
     for shots in range(2, min(_MOST_SHOTS, len(table) // 6) + 1) if steps.size else ():
-        phase, sizes = np.arange(len(steps)) % shots, np.ma.masked_invalid(steps)
-        means = np.ma.array([sizes[at::shots].mean(axis=0) for at in range(shots)]).filled(0)
-        sizes = np.abs(sizes - means[phase])
-        sizes = (sizes / (sizes.mean(axis=0) + 1e-300)).mean(axis=1).filled(1)
-        between = phase == shots - 1
-        ranks = np.argsort(np.argsort(sizes)) / len(sizes) - 0.5
+        phase = np.arange(len(steps)) % shots
+        sizes = np.abs(steps - np.array([np.median(steps[at::shots], axis=0) for at in range(shots)])[phase])
+        sizes, between = (sizes / (sizes.mean(axis=0) + 1e-300)).mean(axis=1), phase == shots - 1
+        ranks = np.argsort(np.argsort(sizes, kind="stable")) / len(sizes) - 0.5
         z = ranks[between].mean() * np.sqrt(12 * between.sum() / (1 - 1 / shots))  # Wilcoxon's
         if z > 3.3 and np.median(sizes[between]) > 1.3 * np.median(sizes[~between]):
             best = max(best, (z, shots))

@@ -85,7 +85,7 @@ def _one_cause(study: Study, one: Feature, other: Feature) -> bool:
 def _cause(study: Study, members: list[Feature]) -> tuple[str | None, Feature]:
     """What in the imaging explains a pattern, if anything does, and the feature that shows it best.
 
-    Light scales brightness and contrast alike and leaves the topics alone. Blur takes more sharpness than contrast.
+    Light scales brightness and contrast alike and leaves the topics alone. Blur takes sharpness with the contrast.
     """
     levels = [feature for feature in members if feature.kind not in ("spread", "unsteady")] or members
     lead, of = levels[0], {feature.variable: feature for feature in levels}
@@ -99,7 +99,11 @@ def _cause(study: Study, members: list[Feature]) -> tuple[str | None, Feature]:
         light, contrast, focus = moves["brightness"], abs(moves["contrast"][0]), moves["sharpness"]
         if (abs(light[0]) >= contrast / 2 and light[1] >= least) or (named and "brightness" in of):
             return "brightness", of.get("brightness", lead)
-        if (-focus[0] if lead.kind in IN_TIME else abs(focus[0])) > contrast and focus[1] >= least and _softer(moves):
+        if (
+            (-focus[0] if lead.kind in IN_TIME else abs(focus[0])) > contrast / 3
+            and focus[1] >= least
+            and _softer(moves)
+        ):
             return "sharpness", of.get("sharpness", lead)
     return "setting" if named else None, lead
 

@@ -1,7 +1,8 @@
 """The patterns that are looked for, each as a set of regression designs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Pattern:
     trials: float  #: how many tests its best alternative stands for
     cost: float = 0  #: the parameters that choosing the alternative takes, beside its terms
     whole: Array | None = None  #: the terms that describe it, if they are not those of the best alternative
+    refine: Callable[[Array, Array], Array] | None = None  #: or else better ones, from the scores and those
 
 
 def of_factor(factor: Factor, rng: np.random.Generator) -> list[Pattern]:
@@ -68,24 +70,46 @@ def in_time(rows: Array) -> list[Pattern]:
     ]
 
 
+def _gain(sums: Array, rows: Array, size: int) -> Array:
+    """What a mean of their own explains, for sets of so many rows with these sums of centred scores."""
+    return np.asarray(sums**2 / (rows * (size - rows)))
+
+
 def best_shift(scores: Array) -> Pattern:
     """The one shift that fits best. It stands for a test of every place, of which neighbours nearly agree."""
     size = len(scores)
     before = np.arange(_FEWEST, size - _FEWEST + 1)
-    gain = np.cumsum(scores - scores.mean())[before - 1] ** 2 / (before * (size - before))
+    gain = _gain(np.cumsum(scores - scores.mean())[before - 1], before, size)
     return Pattern("shift", "", (np.arange(size) >= before[gain.argmax()])[None, None] * 1.0, size, 2)
 
 
-def best_stretch(scores: Array, rough: Array) -> Array:
-    """A stretch, with each end moved to where it fits best."""
+def best_stretch(scores: Array) -> Pattern:
+    """The stretch that fits best, sought on a grid and then end by end. It stands for a test of every one."""
     sums, size = np.r_[0, np.cumsum(scores - scores.mean())], len(scores)
-    start, stop = np.flatnonzero(rough)[[0, -1]] + (0, 1)
-    for _ in range(3):
-        ends = np.arange(start + _FEWEST, size)
-        stop = ends[np.argmax((sums[ends] - sums[start]) ** 2 / ((ends - start) * (size - ends + start)))]
-        ends = np.arange(1, stop - _FEWEST + 1)
-        start = ends[np.argmax((sums[stop] - sums[ends]) ** 2 / ((stop - ends) * (size - stop + ends)))]
-    return np.array([(start <= np.arange(size)) & (np.arange(size) < stop)], dtype=float)
+    starts = stops = np.unique(np.linspace(1, size - 1, 150).astype(int))
+    for turn in range(5):
+        lengths = stops - starts[:, None]
+        gain = _gain(sums[stops] - sums[starts, None], lengths.clip(1), size) * (lengths >= _FEWEST)
+        first, last = np.unravel_index(gain.argmax(), gain.shape)
+        start, stop, every = starts[first], stops[last], np.arange(1, size)
+        starts, stops = (every, stop[None]) if turn % 2 else (start[None], every)
+    inside = (start <= np.arange(size)) & (np.arange(size) < stop)
+    return Pattern("stretch", "", inside[None, None] * 1.0, size**2 / 3, 4)
+
+
+def _best_region(points: Array, known: Array, scores: Array, rough: Array) -> Array:
+    """The disc that fits best, of those about the middle of a rough region or about one of its places."""
+    centred, inside = scores - scores.mean(), np.unique(points[rough[0] > 0], axis=0)
+    best, middle = (0.0, rough), inside.mean(axis=0)
+    for centre in (middle, *inside[:: len(inside) // 20 + 1], *(inside[:: len(inside) // 20 + 1] + middle) / 2):
+        apart = np.where(known, np.square(points - centre).sum(axis=1), np.inf)
+        order = np.argsort(apart)[: known.sum() // 2 + 1]
+        sizes = np.flatnonzero(np.diff(apart[order]) > 1e-9) + 1
+        if len(sizes := sizes[sizes >= _FEWEST]):
+            gain = _gain(np.cumsum(centred[order])[sizes - 1], sizes, len(scores))
+            near = apart <= apart[order[sizes[gain.argmax()] - 1]]
+            best = max(best, (gain.max(), near[None] * 1.0), key=lambda option: option[0])
+    return best[1]
 
 
 def best_cycle(scores: Array, rows: Array) -> tuple[Pattern, float]:
@@ -125,4 +149,5 @@ def over_position(position: tuple[Factor, ...], rows: Array) -> Iterator[Pattern
         nearest = np.minimum(nearest, apart)
         centre = nearest.argmax()
     if regions:
-        yield Pattern("region", "", np.array(list(regions.values()), dtype=float)[:, None], 1.5 * len(regions), 3)
+        designs = np.array(list(regions.values()), dtype=float)[:, None]
+        yield Pattern("region", "", designs, 1.5 * len(regions), 3, refine=partial(_best_region, points, known))

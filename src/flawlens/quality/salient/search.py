@@ -122,7 +122,7 @@ class _Search:
             scores, options, period = normal_scores(values, self.rng), list(on.fixed), 0.0
             if any(pattern.kind == "shift" for pattern, _ in options):
                 cycle, period = patterns.best_cycle(scores, on.rows)
-                options += [on.prepared(patterns.best_shift(scores)), on.prepared(cycle)]
+                options += map(on.prepared, (patterns.best_shift(scores), patterns.best_stretch(scores), cycle))
             tried, chance = [], dict[tuple[str, str], float]()
             for pattern, tests in options:
                 key = (name := _SEARCH_OF.get(pattern.kind, "factor"), pattern.about)
@@ -158,7 +158,7 @@ class _Search:
     def _describe(pattern: Pattern, best: Array, values: Array, scores: Array) -> tuple[float, Array]:
         """Schwarz's criterion of a pattern, and its fitted values."""
         terms = pattern.whole if pattern.whole is not None else best
-        terms = patterns.best_stretch(scores, best[0]) if pattern.kind == "stretch" else terms
+        terms = pattern.refine(scores, best) if pattern.refine else terms
         fitted = _fit(values, terms)
         error = np.abs(values - fitted).clip(max=4 * (_scatter(values) or values.std())).mean() + 1e-9 * values.std()
         cost = (1 if pattern.kind == "correlation" else len(terms)) + pattern.cost

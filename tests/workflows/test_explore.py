@@ -1,0 +1,176 @@
+import json
+
+import cv2
+import numpy as np
+import polars as pl
+import pytest
+
+import flawlens
+from benchmarks import studies
+from flawlens.errors import InputError
+from flawlens.simulation import weld_sections
+from tests.conftest import notes
+from tests.report.test_browser import HOSTILE, browser, opened  # noqa: F401
+
+
+def surfaces(number=120, **changes):
+    """Images named in order, of which `changes[name] = (rows, function)` alter some."""
+    rng = np.random.default_rng(5)
+    pixels = [studies.surface(rng) for _ in range(number)]
+    for rows, change in changes.values():
+        for row in rows:
+            pixels[row] = change(pixels[row])
+    noisy = ((one + rng.normal(0, 1, one.shape)).clip(0, 255).astype(np.uint8) for one in pixels)
+    return {f"{at}.png": one for at, one in enumerate(noisy)}
+
+
+def blur(pixels):
+    return cv2.GaussianBlur(pixels, (0, 0), 2.5)
+
+
+def spot(pixels):
+    return pixels + 60 * cv2.circle(np.zeros_like(pixels), (14, 30), 7, 1, -1)
+
+
+def told(result):
+    return [(one.kind, one.cause) for one in result.hypotheses]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_weld_shapes_and_their_order_are_recovered(seed, tmp_path):
+    weld_sections.write(tmp_path, seed=seed)
+    result = flawlens.explore(tmp_path, references=tmp_path / "references", out=tmp_path / "out")
+    summary, table = json.loads((tmp_path / "out/summary.json").read_text()), pl.read_csv(tmp_path / "out/images.csv")
+    assert [one["name"] for one in summary["topics"]] == list(weld_sections.SHAPES)
+    assert [one.share for one in result.topics] == pytest.approx(
+        [s for s, *_ in weld_sections.SHAPES.values()], abs=0.02
+    )
+    assert table.columns[:4] == ["image", "haar_horizontal", "haar_vertical", "haar_diagonal"]
+    main = table.select(f"topic_{at}" for at in range(1, 6)).to_numpy().argmax(axis=1)
+    shapes = dict(zip(table["image"], weld_sections.generate(seed=seed)[1], strict=True))
+    assert [list(weld_sections.SHAPES)[at] for at in main] == list(shapes.values())
+    assert all(shapes[name] == one["name"] for one in summary["topics"] for name in one["typical"])
+
+
+def test_the_papers_sampler_and_a_stated_grid():
+    result = flawlens.explore(weld_sections.generate(20)[0], topics=2, grid="10x5", method="gibbs")
+    assert [one.picture.shape for one in result.topics] == [(5, 10)] * 2
+    assert result.images.select(pl.sum_horizontal("topic_1", "topic_2")).to_numpy() == pytest.approx(1)
+
+
+def test_exposure_changes_the_tiles_brightness(data):
+    result = flawlens.explore(data / "tiles/images", metadata=data / "tiles/metadata.csv", topics=2)
+    first = result.hypotheses[0]
+    assert (first.about, first.cause, first.variables[0]) == ("exposure", "camera", "brightness")
+    assert "112 groups, by tile" in notes(result)
+    assert "Haar norms cannot be compared" in notes(result)
+
+
+def test_each_fault_of_the_camera_is_named_and_none_is_blamed_on_the_process():
+    images = surfaces(
+        dark=([20, 21, 90], lambda one: one * 0.35), soft=([40, 55], blur), black=([70], lambda one: 0 * one)
+    )
+    images["101.png"] = images["102.png"] = images["100.png"]
+    result = flawlens.explore(images)
+    assert {one.kind: sorted(one.rows) for one in result.hypotheses} == {
+        "black": [70],
+        "frozen": [101, 102],
+        "dark": [20, 21, 90],
+        "blurred": [40, 55],
+    }
+    assert {one.cause for one in result.hypotheses} == {"camera"}
+    assert result.images.filter(pl.col("topic_1").is_null())["status"].to_list() == ["black", "frozen", "frozen"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "change", "expected"),
+    [
+        (range(70, 120), lambda one: one * 0.8, ("shift", "camera")),
+        (range(70, 120), blur, ("shift", "camera")),
+        (range(70, 120), spot, ("shift", "process")),
+        ([33], lambda one: spot(spot(one)), ("outlier", "process")),
+    ],
+)
+def test_light_and_focus_are_told_from_the_parts(rows, change, expected):
+    result = flawlens.explore(surfaces(change=(rows, change)))
+    assert told(result) == [expected]
+    assert result.hypotheses[0].rows[0] == rows[0]
+
+
+def test_folders_are_strata():
+    images = surfaces(marked=(range(0, 120, 2), spot))
+    result = flawlens.explore({f"{'ab'[at % 2]}/{name}": one for at, (name, one) in enumerate(images.items())})
+    assert [(one.about, one.cause) for one in result.hypotheses] == [("folder", "process")]
+
+
+def test_unnamed_repeat_shots_invent_nothing():
+    sets = (studies.pictures(seed, 25, 4) for seed in range(10))
+    assert sum(bool(flawlens.explore(images, metadata=table, topics=1).hypotheses) for images, table in sets) <= 2
+
+
+def test_a_video_frame_by_frame(tmp_path):
+    frames = list(surfaces(black=([30], lambda one: 0 * one), dim=(range(80, 120), lambda one: 0.75 * one)).values())
+    frames[51:59] = [frames[50]] * 8
+    writer = cv2.VideoWriter(str(tmp_path / "line.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 10, (48, 48))
+    for frame in frames:
+        writer.write(cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR))
+    writer.release()
+    result = flawlens.explore(tmp_path / "line.mp4", topics=1)
+    found = {one.kind: one for one in result.hypotheses}
+    assert sorted(told(result)) == [("black", "camera"), ("frozen", "camera"), ("shift", "camera")]
+    assert found["frozen"].rows.tolist() == list(range(51, 59))
+    assert "frame_000080 (8.0 s)" in found["shift"].headline
+    assert 'data-picture="frame_000030"' in result.to_html()
+
+
+def test_workers_depth_and_colour_change_nothing():
+    images = surfaces(40, marked=(range(0, 40, 3), spot))
+    plain = flawlens.explore(images, workers=1)
+    deep = {name: np.dstack([one.astype(np.uint16) * 257] * 3) for name, one in images.items()}
+    assert flawlens.explore(deep, workers=3).images.equals(plain.images)
+    assert flawlens.explore(images, workers=3).to_html() == plain.to_html()
+
+
+def test_steps_come_first():
+    result = flawlens.explore(surfaces(dim=(range(70, 120), lambda one: one * 0.8)), steps="level:mean=100")
+    assert result.images["brightness"].to_numpy() == pytest.approx(100, abs=0.5)
+
+
+@pytest.mark.parametrize("shapes", [[(1, 1)], [(5, 300), (300, 5)], [(8, 8)] * 12])
+def test_tiny_sets_give_a_report(shapes, tmp_path):
+    flawlens.explore({str(at): np.full(shape, 90, np.uint8) for at, shape in enumerate(shapes)}, out=tmp_path)
+    assert pl.read_csv(tmp_path / "images.csv")["brightness"].to_list() == [90] * len(shapes)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"topics": 11}, "more than the 10 usable images"),
+        ({"grid": "20"}, "--grid must be like 20x10"),
+        ({"time": "made"}, "Give that table with --metadata"),
+        ({"group": "lot"}, "Give that table with --metadata"),
+        ({"columns": "a"}, "--columns is for a table"),
+        ({"references": "nowhere"}, "no such folder"),
+        ({"images": {"a": np.zeros((9, 9), np.uint8)}}, "black"),
+    ],
+)
+def test_bad_input_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        flawlens.explore(**{"images": surfaces(10)} | options)
+
+
+def test_a_point_leads_to_its_image_and_users_text_stays_text(browser, tmp_path):  # noqa: F811
+    images = surfaces(marked=(range(0, 120, 2), spot))
+    images[f"{HOSTILE}.png".replace("/", "")] = images.pop("7.png") // 4
+    table = pl.DataFrame({"file": list(images), HOSTILE: [HOSTILE * (name[-5] in "02468") + "!" for name in images]})
+    result = flawlens.explore(images, metadata=table.with_columns(contrast=1), out=tmp_path)
+    assert "meta_contrast" in result.images.columns
+    with opened(browser, tmp_path) as page:
+        assert page.inner_text("h1") == result.headline
+        assert HOSTILE in page.inner_text("#summary")
+        for display in ("strata", "time", "components"):
+            point = page.locator(f"#{display} [data-picture='12.png']").first
+            point.dispatch_event("click")
+            assert page.inner_text("dialog") == "12.png"
+            assert page.evaluate("document.querySelector('dialog img').decode().then(() => true)")
+            page.click("dialog")
