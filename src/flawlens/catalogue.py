@@ -172,4 +172,6 @@ PLACE_COLUMNS = ("x", "y", "width", "height")
 #: Columns that follow from the outcome, and so can never explain it.
 OUTCOME_COLUMNS: tuple[str, ...] = ("predicted_label", "outcome", "detail", "iou", "confidence", "finding", "change")
 OUTCOME_COLUMNS += tuple(f"candidate_{name}" for name in OUTCOME_COLUMNS[:5])
+#: The same for a classifier, beside its scores.
+VERDICT_COLUMNS = ("verdict", "red_ratio", "risk", "heat_on_area")
 OWN_COLUMNS = ("image", "group", "label", *OUTCOME_COLUMNS, *PLACE_COLUMNS, *FEATURES)

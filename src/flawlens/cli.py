@@ -88,8 +88,9 @@ def run() -> NoReturn:
     """The entry point. The process is ours alone, so it skips work that only a longer life would need."""
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]  # numba loads it, for no use of ours
-    gc.set_threshold(1_000_000)
+    if sys.argv[1:2] not in (["audit"], ["train"]):  # the libraries of those two need both
+        sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]  # numba loads it, for no use of ours
+        gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

@@ -22,3 +22,14 @@ def reading(where: object, *kinds: type[Exception]) -> Iterator[None]:
     except kinds as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise InputError(f"{where}: {cause[:300].rstrip('.')}.") from error
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Turn a failed import of an optional library into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'This needs {error.name}, from the {name} extra. In the flawlens folder, run pip install ".[{name}]"'
+        ) from error

@@ -1,6 +1,5 @@
 """A run of parts through the camera and the detector, saved as a user would have it."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,6 @@ from flawlens.simulation.detector import detect
 from flawlens.simulation.parts import HEIGHT, KINDS, WIDTH, Camera
 
 _EXPOSURE = {"early": 1.0, "late": 1.0, "night": 0.8}
-
-
-def owns(folder: Path) -> bool:
-    """Whether a folder is absent, or holds nothing but what `produce` writes."""
-    ours = r"images|images/plate_\d+\.jpg|truth\.json|predictions\.json|metadata\.csv"
-    return all(re.fullmatch(ours, path.relative_to(folder).as_posix()) for path in folder.rglob("*"))
 
 
 def produce(folder: Path, parts: int, seed: int, workers: Workers) -> None:

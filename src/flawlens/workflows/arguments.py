@@ -28,8 +28,29 @@ Crowd: TypeAlias = Literal["auto", "ignore", "defect"]
 Unlabelled: TypeAlias = Literal["auto", "good", "skip"]
 Decimal: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["day", "month"]
+Resize: TypeAlias = Literal["stretch", "crop", "pad"]
+Interpolation: TypeAlias = Literal["antialias", "linear", "nearest"]
+Channels: TypeAlias = Literal["rgb", "bgr"]
+Backbone: TypeAlias = Literal["mobilenetv2", "mobilenetv3", "resnet50"]
+SecondStage: TypeAlias = Literal[
+    "auto",
+    "network",
+    "linear",
+    "tree",
+    "poly",
+    "xgboost",
+    "linear+heatmap",
+    "tree+heatmap",
+    "poly+heatmap",
+    "xgboost+heatmap",
+]
 
 _CHOICES = {
+    "network": Backbone,
+    "stage": SecondStage,
+    "resize": Resize,
+    "interpolation": Interpolation,
+    "channels": Channels,
     "pod_size": PodSize,
     "mode": Mode,
     "crowd": Crowd,
@@ -39,6 +60,11 @@ _CHOICES = {
 }
 
 _RANGES = {
+    "epochs": (0, 1e6, "1 or more"),
+    "batch": (1, 1e5, "2 or more"),
+    "learning_rate": (0, 10, "above 0 and under 10"),
+    "crop": (0.1, 1.0001, "a share above 0.1 and at most 1"),
+    "review": (0, 1, "a share between 0 and 1, such as 0.2 for 20%"),
     "confidence": (-1e9, 1e9, "a number"),
     "candidate_confidence": (-1e9, 1e9, "a number"),
     "mm_per_pixel": (0, 1e6, "above 0"),
@@ -70,6 +96,18 @@ _HELP = {
     "unlabelled": "Whether images that the truth does not mention are good or are skipped.",
     "image_size": "The images' size as WxH, for labels that need it when there are no images.",
     "bits": "Bits that make full scale in 16-bit images; by default the fewest that hold every image.",
+    "label": "Metadata column that holds each image's class.",
+    "good": "The class that passes. By default the one called OK, good, pass or the like.",
+    "mean": "What the model's training subtracted from pixels scaled to 0-1: one number, or one per channel.",
+    "std": "What it then divided by.",
+    "resize": "How images were brought to the model's size. Needed when they have another size.",
+    "channels": "The order of the model's colours. Needed for colour images.",
+    "interpolation": "How to resize: antialias as Pillow and torchvision do (the default), linear as OpenCV and "
+    "TensorFlow do, or nearest.",
+    "crop": "With --resize crop, the share of the short side that is kept, such as 0.875 for 224 of 256.",
+    "size": "The network's input as WxH, where the model leaves it open.",
+    "layer": "Feature map for the heatmap, by name or counted from the last. By default 1, the last.",
+    "output": "Tensor that holds the scores, if the model has several.",
     "encoding": "Encoding of text files, such as cp1252.",
     "decimal": "Decimal mark in tables, where it is ambiguous.",
     "date_order": "What comes first in dates such as 01/02/2024.",
@@ -101,6 +139,27 @@ def choice(option: str, value: object, kinds: object) -> None:
     require(value is None or value in get_args(kinds), option, " or ".join(get_args(kinds)), value)
 
 
+def size(given: object, option: str) -> tuple[int, int] | None:
+    """Width and height, from WxH or from one number for both."""
+    if given is None:
+        return None
+    found = re.fullmatch(r"([1-9]\d*)(?:[x×]([1-9]\d*))?", str(given).lower().replace(" ", ""))
+    require(bool(found), option, "like 1600x256", given)
+    assert found
+    return int(found[1]), int(found[2] or found[1])
+
+
+def box(given: Any, option: str, least: int = 1) -> tuple[int, int, int, int]:
+    try:
+        numbers = re.split(r"[,;\s]+", given.strip("()[] ")) if isinstance(given, str) else given
+        x, y, width, height = (round(float(one)) for one in numbers)
+    except (ValueError, TypeError, OverflowError):
+        x = y = width = height = 0
+    expected = f"X,Y,W,H in pixels from the top left, with sides of {least} or more"
+    require(min(x, y) >= 0 and min(width, height) >= least, option, expected, given)
+    return x, y, width, height
+
+
 def reader_options(given: dict[str, Any]) -> "Options":
     """Check a command's arguments, and pick those that settle how files are read."""
     from dataclasses import fields
@@ -117,8 +176,6 @@ def reader_options(given: dict[str, Any]) -> "Options":
         value = given.get(name)
         require(value is None or low < value < high, f"--{name.replace('_', '-')}", expected, value)
     values = {field.name: given[field.name] for field in fields(Options) if field.name in given}
-    if size := values.get("image_size"):
-        require(bool(re.fullmatch(r"[1-9]\d*x[1-9]\d*", str(size))), "--image-size", "like 1600x256", size)
-        values["image_size"] = tuple(map(int, size.split("x")))
+    values["image_size"] = size(values.get("image_size"), "--image-size")
     values["classes"] = names(given.get("classes", ()))
     return Options(**values)

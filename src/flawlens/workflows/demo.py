@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flawlens.errors import InputError
 from flawlens.workflows.arguments import Folder, Workers, documented, reader_options, require
 from flawlens.workflows.explain import explain
 
@@ -32,11 +31,9 @@ def demo(*, out: Folder = None, parts: int = 240, seed: int = 0, workers: Worker
     from flawlens import images, output
     from flawlens.simulation import production
 
-    if out is not None and not production.owns(Path(out) / _DATA):
-        raise InputError(f"{Path(out) / _DATA}: it holds files that the demo did not write. Choose another --out.")
     with (
         tempfile.TemporaryDirectory() as scratch,
-        output.staged(Path(scratch if out is None else out)) as folder,
+        output.staged(Path(scratch if out is None else out), folders=[_DATA]) as folder,
     ):
         data = folder / _DATA
         production.produce(data, parts, seed, workers)

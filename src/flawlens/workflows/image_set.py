@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from flawlens import images
 from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
-from flawlens.parallel import Workers, each
+from flawlens.parallel import Workers, each, threads
 from flawlens.samples import Sample
 from flawlens.words import count, listing
 
@@ -49,8 +51,7 @@ class ImageSet:
         done = self._map(work, step, None)
         broken = [sample.name for sample in self.samples if sample.name not in done]
         if not done and (broken or self.video):
-            where = self.video.path if self.video else listing(broken, 2)
-            raise InputError(f"{where}: not one whole picture in a known format.")
+            raise self._nothing()
         self.account.name(broken, "image", "that cannot be decoded, left out of every figure")
         if self.video and len(done) < 0.98 * self.video.length - 1:
             frames = f"{len(done):,} of the {count(self.video.length, 'frame')} that it states"
@@ -60,8 +61,19 @@ class ImageSet:
             self.account.add(f"{count(self.deep, 'image')} of 16 bits: {scale}.")
         return done
 
+    def first(self) -> Array:
+        """The pixels of the first image that can be decoded."""
+        for sample in _frames(self.video, None) if self.video else self.samples:
+            if isinstance(result := _attempt(sample, lambda _, pixels: pixels, 16), tuple):
+                return np.asarray(result[1])
+        raise self._nothing()
+
+    def _nothing(self) -> InputError:
+        where = self.video.path if self.video else listing((sample.name for sample in self.samples), 2)
+        return InputError(f"{where}: not one whole picture in a known format.")
+
     def revisit(self, work: Callable[[Sample, Any], R], names: Collection[str], step: str) -> dict[str, R]:
-        """Decode some of the visited images again, such as those that a report shows."""
+        """Decode some of the visited images again, such as those that a report shows. It is done on this machine."""
         return self._map(work, step, frozenset(names)) if names else {}
 
     def _map(self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None) -> dict[str, R]:
@@ -70,8 +82,8 @@ class ImageSet:
         chosen = [sample for sample in self.samples if only is None or sample.name in only]
         samples: Iterable[Sample] = _frames(self.video, only) if self.video else chosen
         total = len(only) if only else self.video.length if self.video else len(chosen)
-        done, deep = dict[str, R](), 0
-        with closing(each(partial(_attempt, work=work, bits=self.bits), samples, self.workers, step, total)) as results:
+        done, deep, workers = dict[str, R](), 0, self.workers if only is None else threads(self.workers)
+        with closing(each(partial(_attempt, work=work, bits=self.bits), samples, workers, step, total)) as results:
             for result in results:
                 if isinstance(result, images.DepthError):
                     if self.stated_bits:

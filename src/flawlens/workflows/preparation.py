@@ -1,10 +1,9 @@
 """A changed copy of a set of images, with its labels."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -77,8 +76,10 @@ def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
         loading.count_regions(labelled.samples, account)
     pictures = images.listed(inputs.images, truth.files if truth else frozenset())
     every = [samples.get(name) or Sample(name, image, 0, 0, [], []) for name, image in pictures.items()]
-    with output.staged(out, [inputs.images, inputs.truth], _WRITTEN) as folder:
-        work = partial(_write, chain=chain, folder=folder / "images", names=_new_names(list(pictures)))
+    with output.staged(out, [inputs.images, inputs.truth], _WRITTEN, _WRITTEN[:2]) as folder:
+        work = partial(
+            _write, chain=chain, folder=folder / "images", names=output.picture_names(list(pictures), ".png")
+        )
         done = ImageSet(every, account, inputs.workers, inputs.bits).visit(work, "Preparing")
         for trouble in {each.trouble for each in done.values()} - {""}:
             account.name(
@@ -102,23 +103,8 @@ def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
     return result
 
 
-def _new_names(names: list[str]) -> dict[str, str]:
-    """Each image's name as a PNG inside the new folder. Two that would then clash keep their old extension too."""
-    parts = ([part for part in name.replace("\\", "/").split("/") if part.strip(".")] for name in names)
-    paths = [PurePosixPath("/".join(some).replace(":", "_") or "_") for some in parts]
-    stems = [str(path.with_suffix("") if path.suffix.lower() in images.SUFFIXES else path) for path in paths]
-    uses = Counter(map(str.casefold, stems))
-    new = [f"{stem if uses[stem.casefold()] == 1 else path}.png" for stem, path in zip(stems, paths, strict=True)]
-    if len(set(new)) < len(new):
-        raise InputError(f"Two images would both be written as {Counter(new).most_common(1)[0][0]}. Rename one.")
-    return dict(zip(names, new, strict=True))
-
-
 def _check(inputs: loading.Inputs, out: Path) -> None:
     """Only an earlier run's own output may be replaced."""
-    for source in (inputs.images, inputs.truth):
-        if isinstance(source, str | Path) and out.resolve().is_relative_to(Path(source).resolve()):
-            raise InputError(f"{out}: --out lies inside {source}, which is never written to. Choose another.")
     earlier = output.earlier_summary(out)
     own = set(earlier.get("files", []) if earlier.get("command") == "prepare" else [])
     if others := [name for name in _files(out) if name not in own]:
@@ -127,5 +113,10 @@ def _check(inputs: loading.Inputs, out: Path) -> None:
 
 def _files(folder: Path) -> list[str]:
     """Every file that a new set in this folder would replace."""
-    paths = (path for name in _WRITTEN for path in (folder / name, *(folder / name).rglob("*")) if path.is_file())
+    paths = (
+        path
+        for name in _WRITTEN
+        for path in (folder / name, *(folder / name).rglob("*"))
+        if path.is_file() and path.name != output.MANIFEST
+    )
     return sorted(path.relative_to(folder).as_posix() for path in paths)

@@ -10,7 +10,7 @@ import polars as pl
 
 from flawlens.account import Account
 from flawlens.arrays import nested
-from flawlens.catalogue import FEATURES, OUTCOME_COLUMNS, PLACE_COLUMNS
+from flawlens.catalogue import FEATURES, OUTCOME_COLUMNS, PLACE_COLUMNS, VERDICT_COLUMNS
 from flawlens.errors import InputError
 from flawlens.formats import metadata as image_metadata
 from flawlens.formats.labels import Options
@@ -91,6 +91,10 @@ def build(
     left_out |= {
         name: "it follows from the outcome" for name in OUTCOME_COLUMNS if name in table.frame and name != target
     }
+
+    if {"predicted_label", "red_ratio"} <= set(table.frame.columns):
+        given = [name for name in table.frame.columns if name in VERDICT_COLUMNS or name.startswith("score_")]
+        left_out |= {name: "it follows from the outcome" for name in given if name != target}
 
     ours = {"image", "label", *FEATURES} <= set(table.frame.columns)
     frame, failed = table.frame, _failed(table, target, failure)
