@@ -2,7 +2,6 @@
 
 import warnings
 
-import cv2
 import numpy as np
 import torch
 from captum.attr import LayerGradCam
@@ -53,25 +52,6 @@ def small(*head, channels=3, seed=0):
         if values.is_floating_point():
             values.uniform_(0.5, 2) if "running_var" in name else values.normal_(0, 0.4)
     return network.eval()
-
-
-def plates(folder, count=60, mark=False, seed=0, kinds=("OK", "NOK")):
-    """Grey plates of 64 px, a folder per class. Bad ones have a spot and its mask, and on request a corner mark."""
-    rng = np.random.default_rng(seed)
-    rows = ["image,lot,class"]
-    for at in range(count):
-        kind, name = at % len(kinds), f"plate_{at:03d}.png"
-        pixels, mask = rng.normal(rng.uniform(100, 150), 4, (64, 64)), np.zeros((64, 64), np.uint8)
-        if kind:
-            cv2.circle(mask, rng.integers((8, 30), 56).tolist(), 5, 255, -1)
-            pixels += (mask > 0) * (2 if mark else 50) * (-1) ** kind
-            pixels[2:10, 2:10] += 100 * mark
-        for path, content in ((f"images/{kinds[kind]}/{name}", pixels), *[(f"masks/{name}", mask)] * bool(kind)):
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            cv2.imwrite(str(folder / path), content.clip(0, 255).astype(np.uint8))
-        rows.append(f"{name},L{at // 6},{kinds[kind]}")
-    (folder / "metadata.csv").write_text("\n".join(rows))
-    return folder
 
 
 def spot_finder(path, weight=-1.0):

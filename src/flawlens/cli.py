@@ -75,7 +75,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("flawlens: interrupted; nothing was written.", file=sys.stderr)
         return INTERRUPTED
-    print(_printable(f"{result!r}\n\nWritten: {out / result.MAIN_FILE}"))
+    with suppress(BrokenPipeError):  # the reader of a pipe may have left
+        print(_printable(f"{result!r}\n\nWritten: {out / result.MAIN_FILE}"), flush=True)
     return GATE_FAILED if result.gate_failed else DONE
 
 
@@ -95,6 +96,6 @@ def run() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     code = main()
-    with suppress(OSError):  # the reader of a pipe may have left
+    with suppress(OSError):
         sys.stdout.flush()
     os._exit(code)  # unloading the libraries takes a tenth of a second

@@ -67,8 +67,9 @@ def listed(source: object, masks: frozenset[Path] = frozenset()) -> dict[str, Pa
     folder = Path(source)
     if not folder.is_dir():
         raise InputError(f"{folder}: {'IMAGES must be a folder' if folder.exists() else 'no such folder'}.")
+    home = folder.absolute()  # the workers of a cluster start elsewhere
     paths: dict[str, Path | Array] = {
-        name: folder / name for name in files(folder) if not masks or (folder / name).resolve() not in masks
+        name: home / name for name in files(folder) if not masks or (folder / name).resolve() not in masks
     }
     if not paths:
         raise InputError(f"{folder}: it holds no images ({listing(sorted(SUFFIXES), 20)}).")

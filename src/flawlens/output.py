@@ -44,7 +44,7 @@ def staged(
     created = [folder for folder in (out, *out.parents) if not folder.exists()]
     with reading(out):
         out.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=".flawlens-", dir=out))
+        scratch = Path(tempfile.mkdtemp(prefix=".flawlens-", dir=out.absolute()))
     new, old = scratch / "new", scratch / "old"
     moves: list[tuple[Path, Path]] = []
     try:

@@ -12,6 +12,7 @@ import pytest
 import flawlens
 from flawlens import cli
 from flawlens.errors import InputError
+from flawlens.simulation.plates import produce
 from tests import networks
 from tests.conftest import notes
 
@@ -21,7 +22,7 @@ IMAGENET = {"classes": "OK,NOK", "mean": "0.485,0.456,0.406", "std": "0.229,0.22
 
 @pytest.fixture(scope="module")
 def plates(tmp_path_factory):
-    folder = networks.plates(tmp_path_factory.mktemp("plates"))
+    folder = produce(tmp_path_factory.mktemp("plates"))
     networks.spot_finder(folder / "model.onnx")
     flawlens.audit(folder / "model.onnx", folder / "images", **STATED, export=True, out=folder / "out")
     return folder
@@ -41,7 +42,7 @@ def test_the_known_answer_on_the_welds(data, tmp_path):
 
 def test_a_shortcut_is_flagged_and_an_honest_model_is_not(plates, tmp_path):
     honest = flawlens.audit(plates / "model.onnx", plates / "images", **STATED, masks=plates / "masks")
-    marked = networks.plates(tmp_path, mark=True)
+    marked = produce(tmp_path, shortcut=True)
     model = networks.spot_finder(tmp_path / "model.onnx", 1.0)
     cheat = flawlens.audit(model, marked / "images", **STATED, masks=marked / "masks")
     assert (honest.attention.verdict, cheat.attention.verdict) == ("on_target", "elsewhere")
@@ -51,7 +52,7 @@ def test_a_shortcut_is_flagged_and_an_honest_model_is_not(plates, tmp_path):
 
 
 def test_wrong_verdicts_are_explained_by_what_the_model_did_not_give(tmp_path):
-    folder = networks.plates(tmp_path, 200)
+    folder = produce(tmp_path, 200)
     for path in sorted((folder / "images/NOK").iterdir())[::3]:
         cv2.imwrite(str(path), cv2.imread(str(path), 0) + 70)
     model = networks.spot_finder(tmp_path / "model.onnx")

@@ -11,6 +11,7 @@ import flawlens
 from flawlens import cli
 from flawlens.classify import backbones, finetune, stages
 from flawlens.errors import InputError
+from flawlens.simulation.plates import produce
 from tests import networks
 
 STATED = {"classes": "OK,NOK", "mean": 0, "std": 1}
@@ -18,7 +19,7 @@ STATED = {"classes": "OK,NOK", "mean": 0, "std": 1}
 
 @pytest.fixture(scope="module")
 def plates(tmp_path_factory):
-    folder = networks.plates(tmp_path_factory.mktemp("plates"), 180)
+    folder = produce(tmp_path_factory.mktemp("plates"), 180)
     networks.spot_finder(folder / "model.onnx")
     return {"images": folder / "images", "metadata": folder / "metadata.csv", "group": "lot"}, folder / "model.onnx"
 
@@ -27,7 +28,9 @@ def plates(tmp_path_factory):
     ("mark", "kinds", "verdict"), [(True, ("OK", "NOK"), "elsewhere"), (False, ("good", "dent", "burr"), "on_target")]
 )
 def test_a_trained_shortcut_is_flagged_and_an_honest_model_is_not(mark, kinds, verdict, tmp_path):
-    folder, new = (networks.plates(tmp_path / name, 72, mark, seed, kinds) for seed, name in enumerate(("old", "new")))
+    folder, new = (
+        produce(tmp_path / name, shortcut=mark, seed=seed, classes=kinds) for seed, name in enumerate(("old", "new"))
+    )
     known = {"metadata": folder / "metadata.csv", "group": "lot", "test": "lot=L0,L1"}
     result = flawlens.train(folder / "images", **known, folds=2, size=96, epochs=15, out=tmp_path / "out")
     assert result.tested.rates.accuracy.value > 0.9 and result.tested.card.classes == (kinds[0], *sorted(kinds[1:]))

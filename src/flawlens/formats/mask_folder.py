@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from flawlens.errors import InputError
 from flawlens.formats import class_names, shapes
 from flawlens.formats.labels import NO_CLASS, Entry, LabelSet, Options
 from flawlens.formats.names import SPLITS
-from flawlens.parallel import Workers, each, threads
+from flawlens.parallel import Workers, each
 from flawlens.samples import SPECK, Region, Runs
 from flawlens.words import count, listing
 
@@ -57,11 +58,7 @@ def read(folder: Path, names: list[str], options: Options, workers: Workers) -> 
     files = frozenset((folder / name).resolve() for name in names)
     names = [name for name in names if "SegmentationClass/" in name] or names  # the same regions as the other folder's
 
-    def take_apart(name: str, soft: bool) -> Layers:
-        values, palette = images.read_mask(folder / name)
-        return split(values, str(folder / name), exact=palette, lossy=soft or name.lower().endswith((".jpg", ".jpeg")))
-
-    found = split_all(take_apart, names, threads(workers))
+    found = split_all(partial(_take_apart, folder.absolute()), names, workers)
     known = {} if options.classes else class_names.find(folder, options.encoding)[0]
     named = {_SUFFIX.sub("", stems[name]): layers for name, layers in found.items()}
     labels = assemble(named, str(folder), known, class_names.colours(folder, options.encoding))
@@ -69,9 +66,14 @@ def read(folder: Path, names: list[str], options: Options, workers: Workers) -> 
     return labels
 
 
-def split_all(take_apart: Callable[[str, bool], Layers], names: list[str], workers: int) -> dict[str, Layers]:
+def _take_apart(folder: Path, name: str, soft: bool = False) -> Layers:
+    values, palette = images.read_mask(folder / name)
+    return split(values, str(folder / name), exact=palette, lossy=soft or name.lower().endswith((".jpg", ".jpeg")))
+
+
+def split_all(take_apart: Callable[..., Layers], names: list[str], workers: Workers) -> dict[str, Layers]:
     """Where many masks are soft, a dim one is soft too, and its values are no class ids."""
-    found = dict(zip(names, each(lambda name: take_apart(name, False), names, workers, "Reading masks"), strict=True))
+    found = dict(zip(names, each(take_apart, names, workers, "Reading masks"), strict=True))
     marked = [layers for layers in found.values() if layers.parts or layers.soft]
     if 5 * sum(layers.soft for layers in marked) >= len(marked):
         dim = [

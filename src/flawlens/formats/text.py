@@ -37,12 +37,10 @@ def read_unicode(path: Path, encoding: str | None) -> str:
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
     """The text of a file that a person or a spreadsheet saved, and its encoding."""
-    import charset_normalizer
+    import chardet
 
     data = read_bytes(path)
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
     if encoding is None:
-        best = charset_normalizer.from_bytes(data).best()
-        if best is None:
-            raise InputError(f"{path}: this is not text in a known encoding. Name its encoding with --encoding.")
-        encoding = best.encoding
+        raise InputError(f"{path}: this is not text in a known encoding. Name its encoding with --encoding.")
     return decode(data, path, encoding), encoding

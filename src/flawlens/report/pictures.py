@@ -12,7 +12,7 @@ import polars as pl
 
 from flawlens import images
 from flawlens.masks import Patch, rasterise
-from flawlens.parallel import Workers, each
+from flawlens.parallel import Workers, each, threads
 from flawlens.reasoning.evidence import Case
 from flawlens.report import thumbnails
 from flawlens.samples import Sample
@@ -63,7 +63,7 @@ class Gallery:
             if self.samples[one[0]].image is not None and one[1] is not None:
                 wanted[one[0]].append(one)
         jobs = [(self.samples[at], own) for at, own in wanted.items()]
-        drawn = each(partial(_crops, bits=self.bits), jobs, self.workers, "Drawing pictures")
+        drawn = each(partial(_crops, bits=self.bits), jobs, threads(self.workers), "Drawing pictures")
         return {one: picture for some in drawn for one, picture in some.items()}
 
     def for_report(

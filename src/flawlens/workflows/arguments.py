@@ -1,11 +1,12 @@
 """The types and checks of the commands' parameters. It loads nothing heavy, so that `--help` is quick."""
 
+import functools
 import inspect
 import re
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast, get_args
 
 from flawlens.errors import InputError
 
@@ -88,6 +89,7 @@ _HELP = {
     "no_images": "Work from the label files alone. The pixel columns are then empty.",
     "seed": "Seed of every random choice.",
     "workers": "Threads to use; by default one per core. In Python, also any Executor.",
+    "cluster": "Address of a Dask scheduler, such as tcp://host:8786, whose workers do the work on each image.",
     "classes": "Class names in the order of their ids, with commas between, for files that only number them.",
     "class_offset": "Number to add to the predictions' class ids.",
     "class_field": "The attribute that holds the class, in VIA files that have several.",
@@ -114,14 +116,25 @@ _HELP = {
 }
 
 
-def documented(command: F) -> F:
-    """End the docstring's list of parameters with those that several commands share."""
-    own = inspect.cleandoc(command.__doc__ or "")
-    shared = [name for name in inspect.signature(command).parameters if not re.search(f"^{name}$", own, re.M)]
+def command(function: F) -> F:
+    """Complete a command: its help for the parameters that several share, and the connection for `cluster`."""
+    own = inspect.cleandoc(function.__doc__ or "")
+    shared = [name for name in inspect.signature(function).parameters if not re.search(f"^{name}$", own, re.M)]
     heading = "" if "Parameters\n" in own else "\n\nParameters\n----------"
-    command.__doc__ = own + heading + "".join(f"\n{name}\n{textwrap.indent(_HELP[name], '    ')}" for name in shared)
-    del command.__annotations__["return"]  # its class is loaded only when the command runs
-    return command
+    function.__doc__ = own + heading + "".join(f"\n{name}\n{textwrap.indent(_HELP[name], '    ')}" for name in shared)
+    del function.__annotations__["return"]  # its class is loaded only when the command runs
+
+    @functools.wraps(function)
+    def run(*given: Any, **named: Any) -> Any:
+        if not named.get("cluster"):
+            return function(*given, **named)
+        from flawlens.cluster import connected
+
+        require(named.get("workers") is None, "--workers", "left out when --cluster is given", named.get("workers"))
+        with connected(named["cluster"]) as executor:
+            return function(*given, **named | {"workers": executor})
+
+    return cast(F, run)
 
 
 def names(given: str | Sequence[str]) -> list[str]:

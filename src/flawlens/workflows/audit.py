@@ -14,7 +14,7 @@ from flawlens.workflows.arguments import (
     Source,
     Workers,
     box,
-    documented,
+    command,
     reader_options,
     require,
 )
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from flawlens.workflows.auditing import Audit
 
 
-@documented
+@command
 def audit(
     model: Source,
     images: Source,
@@ -49,6 +49,7 @@ def audit(
     crop: float | None = None,
     seed: int = 0,
     workers: Workers = None,
+    cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,

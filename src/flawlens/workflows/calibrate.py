@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from flawlens.workflows.arguments import DateOrder, Decimal, Folder, Names, Source, documented, reader_options
+from flawlens.workflows.arguments import DateOrder, Decimal, Folder, Names, Source, command, reader_options
 
 if TYPE_CHECKING:
     from flawlens.workflows.calibration_result import CalibrationFit
 
 
-@documented
+@command
 def calibrate(
     table: Source,
     reference: str,

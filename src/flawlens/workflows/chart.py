@@ -8,7 +8,7 @@ from flawlens.workflows.arguments import (
     Folder,
     Source,
     choice,
-    documented,
+    command,
     reader_options,
     require,
 )
@@ -20,7 +20,7 @@ Kind: TypeAlias = Literal["ewma", "individuals", "xbar", "xbar-r", "xbar-s", "p"
 Limits: TypeAlias = Literal["exact", "steady"]
 
 
-@documented
+@command
 def chart(
     table: Source,
     column: str,

@@ -12,7 +12,7 @@ from flawlens.workflows.arguments import (
     Source,
     Unlabelled,
     Workers,
-    documented,
+    command,
     reader_options,
     require,
 )
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from flawlens.workflows.comparison import Comparison
 
 
-@documented
+@command
 def compare(
     images: Source = None,
     truth: Source = None,
@@ -40,6 +40,7 @@ def compare(
     no_images: bool = False,
     seed: int = 0,
     workers: Workers = None,
+    cluster: str | None = None,
     classes: Names = (),
     class_offset: int | None = None,
     class_field: str = "",

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flawlens.workflows.arguments import Folder, Workers, documented, reader_options, require
+from flawlens.workflows.arguments import Folder, Workers, command, reader_options, require
 from flawlens.workflows.explain import explain
 
 if TYPE_CHECKING:
@@ -12,8 +12,15 @@ if TYPE_CHECKING:
 _DATA = "demo-data"
 
 
-@documented
-def demo(*, out: Folder = None, parts: int = 240, seed: int = 0, workers: Workers = None) -> "Explanation":
+@command
+def demo(
+    *,
+    out: Folder = None,
+    parts: int = 240,
+    seed: int = 0,
+    workers: Workers = None,
+    cluster: str | None = None,
+) -> "Explanation":
     """Draw painted parts with defects, run a simple detector on them and explain its mistakes.
 
     Parameters

@@ -13,7 +13,7 @@ from flawlens.workflows.arguments import (
     Source,
     Unlabelled,
     Workers,
-    documented,
+    command,
     names,
     reader_options,
     require,
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from flawlens.workflows.explanation import Explanation
 
 
-@documented
+@command
 def explain(
     images: Source = None,
     truth: Source = None,
@@ -42,6 +42,7 @@ def explain(
     no_images: bool = False,
     seed: int = 0,
     workers: Workers = None,
+    cluster: str | None = None,
     grid: bool = False,
     max_depth: int | None = None,
     min_split: int = 2,

@@ -10,7 +10,7 @@ from flawlens.workflows.arguments import (
     Source,
     Workers,
     choice,
-    documented,
+    command,
     reader_options,
     require,
 )
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Method: TypeAlias = Literal["fast", "gibbs"]
 
 
-@documented
+@command
 def explore(
     images: Source,
     *,
@@ -41,6 +41,7 @@ def explore(
     out: Folder = None,
     seed: int = 0,
     workers: Workers = None,
+    cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,

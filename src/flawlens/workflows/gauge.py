@@ -8,7 +8,7 @@ from flawlens.workflows.arguments import (
     Folder,
     Source,
     Workers,
-    documented,
+    command,
     reader_options,
     require,
 )
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from flawlens.workflows.gauge_result import Measurements
 
 
-@documented
+@command
 def gauge(
     images: Source,
     *,
@@ -31,6 +31,7 @@ def gauge(
     metadata: Source = None,
     out: Folder = None,
     workers: Workers = None,
+    cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,

@@ -40,7 +40,7 @@ class ImageSet:
         if isinstance(source, str | Path) and (path := Path(source)).is_file():
             if path.suffix.lower() not in images.SUFFIXES:
                 return cls([], account, workers, bits, images.video(path))
-            return cls([_bare(path.name, path)], account, workers, bits)
+            return cls([_bare(path.name, path.absolute())], account, workers, bits)
         return cls([_bare(*item) for item in images.listed(source, skip).items()], account, workers, bits)
 
     def visit(self, work: Callable[[Sample, Any], R], step: str) -> dict[str, R]:

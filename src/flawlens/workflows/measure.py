@@ -11,7 +11,7 @@ from flawlens.workflows.arguments import (
     Source,
     Unlabelled,
     Workers,
-    documented,
+    command,
     reader_options,
 )
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from flawlens.workflows.measurement import Measurement
 
 
-@documented
+@command
 def measure(
     images: Source = None,
     truth: Source = None,
@@ -30,6 +30,7 @@ def measure(
     no_images: bool = False,
     seed: int = 0,
     workers: Workers = None,
+    cluster: str | None = None,
     classes: Names = (),
     class_field: str = "",
     stroke: float = 5.0,

@@ -10,7 +10,7 @@ from flawlens.workflows.arguments import (
     Folder,
     Source,
     Workers,
-    documented,
+    command,
     reader_options,
     require,
 )
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from flawlens.workflows.auditing import Audit
 
 
-@documented
+@command
 def predict(
     model: Path,
     images: Source,
@@ -30,6 +30,7 @@ def predict(
     group: str | None = None,
     out: Folder = None,
     workers: Workers = None,
+    cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,

@@ -9,7 +9,7 @@ from flawlens.workflows.arguments import (
     Source,
     Unlabelled,
     Workers,
-    documented,
+    command,
     names,
     reader_options,
     require,
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from flawlens.workflows.preparation import Preparation
 
 
-@documented
+@command
 def prepare(
     images: Source,
     steps: Names,
@@ -27,6 +27,7 @@ def prepare(
     truth: Source = None,
     out: Folder = None,
     workers: Workers = None,
+    cluster: str | None = None,
     classes: Names = (),
     class_field: str = "",
     stroke: float = 5.0,

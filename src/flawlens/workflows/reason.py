@@ -9,7 +9,7 @@ from flawlens.workflows.arguments import (
     Names,
     Source,
     Workers,
-    documented,
+    command,
     reader_options,
 )
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from flawlens.workflows.table_findings import TableFindings
 
 
-@documented
+@command
 def reason(
     table: Source,
     target: str,

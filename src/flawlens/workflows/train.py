@@ -17,7 +17,7 @@ from flawlens.workflows.arguments import (
     SecondStage,
     Source,
     Workers,
-    documented,
+    command,
     reader_options,
     require,
 )
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from flawlens.workflows.trained import Trained
 
 
-@documented
+@command
 def train(
     images: Source,
     *,
@@ -61,6 +61,7 @@ def train(
     output: str | None = None,
     seed: int = 0,
     workers: Workers = None,
+    cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
