@@ -93,7 +93,7 @@ def test_dates_give_the_order():
     table = studies.table(3, 300).with_columns(stamps, pl.col("length") + 5 * (PLACE >= 170))
     result = flawlens.explore(table.sample(fraction=1, shuffle=True, seed=0))
     assert [one.kind for one in result.hypotheses] == ["shift"]
-    assert "(2026-03-08 02:00:00)" in result.hypotheses[0].headline
+    assert "(2026-03-08 02:00)" in result.hypotheses[0].headline
 
 
 def test_a_stratum_called_camera_is_the_cameras():
@@ -123,6 +123,16 @@ def test_a_camera_that_reads_zero_is_not_a_bad_part():
     assert [(one.cause, one.about, one.items) for one in found] == [
         ("camera", side, ["14"]) for side in ("left", "right")
     ]
+
+
+def test_a_verdict_beside_a_value_is_no_failed_reading():
+    verdict = pl.when(pl.col("value").is_null()).then("status").when(measurement="gap_A").then(pl.lit("NOK"))
+    assert sorted(told(flawlens.explore(studies.gauged(0).with_columns(status=verdict)))) == THREE
+
+
+def test_numbers_in_another_form_are_refused_and_not_passed_over():
+    with pytest.raises(flawlens.InputError, match="column mass holds"):
+        flawlens.explore(studies.table(0, 30).with_columns(mass=pl.format("{} kg", "mass")))
 
 
 def test_a_location_that_scatters_more():

@@ -16,7 +16,8 @@ def fit(counts: Array, topics: int, seed: int = 0, sweeps: int = SWEEPS) -> Mode
     drawn = np.zeros(int(counts.sum()), dtype=np.uint8)
     _seed(seed % 2**32)
     for sweep in range(sweeps + 1):  # a call each, so that an interruption is heard
-        _sweep(counts, drawn, by_pixel, by_image, by_pixel.sum(axis=0), np.zeros(topics), sweep == 0)
+        totals = by_pixel.sum(axis=0) + counts.shape[1] * BETA
+        _sweep(counts, drawn, by_pixel, by_image, totals, np.zeros(topics), sweep == 0)
     return Model.of(by_pixel.T + BETA, by_image + ALPHA)
 
 
@@ -29,7 +30,7 @@ def _seed(seed: int) -> None:
 def _sweep(
     counts: Array, drawn: Array, by_pixel: Array, by_image: Array, totals: Array, odds: Array, first: bool
 ) -> None:
-    token, topics, smoothing = 0, len(totals), counts.shape[1] * BETA
+    token, topics = 0, len(totals)
     for image in range(counts.shape[0]):
         own = by_image[image]
         for pixel in range(counts.shape[1]):
@@ -41,7 +42,7 @@ def _sweep(
                     totals[drawn[token]] -= 1
                 whole = 0.0
                 for topic in range(topics):  # equation 5, whose last denominator is the same for every topic
-                    whole += 1 if first else (here[topic] + BETA) / (totals[topic] + smoothing) * (own[topic] + ALPHA)
+                    whole += 1 if first else (here[topic] + BETA) / totals[topic] * (own[topic] + ALPHA)
                     odds[topic] = whole
                 draw, chosen = np.random.random() * whole, 0
                 for topic in range(topics - 1):

@@ -1,5 +1,6 @@
 """The displays of principles C1 to C4: by stratum, over time, over position and in two components."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import numpy as np
@@ -12,7 +13,7 @@ from flawlens.report import series, svg
 from flawlens.statistics.components import Components
 from flawlens.words import number, percent, rough
 
-MOST_CARDS, MOST_CHARTS = 20, 24
+MOST_CARDS, MOST_CHARTS, HUES = 20, 24, 6
 _MOST_STRATA, _MOST_MARKED, _EXAMPLES = 12, 40, 6
 _MOST_PICTURES, _MOST_BYTES = 1200, 14_000_000
 _SINGLE = ("outlier", "dark", "bright", "blurred", "limit", "black", "frozen", "camera_failure", "no_reading")
@@ -31,6 +32,7 @@ class Displays:
         limits: Mapping[str, tuple[float, float]],
     ) -> None:
         self.study, self.hypotheses, self.shown, self.links, self.limits = study, hypotheses, shown, links, limits
+        self._labels = study.clock or [re.sub(r"\.[A-Za-z]{3,4}$", "", name)[-18:] for name in study.names]
         self.pictures: dict[str, str] = {}
         singles = [one.rows[:_MOST_MARKED] for one in hypotheses[:MOST_CARDS] if one.kind in _SINGLE]
         self.marked = np.unique(np.concatenate([_NONE, *singles]))
@@ -151,8 +153,7 @@ class Displays:
             link = self._link(variable.name, row)
             title, picture = f"{study.names[row]}: no reading", link if link in self.pictures else None
             parts.append(svg.dot(plot.x(row + 1), plot.height - 41, "hot", 4, title, picture))
-        labels = [label[-18:] for label in study.clock or study.names]
-        return plot.draw(f"In {study.order}", _title(variable), parts, series._marks(labels, plot.width))
+        return plot.draw(f"In {study.order}", _title(variable), parts, series._marks(self._labels, plot.width))
 
     def _boxes(self, boxes: list[tuple[str, Variable, Array, bool]], across: str, up: str) -> Markup:
         """Quartiles, and whiskers to the last value within one and a half boxes, behind the points."""
@@ -228,15 +229,22 @@ class Displays:
         key = f"{others[0].name}. {variable.heading}: {rough(low)} (blue) to {rough(high)} (red)"
         return plot.draw(first.name, key, parts)
 
-    def components(self, found: Components, main: Array | None) -> Markup:
-        """Coloured by each image's `main` topic, with the rows that stand out in red."""
-        across, up = (
-            f"Component {at + 1} ({percent(share)} of the variance)" for at, share in enumerate(found.explained)
-        )
-        kinds = {} if main is None else {row: f"point hue{main[row]}" for row in self.shown.tolist() if main[row] < 6}
+    def _coloured(self, colours: Factor | None) -> dict[int, str]:
+        codes = dict(zip(self.shown.tolist(), colours.values[self.shown], strict=True)) if colours else {}
+        kinds = {row: f"point hue{code:.0f}" for row, code in codes.items() if code < HUES}
+        return kinds | dict.fromkeys(self.marked.tolist(), "hot")
+
+    def components(self, found: Components, colours: Factor | None) -> Markup:
+        across, up = (f"Component {at + 1} ({percent(one)} of the variance)" for at, one in enumerate(found.explained))
         name = self.variables[0].name if self.variables else ""
-        kinds |= dict.fromkeys(self.marked.tolist(), "hot")
-        return self._scatter(found.scores[:, 0], Variable(name, found.scores[:, 1], up), across, kinds)
+        return self._scatter(
+            found.scores[:, 0], Variable(name, found.scores[:, 1], up), across, self._coloured(colours)
+        )
+
+    def haar(self, colours: Factor | None) -> list[Markup]:
+        """The horizontal norm against each of the other two, as in the paper's Figure 8."""
+        first, *others = (self.study.variables[f"haar_{way}"] for way in ("horizontal", "vertical", "diagonal"))
+        return [self._scatter(first.values, other, first.heading, self._coloured(colours)) for other in others]
 
     def loadings(self, found: Components) -> list[tuple[str, float, float]]:
         titles = [one.heading for one in self.study.variables.values()]

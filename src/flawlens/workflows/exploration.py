@@ -14,7 +14,7 @@ from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.quality.salient import facts, hypotheses, search
 from flawlens.quality.salient.grouped import shots_in_a_row
-from flawlens.quality.salient.study import Hypothesis, Study
+from flawlens.quality.salient.study import Factor, Hypothesis, Study
 from flawlens.statistics.components import Components, principal
 from flawlens.statistics.groups import connect
 from flawlens.words import count, listing, percent
@@ -79,6 +79,9 @@ class Exploration(Result):
         camera = sum(one.cause == "camera" for one in self.hypotheses)
         sides = {"the camera": camera, "the process": len(self.hypotheses) - camera}
         told = [f"{count(n, 'clue')} about {side}" for side, n in sides.items() if n]
+        if not told and len(self.topics) > 1:
+            largest = self.topics[0]
+            return f"{rows} mix {len(self.topics)} topics, led by {largest.name or 'one'} at {percent(largest.share)}"
         return f"{listing(told)}, from {rows}" if told else f"Nothing stands out in {rows}"
 
     @property
@@ -92,7 +95,8 @@ class Exploration(Result):
         families = [one.family for one in study.variables.values() if one.family]
         sought += ["odd locations"] * bool(study.position or len(families) > len(set(families)))
         sought += ["correlations"] * (not study.of_images and len(study.variables) > 1)
-        return f"Searched {count(len(study.variables), 'measure')} for {'; '.join(sought)}; and outliers."
+        end = " None passed its test." * all(one.p_value is None for one in self.hypotheses)
+        return f"Searched {count(len(study.variables), 'measure')} for {'; '.join(sought)}; and outliers." + end
 
     def summary(self) -> dict[str, Any]:
         study, fitted = self.subject.study, self.subject.topics
@@ -135,13 +139,21 @@ class Exploration(Result):
             yield f"  {at}. {one.cause.title()}: {one.headline}"
         yield f"  {self.searched}"
 
+    def _colours(self) -> Factor | None:
+        """What colours the scatter plots: the stratum that matters most, else each image's main topic."""
+        study = self.subject.study
+        strata = (study.factors[one.about] for one in self.hypotheses if one.kind == "stratum")
+        if (first := next(strata, None)) or len(self.topics) < 2:
+            return first or next((one for one in study.factors.values() if one.levels), None)
+        main = np.argmax([study.variables[one.column].values for one in self.topics], axis=0)
+        return Factor("Main topic", main, tuple(one.name or str(one.number) for one in self.topics))
+
     def to_html(self) -> str:
         from flawlens.report import displays, page, topic_charts
 
         subject = self.subject
         drawn = displays.Displays(subject.study, self.hypotheses, subject.shown, subject.links, self.limits)
         drawn.show(subject.fetch, [row for one in self.topics for row in one.typical])
-        shares = [subject.study.variables[one.column].values for one in self.topics if len(self.topics) > 1]
         return page.render(
             "explore.html",
             result=self,
@@ -150,7 +162,7 @@ class Exploration(Result):
             displays=displays,
             topic_charts=topic_charts,
             labels=[f"{one.number} {one.name or ''}".strip() for one in self.topics],
-            main=np.argmax(shares, axis=0) if shares else None,
+            colours=self._colours(),
         )
 
 

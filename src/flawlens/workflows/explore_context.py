@@ -53,11 +53,11 @@ class Context:
     exclude: str | Sequence[str]
     options: Options
 
-    def group_column(self, table: Table, passed_over: Sequence[str] = ()) -> str | None:
+    def group_column(self, table: Table) -> str | None:
         """The one asked for, or one that names things with several rows each."""
         if self.group:
             return _grouping(table, pick(table, [self.group], "--group")[0], set())[0]
-        frame = table.frame.drop(passed_over)
+        frame = table.frame
         repeated = [column.name for column in frame if 1 < column.n_unique() < 0.9 * column.count()]
         named = (name for name in repeated if name.lower() in ("part", "serial", "part_id"))
         return next(named, None) or _grouping(table._replace(frame=frame.select(repeated)), None, set())[0]
@@ -75,7 +75,12 @@ class Context:
             and (column.dtype.is_integer() or column.is_sorted())  # else it may be how long something took
             and column.n_unique() > len(column) / 20
         ]
-        return next(iter([name for _, name in dates] + counters), None)
+        serial_dates = [  # as a spreadsheet counts days
+            column.name
+            for column in full
+            if column.dtype.is_float() and column.is_between(30_000, 60_000).all() and column.is_sorted()
+        ]
+        return next(iter([name for _, name in dates] + counters + serial_dates), None)
 
     def position_columns(self, table: Table, guess: bool = True) -> list[str]:
         if chosen := pick(table, self.position, "--position"):
@@ -98,9 +103,13 @@ def in_time(column: pl.Series, account: Account) -> Array:
 
 def clock(column: pl.Series) -> list[str]:
     if column.dtype == pl.Datetime:
-        dated = column.dt.time().n_unique() == 1
-        return column.dt.to_string("%Y-%m-%d" + " %H:%M:%S" * (not dated)).fill_null("no time").to_list()
-    return (f"{plain(column.name)} " + column.cast(pl.String).fill_null("unknown")).to_list()
+        time = " %H:%M" * (column.dt.time().drop_nulls().n_unique() > 1) + ":%S" * (
+            column.dt.second().drop_nulls().n_unique() > 1
+        )
+        return column.dt.to_string(f"%Y-%m-%d{time}").fill_null("no time").to_list()
+    return (
+        f"{plain(column.name)} " * column.dtype.is_numeric() + column.cast(pl.String).fill_null("unknown")
+    ).to_list()
 
 
 def coordinates(frame: pl.DataFrame, names: list[str]) -> tuple[Factor, ...]:

@@ -22,12 +22,14 @@ _FAULTS = {"failed": "returned a black or blank frame", "missing": "gave no imag
 _OWN = re.compile(r"(image|pixels)(_.+)?|measurement|value|status|unit|kind|location|extrapolated")
 
 
-def family_of(name: str) -> str | None:
-    """What a reading measures, as far as its name tells: gap_A and gap_C1 are gaps, and A and C1 are alike."""
+def family_of(name: str, bare: bool = False) -> str | None:
+    """What a reading measures, as far as its name tells: gap_A and gap_C1 are gaps. With `bare`, so are A and C1."""
     if kind := _KINDS.search(name.lower()):
         return kind[1]
     place = re.fullmatch(r"(?:(.+?)[_ .-])?([A-Z]\d{0,2}|\d{1,2})", name)
-    return (place[1] or "reading") if place and place[2] not in "XYZ" else None
+    if not place or place[2] in "XYZ" or not (bare or (place[1] and place[2][0].isalpha())):
+        return None
+    return place[1] or "reading"
 
 
 def recognise(table: Table, account: Account) -> "Long | None":
@@ -37,7 +39,8 @@ def recognise(table: Table, account: Account) -> "Long | None":
     frame = table.frame.rename({name: own for own, name in {own: name for name, own in ours.items()}.items()})
     if "value" not in frame or "measurement" not in frame or not frame["measurement"].count():
         return None
-    if frame["measurement"].dtype != pl.String:  # a running number, or a second reading
+    names = frame["measurement"]
+    if names.dtype != pl.String or ("part" not in frame and names.n_unique() > len(names) / 2):  # it numbers the rows
         return None
     return Long(table._replace(frame=frame), account)
 
@@ -54,10 +57,11 @@ class Long:
         self.row = encode(zip(*(frame[name] for name in key), turn, strict=True))
         self.size = int(self.row.max()) + 1
         values = readings_table.numbers(table, "value").copy()
-        self.status = (frame["status"] if "status" in frame else pl.repeat("ok", len(frame), eager=True)).cast(
-            pl.String
-        )
-        self.status = self.status.fill_null("ok").str.replace("(?i)^ok$", "ok")
+        status = pl.col("status").cast(pl.String) if "status" in frame else pl.lit(None, pl.String)
+        # Beside a value, a status such as NOK is a verdict, and the reading stands.
+        failed = status.str.contains(f"^{_CAMERA.pattern}$") | pl.lit(pl.Series(np.isnan(values)))
+        failed &= status.str.to_lowercase() != "ok"
+        self.status = frame.with_columns(status=pl.when(failed).then(status).otherwise(pl.lit("ok")))["status"]
         self.cameras = {
             name[7:]: readings_table.numbers(table, name)
             for name in frame.columns
@@ -70,7 +74,7 @@ class Long:
         self.variables, self.links = {}, dict[str, list[str | None]]()
         for name, rows in self.rows_of.items():
             unit, kind = (frame[rows][one].drop_nulls().first() if one in frame else None for one in ("unit", "kind"))
-            family = f"{kind} in {unit}" if kind and unit else str(kind) if kind else family_of(name)
+            family = f"{kind} in {unit}" if kind and unit else str(kind) if kind else family_of(name, bare=True)
             self.variables[name] = Variable(name, self._by_part(values, rows), name, f" {unit}" * bool(unit), family)
             shots = [column for column in frame if re.fullmatch("image(_.+)?", column.name) and column[rows].count()]
             for column in shots:

@@ -120,7 +120,7 @@ def read(
     per = np.sqrt([np.prod(one.shape) for one in seen]) if len(sizes) > 1 else None
     variables = [_variable(name, np.where(sound, values, np.nan), per) for name, values in numbers.items()]
     variables += [
-        Variable(one.column, shares[one.column], f"share of {one.title}", outliers=False, prose=True)
+        Variable(one.column, shares[one.column], f"share of {one.title}", outliers=False, least=0.05, prose=True)
         for one in fitted.topics
         if len(fitted.topics) > 1
     ]

@@ -111,6 +111,8 @@ def read(
 
 def _measured(column: pl.Series) -> bool:
     """Whether a column holds readings, and not a setting or a counter."""
+    if column.dtype == pl.String and column.n_unique() > columns.MOST_SETTINGS:  # numbers in a form that is refused
+        return bool(column.str.contains(r"^\W{0,2}\d+[.,]\d+\D{0,4}$").sum() > 0.8 * column.count())
     if not column.dtype.is_numeric() or not column.count() or columns.counts_rows(column):
         return False
     setting = column.n_unique() <= min(columns.MOST_SETTINGS, len(column) / 4)

@@ -102,8 +102,9 @@ def fit(
         closest = max(like, key=like.__getitem__, default=None)
         name = _label(closest, known) if closest and like[closest] >= _RESEMBLES else None
         typical = np.lexsort((misfit, -share.round(1)))
-        typical = typical[np.sort(np.unique(groups[rows[typical]], return_index=True)[1])][:_TYPICAL]  # one of a group
         typical = typical[share[typical] >= share[typical[0]] / 2]
+        repeat = ~np.isin(np.arange(len(typical)), np.unique(groups[rows[typical]], return_index=True)[1])
+        typical = typical[np.argsort(repeat, kind="stable")[:_TYPICAL]]
         facts = float(share.mean()), int(np.sum(main == at)), name, like[closest] if closest else None
         found.append(Topic(at + 1, picture.reshape(grid[::-1]), *facts, rows[typical]))
     if unnamed := [one.number for one in found if known and not one.name]:

@@ -143,7 +143,7 @@ class _Search:
                 np.quantile(fitted, (0.05, 0.95)) if pattern.kind == "correlation" else (min(fitted), max(fitted))
             )
             size = float((high - low) / max(_scatter(values - fitted), 1e-3 * (high - low), 1e-300))
-            if size >= _TRIFLE:
+            if size >= _TRIFLE and high - low >= variable.least:
                 rows, change = _standing_out(pattern, fitted)
                 both = self._spaced(values, on), self._spaced(fitted, on)
                 turn = period * (pattern.kind == "cycle")

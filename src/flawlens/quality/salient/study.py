@@ -31,6 +31,7 @@ class Variable:
     unit: str = ""
     family: str | None = None  #: what it measures, if other variables measure the same at other locations
     outliers: bool = True  #: whether a value far from the rest means something
+    least: float = 0.0  #: the smallest change that is worth a word
     prose: bool = False  #: whether the title is our words, and not the user's name for a column
 
     @property
