@@ -38,12 +38,12 @@ def planted(change, rows=300, **options):
         (20.0 * PLACE.is_in([16, 200]), "outlier", "17 and 201"),
     ],
 )
-def test_one_cause_gives_one_hypothesis(change, kind, words):
-    result = planted(change)
+def test_one_cause_gives_one_hypothesis(change, kind, words, tmp_path):
+    result = planted(change, out=tmp_path)
     assert told(result) == [(kind, "process", "length")]
     assert words in result.hypotheses[0].headline
     assert result.hypotheses[0].p_value <= 0.05
-    assert words in result.to_html()
+    assert all(words in (tmp_path / name).read_text() for name in ("report.html", "summary.json"))
 
 
 def test_several_causes_in_one_reading_are_told_apart():

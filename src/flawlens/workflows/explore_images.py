@@ -19,7 +19,7 @@ from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.features import texture
 from flawlens.formats.tables import Table, read_table
-from flawlens.parallel import Workers
+from flawlens.parallel import Workers, threads
 from flawlens.preprocess.chain import Chain
 from flawlens.quality.salient import facts
 from flawlens.quality.salient.study import Study, Variable
@@ -93,6 +93,7 @@ def read(
     grid, video = _grid(wanted.grid, pictures, chain), pictures.video
     every = 1 + max(0, (video.length if video else len(pictures.samples)) - 1) // MOST_POINTS
     found = pictures.visit(partial(_look, chain=chain, grid=grid, every=every, repeats=not video), "Measuring")
+    pictures.workers = threads(workers)  # the report may be drawn after a cluster has gone
     if not found:
         raise InputError("There are no images to explore.")
     names = np.array(list(found), object)[columns.by_number(list(found))].tolist()

@@ -14,7 +14,7 @@ from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats import metadata
 from flawlens.formats.tables import WORKBOOKS, Table, read_table
-from flawlens.parallel import Workers
+from flawlens.parallel import Workers, threads
 from flawlens.quality.salient.study import Study, Variable
 from flawlens.reasoning import candidates
 from flawlens.report.thumbnails import inline
@@ -95,7 +95,7 @@ def read(
     links = {name: [own[at] for at in order] for name, own in readings.links.items()} if readings else {}
     if not readings and (image := next((name for name in frame.columns if name.lower() == "image"), None)):
         links = {"": frame[image].cast(pl.String).to_list()}
-    pictures = _pictures(source, folder, workers, bits) if links else None
+    pictures = _pictures(source, folder, threads(workers), bits) if links else None
     return Subject(
         Path(table.where).name,
         study,

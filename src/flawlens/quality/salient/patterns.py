@@ -46,7 +46,8 @@ def of_factor(factor: Factor, rng: np.random.Generator) -> list[Pattern]:
     if len(members) == 2:
         return [Pattern("stratum", factor.name, (members[:1] - members[1:])[None], 1, whole=terms)]
     together = [Pattern("stratum", factor.name, terms[None], 2, whole=terms)] * (len(terms) <= _MOST_TERMS)
-    return [Pattern("stratum", factor.name, members[:, None], 2 * len(members), whole=terms), *together]
+    alone = Pattern("stratum", factor.name, members[:, None], 2 * len(members), 1, None if together else terms)
+    return [alone, *together]
 
 
 def in_time(rows: Array) -> list[Pattern]:

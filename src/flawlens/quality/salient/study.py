@@ -106,6 +106,6 @@ class Hypothesis:
 
     def to_dict(self) -> dict[str, Any]:
         keys = "kind principle cause headline suggestion evidence variables p_value items"
-        sizes = {key: getattr(self.feature, key, None) for key in ("change", "size")}
+        sizes = {key: None if self.p_value is None else float(getattr(self.feature, key)) for key in ("change", "size")}
         period = {"period": self.feature.period} if self.feature and self.feature.period else {}
         return {key: getattr(self, key) for key in keys.split()} | {"about": self.about or None} | sizes | period
