@@ -45,7 +45,8 @@ def where(study: Study, rows: Array) -> str:
             [f"{study.names[run[0]]} to {study.names[run[-1]]}"] if len(run) > 2 else [study.names[at] for at in run]
         )
     ]
-    return listing(named, 4)
+    numbered = study.names[rows[0]].isdigit()  # a bare number would read as a value
+    return f"{study.noun}{'s' * (len(rows) > 1)} " * numbered + listing(named, 4)
 
 
 def fact(
