@@ -86,6 +86,18 @@ def test_a_worker_that_is_killed_midway_changes_nothing(workers, inputs):
     assert killed and result.defects.equals(flawlens.measure(**files).defects)
 
 
+def test_work_that_dies_with_its_worker_is_done_again(workers, tmp_path):
+    def work(item):
+        if item == 40 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return item * item
+
+    with cluster.connected(workers.scheduler_address) as executor:
+        assert list(parallel.each(work, range(100), executor)) == [item * item for item in range(100)]
+    assert (tmp_path / "died").exists()
+
+
 def test_an_address_that_is_no_cluster(inputs, monkeypatch, tmp_path):
     monkeypatch.setattr(cluster, "_PATIENCE", 1)
     with pytest.raises(InputError, match="--cluster nonsense://"):

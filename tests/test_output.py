@@ -12,7 +12,8 @@ from flawlens.errors import InputError
 
 EARLIER = {"report.html": "old", "charts/1.svg": "old", "charts/2.svg": "old", "notes.txt": "mine"}
 RESULTS = {"report.html": "new", "charts/1.svg": "new", "defects.csv": "new"}
-LATER = RESULTS | {"notes.txt": "mine"}
+EARLIER[f"charts/{output.MANIFEST}"] = '["1.svg","2.svg"]'
+LATER = RESULTS | {"notes.txt": "mine", f"charts/{output.MANIFEST}": '["1.svg"]'}
 
 
 def fill(folder, files):
@@ -112,6 +113,15 @@ def test_what_is_in_the_way_stays(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         run(fill(tmp_path, {name: "mine"}) / "out")
     assert content(tmp_path) == {name: "mine"}
+
+
+def test_a_folder_that_holds_a_file_of_the_users_is_never_replaced(tmp_path):
+    mixed = EARLIER | {"charts/deep/mine.svg": "mine"}
+    with pytest.raises(InputError, match=r"deep/mine\.svg, which flawlens did not write"):
+        run(fill(tmp_path, mixed))
+    with output.staged(tmp_path, stale=["charts"]):
+        pass
+    assert content(tmp_path) == mixed
 
 
 @pytest.mark.parametrize("kind", ["text", "categorical", "enum"])

@@ -52,6 +52,8 @@ def staged(
             new.mkdir()
             old.mkdir()
             yield new
+            if earlier_summary(out).get("command") == "train" != earlier_summary(new).get("command"):
+                raise InputError(f"{out}: it holds a trained inspector and its only figures. Choose another --out.")
             for entry in sorted(new.iterdir()):
                 target = out / entry.name
                 if any(source.is_relative_to(target.resolve()) for source in sources):
@@ -75,6 +77,12 @@ def staged(
                 folder.rmdir()
         raise
     shutil.rmtree(scratch, ignore_errors=True)
+
+
+def require_writable(out: Path) -> None:
+    """Raise what `staged` would, and leave nothing behind."""
+    with suppress(StopIteration), staged(out):
+        raise StopIteration
 
 
 def _files(folder: Path) -> list[str]:

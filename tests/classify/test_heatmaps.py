@@ -213,3 +213,41 @@ def test_an_empty_heatmap_has_ratio_zero_and_is_counted(tmp_path):
     network[-1].weight.data.fill_(-1)
     result = flawlens.audit(export(network, tmp_path / "m.onnx"), pictures(), classes="a,b", **PLAIN)
     assert result.images["red_ratio"].to_list() == [0] * 3 and result.to_dict()["empty_heatmaps"] == 3
+
+
+@pytest.mark.parametrize("ending", [lambda z: z.sigmoid()[:, 0], lambda z: z.sigmoid().clamp(1e-6, 1).double()])
+def test_a_probability_that_is_picked_or_clipped_is_still_undone(ending, tmp_path):
+    network = small(nn.Flatten(), nn.Linear(288, 1))
+    check(
+        export(nn.Sequential(network, Do(ending)), tmp_path / "m.onnx"), network, network[0], pictures(6), classes="a,b"
+    )
+
+
+@pytest.mark.parametrize(
+    "ending", [lambda z: z.softmax(1)[:, 1], lambda z: 100 * z.softmax(1), lambda z: z.exp() / z.exp().sum(1, True)]
+)
+def test_a_probability_is_never_taken_for_a_logit(ending, tmp_path):
+    network = small(nn.Flatten(), nn.Linear(288, 2))
+    path = export(nn.Sequential(network, Do(ending)), tmp_path / "m.onnx")
+    with pytest.raises(InputError, match="--output, probably") as error:
+        flawlens.audit(path, pictures(), classes="a,b", **PLAIN)
+    check(
+        path,
+        network,
+        network[0],
+        pictures(6),
+        classes="a,b",
+        output=str(error.value).split("probably ")[1].split(",")[0],
+    )
+
+
+def test_an_input_of_bytes(tmp_path):
+    network = small()
+    with pytest.warns():
+        example = (torch.zeros(1, 3, 24, 24, dtype=torch.uint8),)
+        torch.onnx.export(
+            nn.Sequential(Do(lambda x: x.float() / 255), network), example, tmp_path / "m.onnx", dynamo=False
+        )
+    check(tmp_path / "m.onnx", network, network[0], pictures(), std=0.00392157)
+    with pytest.raises(InputError, match="takes bytes"):
+        flawlens.audit(tmp_path / "m.onnx", pictures(), classes="a,b,c", **PLAIN)

@@ -79,7 +79,7 @@ def test_the_band_keeps_its_promise_on_new_parts():
 @pytest.mark.parametrize("share", [0.01, 0.25, 0.9])
 def test_no_more_than_the_asked_share_goes_to_a_person(share):
     verdicts = risky(np.random.default_rng(0), 500)
-    rates = verdicts.rates(verdicts.band(None, share))
+    rates = verdicts.rates(verdicts.inside(verdicts.band(None, share)))
     assert rates.review.events == int(500 * share) and rates.decided_accuracy.value >= rates.accuracy.value
     tied = Verdicts(verdicts.labels, verdicts.predicted, np.sign(verdicts.risk), verdicts.group, 0)
     assert tied.band(None, share) is None

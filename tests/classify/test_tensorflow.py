@@ -69,7 +69,12 @@ def test_a_backbone_nested_as_one_layer(tmp_path):
 
     keras.utils.set_random_seed(0)
     backbone = keras.Sequential(
-        [layers.Conv2D(6, 3, 2, "same"), layers.BatchNormalization(), layers.Activation("swish")]
+        [
+            layers.Normalization(mean=0.1, variance=0.2),
+            layers.Conv2D(6, 3, 2, "same"),
+            layers.BatchNormalization(),
+            layers.Activation("swish"),
+        ]
     )
     head = [
         layers.GlobalAveragePooling2D(),

@@ -22,7 +22,7 @@ IMAGENET = {"classes": "OK,NOK", "mean": "0.485,0.456,0.406", "std": "0.229,0.22
 
 @pytest.fixture(scope="module")
 def plates(tmp_path_factory):
-    folder = produce(tmp_path_factory.mktemp("plates"))
+    folder = produce(tmp_path_factory.mktemp("plates"), 60)
     networks.spot_finder(folder / "model.onnx")
     flawlens.audit(folder / "model.onnx", folder / "images", **STATED, export=True, out=folder / "out")
     return folder
@@ -78,7 +78,7 @@ def test_bounds_are_given_only_for_unseen_images(plates):
         ({"mean": None, "std": None}, "Add --mean --std"),
         ({"classes": "a,b,c"}, "1 score for an image, but --classes names 3"),
         ({"classes": "OK,ok"}, "different names"),
-        ({"mean": "123.7", "std": "58.4"}, "scaled to 0-1"),
+        ({"mean": "127.5", "std": "1"}, "--mean 0.5 --std 0.00392157"),
         ({"mean": "0.5,0.5,0.5"}, "one per channel"),
         ({"mean": "half"}, "1 or 3 numbers"),
         ({"std": 0}, "above 0"),
@@ -117,7 +117,7 @@ def test_labels_from_the_metadata_and_a_conflict_with_the_folders(plates, tmp_pa
     held = {path.name: cv2.imread(str(path), 0) for path in (plates / "images").rglob("*.png")}
     table = pl.read_csv(plates / "metadata.csv").with_columns(pl.col("class").str.to_lowercase())
     assert flawlens.predict(plates / "out/inspector.onnx", held, metadata=table).rates.escapes.rows == 30
-    table[0, "class"] = "NOK"
+    table[0, "class"] = "unsure"
     with pytest.raises(InputError, match=r"plate_000.*--label class"):
         flawlens.audit(plates / "out/inspector.onnx", plates / "images", metadata=table)
 
@@ -171,7 +171,10 @@ def test_the_file_carries_its_settings_and_its_version(plates, tmp_path):
 
 def test_sixteen_bits_keep_the_scale_that_the_file_stores(plates, tmp_path):
     grey = cv2.imread(str(plates / "images/OK/plate_000.png"), 0)
-    flawlens.audit(plates / "model.onnx", {"a": grey.astype(np.uint16) * 16}, **STATED, export=True, out=tmp_path)
+    deep = {"a": grey.astype(np.uint16) * 16}
+    with pytest.raises(InputError, match="Add --bits"):
+        flawlens.audit(plates / "model.onnx", deep, **STATED)
+    flawlens.audit(plates / "model.onnx", deep, **STATED, bits=12, export=True, out=tmp_path)
     dark = flawlens.predict(tmp_path / "inspector.onnx", {"a": grey.astype(np.uint16) * 4})
     assert dark.images["predicted_label"][0] == "NOK" and "--bits 12" in notes(dark)
 
@@ -192,3 +195,25 @@ def test_without_an_extra(plates, tmp_path, absent, arguments, code, text):
     command = [sys.executable, "-c", start, *arguments.split(), "--out", tmp_path]
     done = subprocess.run(command, cwd=plates, capture_output=True, text=True)
     assert done.returncode == code and text in done.stdout + done.stderr
+
+
+def test_masks_among_the_images_are_no_bad_parts(plates, tmp_path):
+    shutil.copytree(plates / "images", tmp_path / "test")
+    shutil.copytree(plates / "masks", tmp_path / "ground_truth/NOK")
+    shutil.copy(plates / "masks/plate_001.png", tmp_path / "test/NOK/plate_001_mask.png")
+    result = flawlens.predict(plates / "out/inspector.onnx", tmp_path)
+    assert result.rates.escapes.rows == 30 and "31 pictures named like masks" in notes(result)
+    (tmp_path / "test").rename(tmp_path / "train")
+    with pytest.raises(InputError, match="training images"):
+        flawlens.audit(plates / "out/inspector.onnx", tmp_path, unseen=True)
+
+
+def test_classes_in_the_wrong_order_do_not_pass_unnoticed(plates, tmp_path):
+    swapped = STATED | {"classes": "NOK,OK"}
+    assert "worse than guessing" in notes(flawlens.audit(plates / "model.onnx", plates / "images", **swapped))
+    model = onnx.load(plates / "model.onnx")
+    onnx.helper.set_model_props(model, {"names": "{0: 'ok', 1: 'nok'}"})
+    onnx.save(model, tmp_path / "named.onnx", save_as_external_data=True, size_threshold=0)
+    with pytest.raises(InputError, match="another order"):
+        flawlens.audit(tmp_path / "named.onnx", plates / "images", **swapped)
+    assert flawlens.audit(tmp_path / "named.onnx", plates / "images", **STATED).rates.accuracy.value > 0.5

@@ -73,7 +73,7 @@ def test_max_escape_sets_a_band_or_fails_the_gate(plates, tmp_path, capsys):
         f"train {known['images']} --model {model} --classes OK,NOK --mean 0 --std 1 --unseen all --folds 2".split()
     )
     command += ["--stage", "network", "--out", str(tmp_path), "--max-escape"]
-    assert cli.main([*command, "0.1"]) == 0 and "Escapes are at most 10%" in capsys.readouterr().out
+    assert cli.main([*command, "0.1"]) == 0 and "escapes are at most 10%" in capsys.readouterr().out
     held, run = (
         pl.read_csv(tmp_path / "images.csv"),
         flawlens.predict(tmp_path / "inspector.onnx", known["images"]).images,
@@ -113,3 +113,29 @@ def test_one_class_or_wrong_weights(plates, tmp_path):
         flawlens.train(tmp_path)
     with pytest.raises(InputError, match="not the weights of mobilenetv3"):
         flawlens.train(**known, weights=model)
+
+
+def test_a_dead_camera_goes_to_a_person_and_the_trained_files_stay(plates, tmp_path):
+    known, model = plates
+    result = flawlens.train(
+        **known, model=model, **STATED, unseen="all", stage="tree", review=0.6, folds=2, out=tmp_path
+    )
+    assert 0 < result.held_out.rates.review.value <= 0.6
+    frames = {"black": np.full((64, 64), 3, np.uint8), "white": np.full((64, 64), 255, np.uint8)}
+    assert set(flawlens.predict(tmp_path / "inspector.onnx", frames).images["verdict"]) == {"review"}
+    with pytest.raises(InputError, match="trained inspector"):
+        flawlens.audit(model, known["images"], **STATED, export=True, out=tmp_path)
+    assert (tmp_path / "inspector.onnx").read_bytes() == result.inspector
+
+
+def test_folders_give_the_test_and_never_a_guessed_class(plates, tmp_path):
+    known, model = plates
+    for shift in ("normal", "night"):
+        produce(tmp_path / "made" / shift, 24, seed=len(shift))
+        shutil.copytree(tmp_path / "made" / shift / "images", tmp_path / "images" / shift)
+    with pytest.raises(InputError, match="could be the folders"):
+        flawlens.train(tmp_path / "images")
+    result = flawlens.train(tmp_path / "images", model=model, **STATED, unseen="all", test="folder=night", folds=2)
+    assert result.tested.images["image"].str.starts_with("night/").all()
+    with pytest.raises(InputError, match="must be a folder"):
+        flawlens.train(**known, out=model)

@@ -56,7 +56,8 @@ class Plan:
     def build(self, stage: Stage | None = None, /, **facts: object) -> Inspector:
         """The inspector. `facts` change its card."""
         card, network, g = msgspec.structs.replace(self.card, **facts), self.anatomy.network, Builder("flawlens")
-        scaled = card.recipe.scaled(g, card.recipe.resized(g, inspector.INPUT))
+        pixels = g.Cast(card.recipe.resized(g, inspector.INPUT), to=FLOAT)
+        scaled, brightness = card.recipe.scaled(g, pixels), g.ReduceMean(pixels, [1, 2, 3], keepdims=0)
         g.rename(g.Transpose(scaled, perm=np.argsort(network.layout).tolist()), network.input)
         g.nodes += graph.needed(self.anatomy.nodes, [self.logits])[0]
 
@@ -71,9 +72,13 @@ class Plan:
         predicted, risk = verdict(g, stage(g, scores, red_ratio) if stage else margins, card)
         low, high = card.band or (np.inf, np.inf)
         review = g.And(g.GreaterOrEqual(risk, float(low)), g.LessOrEqual(risk, float(high)))
+        if card.brightness:  # a camera that has failed must not pass parts
+            review = g.Or(
+                review, g.Or(g.Less(brightness, card.brightness[0]), g.Greater(brightness, card.brightness[1]))
+            )
         label = g.Gather(np.array(card.classes, dtype=object), predicted)
         for name, tensor in zip(
-            inspector.OUTPUTS, (scores, heatmap, red_ratio, predicted, risk, review, label), strict=True
+            inspector.OUTPUTS, (scores, heatmap, red_ratio, predicted, risk, review, brightness, label), strict=True
         ):
             g.rename(tensor, name)
         return Inspector(self._file(g, card), network.where)
@@ -103,8 +108,8 @@ class Plan:
     def _file(self, g: Builder, card: Card) -> bytes:
         network, kinds = self.anatomy.network, onnx.TensorProto
         used, batch = graph.needed(g.nodes, inspector.OUTPUTS)[1], network.shape[0] or "images"
-        shapes = [[len(card.classes)], [card.recipe.height, card.recipe.width], *[[]] * 5]
-        types = (FLOAT, FLOAT, FLOAT, kinds.INT64, FLOAT, kinds.BOOL, kinds.STRING)
+        shapes = [[len(card.classes)], [card.recipe.height, card.recipe.width], *[[]] * 6]
+        types = (FLOAT, FLOAT, FLOAT, kinds.INT64, FLOAT, kinds.BOOL, FLOAT, kinds.STRING)
         model = graph.model(
             g,
             [helper.make_tensor_value_info(inspector.INPUT, kinds.UINT8, [batch, "rows", "columns", "channels"])],

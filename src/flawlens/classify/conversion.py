@@ -77,11 +77,15 @@ def from_keras(model: Any) -> onnx.ModelProto:
     with extra("tensorflow"):
         import tensorflow as tf
         import tf2onnx
+        from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
     inputs = [tf.TensorSpec(each.shape, each.dtype, f"input_{at}") for at, each in enumerate(model.inputs)]
     infer = tf.function(lambda *given: model(given if len(given) > 1 else given[0], training=False))
-    with _quiet("tf2onnx", "tensorflow"):
-        return _mended(tf2onnx.convert.from_function(infer, inputs, opset=OPSET)[0])
+    with reading(f"{model.name} cannot be converted", Exception), _quiet("tf2onnx", "tensorflow"):
+        # The converter's own freezing takes the constants of a Normalization layer for inputs.
+        frozen = convert_variables_to_constants_v2(infer.get_concrete_function(*inputs), aggressive_inlining=True)
+        ends = ([tensor.name for tensor in side] for side in (frozen.inputs, frozen.outputs))
+        return _mended(tf2onnx.convert.from_graph_def(frozen.graph.as_graph_def(), None, *ends, opset=OPSET)[0])
 
 
 def _mended(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -18,7 +18,7 @@ from flawlens.errors import InputError, reading
 FORMAT = 1
 KEY = "flawlens"  #: of the card, in the file's metadata
 INPUT = "image"
-OUTPUTS = ("scores", "heatmap", "red_ratio", "predicted", "risk", "review", "label")
+OUTPUTS = ("scores", "heatmap", "red_ratio", "predicted", "risk", "review", "brightness", "label")
 
 
 class Card(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,6 +33,7 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     layer_size: tuple[int, ...] = ()  #: channels, rows and columns
     stage: str = "network"
     band: tuple[float, float] | None = None  #: risks from the first to the second go to a person
+    brightness: tuple[float, float] | None = None  #: and so do images that are darker or brighter than this
 
 
 class Reading(NamedTuple):
@@ -44,6 +45,7 @@ class Reading(NamedTuple):
     predicted: int
     risk: float  #: the best bad class's margin over the good one's
     review: bool
+    brightness: float
 
 
 def session(model: bytes, threads: int = 1, *, optimise: bool = True) -> Any:

@@ -29,6 +29,7 @@ class Network:
     where: str
     layout: tuple[int, ...]
     shape: tuple[int | None, ...]  #: batch, channels, rows and columns; None where any will do
+    takes_bytes: bool
     notes: tuple[str, ...]
 
     @classmethod
@@ -45,9 +46,9 @@ class Network:
         if len(inputs) != 1 or len(inputs[0].type.tensor_type.shape.dim) != 4:
             found = listing(f"{each.name} ({len(each.type.tensor_type.shape.dim)} axes)" for each in inputs)
             raise InputError(f"{where}: a classifier has one input, a batch of images with 4 axes. This has {found}.")
-        if inputs[0].type.tensor_type.elem_type != graph.FLOAT:
-            kind = helper.tensor_dtype_to_np_dtype(inputs[0].type.tensor_type.elem_type)
-            raise InputError(f"{where}: its input is {kind}. Export the model with float32 numbers, before quantising.")
+        kind = helper.tensor_dtype_to_np_dtype(inputs[0].type.tensor_type.elem_type)
+        if kind not in (np.float32, np.uint8):
+            raise InputError(f"{where}: its input is {kind}. Export the model for float32 or uint8 images.")
         sizes = [axis.dim_value if axis.dim_value > 0 else None for axis in inputs[0].type.tensor_type.shape.dim]
         if (sizes[1] in (1, 3)) == (sizes[3] in (1, 3)) or sizes[0] not in (None, 1):
             raise InputError(
@@ -56,6 +57,12 @@ class Network:
             )
         layout = CHANNELS_FIRST if sizes[1] in (1, 3) else CHANNELS_LAST
         image = helper.make_value_info(inputs[0].name, inputs[0].type)
+        if kind == np.uint8:
+            model.graph.node.insert(
+                0, helper.make_node("Cast", ["network/whole"], [image.name], to=onnx.TensorProto.UINT8)
+            )
+            model.graph.node.insert(0, helper.make_node("Round", ["network/bytes"], ["network/whole"]))
+            image.name, image.type.tensor_type.elem_type = "network/bytes", graph.FLOAT
         for stale in (model.graph.input, model.graph.value_info, model.metadata_props):
             del stale[:]
         model.graph.input.append(image)
@@ -64,7 +71,7 @@ class Network:
         notes = ("It was saved in training mode, and is run in inference mode.",) * _stop_training(model)
         if random := {node.op_type for node in model.graph.node}.intersection(_RANDOM):
             raise InputError(f"{where}: it draws random numbers ({listing(random)}). Export it in inference mode.")
-        return cls(model, where, layout, tuple(sizes[axis] for axis in layout), notes)
+        return cls(model, where, layout, tuple(sizes[axis] for axis in layout), kind == np.uint8, notes)
 
     @property
     def input(self) -> str:
@@ -119,8 +126,10 @@ class Anatomy:
         del model.graph.output[ends:]
         shape = np.array([1, network.shape[1], self.height, self.width])[np.argsort(network.layout)]
         image = np.random.default_rng(0).random(tuple(shape), dtype=np.float32)
+        with reading(f"{network.where} uses something that ONNX Runtime lacks (is it float32 throughout?)", Exception):
+            session = inspector.session(data, optimise=False)
         with reading(f"{network.where} cannot run on {self.width} x {self.height} pixels", Exception):
-            values = inspector.session(data, optimise=False).run(names, {network.input: image})
+            values = session.run(names, {network.input: image})
         weights = {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
         return weights | dict(zip(names, map(np.asarray, values), strict=True)) | {network.input: image}
 
@@ -139,22 +148,37 @@ class Anatomy:
         if len(found) > 1:
             raise InputError(f"{where}: each of {listing(fitting)} could be the scores. Name one with --output.")
         name, squash = found.popitem()
-        if (values := self.trace[name]).size > 1 and values.min() >= 0 and abs(values.sum() - 1) < 1e-6:
+        if inner := self._squashed_within(name, classes):
             raise InputError(
-                f"{where}: {name} holds probabilities, made without Softmax. Name the logits with --output."
+                f"{where}: {name} is made from probabilities in a way that flawlens cannot undo. "
+                f"Name the logits with --output, probably {inner}, and give --classes in their order."
             )
         return name, squash
 
+    @cached_property
+    def _makers(self) -> dict[str, onnx.NodeProto]:
+        return {node.output[0]: node for node in self.nodes}
+
     def _unsquashed(self, name: str) -> tuple[str, str]:
-        makers, squash = {node.output[0]: node for node in self.nodes}, ""
-        while node := makers.get(name):
-            logged = node.op_type == "Log" and (inner := makers.get(node.input[0])) and inner.op_type == "Softmax"
+        """Go back past a final softmax or sigmoid, and past what only reshapes, clips or logs its result."""
+        found, size = (name, ""), self.trace[name].size
+        while (node := self._makers.get(name)) and node.input and self.trace[name := node.input[0]].size == size:
             if node.op_type in _SQUASHES:
-                squash = node.op_type
-            elif not logged and node.op_type not in (*RESHAPES, "Identity"):
+                found = name, node.op_type
+            elif node.op_type not in (*RESHAPES, "Identity", "Cast", "Clip", "Log", *("Gather", "Slice") * (size == 1)):
                 break
-            name = node.input[0]
-        return name, squash
+            elif node.op_type in (*RESHAPES, "Identity") and node.output[0] == found[0]:
+                found = name, found[1]
+        return found
+
+    def _squashed_within(self, name: str, classes: int) -> str | None:
+        """The input of a softmax or sigmoid of the scores that lies between the last dense layer and this tensor."""
+        node = self._makers.get(name)
+        if node is None or node.op_type in ("Gemm", "MatMul", "Conv", "Shape") or self.trace[name].size > classes:
+            return None
+        if node.op_type in (*_SQUASHES, "Exp") and name in flowing(self.nodes, self.network.input, self.trace):
+            return str(node.input[0])
+        return next(filter(None, (self._squashed_within(source, classes) for source in node.input)), None)
 
     def layers(self, logits: str) -> dict[str, tuple[int, ...]]:
         """The feature maps over 1 x 1 through which every path to the logits passes, in order, with their layouts."""

@@ -58,8 +58,8 @@ class Recipe(Struct, frozen=True):
         )
 
     def scaled(self, g: "Builder", image: str) -> str:
-        """From grey or RGB bytes to the network's numbers, with channels first."""
-        pixels = g.Expand(g.CastLike(g.Transpose(image, perm=[0, 3, 1, 2]), 0.0), [1, 3, 1, 1])
+        """From grey or RGB values of 0-255 to the network's numbers, with channels first."""
+        pixels = g.Expand(g.Transpose(image, perm=[0, 3, 1, 2]), [1, 3, 1, 1])
         if self.channels == "grey":
             pixels = g.ReduceSum(g.Mul(pixels, np.array(_LUMA, np.float32).reshape(3, 1, 1)), [1])
         elif self.channels == "bgr":

@@ -71,9 +71,10 @@ class Stage:
         return cls(name, fitted, present, scores.shape[1])
 
     def __call__(self, g: Builder, scores: str, red_ratio: str) -> str:
+        rows = scores
         if self.name.endswith("+heatmap"):
-            scores = g.Concat(scores, g.Unsqueeze(g.Mul(red_ratio, 0.01), [1]), axis=1)
-        rows, first = g.Sub(g.Mul(scores, 2.0), 1.0), self.estimators[0]
+            rows = g.Concat(scores, g.Unsqueeze(g.Mul(red_ratio, 0.01), [1]), axis=1)
+        rows, first = g.Sub(g.Mul(rows, 2.0), 1.0), self.estimators[0]
         if isinstance(first, SVC):
             margins = g.Concat(*(_svm(g, rows, each) for each in self.estimators), axis=1)
             margins = g.Pad(margins, [0, 1, 0, 0]) if len(self.present) == 2 else margins
@@ -82,7 +83,9 @@ class Stage:
         else:
             margins = _trees(g, rows, _boosted(first, len(self.present)), "BRANCH_LT", len(self.present))
         spread = np.eye(self.classes, dtype=np.float32)[self.present]
-        return str(g.Add(g.MatMul(margins, spread), _NEVER * (1 - spread.sum(axis=0))))
+        margins = g.Add(g.MatMul(margins, spread), _NEVER * (1 - spread.sum(axis=0)))
+        # A tree is sure of everything, so the network's scores rank its verdicts for the band.
+        return str(g.Add(margins, g.Mul(scores, 1e-3)) if isinstance(first, DecisionTreeClassifier) else margins)
 
     def judge(self, scores: Array, red_ratio: Array, card: Card) -> list[Array]:
         """Each row's class and risk, from the very nodes that an inspector would hold."""

@@ -31,8 +31,8 @@ class Verdicts:
     def inside(self, band: tuple[float, float] | None) -> Array:
         return (self.risk >= band[0]) & (self.risk <= band[1]) if band else np.zeros(len(self.risk), dtype=bool)
 
-    def rates(self, band: tuple[float, float] | None = None) -> "Rates":
-        review, passed = self.inside(band), self.predicted == self.good
+    def rates(self, sent: Array | None = None) -> "Rates":
+        review, passed = self.inside(None) if sent is None else sent, self.predicted == self.good
 
         def among(event: Array, rows: Array, tail: float = 0.025) -> Rate:
             return rate(event[rows], self.group[rows], tail)

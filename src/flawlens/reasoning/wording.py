@@ -127,7 +127,7 @@ def tally(rate: Rate) -> str:
 
 
 def interval(rate: Rate) -> str:
-    return f"{percent(rate.low).rstrip('%')}–{percent(rate.high)}"
+    return f"{percent(rate.low).rstrip('%')}–{percent(rate.high).replace('>99.9', '100')}"
 
 
 def headline(finding: Finding, voice: Voice) -> str:

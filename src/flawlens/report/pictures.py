@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -83,7 +84,12 @@ class Gallery:
         ][: len(_TABLE) + 2]
         keys = table.select("_sample", "_region", "_true").rows()
         shown = [key(row) for pairs in examples for pair in pairs for row in pair]
-        pictures = self.draw([*shown, *keys[:most]])
+        decoded, spare = {one[0] for one in shown}, thumbnails.SPARE_PIXELS
+        for at in dict.fromkeys(one[0] for one in keys[:most] if one[0] not in decoded):
+            sample = self.samples[at]
+            spare -= sample.width * sample.height * isinstance(sample.image, Path)
+            decoded |= {at} if spare >= 0 else set()
+        pictures = self.draw([*shown, *[one for one in keys if one[0] in decoded][:most]])
         cells = table.select(columns).with_columns(
             pl.selectors.float().round_sig_figs(3), pl.selectors.temporal().cast(pl.String)
         )

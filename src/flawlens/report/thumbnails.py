@@ -6,6 +6,8 @@ import cv2
 
 from flawlens.arrays import Array
 
+SPARE_PIXELS = 100_000_000  #: decoded again for pictures that a report can do without
+
 
 def shrink(pixels: Array, longest: int) -> Array:
     """The picture, made smaller if a side is longer than this."""

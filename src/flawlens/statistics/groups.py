@@ -5,17 +5,19 @@ usual in the set, because under a fixed camera all parts look alike.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 
 from flawlens.arrays import Array, encode
+from flawlens.parallel import each, threads
 
 _SIDE = 40
 _COMMON_VIEWS = 10  # patterns that many images share: the fixture, the part's outline, its play
 _MOST_REPEATS = 15  # likeness is measured against the neighbour of this rank
 _BLOCK = 2048  # images compared pair by pair
+_MOST_THREADS = 4  # each holds about 150 MB of those pairs
 _COPY, _ALIKE, _ALIKE_WITH_LABELS = 0.3, 0.75, 0.97  # distances, as shares of the usual one
 _IDENTICAL, _UNLIKE = 0.15, 0.9  # the same, with the common views left in
 _SAME_PLACE = 0.4  # IoU of two images' largest defects
@@ -42,25 +44,25 @@ def infer(names: Sequence[str], looks: Array | None, labels: Sequence[Array]) ->
     """
     roots = encode(_COPIES.sub("", name.rpartition("/")[2]) if _COPIES.search(name) else (name,) for name in names)
     links = [np.column_stack([np.arange(len(names)), np.unique(roots, return_index=True)[1][roots]])]
-    for block in _blocks(looks, labels):
+
+    def join(block: Array) -> Array:
+        """Each image with the first of its set, which is far fewer links than all pairs."""
         linked = _same(None if looks is None else looks[block], [labels[at] for at in block])
-        links.append(block[np.argwhere(linked)])
-    return connect(len(names), np.concatenate(links).tolist())
+        sets = connect(len(block), np.argwhere(linked))
+        return np.column_stack([block, block[np.unique(sets, return_index=True)[1][sets]]])
+
+    links += each(join, list(_blocks(looks, labels)), min(threads(None), _MOST_THREADS), "Finding repeat shots")
+    return connect(len(names), np.concatenate(links))
 
 
-def connect(size: int, links: Iterable[Sequence[int]]) -> Array:
+def connect(size: int, links: Array | Sequence[Sequence[int]]) -> Array:
     """Number the sets that these links join, in order of first appearance."""
-    parent = list(range(size))
-
-    def root(item: int) -> int:
-        while parent[item] != item:
-            parent[item] = parent[parent[item]]
-            item = parent[item]
-        return item
-
-    for first, second in links:
-        parent[root(first)] = root(second)
-    return encode(root(item) for item in range(size))
+    root, ends = np.arange(size), np.array(links, dtype=np.int64).reshape(-1, 2)
+    while len(ends := ends[root[ends[:, 0]] != root[ends[:, 1]]]):
+        np.minimum.at(root, root[ends].max(axis=1), root[ends].min(axis=1))
+        while (root != (above := root[root])).any():
+            root = above
+    return np.unique(root, return_inverse=True)[1]
 
 
 def _blocks(looks: Array | None, labels: Sequence[Array]) -> Iterator[Array]:
@@ -111,25 +113,29 @@ def _same(looks: Array | None, labels: list[Array]) -> Array:
         return np.asarray(alike & (overlap > 0.6))
     rows = _unit(looks.astype(np.float32))
     views = _leading(rows, _COMMON_VIEWS)
+    likeness, shown = rows @ rows.T, rows @ views.T
     if np.square(rows.mean(axis=0)).sum() < _FIXED_CAMERA + 1 / len(rows):
         # A pattern that only a few images carry is their identity, and stays.
-        carriers = 1 / np.maximum((_unit(views @ rows.T) ** 4).sum(axis=1), 1e-9)
-        distance = _distance(rows, views[carriers > 2 * _MOST_REPEATS])
+        carriers = 1 / np.maximum((_unit(shown.T) ** 4).sum(axis=1), 1e-9)
+        distance = _distance(likeness, shown[:, carriers > 2 * _MOST_REPEATS])
         same = (distance < _ALIKE) | (alike & (distance < _ALIKE_WITH_LABELS))
     else:
         # Under a fixed camera two parts in one pose look the same, but their defects lie in different places.
-        distance = _distance(rows, views[: 1 + len(rows) // 6])
-        same = placed & ((distance < _ALIKE) | (_distance(rows, views[:1]) < _COPY)) | both_good & (distance < _COPY)
+        distance = _distance(likeness, shown[:, : 1 + len(rows) // 6])
+        same = placed & ((distance < _ALIKE) | (_distance(likeness, shown[:, :1]) < _COPY)) | both_good & (
+            distance < _COPY
+        )
     # Where a few things were shot many times the common views are those things, and what is left misleads.
-    whole = _distance(rows, views[:0])
+    whole = _distance(likeness, shown[:, :0])
     return np.asarray(same & (placed | (whole < _UNLIKE)) | (placed | both_good) & (whole < _IDENTICAL))
 
 
-def _distance(rows: Array, views: Array) -> Array:
-    """How far apart each two images are without the common `views`, as a share of the usual distance."""
-    own = _unit(rows - rows @ views.T @ views)
-    apart = 1 - own @ own.T
-    rank = min(_MOST_REPEATS, len(rows) * 2 // 3)
+def _distance(likeness: Array, shown: Array) -> Array:
+    """How far apart each two images are, as a share of the usual distance, without what they show of some views."""
+    own = likeness - shown @ shown.T
+    length = np.sqrt(own.diagonal().clip(1e-5))
+    apart = 1 - own / (length[:, None] * length)
+    rank = min(_MOST_REPEATS, len(own) * 2 // 3)
     usual = np.sqrt(np.partition(apart, rank, axis=1)[:, rank].clip(1e-6, 1))
     return np.asarray(apart / (usual[:, None] * usual))
 

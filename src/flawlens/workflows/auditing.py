@@ -1,5 +1,6 @@
 """An inspector's verdicts on a set of images, and whether it looks at the right place."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from flawlens.classify.attention import Attention
 from flawlens.classify.inspector import Card, Reading
 from flawlens.classify.verdicts import Rates, Verdicts
 from flawlens.parallel import threads
-from flawlens.report import overlays
+from flawlens.report import overlays, thumbnails
 from flawlens.workflows import class_labels, inspection, verdict_texts, wrong_verdicts
 from flawlens.workflows.class_labels import Known, Labelled
 from flawlens.workflows.image_set import ImageSet
@@ -116,7 +117,8 @@ class Audit(Result):
         ranked = self.worst_first()
         shown = ranked.filter(pl.int_range(pl.len()).over("_kind") < _SHOWN // (2 if self.rates else 1))
         examples = self.reasons.examples
-        wanted = {*shown["image"], *ranked["image"][:_MOST_PICTURES], *(name for some in examples for name in some)}
+        most = min(_MOST_PICTURES, thumbnails.SPARE_PIXELS // math.prod(self.pictures.first().shape[:2]))
+        wanted = {*shown["image"], *ranked["image"][:most], *(name for some in examples for name in some)}
         drawn = self.pictures.revisit(self.look.pictures, wanted, "Drawing pictures")
         rows = {row["image"]: row for row in ranked.filter(pl.col("image").is_in(list(drawn))).iter_rows(named=True)}
         recipe = self.card.recipe
@@ -143,10 +145,13 @@ def build(command: str, look: Look, pictures: ImageSet, known: Known, unseen: bo
     thorough = command == "audit" or bool(known.metadata or folders & {name.casefold() for name in card.classes})
     look = replace(look, thorough=thorough)
     seen = pictures.visit(look, "Inspecting")
+    pictures.require_stated_bits()
     prints = {name: one.fingerprint for name, one in seen.items()}
-    return assemble(
-        command, look, pictures, seen, class_labels.describe(known, prints, pictures, card.classes), unseen, seed
-    )
+    labelled = class_labels.describe(known, prints, pictures, card.classes)
+    if unseen:
+        class_labels.require_new(list(seen))
+        class_labels.doubt_groups(labelled, pictures.account)
+    return assemble(command, look, pictures, seen, labelled, unseen, seed)
 
 
 def assemble(
@@ -168,11 +173,17 @@ def assemble(
         own.append(pl.Series("seconds", np.arange(len(seen)) / pictures.video.rate))
     table = inspection.table(readings, labels, images.table, card, *own)
 
-    predicted, risk = (np.array([getattr(one, name) for one in readings]) for name in ("predicted", "risk"))
+    predicted, risk, review = (
+        np.array([getattr(one, name) for one in readings]) for name in ("predicted", "risk", "review")
+    )
     rates, labelled = None, labels.is_not_null().to_numpy()
     if labelled.any():
         codes = known.codes(card.classes)[labelled]
-        rates = Verdicts(codes, predicted[labelled], risk[labelled], images.group[labelled], card.good).rates(card.band)
+        rates = Verdicts(codes, predicted[labelled], risk[labelled], images.group[labelled], card.good).rates(
+            review[labelled]
+        )
+        if rates.accuracy.high < 1 / len(card.classes):
+            account.add("The model is worse than guessing. Is --classes in the order of its outputs?", warning=True)
     # A pass says that nothing was found, so its heat has no place where it should be.
     judged = (predicted != card.good) & (chance > 0) & (chance < 1)
     found = attention.attention(heat[judged], chance[judged], images.group[judged]) if judged.any() else None

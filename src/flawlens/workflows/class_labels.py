@@ -12,7 +12,7 @@ from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats.labels import class_name, find_column, plain_key
-from flawlens.formats.names import SPLITS
+from flawlens.formats.names import SPLITS, Name
 from flawlens.formats.tables import Table
 from flawlens.statistics import groups
 from flawlens.words import count, listing
@@ -65,6 +65,20 @@ def describe(known: Known, prints: Mapping[str, Array | None], pictures: ImageSe
     return Labelled(images, *_read(known.source, images.table, known.metadata, known.label, classes, pictures.account))
 
 
+def doubt_groups(labelled: Labelled, account: Account) -> None:
+    if not labelled.images.grouped_by:
+        account.add(
+            "Without --group, images that do not look alike count as independent. "
+            "If they share a part, a lot or a day, the figures flatter and the bounds are too tight.",
+            warning=True,
+        )
+
+
+def require_new(names: Sequence[str]) -> None:
+    if seen := [name for name in names if Name.of(name).split == "train"]:
+        raise InputError(f"--unseen: {seen[0]} lies in a folder of training images. Give only the other folders.")
+
+
 def sounds_good(name: str) -> bool:
     return bool(_GOOD.fullmatch(plain_key(name)))
 
@@ -110,8 +124,8 @@ def _read(
                 f"Settle it with --label {titled}, or with --classes."
             )
         pairs = zip(table["image"], by_folder, written, strict=True)
-        odd = [name for name, own, text in pairs if own and text and known.get(_key(text), own) != own]
-        if odd:
+        odd = [name for name, own, text in pairs if own and text and known.get(_key(text)) != own]
+        if odd and (any(_key(text or "") in known for text in written)):
             raise InputError(
                 f"The folder and the metadata's {titled} give different classes for {listing(odd, 3)}. "
                 f"Correct one, or take the column with --label {titled}."
@@ -138,8 +152,12 @@ def _read(
 
 
 def _folder_classes(paths: Sequence[tuple[str, ...]]) -> list[str]:
-    """The names at the level of folders that holds a good class, or else at the first that varies."""
+    """The names at the level of folders that holds a good class, or else at the only one that varies."""
     own = [[part for part in path if part.casefold() not in SPLITS] for path in paths]
     levels = [{path[depth] for path in own if len(path) > depth} for depth in range(max(map(len, own)))]
     varying = [sorted(level, reverse=True) for level in levels if len(level) > 1]
-    return next((level for level in varying if any(map(sounds_good, level))), varying[0] if varying else [])
+    likely = [level for level in varying if any(map(sounds_good, level))] or varying
+    if len({frozenset(level) for level in likely}) > 1:
+        choices = " or the folders ".join(listing(level[::-1], 3) for level in likely[:2])
+        raise InputError(f"The classes could be the folders {choices}. Name them with --classes.")
+    return likely[0] if likely else []

@@ -1,5 +1,6 @@
 """The one pass over images or a video's frames: each is decoded once, to one scale, and handed to some work."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from flawlens.samples import Sample
 from flawlens.words import count, listing
 
 R = TypeVar("R")
+
+_MASK = re.compile(r"(^|/)(masks?|gt|ground_truth|segmentation(class|object))/|[_\-. ](mask|gt)\.\w+$", re.IGNORECASE)
 
 
 @dataclass
@@ -41,7 +44,11 @@ class ImageSet:
             if path.suffix.lower() not in images.SUFFIXES:
                 return cls([], account, workers, bits, images.video(path))
             return cls([_bare(path.name, path.absolute())], account, workers, bits)
-        return cls([_bare(*item) for item in images.listed(source, skip).items()], account, workers, bits)
+        listed = images.listed(source, skip)
+        masks = set(filter(_MASK.search, listed))
+        masks = masks if len(masks) < len(listed) else set()
+        account.name(sorted(masks), "picture", "named like masks, left out")
+        return cls([_bare(*item) for item in listed.items() if item[0] not in masks], account, workers, bits)
 
     def visit(self, work: Callable[[Sample, Any], R], step: str) -> dict[str, R]:
         """`work` of every image that can be decoded and of its 8-bit pixels (grey or BGR), by name and in order.
@@ -60,6 +67,14 @@ class ImageSet:
             scale = f"values up to {2**self.bits - 1:,} become 0-255 (--bits {self.bits})"
             self.account.add(f"{count(self.deep, 'image')} of 16 bits: {scale}.")
         return done
+
+    def require_stated_bits(self) -> None:
+        """For a model that was fitted elsewhere, a scale that is taken from these images would be a guess."""
+        if self.deep and not self.stated_bits:
+            raise InputError(
+                "The images have 16 bits, and the model does not say what made full scale in its training. "
+                f"Add --bits: these images need {self.bits} or more."
+            )
 
     def first(self) -> Array:
         """The pixels of the first image that can be decoded."""

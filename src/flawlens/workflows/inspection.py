@@ -103,7 +103,7 @@ def table(
     readings: Sequence[Reading], labels: pl.Series, known: pl.DataFrame, card: Card, *own: pl.Series
 ) -> pl.DataFrame:
     """The rows of images.csv. `known` holds each image's name, its group and its metadata."""
-    scores, _, red_ratio, predicted, risk, review = zip(*readings, strict=True)
+    scores, _, red_ratio, predicted, risk, review, _ = zip(*readings, strict=True)
     label, called, good = (
         pl.col("label"),
         pl.col("predicted_label"),

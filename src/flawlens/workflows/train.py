@@ -74,7 +74,8 @@ def train(
     images
         Folder with a folder per class, or with --label any folder of images.
     test
-        COLUMN=VALUES of the metadata. These images are kept out of all learning, and test the finished file.
+        COLUMN=VALUES of the metadata, or folder=NAMES. These images are kept out of all learning,
+        and test the finished file.
     max_escape
         Send enough passes to a person that the escape rate is at most this share, with 95% confidence.
         Exit with 1 if this data cannot show that.
@@ -115,6 +116,7 @@ def train(
         from flawlens.workflows import training, user_model
     from flawlens.account import Account
     from flawlens.formats.tables import read_table
+    from flawlens.output import require_writable
     from flawlens.workflows.class_labels import Known
     from flawlens.workflows.image_set import ImageSet
 
@@ -124,6 +126,8 @@ def train(
     wishes = training.Wishes(stage, max_escape, review, folds, test, unseen, seed)
     pictures = ImageSet.of(images, Account(), workers, bits)
     known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
+    if out is not None:
+        require_writable(Path(out))  # now, and not after the training
     if model is None:
         with extra("train"):
             from flawlens.classify.finetune import Settings

@@ -69,7 +69,8 @@ class Trained(Result):
         rates, wanted = self.parts[-1][1], f"{number(100 * self.max_escape)}%"
         sent = f"with {percent(rates.review.value)} of the images sent to a person"
         if not self.gate_failed:
-            return f"Escapes are at most {wanted}, with 95% confidence, {sent}."
+            groups = count(self.held_out.images["group"].n_unique(), "group")
+            return f"If the {groups} fail independently, escapes are at most {wanted} with 95% confidence, {sent}."
         if rates.escapes.high <= self.max_escape:
             tested = percent(self.parts[0][1].escapes.value)
             return f"The band holds escapes to {wanted} in the folds, but {tested} escape in --test."

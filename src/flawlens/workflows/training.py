@@ -83,6 +83,10 @@ def read(
             "Put them in a folder per class, or name the metadata's column with --label."
         )
     usable, group = labelled.labels.is_not_null().to_numpy(), labelled.images.group
+    if wishes.unseen:
+        pictures.require_stated_bits()
+    if wishes.unseen == "all":
+        class_labels.require_new(list(seen))
     if wishes.unseen not in (None, "all"):
         usable = usable & _apart(labelled, known, wishes.unseen, "--unseen", pictures, np.ones_like(usable))
     test = np.zeros_like(usable)
@@ -99,8 +103,7 @@ def read(
                 f"{count(len(set(group[rows][labels == at])), 'group')}. To learn from some and test on others, "
                 "each class needs two groups or more."
             )
-    if not labelled.images.grouped_by:
-        account.add("No --group was given. If images share a part, a lot or a day, the held-out figures flatter.", True)
+    class_labels.doubt_groups(labelled, account)
     pixels = [own for _, own in seen.values()]
     return Split(labelled, classes, rows, fold, np.flatnonzero(test)), [pixels[row] for row in rows]
 
@@ -109,6 +112,12 @@ def _selected(labelled: Labelled, known: Known, text: str, option: str) -> Array
     wanted, _, listed = text.partition("=")
     arguments.require(bool(listed), option, "COLUMN=VALUES, such as lot=7,8", text)
     table = labelled.images.table
+    if wanted.strip() == "folder" and "folder" not in table:
+        inside = np.array(
+            [any(name in image.split("/")[:-1] for name in arguments.names(listed)) for image in table["image"]]
+        )
+        arguments.require(bool(inside.any()), option, "a folder among the images", listed)
+        return inside
     column = grouping.column_of(known.metadata, table, wanted.strip(), option) or ""
     values = pl.Series([None if value is None else class_name(value) for value in table[column]], dtype=pl.String)
     if absent := [name for name in arguments.names(listed) if name not in values]:
@@ -155,9 +164,9 @@ def finish(
     chosen = next((each for each in candidates if each.name == wishes.stage), unbeaten)
     band = chosen.verdicts.band(wishes.max_escape, wishes.review)
     stage = None if chosen.name == selection.NETWORK else Stage.fit(chosen.name, scores, red_ratio, split.labels, seed)
-    look = replace(
-        look, inspector=plan.build(stage, stage=chosen.name, band=band, bits=pictures.bits if pictures.deep else None)
-    )
+    light = [one.reading.brightness for one in seen.values()]
+    usual = {"bits": pictures.bits if pictures.deep else None, "brightness": (min(light) / 2, (max(light) + 255) / 2)}
+    look = replace(look, inspector=plan.build(stage, stage=chosen.name, band=band, **usual))
 
     judged = zip(
         chosen.verdicts.predicted.tolist(),

@@ -1,6 +1,7 @@
 """From a user's model, and what the user states of it, to a plan for an inspector."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,9 +64,13 @@ def load(model: Any, stated: Stated, first: Array, account: Account) -> tuple[Pl
     )
     mean, std = _numbers(stated.mean, "--mean"), _numbers(stated.std, "--std")
     require(min(std) > 0, "--std", "above 0", min(std))
-    require(
-        max(mean) <= 1 or max(std) <= 1, "--mean", "for pixels scaled to 0-1 (divide it, and --std, by 255)", max(mean)
-    )
+    if max(*mean, *std) > 2:
+        scaled = (",".join(f"{value / 255:.6g}" for value in values) for values in (mean, std))
+        raise InputError(
+            "--mean and --std apply to pixels scaled to 0-1. If yours are for 0-255, give --mean {} --std {}.".format(
+                *scaled
+            )
+        )
     size = arguments.size(stated.size, "--size") or (first.shape[1], first.shape[0])
     if hasattr(model, "named_modules"):
         kernels = (each.weight for each in model.modules() if type(each).__name__.startswith("Conv2d"))
@@ -75,6 +80,7 @@ def load(model: Any, stated: Stated, first: Array, account: Account) -> tuple[Pl
     elif proto is None:
         raise InputError(f"The model must be a file, a PyTorch module or a built Keras model, not a {where}.")
 
+    _check_order(proto, stated.classes, where)
     network = Network.of(proto, where)
     _, depth, height, width = network.shape
     own = width or size[0], height or size[1]
@@ -83,6 +89,15 @@ def load(model: Any, stated: Stated, first: Array, account: Account) -> tuple[Pl
         {len(mean), len(std)} <= {1, depth}, "--mean and --std", f"1 number or one per channel ({depth})", len(mean)
     )
     require(stated.crop is None or stated.resize == "crop", "--resize", "crop, for --crop", stated.resize)
+    if network.takes_bytes and (any(mean) or abs(255 * max(std) - 1) + abs(255 * min(std) - 1) > 0.002):
+        raise InputError(f"{where}: it takes bytes and scales them itself, so give --mean 0 --std 0.00392157.")
+    if not ((width and height) or stated.size):
+        require(stated.resize is None, "--size", "given with --resize, for a model that takes any size", "missing")
+        account.add(
+            f"The model takes any size, so it gets the images as they are. "
+            f"If it learnt from another size than {own[0]} x {own[1]}, add --size.",
+            True,
+        )
     channels = "grey" if depth == 1 else stated.channels or "rgb"
     recipe = Recipe(
         *own, mean, std, channels, stated.resize or "stretch", stated.interpolation or "antialias", stated.crop or 1
@@ -94,6 +109,14 @@ def load(model: Any, stated: Stated, first: Array, account: Account) -> tuple[Pl
     )
     unstated = Unstated(stated.resize is None, depth == 3 and stated.channels is None)
     return Plan.of(network, card, stated.layer, stated.output), unstated
+
+
+def _check_order(model: Any, classes: Sequence[str], where: str) -> None:
+    """Ultralytics stores its classes as {0: 'a', 1: 'b'}."""
+    text = next((each.value for each in model.metadata_props if each.key == "names"), "")
+    stored, given = ([name.casefold() for name in names] for names in (re.findall(r"\d+: '(.*?)'", text), classes))
+    if stored != given and sorted(stored) == sorted(given):
+        raise InputError(f"{where}: it stores its classes in another order than --classes: {text[:200]}.")
 
 
 def _numbers(given: Any, option: str) -> tuple[float, ...]:

@@ -26,6 +26,8 @@ def stage(name: str) -> str:
 def model(card: Card) -> dict[str, str]:
     passes = "" if card.good is None else f"; {card.classes[card.good]} passes"
     band = f"; risks from {number(card.band[0], 3)} to {number(card.band[1], 3)} go to a person" if card.band else ""
+    if card.brightness:
+        band += "; images of mean brightness under {:.0f} or over {:.0f} go to a person".format(*card.brightness)
     return {
         "Classes": f"{listing(card.classes, 20)}, in this order{passes}",
         "Input": str(card.recipe),
@@ -45,9 +47,8 @@ def headline(images: pl.DataFrame, found: Rates | None) -> str:
         return f"{count(len(images), 'image')}: {listing(sizes, 10)}"
     sides = (found.escapes, "bad image", "passed"), (found.false_rejects, "good image", "rejected")
     told = [f"{rate.events:,} of {count(rate.rows, noun)} {verb}" for rate, noun, verb in sides if rate.rows]
-    return (
-        ", and ".join(told) or f"{found.accuracy.events:,} of {count(found.accuracy.rows, 'image')} got the right class"
-    )
+    told += [f"{found.review.events:,} sent to a person"] * bool(told and found.review.events)
+    return listing(told) or f"{found.accuracy.events:,} of {count(found.accuracy.rows, 'image')} got the right class"
 
 
 def figures(found: Rates, unseen: bool) -> list[tuple[str, str, str]]:
