@@ -20,6 +20,8 @@ def need(present, what):
 @pytest.fixture(scope="session")
 def data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if os.environ.get("FLAWLENS_WITHOUT_DATA"):
+        pytest.skip("FLAWLENS_WITHOUT_DATA is set")
     need(folder.is_dir(), "../shared/data")
     return folder
 

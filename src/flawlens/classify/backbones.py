@@ -20,6 +20,7 @@ NAMES = {
 }
 
 _WEIGHTS = "model.safetensors"
+_VIEWS = ((), (2,), (3,), (2, 3))
 _GAIN, _LIMIT, _COARSE, _SIGMA = 11.0, 3.0, 4, 3.0
 
 
@@ -52,18 +53,25 @@ def with_detail(pixels: Tensor) -> Tensor:
     return pixels + _LIMIT * torch.tanh(detail * (_GAIN / _LIMIT))
 
 
+def _flipped(pixels: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return pixels.flip(axes) if axes else pixels
+
+
 class Classifier(nn.Module):
     """From normalised RGB to logits."""
 
-    def __init__(self, backbone: Any, classes: int, detail: bool) -> None:
+    def __init__(self, backbone: Any, classes: int, detail: bool, flips: bool) -> None:
         super().__init__()
-        self.backbone, self.detail = backbone, detail
+        self.backbone, self.detail, self.flips = backbone, detail, flips
         self.weight = nn.Parameter(torch.zeros(classes, backbone.num_features))
         self.bias = nn.Parameter(torch.zeros(classes))
 
     def forward(self, pixels: Tensor) -> Tensor:
         pixels = with_detail(pixels) if self.detail else pixels
-        maps = self.backbone.forward_features(
-            pixels.contiguous(memory_format=torch.channels_last) if self.training else pixels
-        )
+        if self.training:
+            maps = self.backbone.forward_features(pixels.contiguous(memory_format=torch.channels_last))
+        else:  # the mirrored views' maps are turned back and averaged, so the heatmap gains as the scores do
+            views, size = _VIEWS[: 4 if self.flips else 1], pixels.shape[0]
+            every = self.backbone.forward_features(torch.cat([_flipped(pixels, axes) for axes in views]))
+            maps = sum(_flipped(every[at * size : (at + 1) * size], axes) for at, axes in enumerate(views)) / len(views)
         return functional.linear(maps.mean((2, 3)), self.weight, self.bias)

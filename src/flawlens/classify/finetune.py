@@ -23,7 +23,7 @@ _FEWEST_STEPS, _MOST_STEPS, _EPOCHS = 200, 6000, 25
 @dataclass(frozen=True)
 class Settings:
     network: str
-    paper: bool  #: the paper's optimiser, rates and batch, and no contrast layer
+    paper: bool  #: the paper's optimiser, rates and batch, with no contrast layer and no averaged flips
     epochs: int | None
     batch: int | None
     learning_rate: float | None
@@ -97,8 +97,9 @@ def fit(
     """
     place, steps, runs = device(), settings.steps(len(images)), []
     mean, std = (torch.tensor(values, device=place).view(3, 1, 1) for values in (MEAN, STD))
+    averaged = settings.flips and not settings.paper
     for rows, rng in zip(subsets, np.random.default_rng(seed).spawn(len(subsets)), strict=True):
-        network = Classifier(copy.deepcopy(backbone), int(labels.max()) + 1, not settings.paper).train()
+        network = Classifier(copy.deepcopy(backbone), int(labels.max()) + 1, not settings.paper, averaged).train()
         network = network.to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
         runs.append(_Run(network, settings.optimiser(network), rows, np.cumsum(balance(labels[rows])), rng))
 
