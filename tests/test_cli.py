@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from flawlens import cli
-from flawlens.workflows.explanation import Explanation
+from flawlens.workflows.detection.explanation import Explanation
 from tests import writers
 
 

@@ -1,6 +1,7 @@
 """Numbers and lists as they are written in sentences."""
 
 import math
+import re
 from collections.abc import Iterable
 
 
@@ -44,3 +45,15 @@ def rough(value: float) -> str:
 def sentence(text: str) -> str:
     """The text with a capital first, and its other letters as they are."""
     return text[:1].upper() + text[1:]
+
+
+def natural(text: str) -> list[int | str]:
+    """A key that puts part 9 before part 10."""
+    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", text.casefold()))]
+
+
+def shown(value: float | None, spread: float | None = None) -> str:
+    """A value to the third digit of its spread."""
+    if value is None:
+        return "–"
+    return f"{value:,.{min(6, max(0, 2 - math.floor(math.log10(spread))))}f}" if spread else number(value, 5)

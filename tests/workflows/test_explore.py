@@ -146,7 +146,7 @@ def test_tiny_sets_give_a_report(shapes, tmp_path):
     ("options", "message"),
     [
         ({"topics": 11}, "more than the 10 usable images"),
-        ({"grid": "20"}, "--grid must be like 20x10"),
+        ({"grid": "20 by 10"}, "--grid must be like"),
         ({"time": "made"}, "Give that table with --metadata"),
         ({"group": "lot"}, "Give that table with --metadata"),
         ({"columns": "a"}, "--columns is for a table"),

@@ -12,7 +12,7 @@ import flawlens
 from benchmarks.gauge import BOX, render
 from flawlens import InputError, cli
 from flawlens.simulation import gaps
-from flawlens.workflows.gauge_result import STATUSES
+from flawlens.workflows.metrology.gauge_result import STATUSES
 from tests.conftest import notes
 
 PLACE = "[locations.A]\nbox = [60, 40, 80, 80]\n"

@@ -49,6 +49,18 @@ def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:
     return rest.select(pl.all().gather(pl.Series(chosen, dtype=pl.Int64)))
 
 
+def beside(own: pl.DataFrame, extra: pl.DataFrame) -> pl.DataFrame:
+    """Our columns, and then the user's, as meta_<name> where ours have the name."""
+    return own.hstack(extra.rename(lambda name: f"meta_{name}" if name in own else name))
+
+
+def attach(table: Table, key: str, extra: Table, account: Account) -> Table:
+    """A table whose column `key` names images or parts, with the metadata of each row."""
+    names = table.frame[key].cast(pl.String).fill_null("")
+    joined = join(extra, names.unique().sort().to_list(), account)
+    return table._replace(frame=beside(table.frame, joined[names.rank("dense") - 1]))
+
+
 def _name_column(table: Table, index: Index) -> str:
     """The column that names the most images. Among equals, the one whose title says so."""
 

@@ -215,7 +215,7 @@ def _held(source: Any, where: str, options: Options, predicted: bool) -> LabelSe
     if isinstance(source, Mapping) and values and all(hasattr(value, "shape") for value in values):
         held = {str(name): np.asarray(mask) for name, mask in source.items()}
 
-        def take_apart(name: str, soft: bool) -> mask_folder.Layers:
+        def take_apart(name: str, soft: bool = False) -> mask_folder.Layers:
             return mask_folder.split(held[name], f"{where} of {name}", lossy=soft)
 
         return mask_folder.assemble(mask_folder.split_all(take_apart, list(held), 1), where, {}, {})

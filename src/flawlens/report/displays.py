@@ -145,15 +145,15 @@ class Displays:
         limits = [limit for limit in self.limits.get(variable.name, ()) if np.isfinite(limit)]
         rows = self._rows(hot)
         line = fitted if fitted is not None else values if np.isnan(values).all() else _smoothed(values)
-        plot = svg.Plot((1, size), series._span(values[rows], line, limits), height=230)
+        plot = svg.Plot((1, size), series.span(values[rows], line, limits), height=230)
         parts = self._dots(plot, np.arange(size) + 1.0, variable, rows, dict.fromkeys(hot.tolist(), "hot"))
-        parts += series._trace(plot, line, "trace hue0" if fitted is None else "line hot")
+        parts += series.trace(plot, line, "trace hue0" if fitted is None else "line hot")
         parts += [svg.line(62, plot.y(limit), plot.width - 10, plot.y(limit), "trace limit") for limit in limits]
         for row in hot[np.isnan(values[hot])].tolist():
             link = self._link(variable.name, row)
             title, picture = f"{study.names[row]}: no reading", link if link in self.pictures else None
             parts.append(svg.dot(plot.x(row + 1), plot.height - 41, "hot", 4, title, picture))
-        return plot.draw(f"In {study.order}", _title(variable), parts, series._marks(self._labels, plot.width))
+        return plot.draw(f"In {study.order}", _title(variable), parts, series.marks(self._labels, plot.width))
 
     def _boxes(self, boxes: list[tuple[str, Variable, Array, bool]], across: str, up: str) -> Markup:
         """Quartiles, and whiskers to the last value within one and a half boxes, behind the points."""
@@ -163,7 +163,7 @@ class Displays:
         across += f" ({_MOST_STRATA} of {len(boxes)})" * (len(boxes) > _MOST_STRATA)
         boxes = boxes[:_MOST_STRATA]
         plot = svg.Plot(
-            (-0.5, max(len(boxes), 1) - 0.5), series._span([], *(one.values[rows] for _, one, rows, _ in boxes))
+            (-0.5, max(len(boxes), 1) - 0.5), series.span([], *(one.values[rows] for _, one, rows, _ in boxes))
         )
         jitter, parts = np.random.default_rng(0).uniform(-0.22, 0.22, len(self.study.names)), []
         for at, (_, variable, rows, hot) in enumerate(boxes):
@@ -207,7 +207,7 @@ class Displays:
 
     def _scatter(self, xs: Array, variable: Variable, across: str, kinds: Mapping[int, str] | None = None) -> Markup:
         rows = self._rows()
-        plot = svg.Plot(series._span(xs[rows]), series._span(variable.values[rows]), height=300)
+        plot = svg.Plot(series.span(xs[rows]), series.span(variable.values[rows]), height=300)
         return plot.draw(across, _title(variable), self._dots(plot, xs, variable, rows, kinds or {}))
 
     def over_position(self, variable: Variable) -> Markup:
@@ -220,7 +220,7 @@ class Displays:
         _, starts, place = np.unique(points, axis=0, return_index=True, return_inverse=True)
         means = np.bincount(place, variable.values[known]) / np.bincount(place)
         low, high = np.quantile(means, (0.02, 0.98)) if len(means) else (0, 1)
-        plot, parts = svg.Plot(series._span(points[:, 0]), series._span(points[:, 1]), height=340), []
+        plot, parts = svg.Plot(series.span(points[:, 0]), series.span(points[:, 1]), height=340), []
         for at in range(0, len(means), len(means) // 1500 + 1):
             row, shade = known[starts[at]], int(np.clip(5 * (means[at] - low) / max(high - low, 1e-300), 0, 4))
             x, y, link = plot.x(first.values[row]), plot.y(others[0].values[row]), self._link(variable.name, row)

@@ -12,7 +12,7 @@ from flawlens.words import number
 _MOST_DOTS = 400
 
 
-def _span(*arrays: Array | Sequence[float]) -> tuple[float, float]:
+def span(*arrays: Array | Sequence[float]) -> tuple[float, float]:
     values = np.concatenate([np.asarray(array, dtype=float) for array in arrays])
     values = values[np.isfinite(values)]
     return (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
@@ -23,7 +23,7 @@ def _few(places: Array, most: int = _MOST_DOTS) -> Array:
     return places if len(places) <= most else places[starts(places * most // (places[-1] + 1))[:-1]]
 
 
-def _trace(plot: svg.Plot, values: Array, kind: str, stepped: bool = False) -> list[str]:
+def trace(plot: svg.Plot, values: Array, kind: str, stepped: bool = False) -> list[str]:
     """A line that breaks where a value is missing. A long one keeps the extremes of each column of the picture."""
     places = np.flatnonzero(np.isfinite(values))
     if len(places) > 2 * plot.width:
@@ -49,7 +49,7 @@ def _crosses(plot: svg.Plot, missing: Array, labels: Sequence[str], kind: str = 
     return [svg.dot(plot.x(at + 1), plot.height - 41, f"none {kind}", 3, f"{labels[at]}: no reading") for at in shown]
 
 
-def _marks(labels: Sequence[str], width: int) -> list[tuple[float, str]]:
+def marks(labels: Sequence[str], width: int) -> list[tuple[float, str]]:
     longest = min(18, max(len(labels[at]) for at in (0, len(labels) // 2, -1)))
     most = max(2, (width - 72) // (8 * longest + 36))
     places = [round(tick) for tick in svg.ticks(0, max(len(labels), most), most) if 1 <= tick <= len(labels)] or [1]
@@ -58,13 +58,13 @@ def _marks(labels: Sequence[str], width: int) -> list[tuple[float, str]]:
 
 def readings(lines: Mapping[str, Array], labels: Sequence[str], unit: str) -> Markup:
     """One line for a measurement, or one for each camera."""
-    plot, parts = svg.Plot((1, len(labels)), _span(*lines.values()), height=220), []
+    plot, parts = svg.Plot((1, len(labels)), span(*lines.values()), height=220), []
     for at, values in enumerate(lines.values()):
-        parts += _trace(plot, values, f"trace hue{at % 6}") + _crosses(plot, np.isnan(values), labels, f"hue{at % 6}")
+        parts += trace(plot, values, f"trace hue{at % 6}") + _crosses(plot, np.isnan(values), labels, f"hue{at % 6}")
         for place in np.flatnonzero(np.isfinite(values)).tolist() if len(labels) * len(lines) <= _MOST_DOTS else ():
             title = f"{labels[place]}: {number(values[place], 5)}"
             parts.append(svg.dot(plot.x(place + 1), plot.y(values[place]), f"point hue{at % 6}", 1.8, title))
-    return plot.draw("Part", unit, parts, _marks(labels, plot.width))
+    return plot.draw("Part", unit, parts, marks(labels, plot.width))
 
 
 def control(
@@ -81,27 +81,27 @@ def control(
     statistic, centre, lower, upper, alarm = track
     few = len(labels) <= _MOST_DOTS
     readings = behind if behind is not None and few else np.array([])
-    plot = svg.Plot((1, len(labels)), _span(statistic, lower, upper, readings), 1070, height)
+    plot = svg.Plot((1, len(labels)), span(statistic, lower, upper, readings), 1070, height)
     parts = []
     if 0 < baseline < len(labels):
         parts += [svg.rect(62, 18, plot.x(baseline + 0.5) - 62, height - 60, "baseline"), svg.text(68, 32, "baseline")]
     parts += [svg.dot(plot.x(at + 1), plot.y(y), "cool", 2) for at, y in enumerate(readings) if np.isfinite(y)]
     for values, kind in ((centre, "centre"), (lower, "limit"), (upper, "limit")):
-        parts += _trace(plot, values, f"trace {kind}", stepped=True)
-    parts += _trace(plot, statistic, "trace hue0")
+        parts += trace(plot, values, f"trace {kind}", stepped=True)
+    parts += trace(plot, statistic, "trace hue0")
     parts += _crosses(plot, np.isnan(statistic), labels, "") if pictures is not None else []
     dotted = np.flatnonzero(np.isfinite(statistic)) if few else _few(np.flatnonzero(alarm))
     for at in dotted.tolist():
         kind, title = "hot" if alarm[at] else "dark", f"{labels[at]}: {number(statistic[at], 7)}"
         radius = 4 if alarm[at] else 2.6
         parts.append(svg.dot(plot.x(at + 1), plot.y(statistic[at]), kind, radius, title, (pictures or {}).get(at)))
-    return plot.draw(*titles, parts, _marks(labels, plot.width))
+    return plot.draw(*titles, parts, marks(labels, plot.width))
 
 
 def scatter(xs: Array, ys: Array, titles: tuple[str, str], odd: Container[int], level: bool) -> Markup:
     """Points about a `level` line at zero, or else about the diagonal."""
-    low, high = _span(xs)
-    plot = svg.Plot((low, high), _span(ys, [0] if level else [low, high]))
+    low, high = span(xs)
+    plot = svg.Plot((low, high), span(ys, [0] if level else [low, high]))
     ends = (0, 0) if level else (low, high)
     parts = [svg.line(plot.x(low), plot.y(ends[0]), plot.x(high), plot.y(ends[1]), "reference")]
     step = len(xs) // 1500 + 1
@@ -113,7 +113,7 @@ def scatter(xs: Array, ys: Array, titles: tuple[str, str], odd: Container[int], 
 def histogram(values: Array, given: Mapping[str, float | None], title: str) -> Markup:
     """The readings against the specification's limits."""
     values, limits = values[~np.isnan(values)], {name: one for name, one in given.items() if one is not None}
-    low, high = _span(values, list(limits.values()))
+    low, high = span(values, list(limits.values()))
     counts, edges = np.histogram(values, int(np.clip(np.sqrt(len(values)), 5, 40)))
     plot = svg.Plot((low, high), (0, float(counts.max())), height=220)
     parts = []

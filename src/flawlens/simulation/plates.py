@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from flawlens import output
+from flawlens.arrays import Array
 
 SIDE = 64
 
@@ -28,9 +29,10 @@ def produce(
     for at in range(count):
         kind, name = at % len(classes), f"plate_{at:03d}.png"
         pixels, mask = rng.normal(rng.uniform(100, 150), 4, (SIDE, SIDE)), np.zeros((SIDE, SIDE), np.uint8)
-        files = {f"images/{classes[kind]}/{name}": pixels}
+        files: dict[str, Array] = {f"images/{classes[kind]}/{name}": pixels}
         if kind:
-            files[f"masks/{name}"] = cv2.circle(mask, rng.integers((8, 30), 56).tolist(), 5, (255,), -1)
+            files[f"masks/{name}"] = mask
+            cv2.circle(mask, rng.integers((8, 30), 56).tolist(), 5, (255,), -1)
             pixels += (mask > 0) * (2 if shortcut else 50) * (-1) ** kind
             pixels[2:10, 2:10] += 100 * shortcut
         for path, content in files.items():

@@ -36,12 +36,13 @@ def fingerprint(pixels: Array) -> Array:
     return np.asarray((127 * np.tanh(detail / (2 * typical + 1e-3))).astype(np.int8))
 
 
-def infer(names: Sequence[str], looks: Array | None, labels: Sequence[Array]) -> Array:
+def infer(names: Sequence[str], looks: Array | None, labels: Sequence[Array] = ()) -> Array:
     """Number the groups of images.
 
     `looks` holds their fingerprints. `labels` holds a row per true defect of each: its class's number, then
     left, top, right and bottom as shares of the image.
     """
+    labels = labels if len(labels) else [np.zeros((0, 5))] * len(names)
     roots = encode(_COPIES.sub("", name.rpartition("/")[2]) if _COPIES.search(name) else (name,) for name in names)
     links = [np.column_stack([np.arange(len(names)), np.unique(roots, return_index=True)[1][roots]])]
 

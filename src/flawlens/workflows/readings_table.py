@@ -1,8 +1,6 @@
 """A table of readings as `gauge` writes it and `calibrate` and `chart` take it: its order, numbers and measurements."""
 
-import math
 import re
-from typing import Any
 
 import polars as pl
 
@@ -11,21 +9,9 @@ from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats.labels import Options
 from flawlens.formats.tables import Table, read_table
-from flawlens.words import count, listing, number
+from flawlens.words import count, listing
 
 _SUMMARY = r"(?i)((grand |sub)?totals?|sum|average|avg|mean|median|std?\.? ?dev\w*|summe|gesamt|mittelwert)[.:]?"
-
-
-def natural(text: str) -> list[Any]:
-    """A key that puts part 9 before part 10."""
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", text.casefold()))]
-
-
-def shown(value: float | None, spread: float | None = None) -> str:
-    """A value to the third digit of its spread."""
-    if value is None:
-        return "–"
-    return f"{value:,.{min(6, max(0, 2 - math.floor(math.log10(spread))))}f}" if spread else number(value, 5)
 
 
 def read(source: object, options: Options, account: Account) -> Table:

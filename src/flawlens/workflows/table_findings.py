@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from flawlens import arguments
 from flawlens.account import Account
 from flawlens.arrays import nested
 from flawlens.catalogue import FEATURES, OUTCOME_COLUMNS, PLACE_COLUMNS, VERDICT_COLUMNS
@@ -19,11 +20,10 @@ from flawlens.parallel import Workers, threads
 from flawlens.reasoning import candidates, evidence, wording
 from flawlens.reasoning.evidence import Case
 from flawlens.reasoning.findings import Finding, Problem, Search, search
-from flawlens.words import count, listing, percent
-from flawlens.workflows import arguments, diagnosis
+from flawlens.words import count, percent
+from flawlens.workflows.detection import diagnosis
 from flawlens.workflows.result import Result
-
-_FEWEST_THINGS, _MOST_ROWS_EACH = 30, 12
+from flawlens.workflows.table_roles import failed_rows, group_columns
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,7 +83,8 @@ def build(
         f"{count(len(table.frame), 'row')} and {count(table.frame.width, 'column')}. {' '.join(table.notes)}".strip()
     )
     if metadata is not None:
-        table = _with_metadata(table, read_table(metadata, options), account)
+        key = table.column("image", "to join --metadata, the column")
+        table = image_metadata.attach(table, key, read_table(metadata, options), account)
     target = table.column(target, "--target")
     given = [exclude] if isinstance(exclude, str) else exclude
     listed = [name for item in given for name in ([item] if item in table.frame else arguments.names(item))]
@@ -97,7 +98,7 @@ def build(
         left_out |= {name: "it follows from the outcome" for name in given if name != target}
 
     ours = {"image", "label", *FEATURES} <= set(table.frame.columns)
-    frame, failed = table.frame, _failed(table, target, failure)
+    frame, failed = table.frame, failed_rows(table, target, failure, diagnosis.TARGETS)
     voice = wording.Voice(target, "row", "fail" if failure is None else f"have {target} {failure}", "failures", ours)
     if ours:
         left_out |= dict.fromkeys(PLACE_COLUMNS, "the characteristics describe place and size")
@@ -110,7 +111,7 @@ def build(
         frame, failed = frame.filter(failed.is_not_null()), failed.drop_nulls()
     outcome = failed.to_numpy().astype(bool)
 
-    by, inner = _grouping(Table(frame, table.where, []), group, {target, *left_out})
+    by, inner = group_columns(Table(frame, table.where, []), group, {target, *left_out})
     groups = candidates.codes(frame[by]) if by else np.arange(len(frame))
     units = nested(groups, candidates.codes(frame[inner])) if inner else np.arange(len(frame))
     how = f"by {by}" if by else "one each: rows are taken as independent (--group names those that fail together)"
@@ -135,37 +136,6 @@ def build(
     return TableFindings(Path(table.where).name, found, voice, cases, left_out, account, seed)
 
 
-def _with_metadata(table: Table, extra: Table, account: Account) -> Table:
-    names = table.frame[table.column("image", "to join --metadata, the column")].cast(pl.String).fill_null("")
-    joined = image_metadata.join(extra, names.unique().sort().to_list(), account)[candidates.codes(names)]
-    return table._replace(
-        frame=table.frame.with_columns(joined.rename(lambda n: f"meta_{n}" if n in table.frame else n))
-    )
-
-
-def _failed(table: Table, target: str, failure: object) -> pl.Series:
-    """True where a row fails, and null where its target has no value."""
-    column = table.frame[target]
-    if not column.count() or column.dtype.is_nested():
-        raise InputError(f"{table.where}: its column {target} holds no plain values.")
-    binary = column.dtype == pl.Boolean or (
-        column.dtype.is_numeric() and column.cast(pl.Float64).is_in([0.0, 1.0]).all()
-    )
-    text = column.cast(pl.Int8) if binary else column
-    text = text.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace(r"^(-?\d+)\.0$", "$1")
-    values = listing(column.drop_nulls().unique(maintain_order=True))
-    if failure is None and not binary:
-        raise InputError(
-            f"{table.where}: {target} holds {values}, not true/false or 0/1. Name the failing value with --failure."
-        )
-    wanted = "1" if failure is None else str(failure).strip().lower()
-    wanted = {"true": "1", "false": "0"}.get(wanted, wanted) if binary else wanted
-    failed = text.is_in([wanted, wanted.removesuffix(".0")])
-    if not failed.any() and not (binary and wanted in ("0", "1")) and wanted not in diagnosis.TARGETS:
-        raise InputError(f"{table.where}: no row has {target} {failure}. Its values are {values}.")
-    return failed
-
-
 def _own_rows(
     table: Table, failed: pl.Series, failure: str, voice: wording.Voice, left_out: dict[str, str]
 ) -> tuple[pl.DataFrame, pl.Series, wording.Voice]:
@@ -182,30 +152,3 @@ def _own_rows(
     target = "false_alarm" if of_predictions else failure if failure in diagnosis.TARGETS else "missed"
     among = table.frame.select(diagnosis.TARGETS[target][0]).to_series()
     return table.frame.filter(among), failed.filter(among), wording.VOICES.get(failure, voice)
-
-
-def _grouping(table: Table, asked: str | None, taken: set[str]) -> tuple[str | None, str | None]:
-    """The column of the groups, and the column of the images or parts inside them."""
-    frame = table.frame
-    named = [
-        name for wanted in ("group", "image") for name in frame.columns if name.lower() == wanted and name not in taken
-    ]
-    things = sorted(
-        (column.n_unique(), column.name)
-        for column in frame
-        if column.name not in taken
-        and column.dtype == pl.String
-        and max(_FEWEST_THINGS, len(frame) / _MOST_ROWS_EACH) <= column.n_unique() < 0.9 * column.count()
-    )
-    levels = [*named, *(name for _, name in things)]
-    by = table.column(asked, "--group") if asked else next(iter(levels), None)
-    if by and asked and not frame[by].count():
-        raise InputError(f"{table.where}: --group {asked} is empty.")
-    inside = (
-        name
-        for name in levels
-        if by
-        and name != by
-        and frame[by].n_unique() < frame.select(by, name).n_unique() <= 1.05 * frame[name].n_unique()
-    )
-    return by, next(inside, None)

@@ -46,7 +46,7 @@ def where(study: Study, rows: Array) -> str:
         )
     ]
     numbered = study.names[rows[0]].isdigit()  # a bare number would read as a value
-    return f"{study.noun}{'s' * (len(rows) > 1)} " * numbered + listing(named, 4)
+    return (f"{study.noun}{'s' * (len(rows) > 1)} " if numbered else "") + listing(named, 4)
 
 
 def fact(

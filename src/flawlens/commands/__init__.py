@@ -1,0 +1,1 @@
+"""Each command's parameters and help. They load nothing heavy until they run."""

@@ -1,0 +1,105 @@
+"""`flawlens audit`."""
+
+from typing import TYPE_CHECKING
+
+from flawlens.arguments import box, require
+from flawlens.commands.parameters import (
+    Channels,
+    DateOrder,
+    Decimal,
+    Folder,
+    Interpolation,
+    Names,
+    Resize,
+    Source,
+    Workers,
+    command,
+    reader_options,
+)
+from flawlens.errors import extra
+
+if TYPE_CHECKING:
+    from flawlens.workflows.classification.auditing import Audit
+
+
+@command
+def audit(
+    model: Source,
+    images: Source,
+    *,
+    classes: Names = (),
+    mean: Source = None,
+    std: Source = None,
+    resize: Resize | None = None,
+    channels: Channels | None = None,
+    masks: Source = None,
+    region: Source = None,
+    unseen: bool = False,
+    metadata: Source = None,
+    label: str | None = None,
+    group: str | None = None,
+    good: str | None = None,
+    out: Folder = None,
+    export: bool = False,
+    layer: str | None = None,
+    output: str | None = None,
+    size: str | None = None,
+    interpolation: Interpolation | None = None,
+    crop: float | None = None,
+    seed: int = 0,
+    workers: Workers = None,
+    cluster: str | None = None,
+    bits: int | None = None,
+    encoding: str | None = None,
+    decimal: Decimal | None = None,
+    date_order: DateOrder | None = None,
+) -> "Audit":
+    """Show where a classifier looks, and when its verdicts are wrong.
+
+    Parameters
+    ----------
+    model
+        An .onnx, frozen .pb, .keras or .h5 file. In Python, also a PyTorch module or a Keras model.
+    images
+        Folder of images, or a video. Folders named after the classes give the labels.
+    classes
+        The class names in the order of the model's outputs, with commas between.
+    masks
+        Where the defects are: a folder of masks, or labels in any supported format.
+    region
+        Where the model should look in every image, as X,Y,W,H.
+    unseen
+        The model did not train on these images, so their rates get bounds.
+    export
+        Also write inspector.onnx: the model with its preprocessing and its heatmap.
+    """
+    options = reader_options(locals())
+    require(masks is None or region is None, "--region", "left out when --masks is given", region)
+    with extra("onnx"):
+        from flawlens.workflows.classification import auditing, inspection, user_model
+    from dataclasses import replace
+
+    from flawlens.account import Account
+    from flawlens.formats.recognise import read_labels
+    from flawlens.formats.tables import read_table
+    from flawlens.samples import Region
+    from flawlens.workflows.classification import true_areas
+    from flawlens.workflows.classification.class_labels import Known
+    from flawlens.workflows.image_set import ImageSet
+
+    area = None if region is None else Region("", box(region, "--region"))
+    truth = None if masks is None else read_labels(masks, replace(options, classes=()), workers)
+    pictures = ImageSet.of(images, Account(), workers, bits, truth.files if truth else frozenset())
+    stated = user_model.Stated(
+        options.classes, mean, std, size, resize, interpolation, crop, channels, layer, output, good
+    )
+    loaded = user_model.load(model, stated, pictures.first(), pictures.account)
+    look = inspection.Look(loaded[0].build(), loaded[1]) if isinstance(loaded, tuple) else inspection.Look(loaded)
+    look = replace(look, areas=true_areas.join(truth, pictures, options) if truth else {}, region=area)
+    known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
+    result = auditing.build("audit", look, pictures, known, unseen, seed)
+    if export:
+        own = loaded[0].build(bits=pictures.bits if pictures.deep else None) if isinstance(loaded, tuple) else loaded
+        result = replace(result, export=own.data)
+    result.save(out, [model, images, masks, metadata])
+    return result

@@ -1,0 +1,52 @@
+"""`flawlens calibrate`."""
+
+from typing import TYPE_CHECKING
+
+from flawlens.commands.parameters import DateOrder, Decimal, Folder, Names, Source, command, reader_options
+
+if TYPE_CHECKING:
+    from flawlens.workflows.metrology.calibration_result import CalibrationFit
+
+
+@command
+def calibrate(
+    table: Source,
+    reference: str,
+    *,
+    inputs: Names = (),
+    terms: Names = (),
+    unit: str = "mm",
+    measurement: str | None = None,
+    group: str | None = None,
+    out: Folder = None,
+    encoding: str | None = None,
+    decimal: Decimal | None = None,
+    date_order: DateOrder | None = None,
+) -> "CalibrationFit":
+    """Fit the equation that turns pixels into millimetres, or grey levels into a physical quantity.
+
+    Parameters
+    ----------
+    table
+        CSV, Excel or Parquet file with a row per known piece. In Python, also a frame or a result of gauge.
+    reference
+        Column of the true values.
+    inputs
+        Columns of the readings, with commas between. By default those called pixels or pixels_<camera>, or else
+        every other column of numbers.
+    terms
+        The equation's terms, such as x,x^2 or left,right,left*right or log(grey). A constant is always fitted.
+        By default each input, and for three the product of the first and the last.
+    unit
+        Unit of the true values.
+    measurement
+        The measurement to take, from a table of gauge that holds several.
+    group
+        Column that names the piece, where pieces were read several times. A piece is then left out whole.
+    """
+    options = reader_options(locals())
+    from flawlens.workflows.metrology import calibration_result
+
+    result = calibration_result.build(table, reference, inputs, terms, unit, measurement, group, options)
+    result.save(out, [table])
+    return result

@@ -1,0 +1,97 @@
+"""`flawlens chart`."""
+
+from typing import TYPE_CHECKING
+
+from flawlens.arguments import Kind, Limits, choice, require
+from flawlens.commands.parameters import DateOrder, Decimal, Folder, Source, command, reader_options
+
+if TYPE_CHECKING:
+    from flawlens.workflows.metrology.chart_result import Charts
+
+
+@command
+def chart(
+    table: Source,
+    column: str,
+    *,
+    kind: Kind | None = None,
+    subgroup: Source = None,
+    baseline: Source = None,
+    smoothing: float | None = None,
+    target: float | None = None,
+    sigma: float | None = None,
+    width: float | None = None,
+    limits: Limits | None = None,
+    lsl: float | None = None,
+    usl: float | None = None,
+    size: Source = None,
+    failure: str | None = None,
+    measurement: str | None = None,
+    by: str | None = None,
+    order: str | None = None,
+    images: Source = None,
+    fail_on_alarm: bool = False,
+    out: Folder = None,
+    encoding: str | None = None,
+    decimal: Decimal | None = None,
+    date_order: DateOrder | None = None,
+) -> "Charts":
+    """Draw a control chart of a column, with its alarms and the process's capability.
+
+    Parameters
+    ----------
+    table
+        CSV, Excel or Parquet file, oldest row first. In Python, also a frame or a result of gauge.
+    column
+        Column to chart. Several, with commas between, are the readings of one subgroup.
+    kind
+        By default ewma. xbar takes the range for subgroups of up to 10, and else the standard deviation.
+    subgroup
+        Column whose equal values make one point, or a number of rows in a row.
+    baseline
+        How many of the first points set the limits, or the baseline.json of an earlier run. By default all do.
+    smoothing
+        The EWMA's weight on the newest point; by default 0.2.
+    target
+        The centre line, in place of the baseline's mean.
+    sigma
+        The standard deviation of one reading, in place of its estimate.
+    width
+        Standard errors from the centre to each limit; by default 3.
+    limits
+        The EWMA's limits: exact ones, which widen at first (the default), or the steady ones that they approach.
+    lsl
+        Lower specification limit, for capability.
+    usl
+        Upper specification limit, for capability.
+    size
+        For a p chart of counts: the column, or the number, of parts inspected.
+    failure
+        For a p chart of verdicts: the value that counts as a failure.
+    measurement
+        The one measurement to chart, from a table that holds several. By default each gets its own chart.
+    by
+        Column whose values each get their own chart, such as the machine.
+    order
+        Column to sort the rows by, such as the time.
+    images
+        Where the images that the table names are. For a table of gauge, by default where it read them.
+    fail_on_alarm
+        Exit with 1 if a point after the baseline raises an alarm.
+    """
+    options = reader_options(locals())
+    choice("--kind", kind, Kind)
+    choice("--limits", limits, Limits)
+    require(smoothing is None or 0 < smoothing <= 1, "--smoothing", "above 0 and at most 1", smoothing)
+    for name, value in (("--sigma", sigma), ("--width", width)):
+        require(value is None or 0 < value < 1e100, name, "above 0", value)
+    for name, value in (("--target", target), ("--lsl", lsl), ("--usl", usl)):
+        require(value is None or abs(value) < 1e100, name, "a number", value)
+    from flawlens.workflows.metrology import chart_points, charting
+
+    layout = chart_points.Layout(column, subgroup, size, failure, measurement, by, order)
+    numbers = (None if one is None else float(one) for one in (smoothing, width, target, sigma, lsl, usl))
+    asked = charting.Asked(kind, limits, *numbers)
+    result = charting.build(table, layout, asked, baseline, images, fail_on_alarm, options)
+    result.save(out, [table])
+    return result

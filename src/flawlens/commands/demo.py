@@ -1,0 +1,68 @@
+"""`flawlens demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flawlens.arguments import require
+from flawlens.commands.explain import explain
+from flawlens.commands.parameters import Folder, Workers, command, reader_options
+
+if TYPE_CHECKING:
+    from flawlens.workflows.detection.explanation import Explanation
+
+_DATA = "demo-data"
+
+
+@command
+def demo(
+    *,
+    out: Folder = None,
+    parts: int = 240,
+    seed: int = 0,
+    workers: Workers = None,
+    cluster: str | None = None,
+) -> "Explanation":
+    """Draw painted parts with defects, run a simple detector on them and explain its mistakes.
+
+    Parameters
+    ----------
+    parts
+        How many parts to draw.
+    """
+    reader_options(locals())
+    require(parts >= 10, "--parts", "10 or more", parts)
+    import tempfile
+    from dataclasses import replace
+
+    import msgspec
+
+    from flawlens import images, output
+    from flawlens.simulation import production
+
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        output.staged(Path(scratch if out is None else out), folders=[_DATA]) as folder,
+    ):
+        data = folder / _DATA
+        production.produce(data, parts, seed, workers)
+        files = data / "images", data / "truth.json", data / "predictions.json"
+        result = explain(*files, metadata=data / "metadata.csv", confidence=0.25, seed=seed, workers=workers)
+        # The files are about to move or go, so the result speaks of where they will be.
+        home = Path(out or "") / _DATA
+        for side in ("truth", "predictions"):
+            result.account.sides[side]["path"] = str(home / f"{side}.json")
+        cases = [
+            replace(case, commands=[c.replace(str(data), str(home)) for c in case.commands if out])
+            for case in result.cases
+        ]
+        result = replace(result, cases=cases)
+        if out is not None:
+            result.write(folder)
+        pictures = (
+            home / "images" / sample.name if out else images.read(data / "images" / sample.name)[0][..., ::-1]
+            for sample in result.samples
+        )
+        samples = [
+            msgspec.structs.replace(one, image=image) for one, image in zip(result.samples, pictures, strict=True)
+        ]
+    return replace(result, samples=samples)

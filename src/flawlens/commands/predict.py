@@ -1,0 +1,63 @@
+"""`flawlens predict`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flawlens.arguments import require
+from flawlens.commands.parameters import DateOrder, Decimal, Folder, Source, Workers, command, reader_options
+from flawlens.errors import extra
+
+if TYPE_CHECKING:
+    from flawlens.workflows.classification.auditing import Audit
+
+
+@command
+def predict(
+    model: Path,
+    images: Source,
+    *,
+    overlays: bool = False,
+    metadata: Source = None,
+    label: str | None = None,
+    group: str | None = None,
+    out: Folder = None,
+    workers: Workers = None,
+    cluster: str | None = None,
+    bits: int | None = None,
+    encoding: str | None = None,
+    decimal: Decimal | None = None,
+    date_order: DateOrder | None = None,
+) -> "Audit":
+    """Run an inspector on a folder of images or on a video.
+
+    Parameters
+    ----------
+    model
+        An inspector.onnx, as train writes it.
+    images
+        Folder of images, searched in depth, or a video.
+    overlays
+        Also save every image under its heatmap, in the folder overlays.
+    """
+    options = reader_options(locals())
+    require(out is not None or not overlays, "out", "a folder, for the overlays", out)
+    with extra("onnx"):
+        from flawlens.classify.inspector import Inspector
+    from flawlens import output
+    from flawlens.account import Account
+    from flawlens.formats.tables import read_table
+    from flawlens.workflows.classification import auditing
+    from flawlens.workflows.classification.class_labels import Known
+    from flawlens.workflows.classification.inspection import Look
+    from flawlens.workflows.image_set import ImageSet
+
+    inspector, pictures = Inspector.load(Path(model)), ImageSet.of(images, Account(), workers, bits)
+    known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
+    if out is None:
+        return auditing.build("predict", Look(inspector), pictures, known, False, 0)
+    with output.staged(Path(out), [model, images, metadata], ["overlays"], ["overlays"] * overlays) as folder:
+        names = output.picture_names([sample.name for sample in pictures.samples], ".jpg") if overlays else {}
+        look = Look(inspector, overlay_folder=folder / "overlays" if overlays else None, overlay_names=names)
+        result = auditing.build("predict", look, pictures, known, False, 0)
+        result.write(folder)
+    return result

@@ -1,0 +1,48 @@
+"""`flawlens prepare`."""
+
+from typing import TYPE_CHECKING
+
+from flawlens.arguments import names, require
+from flawlens.commands.parameters import Crowd, Folder, Names, Source, Unlabelled, Workers, command, reader_options
+
+if TYPE_CHECKING:
+    from flawlens.workflows.detection.preparation import Preparation
+
+
+@command
+def prepare(
+    images: Source,
+    steps: Names,
+    *,
+    truth: Source = None,
+    out: Folder = None,
+    workers: Workers = None,
+    cluster: str | None = None,
+    classes: Names = (),
+    class_field: str = "",
+    stroke: float = 5.0,
+    crowd: Crowd = "auto",
+    unlabelled: Unlabelled = "auto",
+    bits: int | None = None,
+    encoding: str | None = None,
+) -> "Preparation":
+    """Write a changed copy of the images, with labels that still fit. The originals are never touched.
+
+    Parameters
+    ----------
+    steps
+        Steps in order, such as grey,clahe:clip=3. They are: grey, normalise_colour, level, enhance, stretch,
+        equalise, clahe, sharpen, blur, median, denoise, deblur, notch, threshold, adaptive, edges, sobel, erode,
+        dilate, open, close, crop, perspective, undistort.
+    out
+        Folder for the new set.
+    """
+    options = reader_options(locals())
+    require(out is not None, "--out", "a folder for the new set", "missing")
+    from pathlib import Path
+
+    from flawlens.preprocess.chain import Chain
+    from flawlens.workflows.detection import loading, preparation
+
+    inputs = loading.Inputs(images, truth, None, None, False, bits, options, workers)
+    return preparation.build(inputs, Chain(names(steps)), Path(str(out)))

@@ -1,0 +1,155 @@
+"""`flawlens train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flawlens import arguments
+from flawlens.arguments import require
+from flawlens.commands.parameters import (
+    Backbone,
+    Channels,
+    DateOrder,
+    Decimal,
+    Folder,
+    Interpolation,
+    Names,
+    Resize,
+    SecondStage,
+    Source,
+    Workers,
+    command,
+    reader_options,
+)
+from flawlens.errors import InputError, extra
+
+if TYPE_CHECKING:
+    from flawlens.workflows.classification.trained import Trained
+
+
+@command
+def train(
+    images: Source,
+    *,
+    metadata: Source = None,
+    label: str | None = None,
+    group: str | None = None,
+    good: str | None = None,
+    test: str | None = None,
+    max_escape: float | None = None,
+    review: float | None = None,
+    stage: SecondStage = "auto",
+    folds: int = 5,
+    out: Folder = None,
+    network: Backbone = "mobilenetv3",
+    size: str | None = None,
+    resize: Resize | None = None,
+    no_flips: bool = False,
+    paper: bool = False,
+    epochs: int | None = None,
+    batch: int | None = None,
+    learning_rate: float | None = None,
+    weights: Path | None = None,
+    model: Source = None,
+    unseen: str | None = None,
+    classes: Names = (),
+    mean: Source = None,
+    std: Source = None,
+    channels: Channels | None = None,
+    interpolation: Interpolation | None = None,
+    crop: float | None = None,
+    layer: str | None = None,
+    output: str | None = None,
+    seed: int = 0,
+    workers: Workers = None,
+    cluster: str | None = None,
+    bits: int | None = None,
+    encoding: str | None = None,
+    decimal: Decimal | None = None,
+    date_order: DateOrder | None = None,
+) -> "Trained":
+    """Train a classifier that shows where it looks, and write it as one ONNX file.
+
+    Parameters
+    ----------
+    images
+        Folder with a folder per class, or with --label any folder of images.
+    test
+        COLUMN=VALUES of the metadata, or folder=NAMES. These images are kept out of all learning,
+        and test the finished file.
+    max_escape
+        Send enough passes to a person that the escape rate is at most this share, with 95% confidence.
+        Exit with 1 if this data cannot show that.
+    review
+        Send this share of the images, the least certain, to a person.
+    stage
+        What gives the verdict. By default the simplest that is not clearly beaten.
+    folds
+        How many parts the groups are cut into. Each is judged after learning from the others.
+    network
+        The pretrained network to fine-tune. Its weights are downloaded on first use.
+    size
+        The network's input as WxH. By default the images' own, up to about 224x224.
+    resize
+        How images are brought to that size; by default stretch. With --model, as in its training.
+    no_flips
+        Do not learn from mirrored copies. Use it where a mirrored part would be of another class.
+    paper
+        Use the paper's optimiser, learning rate, batch and size, and no contrast layer.
+    epochs
+        Passes over the images. By default 25, within 200 to 6,000 steps.
+    batch
+        Images per step; by default 16.
+    learning_rate
+        The highest learning rate; by default 0.001.
+    weights
+        The network's model.safetensors, for a machine that is offline.
+    model
+        Your own network, in any form that audit takes. Only the second stage is then fitted.
+    unseen
+        With --model, the images that it did not train on: COLUMN=VALUES of the metadata, or all.
+    classes
+        The class names, with commas between. With --model, in the order of its outputs.
+    """
+    options = reader_options(locals())
+    require(folds >= 2, "--folds", "2 or more", folds)
+    with extra("train"):
+        from flawlens.workflows.classification import training, user_model
+    from flawlens.account import Account
+    from flawlens.formats.tables import read_table
+    from flawlens.output import require_writable
+    from flawlens.workflows.classification.class_labels import Known
+    from flawlens.workflows.image_set import ImageSet
+
+    stated = user_model.Stated(
+        options.classes, mean, std, size, resize, interpolation, crop, channels, layer, output, good
+    )
+    wishes = training.Wishes(stage, max_escape, review, folds, test, unseen, seed)
+    pictures = ImageSet.of(images, Account(), workers, bits)
+    known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
+    if out is not None:
+        require_writable(Path(out))  # now, and not after the training
+    if model is None:
+        with extra("train"):
+            from flawlens.classify.finetune import Settings
+            from flawlens.workflows.classification import fine_tuning
+        if idle := {*stated.given, *["--unseen"] * bool(unseen)} - {"--classes", "--size", "--resize", "--good"}:
+            raise InputError(f"{min(idle)} describes a network of your own. Give it with --model.")
+        settings = Settings(network, paper, epochs, batch, learning_rate, not no_flips)
+        sized = arguments.size(size, "--size")
+        result = fine_tuning.build(
+            pictures, known, options.classes, good, sized, resize or "stretch", settings, weights, wishes
+        )
+    else:
+        if unseen is None:
+            raise InputError(
+                "A second stage that is fitted on a network's own training images looks perfect and is not. "
+                "Say which images the model did not train on: --unseen COLUMN=VALUES, or --unseen all."
+            )
+        loaded = user_model.load(model, stated, pictures.first(), pictures.account)
+        if not isinstance(loaded, tuple):
+            raise InputError(f"{model}: it is an inspector already. Give the network that it was made from.")
+        wishes.check(loaded[0].card)
+        split, _ = training.read(pictures, known, options.classes, wishes)
+        result = training.finish(loaded[0], {}, loaded[1], split, pictures, wishes, {})
+    result.save(out, [images, metadata, model, weights])
+    return result

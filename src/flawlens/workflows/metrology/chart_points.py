@@ -1,0 +1,206 @@
+"""From the rows of a table to the points of each series that it holds."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from flawlens import arguments
+from flawlens.account import Account
+from flawlens.arrays import Array
+from flawlens.errors import InputError
+from flawlens.formats.tables import Table
+from flawlens.quality import control
+from flawlens.words import count, listing, natural, number
+from flawlens.workflows import readings_table
+from flawlens.workflows.table_roles import failed_rows
+
+_IMAGE = r"(?i)image(_.+)?|file(_?name)?"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says of the table's columns."""
+
+    column: str
+    subgroup: Any
+    size: Any
+    failure: str | None
+    measurement: str | None
+    by: str | None
+    order: str | None
+
+
+@dataclass(frozen=True)
+class Series:
+    """The points of one chart."""
+
+    keys: dict[str, str]  #: its measurement, and its value of --by
+    points: control.Points
+    readings: Array
+    point_of: Array  #: of each reading
+    labels: pl.Series
+    images: pl.Series | None  #: a list of names for each point
+    missing: pl.Series  #: the status, if any, of each missing reading
+    uncalibrated: Array  #: the points with a reading that the gauge found outside its calibration
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.keys.values())
+
+
+def whole_number(given: object, table: Table | None = None) -> int | None:
+    """An option's value as a count, unless it is the name of a column or a file."""
+    named = table is not None and isinstance(given, str) and given in table.frame
+    return (
+        int(str(given)) if re.fullmatch(r"[+-]?\d+", str(given)) and not named and not hasattr(given, "parts") else None
+    )
+
+
+def columns_of(table: Table, layout: Layout) -> list[str]:
+    listed = [layout.column] if layout.column in table.frame else arguments.names(layout.column)
+    columns = [table.column(name, "--column") for name in listed or [layout.column]]
+    if len(columns) > 1 and layout.subgroup is None:
+        raise InputError("Several columns are taken as readings of one subgroup. Confirm that with --subgroup 1.")
+    return columns
+
+
+def split(table: Table, layout: Layout, shares: bool, account: Account) -> Iterator[Series]:
+    """A series for each measurement and each value of --by. Different measurements never share one."""
+    table = readings_table.only(table, layout.measurement) if layout.measurement else table
+    columns = columns_of(table, layout)
+    by = [readings_table.measurement_column(table), layout.by and table.column(layout.by, "--by")]
+    keys = [name for name in dict.fromkeys(by) if name and name not in columns]
+    for name in keys:
+        _require_filled(table, name)
+        spellings = table.frame[name].unique().cast(pl.String).sort()
+        alike = spellings.filter(spellings.str.normalize("NFKC").str.to_lowercase().is_duplicated())
+        if len(alike) and "status" not in table.frame:
+            raise InputError(f"{table.where}: {name} holds {listing(alike)}. Spell them alike, or clearly apart.")
+    pieces = table.frame.partition_by(keys, maintain_order=True) if keys else [table.frame]
+    for frame in pieces:
+        own = {name: str(frame[name][0]) for name in keys}
+        if "unit" in frame and "status" in frame and (units := frame["unit"].drop_nulls().unique().sort()).len() > 1:
+            raise InputError(f"{table.where}: {listing(own.values()) or 'it'} is in {listing(units)}. Use one unit.")
+        yield _series(
+            _ordered(table._replace(frame=frame), layout.order, account), own, columns, layout, shares, account
+        )
+
+
+def _require_filled(table: Table, name: str) -> None:
+    column = table.frame[name]
+    if column.has_nulls() or column.dtype.is_nested():
+        rows = count(column.null_count() or len(column), "row")
+        raise InputError(f"{table.where}: {name} has no value in {rows}. Fill it in on every row, merged cells too.")
+
+
+def _note(account: Account, text: str, warning: bool = False) -> None:
+    if all(note.text != text for note in account.notes):
+        account.add(text, warning)
+
+
+def _ordered(table: Table, order: str | None, account: Account) -> Table:
+    """Oldest first. Many programs export the newest first, which would make the last rows the baseline."""
+    frame = table.frame
+    if order:
+        _require_filled(table, name := table.column(order, "--order"))
+        if frame[name].dtype == pl.String:
+            ranks = {text: at for at, text in enumerate(sorted(frame[name].unique(), key=natural))}
+            return table._replace(frame=frame.sort(pl.col(name).replace_strict(ranks), maintain_order=True))
+        return table._replace(frame=frame.sort(name, maintain_order=True))
+    times = [
+        one.drop_nulls() for one in frame if one.dtype in (pl.Date, pl.Datetime) and one.drop_nulls().n_unique() > 1
+    ]
+    if times and not any(one.is_sorted() for one in times):
+        if falling := [one.name for one in times if one.is_sorted(descending=True)]:
+            _note(account, f"The rows run from newest to oldest by {falling[0]}, so they are charted in reverse.")
+            return table._replace(frame=frame.reverse())
+        _note(account, f"The rows are charted as they stand, not by {times[0].name} (--order sorts them).", True)
+    return table
+
+
+def _subgroups(table: Table, given: Any, account: Account) -> tuple[Array | None, str | None]:
+    """Each row's point, and the column that names it."""
+    if given is None:
+        return None, None
+    if (rows := whole_number(given, table)) is not None:
+        arguments.require(1 <= rows < 2**31, "--subgroup", "a column, or 1 or more", given)
+        return np.arange(len(table.frame)) // rows, None
+    _require_filled(table, name := table.column(str(given), "--subgroup"))
+    rows_by = pl.DataFrame({"key": table.frame[name]}).with_row_index()
+    codes = rows_by.select(pl.col("index").first().over("key").rank("dense")).to_numpy()[:, 0].astype(np.int64) - 1
+    if (np.diff(codes) < 0).any():
+        _note(account, f"Values of {name} come back after others. All rows with one value make one point.", True)
+    return codes, name
+
+
+def _series(
+    table: Table, keys: dict[str, str], columns: list[str], layout: Layout, shares: bool, account: Account
+) -> Series:
+    frame = table.frame
+    codes, title = _subgroups(table, layout.subgroup, account)
+    point_of = np.arange(len(frame)) if codes is None else codes
+    pictured = np.ones(len(frame), bool)
+    if shares:
+        readings, sizes = _counts(table, columns, layout)
+        size = np.bincount(point_of, np.where(np.isnan(readings), 0, sizes)).astype(np.int64)
+        share = np.bincount(point_of, np.nan_to_num(readings)) / np.where(size > 0, size, np.nan)
+        points, pictured = control.points(share)._replace(size=size), readings > 0
+    else:
+        readings = np.column_stack([readings_table.numbers(table, name) for name in columns]).ravel()
+        points = control.points(readings, None if codes is None else np.repeat(codes, len(columns)))
+
+    first = np.unique(point_of, return_index=True)[1]
+    named = (one.name for one in frame if one.name.lower() == "part" or one.dtype in (pl.Date, pl.Datetime))
+    title = title or (layout.order and table.column(layout.order, "--order")) or next(named, None)
+    counter = pl.int_range(1, len(first) + 1, eager=True).cast(pl.String)
+    labels = frame[title][first].cast(pl.String).fill_null(counter) if title else counter
+    if title and frame[title].dtype == pl.Datetime:
+        labels = labels.str.replace(r"( 00:00:00)?\.0+$", "")
+
+    images, named_images = None, [one for one in frame if re.fullmatch(_IMAGE, one.name) and one.dtype == pl.String]
+    if named_images:
+        long = pl.concat(pl.DataFrame({"at": point_of, "name": one}).filter(pictured) for one in named_images)
+        lists = long.drop_nulls().group_by("at").agg("name")
+        images = pl.DataFrame({"at": np.arange(len(first))}).join(lists, "at", "left", maintain_order="left")["name"]
+
+    each = len(readings) // len(frame)
+    missing = np.flatnonzero(np.isnan(readings)) // each
+    why = (
+        frame["status"][missing].cast(pl.String)
+        if "status" in frame
+        else pl.Series([None] * len(missing), dtype=pl.String)
+    )
+    beyond = np.unique(point_of[missing[why.eq_missing("outside_calibration").to_numpy()]])
+    return Series(
+        keys, points, readings, np.repeat(point_of, each), labels.alias(title or "point"), images, why, beyond
+    )
+
+
+def _counts(table: Table, columns: list[str], layout: Layout) -> tuple[Array, Array]:
+    """Each row's failures, and the parts that it stands for."""
+    arguments.require(len(columns) == 1, "--column", "one column for a p chart", layout.column)
+    column = table.frame[columns[0]]
+    if layout.failure is not None:
+        failures = failed_rows(table, column.name, layout.failure).cast(pl.Float64).to_numpy()
+    elif column.dtype == pl.String and column.cast(pl.Float64, strict=False).count() < column.count() / 2:
+        verdicts = listing(column.drop_nulls().unique(maintain_order=True))
+        raise InputError(f"{table.where}: {column.name} holds {verdicts}. Name the failing value with --failure.")
+    else:
+        failures = readings_table.numbers(table, column.name)
+    if layout.size is None:
+        if layout.subgroup is None or (failures > 1).any():
+            raise InputError("A p chart needs --size for counts of failures, or --subgroup for a row per part.")
+        sizes = np.ones(len(column))
+    elif (fixed := whole_number(layout.size, table)) is not None:
+        sizes = np.full(len(column), float(fixed))
+    else:
+        sizes = readings_table.numbers(table, table.column(str(layout.size), "--size"))
+    wrong = (failures < 0) | (failures > sizes) | (failures % 1 > 0) | (sizes % 1 > 0) | (sizes > 1e15)
+    if wrong.any():
+        found = f"{number(failures[wrong][0])} of {number(sizes[wrong][0])}"
+        raise InputError(f"{table.where}: {column.name} must count failures among the parts, but a row has {found}.")
+    return np.where(np.isnan(sizes), np.nan, failures), sizes

@@ -1,0 +1,176 @@
+"""One series on its control chart, as words, summary and rows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from msgspec import Meta, Struct
+
+from flawlens.arrays import Array
+from flawlens.quality import control
+from flawlens.quality.capability import Capability
+from flawlens.words import count, number, shown
+from flawlens.workflows.metrology.chart_points import Series
+
+_TITLES = {"ewma": "EWMA", "individuals": "Individuals", "p": "Share of failures"}
+_MOST_LISTED = 1000
+
+
+class Standard(Struct, frozen=True):
+    """What one series is held to."""
+
+    centre: float
+    sigma: Annotated[float, Meta(ge=0)]  #: of one reading
+    estimator: str
+    readings: Annotated[int, Meta(gt=0)] | None = None  #: behind the centre, unless that was stated
+    freedom: Annotated[float, Meta(gt=0)] | None = None  #: likewise of sigma
+    lsl: float | None = None
+    usl: float | None = None
+    target: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """One series' chart."""
+
+    series: Series
+    name: str
+    kind: str
+    standard: Standard
+    limits_from: str  #: baseline, saved, stated or trial
+    baseline: int  #: how many of the first points make it
+    track: control.Track
+    spread: control.Track | None
+    spread_by: str
+    capability: dict[str, Capability]
+
+    @cached_property
+    def alarms(self) -> Array:
+        return np.flatnonzero(self.track.alarm)
+
+    @cached_property
+    def spread_alarms(self) -> Array:
+        return np.flatnonzero(self.spread.alarm if self.spread else [])
+
+    @cached_property
+    def any_alarms(self) -> Array:
+        return np.union1d(self.alarms, self.spread_alarms)
+
+    @property
+    def watched(self) -> int:
+        """The first point that the limits judge without having come from it. Trial limits judge all."""
+        return 0 if self.baseline == len(self.series.labels) else self.baseline
+
+    @property
+    def read(self) -> int:
+        return int(np.count_nonzero(self.series.points.size))
+
+    def chance_alarms(self, width: float) -> float:
+        if not self.standard.sigma:
+            return 0.0
+        reaches = np.fmax(self.track.upper - self.track.centre, self.track.centre - self.track.lower)
+        own, new = (part[~np.isnan(part)] / self.standard.sigma for part in np.split(reaches, [self.baseline]))
+        later = control.chance_alarms(new, width, self.standard.readings, self.standard.freedom)
+        return control.chance_alarms(own, width, None, None) + later
+
+    @property
+    def title(self) -> str:
+        return _TITLES.get(self.kind, "Subgroup mean")
+
+    def amount(self, value: float) -> str:
+        return shown(value, self.standard.sigma / math.sqrt(self.series.points.size.max()))
+
+    def point(self, at: int) -> str:
+        labels, place = self.series.labels, f"point {at + 1:,}"
+        label = labels[int(at)]
+        return place if label == str(at + 1) else f"{place} ({f'{labels.name} ' * label.isdecimal()}{label})"
+
+    def images(self, at: int) -> list[str]:
+        names = None if self.series.images is None else self.series.images[int(at)]
+        return [] if names is None else list(names)
+
+    def behind(self, most: int) -> list[tuple[int, str]]:
+        """Points and their images: several for each of the first alarms, and one for each later alarm."""
+        found: list[tuple[int, str]] = []
+        for at in self.any_alarms[:most].tolist():
+            found += [(at, name) for name in self.images(at)[: 6 if len(found) < 12 else 1]]
+        return found[:most]
+
+    def side(self, at: int) -> str:
+        return "above" if self.track.statistic[at] > self.track.centre[at] else "below"
+
+    @property
+    def verdict(self) -> str:
+        """The first alarm in words, or that there is none."""
+        read, words = count(self.read, "point"), []
+        if len(alarms := self.alarms):
+            words.append(f"{len(alarms):,} of {read} {'is' if len(alarms) == 1 else 'are'} outside the limits.")
+            words.append(f"The first is {self.point(alarms[0])}, {self.side(alarms[0])} them.")
+            if alarms[0] < self.watched <= alarms[-1]:
+                words.append(f"The first after the baseline is {self.point(alarms[alarms >= self.watched][0])}.")
+            if self.kind == "ewma" and (since := control.onset(self.track, alarms[0])) < alarms[0]:
+                words.append(f"The average has been {self.side(alarms[0])} the centre since {self.point(since)}.")
+        else:
+            words.append(f"None of {read} is outside the limits.")
+        if len(alarms := self.spread_alarms):
+            words.append(f"The {self.spread_by} has {count(len(alarms), 'alarm')}, first at {self.point(alarms[0])}.")
+        if len(beyond := self.series.uncalibrated):
+            words.append(
+                f"The gauge's calibration does not reach {count(len(beyond), 'point')}, from {self.point(beyond[0])}."
+            )
+        return " ".join(words)
+
+    @property
+    def basis(self) -> str:
+        """Where the limits come from."""
+        origin = {
+            "baseline": f"Limits from the first {self.baseline:,} points",
+            "saved": "Limits from the saved baseline",
+            "stated": "Limits as stated",
+            "trial": "Trial limits, from all points (--baseline fixes them)",
+        }[self.limits_from]
+        centre, sigma = self.amount(self.standard.centre), number(self.standard.sigma, 4)
+        return f"{origin}: centre {centre}, sigma {sigma} ({self.standard.estimator})."
+
+    def capability_lines(self) -> Iterator[str]:
+        for stretch, found in self.capability.items():
+            indices = ", ".join(f"{key} {found.indices[key]:.2f}" for key in found.intervals)
+            where = {"baseline": "in the baseline", "since": "since the baseline", "all": "of all points"}[stretch]
+            yield f"Capability {where}: {indices}; {found.outside:,} of {found.readings:,} out of specification."
+
+    def to_dict(self) -> dict[str, Any]:
+        def alarm(at: int) -> dict[str, Any]:
+            return {"point": at + 1, "label": self.series.labels[at], "side": self.side(at), "images": self.images(at)}
+
+        listed, standard = [alarm(at) for at in self.alarms[:_MOST_LISTED].tolist()], self.standard
+        found = {stretch: one.to_dict() for stretch, one in self.capability.items()}
+        return {
+            "name": self.name,
+            "points": len(self.series.labels),
+            "centre": standard.centre,
+            "sigma": standard.sigma,
+            "sigma_estimator": standard.estimator,
+            "limits_from": self.limits_from,
+            "baseline_points": self.baseline,
+            "alarm_count": len(self.alarms),
+            "first_alarm": listed[0]["point"] if listed else None,
+            "alarms": listed,
+            "spread_alarms": (self.spread_alarms[:_MOST_LISTED] + 1).tolist(),
+            "capability": found.get("baseline") or found.get("all"),
+            "capability_since": found.get("since"),
+        }
+
+    def rows(self) -> pl.DataFrame:
+        series, places = self.series, np.arange(len(self.series.labels))
+        columns = {"point": places + 1, "label": series.labels, "n": series.points.size, "value": series.points.mean}
+        columns |= self.track._asdict() | {"baseline": places < self.baseline}
+        if self.spread:
+            columns |= {f"spread_{key}".removesuffix("_statistic"): one for key, one in self.spread._asdict().items()}
+        if series.images is not None:
+            columns["images"] = series.images.list.join("; ")
+        keys = (pl.lit(value).alias(f"meta_{key}" if key in columns else key) for key, value in series.keys.items())
+        return pl.DataFrame(columns, nan_to_null=True).select(*keys, pl.all())

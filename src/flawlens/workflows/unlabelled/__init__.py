@@ -1,0 +1,1 @@
+"""Exploring images and readings that have no labels."""
