@@ -1,7 +1,6 @@
-"""`explore`: its speed beside its peers, the paper's examples, its false hypotheses and its power."""
+"""`explore`: its topics' speed beside their peers, the paper's examples, its false hypotheses and its power."""
 
 import argparse
-import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -12,7 +11,7 @@ import polars as pl
 
 import flawlens
 from benchmarks import studies
-from benchmarks.speed import process, timed
+from benchmarks.timing import timed
 from flawlens.features import texture
 from flawlens.quality import gibbs, topics
 from flawlens.simulation import weld_sections
@@ -70,30 +69,6 @@ def topic_speed(data, _):
                 model = model() if callable(model) else model
                 both = model.perplexity(counts), topics.fold_in(others, model.pictures).perplexity(others)
                 print(f"| {name} | {tool} | {seconds:.3f} | {seconds / own:.0f} | {both[0]:.3f} | {both[1]:.3f} |")
-
-
-def speed(data, _):
-    print("| `explore` | Process (s) | MB | In a warm Python (s) |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as name:
-        scratch, rng, some = Path(name), np.random.default_rng(0), list(windows(data).values())
-        (scratch / "images").mkdir()
-        for at in range(2500):
-            pixels = np.roll(some[at % len(some)], rng.integers(64), axis=1) + rng.normal(0, 1, (64, 64))
-            cv2.imwrite(str(scratch / f"images/{at}.png"), pixels.clip(0, 255).astype(np.uint8))
-        studies.gauged(0).write_csv(scratch / "gauged.csv")
-        studies.table(0, 100_000).write_csv(scratch / "large.csv")
-        jobs = {
-            "2,500 images of 64 px": {"images": scratch / "images"},
-            "the tiles": {"images": data / "tiles/images", "metadata": data / "tiles/metadata.csv"},
-            "a video of 1,189 frames, 640 x 360": {"images": data / "video/bottle-detection.mp4"},
-            "a gauge's 560 readings": {"images": scratch / "gauged.csv"},
-            "a table of 100,000 rows": {"images": scratch / "large.csv"},
-        }
-        for title, job in jobs.items():
-            job["out"] = scratch / "out"
-            seconds, peak = process("explore", *(word for key in job for word in (f"--{key}", job[key])), runs=3)
-            warm = timed(lambda: flawlens.explore(**job), 3)  # noqa: B023
-            print(f"| {title} | {seconds:.2f} | {peak:.0f} | {warm:.2f} |", flush=True)
 
 
 def examples(data, runs):
@@ -188,7 +163,7 @@ def power(_, runs):
 
 
 def main():
-    parts = {part.__name__: part for part in (topic_speed, speed, examples, false_hypotheses, power)}
+    parts = {part.__name__: part for part in (topic_speed, examples, false_hypotheses, power)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))

@@ -1,16 +1,13 @@
 """The caliper's accuracy on gaps with a known width, and its speed. The gaps are drawn with none of flawlens's code."""
 
 import argparse
-import tempfile
 import time
-from pathlib import Path
 
 import cv2
 import numpy as np
 from scipy.special import erf
 
 import flawlens
-from benchmarks.speed import process, timed
 from flawlens.quality import caliper
 from flawlens.quality.probes import Probe, read_frame
 
@@ -86,24 +83,9 @@ def speed():
         print(f"  box of {width} x {height}: caliper {alone:.2f}, with the template search {whole:.2f}")
 
 
-def command(count):
-    rng = np.random.default_rng(8)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "images")
-        folder.mkdir()
-        files = [cv2.imencode(".png", render(rng, 20 + rng.normal(), 1, size=(480, 640)))[1] for _ in range(10)]
-        for at in range(count):
-            (folder / f"{at}.png").write_bytes(files[at % 10].tobytes())
-        seconds, megabytes = process("gauge", folder, "--box", "280,200,80,80", "--out", Path(scratch, "out"), runs=3)
-        inside = timed(lambda: flawlens.gauge(folder, box=(280, 200, 80, 80)), 3)
-    print(f"\n{count:,} PNG images of 640 x 480: command {seconds:.2f} s and {megabytes:.0f} MB; Python {inside:.2f} s")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gaps", type=int, default=500)
-    parser.add_argument("--images", type=int, default=1000)
     arguments = parser.parse_args()
     accuracy(arguments.gaps)
     speed()
-    command(arguments.images)

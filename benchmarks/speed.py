@@ -1,138 +1,189 @@
-"""Every command's time and memory, through the command line and through Python, beside its yardstick or peer."""
+"""Every command's time and memory, through the command line and through Python, beside its floor or its peer."""
 
 import argparse
 import contextlib
 import io
-import json
-import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+import cv2
 import numpy as np
+import polars as pl
 
 import flawlens
-from benchmarks.tables import generate
+from benchmarks import inputs, studies
+from benchmarks.timing import decode, flags, process, timed, yardstick
+from flawlens.simulation import gaps
+
+#: What an engineer would write in place of a command.
+_CHART = """
+import sys, numpy as np, pandas as pd, matplotlib.pyplot as plt
+x = pd.read_csv(sys.argv[1])["x"]
+centre, sigma = x[:50].mean(), x[:50].diff().abs().mean() / 1.128
+z = pd.concat([pd.Series([centre]), x]).ewm(alpha=0.2, adjust=False).mean().to_numpy()[1:]
+reach = 3 * sigma * np.sqrt(0.2 / 1.8 * (1 - 0.8 ** (2.0 * np.arange(1, len(z) + 1))))
+points = pd.DataFrame({"statistic": z, "lower": centre - reach, "upper": centre + reach})
+points.assign(alarm=abs(z - centre) > reach).to_csv(sys.argv[1] + ".out")
+plt.plot(points)
+plt.savefig(sys.argv[1] + ".png")
+"""
+_CALIBRATE = """
+import sys, pandas as pd, matplotlib.pyplot as plt, statsmodels.formula.api as smf
+fit = smf.ols("gap ~ left + middle + right + left:right", pd.read_csv(sys.argv[1])).fit()
+plt.plot(fit.get_influence().resid_press, ".")
+plt.savefig(sys.argv[1] + ".png")
+"""
 
 
-def timed(work, runs):
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+class Table:
+    """Times jobs, and prints a row for each."""
+
+    def __init__(self, data, scratch):
+        self.data, self.scratch = data, scratch
+        print(
+            "| Job | Command (s) | MB | Report (MB) | Python (s) | Beside (s) | Ratio |\n|---|---|---|---|---|---|---|"
+        )
+
+    def row(self, name, title, given, floor=None, peer=None, runs=3):
+        """A floor is compared with a warm Python call, and a peer's script with the command."""
+        out = self.scratch / f"out-{name}"
+        given = given | {"out": out}
+        if runs > 1:
+            getattr(flawlens, name)(**given)
+        seconds, peak = process(name, *flags(given), runs=runs)
+        warm, beside = timed(lambda: getattr(flawlens, name)(**given), runs), "|"
+        if floor:
+            least = timed(floor[1], runs)
+            beside = f"{floor[0]} {least:.2f} | {warm / least:.1f}"
+        elif peer:
+            theirs = timed(lambda: subprocess.run([sys.executable, "-c", peer, given["table"]], check=True), runs)
+            beside = f"script {theirs:.2f} | {seconds / theirs:.2f}"
+        page = f"{report.stat().st_size / 1e6:.1f}" if (report := out / "report.html").exists() else ""
+        print(f"| `{name}`, {title} | {seconds:.2f} | {peak:.0f} | {page} | {warm:.2f} | {beside} |", flush=True)
+        return seconds
+
+    def images(self, name, title, given, runs=3):
+        return self.row(name, title, given, ("decoding", lambda: decode(given["images"])), runs=runs)
 
 
-def process(*words, runs=5, **environment):
-    """The median seconds and the most megabytes of a whole process. A small parent measures the memory."""
-    meter = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-m", "flawlens", *map(str, words)]
-    seconds = timed(
-        lambda: subprocess.run(command, check=True, capture_output=True, env=os.environ | environment), runs
-    )
-    peaks = subprocess.run(
-        [sys.executable, "-c", meter, *command], check=True, capture_output=True, env=os.environ | environment
-    )
-    return seconds, int(peaks.stdout) / 1024
+def detector(table):
+    tiles = table.data / "tiles"
+    job = inputs.labelled(tiles) | {"metadata": tiles / "metadata.csv", "group": "tile", "confidence": 0.8}
+    seconds = table.images("explain", "the tiles", job, 5)
+    table.images("compare", "the tiles", job | {"candidate": tiles / "predictions-levelled.json"})
+    large = inputs.photos(table.scratch / "photos", 40)
+    table.images("compare", "40 photos of 12 MP", large | {"candidate": large["predictions"]}, 1)
+    for title, given, runs in (("the tiles", job, 3), ("40 photos of 12 MP", large, 1)):
+        labels = {key: given[key] for key in ("images", "truth")}
+        table.images("measure", title, labels, runs)
+        floor = "decoding and encoding", lambda own=labels: decode(own["images"], lambda one: cv2.imencode(".png", one))
+        table.row("prepare", title, labels | {"steps": "clahe"}, floor, runs=runs)
+    table.row("reason", "366 rows", inputs.table(table.scratch / "table.csv", 366))
+    table.row("demo", "240 parts", {}, runs=1)
+
+    from pycocotools.coco import COCO
+
+    from flawlens.formats.labels import Options
+    from flawlens.formats.recognise import read_labels
+
+    cold = {"NUMBA_CACHE_DIR": str(table.scratch / "cold")}
+    first = process("explain", *flags(job | {"out": table.scratch / "first"}), runs=1, **cold)[0]
+    path, unit = inputs.coco(table.scratch / "large.json"), yardstick()
+    with contextlib.redirect_stdout(io.StringIO()):
+        ours, theirs = timed(lambda: read_labels(path, Options()), 3), timed(lambda: COCO(path), 3)
+    yield f"The yardstick takes {unit:.2f} s, so the tiles take {seconds / unit:.1f} of them."
+    yield f"--help: {process('--help')[0]:.2f} s. The first explain, which compiles: {first:.1f} s."
+    yield f"500,000 COCO annotations: {ours:.2f} s, pycocotools {theirs:.2f} s ({theirs / ours:.1f}x)."
 
 
-def yardstick():
-    """800 random trees on 460 x 38 values. The published implementation takes 64 of these for the tiles."""
-    from sklearn.tree import DecisionTreeClassifier
+def classifier(table):
+    from flawlens.classify.inspector import session
 
-    rng = np.random.default_rng(0)
-    values, labels = rng.random((460, 38)), rng.random(460) < 0.25
-    return timed(
-        lambda: [DecisionTreeClassifier(splitter="random", max_features=1).fit(values, labels) for _ in range(800)], 5
-    )
-
-
-def large_coco(path, annotations=500_000):
-    rng = np.random.default_rng(0)
-    outlines = rng.uniform(0, 600, (annotations, 16)).round(2).tolist()
-    content = {
-        "images": [
-            {"id": at, "file_name": f"{at}.jpg", "width": 640, "height": 640} for at in range(annotations // 10)
-        ],
-        "annotations": [
-            {
-                "id": at,
-                "image_id": at // 10,
-                "category_id": at % 5,
-                "segmentation": [outline],
-                "bbox": outline[:4],
-                "area": 9.5,
-                "iscrowd": 0,
-            }
-            for at, outline in enumerate(outlines)
-        ],
-        "categories": [{"id": at, "name": f"class {at}"} for at in range(5)],
+    welds = table.data / "welds"
+    model = {
+        "model": welds / "mobilenet.onnx",
+        "classes": "OK,NOK",
+        "mean": "0.485,0.456,0.406",
+        "std": "0.229,0.224,0.225",
     }
-    path.write_text(json.dumps(content))
-    return path
+    plain = session(model["model"].read_bytes())
+
+    def floor(source):
+        def infer(pixels):
+            small = np.atleast_3d(cv2.resize(pixels, (128, 128))).transpose(2, 0, 1)
+            plain.run(None, {"image": np.ascontiguousarray(np.broadcast_to(small, (1, 3, 128, 128)), np.float32)})
+
+        return "plain inference", lambda: decode(source, infer)
+
+    known = {"images": welds / "images", "metadata": welds / "metadata.csv", "group": "radiograph"}
+    many, video = (
+        inputs.linked(welds / "images", table.scratch / "welds", 10),
+        table.data / "video/bottle-detection.mp4",
+    )
+    table.row("audit", "981 welds with masks", model | known | {"masks": welds / "masks"}, floor(known["images"]))
+    table.row("audit", "9,810 welds", model | {"images": many}, floor(many), runs=1)
+    table.row("train", "981 welds, `--model`", model | known | {"unseen": "all"}, floor(known["images"]), runs=1)
+    inspector = {"model": table.scratch / "out-train/inspector.onnx"}
+    for title, source, runs in (
+        ("981 welds", known["images"], 3),
+        ("9,810 welds", many, 1),
+        ("1,189 frames", video, 1),
+    ):
+        table.row("predict", title, inspector | {"images": source}, floor(source), runs=runs)
+    return []
+
+
+def process_data(table):
+    data, scratch, rng = table.data, table.scratch, np.random.default_rng(0)
+    windows = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(data.glob("pipeline/images/*"))]
+    (scratch / "windows").mkdir()
+    for at in range(2500):
+        pixels = np.roll(windows[at % len(windows)], rng.integers(64), axis=1) + rng.normal(0, 1, (64, 64))
+        cv2.imwrite(str(scratch / f"windows/{at}.png"), pixels.clip(0, 255).astype(np.uint8))
+    table.images("explore", "2,500 images of 64 px", {"images": scratch / "windows"})
+    table.images("explore", "the tiles", {"images": data / "tiles/images", "metadata": data / "tiles/metadata.csv"})
+    table.images("explore", "1,189 frames", {"images": data / "video/bottle-detection.mp4"}, 1)
+    studies.table(0, 100_000).write_csv(scratch / "large.csv")
+    table.row("explore", "100,000 rows", {"images": scratch / "large.csv"}, runs=1)
+
+    gaps.produce(scratch / "doors")
+    doors = {"images": scratch / "doors/images", "spec": scratch / "doors/gauge.toml", "uncalibrated": True}
+    table.images("gauge", "80 doors, 3 cameras", doors)
+    table.images("gauge", "2,400 doors", doors | {"images": inputs.linked(doors["images"], scratch / "line", 30)}, 1)
+    for rows in (200, 1_000_000):
+        pl.DataFrame({"x": rng.normal(4, 0.1, rows).round(4)}).write_csv(scratch / "x.csv")
+        table.row("chart", f"{rows:,} rows", {"table": scratch / "x.csv", "column": "x", "baseline": 50}, peer=_CHART)
+    for rows in (25, 100_000):
+        x = rng.uniform(8, 40, (rows, 3))
+        gap = x @ [0.1, 0.05, 0.07] + rng.normal(0, 0.01, rows)
+        pl.DataFrame(x, ["left", "middle", "right"]).with_columns(gap=gap).write_csv(scratch / "x.csv")
+        table.row("calibrate", f"{rows:,} rows", {"table": scratch / "x.csv", "reference": "gap"}, peer=_CALIBRATE)
+    return []
+
+
+def scale(table):
+    """The main job at 10 and 100 times its size, and the largest inputs that it is meant for."""
+    for copies in (10, 100):
+        job = inputs.tiles(table.data / "tiles", table.scratch / f"tiles{copies}", copies)
+        table.images("explain", f"{631 * copies:,} tiles", job | {"group": "tile"}, 1)
+    table.images("explain", "63,100 tiles, groups inferred", job, 1)
+    table.images("explain", "300 photos of 12 MP, 50 defects each", inputs.photos(table.scratch / "large", 300), 1)
+    for rows in (10_000, 100_000):
+        table.row("reason", f"{rows:,} rows x 50", inputs.table(table.scratch / "table.csv", rows), runs=1)
+    return []
 
 
 def main():
+    parts = {part.__name__: part for part in (detector, classifier, process_data, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tiles", type=Path, default=Path("../shared/data/tiles"))
-    tiles, unit = parser.parse_args().tiles, yardstick()
-    print(f"Yardstick: {unit:.2f} s\n")
-    print("| Job | Process (s) | Yardsticks | MB | In a warm Python (s) |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-
-        def both(title, command, runs=5, **given):
-            given["out"] = scratch / command
-            words = [word for key, value in given.items() for word in (f"--{key}", value)]
-            getattr(flawlens, command)(**given)
-            (seconds, peak), warm = (
-                process(command, *words, runs=runs),
-                timed(lambda: getattr(flawlens, command)(**given), runs),
-            )
-            print(
-                f"| `{command}`, {title} | {seconds:.2f} | {seconds / unit:.1f} | {peak:.0f} | {warm:.2f} |", flush=True
-            )
-            return words
-
-        labels = {"images": tiles / "images", "truth": tiles / "truth.json"}
-        job = labels | {
-            "predictions": tiles / "predictions.json",
-            "metadata": tiles / "metadata.csv",
-            "group": "tile",
-            "confidence": 0.8,
-        }
-        words = both("tiles", "explain", **job)
-        both("tiles", "compare", **job, candidate=tiles / "predictions-levelled.json")
-        both("tiles", "measure", **labels)
-        both("tiles, `clahe`", "prepare", **labels, steps="clahe")
-        for rows in (366, 100_000):
-            generate(0, "pair", "groups", rows=rows).frame.write_csv(scratch / "table.csv")
-            both(f"{rows:,} rows", "reason", 3, table=scratch / "table.csv", target="failed", group="group_id")
-        both("240 parts", "demo", 1)
-        flawlens.demo(out=scratch / "large", parts=2400, seed=1)
-        files = {key: scratch / "large/demo-data" / f"{key}.json" for key in ("truth", "predictions")}
-        both("2,400 demo parts", "explain", 1, images=scratch / "large/demo-data/images", **files)
-
-        print(f"\n--help: {process('--help')[0]:.2f} s")
-        first = process("explain", *words, runs=1, NUMBA_CACHE_DIR=str(scratch / "new"))[0]
-        print(f"First explain, which compiles: {first:.1f} s")
-
-        from pycocotools.coco import COCO
-
-        from flawlens.formats.labels import Options
-        from flawlens.formats.recognise import read_labels
-
-        path = large_coco(scratch / "large.json")
-        with contextlib.redirect_stdout(io.StringIO()):
-            ours, theirs = timed(lambda: read_labels(path, Options()), 3), timed(lambda: COCO(path), 3)
-        print(f"500,000 COCO annotations: {ours:.2f} s, pycocotools {theirs:.2f} s ({theirs / ours:.1f}x)")
+    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        table = Table(given.data, Path(scratch))
+        print("", *[line for name in given.parts for line in parts[name](table)], sep="\n")
 
 
 if __name__ == "__main__":

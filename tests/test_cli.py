@@ -1,6 +1,8 @@
 import json
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -86,3 +88,17 @@ def test_an_interrupted_run_leaves_results_whole(job, tmp_path, monkeypatch):
     monkeypatch.setattr(Explanation, "to_html", interrupt)
     assert cli.main([*job, "--confidence", "0.95"]) == 130
     assert content(tmp_path / "out") == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_ctrl_c_stops_long_work_and_leaves_nothing(tmp_path):
+    command = [sys.executable, "-m", "flawlens", "demo", "--parts", "1000000", "--out", tmp_path / "out"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
+        try:
+            while running.poll() is None and not any(tmp_path.rglob("*.jpg")):
+                time.sleep(0.1)
+            running.send_signal(signal.SIGINT)
+            _, said = running.communicate(timeout=120)  # the whole would take hours
+        finally:
+            running.kill()
+    assert running.returncode == 130 and "nothing was written" in said and not any(tmp_path.iterdir())

@@ -18,7 +18,9 @@ def page(name):
     return (DOCS / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", [path.name for path in sorted(DOCS.glob("*.md")) if "```sh" in page(path.name)])
+@pytest.mark.parametrize(
+    "name", [path.name for path in sorted(DOCS.glob("*.md")) if re.search("```(sh|python)", page(path.name))]
+)
 def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```(sh|python)\n(.*?)```", page(name), re.DOTALL)

@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import flawlens
+from flawlens.simulation import gaps, plates
 from tests.conftest import need
 
 HOSTILE = "=</script><img src=x onerror=alert(1)>{{7*7}}"
@@ -100,3 +101,53 @@ def test_the_comparison_leads_with_its_verdict(browser, compared):
         assert page.locator("#changed .crop").count() == 24
         page.get_by_label("Change").select_option(label="fixed")
         assert page.inner_text("#defects output").endswith(f"of {result.regression.overall['missed'].better}")
+
+
+def classifier_report(folder, command):
+    from tests.networks import spot_finder
+
+    name = HOSTILE.replace("/", "")
+    made = plates.produce(folder, 24, classes=("OK", name))
+    given = {
+        "images": made / "images",
+        "model": spot_finder(folder / "m.onnx"),
+        "classes": ["OK", name],
+        "mean": 0,
+        "std": 1,
+    }
+    own = {"audit": {"masks": made / "masks"}, "train": {"unseen": "all", "folds": 2, "review": 0.6}}[command]
+    getattr(flawlens, command)(**given, **own, out=folder / "out")
+
+
+def table_report(folder, command):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({HOSTILE: rng.normal(size=60) + 6 * (np.arange(60) > 40), "pixels": rng.uniform(5, 9, 60)})
+    own = {"chart": {"column": HOSTILE, "baseline": 30}, "calibrate": {"reference": HOSTILE}, "explore": {}}[command]
+    getattr(flawlens, command)(table, **own, out=folder / "out")
+
+
+@pytest.mark.parametrize("command", ["audit", "train", "chart", "calibrate", "explore"])
+def test_users_text_stays_text_in_every_report(browser, tmp_path, command):
+    (classifier_report if command in ("audit", "train") else table_report)(tmp_path, command)
+    with opened(browser, tmp_path / "out") as page:
+        assert "<img src=x onerror=alert(1)>{{7*7}}" in page.inner_text("main")
+        assert page.locator("img[src=x]").count() == 0
+
+
+@pytest.mark.parametrize("command", ["audit", "explore", "chart"])
+def test_a_point_leads_to_its_image(browser, tmp_path, command):
+    if command == "audit":
+        classifier_report(tmp_path, command)
+    elif command == "explore":
+        flawlens.explore(plates.produce(tmp_path, 24) / "images", out=tmp_path / "out")
+    else:
+        gaps.produce(tmp_path, 12)
+        gauged = flawlens.gauge(
+            tmp_path / "images", spec=tmp_path / "gauge.toml", uncalibrated=True, out=tmp_path / "g"
+        )
+        with opened(browser, tmp_path / "g") as page:
+            assert page.locator(".crop").count()
+        flawlens.chart(gauged, "pixels_middle", measurement="gap_A", target=0, sigma=1, out=tmp_path / "out")
+    with opened(browser, tmp_path / "out") as page:
+        page.locator("[data-picture]").last.dispatch_event("click")
+        assert page.locator("dialog img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 0

@@ -86,13 +86,16 @@ class Comparison(Result):
         if not any(change.worse or change.better for change in changes.values()):
             return "No change: both models have the same outcomes"
         better = [name for name, change in changes.items() if change.verdict == "better"]
-        untested = [name for name, change in changes.items() if change.verdict.startswith("worse")]
         text = (
             f"The new model is better on {listing(better)}"
             if better
             else "The new model is not clearly better or worse"
         )
-        return text + (f", but it loses on too few groups to test: {listing(untested)}" if untested else "")
+        return text + (f", but it loses on too few groups to test: {listing(self.untested)}" if self.untested else "")
+
+    @property
+    def untested(self) -> list[str]:
+        return [name for name, change in self._named_changes().items() if change.verdict.startswith("worse,")]
 
     def _named_changes(self) -> dict[str, Change]:
         words = {"missed": "misses", "not_correct": "correct detections", "false_alarms": "false alarms"}
