@@ -19,7 +19,6 @@ def predict(
     overlays: bool = False,
     metadata: Source = None,
     label: str | None = None,
-    group: str | None = None,
     out: Folder = None,
     workers: Workers = None,
     cluster: str | None = None,
@@ -36,6 +35,8 @@ def predict(
         An inspector.onnx, as train writes it.
     images
         Folder of images, searched in depth, or a video.
+    metadata
+        Table with a row per image. Its columns are added to images.csv.
     overlays
         Also save every image under its heatmap, in the folder overlays.
     """
@@ -52,7 +53,7 @@ def predict(
     from flawlens.workflows.image_set import ImageSet
 
     inspector, pictures = Inspector.load(Path(model)), ImageSet.of(images, Account(), workers, bits)
-    known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
+    known = Known(images, None if metadata is None else read_table(metadata, options), label, None)
     if out is None:
         return auditing.build("predict", Look(inspector), pictures, known, False, 0)
     with output.staged(Path(out), [model, images, metadata], ["overlays"], ["overlays"] * overlays) as folder:

@@ -35,8 +35,12 @@ def describe(
     parts: str | None,
     find_repeats: Callable[[], Array],
     account: Account,
+    told: bool = True,
 ) -> Images:
-    """Join the metadata, and group the images `by` one of its columns, or else as `find_repeats` numbers them."""
+    """Join the metadata, and group the images `by` one of its columns, or else as `find_repeats` numbers them.
+
+    Groups that play no part need not be `told` to the user.
+    """
     table = pl.DataFrame({"image": names})
     if given:
         table = table.hstack(metadata.join(given, names, account))
@@ -58,7 +62,8 @@ def describe(
         group = groups.connect(int(group.max()) + 1, np.column_stack([group, group[first]]).tolist())[group]
         titles = titles.gather(np.unique(group, return_index=True)[1][group])
     how = f"by {by or parts}" if column else "by likeness of names, pixels and labels (--group overrides)"
-    account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, {how}.")
+    if told:
+        account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, {how}.")
     return Images(table.insert_column(1, titles.alias("group")), group, unit, column, part, parts_by)
 
 

@@ -141,9 +141,7 @@ class Audit(Result):
 def build(command: str, look: Look, pictures: ImageSet, known: Known, unseen: bool, seed: int) -> Audit:
     card = look.inspector.card
     pictures.stated_bits = pictures.stated_bits or card.bits
-    folders = {part.casefold() for sample in pictures.samples for part in sample.name.split("/")[:-1]}
-    thorough = command == "audit" or bool(known.metadata or folders & {name.casefold() for name in card.classes})
-    look = replace(look, thorough=thorough)
+    look = replace(look, thorough=command == "audit")
     seen = pictures.visit(look, "Inspecting")
     pictures.require_stated_bits()
     prints = {name: one.fingerprint for name, one in seen.items()}
@@ -171,7 +169,8 @@ def assemble(
         own += [pl.Series("heat_on_area", heat, nan_to_null=True), pl.Series("area_share", chance, nan_to_null=True)]
     if pictures.video and pictures.video.rate:
         own.append(pl.Series("seconds", np.arange(len(seen)) / pictures.video.rate))
-    table = inspection.table(readings, labels, images.table, card, *own)
+    grouped = images.table if look.thorough else images.table.drop("group")
+    table = inspection.table(readings, labels, grouped, card, *own)
 
     predicted, risk, review = (
         np.array([getattr(one, name) for one in readings]) for name in ("predicted", "risk", "review")

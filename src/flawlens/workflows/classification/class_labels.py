@@ -60,8 +60,9 @@ def describe(known: Known, prints: Mapping[str, Array | None], pictures: ImageSe
             return np.arange(len(names))
         return groups.infer(names, np.array(looks))
 
-    account = pictures.account if known.metadata or looks[0] is not None else Account()  # else groups are of no use
-    images = grouping.describe(names, known.metadata, known.group, None, repeats, account)
+    images = grouping.describe(
+        names, known.metadata, known.group, None, repeats, pictures.account, told=looks[0] is not None
+    )
     return Labelled(images, *_read(known.source, images.table, known.metadata, known.label, classes, pictures.account))
 
 

@@ -12,7 +12,7 @@ from flawlens.words import at_most, count, listing, number, percent
 _STAGES = {
     "network": "the network alone",
     "linear": "linear SVM",
-    "poly": "SVM of degree 5",
+    "poly": "degree-5 SVM",
     "tree": "decision tree",
     "xgboost": "XGBoost",
 }
