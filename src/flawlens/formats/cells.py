@@ -112,6 +112,19 @@ def _refuse_stray_text(present: pl.Series, where: str) -> None:
             )
 
 
+def time_of_day(column: pl.Series) -> pl.Series | None:
+    """The column as times, if it holds nothing else. A spreadsheet keeps them on the day before its calendar starts."""
+    present = column.drop_nulls()
+    if column.dtype == pl.Time or (column.dtype == pl.Datetime and len(present) and (present.dt.year() < 1900).all()):
+        return column.cast(pl.Time)
+    if column.dtype != pl.String or not len(present) or not present.str.contains(r"^\d\d?:\d\d").all():
+        return None
+    text = pl.lit(column).str.normalize("NFKC").str.replace(r"(?i) ?([ap])\.?m\.?$", " ${1}M").str.to_uppercase()
+    tries = [text.str.to_time(layout[1:], strict=False) for layout in _TIMES if layout.startswith(" ")]
+    parsed = pl.select(pl.coalesce(tries).alias(column.name)).to_series()
+    return parsed if parsed.count() == len(present) else None
+
+
 def _dates(text: pl.Series, where: str, options: Options) -> pl.Series | None:
     present = text.drop_nulls()
     shape = r"^(\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]+)[-/. ]\d{1,4}|[A-Za-z]+ \d{1,2}, \d{4})([ T]\d{1,2}:.*)?$"

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from datetime import date, timedelta
 from itertools import islice
@@ -20,6 +21,10 @@ from flawlens.words import count, listing
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = ",;\t|"
+_UNIT = (
+    r"(?i)[(\[]\D+[)\]]|([nµμumck]?(m|g|s|n|nm|pa|v|a|w|l|hz)|in|inch(es)?|mils?|microns?|px|pixels?|deg(rees?)?|rad"
+    r"|°[cf]?|%|ppm|bar|psi|lbs?|rpm|sec|min|h|hr[bc]|pcs)[²³]?(/\w+)?"
+)
 _HEAD = 60  # rows that decide the separator and the header
 
 
@@ -138,6 +143,9 @@ def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataF
         notes.append(f"{count(first, 'row')} above the header: taken as a title.")
     header, body = cells.row(first), cells.slice(first + 1)
     body = body.filter(~pl.all_horizontal(pl.nth(at).eq_missing(name) for at, name in enumerate(header)))
+    if len(body) > 1 and _are_units(body.head(_HEAD)):
+        notes.append("The row under the header: taken as units.")
+        body = body.slice(1)
     last = max(at for at, name in enumerate(header) if name)
     for column in body.get_columns()[last + 1 :]:
         if 0 < len(values := column.drop_nulls()) < len(body):
@@ -148,6 +156,14 @@ def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataF
         raise InputError(f"{path}: two columns are called '{twice[0]}'. Rename one.")
     body.columns = names
     return body.select(body[name] for name, given in zip(names, header, strict=True) if given or body[name].count())
+
+
+def _are_units(rows: pl.DataFrame) -> bool:
+    """Whether the first row holds no number, but a unit above every column of numbers where it holds anything."""
+    numeric = [one[0] for one in rows if one[0] and (one[1:].str.contains(r"^[+-]?[\d.,]+$").mean() or 0) == 1]
+    units = [cell for cell in numeric if not re.fullmatch(r"(?i)(units?|einheit):?|-", cell)]
+    plain = not any(re.search(r"\d", cell or "") for cell in rows.row(0))
+    return plain and bool(units) and all(re.fullmatch(_UNIT, cell) for cell in units)
 
 
 def _header_row(rows: list[tuple[str | None, ...]]) -> int:

@@ -7,30 +7,89 @@ import polars as pl
 from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
+from flawlens.formats.cells import time_of_day, typed
 from flawlens.formats.labels import Options
 from flawlens.formats.tables import Table, read_table
 from flawlens.words import count, listing
 
-_SUMMARY = r"(?i)((grand |sub)?totals?|sum|average|avg|mean|median|std?\.? ?dev\w*|summe|gesamt|mittelwert)[.:]?"
+_SUMS = r"(grand |sub)?totals?|sum|average|avg|mean|median|(st|std|standard)[. ]*dev[\w.]*|summe|gesamt|mittelwert"
+_OTHER_TITLES = (  # in a later column, these may be an operator or a verdict
+    r"count|n|x-?bar|range|variance|sigma|sd|std|(min|max)(imum)?|[cp]p[km]?|nominal|target|[ul][sct]l"
+    r"|[+-]? ?tol(erance)?\.? ?[+-]?|(upper|lower) (spec|tol|limit).*"
+    r"|anzahl|spannweite|standardabweichung|nennma(ß|ss)|soll(wert)?|[ou][gt]w|[ou][st]g"
+)
+_MOST_SUMMARIES = 30
+_CLOCK = r"(?i)time( of day|[ _]?stamp)?|(uhr)?zeit|heure|h?ora"
 
 
-def read(source: object, options: Options, account: Account) -> Table:
-    """A file, a frame, or the result of `gauge`."""
+def read(source: object, options: Options, account: Account, *, timed: bool = True) -> Table:
+    """A file, a frame, or the result of `gauge`, less any summary rows. If `timed`, its oldest row comes first."""
     table = read_table(getattr(source, "measurements", source) if hasattr(source, "tables") else source, options)
-    if not len(table.frame):
+    if not len(frame := table.frame):
         raise InputError(f"{table.where}: it has no rows.")
-    size = f"{count(len(table.frame), 'row')} and {count(table.frame.width, 'column')}."
-    account.add(" ".join([size, *table.notes]))
-    while len(table.frame) > 1 and (title := _footer(table.frame)):
-        account.add(f"The row '{title}' below the readings is left out.")
-        table = table._replace(frame=table.frame.head(-1))
-    return table
+    account.add(" ".join([f"{count(len(frame), 'row')} and {count(frame.width, 'column')}.", *table.notes]))
+    titled = set()
+    for side, step in (("below", 1), ("above", -1)):
+        for name in frame.select(pl.selectors.string()).columns:
+            if size := _summaries(frame[::step], name):
+                titles = frame[name][::step][-size:][::step].fill_null("(no title)").to_list()
+                account.name(titles, "row", f"{side} the readings, left out as no part's", warning=False)
+                frame = frame.head(-size) if step == 1 else frame.tail(-size)
+                titled.add(name)
+    frame = frame.with_columns(typed(frame.select(titled), table.where, ",", options, []))  # titles made them text
+    if timed:
+        frame, note = oldest_first(_with_times(frame, account))
+        if note:
+            account.add(note)
+    return table._replace(frame=frame)
 
 
-def _footer(frame: pl.DataFrame) -> str | None:
-    """The title of the last row, if it is a spreadsheet's sum or mean of the others."""
-    titles = (one for one in frame if one.dtype == pl.String and re.fullmatch(_SUMMARY, one[-1] or ""))
-    return next((str(one[-1]) for one in titles if (one == one[-1]).sum() == 1), None)
+def _summaries(frame: pl.DataFrame, name: str) -> int:
+    """How many of the last rows a spreadsheet adds to the readings: from a known title on, none is named as a part."""
+    last, titles = frame.tail(min(_MOST_SUMMARIES, len(frame) - 1)), frame[name]
+    sums, others = (pl.col(name).str.contains(f"(?i)^({words}) ?[.:]?$") for words in (_SUMS, _OTHER_TITLES))
+    leads = pl.all_horizontal(True, *(pl.nth(at).is_null() for at in range(frame.get_column_index(name))))
+    known = last.select(sums | (others & leads)).to_series().fill_null(False)
+    if not known.any():
+        return 0
+    shapes = titles.fill_null("").str.replace_all(r"\d+", "0")
+    for size in (len(known) - at for at in known.arg_true()):
+        if 3 * known.tail(size).sum() >= size and not shapes.tail(size).is_in(shapes.head(-size).implode()).any():
+            return int(size)
+    return 0
+
+
+def _with_times(frame: pl.DataFrame, account: Account) -> pl.DataFrame:
+    """Times of day as times. Beside a column of days they become whole timestamps, and the days stay as they are."""
+    clocks = [clock for column in frame if (clock := time_of_day(column)) is not None]
+    days = [one for one in times(frame.with_columns(clocks)) if one.dtype != pl.Time]
+    days = [one for one in days if one.cast(pl.Datetime).dt.time().drop_nulls().to_physical().max() == 0]
+    for clock in clocks:
+        stamps = pl.select(pl.lit(days[0]).dt.combine(pl.lit(clock))).to_series().alias(clock.name) if days else clock
+        known = stamps.drop_nulls()
+        # Under another name and in no order, 1:30 may be how long something took.
+        if re.fullmatch(_CLOCK, clock.name) or known.is_sorted() or known.is_sorted(descending=True):
+            frame = frame.with_columns(stamps)
+            if days:
+                account.add(f"{clock.name} is read together with {days[0].name}.")
+    return frame
+
+
+def times(frame: pl.DataFrame) -> list[pl.Series]:
+    """The columns of dates and times, the finest first."""
+    found = (one for one in frame if one.dtype in (pl.Date, pl.Datetime, pl.Time) and one.count())
+    return sorted(found, key=lambda one: -one.n_unique())
+
+
+def oldest_first(frame: pl.DataFrame) -> tuple[pl.DataFrame, str | None]:
+    """Many programs export the newest row first, which would turn every trend round. If so, also a note."""
+    varying = [one.drop_nulls() for one in times(frame) if one.drop_nulls().n_unique() > 1]
+    falling = [one.name for one in varying if one.is_sorted(descending=True)]
+    if not falling or any(one.is_sorted() for one in varying):
+        return frame, None
+    keys = list(dict.fromkeys([falling[0], varying[0].name]))  # the newest day may be first, and its oldest hour
+    frame = frame.reverse().sort(pl.col(keys).backward_fill().forward_fill(), maintain_order=True)
+    return frame, f"The rows run from newest to oldest by {falling[0]}, so they are taken, and counted, in reverse."
 
 
 def numbers(table: Table, name: str) -> Array:

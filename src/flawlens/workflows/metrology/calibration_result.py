@@ -113,7 +113,7 @@ def build(
     options: Options,
 ) -> CalibrationFit:
     account = Account()
-    table = readings_table.read(source, options, account)
+    table = readings_table.read(source, options, account, timed=False)
     table = readings_table.only(table, measurement) if measurement else table
     if (long := readings_table.measurement_column(table)) and table.frame[long].n_unique() > 1:
         known = listing(table.frame[long].unique(maintain_order=True), 12)

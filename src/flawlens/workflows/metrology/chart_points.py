@@ -103,23 +103,21 @@ def _note(account: Account, text: str, warning: bool = False) -> None:
 
 
 def _ordered(table: Table, order: str | None, account: Account) -> Table:
-    """Oldest first. Many programs export the newest first, which would make the last rows the baseline."""
+    """One series' rows, oldest first."""
     frame = table.frame
     if order:
         _require_filled(table, name := table.column(order, "--order"))
         if frame[name].dtype == pl.String:
             ranks = {text: at for at, text in enumerate(sorted(frame[name].unique(), key=natural))}
             return table._replace(frame=frame.sort(pl.col(name).replace_strict(ranks), maintain_order=True))
-        return table._replace(frame=frame.sort(name, maintain_order=True))
-    times = [
-        one.drop_nulls() for one in frame if one.dtype in (pl.Date, pl.Datetime) and one.drop_nulls().n_unique() > 1
-    ]
-    if times and not any(one.is_sorted() for one in times):
-        if falling := [one.name for one in times if one.is_sorted(descending=True)]:
-            _note(account, f"The rows run from newest to oldest by {falling[0]}, so they are charted in reverse.")
-            return table._replace(frame=frame.reverse())
+        finer = [one.name for one in readings_table.times(frame)] if frame[name].dtype.is_temporal() else []
+        return table._replace(frame=frame.sort(list(dict.fromkeys([name, *finer])), maintain_order=True))
+    frame, note = readings_table.oldest_first(frame)
+    if note:
+        _note(account, note)
+    elif (times := readings_table.times(frame)) and times[0].dtype != pl.Time and not times[0].drop_nulls().is_sorted():
         _note(account, f"The rows are charted as they stand, not by {times[0].name} (--order sorts them).", True)
-    return table
+    return table._replace(frame=frame)
 
 
 def _subgroups(table: Table, given: Any, account: Account) -> tuple[Array | None, str | None]:
