@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
+from scipy.special import ndtr
 
 from benchmarks.gauge import BOX, cases, errors, render
 from flawlens.quality import caliper
@@ -86,6 +87,45 @@ def test_what_is_no_gap_gets_no_number(rng):
     assert status(np.minimum(gap, render(rng, 10, shift=(25, 0)))) == ("several_edges", None)
     assert status(painted(rng, lambda x, y: abs(x - 100 - 3 * np.sin(y / 2)) > 10)) == ("ragged_edge", None)
     assert status(painted(rng, lambda x, y: (abs(x - 100) > 10) | (y > 70))) == ("ragged_edge", None)
+
+
+def stepped(rng, start, steps, tilt=1):
+    """Grey levels that step by so much at each distance from the middle."""
+    y, x = np.indices((160, 200)) + 0.5
+    across = (x - 100) * np.cos(np.radians(tilt)) + (y - 80) * np.sin(np.radians(tilt))
+    levels = start + sum(step * ndtr(across - place) for place, step in steps.items())
+    return np.clip(np.rint(rng.normal(levels, 3)), 0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(("inside", "far"), [({-2: 30}, 100), ({-2: 35, 4: -35}, 130)])
+def test_a_shadow_or_a_seal_never_stands_in_for_a_side_that_has_left_the_box(inside, far, rng):
+    frames = [stepped(rng, 170, {-10: -130, **inside, width - 10: far}) for width in (24, 30, 90, 200)]
+    probe = Probe((75, 50, 50, 60)).taught(frames[0], strict=False)
+    assert [probe.read(one)["gap"].pixels for one in frames[:2]] == pytest.approx([24, 30], abs=0.1)
+    assert [probe.read(one)["gap"].status for one in frames[2:]] == ["one_edge"] * 2
+
+
+def test_unlike_sides_are_known_again_across_45_degrees(rng):
+    first, second = (stepped(rng, 200, {-8: -150, 8: 50}, tilt) for tilt in (-43, -47))
+    assert Probe(BOX, search=0).taught(first, strict=False).read(second)["gap"].pixels == pytest.approx(16, abs=0.1)
+
+
+@pytest.mark.parametrize("width", [10, 16, 24])
+def test_the_highlight_on_a_dark_rim_is_no_gap(width, rng):
+    pixels = stepped(rng, 55, {-width / 2: -45, width / 2: 165, width / 2 + 6: -120})
+    assert status(pixels) == status(pixels[:, ::-1]) == ("several_edges", None)
+    backlit = stepped(rng, 55, {-width / 2: 130, width / 2: -130})
+    sharpened = cv2.addWeighted(backlit, 2, cv2.GaussianBlur(backlit, (0, 0), 1.5), -1, 0)
+    assert status(sharpened) == ("ok", pytest.approx(width, abs=0.1))
+
+
+def test_a_short_box_in_heavy_noise_is_refused_or_read_right(rng):
+    found = [
+        status(render(rng, 20, 1, noise=noise, contrast=70, size=(24, 80)), (10, 6, 60, 12))
+        for noise in np.linspace(2, 20, 300)
+    ]
+    assert {"ok", "too_noisy"} <= {word for word, _ in found}
+    assert max(abs(pixels - 20) for _, pixels in found if pixels) < 0.4
 
 
 def test_texture_and_noise_are_never_read(rng):

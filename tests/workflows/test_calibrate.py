@@ -73,6 +73,31 @@ def test_grey_levels_to_density_through_the_saved_file(tmp_path):
     assert saved.apply({"grey": np.array([250 * 10**-0.5])})[0] == pytest.approx(0.5, abs=1e-4)
 
 
+def test_unlike_columns_are_not_guessed_to_be_inputs(table):
+    blocks = table.select(Nominal=pl.col("gap").round(2), Certified="gap", Reading="middle")
+    with pytest.raises(InputError, match="which of Nominal and Reading"):
+        flawlens.calibrate(blocks, "Certified")
+    assert list(flawlens.calibrate(blocks.drop("Nominal"), "Certified").calibration.inputs) == ["Reading"]
+    for names in (["cam1", "cam2", "cam3"], ["L", "R", "M"], ["Left camera", "Right camera", "Centre camera"]):
+        named = table.rename(dict(zip(["left", "right", "middle"], names, strict=True)))
+        assert set(flawlens.calibrate(named, "gap").calibration.inputs) == set(names)
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "stated", "unit"),
+    [
+        ("gap_um", "", None, "um"),
+        ("Gap (in)", "", None, "in"),
+        ("gap", "µm,px", None, "µm"),
+        ("drum", "", None, "mm"),
+        ("gap_in", "", "mm", "mm"),
+    ],
+)
+def test_the_unit_is_the_references(name, row, stated, unit, tmp_path):
+    (tmp_path / "a.csv").write_text(f"{name},pixels\n{row}\n1,10\n2,20.1\n3,30\n", encoding="utf-8")
+    assert flawlens.calibrate(tmp_path / "a.csv", name, unit=stated).calibration.unit == unit
+
+
 def test_a_file_of_the_first_format_opens_and_a_newer_one_is_refused(tmp_path):
     text = """{"schema": 1, "format": "flawlens calibration", "reference": "gap", "unit": "mm", "rows": 9,
     "inputs": {"pixels": [10, 30]}, "residual_sd": 0.01, "r_squared": 0.99, "leave_one_out_rms": 0.02,

@@ -197,6 +197,53 @@ def test_a_total_row_is_no_reading_and_a_dead_gauge_fails_the_gate():
         flawlens.chart({"measurement": ["gap"] * 59 + ["GAP"], "x": STEADY}, "x")
 
 
+@pytest.mark.parametrize("status", ["outside_calibration", "too_narrow", "one_edge", "no_edge"])
+def test_parts_beyond_the_gauge_are_never_no_alarm(status):
+    table = {"value": STEADY[:45] + [None] * 15, "status": ["ok"] * 45 + [status] * 15, "unit": ["mm"] * 60}
+    result = flawlens.chart(table, "value", baseline=30, lsl=0, usl=20, width=4, fail_on_alarm=True)
+    assert (result.headline, result.gate_failed) == ("value: 15 points beyond what the gauge can read", True)
+    assert (facts(result)["capability"]["outside"], facts(result)["capability_since"]) == (0, None)
+    assert facts(result)["beyond_gauge"] == list(range(46, 61))
+    assert all(words in result.to_html() for words in ("since the baseline: unknown", "EWMA (mm)"))
+
+
+def test_a_value_beside_a_cameras_fault_is_no_reading_but_one_beside_a_verdict_is():
+    table = {"value": [*STEADY, -12, 9, 11], "status": ["ok"] * 60 + ["camera_left_failed", "camera_frozen", "NOK"]}
+    result = flawlens.chart(table, "value", width=4, fail_on_alarm=True)
+    assert (result.points["value"][60:].to_list(), result.gate_failed) == ([None, None, 11], False)
+
+
+def test_unlike_features_are_never_pooled():
+    table = pl.DataFrame({"Feature": ["Bore", "Length"] * 30, "Actual": np.add(STEADY, [0, 50] * 30)})
+    assert [one["name"] for one in flawlens.chart(table, "Actual").to_dict()["charts"]] == ["Bore", "Length"]
+    with pytest.raises(InputError, match="--by Item"):
+        flawlens.chart(table.rename({"Feature": "Item"}), "Actual")
+    lots = table.rename({"Feature": "Lot"}).sort("Lot", maintain_order=True)  # a step between lots is a change
+    assert alarms(flawlens.chart(lots, "Actual", kind="individuals", baseline=30, width=5)) == list(range(31, 61))
+
+
+def test_sample_numbers_that_start_again_are_new_subgroups():
+    def means(source, column, subgroup):
+        return flawlens.chart(source, column, kind="xbar", subgroup=subgroup).points["value"].to_list()
+
+    rows = np.reshape(STEADY, (20, 3))
+    daily = {"x": STEADY, "sample": np.arange(60) // 3 % 5}
+    wide = pl.DataFrame(rows, ["a", "b", "c"]).with_columns(sample=pl.int_range(20) % 5)
+    stacked = {"x": rows.T.ravel(), "sample": np.arange(60) % 20}
+    for source, column in ((daily, "x"), (wide, "a,b,c"), (stacked, "x")):
+        assert means(source, column, "sample") == pytest.approx(rows.mean(axis=1))
+
+
+def test_trial_limits_never_replace_a_saved_baseline(tmp_path):
+    def run(values, **options):
+        flawlens.chart({"x": values}, "x", out=tmp_path, **options)
+        return {path.name: json.loads(path.read_text())["series"][""]["centre"] for path in tmp_path.glob("baseline*")}
+
+    assert run([1, 3]) == run([1, 3]) == {"baseline.json": 2}
+    assert run([5, 7]) == {"baseline.json": 2, "baseline.new.json": 6}
+    assert run([8, 10, 0], baseline=2) == {"baseline.json": 9}
+
+
 def test_a_long_series_keeps_its_one_spike_in_a_small_page():
     values = np.random.default_rng(0).uniform(size=200_000)
     values[123_456] = 9

@@ -169,13 +169,42 @@ def test_grey_levels_become_a_physical_quantity(tmp_path):
         flawlens.gauge({"a": np.full((160, 200), 500, np.uint16)}, spec=tmp_path / "spec.toml")
 
 
-def test_16_bits_a_frozen_frame_and_glare():
+def test_16_bits_and_glare():
     rng = np.random.default_rng(0)
-    frames = {"a": (gap := render(rng, 20).astype(np.uint16) * 16), "b": gap, "c": render(rng, 20, light=1.6)}
+    frames = {"a": render(rng, 20).astype(np.uint16) * 16, "c": render(rng, 20, light=1.6)}
     result = flawlens.gauge(frames, box="60 40 80 80")
     assert result.measurements["value"][0] == pytest.approx(20, abs=0.03)
-    assert "as if frozen: b." in notes(result)
     assert "dark side: c." in notes(result)
+
+
+def test_a_frozen_camera_gives_no_value(images):
+    shoot(
+        images, {f"{part}_{camera}.png": 12 for part in "abcde" for camera in ("left", "right")} | {"c_left.png": None}
+    )
+    for part in "bd":
+        (images / f"{part}_left.png").write_bytes((images / "a_left.png").read_bytes())
+    result = gauged(images, PAIR + PLACE)
+    assert result.measurements.select(pl.col("value", "pixels_left").round(), "status").rows() == [
+        (12, 12, "ok"),
+        (None, None, "camera_left_frozen"),
+        (None, None, "camera_left_failed"),
+        (None, None, "camera_left_frozen"),
+        (12, 12, "ok"),
+    ]
+    assert "camera left repeated its last image" in repr(result)
+
+
+@pytest.mark.parametrize(("noise", "status"), [(3, "camera_frozen"), (0, "ok")])
+def test_images_without_noise_may_repeat(noise, status):
+    result = flawlens.gauge(dict.fromkeys("ab", render(np.random.default_rng(0), 20, 2, noise=noise)), box=BOX)
+    assert result.measurements["status"].to_list() == ["ok", status]
+    assert ("as if frozen: b." in notes(result)) == (not noise)
+
+
+def test_a_scale_holds_for_one_size_of_image():
+    frames = {"a": (first := render(np.random.default_rng(0), 20)), "b": cv2.resize(first, None, fx=1.1, fy=1.1)}
+    assert flawlens.gauge(frames, box=BOX, mm_per_pixel=0.2).measurements["status"].to_list() == ["ok", "other_size"]
+    assert flawlens.gauge(frames, box=BOX).measurements["value"].to_list() == pytest.approx([20, 22], abs=0.05)
 
 
 def test_a_video(tmp_path):
@@ -183,11 +212,11 @@ def test_a_video(tmp_path):
         cv2.VideoWriter(str(tmp_path / "a.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 5, (200, 160)),
         np.random.default_rng(0),
     )
-    for width in (10, 15, 20):
-        writer.write(np.dstack([render(rng, width, 1)] * 3))
+    for pixels in [render(rng, 10, 1), *[render(rng, 15, 1)] * 2]:  # a repeat is no frozen camera
+        writer.write(np.dstack([pixels] * 3))
     writer.release()
     result = flawlens.gauge(tmp_path / "a.avi", box=BOX, reference="frame_000001", draw=True, out=tmp_path / "out")
-    assert result.measurements["value"].to_list() == pytest.approx([10, 15, 20], abs=0.1)
+    assert result.measurements["value"].to_list() == pytest.approx([10, 15, 15], abs=0.1)
     assert len(list((tmp_path / "out/drawn").glob("*.jpg"))) == 3
     assert flawlens.chart(result, "value", target=10, sigma=1, kind="individuals").to_html().count("<img") == 2
 

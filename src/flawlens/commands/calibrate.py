@@ -15,7 +15,7 @@ def calibrate(
     *,
     inputs: Names = (),
     terms: Names = (),
-    unit: str = "mm",
+    unit: str | None = None,
     measurement: str | None = None,
     group: str | None = None,
     out: Folder = None,
@@ -33,12 +33,12 @@ def calibrate(
         Column of the true values.
     inputs
         Columns of the readings, with commas between. By default those called pixels or pixels_<camera>, or else
-        every other column of numbers.
+        the other columns of numbers, if they are named alike.
     terms
         The equation's terms, such as x,x^2 or left,right,left*right or log(grey). A constant is always fitted.
         By default each input, and for three the product of the first and the last.
     unit
-        Unit of the true values.
+        Unit of the true values. By default the one that their column states, as gap_um does, or else mm.
     measurement
         The measurement to take, from a table of gauge that holds several.
     group

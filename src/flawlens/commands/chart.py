@@ -77,7 +77,7 @@ def chart(
     images
         Where the images that the table names are. For a table of gauge, by default where it read them.
     fail_on_alarm
-        Exit with 1 if a point after the baseline raises an alarm.
+        Exit with 1 if a point after the baseline raises an alarm, or is beyond what the gauge can read.
     """
     options = reader_options(locals())
     choice("--kind", kind, Kind)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Mapping
 from datetime import date, timedelta
 from itertools import islice
 from numbers import Real
@@ -32,6 +33,7 @@ class Table(NamedTuple):
     frame: pl.DataFrame
     where: str
     notes: list[str]
+    units: Mapping[str, str] = {}  #: by column, from a row under the header
 
     def column(self, wanted: str, option: str) -> str:
         """The name of the column that an option asks for, in any case."""
@@ -52,7 +54,10 @@ def read_table(source: object, options: Options, *, raw: bool = False) -> Table:
             return Table(_held(pl.read_parquet(read_bytes(path)), options), str(path), notes)
         cells, separator = _sheet(path, notes) if path.suffix.lower() in WORKBOOKS else _text(path, options, notes)
         frame = _below_header(cells, path, notes)
-        return Table(frame if raw else typed(frame, str(path), separator, options, notes), str(path), notes)
+        if units := _units(frame.head(_HEAD)):
+            notes.append("The row under the header: taken as units.")
+            frame = frame.slice(1)
+        return Table(frame if raw else typed(frame, str(path), separator, options, notes), str(path), notes, units)
 
 
 def _held(source: Any, options: Options) -> pl.DataFrame:
@@ -143,9 +148,6 @@ def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataF
         notes.append(f"{count(first, 'row')} above the header: taken as a title.")
     header, body = cells.row(first), cells.slice(first + 1)
     body = body.filter(~pl.all_horizontal(pl.nth(at).eq_missing(name) for at, name in enumerate(header)))
-    if len(body) > 1 and _are_units(body.head(_HEAD)):
-        notes.append("The row under the header: taken as units.")
-        body = body.slice(1)
     last = max(at for at, name in enumerate(header) if name)
     for column in body.get_columns()[last + 1 :]:
         if 0 < len(values := column.drop_nulls()) < len(body):
@@ -158,12 +160,14 @@ def _below_header(cells: pl.DataFrame, path: Path, notes: list[str]) -> pl.DataF
     return body.select(body[name] for name, given in zip(names, header, strict=True) if given or body[name].count())
 
 
-def _are_units(rows: pl.DataFrame) -> bool:
-    """Whether the first row holds no number, but a unit above every column of numbers where it holds anything."""
-    numeric = [one[0] for one in rows if one[0] and (one[1:].str.contains(r"^[+-]?[\d.,]+$").mean() or 0) == 1]
-    units = [cell for cell in numeric if not re.fullmatch(r"(?i)(units?|einheit):?|-", cell)]
-    plain = not any(re.search(r"\d", cell or "") for cell in rows.row(0))
-    return plain and bool(units) and all(re.fullmatch(_UNIT, cell) for cell in units)
+def _units(rows: pl.DataFrame) -> dict[str, str]:
+    """The first row, if it holds no digit, and nothing but units above the columns of numbers."""
+    if len(rows) < 2 or any(re.search(r"\d", cell or "") for cell in rows.row(0)):
+        return {}
+    cells = {one.name: one[0] for one in rows if one[0] and one[1:].str.contains(r"^[+-]?[\d.,]+$").mean() == 1}
+    cells = {name: cell for name, cell in cells.items() if not re.fullmatch(r"(?i)(units?|einheit):?|-", cell)}
+    known = all(re.fullmatch(_UNIT, cell) for cell in cells.values())
+    return {name: cell.strip("()[] ") for name, cell in cells.items() if known}
 
 
 def _header_row(rows: list[tuple[str | None, ...]]) -> int:

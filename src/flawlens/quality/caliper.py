@@ -18,6 +18,7 @@ _MARGIN = 12  # pixels beyond the box that the filters may look at
 _FAINTEST_STEP = 6.0  # grey levels
 _RIVAL, _WEAKEST_PARTNER = 0.7, 0.12  # shares of the strongest edge's slope
 _LEAST_SUPPORT, _MOST_SCATTER = 0.6, 1.5  # share of the scan lines; pixels
+_MOST_DOUBT = 0.12  # pixels: the standard error of a width
 _RESOLVED = 3.5  # blur radii. Any narrower gap, even a hairline, looks 2.8 wide.
 
 
@@ -45,11 +46,21 @@ class Gap(NamedTuple):
     width: float  #: at right angles to the gap, in the middle of the box
     edges: tuple[Edge, Edge]  #: the left or upper one first
     dark: bool  #: darker than its sides
+    balance: float  #: the first edge's height over the second's
 
     @property
     def direction(self) -> Array:
         both = self.edges[0].direction + self.edges[1].direction
         return np.asarray(both / math.hypot(*both))
+
+    def require_like(self, model: "Gap") -> None:
+        """Once a side of the gap has left the box, a seal or a shadow inside would pass for it."""
+        if self.dark != model.dark or abs(self.direction @ model.direction) < 0.85:
+            raise NoReadingError("other_feature")
+        across = model.direction[::-1] * (1, -1)
+        own, known = (across @ (one.edges[1].middle - one.edges[0].middle) for one in (self, model))
+        if not 0.5 < self.balance ** np.sign(own * known) / model.balance < 2:  # near 45 degrees they may swap
+            raise NoReadingError("one_edge")
 
 
 class _Peak(NamedTuple):
@@ -84,16 +95,21 @@ def gap(pixels: Array, box: Box) -> Gap:
     if len(peaks) < 2 or abs(peaks[1].slope) < _WEAKEST_PARTNER * abs(peaks[0].slope):
         raise NoReadingError("one_edge")
     peaks.sort()
+    if peaks[0].slope > 0 and scan.is_rim(*peaks):
+        raise NoReadingError("several_edges")
     breadth, apart = min(peak.breadth for peak in peaks), peaks[1].place - peaks[0].place
     sigma = max(1.0, min(apart / 6, max(2.0, breadth / 2.5)))
     places, slopes, heights, (blur, most_blur) = scan.follow(peaks, sigma, apart / 2)
     apart = float(places[1] - places[0])
     if apart < _RESOLVED * most_blur:
         raise NoReadingError("too_narrow")
+    if scan.floor * math.hypot(*1 / heights) > _MOST_DOUBT:  # by simulation, this is that error
+        raise NoReadingError("too_noisy")
     # The tail of each edge pushes the other's peak outward.
     places += np.array([1, -1]) * heights[::-1] / heights * apart * math.exp(-0.5 * (apart / blur) ** 2)
     width = float(places[1] - places[0]) / math.hypot(1, slopes.mean())
-    return Gap(width, (scan.edge(places[0], slopes[0]), scan.edge(places[1], slopes[1])), peaks[0].slope < 0)
+    edges = scan.edge(places[0], slopes[0]), scan.edge(places[1], slopes[1])
+    return Gap(width, edges, peaks[0].slope < 0, float(heights[0] / heights[1]))
 
 
 def edge(pixels: Array, box: Box) -> Edge:
@@ -139,18 +155,19 @@ class _Scan:
         self.noise = cv2.norm(lines[1:], lines[:-1], cv2.NORM_L1) / lines[1:].size
         self.rows = np.arange(height) - (height - 1) / 2
         self.span = slice(x - self.left, x - self.left + width - 1)
+        shear = np.array([[1, self.slope, self.slope * self.rows[0]], [0, 1, 0]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        self.profile = cv2.warpAffine(self.gradient, shear, self.gradient.shape[::-1], flags=flags).mean(axis=0)
+        self.floor = 2 * self.noise / math.sqrt(height)  # six of the profile's standard errors
 
     def peaks(self) -> list[_Peak]:
         """The steepest rise and the steepest fall that stand out from the noise, the stronger first."""
-        height, width = self.gradient.shape
-        shear = np.array([[1, self.slope, self.slope * self.rows[0]], [0, 1, 0]])
-        straight = cv2.warpAffine(self.gradient, shear, (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-        profile, found = straight.mean(axis=0), []
+        found = []
         for sign in (1, -1):
-            signed = sign * profile
+            signed = sign * self.profile
             at = self.span.start + int(signed[self.span].argmax())
             top = float(signed[at])
-            if top <= 2 * self.noise / math.sqrt(height):  # six standard errors
+            if top <= self.floor:
                 continue
             low = np.flatnonzero(np.concatenate([[True], signed < top / 2, [True]]))
             after = int(np.searchsorted(low, at + 1))
@@ -163,6 +180,14 @@ class _Scan:
         if not found:
             raise NoReadingError("no_edge")
         return sorted(found, key=lambda peak: -abs(peak.slope))
+
+    def is_rim(self, rise: _Peak, fall: _Peak) -> bool:
+        """Whether a dark gap adjoins this bright band, which may then be the highlight on a dark panel's rim."""
+        halo = 1.5 * max(rise.breadth, fall.breadth)  # that a camera's sharpening leaves
+        before = self.profile[self.span.start : max(0, round(rise.place - halo))]
+        after = self.profile[round(fall.place + halo) + 1 : self.span.stop]
+        steepest = max(-before.min(initial=0), after.max(initial=0))
+        return bool(steepest > max(self.floor, _WEAKEST_PARTNER * max(rise.slope, -fall.slope)))
 
     def follow(self, peaks: list[_Peak], sigma: float, room: float) -> tuple[Array, Array, Array, list[float]]:
         """Each edge's middle, slope and height; and their blur with the filter's, as found and at most."""

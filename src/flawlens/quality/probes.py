@@ -1,5 +1,6 @@
 """One camera's view of one location: finding it by template, and reading it."""
 
+import zlib
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from flawlens.arrays import Array
 from flawlens.quality import caliper
 from flawlens.quality.caliper import Box, Edge, NoReadingError, Point
 
-OK, FAILED = "ok", "failed"
+OK, FAILED, FROZEN = "ok", "failed", "frozen"
 
 _SURE_MATCH, _LEAST_MATCH = 0.9, 0.6
 _SURROUNDINGS = 16  # pixels about the boxes that make the template, where none is given
@@ -26,6 +27,7 @@ class Reading(NamedTuple):
     edges: tuple[Edge, ...] = ()
     corners: tuple[Point, ...] = ()
     glare: bool = False  #: a side of the gap is at the sensor's limit
+    grain: int | None = None  #: see `grain`
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,8 @@ class Probe:
                 raise NoReadingError("clipped")
             return Reading(OK, float(patch.mean()), boxes)
         gap = caliper.gap(pixels, boxes[0])
-        if self.model and (gap.dark != self.model.dark or abs(gap.direction @ self.model.direction) < 0.85):
-            raise NoReadingError("other_feature")
+        if self.model:
+            gap.require_like(self.model)
         if kind == "gap":
             return Reading(
                 OK, gap.width, boxes, gap.edges, glare=bool(np.count_nonzero(patch == 255) > patch.size / 20)
@@ -128,6 +130,15 @@ def read_frame(probes: dict[str, Probe], pixels: Array) -> dict[tuple[str, str],
     if is_black(pixels) or (not only_grey and is_blank(pixels)):
         return dict.fromkeys(readings, Reading(FAILED))
     return readings
+
+
+def grain(pixels: Array, boxes: tuple[Box, ...]) -> int | None:
+    """A checksum of the first box, if it shows a sensor's noise, which no two exposures share."""
+    if not boxes or not caliper.inside(boxes[0], pixels):
+        return None
+    patch = caliper.crop(pixels, boxes[0])
+    twists = np.diff(np.diff(patch, axis=0), axis=1)
+    return zlib.crc32(patch.tobytes()) if np.count_nonzero(twists) > twists.size / 3 else None
 
 
 def is_black(pixels: Array) -> bool:

@@ -12,6 +12,10 @@ from flawlens.formats.labels import Options
 from flawlens.formats.tables import Table, read_table
 from flawlens.words import count, listing
 
+#: A gauge's statuses that blame a camera, and those of a gap that has closed or opened beyond what it can read.
+CAMERA_FAULT = r"^camera(_.+)?_(failed|missing|unreadable|frozen)$"
+BEYOND_GAUGE = ("outside_calibration", "too_narrow", "one_edge", "no_edge", "other_feature")
+
 _SUMS = r"(grand |sub)?totals?|sum|average|avg|mean|median|(st|std|standard)[. ]*dev[\w.]*|summe|gesamt|mittelwert"
 _OTHER_TITLES = (  # in a later column, these may be an operator or a verdict
     r"count|n|x-?bar|range|variance|sigma|sd|std|(min|max)(imum)?|[cp]p[km]?|nominal|target|[ul][sct]l"
@@ -19,6 +23,7 @@ _OTHER_TITLES = (  # in a later column, these may be an operator or a verdict
     r"|anzahl|spannweite|standardabweichung|nennma(ß|ss)|soll(wert)?|[ou][gt]w|[ou][st]g"
 )
 _MOST_SUMMARIES = 30
+_FEATURES = ("feature", "characteristic", "dimension", "parameter", "merkmal")
 _CLOCK = r"(?i)time( of day|[ _]?stamp)?|(uhr)?zeit|heure|h?ora"
 
 
@@ -107,15 +112,19 @@ def numbers(table: Table, name: str) -> Array:
 
 def measurement_column(table: Table) -> str | None:
     """The column that says what each row of a long table measures, as `gauge` writes it."""
-    named = (column for column in table.frame if column.name.lower() == "measurement")
-    gauged = "status" in table.frame  # one part's rows all differ, as would a column that only numbers the rows
-    return next((one.name for one in named if one.dtype == pl.String and (gauged or not one.is_unique().all())), None)
+    named = {one.name.lower(): one for one in reversed(table.frame.get_columns()) if one.dtype == pl.String}
+    if "measurement" in named and "status" in table.frame:  # one part's rows all differ
+        return named["measurement"].name
+    found = (named[name] for name in ("measurement", *_FEATURES) if name in named)
+    return next((one.name for one in found if not one.drop_nulls().is_unique().all()), None)  # else it numbers the rows
 
 
 def only(table: Table, wanted: str) -> Table:
     """The rows of one measurement."""
     if not (name := measurement_column(table)):
-        raise InputError(f"{table.where}: --measurement needs a column called measurement, with each row's name.")
+        raise InputError(
+            f"{table.where}: --measurement needs a column called measurement or feature, with each row's name."
+        )
     column = table.frame[name]
     chosen = column == wanted if (column == wanted).any() else column.str.to_lowercase() == wanted.strip().lower()
     if column.filter(chosen).n_unique() != 1:

@@ -26,6 +26,8 @@ _OURS = ("row", "fitted", "residual", "left_out_error", "leverage", "outlier")
 _LABELS = (
     r"(?i)^(.*[_ ])?(id|no\.?|nr\.?|number|index|row|part|piece|sample|serial|master|block|lot|day|run|#|column_1)$"
 )
+_PLACES = r"left|right|mid(dle)?|cent(re|er|ral)|top|bottom|upper|lower|front|rear|back|inner|outer|links|rechts|mitte"
+_LENGTH = r"(?i)(?:^|[_ (\[/])([nµμumc]m|microns?|in|inch(?:es)?|mils?|thou)[)\]]?$"
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +109,7 @@ def build(
     reference: str,
     inputs: str | Sequence[str],
     written: str | Sequence[str],
-    unit: str,
+    unit: str | None,
     measurement: str | None,
     group: str | None,
     options: Options,
@@ -128,6 +130,9 @@ def build(
     if reference in names:
         raise InputError(f"{reference} is the reference, so it cannot also be an input.")
     account.add(f"The terms are {listing((term.name for term in terms), 12)} (--inputs or --terms overrides).")
+    if unit is None:
+        unit = table.units.get(reference) or next(iter(re.findall(_LENGTH, reference)), "mm").lower()
+        account.add(f"{reference} is taken to be in {unit} (--unit overrides).")
 
     columns = {name: readings_table.numbers(table, name) for name in [reference, *names]}
     whole = np.asarray(np.isfinite(list(columns.values())).all(axis=0))
@@ -155,7 +160,8 @@ def _inputs(table: Table, taken: set[str | None]) -> list[str]:
     """The columns of readings. Of three, one called middle or centre goes between the others."""
     others = [column for column in table.frame if column.name not in taken and column.count()]
     names = [column.name for column in others if re.search(r"(?i)(^|[_ (])(pixels?|px)($|[_ )])", column.name)]
-    for column in () if names else others:
+    guessed = not names
+    for column in others if guessed else ():
         counter = column.dtype.is_integer() and column[0] in (0, 1) and (column.diff().drop_nulls() == 1).all()
         if counter or re.match(_LABELS, column.name) or column.n_unique() == 1:
             continue
@@ -165,6 +171,9 @@ def _inputs(table: Table, taken: set[str | None]) -> list[str]:
     if not names:
         columns = listing(table.frame.columns, 12)
         raise InputError(f"{table.where}: none of its columns ({columns}) holds readings. Name them with --inputs.")
+    stems = {re.sub(rf"{_PLACES}|(?<![a-z])[a-z](?![a-z])|[\W\d_]", "", name.lower()) for name in names}
+    if guessed and len(stems) > 1:  # one may be a second true value, which would flatter the fit
+        raise InputError(f"{table.where}: which of {listing(names, 12)} are the readings? Name them with --inputs.")
     middle = [name for name in names if re.search(r"(?i)mid|cent", name)]
     if len(names) == 3 and len(middle) == 1:
         names.remove(middle[0])

@@ -45,7 +45,8 @@ class Series:
     labels: pl.Series
     images: pl.Series | None  #: a list of names for each point
     missing: pl.Series  #: the status, if any, of each missing reading
-    uncalibrated: Array  #: the points with a reading that the gauge found outside its calibration
+    beyond: Array  #: the points with a part that is too far out for the gauge to read
+    unit: str
 
     @property
     def name(self) -> str:
@@ -85,9 +86,29 @@ def split(table: Table, layout: Layout, shares: bool, account: Account) -> Itera
         own = {name: str(frame[name][0]) for name in keys}
         if "unit" in frame and "status" in frame and (units := frame["unit"].drop_nulls().unique().sort()).len() > 1:
             raise InputError(f"{table.where}: {listing(own.values()) or 'it'} is in {listing(units)}. Use one unit.")
+        if not shares:
+            _require_one_kind(table._replace(frame=frame), columns[0], layout)
         yield _series(
             _ordered(table._replace(frame=frame), layout.order, account), own, columns, layout, shares, account
         )
+
+
+def _require_one_kind(table: Table, name: str, layout: Layout) -> None:
+    """Unlike things that take turns down the table would give limits so wide that nothing is an alarm."""
+    rows = pl.DataFrame({"x": readings_table.numbers(table, name)}, nan_to_null=True)
+    for one in table.frame.select(pl.selectors.string() | pl.selectors.integer()):
+        if one.name == name or one.name.lower() == str(layout.subgroup).lower():
+            continue
+        if not 1 < (levels := one.n_unique()) < len(one) / 4 or len(one.rle()) <= 2 * levels:
+            continue
+        x = pl.col("x")
+        kinds = rows.with_columns(key=one).group_by("key").agg(n=x.count(), mean=x.mean(), sd=x.std()).drop_nulls()
+        even = len(kinds) > 1 and (kinds["n"] * 2 >= kinds["n"].max()).all()  # unlike a verdict
+        if even and 0 < 10 * np.median(kinds["sd"]) < np.std(kinds["mean"].to_numpy()):
+            raise InputError(
+                f"{table.where}: {name} lies at quite another level for each {one.name}, so one chart would hide "
+                f"any change. Chart them apart with --by {one.name}."
+            )
 
 
 def _require_filled(table: Table, name: str) -> None:
@@ -120,8 +141,8 @@ def _ordered(table: Table, order: str | None, account: Account) -> Table:
     return table._replace(frame=frame)
 
 
-def _subgroups(table: Table, given: Any, account: Account) -> tuple[Array | None, str | None]:
-    """Each row's point, and the column that names it."""
+def _subgroups(table: Table, given: Any, whole: bool, account: Account) -> tuple[Array | None, str | None]:
+    """Each row's point, and the column that names it. Where a row is `whole`, it can be a subgroup by itself."""
     if given is None:
         return None, None
     if (rows := whole_number(given, table)) is not None:
@@ -131,6 +152,10 @@ def _subgroups(table: Table, given: Any, account: Account) -> tuple[Array | None
     rows_by = pl.DataFrame({"key": table.frame[name]}).with_row_index()
     codes = rows_by.select(pl.col("index").first().over("key").rank("dense")).to_numpy()[:, 0].astype(np.int64) - 1
     if (np.diff(codes) < 0).any():
+        runs = table.frame[name].rle_id().to_numpy().astype(np.int64)
+        if whole or np.median(np.bincount(runs)) > 1:
+            _note(account, f"Values of {name} start again. Each unbroken run of one value makes a point.")
+            return runs, name
         _note(account, f"Values of {name} come back after others. All rows with one value make one point.", True)
     return codes, name
 
@@ -139,16 +164,24 @@ def _series(
     table: Table, keys: dict[str, str], columns: list[str], layout: Layout, shares: bool, account: Account
 ) -> Series:
     frame = table.frame
-    codes, title = _subgroups(table, layout.subgroup, account)
+    codes, title = _subgroups(table, layout.subgroup, len(columns) > 1 or layout.size is not None, account)
     point_of = np.arange(len(frame)) if codes is None else codes
     pictured = np.ones(len(frame), bool)
+    status = (
+        frame["status"].cast(pl.String)
+        if "status" in frame
+        else pl.repeat(None, len(frame), dtype=pl.String, eager=True)
+    )
     if shares:
         readings, sizes = _counts(table, columns, layout)
         size = np.bincount(point_of, np.where(np.isnan(readings), 0, sizes)).astype(np.int64)
         share = np.bincount(point_of, np.nan_to_num(readings)) / np.where(size > 0, size, np.nan)
         points, pictured = control.points(share)._replace(size=size), readings > 0
     else:
-        readings = np.column_stack([readings_table.numbers(table, name) for name in columns]).ravel()
+        readings = np.column_stack([readings_table.numbers(table, name) for name in columns])
+        unseen = status.str.contains(readings_table.CAMERA_FAULT).fill_null(False).to_numpy()
+        readings[np.outer(unseen, [not name.startswith("pixels_") for name in columns])] = np.nan
+        readings = readings.ravel()
         points = control.points(readings, None if codes is None else np.repeat(codes, len(columns)))
 
     first = np.unique(point_of, return_index=True)[1]
@@ -167,15 +200,17 @@ def _series(
 
     each = len(readings) // len(frame)
     missing = np.flatnonzero(np.isnan(readings)) // each
-    why = (
-        frame["status"][missing].cast(pl.String)
-        if "status" in frame
-        else pl.Series([None] * len(missing), dtype=pl.String)
-    )
-    beyond = np.unique(point_of[missing[why.eq_missing("outside_calibration").to_numpy()]])
-    return Series(
-        keys, points, readings, np.repeat(point_of, each), labels.alias(title or "point"), images, why, beyond
-    )
+    why, labels = status[missing], labels.alias(title or "point")
+    beyond = np.unique(point_of[missing[why.is_in(readings_table.BEYOND_GAUGE).fill_null(False).to_numpy()]])
+    unit = "" if shares else _unit(table, columns[0])
+    return Series(keys, points, readings, np.repeat(point_of, each), labels, images, why, beyond, unit)
+
+
+def _unit(table: Table, name: str) -> str:
+    """From the row under the header, or from the column that gives the unit of each row's value."""
+    stated = (one.drop_nulls().unique() for one in table.frame if one.name.lower() == "unit" and one.dtype == pl.String)
+    own = (one[0] for one in stated if len(one) == 1 and name.lower() in ("value", "actual", "reading", "result"))
+    return table.units.get(name) or next(own, "")
 
 
 def _counts(table: Table, columns: list[str], layout: Layout) -> tuple[Array, Array]:

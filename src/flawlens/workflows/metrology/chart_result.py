@@ -1,6 +1,7 @@
 """What `chart` returns, and the baseline that it saves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +11,17 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
 
+from flawlens import output
 from flawlens.account import Account
 from flawlens.arguments import Kind, Limits
+from flawlens.errors import InputError
 from flawlens.formats import stored
 from flawlens.words import count, listing, number
 from flawlens.workflows.metrology.charted_series import Chart, Standard
 from flawlens.workflows.result import Result
 
 _MOST_CARDS, _MOST_IMAGES = 24, 96
+_BASELINE, _BESIDE = "baseline.json", "baseline.new.json"
 
 
 class Baseline(Struct, frozen=True):
@@ -38,6 +42,7 @@ class Charts(Result):
     charts: list[Chart]
     settings: Baseline
     baseline: Baseline  #: to save; one that was loaded stays as it was
+    fixed: bool  #: the user has set new limits, which may take the place of saved ones
     skipped: list[str]
     source: str
     images: Any  #: a folder, a video or arrays by name, if known
@@ -50,14 +55,17 @@ class Charts(Result):
 
     @property
     def gate_failed(self) -> bool:
-        """A series with no chart or no new reading, or a part beyond the calibration, is no quiet process."""
+        """A series with no chart or no new reading, or a part beyond the gauge, is no quiet process."""
         unread = (not one.series.points.size[one.watched :].any() for one in self.charts)
-        late = ((np.append(one.any_alarms, one.series.uncalibrated) >= one.watched).any() for one in self.charts)
+        late = ((np.append(one.any_alarms, one.series.beyond) >= one.watched).any() for one in self.charts)
         return self.gate and (bool(self.skipped) or any(late) or any(unread))
 
     @property
     def headline(self) -> str:
         alarmed = [chart for chart in self.charts if len(chart.any_alarms)]
+        if not alarmed and (unread := [chart for chart in self.charts if not chart.quiet]):
+            points = count(sum(len(chart.series.beyond) for chart in unread), "point")
+            return f"{listing((chart.name for chart in unread), 3)}: {points} beyond what the gauge can read"
         if not alarmed:
             return f"No alarm in {self.charts[0].name if len(self.charts) == 1 else count(len(self.charts), 'chart')}"
         if len(self.charts) > 1:
@@ -69,7 +77,7 @@ class Charts(Result):
 
     @property
     def quiet(self) -> list[str]:
-        return [chart.name for chart in self.charts if not len(chart.any_alarms)]
+        return [chart.name for chart in self.charts if chart.quiet]
 
     @property
     def chance(self) -> str:
@@ -98,9 +106,19 @@ class Charts(Result):
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"points.csv": self.points}
 
-    def write(self, folder: Path) -> None:
-        super().write(folder)
-        stored.save(folder / "baseline.json", "baseline", self.baseline)
+    def save(self, out: str | Path | None, inputs: Iterable[object] = ()) -> None:
+        """Other runs may be held to a baseline that is in `out`, so only limits set on purpose replace it."""
+        if out is None:
+            return
+        earlier = Path(out, _BASELINE)
+        keep = not self.fixed and earlier.is_file()
+        with suppress(InputError):
+            keep = keep and stored.load(earlier, "baseline", Baseline) != self.baseline
+        if keep:
+            self.account.add(f"The earlier {_BASELINE} is kept. This run's limits are in {_BESIDE}.", warning=True)
+        with output.staged(Path(out), inputs, stale=[_BESIDE]) as folder:
+            self.write(folder)
+            stored.save(folder / (_BESIDE if keep else _BASELINE), "baseline", self.baseline)
 
     def lines(self) -> Iterator[str]:
         yield from self.account.lines()
@@ -121,7 +139,7 @@ class Charts(Result):
         return page.render("chart.html", result=self, cards=cards, behind=behind, pictures=pictures, series=series)
 
     def _cards(self) -> list[Chart]:
-        return sorted(self.charts, key=lambda chart: -len(chart.any_alarms))[:_MOST_CARDS]
+        return sorted(self.charts, key=lambda chart: -len(chart.any_alarms) - len(chart.series.beyond))[:_MOST_CARDS]
 
     def _pictures(self, names: set[str]) -> dict[str, str]:
         if not names or not self.images:

@@ -13,10 +13,12 @@ from msgspec import Meta, Struct
 from flawlens.arrays import Array
 from flawlens.quality import control
 from flawlens.quality.capability import Capability
-from flawlens.words import count, number, shown
+from flawlens.words import count, listing, number, shown
 from flawlens.workflows.metrology.chart_points import Series
+from flawlens.workflows.readings_table import BEYOND_GAUGE
 
 _TITLES = {"ewma": "EWMA", "individuals": "Individuals", "p": "Share of failures"}
+_STRETCHES = {"baseline": "in the baseline", "since": "since the baseline", "all": "of all points"}
 _MOST_LISTED = 1000
 
 
@@ -47,6 +49,7 @@ class Chart:
     spread: control.Track | None
     spread_by: str
     capability: dict[str, Capability]
+    withheld: list[str]  #: the stretches whose capability would leave out the worst parts
 
     @cached_property
     def alarms(self) -> Array:
@@ -80,6 +83,13 @@ class Chart:
     @property
     def title(self) -> str:
         return _TITLES.get(self.kind, "Subgroup mean")
+
+    @property
+    def quiet(self) -> bool:
+        return not len(self.any_alarms) and not len(self.series.beyond)
+
+    def with_unit(self, title: str) -> str:
+        return f"{title} ({self.series.unit})" if self.series.unit else title
 
     def amount(self, value: float) -> str:
         return shown(value, self.standard.sigma / math.sqrt(self.series.points.size.max()))
@@ -118,9 +128,10 @@ class Chart:
             words.append(f"None of {read} is outside the limits.")
         if len(alarms := self.spread_alarms):
             words.append(f"The {self.spread_by} has {count(len(alarms), 'alarm')}, first at {self.point(alarms[0])}.")
-        if len(beyond := self.series.uncalibrated):
-            words.append(
-                f"The gauge's calibration does not reach {count(len(beyond), 'point')}, from {self.point(beyond[0])}."
+        if len(beyond := self.series.beyond):
+            why = listing(one.replace("_", " ") for one in BEYOND_GAUGE if one in self.series.missing)
+            words.insert(
+                0, f"The gauge cannot read {count(len(beyond), 'point')} ({why}), from {self.point(beyond[0])}."
             )
         return " ".join(words)
 
@@ -134,13 +145,16 @@ class Chart:
             "trial": "Trial limits, from all points (--baseline fixes them)",
         }[self.limits_from]
         centre, sigma = self.amount(self.standard.centre), number(self.standard.sigma, 4)
-        return f"{origin}: centre {centre}, sigma {sigma} ({self.standard.estimator})."
+        unit = f" {self.series.unit}".rstrip()
+        return f"{origin}: centre {centre}{unit}, sigma {sigma}{unit} ({self.standard.estimator})."
 
     def capability_lines(self) -> Iterator[str]:
         for stretch, found in self.capability.items():
             indices = ", ".join(f"{key} {found.indices[key]:.2f}" for key in found.intervals)
-            where = {"baseline": "in the baseline", "since": "since the baseline", "all": "of all points"}[stretch]
-            yield f"Capability {where}: {indices}; {found.outside:,} of {found.readings:,} out of specification."
+            outside = f"{found.outside:,} of {found.readings:,} out of specification"
+            yield f"Capability {_STRETCHES[stretch]}: {indices}; {outside}."
+        for stretch in self.withheld:
+            yield f"Capability {_STRETCHES[stretch]}: unknown, since the parts that cannot be read may be the worst."
 
     def to_dict(self) -> dict[str, Any]:
         def alarm(at: int) -> dict[str, Any]:
@@ -150,6 +164,7 @@ class Chart:
         found = {stretch: one.to_dict() for stretch, one in self.capability.items()}
         return {
             "name": self.name,
+            "unit": self.series.unit or None,
             "points": len(self.series.labels),
             "centre": standard.centre,
             "sigma": standard.sigma,
@@ -160,6 +175,7 @@ class Chart:
             "first_alarm": listed[0]["point"] if listed else None,
             "alarms": listed,
             "spread_alarms": (self.spread_alarms[:_MOST_LISTED] + 1).tolist(),
+            "beyond_gauge": (self.series.beyond[:_MOST_LISTED] + 1).tolist(),
             "capability": found.get("baseline") or found.get("all"),
             "capability_since": found.get("since"),
         }

@@ -82,7 +82,8 @@ def build(
     pictures = _images(source, images, account) if images is not None or series[0].images is not None else None
     if images is not None and series[0].images is None:
         raise InputError(f"{table.where}: --images needs a column called image, with each row's file name.")
-    return Charts(charts, settings, kept, list(skipped), Path(table.where).name, pictures, gate, account)
+    fixed = bool(first) or all(one.limits_from == "stated" for one in charts)
+    return Charts(charts, settings, kept, fixed, list(skipped), Path(table.where).name, pictures, gate, account)
 
 
 def _saved(given: Any, column: str) -> Baseline:
@@ -182,15 +183,17 @@ def _chart(
     source = "saved" if saved else "stated" if settled else "baseline" if first and first < total else "trial"
     used = first or (0 if settled else total)
     stretches = {"baseline": (0, used), "since": (used, total)} if 0 < used < total else {"all": (0, total)}
-    capabilities: dict[str, Capability] = {}
+    capabilities, withheld = dict[str, Capability](), []
     for title, (start, stop) in stretches.items() if (lsl, usl) != (None, None) else ():
         values, part = series.readings[(start <= series.point_of) & (series.point_of < stop)], data.part(start, stop)
         within = control.sigma(part, _estimator(kind, part.size))
-        if found := capability(values, within, lsl, usl, standard.target):
+        if ((start <= series.beyond) & (series.beyond < stop)).any():
+            withheld.append(title)
+        elif found := capability(values, within, lsl, usl, standard.target):
             capabilities[title] = found
         else:
             account.add(f"Points {start + 1:,} to {stop:,} of {name} show no spread, so they have no capability.")
-    return Chart(series, name, kind, standard, source, used, track, spread, by, capabilities)
+    return Chart(series, name, kind, standard, source, used, track, spread, by, capabilities, withheld)
 
 
 def _images(source: Any, given: Any, account: Account) -> Any:

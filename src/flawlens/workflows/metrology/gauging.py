@@ -22,7 +22,7 @@ from flawlens.formats.names import Index
 from flawlens.formats.tables import Table, read_table
 from flawlens.parallel import Workers
 from flawlens.quality.caliper import NoReadingError, inside
-from flawlens.quality.probes import FAILED, OK, Probe, Reading, read_frame
+from flawlens.quality.probes import FAILED, FROZEN, OK, Probe, Reading, grain, read_frame
 from flawlens.samples import Sample
 from flawlens.words import count, listing, natural
 from flawlens.workflows.image_set import ImageSet
@@ -73,7 +73,7 @@ def build(
     if used:
         account.add(f"Templates are from {listing(dict.fromkeys(used))} (--reference overrides).")
     reader = _Probes(naming, taught)
-    frames = pictures.visit(partial(_read, reader=reader), "Gauging")
+    frames = pictures.visit(partial(_read, reader=reader, stills=not pictures.video), "Gauging")
     if pictures.deep and not bits and any(measure.kind == "grey" for measure in setup.measures):
         raise InputError("Grey levels of 16-bit images must keep one scale from run to run. State it with --bits.")
     shots = _shots(list(frames), naming, setup, views, account) if pictures.video else shots
@@ -92,8 +92,12 @@ def build(
     return Measurements(rows, parts, setup.measures, cameras, pictures, reader, draw, account)
 
 
-def _read(sample: Sample, pixels: Array, reader: Reader) -> Frame:
-    return {key: Reading(one.status, one.pixels, glare=one.glare) for key, one in reader(sample.name, pixels).items()}
+def _read(sample: Sample, pixels: Array, reader: Reader, stills: bool) -> Frame:
+    """Only `stills` can be frozen: a video's encoder repeats what does not move."""
+    return {
+        key: Reading(one.status, one.pixels, glare=one.glare, grain=grain(pixels, one.boxes) if stills else None)
+        for key, one in reader(sample.name, pixels).items()
+    }
 
 
 def _view(setup: Setup, measure: Measure, camera: str) -> tuple[str, str]:
@@ -159,14 +163,14 @@ def _taught(
 ) -> dict[str, Probe]:
     """The probes with templates from the `used` images. One that no image could teach reads its box as drawn."""
     taught, refusals, stated = dict[str, Probe](), dict[str, str](), bool(setup.spec.reference)
-    fitting = set()
+    fitting, scaled = set(), {measure.location for measure in setup.measures if measure.scale}
     for name, pixels in _references(view, shots, setup, pictures):
         for location, probe in probes.items():
             boxes = [probe.box, *probe.ends, probe.landmark or probe.box]
             fitting |= {location} if all(inside(box, pixels) for box in boxes) else set()
             try:
                 if location not in taught:
-                    taught[location] = probe.taught(pixels, stated)
+                    taught[location] = probe.taught(pixels, stated or location in scaled)
                     used.append(name)
             except NoReadingError as error:
                 box, size = ",".join(map(str, probe.box)), f"{pixels.shape[1]} x {pixels.shape[0]}"
@@ -197,12 +201,15 @@ def _block(
         view, own = _view(setup, measure, camera), "_".join(filter(None, ["camera", camera]))
         names[camera] = [files.get(Shot(part, *view)) for part in parts]
         column = pixels[camera] = np.full(len(parts), np.nan)
+        last = None
         for at, name in enumerate(names[camera]):
             reading = frames[name][measure.key] if name in frames else Reading("unreadable" if name else "missing")
+            if reading.grain is not None:
+                reading, last = Reading(FROZEN) if reading.grain == last else reading, reading.grain
             if reading.status == OK:
                 column[at] = reading.pixels
-            elif status[at] == OK or (reading.status == FAILED and not status[at].endswith(FAILED)):
-                of_camera = reading.status in (FAILED, "unreadable", "missing")
+            elif status[at] == OK or (reading.status in (FAILED, FROZEN) and not status[at].endswith(FAILED)):
+                of_camera = reading.status in (FAILED, FROZEN, "unreadable", "missing")
                 status[at] = f"{own}_{reading.status}" if of_camera else reading.status
         repeats = [str(names[camera][at + 1]) for at in np.flatnonzero(column[1:] == column[:-1])]
         if measure.kind == "gap":
