@@ -174,3 +174,76 @@ def test_a_point_leads_to_its_image_and_users_text_stays_text(browser, tmp_path)
             assert page.inner_text("dialog") == "12.png"
             assert page.evaluate("document.querySelector('dialog img').decode().then(() => true)")
             page.click("dialog")
+
+
+def washers(change, number=150):
+    """Bright rings on grey, a little out of place. `change` gives each image's options."""
+    rng = np.random.default_rng(0)
+
+    def washer(radius=18, light=1, hole=True, scratch=False):
+        x, y = np.mgrid[-32:32, -32:32] + rng.normal(0, 0.5, (2, 1, 1))
+        away = np.hypot(x, y)
+        pixels = 50 + 120 * (rng.normal(radius, 0.2) - away).clip(0, 1) * ((away - 6).clip(0, 1) if hole else 1)
+        pixels[22, 22:44] += 90 * scratch
+        pixels = cv2.GaussianBlur(pixels, (0, 0), 0.8) * light * rng.normal(1, 0.01)
+        return rng.normal(pixels, 3).clip(0, 255).astype(np.uint8)
+
+    return {f"{at}.png": washer(**change(at)) for at in range(number)}
+
+
+SOME = sorted(np.random.default_rng(1).permutation(150)[:36].tolist())
+
+
+@pytest.mark.parametrize(
+    ("change", "expected", "rows"),
+    [
+        (lambda at: {"radius": 18 + 2 * (at >= 100)}, ("shift", "process"), range(100, 150)),
+        (lambda at: {"light": 1 + 0.1 * (at >= 100)}, ("shift", "camera"), range(100, 150)),
+        (lambda at: {"radius": 18 - 16 * (at in (20, 70))}, ("outlier", "process"), [20, 70]),
+        (lambda at: {"scratch": at in (20, 70)}, ("outlier", "process"), [20, 70]),
+        (lambda at: {"hole": at not in SOME}, ("populations", "process"), SOME),
+        (lambda at: {"light": 1 - 0.6 * (at in SOME)}, ("dark", "camera"), SOME),
+        (lambda at: {"light": at < 10}, ("black", "camera"), range(10, 150)),
+    ],
+)
+def test_gross_changes_are_found_and_given_their_cause(change, expected, rows):
+    result = flawlens.explore(washers(change))
+    assert told(result) == [expected]
+    assert sorted(result.hypotheses[0].rows) == list(rows)
+    assert result.hypotheses[0].headline in result.to_html()
+
+
+@pytest.mark.parametrize("last", [1, 40])
+def test_a_camera_that_stays_frozen(last):
+    images = surfaces(100)
+    result = flawlens.explore(images | {f"{at}.png": images[f"{last}.png"] for at in range(last, 100)}, topics=1)
+    assert [(one.kind, one.rows.tolist()) for one in result.hypotheses] == [("frozen", list(range(last + 1, 100)))]
+
+
+def test_a_video_that_stays_frozen(tmp_path):
+    frames = list(surfaces(50).values())
+    writer = cv2.VideoWriter(str(tmp_path / "line.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 10, (48, 48))
+    for frame in frames + frames[-1:] * 70:
+        writer.write(cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR))
+    writer.release()
+    first = flawlens.explore(tmp_path / "line.mp4", topics=1).hypotheses[0]
+    assert first.kind == "frozen"
+    assert first.rows.min() >= 50
+    assert len(first.rows) >= 60
+
+
+def test_repeats_that_are_the_rule_are_no_freeze():
+    twice = {f"{at}_{shot}.png": one for at, one in enumerate(surfaces(30).values()) for shot in "ab"}
+    drawn = {f"{at}.png": (np.eye(32) * 60 * (at == 29) + 90).astype(np.uint8) for at in range(30)}
+    assert all(set(flawlens.explore(images, topics=1).images["status"]) == {"ok"} for images in (twice, drawn))
+
+
+def test_a_drift_in_colour_that_grey_does_not_show(tmp_path):
+    for at, (name, one) in enumerate(surfaces().items()):
+        red = at / 2000
+        cv2.imwrite(str(tmp_path / name), (one[..., None] * [0.8, 0.9 - 0.51 * red, 1 + red]).round().astype(np.uint8))
+    result = flawlens.explore(tmp_path, topics=1)
+    assert told(result) == [("trend", "process")]
+    assert result.images["red_share"][[0, -1]].to_list() == pytest.approx([100 / 2.7, 106 / 2.73], abs=0.05)
+    assert "red_share" in result.hypotheses[0].variables
+    assert "white balance" in result.hypotheses[0].suggestion

@@ -204,3 +204,53 @@ def test_bad_options_are_named(words, message, tmp_path, capsys):
     assert cli.main(["explore", str(tmp_path / "t.csv"), "--out", str(tmp_path / "out"), *words.split()]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("first", "last"), [(150, 299), (0, 99), (100, 179)])
+def test_scatter_that_changes_in_time(first, last):
+    result = planted(5 * (pl.col("length") - 0.5) * PLACE.is_between(first, last))
+    assert told(result) == [("scatter", "process", "length")]
+    (found,) = result.hypotheses
+    assert found.rows[[0, -1]] == pytest.approx([first, last], abs=9)
+    assert found.feature.change == pytest.approx(6, rel=0.25)
+    assert found.headline in result.to_html()
+
+
+@pytest.mark.parametrize("number", [60, 100, 150])
+def test_two_populations(number):
+    apart = np.random.default_rng(0).permutation(300) < number
+    (found,) = planted(pl.Series(15.0 * apart)).hypotheses
+    assert (found.kind, len(found.rows), len(set(apart[found.rows]))) == ("populations", number, 1)
+    assert abs(found.feature.change) == pytest.approx(15, abs=0.5)
+
+
+def test_whole_microns_are_readings_and_numbered_settings_are_not():
+    rng = np.random.default_rng(0)
+    result = flawlens.explore(
+        {
+            "runout": (rng.normal(50, 1, 200) + 3 * (np.arange(200) >= 120)).round().astype(int),
+            "machine": rng.choice(5, 200, p=[0.05, 0.3, 0.3, 0.3, 0.05]) + 1,
+            "cavity": np.arange(200) % 8,
+            "heat": rng.choice([180, 190, 200, 210], 200, p=[0.05, 0.45, 0.45, 0.05]),
+        }
+    )
+    assert told(result) == [("shift", "process", "runout")]
+    assert result.to_dict()["factors"] == ["machine", "cavity", "heat"]
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "cause"),
+    [(f"camera{name}_frozen", "camera_failure", "camera") for name in ("", "_left")]
+    + [(status, "no_reading", "process") for status in ("outside_calibration", "too_narrow", "one_edge")],
+)
+def test_a_missing_reading_is_given_its_cause(status, kind, cause):
+    lost = pl.when((pl.col("part") > 65) & (pl.col("measurement") == "gap_A"))
+    table = studies.gauged(1, planted=False)
+    result = flawlens.explore(
+        table.with_columns(
+            status=lost.then(pl.lit(status)).otherwise("status"), value=lost.then(None).otherwise("value")
+        )
+    )
+    assert told(result) == [(kind, cause, "gap_A")]
+    assert result.hypotheses[0].items == [str(part) for part in range(66, 81)]
+    assert ">no reading</text>" in result.to_html()

@@ -1,4 +1,4 @@
-"""The numbers of a whole image: Haar norms, brightness, contrast, sharpness and co-occurrence texture."""
+"""The numbers of a whole image: Haar norms, brightness, contrast, sharpness, co-occurrence texture and colour."""
 
 import cv2
 import numpy as np
@@ -8,6 +8,7 @@ from flawlens.arrays import Array
 HAAR = ["haar_horizontal", "haar_vertical", "haar_diagonal"]
 TEXTURE = ["texture_contrast", "texture_homogeneity", "texture_correlation", "texture_entropy"]
 NAMES = [*HAAR, "brightness", "contrast", "sharpness", *TEXTURE]
+COLOURS = ["red_share", "green_share", "blue_share"]
 
 LEVELS = 64
 _GREYS = np.arange(LEVELS, dtype=np.float64)
@@ -25,6 +26,12 @@ def measure(pixels: Array) -> list[float]:
     energy = sum(cv2.norm(slope, cv2.NORM_L2SQR) for slope in cv2.spatialGradient(pixels))
     sharpness = (energy / pixels.size) ** 0.5 / 8 / contrast if contrast > 1e-6 else np.nan
     return [*haar_norms(pixels), brightness, contrast, sharpness, *co_occurrence(pixels)]
+
+
+def colours(pixels: Array) -> list[float]:
+    """The `COLOURS`: each channel's percentage of the sum of the three, in which the light's strength cancels out."""
+    means = cv2.mean(pixels)[2::-1] if pixels.ndim == 3 else (0, 0, 0)
+    return [100 * mean / sum(means) for mean in means] if len(set(means)) > 1 else [100 / 3] * 3
 
 
 def haar_norms(pixels: Array) -> list[float]:

@@ -6,6 +6,7 @@ replaced by their expectations, which three matrix products give for any number 
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from flawlens.arrays import Array
@@ -17,6 +18,7 @@ _WORTH = 0.02  #: of all that topics gain, what one more must bring
 _TO_CHOOSE, _TO_FIT = 400, 3000  # images
 _BLOCK = 2**16  # cells that stay in the processor's cache
 _MOST_STEPS, _CHECK_EVERY = 600, 10
+_NEAR = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,17 @@ class Model:
             own = counts[rows] / np.maximum(counts[rows].sum(axis=1, keepdims=True), 1)
             parts.append((own * np.log(np.maximum(own, 1e-30) / (self.shares[rows] @ self.pictures))).sum(axis=1))
         return np.concatenate(parts).clip(0)
+
+    def local_misfit(self, counts: Array, width: int) -> Array:
+        """For each image, the most grey levels by which a pixel lies outside what its mixture of topics has nearby.
+
+        An edge that is a pixel out of place so counts for nothing, and a scratch or a spot for all its depth.
+        """
+        worst = []
+        for own, shares in zip(counts.reshape(len(counts), -1, width), self.shares, strict=True):
+            expected = (own.sum() * shares @ self.pictures).reshape(own.shape)
+            worst.append(np.maximum(own - cv2.dilate(expected, _NEAR), cv2.erode(expected, _NEAR) - own).max())
+        return np.array(worst).clip(0)
 
     def perplexity(self, counts: Array) -> float:
         return float(np.exp(-(counts * np.log(self.shares @ self.pictures)).sum() / counts.sum()))

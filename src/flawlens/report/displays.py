@@ -16,7 +16,18 @@ from flawlens.words import number, percent, rough
 MOST_CARDS, MOST_CHARTS, HUES = 20, 24, 6
 _MOST_STRATA, _MOST_MARKED, _EXAMPLES = 12, 40, 6
 _MOST_PICTURES, _MOST_BYTES = 1200, 14_000_000
-_SINGLE = ("outlier", "dark", "bright", "blurred", "limit", "black", "frozen", "camera_failure", "no_reading")
+_SINGLE: tuple[str, ...] = (
+    "outlier",
+    "dark",
+    "bright",
+    "blurred",
+    "limit",
+    "black",
+    "frozen",
+    "camera_failure",
+    "no_reading",
+)
+_SINGLE += ("populations",)
 _NONE: Array = np.zeros(0, dtype=int)
 
 
@@ -71,7 +82,7 @@ class Displays:
         if one.kind in _SINGLE:
             rest = np.setdiff1d(usable, one.rows)
             return [("These", one.rows[:_EXAMPLES]), ("Usual ones", _middle(rest, values))]
-        if one.kind == "spread" or not len(usable := usable[~np.isnan(fitted[usable])]):
+        if one.kind in ("spread", "scatter") or not len(usable := usable[~np.isnan(fitted[usable])]):
             return []
         low, high = (
             np.quantile(fitted[usable], (0.1, 0.9)) if one.kind == "correlation" else np.sort(fitted[usable])[[0, -1]]
@@ -107,7 +118,7 @@ class Displays:
             across = other.values if other else study.factors[one.about].values
             return self._scatter(across, variable, other.heading if other else one.about)
         variable = Variable(variable.name, feature.values, variable.title, variable.unit)
-        single = one.kind in _SINGLE
+        single = one.kind in (*_SINGLE, "scatter")
         return self.over_time(variable, one.rows[:400] if single else _NONE, None if single else feature.fitted)
 
     def strata(self) -> Iterator[Markup]:
@@ -149,10 +160,12 @@ class Displays:
         parts = self._dots(plot, np.arange(size) + 1.0, variable, rows, dict.fromkeys(hot.tolist(), "hot"))
         parts += series.trace(plot, line, "trace hue0" if fitted is None else "line hot")
         parts += [svg.line(62, plot.y(limit), plot.width - 10, plot.y(limit), "trace limit") for limit in limits]
-        for row in hot[np.isnan(values[hot])].tolist():
+        if len(missing := hot[np.isnan(values[hot])]):
+            parts += [svg.dot(plot.width - 82, 6, "none", 3.5), svg.text(plot.width - 74, 10, "no reading")]
+        for row in missing.tolist():
             link = self._link(variable.name, row)
             title, picture = f"{study.names[row]}: no reading", link if link in self.pictures else None
-            parts.append(svg.dot(plot.x(row + 1), plot.height - 41, "hot", 4, title, picture))
+            parts.append(svg.dot(plot.x(row + 1), plot.height - 41, "none", 3.5, title, picture))
         return plot.draw(f"In {study.order}", _title(variable), parts, series.marks(self._labels, plot.width))
 
     def _boxes(self, boxes: list[tuple[str, Variable, Array, bool]], across: str, up: str) -> Markup:

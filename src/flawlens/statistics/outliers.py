@@ -12,12 +12,23 @@ from flawlens.arrays import Array
 _LIGHT = np.array([0.8, 0.3, 0.1, 0])  # how fast the hazard rises, as a normal's does
 _HEAVY = np.array([0.04, 0.1, 0.2, 0.4, 0.8])  # how fast it falls
 _PRIOR = np.log([1, 1, 1, 0.5, 0.5, 0.3, 0.2, 0.1, 0.05])  # many values need less of it
-_FEWEST, _MOST_SHARE = 8, 0.15
+_FEWEST, _WIDE = 8, 2  # values; standard deviations of the empty gap between two populations
+FEW = 0.15  # a larger share of the values is a population of its own
 
 
 def spread(values: Array) -> float:
     """A standard deviation that outliers do not move; where most values are equal, the plain one."""
     return 1.4826 * float(np.median(np.abs(values - np.median(values)))) or float(values.std())
+
+
+def middle(values: Array) -> float:
+    """The median; where a wide gap parts the values in two, that of the larger part."""
+    ordered, few = np.sort(values), int(FEW * len(values))
+    if len(steps := np.diff(ordered[few : len(values) - few])):
+        larger = max(np.split(ordered, [few + steps.argmax() + 1]), key=len)
+        if steps.max() > _WIDE * spread(larger) and len(larger) >= _FEWEST:
+            return float(np.median(larger))
+    return float(np.median(values))
 
 
 def farthest(values: Array, rng: np.random.Generator) -> list[tuple[Array, float]]:
@@ -27,10 +38,13 @@ def farthest(values: Array, rng: np.random.Generator) -> list[tuple[Array, float
         return []
     steps = np.diff(distinct)
     step = steps.min() if len(distinct) > 2 or steps[0] == 1 else 0.0  # of a gauge that rounds: its ties are spread out
-    away = np.abs(values - np.median(values) + step * rng.uniform(-0.5, 0.5, len(values)))
-    order, most = np.argsort(-away), int(_MOST_SHARE * len(values))
+    away = np.abs(values - middle(values) + step * rng.uniform(-0.5, 0.5, len(values)))
+    order, most = np.argsort(-away), int(FEW * len(values))
     top, found = away[order], []
-    for above in 1 + np.argsort(np.diff(top[: most + 1]) * np.arange(1, most + 1))[:4]:
+    gaps = np.diff(top[: len(values) // 2 + 1]) * np.arange(1, len(values) // 2 + 1)
+    deep = most + gaps[most:].argmin()  # so far in, a skewed distribution is no Pareto: the gap must be wide as well
+    wide = top[deep] - top[deep + 1] - step > _WIDE * 1.4826 * np.median(top[deep + 1 :])
+    for above in 1 + np.array([*np.argsort(gaps[:most])[:4], *[deep] * bool(wide)]):
         below = min(len(values) - above - 1, max(40, len(values) // 2), 300)
         excess = top[above - 1 : above + below] - top[above + below]
         excess[0] = max(excess[0] - step, excess[1])

@@ -8,12 +8,14 @@ from flawlens.words import count, listing, number, percent, rough
 
 _BLACK, _LIT, _WHITE = 12, 40, 250  # grey levels
 _STILL, _SHORTEST_FREEZE = 0.1, 3  # of the usual change between frames; frames
+_ENOUGH, _QUIET = 5, 0.25  # frames that show what a sound one is like; grey levels of change
 
 
 def blank(brightness: Array, contrast: Array) -> Array:
     """Frames that show nothing, in a set whose other frames do: black, white or of one grey."""
-    lit, varied = np.quantile(brightness, 0.9) >= _LIT, np.quantile(contrast, 0.9) >= 2
-    black = (brightness < min(_BLACK, 0.15 * np.quantile(brightness, 0.9))) & (contrast < _BLACK / 2) & lit
+    top = max(0.9, 1 - (_ENOUGH - 1) / max(len(brightness) - 1, 1))
+    light, varied = np.quantile(brightness, top), np.quantile(contrast, top) >= 2
+    black = (brightness < min(_BLACK, 0.15 * light)) & (contrast < _BLACK / 2) & (light >= _LIT)
     white = (brightness > _WHITE) & (np.median(brightness) < 0.8 * _WHITE)
     return np.asarray(black | white | (contrast < 0.25) & varied | (brightness == 0) & (brightness == 0).all())
 
@@ -22,17 +24,29 @@ def frozen(digests: Array, probes: Array, compressed: bool) -> Array:
     """Frames that repeat the one before, where that is not the rule.
 
     In `compressed` video a repeat is not exact, and a still scene gives short ones, so it takes a run of frames whose
-    sampled pixels, the `probes`, hardly change.
+    sampled pixels, the `probes`, hardly change. Repeats are the rule if many pictures have them, however long one
+    freeze lasts, or if they are many and the pictures have no noise, as drawn ones.
     """
     same = np.r_[False, digests[1:] == digests[:-1]]
     if compressed and len(same) > _SHORTEST_FREEZE:
         change = np.maximum(probes[1:], probes[:-1]) - np.minimum(probes[1:], probes[:-1])
         change = change.mean(axis=1)
-        usual = np.quantile(change, 0.3)
+        usual = np.quantile(_but_longest_pause(change), 0.3)
         still = np.r_[False, change < _STILL * usual] & (usual >= 0.5)
         window = np.ones(_SHORTEST_FREEZE)
         same = np.convolve(np.convolve(still, window, "valid") == len(window), window) > 0
-    return np.asarray(same & (same.mean() < 0.3))
+    pictures, repeated = np.sum(~same), np.flatnonzero(same[1:] & ~same[:-1])
+    noisy = len(repeated) and np.mean(probes[repeated, 1:] != probes[repeated, :-1]) > 0.5
+    return np.asarray(same & (same.mean() < 0.3 or (noisy and len(repeated) <= max(1, 0.3 * pictures))))
+
+
+def _but_longest_pause(change: Array) -> Array:
+    """The changes between frames outside the longest time with none. A key frame alone does not end that time."""
+    moving = np.r_[True, change >= _QUIET, True]
+    ends = np.r_[-1, np.flatnonzero(moving[1:-1] & (moving[:-2] | moving[2:])), len(change)]
+    at = np.diff(ends).argmax()
+    rest = np.r_[change[: ends[at] + 1], change[ends[at + 1] :]]
+    return rest if len(rest) >= _ENOUGH else change
 
 
 def where(study: Study, rows: Array) -> str:

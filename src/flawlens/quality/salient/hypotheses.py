@@ -11,10 +11,13 @@ from flawlens.quality.salient import wording
 from flawlens.quality.salient.search import IN_TIME
 from flawlens.quality.salient.study import Cause, Feature, Hypothesis, Study
 from flawlens.statistics.groups import connect
+from flawlens.statistics.outliers import FEW
 
 _OPTICAL = re.compile(r"(?<![a-z])(camera|cam|exposure|gain|light(ing)?|illumination|lamp|lens|focus|shutter)(?![a-z])")
 _ALIKE = 0.8  # correlation of two fitted patterns
 _PLAIN = 0.2  # the share by which a frame must be darker, brighter or less sharp to be called so
+_UNCLIPPED = 32, 245  # grey levels beyond which a tone is too near black or white to follow the light
+_SCATTERS = ("spread", "unsteady", "scatter")
 
 
 def ranked(study: Study, features: list[Feature], facts: list[Hypothesis]) -> list[Hypothesis]:
@@ -28,7 +31,9 @@ def ranked(study: Study, features: list[Feature], facts: list[Hypothesis]) -> li
         cause: Cause = "camera" if optical else "process"
         members.sort(key=lambda feature: feature is not lead)
         rows = lead.rows
-        if lead.kind == "outlier":
+        if lead.kind == "outlier" and len(rows) > max(4, FEW * np.sum(~np.isnan(lead.values))):
+            lead = members[0] = replace(lead, kind="populations")
+        elif lead.kind == "outlier":
             rows = np.array(list(dict.fromkeys(np.concatenate([feature.rows for feature in members]).tolist())))
         paired = [feature.about for feature in members if feature.about in study.variables and not feature.rows.size]
         names = [feature.variable for feature in members] + paired * (lead.kind == "correlation")
@@ -53,9 +58,13 @@ def _odd_frames(study: Study, features: list[Feature]) -> Iterator[Feature]:
     for feature in sorted(features, key=lambda one: (one.variable != "brightness", one.variable != "sharpness")):
         if feature.kind != "outlier" or not study.of_images:
             yield feature
+        elif np.isin(feature.rows, blamed).sum() > max(4, FEW * len(study.names), 0.8 * len(feature.rows)):
+            continue  # the few others passed its test only along with a whole population
         elif len(rows := feature.rows[~np.isin(feature.rows, blamed)]):
             kind = kinds.get((feature.variable, int(np.sign(feature.change))))
-            if kind and abs(_relative(feature)) >= _PLAIN:
+            odd = replace(feature, fitted=np.isin(np.arange(len(study.names)), rows) * 1.0)
+            optical = _softer if kind == "blurred" else _all_tones
+            if kind and abs(_relative(feature)) >= _PLAIN and optical(study, odd):
                 blamed = np.r_[blamed, rows]
                 yield replace(feature, kind=kind, rows=rows)
             else:
@@ -63,7 +72,8 @@ def _odd_frames(study: Study, features: list[Feature]) -> Iterator[Feature]:
 
 
 def _one_cause(study: Study, one: Feature, other: Feature) -> bool:
-    if (one.kind in IN_TIME and other.kind in IN_TIME) or one.kind == other.kind == "region":
+    timed = {*IN_TIME, "scatter"} if study.of_images else {*IN_TIME}
+    if {one.kind, other.kind} <= timed or (one.kind == other.kind and one.kind in ("region", "scatter")):
         fits = np.array([one.fitted, other.fitted])
         fits = fits[:, ~np.isnan(fits).any(axis=0)]
         return bool(fits.size and np.ptp(fits, axis=1).all() and abs(np.corrcoef(fits)[0, 1]) >= _ALIKE)
@@ -76,7 +86,9 @@ def _one_cause(study: Study, one: Feature, other: Feature) -> bool:
     if one.kind == "cycle":
         return abs(1 / one.period - 1 / other.period) <= 1 / len(study.names)
     if one.kind == "outlier":
-        return 2 * int(np.isin(one.rows, other.rows).sum()) >= min(len(one.rows), len(other.rows))
+        fewer, more = sorted((len(one.rows), len(other.rows)))
+        by_luck = more > max(4 * fewer, FEW * len(study.names))  # a few may lie anywhere in a whole population
+        return 2 * int(np.isin(one.rows, other.rows).sum()) >= fewer and not by_luck
     if one.kind == "correlation" and one.about in study.variables and other.about in study.variables:
         return bool({one.variable, one.about} & {other.variable, other.about})
     return bool(one.about) and one.about == other.about
@@ -87,30 +99,41 @@ def _cause(study: Study, members: list[Feature]) -> tuple[str | None, Feature]:
 
     Light scales brightness and contrast alike and leaves the topics alone. Blur takes sharpness with the contrast.
     """
-    levels = [feature for feature in members if feature.kind not in ("spread", "unsteady")] or members
+    levels = [feature for feature in members if feature.kind not in _SCATTERS] or members
     lead, of = levels[0], {feature.variable: feature for feature in levels}
     named = lead.about in study.factors and _OPTICAL.search(lead.about.lower())
     if lead.kind in ("dark", "bright", "blurred"):
         return lead.kind, lead
     if study.of_images and lead.kind not in ("outlier", "spread"):
-        moves = {name: _move(one.values, lead) for name, one in study.variables.items()}
+        along = replace(lead, fitted=lead.values) if lead.kind == "scatter" else lead
+        moves = {name: _move(one.values, along) for name, one in study.variables.items()}
         shape = max((size for name, (_, size) in moves.items() if re.fullmatch(r"topic_\d+", name)), default=0)
         least = max(shape, moves[lead.variable][1] / 4)
         light, contrast, focus = moves["brightness"], abs(moves["contrast"][0]), moves["sharpness"]
-        if (abs(light[0]) >= contrast / 2 and light[1] >= least) or (named and "brightness" in of):
+        lit = abs(light[0]) >= contrast / 2 and light[1] >= least and _all_tones(study, along)
+        if lit or (named and "brightness" in of):
             return "brightness", of.get("brightness", lead)
         if (
             (-focus[0] if lead.kind in IN_TIME else abs(focus[0])) > contrast / 3
             and focus[1] >= least
-            and _softer(moves)
+            and _softer(study, along)
         ):
             return "sharpness", of.get("sharpness", lead)
     return "setting" if named else None, lead
 
 
-def _softer(moves: dict[str, tuple[float, float]]) -> bool:
+def _all_tones(study: Study, lead: Feature) -> bool:
+    """Whether the dark and the bright parts move with the brightness, as under light. A larger part moves neither."""
+    light = _move(study.variables["brightness"].values, lead)[0]
+    dark, bright = study.tones
+    tones = [dark] * bool(np.nanmedian(dark) > _UNCLIPPED[0]) + [bright] * bool(np.nanmedian(bright) < _UNCLIPPED[1])
+    return bool(tones) and all(_move(one, lead)[0] * light >= light**2 / 4 for one in tones)
+
+
+def _softer(study: Study, lead: Feature) -> bool:
     """Whether contrast goes with sharpness, as under blur. A larger feature gives more contrast and less sharpness."""
-    return moves["contrast"][0] * moves["sharpness"][0] >= -0.1 * moves["sharpness"][0] ** 2
+    contrast, sharpness = (_move(study.variables[name].values, lead)[0] for name in ("contrast", "sharpness"))
+    return contrast * sharpness >= -0.1 * sharpness**2
 
 
 def _move(values: Array, lead: Feature) -> tuple[float, float]:

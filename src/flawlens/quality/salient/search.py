@@ -26,6 +26,7 @@ IN_TIME = ("trend", "shift", "stretch")
 
 #: How the chance of a false feature is shared among the searches that a study allows.
 _SHARES = {"factor": 6, "spread": 1, "time": 7, "cycle": 2, "position": 3, "location": 2, "pair": 3, "outlier": 2}
+_SHARES["scatter"] = 1
 _SEARCH_OF = dict.fromkeys(IN_TIME, "time") | {"cycle": "cycle", "gradient": "position", "region": "position"}
 _TRIFLE, _ODD_LOCATION, _FAR = 0.25, 1.0, 4.0  # standard deviations
 _MOST_STEPS, _FOR_SPREAD = 6, 10
@@ -80,6 +81,7 @@ class _Search:
             "spread": number * strata,
             "time": number,
             "cycle": number,
+            "scatter": sum(one.outliers for one in self.variables),
             "position": number * bool(study.position),
             "location": 2 * sum(size for size in families.values() if size > 1),
             "pair": 0 if study.of_images else number * (number - 1) // 2,
@@ -99,6 +101,7 @@ class _Search:
             yield from self._levels(variable, on)
             if self._varies(self.left[variable.name]):
                 yield from self._spreads(variable, on)
+                yield from self._scatter_in_time(variable, on) if variable.outliers else ()
                 yield from self._outliers(variable, on) if variable.outliers else ()
         for family in dict.fromkeys(one.family for one in self.variables if one.family is not None):
             names = [one.name for one in self.variables if one.family == family]
@@ -187,22 +190,46 @@ class _Search:
                 for member, scale in zip(members, scales.clip(1e-3 * scales.max()), strict=True):
                     left[on.rows[member]] += (values[member] - np.median(values)) * (spread(values) / scale - 1)
 
+    def _scatter_in_time(self, variable: Variable, on: _Rows) -> Iterator[Feature]:
+        """A time in which the scatter is wider than in the rest, by the scores of `_spreads`."""
+        left, fixed = self.left[variable.name], [one for one in on.fixed if one[0].kind in IN_TIME]
+        if len(values := left[on.rows]) < 2 * _FOR_SPREAD:
+            return
+        scores = normal_scores(np.abs(centred := values - np.median(values)), self.rng)
+        best = patterns.best_shift(scores), patterns.best_stretch(scores)
+        tried = (tests.chances(scores).min() * one.trials for one, tests in (*fixed, *map(on.prepared, best)))
+        if (chance := min(tried) * self.times["scatter"]) > ALPHA:
+            return
+        pattern = min(best, key=lambda one: self._describe(one, one.designs[0], scores, scores)[0])
+        wide = pattern.designs[0, 0] > 0
+        wide ^= scores[wide].mean() < 0
+        # A level that wanders lies far from the median for a while too, but its steps are no larger then.
+        scales = [_scatter(np.diff(values[side])) for side in (wide, ~wide)]
+        if scales[0] <= (1 + 2 * _TRIFLE) * scales[1] or min(wide.sum(), (~wide).sum()) < _FOR_SPREAD // 2:
+            return
+        ratio = _scatter(values[wide]) / max(_scatter(values[~wide]), 1e-3 * _scatter(values[wide]), 1e-300)
+        if ratio >= 1 + 2 * _TRIFLE:
+            both = self._spaced(values, on), self._spaced(wide, on)
+            yield Feature("scatter", variable.name, chance, ratio - 1, *both, "", on.rows[wide], ratio)
+            near = np.convolve(wide, np.ones(2 * _FOR_SPREAD - 1), "same") > 0  # its ends are known only roughly
+            left[on.rows[near]] += centred[near] * (1 / ratio - 1)
+
     def _outliers(self, variable: Variable, on: _Rows) -> Iterator[Feature]:
         own, left = variable.values[on.rows], self.left[variable.name][on.rows]
-        middle, scale = np.median(left), spread(left)
-        away = (left - middle) / scale
+        middle = outliers.middle(left)
         low, high = (on.groups.reduce(left, how) for how in (np.minimum, np.maximum))
         extremes = np.where(high - middle >= middle - low, high, low)
-        gaps = [
-            (float(np.abs(extremes[beyond] - middle).min() / scale), chance * self.times["outlier"])
-            for beyond, chance in outliers.farthest(extremes, self.rng)
-        ]
-        least, chance = min((gap for gap in gaps if gap[0] >= _FAR and gap[1] <= ALPHA), default=(np.inf, 1))
-        for side in (away, -away):
-            if len(far := np.flatnonzero(side >= least - 1e-9)):
+        gaps = []
+        for beyond, chance in outliers.farthest(extremes, self.rng):
+            least = float(np.abs(extremes[beyond] - middle).min())
+            if (chance := chance * self.times["outlier"]) <= ALPHA and len(rest := left[np.abs(left - middle) < least]):
+                gaps.append((least, chance, spread(rest) or min(spread(left), least / _FAR)))
+        least, chance, scale = min((gap for gap in gaps if gap[0] >= _FAR * gap[2]), default=(np.inf, 1, 1))
+        for side in (left - middle, middle - left):
+            if len(far := np.flatnonzero(side >= least)):
                 far = far[np.argsort(-side[far], kind="stable")]
                 both = variable.values, self._spaced(own - left + middle, on)
-                size, change = float(np.median(side[far])), float(np.median(left[far] - middle))
+                size, change = float(np.median(side[far]) / scale), float(np.median(left[far] - middle))
                 yield Feature("outlier", variable.name, chance, size, *both, "", on.rows[far], change)
 
     def _odd_locations(self, family: str, names: list[str]) -> Iterator[Feature]:

@@ -13,11 +13,11 @@ Cause = Literal["camera", "process"]
 #: The principle that each kind of hypothesis follows.
 PRINCIPLES = {
     **dict.fromkeys(("stratum", "spread"), "D1"),
-    **dict.fromkeys(("shift", "stretch", "trend", "cycle"), "D2"),
+    **dict.fromkeys(("shift", "stretch", "trend", "cycle", "scatter"), "D2"),
     **dict.fromkeys(("location", "unsteady", "region", "gradient"), "D3"),
     "correlation": "D4",
     **dict.fromkeys(("outlier", "limit", "dark", "bright", "blurred", "black", "frozen"), "D5"),
-    **dict.fromkeys(("camera_failure", "no_reading"), "D5"),
+    **dict.fromkeys(("populations", "camera_failure", "no_reading"), "D5"),
 }
 
 
@@ -61,6 +61,7 @@ class Study:
     order: str = "row order"  #: what the order is by
     clock: list[str] | None = None  #: each row's time, where it is known
     of_images: bool = False  #: the variables come from the same pixels, so they go together by construction
+    tones: tuple[Array, ...] = ()  #: the grey of each image's darkest and of its brightest parts
 
     def when(self, row: int) -> str:
         """A row, as a sentence names it."""

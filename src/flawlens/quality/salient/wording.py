@@ -6,7 +6,7 @@ from flawlens.arrays import Array
 from flawlens.quality.salient.facts import where
 from flawlens.quality.salient.search import IN_TIME
 from flawlens.quality.salient.study import Feature, Study
-from flawlens.words import count, listing, number, rough
+from flawlens.words import count, listing, number, percent, rough
 
 _PROCESS = {
     "stratum": "Something in how the parts are made differs by {about}. Compare material, tools and settings.",
@@ -15,6 +15,8 @@ _PROCESS = {
     "stretch": "Something was different for a while: a batch of material, a crew or a stand-in tool. Check the log.",
     "trend": "Something accumulates and is not corrected: tool wear, a fixture that distorts, dirt or warming.",
     "cycle": "Something repeats with this period: a cavity, a pallet, a roller, a refill or a control loop.",
+    "scatter": "The process is less well held in that time: look for play, wear, mixed material or a failing gauge.",
+    "populations": "Two things are mixed: parts, tools, materials or ways of seating. Find what these have in common.",
     "location": "The cause is local: the fixture, clamp or die at this location, unless its nominal value differs.",
     "unsteady": "This location is less well held: look for play, a loose clamp or a part that springs.",
     "region": "The cause is local: look at the fixture, the nozzle or the heating at this place.",
@@ -41,6 +43,8 @@ def describe(study: Study, members: list[Feature], rows: Array, optical: str | N
     headline, evidence = _Words(study, lead, rows).say()
     suggestion = _PROCESS.get(lead.kind, "").format(about=lead.about)
     suggestion = _CAMERA[optical].format(about=lead.about) if optical else suggestion
+    if study.of_images and lead.variable.endswith("_share") and not optical:
+        suggestion += " Another lamp or white balance would look the same, so photograph a reference part."
     if lead.kind == "correlation" and lead.about in study.variables:
         pairs = [f"{_title(study, one.variable)} and {_title(study, one.about)} ({one.change:.2f})" for one in members]
         evidence += [f"These go together too: {listing(pairs[1:])}."] * (len(pairs) > 1)
@@ -125,6 +129,25 @@ class _Words:
         times = number(self.feature.change, 2)
         return f"{self.title} scatters {times} times as widely where {self.feature.about} is {self._level()}.", [
             f"By the median deviation of these {count(len(self.rows), self.study.noun)}, against that of the rest."
+        ]
+
+    def scatter(self) -> tuple[str, list[str]]:
+        rest, when = np.setdiff1d(self.present, self.rows), self.study.when
+        inner = self.rows if np.ptp(self.rows) < np.ptp(self.present) else rest
+        span = f"{'outside the time ' * (inner is rest)}from around {when(inner[0])} to {when(inner[-1])}"
+        headline = f"{self.title} scatters {number(self.feature.change, 2)} times as widely {span}."
+        if self.feature.change > 999:
+            headline = f"{self.title} stands still for {where(self.study, rest)}."
+        these = count(len(self.rows), self.study.noun)
+        return headline, [f"By the median deviation of these {these}, against that of the other {len(rest):,}."]
+
+    def populations(self) -> tuple[str, list[str]]:
+        these = f"{count(len(self.rows), self.study.noun)} ({percent(len(self.rows) / len(self.present))})"
+        side = "above" if self.rising else "below"
+        return f"{self.title} falls into two populations: {these} lie {self.by} {side} the rest.", [
+            self._contrast(),
+            f"That is {number(self.feature.size, 2)} standard deviations of the rest, with an empty gap between.",
+            f"They are {where(self.study, self.rows)}.",
         ]
 
     def shift(self) -> tuple[str, list[str]]:

@@ -91,12 +91,13 @@ class Exploration(Result):
         if len(study.names) < search.FEWEST_ROWS:
             return f"Nothing was tested: that takes {count(search.FEWEST_ROWS, study.noun)} or more."
         sought = [f"differences by {listing(study.factors)}"] * bool(study.factors)
-        sought += [f"shifts, trends and cycles in {study.order}"]
+        sought += [f"shifts, trends, cycles and changes of scatter in {study.order}"]
         families = [one.family for one in study.variables.values() if one.family]
         sought += ["odd locations"] * bool(study.position or len(families) > len(set(families)))
         sought += ["correlations"] * (not study.of_images and len(study.variables) > 1)
         end = " None passed its test." * all(one.p_value is None for one in self.hypotheses)
-        return f"Searched {count(len(study.variables), 'measure')} for {'; '.join(sought)}; and outliers." + end
+        sought += ["and outliers or separate populations"]
+        return f"Searched {count(len(study.variables), 'measure')} for {'; '.join(sought)}." + end
 
     def summary(self) -> dict[str, Any]:
         study, fitted = self.subject.study, self.subject.topics

@@ -38,6 +38,7 @@ _GRID_PIXELS, _MOST_GRID_PIXELS, _PROBE = 1024, 65_536, 32
 
 class _Seen(NamedTuple):
     numbers: list[float]
+    colours: list[float]
     shape: tuple[int, ...]
     counts: Array  #: the image on the topics' grid
     probe: Array  #: some pixels as the camera gave them
@@ -65,6 +66,7 @@ def _look(sample: Sample, raw: Array, chain: Chain | None, grid: tuple[int, int]
     shown = zlib.crc32(sample.name.encode(errors="replace")) % every == 0
     return _Seen(
         texture.measure(grey),
+        texture.colours(pixels),
         grey.shape,
         explore_topics.on_grid(grey, grid),
         probe,
@@ -101,6 +103,8 @@ def read(
 
     probes = np.array([one.probe for one in seen])
     numbers = dict(zip(texture.NAMES, np.array([one.numbers for one in seen]).T, strict=True))
+    if np.ptp(colours := np.array([one.colours for one in seen])):
+        numbers |= dict(zip(texture.COLOURS, colours.T, strict=True))
     light = (probes.mean(axis=1), probes.std(axis=1)) if chain else (numbers["brightness"], numbers["contrast"])
     empty = facts.blank(*light)
     repeated = facts.frozen(np.array([one.digest for one in seen]), probes, video is not None) & ~empty
@@ -125,6 +129,8 @@ def read(
         if len(fitted.topics) > 1
     ]
     variables.append(Variable("topic_misfit", shares["topic_misfit"], "misfit to the topics", prose=True))
+    variables.append(Variable("local_misfit", shares["local_misfit"], "local misfit", prose=True))
+    tones = tuple(np.where(sound, np.quantile(counts, (0.02, 0.99), axis=1), np.nan))
 
     status = pl.Series("status", np.select([empty, repeated], ["black", "frozen"], "ok"))
     own = pl.DataFrame({"image": study.names} | numbers | shares).fill_nan(None).with_columns(status)
@@ -140,7 +146,7 @@ def read(
 
     return Subject(
         Path(source).resolve().name if isinstance(source, str | Path) else "Images",
-        replace(study, variables={one.name: one for one in variables}),
+        replace(study, variables={one.name: one for one in variables}, tones=tones),
         failed,
         account,
         left_out,
@@ -226,4 +232,6 @@ def _variable(name: str, values: Array, per: Array | None) -> Variable:
     if name in texture.HAAR:
         title = f"{name.removeprefix('haar_')} Haar norm" + " per pixel" * (per is not None)
         return Variable(name, values if per is None else values / per, title, prose=True)
+    if name in texture.COLOURS:
+        return Variable(name, values, f"share of {name.removesuffix('_share')}", " points", least=0.1, prose=True)
     return Variable(name, values, name.replace("_", " "), outliers=name not in texture.TEXTURE, prose=True)

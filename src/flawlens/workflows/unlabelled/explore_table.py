@@ -119,7 +119,21 @@ def _measured(column: pl.Series) -> bool:
     if not column.dtype.is_numeric() or not column.count() or columns.counts_rows(column):
         return False
     setting = column.n_unique() <= min(columns.MOST_SETTINGS, len(column) / 4)
-    return not setting or (column.dtype.is_float() and column.n_unique() > 3 and bool((column % 1 != 0).any()))
+    return not setting or (column.n_unique() > 3 and (bool((column % 1 != 0).any()) or _rounded(column)))
+
+
+def _rounded(column: pl.Series) -> bool:
+    """Whether a few whole numbers scatter as readings do: they are neighbours, and the outermost two are rare.
+
+    Settings hold for runs of rows or are used about equally, and machines and cavities count from 1.
+    """
+    values = column.drop_nulls().cast(pl.Float64).to_numpy()
+    distinct, times = np.unique(values, return_counts=True)
+    even = 2 / len(distinct)
+    rare = times[0] + times[-1] < even * len(values) - 2.5 * np.sqrt(even * (1 - even) * len(values))
+    return bool(
+        rare and distinct[0] != 1 and np.median(np.diff(distinct)) == 1 and np.mean(np.diff(values) != 0) > 0.25
+    )
 
 
 def _picture(_: Sample, pixels: Array) -> str:

@@ -109,11 +109,11 @@ def fit(
         found.append(Topic(at + 1, picture.reshape(grid[::-1]), *facts, rows[typical]))
     if unnamed := [one.number for one in found if known and not one.name]:
         account.add(f"No reference resembles topic {listing(unnamed)}. They must be framed as the images are.", True)
-    values = np.full((len(every), number + 1), np.nan)
-    values[sound] = np.column_stack([model.shares, misfit])
+    values = np.full((len(every), number + 2), np.nan)
+    values[sound] = np.column_stack([model.shares, misfit, model.local_misfit(counts, grid[0])])
     pictures = counts.mean(axis=0), counts[:: len(counts) // 5000 + 1].std(axis=0)
     fitted = TopicSet(found, grid, wanted.method, perplexities, *(one.reshape(grid[::-1]) for one in pictures))
-    return fitted, dict(zip([*(one.column for one in found), "topic_misfit"], values.T, strict=True))
+    return fitted, dict(zip([*(one.column for one in found), "topic_misfit", "local_misfit"], values.T, strict=True))
 
 
 def _correlation(one: Array, other: Array) -> float:
