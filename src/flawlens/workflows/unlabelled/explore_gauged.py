@@ -20,7 +20,6 @@ _KINDS = re.compile(r"(?<![a-z])(gap|flush|misalignment)(?![a-z])")
 _CAMERA = re.compile(r"camera(?:_(.+))?_(failed|missing|unreadable|frozen)")
 _FAULTS = {"failed": "returned a black or blank frame", "missing": "gave no image", "unreadable": "gave a broken file"}
 _FAULTS["frozen"] = "repeated an old picture"
-_OUT_OF_RANGE = ("outside_calibration", "too_narrow", "one_edge")
 _OWN = re.compile(r"(image|pixels)(_.+)?|measurement|value|status|unit|kind|location|extrapolated")
 
 
@@ -133,8 +132,12 @@ class Long:
                 why = f"The gauge says that {STATUSES[status]}. " if status in STATUSES else ""
                 advice = f"{why}Look at the pictures: either the set-up or these parts are not as the gauge expects."
                 words = f"There is no reading ({status}) for {parts}", advice, lost
-                if beyond := status in _OUT_OF_RANGE:
+                if beyond := status in readings_table.BEYOND_GAUGE:
                     headline = f"{listing(names)} left the gauge's range ({status}) for {parts}"
-                    words = headline, f"{why}These may be the worst parts, and no limit was checked on them.", lost
+                    words = (
+                        headline,
+                        f"{why}Unless the set-up moved, these may be the worst parts. No limit saw them.",
+                        lost,
+                    )
                 found = facts.fact(study, "no_reading", "process" if beyond else "camera", rows, words, shown, status)
             yield replace(found, variables=names)
