@@ -22,7 +22,7 @@ def row(name, layer, batch, network, data, plain):
     ours, bare = (inspector.session(model, threads(None)) for model in (data, plain))
     feed, runs = {bare.get_inputs()[0].name: scaled}, 60 if batch == 1 else 5
     with GradCAM(network, [getattr(network, layer)]) as peer:
-        theirs = fastest(lambda: peer(torch.from_numpy(scaled)), runs // 3 + 1)
+        theirs = fastest(lambda: peer(torch.from_numpy(scaled), None), runs // 3 + 1)
     times = [
         (fastest(lambda: ours.run(None, {"image": pixels}), runs), fastest(lambda: bare.run(None, feed), runs))
         for _ in range(3)

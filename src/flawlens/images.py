@@ -148,6 +148,18 @@ def read(path: Path | Array, bits: int = 8, undo: int = 1) -> tuple[Array, bool]
     return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / (2**bits - 1))), True
 
 
+def grey(pixels: Array) -> Array:
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
+
+
+def reduced(pixels: Array, scale: int) -> Array:
+    """The means of squares of pixels. OpenCV is several times quicker with a whole factor than with any other."""
+    height, width = pixels.shape[0] // scale, pixels.shape[1] // scale
+    if scale == 1 or not height * width:
+        return pixels
+    return cv2.resize(pixels[: height * scale, : width * scale], (width, height), interpolation=cv2.INTER_AREA)
+
+
 def read_mask(path: Path | BytesIO) -> tuple[Array, bool]:
     """A label mask's values, and whether they are numbers in a palette. Colours come as rows x columns x RGB."""
     with _opened(path) as image:

@@ -27,6 +27,7 @@ class Step:
     at: int
     d: str
     trace: Mapping[str, Array]  #: every tensor's value for one image
+    last: bool  #: this input is the layer itself
 
     @property
     def x(self) -> str:
@@ -159,7 +160,8 @@ def _reduced(s: Step) -> Any:
     if kind == "ReduceLogSumExp":
         return g.Mul(g.Exp(g.Sub(s.x, y)), d)
     share = 1.0 if kind == "ReduceSum" else s.trace[s.y].size / s.trace[s.x].size
-    return g.Expand(g.Mul(d, share), g.Shape(s.x))
+    even = s.last and len(axes) == 2  # the same all over the layer's maps, whose mean is all that is needed
+    return g.Mul(d, share) if even else g.Expand(g.Mul(d, share), g.Shape(s.x))
 
 
 def _window(s: Step, kernel: Sequence[int]) -> dict[str, Any]:
@@ -272,7 +274,10 @@ def flowing(nodes: Sequence[onnx.NodeProto], source: str, trace: Mapping[str, Ar
 def gradient(
     g: Builder, nodes: Sequence[onnx.NodeProto], trace: Mapping[str, Array], layer: str, output: str, seed: str
 ) -> str:
-    """Add the nodes that give the gradient at `layer`, where `seed` is the gradient at `output`."""
+    """Add the nodes that give the gradient at `layer`, where `seed` is the gradient at `output`.
+
+    It may have one row and one column, if it is the same in all.
+    """
     active, parts = flowing(nodes, layer, trace), defaultdict(list, {output: [seed]})
     for node in reversed(nodes):
         if layer in node.output or not any(name in parts for name in node.output):
@@ -286,5 +291,5 @@ def gradient(
                     raise NoRuleError(f"{node.op_type} whose weights depend on the image")
                 if trace[name].dtype != np.float32:
                     raise NoRuleError(f"{node.op_type} on {trace[name].dtype} numbers")
-                parts[name].append(_RULES[node.op_type](Step(g, node, at, d, trace)))
+                parts[name].append(_RULES[node.op_type](Step(g, node, at, d, trace, name == layer)))
     return str(reduce(g.Add, parts[layer]))

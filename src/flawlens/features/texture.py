@@ -16,16 +16,17 @@ _STEPS = np.square(np.subtract.outer(_GREYS, _GREYS)).ravel()
 _WEIGHTS = np.array([_STEPS, 1 / (1 + _STEPS)])
 
 
-def grey(pixels: Array) -> Array:
-    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
-
-
 def measure(pixels: Array) -> list[float]:
-    """The `NAMES` of an 8-bit grey image. Sharpness is the RMS gradient over the contrast: light cancels out."""
+    """The `NAMES` of an 8-bit grey image."""
+    return [*haar_norms(pixels), *tone(pixels), *co_occurrence(pixels)]
+
+
+def tone(pixels: Array) -> list[float]:
+    """Brightness, contrast and sharpness: the RMS gradient over the contrast, in which the light cancels out."""
     brightness, contrast = (float(value.item()) for value in cv2.meanStdDev(pixels))
     energy = sum(cv2.norm(slope, cv2.NORM_L2SQR) for slope in cv2.spatialGradient(pixels))
     sharpness = (energy / pixels.size) ** 0.5 / 8 / contrast if contrast > 1e-6 else np.nan
-    return [*haar_norms(pixels), brightness, contrast, sharpness, *co_occurrence(pixels)]
+    return [brightness, contrast, sharpness]
 
 
 def colours(pixels: Array) -> list[float]:

@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 
 from flawlens.arrays import Array
+from flawlens.images import grey
+from flawlens.quality import scan_lines
 
 Box: TypeAlias = tuple[int, int, int, int]  #: left, top, width and height
 Point: TypeAlias = tuple[float, float]
@@ -17,7 +19,6 @@ Point: TypeAlias = tuple[float, float]
 _MARGIN = 12  # pixels beyond the box that the filters may look at
 _FAINTEST_STEP = 6.0  # grey levels
 _RIVAL, _WEAKEST_PARTNER = 0.7, 0.12  # shares of the strongest edge's slope
-_LEAST_SUPPORT, _MOST_SCATTER = 0.6, 1.5  # share of the scan lines; pixels
 _MOST_DOUBT = 0.12  # pixels: the standard error of a width
 _RESOLVED = 3.5  # blur radii. Any narrower gap, even a hairline, looks 2.8 wide.
 
@@ -70,10 +71,6 @@ class _Peak(NamedTuple):
     slope: float  #: grey levels per pixel, signed
     breadth: int  #: pixels at over half its height
     alone: bool
-
-
-def grey(pixels: Array) -> Array:
-    return pixels if pixels.ndim == 2 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY))
 
 
 def inside(box: Box, pixels: Array) -> bool:
@@ -193,76 +190,23 @@ class _Scan:
         """Each edge's middle, slope and height; and their blur with the filter's, as found and at most."""
         if not all(peak.alone for peak in peaks):
             raise NoReadingError("several_edges")
-        signs = np.sign([peak.slope for peak in peaks]).astype(np.float32)[:, None, None]
-        expected = np.array([peak.place for peak in peaks])[:, None] + self.slope * self.rows
         reach = math.ceil(min(room, 3 + max(peak.breadth for peak in peaks) / 2))
-        near = np.rint(expected).astype(np.intp)
-        places = near + (signs * self._around(self.gradient, near, reach)).argmax(axis=2) - reach
-
-        reach = math.ceil(3.5 * sigma) + 1
-        window = signs * self._around(self.steps, places, reach)
-        taps = np.arange(-reach, reach + 1, dtype=np.float32)
-        offsets = np.zeros(places.shape, np.float32)
-        for _ in range(3):  # for a Gaussian edge, the weighted centre is a fixed share of the way to the peak
-            mass, first, second = _moments(window, taps - offsets[..., None], sigma)
-            firm = np.maximum(0.4 * _median(mass), 1e-3)
-            share = 1 - np.clip(second.sum(axis=1) / np.maximum(mass.sum(axis=1), 1e-3) / sigma**2, 0, 0.8)
-            offsets += np.clip(first / np.maximum(mass, firm) / share[:, None], -sigma, sigma)
-        seen = (mass > firm) & (np.minimum(places, self.steps.shape[1] - 1 - places) >= 2 * sigma)
-        middles, slopes, kept = _robust_lines(self.rows, places + offsets, seen)
-
-        # About the line, not each scan line's own peak, or noise would pass for sharpness.
-        astray = (middles[:, None] + slopes[:, None] * self.rows - places).astype(np.float32)
-        mass, _, second = (one * kept for one in _moments(window, taps - astray[..., None], sigma))
-        if mass.sum(axis=1).min() <= 0:
+        moments = np.zeros((len(peaks), 2, len(self.rows)))
+        lines = [
+            scan_lines.follow(
+                self.gradient, self.steps, peak.place, self.slope, math.copysign(1, peak.slope), reach, sigma, own
+            )
+            for peak, own in zip(peaks, moments, strict=True)
+        ]
+        (middles, slopes, kept), (mass, second) = np.array(lines).T, moments.swapaxes(0, 1)
+        if not (kept.all() and mass.sum(axis=1).min() > 0):
             raise NoReadingError("ragged_edge")
         share = second.sum() / mass.sum()
         doubt = np.linalg.norm(second - share * mass) / mass.sum()
         blurs = [sigma / math.sqrt(1 - min(0.99, max(0, one / sigma**2))) for one in (share, share + 4 * doubt)]
-        return middles, slopes, mass.sum(axis=1) / kept.sum(axis=1), blurs
+        return middles, slopes, mass.sum(axis=1) / kept, blurs
 
     def edge(self, place: float, slope: float) -> Edge:
         half = len(self.rows) / 2
         ends = [(float(self.left + 1 + place + slope * row), self.top + half + row) for row in (-half, half)]
         return Edge(*(ends if self.upright else [(y, x) for x, y in ends]))
-
-    def _around(self, values: Array, places: Array, reach: int) -> Array:
-        height, width = values.shape
-        padded = cv2.copyMakeBorder(values, 0, 0, reach + 1, reach + 1, cv2.BORDER_CONSTANT, value=0)
-        windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=1)
-        return np.asarray(windows[np.arange(height), np.minimum(np.maximum(places + 1, 0), width + 1)])
-
-
-def _moments(window: Array, distances: Array, sigma: float) -> tuple[Array, Array, Array]:
-    squares = distances * distances
-    weighted = window * np.exp(squares * np.float32(-0.5 / sigma**2))
-    ones = np.ones(window.shape[2], np.float32)
-    return weighted @ ones, (weighted * distances) @ ones, (weighted * squares) @ ones
-
-
-def _median(values: Array) -> Array:
-    """The middle of each row, as a column. NumPy's own takes several times as long on so few values."""
-    middle = values.shape[1] // 2
-    return np.sort(values, axis=1)[:, middle : middle + 1]
-
-
-def _robust_lines(rows: Array, places: Array, seen: Array) -> tuple[Array, Array, Array]:
-    """A line through each row of places by Tukey's biweight: its middle, its slope and the points that it kept."""
-    apart = max(1, len(rows) // 4)
-    slopes = _median(places[:, apart:] - places[:, :-apart]) / apart
-    middles = _median(places - slopes * rows)
-    powers = np.column_stack([np.ones(len(rows)), rows, rows * rows])
-    for _ in range(3):
-        misses = np.where(seen, np.abs(places - middles - slopes * rows), np.inf)
-        scatter = 1.4826 * _median(misses)
-        if scatter.max() > 2 * _MOST_SCATTER:
-            raise NoReadingError("ragged_edge")
-        # The floor keeps the staircase of a sharp, slightly tilted edge whole.
-        weights = np.square(np.maximum(0, 1 - np.square(misses / np.maximum(4.685 * scatter, 0.75))))
-        (total, first, second), (level, trend, _) = (weights @ powers).T, ((weights * places) @ powers).T
-        slopes = ((total * trend - first * level) / (total * second - first * first))[:, None]
-        middles = (level / total)[:, None] - slopes * (first / total)[:, None]
-    kept = weights > 0
-    if scatter.max() > _MOST_SCATTER or kept.sum(axis=1).min() < _LEAST_SUPPORT * len(rows):
-        raise NoReadingError("ragged_edge")
-    return middles[:, 0], slopes[:, 0], kept

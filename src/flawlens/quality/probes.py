@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from flawlens.arrays import Array
+from flawlens.images import grey, reduced
 from flawlens.quality import caliper
 from flawlens.quality.caliper import Box, Edge, NoReadingError, Point
 
@@ -83,7 +84,7 @@ class Probe:
         area = _grown([self.origin], self.search, pixels)
         scale = max(1, min(round((width * height / _TEMPLATE_PIXELS) ** 0.5 + 0.25), 4, min(width, height) // 16))
         scores = cv2.matchTemplate(
-            _reduced(caliper.crop(pixels, area), scale), _reduced(self.template, scale), cv2.TM_CCOEFF_NORMED
+            reduced(caliper.crop(pixels, area), scale), reduced(self.template, scale), cv2.TM_CCOEFF_NORMED
         )
         down = np.arange(scores.shape[0]) * scale + area[1] - y
         across = np.arange(scores.shape[1]) * scale + area[0] - x
@@ -143,22 +144,15 @@ def grain(pixels: Array, boxes: tuple[Box, ...]) -> int | None:
 
 def is_black(pixels: Array) -> bool:
     """Whether a frame is dark all over, but for hot pixels or a time stamp."""
-    coarse = _reduced(caliper.grey(pixels), 4)
+    coarse = reduced(grey(pixels), 4)
     return bool(np.count_nonzero(coarse > 12) < 0.02 * coarse.size)
 
 
 def is_blank(pixels: Array) -> bool:
     """Whether a frame holds nothing but one level and noise."""
-    levels = caliper.grey(pixels)
-    coarse, noise = _reduced(levels, 4), cv2.norm(levels[1:], levels[:-1], cv2.NORM_L1) / levels.size
+    levels = grey(pixels)
+    coarse, noise = reduced(levels, 4), cv2.norm(levels[1:], levels[:-1], cv2.NORM_L1) / levels.size
     return int(coarse.max()) - int(coarse.min()) <= 4 + 2.5 * noise
-
-
-def _reduced(pixels: Array, scale: int) -> Array:
-    height, width = pixels.shape[0] // scale, pixels.shape[1] // scale
-    if scale == 1 or not height * width:
-        return pixels
-    return cv2.resize(pixels[: height * scale, : width * scale], (width, height), interpolation=cv2.INTER_AREA)
 
 
 def _grown(boxes: list[Box], margin: int, pixels: Array) -> Box:

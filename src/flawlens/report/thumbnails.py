@@ -4,6 +4,7 @@ import base64
 
 import cv2
 
+from flawlens import images
 from flawlens.arrays import Array
 
 SPARE_PIXELS = 100_000_000  #: decoded again for pictures that a report can do without
@@ -15,7 +16,7 @@ def shrink(pixels: Array, longest: int) -> Array:
     if factor <= 1:
         return pixels
     size = max(1, round(pixels.shape[1] / factor)), max(1, round(pixels.shape[0] / factor))
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if factor > 2 else cv2.INTER_LINEAR)
+    return cv2.resize(images.reduced(pixels, int(factor)), size, interpolation=cv2.INTER_LINEAR)
 
 
 def inline(pixels: Array, longest: int) -> str:

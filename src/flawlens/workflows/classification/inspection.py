@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import polars as pl
 
+from flawlens import images
 from flawlens.arrays import Array
 from flawlens.classify import attention
 from flawlens.classify.inspector import Card, Inspector, Reading
@@ -89,7 +90,7 @@ class Look:
         if mask is not None:
             seen = seen._replace(on_area=attention.on_area(reading.heatmap, card.recipe, mask))
         if self.thorough:
-            numbers = texture.measure(texture.grey(thumbnails.shrink(pixels, 1024)))[3:6]
+            numbers = texture.tone(images.grey(thumbnails.shrink(pixels, 1024)))
             seen = seen._replace(looks=numbers, fingerprint=groups.fingerprint(pixels))
         return seen
 

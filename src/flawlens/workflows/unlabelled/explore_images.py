@@ -61,8 +61,8 @@ def _picture(_: Sample, pixels: Array, chain: Chain | None) -> str:
 
 def _look(sample: Sample, raw: Array, chain: Chain | None, grid: tuple[int, int], every: int, repeats: bool) -> _Seen:
     pixels = _prepared(raw, chain)
-    grey = texture.grey(pixels)
-    probe = texture.grey(cv2.resize(raw, (_PROBE, _PROBE), interpolation=cv2.INTER_NEAREST)).ravel()
+    grey = images.grey(pixels)
+    probe = images.grey(cv2.resize(raw, (_PROBE, _PROBE), interpolation=cv2.INTER_NEAREST)).ravel()
     shown = zlib.crc32(sample.name.encode(errors="replace")) % every == 0
     return _Seen(
         texture.measure(grey),

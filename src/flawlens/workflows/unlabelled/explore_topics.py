@@ -8,10 +8,10 @@ from functools import partial
 import cv2
 import numpy as np
 
+from flawlens import images
 from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
-from flawlens.features import texture
 from flawlens.quality import topics
 from flawlens.samples import Sample
 from flawlens.words import count, listing
@@ -68,7 +68,7 @@ def on_grid(pixels: Array, grid: tuple[int, int]) -> Array:
 
 
 def _reference(_: Sample, pixels: Array, grid: tuple[int, int]) -> Array:
-    return on_grid(texture.grey(pixels), grid)
+    return on_grid(images.grey(pixels), grid)
 
 
 def fit(
