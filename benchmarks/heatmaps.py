@@ -1,6 +1,7 @@
 """Heatmaps per second beside the grad-cam package, on the same network and threads, and beside plain inference."""
 
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +14,26 @@ from benchmarks.timing import fastest
 from flawlens.classify import backbones, conversion, inspector
 from flawlens.parallel import threads
 
-SIDE = 128
+SIDE, _ROUNDS = 128, 5
+
+
+def rested(work, runs):
+    time.sleep(0.3)  # the threads of the one before spin for a while
+    return fastest(work, runs)
 
 
 def row(name, layer, batch, network, data, plain):
     pixels = np.random.default_rng(0).integers(0, 256, (batch, SIDE, SIDE, 3), dtype=np.uint8)
     scaled = np.ascontiguousarray(np.float32(pixels / 255).transpose(0, 3, 1, 2))
     ours, bare = (inspector.session(model, threads(None)) for model in (data, plain))
-    feed, runs = {bare.get_inputs()[0].name: scaled}, 60 if batch == 1 else 5
+    feed, runs = {bare.get_inputs()[0].name: scaled}, 60 if batch == 1 else 3
     with GradCAM(network, [getattr(network, layer)]) as peer:
-        theirs = fastest(lambda: peer(torch.from_numpy(scaled), None), runs // 3 + 1)
-    times = [
-        (fastest(lambda: ours.run(None, {"image": pixels}), runs), fastest(lambda: bare.run(None, feed), runs))
-        for _ in range(3)
-    ]
-    own, floor = np.min(times, axis=0)
+        works = (
+            (lambda: ours.run(None, {"image": pixels}), runs),
+            (lambda: peer(torch.from_numpy(scaled), None), runs // 10 + 1),
+            (lambda: bare.run(None, feed), runs),
+        )
+        own, theirs, floor = np.min([[rested(*work) for work in works] for _ in range(_ROUNDS)], axis=0)
     cells = (f"{1000 * seconds / batch:.2f}" for seconds in (own, theirs, floor))
     print(f"| {name} | {batch} | {' | '.join(cells)} | {theirs / own:.1f}x | {own / floor - 1:+.0%} |", flush=True)
 

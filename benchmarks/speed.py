@@ -164,11 +164,15 @@ def process_data(table):
 
 
 def scale(table):
-    """The main job at 10 and 100 times its size, and the largest inputs that it is meant for."""
+    """The main job at 10 and 100 times its size."""
     for copies in (10, 100):
         job = inputs.tiles(table.data / "tiles", table.scratch / f"tiles{copies}", copies)
         table.images("explain", f"{631 * copies:,} tiles", job | {"group": "tile"}, 1)
     table.images("explain", "63,100 tiles, groups inferred", job, 1)
+    return []
+
+
+def reach(table):
     table.images("explain", "300 photos of 12 MP, 50 defects each", inputs.photos(table.scratch / "large", 300), 1)
     for rows in (10_000, 100_000):
         table.row("reason", f"{rows:,} rows x 50", inputs.table(table.scratch / "table.csv", rows), runs=1)
@@ -176,7 +180,7 @@ def scale(table):
 
 
 def main():
-    parts = {part.__name__: part for part in (detector, classifier, process_data, scale)}
+    parts = {part.__name__: part for part in (detector, classifier, process_data, scale, reach)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
