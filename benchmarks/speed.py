@@ -151,7 +151,7 @@ def process_data(table):
     gaps.produce(scratch / "doors")
     doors = {"images": scratch / "doors/images", "spec": scratch / "doors/gauge.toml", "uncalibrated": True}
     table.images("gauge", "80 doors, 3 cameras", doors)
-    table.images("gauge", "2,400 doors", doors | {"images": inputs.linked(doors["images"], scratch / "line", 30)}, 1)
+    table.images("gauge", "800 doors", doors | {"images": inputs.linked(doors["images"], scratch / "line", 10)}, 1)
     for rows in (200, 1_000_000):
         pl.DataFrame({"x": rng.normal(4, 0.1, rows).round(4)}).write_csv(scratch / "x.csv")
         table.row("chart", f"{rows:,} rows", {"table": scratch / "x.csv", "column": "x", "baseline": 50}, peer=_CHART)

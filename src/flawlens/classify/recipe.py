@@ -59,11 +59,11 @@ class Recipe(Struct, frozen=True):
 
     def scaled(self, g: "Builder", image: str) -> str:
         """From grey or RGB values of 0-255 to the network's numbers, with channels first."""
-        pixels = g.Transpose(image, perm=[0, 3, 1, 2])
+        # Expanding also keeps the runtime from doing the arithmetic with channels last, which is 20 times slower.
+        pixels = g.Expand(g.Transpose(image, perm=[0, 3, 1, 2]), [1, 3, 1, 1])
         if self.channels == "grey":
             pixels = g.ReduceSum(g.Mul(pixels, np.array(_LUMA, np.float32).reshape(3, 1, 1)), [1])
         elif self.channels == "bgr":
-            pixels = g.Gather(g.Expand(pixels, [1, 3, 1, 1]), [2, 1, 0], axis=1)
-        depth = 1 if self.channels == "grey" else 3  # subtracting also gives a grey image all the channels
-        mean, std = (np.resize(255 * np.array(values, np.float32), (depth, 1, 1)) for values in (self.mean, self.std))
+            pixels = g.Gather(pixels, [2, 1, 0], axis=1)
+        mean, std = (255 * np.array(values, np.float32).reshape(-1, 1, 1) for values in (self.mean, self.std))
         return str(g.Div(g.Sub(pixels, mean), std))
