@@ -43,7 +43,7 @@ def counts(images: pl.DataFrame) -> dict[str, int]:
 def headline(images: pl.DataFrame, found: Rates | None) -> str:
     if found is None:
         fates = {"pass": "passed", "reject": "rejected", "review": "sent to a person"} if "verdict" in images else {}
-        sizes = (f"{size:,} {fates.get(name, name)}" for name, size in counts(images).items())
+        sizes = (f"{size:,} {fates.get(name, f'of class {name}')}" for name, size in counts(images).items())
         return f"{count(len(images), 'image')}: {listing(sizes, 10)}"
     sides = (found.escapes, "bad image", "passed"), (found.false_rejects, "good image", "rejected")
     told = [f"{rate.events:,} of {count(rate.rows, noun)} {verb}" for rate, noun, verb in sides if rate.rows]
