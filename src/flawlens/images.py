@@ -211,7 +211,7 @@ def video(path: Path) -> Video:
 def frames(source: Video, only: set[int] | None = None) -> Iterator[tuple[int, Array]]:
     """Each frame's number, from 0, and its RGB pixels. It never seeks: many codecs then land on another frame."""
     with _playing(source.path) as capture:
-        for at in itertools.count() if only is None else range(max(only) + 1):
+        for at in itertools.count() if only is None else range(max(only, default=-1) + 1):
             if not capture.grab():
                 return
             if only is None or at in only:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from flawlens import images
 from flawlens.arrays import Array
 
 
@@ -21,7 +22,7 @@ def _bytes(values: Array) -> Array:
 
 def grey(pixels: Array) -> Array:
     """Drop the colour."""
-    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
+    return images.grey(pixels)
 
 
 def normalise_colour(pixels: Array) -> Array:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
+from flawlens import images
 from flawlens.arrays import Array, encode
 from flawlens.parallel import each, threads
 
@@ -28,8 +29,7 @@ _COPIES = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))*\.rf\.[0-9a-z]+\.\w+$", re.
 def fingerprint(pixels: Array) -> Array:
     """The fine structure of a thumbnail, whatever the exposure. Strong edges count no more than texture."""
     side = _SIDE * (8 if max(pixels.shape) > 16 * _SIDE else 4)  # a whole factor makes the averaging fast
-    grey = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_LINEAR)
-    grey = grey if grey.ndim == 2 else cv2.cvtColor(grey, cv2.COLOR_BGR2GRAY)
+    grey = images.grey(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_LINEAR))
     small = np.log(cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) + np.float32(8))
     detail = (small - cv2.GaussianBlur(small, (9, 9), 1.5)).ravel()
     typical = np.partition(np.abs(detail), len(detail) // 2)[len(detail) // 2]

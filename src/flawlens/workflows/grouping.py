@@ -59,7 +59,7 @@ def describe(
         titles = titles.fill_null(table["image"].gather(np.unique(group, return_index=True)[1][group]))
     if parts_by:  # a part's images belong together, whatever their groups
         first = np.unique(part, return_index=True)[1][part]
-        group = groups.connect(int(group.max()) + 1, np.column_stack([group, group[first]]).tolist())[group]
+        group = groups.connect(int(group.max()) + 1, np.column_stack([group, group[first]]))[group]
         titles = titles.gather(np.unique(group, return_index=True)[1][group])
     how = f"by {by or parts}" if column else "by likeness of names, pixels and labels (--group overrides)"
     if told:

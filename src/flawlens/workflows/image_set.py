@@ -20,6 +20,7 @@ from flawlens.words import count, listing
 
 R = TypeVar("R")
 
+_FRAME = re.compile(r"frame_(\d{6,9})")
 _MASK = re.compile(r"(^|/)(masks?|gt|ground_truth|segmentation(class|object))/|[_\-. ](mask|gt)\.\w+$", re.IGNORECASE)
 
 
@@ -88,7 +89,10 @@ class ImageSet:
         return InputError(f"{where}: not one whole picture in a known format.")
 
     def revisit(self, work: Callable[[Sample, Any], R], names: Collection[str], step: str) -> dict[str, R]:
-        """Decode some of the visited images again, such as those that a report shows. It is done on this machine."""
+        """Decode some of the visited images again, such as those that a report shows. It is done on this machine.
+
+        A name that is not among them is passed over.
+        """
         return self._map(work, step, frozenset(names)) if names else {}
 
     def _map(self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None) -> dict[str, R]:
@@ -112,13 +116,17 @@ class ImageSet:
         return done
 
 
+def frame_name(number: int) -> str:
+    return f"frame_{number:06d}"
+
+
 def _bare(name: str, image: Path | Array) -> Sample:
     return Sample(name, image, 0, 0, [], [])
 
 
 def _frames(video: images.Video, only: frozenset[str] | None) -> Iterator[Sample]:
-    numbers = None if only is None else {int(name.rpartition("_")[2]) for name in only}
-    return (_bare(f"frame_{at:06d}", pixels) for at, pixels in images.frames(video, numbers))
+    numbers = None if only is None else {int(found[1]) for found in map(_FRAME.fullmatch, only) if found}
+    return (_bare(frame_name(at), pixels) for at, pixels in images.frames(video, numbers))
 
 
 def _attempt(

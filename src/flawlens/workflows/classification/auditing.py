@@ -59,11 +59,10 @@ class Audit(Result):
 
     @property
     def confusion(self) -> list[list[int]]:
-        pairs = dict.fromkeys(self.card.classes, 0)
         sizes = {
             (true, called): size for true, called, size in self.images.group_by("label", "predicted_label").len().rows()
         }
-        return [[sizes.get((true, called), 0) for called in pairs] for true in pairs]
+        return [[sizes.get((true, called), 0) for called in self.card.classes] for true in self.card.classes]
 
     def summary(self) -> dict[str, Any]:
         own = {
@@ -190,8 +189,8 @@ def assemble(
         account.add(
             "Where the heat falls is not tested: no rejected image has a true area that leaves some of it out.", True
         )
-    if empty := table["image"].filter(table["red_ratio"] == 0).to_list():
-        account.name(empty, "image", "with an empty heatmap, and so a red ratio of 0", warning=False)
+    empty = table["image"].filter(table["red_ratio"] == 0).to_list()
+    account.name(empty, "image", "with an empty heatmap, and so a red ratio of 0", warning=False)
     reasons = Reasons()
     if rates and command != "predict":
         reasons = wrong_verdicts.explain(table, images, card, known.column, seed, threads(pictures.workers))

@@ -119,14 +119,15 @@ def _read(
     column = grouping.column_of(given, table, titled, "--label")
     written = [None if value is None else class_name(value) for value in table[column]] if column else []
     if column and not wanted and any(by_folder):
-        if not classes and not known.keys() & {_key(text or "") for text in written}:
+        of_classes = any(_key(text or "") in known for text in written)
+        if not classes and not of_classes:
             raise InputError(
                 f"The classes could be the folders ({listing(known.values())}) or the metadata's {titled}. "
                 f"Settle it with --label {titled}, or with --classes."
             )
         pairs = zip(table["image"], by_folder, written, strict=True)
         odd = [name for name, own, text in pairs if own and text and known.get(_key(text)) != own]
-        if odd and (any(_key(text or "") in known for text in written)):
+        if odd and of_classes:
             raise InputError(
                 f"The folder and the metadata's {titled} give different classes for {listing(odd, 3)}. "
                 f"Correct one, or take the column with --label {titled}."

@@ -151,7 +151,7 @@ class Charts(Result):
         found, files = ImageSet.of(self.images, Account(), None, None), {}
         index = Index(sample.name for sample in found.samples)
         for name in sorted(names):
-            if found.video and name.removeprefix("frame_").isdecimal():
+            if found.video:
                 files[name] = name
             elif (at := index.find(name, self.source)) is not None:
                 files[name] = index.texts[at]

@@ -1,6 +1,5 @@
 """From images to a gauge's table: sort them into parts and cameras, learn the locations, read and calibrate."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +24,7 @@ from flawlens.quality.caliper import NoReadingError, inside
 from flawlens.quality.probes import FAILED, FROZEN, OK, Probe, Reading, grain, read_frame
 from flawlens.samples import Sample
 from flawlens.words import count, listing, natural
-from flawlens.workflows.image_set import ImageSet
+from flawlens.workflows.image_set import ImageSet, frame_name
 from flawlens.workflows.metrology.gauge_result import STATUSES, Measurements, Reader, camera_column
 from flawlens.workflows.metrology.gauge_setup import Measure, Setup
 
@@ -65,7 +64,7 @@ def build(
         for camera in measure.cameras:
             views[_view(setup, measure, camera)][measure.location] = setup.spec.probe(measure.location, camera)
 
-    first_frames = [f"frame_{at:06d}" for at in range(_CANDIDATES if pictures.video else 0)]
+    first_frames = [frame_name(at) for at in range(_CANDIDATES if pictures.video else 0)]
     shots = _shots([one.name for one in pictures.samples] or first_frames, naming, setup, views, account)
     pictures.samples = [sample for sample in pictures.samples if sample.name in shots]
     used = list[str]()
@@ -137,7 +136,7 @@ def _references(view: tuple[str, str], shots: dict[str, Shot], setup: Setup, pic
             return
         names = [name for name, part in own.items() if part == wanted]
         if pictures.video:
-            names = re.findall(r"^frame_\d{6,}$", wanted)
+            names = [wanted]
         elif not names and (at := Index(own).find(wanted, "The reference")) is not None:
             names = [list(own)[at]]
         if not names or not (found := pictures.revisit(_pixels, names, "")):

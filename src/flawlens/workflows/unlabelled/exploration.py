@@ -198,7 +198,7 @@ def build(subject: Subject, asked: Limits, seed: int) -> Exploration:
     table = np.column_stack([one.values for one in study.variables.values()])
     if not subject.grouped and (shots := shots_in_a_row(table)) > 1:
         rows = np.arange(len(table))
-        joined = connect(len(rows), np.column_stack([study.groups, study.groups[rows - rows % shots]]).tolist())
+        joined = connect(len(rows), np.column_stack([study.groups, study.groups[rows - rows % shots]]))
         study = replace(study, groups=joined[study.groups])
         subject = replace(subject, study=study)
         subject.account.add(

@@ -27,7 +27,7 @@ from flawlens.samples import Sample
 from flawlens.statistics import groups
 from flawlens.words import count
 from flawlens.workflows import grouping
-from flawlens.workflows.image_set import ImageSet
+from flawlens.workflows.image_set import ImageSet, frame_name
 from flawlens.workflows.unlabelled import explore_context as columns
 from flawlens.workflows.unlabelled import explore_topics
 from flawlens.workflows.unlabelled.exploration import MOST_POINTS, PICTURE_SIDE, Subject
@@ -166,7 +166,7 @@ def _grid(asked: str | None, pictures: ImageSet, chain: Chain | None) -> tuple[i
             4 <= sides[0] * sides[1] <= _MOST_GRID_PIXELS, "--grid", f"of 4 to {_MOST_GRID_PIXELS:,} pixels", asked
         )
         return sides
-    some = [one.name for one in pictures.samples[:: len(pictures.samples) // 8 + 1]] or ["frame_000000"]
+    some = [one.name for one in pictures.samples[:: len(pictures.samples) // 8 + 1]] or [frame_name(0)]
     shapes = list(pictures.revisit(partial(_shape, chain=chain), some, "").values()) or [(32, 32)]
     width, height = np.median(shapes, axis=0)
     shrink = min(1, (_GRID_PIXELS / (width * height)) ** 0.5)

@@ -1,7 +1,6 @@
 """The first step of `explore` on a table: a row per part, with a variable for each reading."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -106,7 +105,7 @@ def read(
         account,
         left_out | dict.fromkeys(map(columns.plain, excluded), "it was excluded"),
         links,
-        lambda some: pictures.revisit(_picture, _within(some, pictures), "Drawing") if pictures else {},
+        lambda some: pictures.revisit(_picture, some, "Drawing") if pictures else {},
         np.arange(0, len(frame), 1 + (len(frame) - 1) // MOST_POINTS),
         by is not None,
     )
@@ -138,10 +137,6 @@ def _rounded(column: pl.Series) -> bool:
 
 def _picture(_: Sample, pixels: Array) -> str:
     return inline(pixels, PICTURE_SIDE)
-
-
-def _within(names: Collection[str], pictures: ImageSet) -> list[str]:
-    return [name for name in names if not pictures.video or re.fullmatch(r"frame_\d{6,9}", name)]
 
 
 def _pictures(source: object, folder: str | Path | None, workers: Workers, bits: int | None) -> ImageSet | None:
