@@ -139,3 +139,12 @@ def test_folders_give_the_test_and_never_a_guessed_class(plates, tmp_path):
     assert result.tested.images["image"].str.starts_with("night/").all()
     with pytest.raises(InputError, match="must be a folder"):
         flawlens.train(**known, out=model)
+
+
+def test_a_named_label_column_needs_no_classes_among_the_folders(plates, tmp_path):
+    known, model = plates
+    for at, path in enumerate(sorted(known["images"].rglob("*.png"))):
+        (folder := tmp_path / f"line{at % 2}" / f"day{at % 3}").mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder)
+    with pytest.raises(InputError, match="not the weights"):  # these are loaded once the images are in their folds
+        flawlens.train(**known | {"images": tmp_path}, label="class", weights=model)

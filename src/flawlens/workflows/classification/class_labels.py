@@ -113,7 +113,7 @@ def _read(
     """
     home = (Path(source).resolve().name,) * bool(classes) if isinstance(source, str | Path) else ()
     paths = [(*home, *name.replace("\\", "/").split("/")[:-1]) for name in table["image"]]
-    known = {_key(name): name for name in classes or _folder_classes(paths)}
+    known = {_key(name): name for name in classes or (() if wanted else _folder_classes(paths))}
     by_folder = [next((known[_key(part)] for part in path[::-1] if _key(part) in known), None) for path in paths]
     titled = wanted or (given and find_column(given.frame, "label", "class"))
     column = grouping.column_of(given, table, titled, "--label")
