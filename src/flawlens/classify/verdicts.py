@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from flawlens.arrays import Array
-from flawlens.quality.parts import TAIL, Parts, highest_threshold
+from flawlens.quality.limits import TAIL
+from flawlens.quality.parts import Parts, highest_threshold
 from flawlens.statistics.intervals import Rate, rate
 
 

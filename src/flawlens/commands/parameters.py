@@ -70,6 +70,7 @@ _RANGES = {
     "candidate_confidence": (-1e9, 1e9, "a number"),
     "mm_per_pixel": (0, 1e6, "above 0"),
     "max_escape": (0, 1, "a share between 0 and 1, such as 0.02 for 2%"),
+    "max_false_reject": (0, 1, "a share between 0 and 1, such as 0.05 for 5%"),
 }
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -82,6 +83,7 @@ _HELP = {
     "group": "Metadata column whose images fail together, such as the part or the lot. "
     "Without it, repeat shots are recognised from names, pixels and labels.",
     "confidence": "Keep predictions that score this or more. By default, the value with the best F1 on this data.",
+    "max_false_reject": "Exit with 1 unless at most this share of good parts is rejected, with 95% confidence.",
     "mode": "Judge finding and naming the defects together, or only one of the two.",
     "mm_per_pixel": "The images' scale. Sizes are then given in millimetres.",
     "iou": "Least overlap at which a prediction finds a defect.",

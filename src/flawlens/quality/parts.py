@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from flawlens.arrays import Array
+from flawlens.quality.limits import TAIL
 from flawlens.statistics.intervals import Rate, rate, upper_bound
-
-TAIL = 0.05
 
 _CLAIMS = (0.1, 0.05, 0.02, 0.01)
 _MOST_GROUPS = 2**21

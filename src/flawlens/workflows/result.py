@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import polars as pl
 
 from flawlens import output
+from flawlens.gate import Gate
 from flawlens.version import __version__
 
 
@@ -19,9 +20,13 @@ class Result:
     MAIN_FILE: ClassVar[str] = "report.html"
 
     @property
+    def gate(self) -> Gate | None:
+        """The verdict of the gate that the user asked for, if any."""
+        return None
+
+    @property
     def gate_failed(self) -> bool:
-        """Whether a gate that the user asked for has failed."""
-        return False
+        return self.gate is not None and not self.gate.passed
 
     def summary(self) -> dict[str, Any]:
         raise NotImplementedError
@@ -38,7 +43,8 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of summary.json."""
-        return {"schema": output.SCHEMA, "flawlens": __version__, **self.summary()}
+        verdict = {"gate": self.gate.to_dict(), "gate_failed": self.gate_failed} if self.gate else {}
+        return {"schema": output.SCHEMA, "flawlens": __version__, **verdict, **self.summary()}
 
     def write(self, folder: Path) -> None:
         for name, table in self.tables().items():
@@ -53,7 +59,8 @@ class Result:
                 self.write(folder)
 
     def __repr__(self) -> str:
-        return "\n".join(self.lines())
+        verdict = [self.gate.text, ""] if self.gate else []
+        return "\n".join([*verdict, *self.lines()])
 
     def _repr_html_(self) -> str:
         return f'<iframe srcdoc="{html.escape(self.to_html())}" style="width:100%;height:800px;border:0"></iframe>'

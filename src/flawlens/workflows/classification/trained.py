@@ -63,7 +63,7 @@ class Trained(Result):
         return max(self.parts[-1][1].escapes.high, self.parts[0][1].escapes.value) > self.max_escape
 
     @property
-    def gate(self) -> str | None:
+    def gate_text(self) -> str | None:
         if self.max_escape is None:
             return None
         rates, wanted = self.parts[-1][1], f"{number(100 * self.max_escape)}%"
@@ -120,7 +120,7 @@ class Trained(Result):
             )
             yield f"  {each.name}: {percent(rates.accuracy.value)} right{errors}"
         yield from (f"  {at}. {case.headline}" for at, case in enumerate(self.shown.reasons.cases, start=1))
-        yield from [f"\n{self.gate}"] * bool(self.gate)
+        yield from [f"\n{self.gate_text}"] * bool(self.gate_text)
 
     def to_html(self) -> str:
         from flawlens.report import page

@@ -46,7 +46,7 @@ class Charts(Result):
     skipped: list[str]
     source: str
     images: Any  #: a folder, a video or arrays by name, if known
-    gate: bool
+    gated: bool
     account: Account
 
     @cached_property
@@ -58,7 +58,7 @@ class Charts(Result):
         """A series with no chart or no new reading, or a part beyond the gauge, is no quiet process."""
         unread = (not one.series.points.size[one.watched :].any() for one in self.charts)
         late = ((np.append(one.any_alarms, one.series.beyond) >= one.watched).any() for one in self.charts)
-        return self.gate and (bool(self.skipped) or any(late) or any(unread))
+        return self.gated and (bool(self.skipped) or any(late) or any(unread))
 
     @property
     def headline(self) -> str:
