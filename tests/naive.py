@@ -96,19 +96,24 @@ def colour(pixels, mask, others):
             first, second = Counter(own), Counter(around)
             gaps = [abs(first[level] / len(own) - second[level] / len(around)) for level in first | second]
             out[f"{name}_difference"] = sum(gaps) / 2
+    rim = [tone[y, x][2] for y, x in background if mask[max(y - 5, 0) : y + 6, max(x - 5, 0) : x + 6].any()]
+    median = statistics.median_low(rim or [math.nan])
+    reach = max(16, 5 * statistics.median_low([abs(value - median) for value in rim] or [0]))
+    surface = {place: tone[place][2] for place in background if abs(tone[place][2] - median) <= reach}
     steps = [
-        abs(tone[y, x][2] - tone[beside][2])
+        abs(tone[y, x][2] - surface[beside])
         for y, x in defect
         for beside in ((y - 1, x), (y + 1, x), (y, x - 1), (y, x + 1))
-        if beside in background
+        if beside in surface
     ]
-    contrast = out["brightness_mean"] - out["background_brightness_mean"]
+    contrast = out["brightness_mean"] - statistics.mean(surface.values() or [math.nan])
     return out | {
         "contrast": contrast,
         "contrast_magnitude": abs(contrast),
-        "contrast_to_noise": abs(contrast) / max(1, statistics.pstdev(around or [0])),
+        "contrast_to_noise": abs(contrast) / max(1, statistics.pstdev(surface.values() or [0])),
         "sharpness": statistics.mean(steps) if steps else math.nan,
         "clipped_share": statistics.mean(value in (0, 255) for _, _, value in tone.values()),
+        **{f"{side}hue_from_red": (out[f"{side}hue_mean"] + 180) % 360 - 180 for side in ("", "background_")},
     }
 
 

@@ -45,7 +45,7 @@ def _channel(channel: str, background: bool) -> list[Feature]:
         level = (Side("", level[0].advice), Side("", level[1].advice))
         variety = (Side("", "coverage" if channel == "brightness" else tone), Side("", tone))
     elif channel == "brightness":
-        variety = (Side("faint", "faint"), Side("textured", "coverage"))
+        variety = (Side(), Side())
     mean, spread = "Mean", "Highest less lowest"
     if channel == "hue":
         mean, spread = "Circular mean", "Largest angle (0-180) between two values of"
@@ -94,51 +94,53 @@ _ALL = [
     *(
         _feature(f"{name}_difference", "colour", f"{name} difference", "",
                  f"Total-variation distance (0-1) between the {name} histograms of defect and background.",
-                 f"{name.title()} Difference", low="faint/faint" if name == "brightness" else "/same_colour",
+                 f"{name.title()} Difference", low="/faint" if name == "brightness" else "/same_colour",
                  high="/coverage" if name == "brightness" else "/colour")
         for name in _CHANNELS
     ),
     _feature("edge_count", "shape", "number of edges", "", "Edges of the simplified outline.",
-             "Number of Edges", low="simple/shape", high="ragged/ragged", whole=True),
+             "Number of Edges", low="/shape", high="/ragged", whole=True),
     _feature("coverage", "shape", "box coverage", "", "Size over the area of its box (0-1).",
-             "Coverage", low="sprawling/thin", high="compact/shape"),
-    _feature("aspect_ratio", "shape", "aspect ratio", "", "The box's short side over its long side (0-1).",
-             "Aspect Ratio", low="elongated/thin", high="squarish/shape"),
+             "Coverage", low="/shape", high="/shape"),
+    _feature("aspect_ratio", "shape", "aspect ratio of the box", "", "The box's short side over its long side (0-1).",
+             "Aspect Ratio", low="elongated/thin", high="/shape"),
     _feature("angle_mean", "shape", "mean corner angle", "°", "Mean angle between adjacent edges (1-180).",
-             "Average Turning Angles", low="angular/shape", high="rounded/shape"),
+             "Average Turning Angles", low="/shape", high="/shape"),
     _feature("angle_mode", "shape", "commonest corner angle", "°", "Most frequent angle, in whole degrees.",
-             "Mode of Turning Angle", low="angular/shape", high="rounded/shape", whole=True),
+             "Mode of Turning Angle", low="/shape", high="/shape", whole=True),
     _feature("edge_ratio", "shape", "length ratio of adjacent edges", "",
              "Mean over adjacent edges of the shorter over the longer.",
              "Edge Ratio", low="/shape", high="/shape"),
     _feature("followed_turns", "shape", "share of followed turns", "",
              "Share of adjacent corners that turn the same way.",
-             "Followed Turns", low="ragged/ragged", high="convex/shape"),
+             "Followed Turns", low="/ragged", high="/shape"),
     _feature("small_turns", "shape", "share of sharp corners", "", "Share of angles under 90 degrees.",
-             "Small Turns", low="/shape", high="spiky/shape"),
+             "Small Turns", low="/shape", high="/shape"),
     _feature("reversed_turns", "shape", "share of reversed turns", "",
              "Share of adjacent corners that turn opposite ways.",
-             "Reversed Turns", low="convex/shape", high="ragged/ragged"),
+             "Reversed Turns", low="/shape", high="/ragged"),
     _feature("size", "meta", "area", " px", "Number of pixels.",
              "Defect Size", low="small/small", high="large/large", whole=True),
     _feature("neighbour_distance", "meta", "neighbour class (0 near, 1 far, 2 none)", "",
              "0 if another defect's edge is within 100 px, 1 if it is farther, 2 if there is none.",
              "Neighbour Distance", low="clustered/crowded", high="isolated/coverage", whole=True),
     _feature("contrast", "context", "signed contrast", " grey levels",
-             "Mean brightness of the defect less that of the background; negative if darker.",
+             "Mean brightness of the defect less that of the surface; negative if darker.",
              low="/polarity", high="/polarity"),
     _feature("contrast_magnitude", "context", "contrast", " grey levels", "The contrast without its sign.",
              low="faint/faint", high="high-contrast/coverage"),
     _feature("contrast_to_noise", "context", "contrast-to-noise ratio", "",
-             "The contrast's magnitude over the background's standard deviation (at least 1).",
+             "The contrast's magnitude over the surface's standard deviation (at least 1).",
              low="faint/faint", high="high-contrast/coverage"),
     _feature("sharpness", "context", "edge step", " grey levels",
-             "Mean step in brightness between neighbouring pixels across the defect's edge.",
-             low="faint/soft", high="sharp-edged/coverage"),
+             "Mean step in brightness between neighbouring pixels of the defect and the surface; null for boxes.",
+             low="indistinct/soft", high="sharp-edged/coverage"),
     _feature("length", "context", "length", " px", "Long side of the smallest rotated rectangle around it.",
              low="short/small", high="long/large"),
     _feature("thickness", "context", "thickness", " px", "Diameter of the largest circle that fits inside.",
-             low="thin/thin", high="thick/large"),
+             low="thin/thin", high="/large"),
+    _feature("elongation", "context", "length over thickness", "", "Its length over its thickness.",
+             low="/shape", high="elongated/thin"),
     _feature("orientation", "context", "angle to the horizontal", "°",
              "Angle (0-90) between its long axis and the image's rows; null for boxes and round shapes.",
              low="/orientation", high="/orientation"),
@@ -159,6 +161,11 @@ _ALL = [
              high="/crowded", whole=True),
     _feature("clipped_share", "context", "share of clipped pixels", "",
              "Share of its pixels and its background's whose brightness is 0 or 255.", high="/clipped"),
+    _feature("hue_from_red", "context", "mean hue", "°",
+             "The mean hue from -180 to 180, so that the reds on both sides of 0 are one range.",
+             low="/colour", high="/colour"),
+    _feature("background_hue_from_red", "context", "mean background hue", "°",
+             "The same for the background.", low="/colour", high="/colour"),
     _feature("image_brightness", "context", "image brightness", " grey levels", "Mean brightness of the image.",
              low="/dark", high="/bright"),
 ]
@@ -169,9 +176,10 @@ PAPER_FEATURES = [name for name, feature in FEATURES.items() if feature.paper]
 
 #: Columns that say where a defect is.
 PLACE_COLUMNS = ("x", "y", "width", "height")
+#: What one model made of a row. `compare` has them again for the candidate.
+MODEL_COLUMNS = ("predicted_label", "outcome", "detail", "iou", "confidence", "dropped_confidence")
 #: Columns that follow from the outcome, and so can never explain it.
-OUTCOME_COLUMNS: tuple[str, ...] = ("predicted_label", "outcome", "detail", "iou", "confidence", "finding", "change")
-OUTCOME_COLUMNS += tuple(f"candidate_{name}" for name in OUTCOME_COLUMNS[:5])
+OUTCOME_COLUMNS = (*MODEL_COLUMNS, "finding", "findings", "change", *(f"candidate_{name}" for name in MODEL_COLUMNS))
 #: The same for a classifier, beside its scores.
 VERDICT_COLUMNS = ("verdict", "red_ratio", "risk", "heat_on_area")
 OWN_COLUMNS = ("image", "group", "label", *OUTCOME_COLUMNS, *PLACE_COLUMNS, *FEATURES)

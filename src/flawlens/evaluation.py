@@ -1,4 +1,4 @@
-"""Summary figures of a detector: results per class, the confusion matrix, COCO's AP and the best threshold."""
+"""Summary figures of a detector: results per class, the confusion matrix and COCO's AP."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,6 @@ from flawlens.statistics.intervals import Rate, rate
 
 _IOUS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)
-_FOLDS = 5
 _MOST_DETECTIONS = 100  # per image and class; COCO's rule, and for AP alone
 
 
@@ -37,6 +36,7 @@ class Evaluation:
     confusion: list[list[int]]  #: true classes, then background, by predicted classes, then missed
     miss_kinds: dict[str, int]
     ap75: float | None
+    beyond_cap: int  #: predictions that AP leaves out, by COCO's cap
 
     def to_dict(self) -> dict[str, Any]:
         overall = self.overall.to_dict()
@@ -46,7 +46,12 @@ class Evaluation:
             "classes": [result.to_dict() for result in self.classes],
             "confusion": self.confusion,
             "miss_kinds": self.miss_kinds,
-            "average_precision": {"ap": self.overall.ap, "ap50": self.overall.ap50, "ap75": self.ap75},
+            "average_precision": {
+                "ap": self.overall.ap,
+                "ap50": self.overall.ap50,
+                "ap75": self.ap75,
+                "predictions_beyond_cap": self.beyond_cap,
+            },
         }
 
 
@@ -97,6 +102,7 @@ def evaluate(scene: Scene, result: Outcomes, group: Array, by_class: bool) -> Ev
         confusion.tolist(),
         {kind: int(np.count_nonzero(result.detail == kind)) for kind in MISS_KINDS},
         mean(precision[:, 5]),
+        int(np.count_nonzero(~_within_cap(scene, by_class))),
     )
 
 
@@ -107,10 +113,7 @@ def average_precision(scene: Scene, by_class: bool = True) -> Array:
     table = np.where(defects[:, None] > 0, np.zeros(len(_IOUS)), np.nan)
     if scene.confidence is None:
         return table * np.nan if len(predicted_class) else table
-    order = np.lexsort((-scene.confidence, scene.prediction_image, predicted_class))
-    edges = starts(predicted_class[order], scene.prediction_image[order])
-    kept = np.zeros(len(order), dtype=bool)
-    kept[order] = np.arange(len(order)) - np.repeat(edges[:-1], np.diff(edges)) < _MOST_DETECTIONS
+    kept = _within_cap(scene, by_class)
     order = np.lexsort((scene.image_rank[scene.prediction_image], -scene.confidence, predicted_class))
     allowed = (scene.same_class | (not by_class)) & kept[scene.pairs.prediction]
     for column, iou in enumerate(_IOUS.tolist()):
@@ -124,26 +127,11 @@ def average_precision(scene: Scene, by_class: bool = True) -> Array:
     return table
 
 
-def best_confidence(scene: Scene, iou: float, by_class: bool, among: Array | None = None) -> float | None:
-    """The score to keep from, for the best F1 of correct detections `among` the images; the highest of equals."""
-    if scene.confidence is None:
-        return None
-    among = np.ones(len(scene.image_rank), dtype=bool) if among is None else among
-    matched = scene.assign(iou, scene.same_class | (not by_class))
-    order = np.argsort(-scene.confidence, kind="stable")
-    order = order[among[scene.prediction_image[order]]]
-    hits, kept = np.cumsum(matched[order] >= 0), np.cumsum(matched[order] != ABSORBED)
-    if not hits.any():
-        return float(scene.confidence.min())
-    ends = starts(scene.confidence[order])[1:] - 1
-    f1 = 2 * hits[ends] / (kept[ends] + np.count_nonzero(~scene.crowd & among[scene.truth_image]))
-    return float(scene.confidence[order[ends[f1.argmax()]]])
-
-
-def held_out_confidences(scene: Scene, iou: float, by_class: bool, group: Array, seed: int) -> Array | None:
-    """For each image, the best threshold on the four fifths of the groups that it is not among."""
-    if scene.confidence is None:
-        return None
-    fold = np.random.default_rng(seed).permutation(group.max() + 1)[group] % _FOLDS
-    best = [best_confidence(scene, iou, by_class, fold != at) for at in range(_FOLDS)]
-    return np.array([best[at] for at in fold])
+def _within_cap(scene: Scene, by_class: bool) -> Array:
+    """The predictions that COCO's AP looks at: the most confident of each image and class."""
+    kept, predicted_class = np.ones(len(scene.prediction_class), dtype=bool), scene.prediction_class * by_class
+    if scene.confidence is not None:
+        order = np.lexsort((-scene.confidence, scene.prediction_image, predicted_class))
+        edges = starts(predicted_class[order], scene.prediction_image[order])
+        kept[order] = np.arange(len(order)) - np.repeat(edges[:-1], np.diff(edges)) < _MOST_DETECTIONS
+    return kept

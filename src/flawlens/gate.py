@@ -25,6 +25,8 @@ class Gate:
     """A gate passes only if every one of its checks does."""
 
     checks: tuple[Check, ...]
+    where: str = ""  #: what was judged, such as `at confidence 0.5`
+    remarks: tuple[str, ...] = ()  #: sentences that follow the verdict and have no part in it
 
     @property
     def passed(self) -> bool:
@@ -33,11 +35,13 @@ class Gate:
     @property
     def text(self) -> str:
         """The verdict, and the checks that decided it."""
+        deciding = {status: [check.text for check in self.checks if check.status is status] for status in Status}
+        where = f" {self.where}" if self.where else ""
         if self.passed:
-            return " ".join(["The gate passes.", *(check.text for check in self.checks)])
-        failed = [check.text for check in self.checks if check.status is Status.FAILED]
-        unproven = [check.text for check in self.checks if check.status is Status.UNPROVEN]
-        return " ".join(["The gate fails." if failed else "The gate fails for lack of evidence.", *failed, *unproven])
+            return " ".join([f"The gate passes{where}.", *deciding[Status.PASSED], *self.remarks])
+        why = "" if deciding[Status.FAILED] else " for lack of evidence"
+        reasons = [*deciding[Status.FAILED], *deciding[Status.UNPROVEN]]
+        return " ".join([f"The gate fails{why}{where}.", *reasons, *self.remarks])
 
     def to_dict(self) -> dict[str, Any]:
         return {"passed": self.passed, "text": self.text, "checks": [vars(check) for check in self.checks]}

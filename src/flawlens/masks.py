@@ -34,6 +34,11 @@ class Patch(NamedTuple):
         return self.mask[rows, max(left - self.x, 0) : max(right - self.x, 0)]
 
 
+def meeting(edges: Array, box: tuple[int, int, int, int]) -> Array:
+    """Which of the boxes with these `edges` share a pixel with another."""
+    return np.asarray(((edges[:, :2] < box[2:]) & (edges[:, 2:] > box[:2])).all(axis=1))
+
+
 def rasterise(region: Region, width: int, height: int) -> Patch:
     """The region's pixels inside an image of this size, by COCO's rule. The mask may be empty."""
     shape = region.shape

@@ -13,11 +13,13 @@ from flawlens.errors import reading
 from flawlens.jit import kernel
 from flawlens.masks import MaskError, Patch, box_of, rasterise
 from flawlens.samples import UNCLASSIFIED, Region, Sample
+from flawlens.thresholds import Thresholds
 
 OUTCOMES = ("correct", "misclassified", "missed", "duplicate", "false_alarm")
 MISS_KINDS = ("low_confidence", "merged", "split", "mislocated", "unseen")
 
 UNMATCHED, ABSORBED = -1, -2
+_WHOLE = 1 - 1e-10  # an IoU of 1, as COCO takes it
 
 
 class Pairs(NamedTuple):
@@ -132,6 +134,22 @@ class Scene:
         open_class = self.classes.index(UNCLASSIFIED) if UNCLASSIFIED in self.classes else -1
         return np.asarray((true == self.prediction_class[self.pairs.prediction]) | (true == open_class))
 
+    def limits(self, thresholds: Thresholds | None) -> Array:
+        """Each prediction's threshold."""
+        by_class = [-np.inf if thresholds is None else thresholds.of(name) for name in self.classes]
+        return np.array(by_class)[self.prediction_class]
+
+    def kept(self, limits: float | Array | None) -> Array:
+        """The predictions that reach one threshold, or each its own. Without scores, all do."""
+        if limits is None or self.confidence is None:
+            return np.ones(len(self.prediction_class), dtype=bool)
+        return np.asarray(self.confidence >= limits)
+
+    def on_defect(self, iou: float) -> Array:
+        """The predictions that fit a true defect or lie at least half inside one: at no threshold false alarms."""
+        close = ((self.pairs.iou >= min(iou, _WHOLE)) | (self.pairs.inside >= 0.5)) & ~self.crowd[self.pairs.truth]
+        return np.bincount(self.pairs.prediction[close], minlength=len(self.prediction_class)) > 0
+
     def assign(self, iou: float, allowed: Array) -> Array:
         """For each prediction the pair that matches it, or UNMATCHED, or ABSORBED by a crowd.
 
@@ -139,7 +157,7 @@ class Scene:
         equals. Without scores the largest overlap goes first. Only `allowed` pairs count.
         """
         pairs = self.pairs
-        chosen = np.flatnonzero(allowed & (pairs.iou >= min(iou, 1 - 1e-10)))
+        chosen = np.flatnonzero(allowed & (pairs.iou >= min(iou, _WHOLE)))
         truth, prediction = pairs.truth[chosen], pairs.prediction[chosen]
         keys = [-truth, -pairs.iou[chosen], self.crowd[truth]]
         if self.confidence is not None:
@@ -168,6 +186,7 @@ class Outcomes:
     prediction: Array
     detail: Array  #: for each missed defect, one of MISS_KINDS
     pair: Array  #: for each true defect, the pair that matches it, or UNMATCHED
+    dropped_confidence: Array  #: for a miss of kind low_confidence, the best score that would have found it
 
     def counts(self) -> dict[str, int]:
         sides = [self.truth] * 3 + [self.prediction] * 2
@@ -177,12 +196,9 @@ class Outcomes:
 def outcomes(scene: Scene, iou: float, confidence: float | Array | None, by_class: bool = True) -> Outcomes:
     """Match within each class, then what is left across classes; or, without `by_class`, in one pass.
 
-    `confidence` is one threshold, or one for each image.
+    `confidence` is one threshold, or one for each prediction.
     """
-    pairs = scene.pairs
-    kept = np.ones(len(scene.prediction_class), dtype=bool)
-    if confidence is not None and scene.confidence is not None:
-        kept = scene.confidence >= np.broadcast_to(confidence, len(scene.image_rank))[scene.prediction_image]
+    pairs, kept = scene.pairs, scene.kept(confidence)
     truth = np.where(scene.crowd, "ignored", "missed").astype(object)
     prediction = np.where(kept, "false_alarm", "dropped").astype(object)
     pair, free = np.full(len(truth), UNMATCHED), kept.copy()
@@ -194,8 +210,7 @@ def outcomes(scene: Scene, iou: float, confidence: float | Array | None, by_clas
         truth[pairs.truth[won]] = prediction[pairs.prediction[won]] = name
         prediction[matched == ABSORBED] = "ignored"
         free &= matched == UNMATCHED
-    close = free[pairs.prediction] & ((pairs.iou >= iou) | (pairs.inside >= 0.5)) & ~scene.crowd[pairs.truth]
-    prediction[pairs.prediction[close]] = "duplicate"
+    prediction[free & scene.on_defect(iou)] = "duplicate"
 
     touching = defaultdict(list)
     for at in np.flatnonzero((truth == "missed")[pairs.truth]).tolist():
@@ -203,7 +218,11 @@ def outcomes(scene: Scene, iou: float, confidence: float | Array | None, by_clas
     detail = np.where(truth == "missed", "unseen", None)  # type: ignore[call-overload]
     for defect, near in touching.items():
         detail[defect] = _kind_of_miss(Pairs(*(column[near] for column in pairs)), prediction, iou)
-    return Outcomes(truth, prediction, detail, pair)
+    dropped = np.full(len(truth), np.nan)
+    if scene.confidence is not None:
+        fitting = (detail == "low_confidence")[pairs.truth] & ~kept[pairs.prediction] & (pairs.iou >= iou)
+        np.fmax.at(dropped, pairs.truth[fitting], scene.confidence[pairs.prediction[fitting]])
+    return Outcomes(truth, prediction, detail, pair, dropped)
 
 
 def _kind_of_miss(near: Pairs, outcome: Array, iou: float) -> str:

@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
+from decimal import ROUND_FLOOR, Context, Decimal
 
 
 def count(number: int, singular: str, plural: str = "") -> str:
@@ -37,6 +39,16 @@ def number(value: float, digits: int = 10) -> str:
     return f"{float(f'{value:.{digits}g}') + 0:,.15g}"
 
 
+def rounded_down(value: float, digits: int) -> float:
+    """For a score that must still read as under its threshold, or a threshold that must still keep its score."""
+    return float(Context(digits, ROUND_FLOOR).plus(Decimal(repr(value))))
+
+
+def score_range(scores: Sequence[float]) -> str:
+    """`0.601 to 0.799`, from scores in rising order."""
+    return " to ".join(dict.fromkeys(number(rounded_down(score, 3)) for score in (scores[0], scores[-1])))
+
+
 def rough(value: float) -> str:
     """Three significant digits, but never fewer than the whole part has."""
     return number(value, max(3, len(f"{abs(value):.0f}")))
@@ -45,6 +57,11 @@ def rough(value: float) -> str:
 def sentence(text: str) -> str:
     """The text with a capital first, and its other letters as they are."""
     return text[:1].upper() + text[1:]
+
+
+def plain_name(name: str) -> str:
+    """A key under which two spellings of a class's name are equal."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def natural(text: str) -> list[int | str]:

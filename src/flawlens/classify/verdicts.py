@@ -7,7 +7,7 @@ import numpy as np
 
 from flawlens.arrays import Array
 from flawlens.quality.limits import TAIL
-from flawlens.quality.parts import Parts, highest_threshold
+from flawlens.quality.parts import highest_threshold
 from flawlens.statistics.intervals import Rate, rate
 
 
@@ -59,9 +59,9 @@ class Verdicts:
         elif not max_escape:
             return None
         if max_escape:
-            parts = Parts(self.bad, self.bad, self.bad, self.risk, self.group)
-            shown, risks = highest_threshold(parts, max_escape), np.sort(self.risk[self.bad])
-            low = min(low, shown.threshold or 0.0 if shown else float(risks[int(max_escape * len(risks))]))
+            shown = highest_threshold(self.risk[self.bad], self.group[self.bad], max_escape)
+            risks = np.sort(self.risk[self.bad])
+            low = min(low, float(risks[int(max_escape * len(risks))]) if shown is None else shown)
         return low, high
 
 

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import require
+from flawlens.arguments import names, require
 from flawlens.commands.parameters import (
+    Confidence,
     Crowd,
     DateOrder,
     Decimal,
@@ -16,6 +17,7 @@ from flawlens.commands.parameters import (
     command,
     reader_options,
 )
+from flawlens.thresholds import Thresholds
 
 if TYPE_CHECKING:
     from flawlens.workflows.detection.comparison import Comparison
@@ -29,11 +31,13 @@ def compare(
     candidate: Source = None,
     *,
     iou: float = 0.1,
-    confidence: float | None = None,
-    candidate_confidence: float | None = None,
+    confidence: Confidence = None,
+    candidate_confidence: Confidence = None,
     fail_on_regression: bool = False,
     metadata: Source = None,
     group: str | None = None,
+    part: str | None = None,
+    good: Names = (),
     mm_per_pixel: float | None = None,
     out: Folder = None,
     mode: Mode = "joint",
@@ -62,20 +66,24 @@ def compare(
     candidate
         The new model's predictions on the same images.
     confidence
-        Keep predictions that score this or more. By default each model gets its best threshold from other groups.
+        Keep predictions that score this or more. For a threshold per class and one for the rest, write
+        crack=0.3,0.5. By default the old model gets its best, and the new one that with as many false rejects.
     candidate_confidence
         The new model's threshold, where it differs from --confidence.
     fail_on_regression
-        Exit with 1 if the new model is significantly worse, overall or on a slice.
+        Exit with 1 if the new model is worse, overall, in a class or on a slice, or if the data is too little to tell.
+    good
+        Classes that are no defect, with commas between. By default those called OK, good or the like; none for none.
     """
     options = reader_options(locals())
     from flawlens.workflows.detection import assessment, comparison, loading
 
     for option, source in (("--predictions", predictions), ("--candidate", candidate)):
         require(source is not None, option, "a file or a folder", "missing")
-    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers)
-    old = assessment.assess(inputs, predictions, iou, confidence, mode, mm_per_pixel, seed)
-    stated = confidence if candidate_confidence is None else candidate_confidence
-    result = comparison.build(old, candidate, stated, fail_on_regression)
+    thresholds = Thresholds.parse(confidence, "--confidence")
+    candidate_thresholds = Thresholds.parse(candidate_confidence, "--candidate-confidence") or thresholds
+    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, part, names(good), seed)
+    old = assessment.load(inputs, predictions, iou, thresholds, mode)
+    result = comparison.build(old, candidate, candidate_thresholds, mm_per_pixel, fail_on_regression)
     result.save(out, [images, truth, predictions, candidate, metadata])
     return result

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from flawlens.arguments import names, require
 from flawlens.commands.parameters import (
+    Confidence,
     Crowd,
     DateOrder,
     Decimal,
@@ -17,6 +18,7 @@ from flawlens.commands.parameters import (
     command,
     reader_options,
 )
+from flawlens.thresholds import Thresholds
 
 if TYPE_CHECKING:
     from flawlens.workflows.detection.explanation import Explanation
@@ -29,11 +31,13 @@ def explain(
     predictions: Source = None,
     *,
     iou: float = 0.1,
-    confidence: float | None = None,
+    confidence: Confidence = None,
     metadata: Source = None,
     group: str | None = None,
     part: str | None = None,
+    good: Names = (),
     max_escape: float | None = None,
+    max_false_reject: float | None = None,
     mm_per_pixel: float | None = None,
     pod_size: PodSize = "area",
     out: Folder = None,
@@ -63,11 +67,11 @@ def explain(
 
     Parameters
     ----------
-    part
-        Metadata column whose images show one part. By default each image is a part.
+    good
+        Classes that are no defect, with commas between. By default those called OK, good or the like; none for none.
     max_escape
-        Find the highest threshold at which the escape rate is at most this share, with 95% confidence.
-        Exit with 1 if this data cannot show that for any.
+        Exit with 1 unless at most this share of bad parts escapes at --confidence, with 95% confidence.
+        Without --confidence, the highest threshold that meets it is taken.
     pod_size
         The size against which the probability of detection is fitted.
     grid
@@ -82,13 +86,16 @@ def explain(
         Characteristics that the forest uses: colour, shape, meta.
     """
     options = reader_options(locals())
+    from flawlens.quality.limits import Limits
     from flawlens.reasoning.forest import Settings
     from flawlens.workflows.detection import assessment, explanation, loading
 
     require(predictions is not None, "--predictions", "a file or a folder", "missing")
+    thresholds = Thresholds.parse(confidence, "--confidence")
     settings = Settings(max_depth, min_split, min_leaf, tuple(names(feature_groups)))
-    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, part)
-    assessed = assessment.assess(inputs, predictions, iou, confidence, mode, mm_per_pixel, seed)
-    result = explanation.build(assessed, settings, grid, max_escape, pod_size)
+    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, part, names(good), seed)
+    run = assessment.load(inputs, predictions, iou, thresholds, mode)
+    limits = Limits(max_escape, max_false_reject)
+    result = explanation.build(run, limits, settings, grid=grid, pod_size=pod_size, mm_per_pixel=mm_per_pixel)
     result.save(out, [images, truth, predictions, metadata])
     return result

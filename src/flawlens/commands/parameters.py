@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     Folder: TypeAlias = str | Path | None
     Workers: TypeAlias = int | Executor | None
     Names: TypeAlias = str | Sequence[str]
+    Confidence: TypeAlias = float | str | Mapping[str, float] | None
 else:  # what the command line parses
     Folder, Workers, Names = Path | None, int | None, tuple[str, ...]
+    Confidence = str | None
 
 #: A path, or in Python also data held in memory.
 Source: TypeAlias = Any
@@ -66,8 +68,6 @@ _RANGES = {
     "learning_rate": (0, 10, "above 0 and under 10"),
     "crop": (0.1, 1.0001, "a share above 0.1 and at most 1"),
     "review": (0, 1, "a share between 0 and 1, such as 0.2 for 20%"),
-    "confidence": (-1e9, 1e9, "a number"),
-    "candidate_confidence": (-1e9, 1e9, "a number"),
     "mm_per_pixel": (0, 1e6, "above 0"),
     "max_escape": (0, 1, "a share between 0 and 1, such as 0.02 for 2%"),
     "max_false_reject": (0, 1, "a share between 0 and 1, such as 0.05 for 5%"),
@@ -82,7 +82,9 @@ _HELP = {
     "metadata": "Table with a row per image (CSV, Excel or Parquet). Its columns become candidate causes.",
     "group": "Metadata column whose images fail together, such as the part or the lot. "
     "Without it, repeat shots are recognised from names, pixels and labels.",
-    "confidence": "Keep predictions that score this or more. By default, the value with the best F1 on this data.",
+    "confidence": "Keep predictions that score this or more. For a threshold per class and one for the rest, write "
+    "crack=0.3,0.5. By default, the value with the best F1 on this data.",
+    "part": "Metadata column whose images show one part. By default each image is a part.",
     "max_false_reject": "Exit with 1 unless at most this share of good parts is rejected, with 95% confidence.",
     "mode": "Judge finding and naming the defects together, or only one of the two.",
     "mm_per_pixel": "The images' scale. Sizes are then given in millimetres.",

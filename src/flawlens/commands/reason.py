@@ -36,7 +36,7 @@ def reason(
         The target's value that counts as a failure.
     group
         Column whose rows fail together, such as the part or the lot. By default a column called group or
-        image, or one that identifies things with several rows each.
+        image, or one that names or numbers things with several rows each.
     exclude
         Columns that may not be causes, with commas between.
     """

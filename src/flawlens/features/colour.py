@@ -2,19 +2,23 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from flawlens.arrays import Array
 from flawlens.catalogue import FEATURES
 from flawlens.jit import kernel
-from flawlens.masks import Patch
+from flawlens.masks import Patch, meeting
 
 NAMES = [
     *(name for name, feature in FEATURES.items() if feature.group == "colour"),
     *("contrast", "contrast_magnitude", "contrast_to_noise", "sharpness", "clipped_share"),
+    *("hue_from_red", "background_hue_from_red"),
 ]
 
 _BACKGROUND, _DEFECT, _OTHER = 0, 1, 2
+_RIM = np.ones((11, 11), dtype=np.uint8)  # the background within 5 px of a defect shows what it lies on
+_SPREADS, _LEAST_LEVELS = 5, 16  # how far the surface reaches from the rim's median: in MADs, and at least
 
 
 def measure(pixels: Array, patch: Patch, others: list[Patch], edges: Array) -> list[float]:
@@ -24,23 +28,29 @@ def measure(pixels: Array, patch: Patch, others: list[Patch], edges: Array) -> l
     left, top = max(left - across, 0), max(top - down, 0)
     window = pixels[top : bottom + down, left : right + across]
     zones = Patch(left, top, np.zeros(window.shape[:2], dtype=np.uint8))
-    if len(others) > 1:
-        near = ((edges[:, :2] < zones.edges[2:]) & (edges[:, 2:] > zones.edges[:2])).all(axis=1)
-        for other in (others[at] for at in np.flatnonzero(near)):
-            zones.window(*other.edges)[other.window(*zones.edges) > 0] = _OTHER
+    for other in (others[at] for at in np.flatnonzero(meeting(edges, zones.edges))):
+        zones.window(*other.edges)[other.window(*zones.edges) > 0] = _OTHER
     zones.window(*patch.edges)[patch.mask > 0] = _DEFECT
+    near = cv2.dilate((zones.mask == _DEFECT).view(np.uint8), _RIM)
     histograms, out = np.zeros((2, 3, 360), dtype=np.int64), np.full(len(NAMES), np.nan)
-    out[30] = _count(np.ascontiguousarray(window).reshape(*zones.mask.shape, -1), zones.mask, histograms)
+    rim, edge_pixels, edge_steps = np.zeros((3, 256), dtype=np.int64)
+    window = np.ascontiguousarray(window).reshape(*zones.mask.shape, -1)
+    _count(window, zones.mask, near, histograms, rim, edge_pixels, edge_steps)
     _summarise(histograms, out)
+    _contrast(histograms[_BACKGROUND, 2], rim, edge_pixels, edge_steps, out)
     values: list[float] = out.tolist()
     return values
 
 
 @kernel
-def _count(window: Array, zones: Array, histograms: Array) -> float:
-    """Fill the HSV histograms of background and defect, and return the mean step across the defect's edge."""
+def _count(
+    window: Array, zones: Array, near: Array, histograms: Array, rim: Array, edge_pixels: Array, edge_steps: Array
+) -> None:
+    """Fill the HSV histograms of background and defect, and that of the brightness in the `rim`.
+
+    The pairs of pixels across the defect's edge, and their steps, are summed by the brightness on the outside.
+    """
     rows, columns, last = window.shape[0], window.shape[1], window.shape[2] - 1
-    steps = edges = 0
     for row in range(rows):
         for column in range(columns):
             zone = zones[row, column]
@@ -59,22 +69,24 @@ def _count(window: Array, zones: Array, histograms: Array) -> float:
                     histograms[zone, 0, np.int64(60 * sixths / chroma + 0.5) % 360] += 1
                     histograms[zone, 1, np.int64(255 * chroma / value + 0.5)] += 1
             histograms[zone, 2, value] += 1
+            if zone == _BACKGROUND and near[row, column]:
+                rim[value] += 1
             for down in range(2):
                 y, x = min(row + down, rows - 1), min(column + 1 - down, columns - 1)
                 if zones[y, x] + zone == _DEFECT + _BACKGROUND:
-                    beside = max(window[y, x, 0], window[y, x, last // 2], window[y, x, last])
-                    steps += int(abs(value - np.int64(beside)))
-                    edges += 1
+                    beside = np.int64(max(window[y, x, 0], window[y, x, last // 2], window[y, x, last]))
+                    outside = beside if zone == _DEFECT else value
+                    edge_pixels[outside] += 1
+                    edge_steps[outside] += abs(value - beside)
     for zone in range(2):  # the pixels not yet counted under a saturation are grey
         for level in range(256):
             histograms[zone, 1, 0] += histograms[zone, 2, level] - (histograms[zone, 1, level] if level else 0)
-    return steps / edges
 
 
 @kernel
 def _summarise(histograms: Array, out: Array) -> None:
     """Turn the histograms into the values of `NAMES`, leaving NaN where there is no pixel to go by."""
-    noise = clipped = pixels = 0.0
+    clipped = pixels = 0.0
     for channel in range(3):
         inside = outside = 0
         for zone in range(2):
@@ -88,7 +100,7 @@ def _summarise(histograms: Array, out: Array) -> None:
                 mode = level if counts[level] > counts[mode] else mode
                 total, distinct = total + counts[level], distinct + 1
                 if channel:
-                    first, second = first + counts[level] * level, second + counts[level] * level * level
+                    first += counts[level] * level
                     continue
                 first += counts[level] * math.sin(level * math.pi / 180)
                 second += counts[level] * math.cos(level * math.pi / 180)
@@ -110,14 +122,46 @@ def _summarise(histograms: Array, out: Array) -> None:
             out[at + 1], out[at + 2], out[at + 3] = mode, distinct, highest - lowest if channel else widest
             if channel == 2:
                 clipped, pixels = clipped + counts[0] + counts[255], pixels + total
-                if zone == _BACKGROUND:
-                    noise = math.sqrt(max(second / total - (first / total) ** 2, 1.0))
         if inside and outside:
             apart = 0.0
             for level in range(360):
                 apart += abs(histograms[1, channel, level] / inside - histograms[0, channel, level] / outside)
             out[24 + channel] = apart / 2
-    out[27] = out[8] - out[20]
-    out[28] = abs(out[27])
-    out[29] = out[28] / noise
     out[31] = clipped / pixels
+    out[32] = out[0] - 360 if out[0] >= 180 else out[0]
+    out[33] = out[12] - 360 if out[12] >= 180 else out[12]
+
+
+@kernel
+def _contrast(background: Array, rim: Array, edge_pixels: Array, edge_steps: Array, out: Array) -> None:
+    """Set the defect against the surface that it lies on: the background that is about as bright as its rim.
+
+    Holes, and what lies beyond the part, are far from the rim's median and so have no say.
+    """
+    total = 0
+    for level in range(256):
+        total += rim[level]
+    if total == 0:
+        return
+    median, below = 0, rim[0]
+    while 2 * below < total:
+        median += 1
+        below += rim[median]
+    spread, within = 0, rim[median]
+    while 2 * within < total:
+        spread += 1
+        within += rim[median - spread] if spread <= median else 0
+        within += rim[median + spread] if median + spread < 256 else 0
+    reach = max(_SPREADS * spread, _LEAST_LEVELS)
+    pixels = first = second = pairs = steps = 0.0
+    for level in range(max(median - reach, 0), min(median + reach, 255) + 1):
+        pixels += background[level]
+        first += background[level] * level
+        second += background[level] * level * level
+        pairs += edge_pixels[level]
+        steps += edge_steps[level]
+    surface = first / pixels
+    out[27] = out[8] - surface
+    out[28] = abs(out[27])
+    out[29] = out[28] / math.sqrt(max(second / pixels - surface**2, 1.0))
+    out[30] = steps / pairs

@@ -9,7 +9,7 @@ from flawlens.arrays import Array
 from flawlens.jit import kernel
 
 NAMES = [
-    *("size", "aspect_ratio", "length", "thickness", "coverage", "orientation"),
+    *("size", "aspect_ratio", "length", "thickness", "elongation", "coverage", "orientation"),
     *(
         "edge_count",
         "angle_mean",
@@ -29,7 +29,7 @@ _CORNERS = np.ones((2, 2), dtype=np.uint8)
 def measure_box(mask: Array) -> list[float]:
     """The values of `NAMES` for a box, which has no outline of its own."""
     short, long = sorted(mask.shape)
-    return [mask.size, short / long, long, short] + [math.nan] * (len(NAMES) - 4)
+    return [mask.size, short / long, long, short, long / short] + [math.nan] * (len(NAMES) - 5)
 
 
 def measure(mask: Array) -> list[float]:
@@ -46,7 +46,8 @@ def measure(mask: Array) -> list[float]:
     outline = _simplify(max(contours, key=cv2.contourArea), min(_TOLERANCE, max(0.75, thickness / 3)))
     corners = np.zeros(7)
     _corners(outline, np.zeros(181, dtype=np.int64), corners)
-    return [size, short / long, length, thickness, size / mask.size, _orientation(moments), *corners.tolist()]
+    sizes = [size, short / long, length, thickness, length / thickness]
+    return [*sizes, size / mask.size, _orientation(moments), *corners.tolist()]
 
 
 def _orientation(moments: dict[str, float]) -> float:

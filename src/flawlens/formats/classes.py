@@ -1,10 +1,11 @@
 """Making the truth and the predictions speak of the same classes."""
 
-import unicodedata
+from collections.abc import Iterable
 
 from flawlens.errors import InputError
 from flawlens.formats.labels import NO_CLASS, LabelSet, Options
-from flawlens.words import listing
+from flawlens.formats.names import Name
+from flawlens.words import listing, plain_name
 
 
 def name_ids(labels: LabelSet, options: Options, offset: int | None = None) -> None:
@@ -21,6 +22,25 @@ def name_ids(labels: LabelSet, options: Options, offset: int | None = None) -> N
     labels.classes = {key - offset: name for key, name in names.items()}
 
 
+def forget_mirrored_folders(predictions: LabelSet, truth: LabelSet, images: Iterable[str]) -> None:
+    """Masks that are filed as their images or their true masks are take no class from their folders.
+
+    Such folders were copied from the input, so they hold the truth's classes and not the model's answers.
+    """
+    if not predictions.folder_classes:
+        return
+    inputs = [*images, *(entry.name or "" for entry in truth.entries if truth.folder_classes)]
+    places = {(name.folders[-1:], name.stem) for name in map(Name.of, inputs) if name.folders}
+    folders, stems = {folder for folder, _ in places}, {stem for _, stem in places}
+    names = (Name.of(entry.name or "") for entry in predictions.entries)
+    comparable = [(name.folders[-1:], name.stem) for name in names if name.folders[-1:] in folders]
+    comparable = [place for place in comparable if place[1] in stems]
+    if comparable and places.issuperset(comparable):
+        predictions.rename(dict.fromkeys(predictions.labels(), NO_CLASS))
+        predictions.folder_classes = ()
+        predictions.notes.append("Its folders repeat those of the images or of the truth, so they are no classes.")
+
+
 def align(truth: LabelSet, predictions: LabelSet, options: Options, by_class: bool) -> str | None:
     """Rename classes so that the two sides agree. If they cannot be compared, return the reason."""
     name_ids(truth, options)
@@ -31,7 +51,7 @@ def align(truth: LabelSet, predictions: LabelSet, options: Options, by_class: bo
         return "the truth has no classes"
     if NO_CLASS in theirs and len(theirs) == 1 and NO_CLASS not in ours:
         return "the predictions have no classes"
-    guessed = (truth.guessed or predictions.guessed) and not options.classes
+    guessed = bool(truth.folder_classes or predictions.folder_classes) and not options.classes
     try:
         if options.classes:
             usual = truth.format == predictions.format or options.class_offset is not None
@@ -41,8 +61,8 @@ def align(truth: LabelSet, predictions: LabelSet, options: Options, by_class: bo
         if by_class and not guessed:
             raise
     ours, theirs = truth.labels() | set(truth.classes.values()), predictions.labels()
-    spelling = {_plain(name): name for name in ours}
-    predictions.rename({name: spelling.get(_plain(name), name) for name in theirs - ours})
+    spelling = {plain_name(name): name for name in ours}
+    predictions.rename({name: spelling.get(plain_name(name), name) for name in theirs - ours})
     if by_class and not ours & predictions.labels():
         if guessed:
             return "the names of the masks' folders are not classes of the other side (--classes names its ids)"
@@ -53,10 +73,6 @@ def align(truth: LabelSet, predictions: LabelSet, options: Options, by_class: bo
             f"({listing(sorted(ours))}). Rename them, or leave classes aside with --mode detection."
         )
     return None
-
-
-def _plain(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _join(truth: LabelSet, predictions: LabelSet, options: Options) -> None:

@@ -62,7 +62,7 @@ class LabelSet:
     skipped: Counter[str] = field(default_factory=Counter)  #: what was not read, and how many of each
     notes: list[str] = field(default_factory=list)
     parents: frozenset[int] = frozenset()  #: ids of categories that only stand above the others
-    guessed: bool = False  #: the classes are the names of folders, which may as well be lots
+    folder_classes: tuple[str, ...] = ()  #: classes that are only the names of folders, which may as well be lots
     strokes: int = 0  #: how many regions are lines
 
     def labels(self) -> set[str]:

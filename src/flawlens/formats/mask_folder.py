@@ -17,7 +17,7 @@ from flawlens.formats.labels import NO_CLASS, Entry, LabelSet, Options
 from flawlens.formats.names import SPLITS
 from flawlens.parallel import Workers, each
 from flawlens.samples import SPECK, Region, Runs
-from flawlens.words import count, listing
+from flawlens.words import count
 
 _SUFFIX = re.compile(r"[_\-. ](masks?|labels?|gt|seg|pred)$", re.IGNORECASE)
 _PLAIN_FOLDERS = {
@@ -109,7 +109,7 @@ def assemble(found: Mapping[str, Layers], where: str, known: dict[int, str], col
     on_off = single and (values <= {"1", _FULL} or lone) and not (ids and ids <= known.keys())
     folders = {name: PurePosixPath(name).parent.name for name in found}
     by_folder = not {folder.lower() for folder in folders.values()} & _PLAIN_FOLDERS
-    labels.guessed = by_folder = by_folder and (on_off or (single and len(set(folders.values())) > 1))
+    by_folder = by_folder and (on_off or (single and len(set(folders.values())) > 1))
     void = bool(ids) and max(ids) <= _MOST_IDS and 2 * sum(len(layers.parts) > 1 for layers in full) > len(full)
     if instances := bool(_INSTANCES.search(Path(where).name)):
         labels.notes.append("By its name it holds instance masks: each value is one defect, with no class.")
@@ -128,7 +128,7 @@ def assemble(found: Mapping[str, Layers], where: str, known: dict[int, str], col
             regions += shapes.merge_groups(members, layers.size)
         labels.entries.append(Entry(name, regions, layers.size))
     if by_folder:
-        labels.notes.append(f"Each mask's folder is its class: {listing(sorted(set(folders.values())))}.")
+        labels.folder_classes = tuple(sorted(set(folders.values())))
     if soft := sum(layers.soft for layers in found.values()):
         labels.notes.append(f"{count(soft, 'mask')} with soft edges: cut above half of full scale.")
     return labels

@@ -29,7 +29,7 @@ class Limits:
         """
         if self.max_escape is not None:
             yield _bounded("escapes", escapes, self.max_escape, "bad part", "escape")
-            yield from _blind_classes(by_class, self.max_escape)
+            yield from self.blind_classes(by_class)
         elif self.max_false_reject is not None and escapes.value >= 1 - self.max_false_reject:
             text = f"It lets {_tally(escapes, 'bad part')} escape, which takes no looking."
             yield Check("escapes", Status.FAILED, text)
@@ -38,6 +38,12 @@ class Limits:
         elif self.max_escape is not None and false_rejects.value >= 1 - self.max_escape:
             text = f"It also rejects {_tally(false_rejects, 'good part')}, which takes no looking."
             yield Check("false_rejects", Status.FAILED, text)
+
+    def blind_classes(self, by_class: Mapping[str, Rate]) -> Iterator[Check]:
+        """A class that is rare in this data can escape whole under a limit on all parts."""
+        for name, escapes in by_class.items():
+            if self.max_escape is not None and escapes.value > 0.5 and escapes.low > self.max_escape:
+                yield Check(f"class {name}", Status.FAILED, f"Of class {name}, {_tally(escapes, 'bad part')} escape.")
 
 
 def class_escapes(escaped: Array, has_class: Mapping[str, Array], group: Array) -> dict[str, Rate]:
@@ -58,13 +64,6 @@ def _bounded(name: str, seen: Rate, limit: float, noun: str, verb: str) -> Check
         text = f"{counted}, but this data can only show at most {at_most(seen.high)}, and the limit is {wanted}."
         return Check(name, Status.UNPROVEN, text)
     return Check(name, Status.PASSED, f"{counted}: at most {wanted}, with 95% confidence.")
-
-
-def _blind_classes(by_class: Mapping[str, Rate], limit: float) -> Iterator[Check]:
-    """A class that is rare in this data can escape whole under a limit on all parts."""
-    for name, escapes in by_class.items():
-        if escapes.value > 0.5 and escapes.low > limit:
-            yield Check(f"class {name}", Status.FAILED, f"Of class {name}, {_tally(escapes, 'bad part')} escape.")
 
 
 def _tally(seen: Rate, noun: str) -> str:

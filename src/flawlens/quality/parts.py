@@ -1,12 +1,14 @@
 """Escapes and false rejects per part, with one-sided bounds that respect groups."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from flawlens.arrays import Array
-from flawlens.quality.limits import TAIL
+from flawlens.gate import Check, Status
+from flawlens.quality.limits import TAIL, Limits, class_escapes
 from flawlens.statistics.intervals import Rate, rate, upper_bound
 
 _CLAIMS = (0.1, 0.05, 0.02, 0.01)
@@ -14,36 +16,136 @@ _MOST_GROUPS = 2**21
 _POINTS = 60
 
 
-@dataclass(frozen=True)
-class Parts:
-    """One entry per part."""
-
-    bad: Array
-    rejected: Array  #: it has a kept prediction
-    on_target: Array  #: and one of them lies on a true defect
-    score: Array | None  #: its highest confidence, minus infinity without a prediction; None without confidences
-    group: Array
-
-    def at(self, threshold: float) -> "Point":
-        assert self.score is not None
-        return self.point(self.score >= threshold, threshold)
-
-    def point(self, rejected: Array, threshold: float | None = None) -> "Point":
-        sides = (~rejected, self.bad), (rejected, ~self.bad)
-        return Point(threshold, *(rate(event[among], self.group[among], TAIL) for event, among in sides))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Point:
-    """The two rates at one threshold. Each `high` is a one-sided 95% bound."""
+    """The rates at one operating point. Each `high` is a one-sided 95% bound."""
 
     threshold: float | None
-    escapes: Rate  #: among bad parts
-    false_rejects: Rate  #: among good parts
+    escapes: Rate  #: bad parts that pass
+    #: Those, and the bad parts that only a false alarm stops. Luck is no evidence, so gates judge this one.
+    escapes_without_luck: Rate
+    false_rejects: Rate  #: good parts that are rejected
+
+    @property
+    def lucky(self) -> int:
+        return self.escapes_without_luck.events - self.escapes.events
 
     def to_dict(self) -> dict[str, Any]:
-        rates = {"escapes": self.escapes.to_dict(), "false_rejects": self.false_rejects.to_dict()}
-        return {"threshold": self.threshold, **rates}
+        return {
+            "threshold": self.threshold,
+            "escapes": self.escapes.to_dict(),
+            "escapes_without_luck": self.escapes_without_luck.to_dict(),
+            "false_rejects": self.false_rejects.to_dict(),
+            "rejected_only_by_a_false_alarm": self.lucky,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """The parts of a labelled set, and what a detector predicted on them."""
+
+    bad: Array
+    good: Array  #: a part with nothing but crowd regions is neither
+    group: Array
+    has_class: Mapping[str, Array]  #: for each class, the parts with such a defect
+    predicted_on: Array  #: for each prediction, its part
+    on_defect: Array  #: for each prediction, whether it lies on a true defect
+
+    def having(self, predictions: Array) -> Array:
+        """The parts that have any of these predictions."""
+        return np.bincount(self.predicted_on[predictions], minlength=len(self.bad)) > 0
+
+    def undetected(self, kept: Array) -> Array:
+        """The parts with no kept prediction on a defect."""
+        return ~self.having(kept & self.on_defect)
+
+    def highest(self, scores: Array) -> Array:
+        """Each part's highest score, and minus infinity without a prediction."""
+        highest = np.full(len(self.bad), -np.inf)
+        np.maximum.at(highest, self.predicted_on, scores)
+        return highest
+
+    def point(self, kept: Array, threshold: float | None = None) -> Point:
+        rejected = self.having(kept)
+        return Point(
+            threshold=threshold,
+            escapes=self._rate(~rejected, self.bad),
+            escapes_without_luck=self._rate(self.undetected(kept), self.bad),
+            false_rejects=self._rate(rejected, self.good),
+        )
+
+    def class_escapes(self, kept: Array) -> dict[str, Rate]:
+        return class_escapes(self.undetected(kept), self.has_class, self.group)
+
+    def checks(self, kept: Array, limits: Limits) -> list[Check]:
+        """What the limits require of these kept predictions."""
+        point = self.point(kept)
+        checks = list(limits.checks(point.escapes_without_luck, point.false_rejects, self.class_escapes(kept)))
+        alarmed = self.having(kept & ~self.on_defect)[self.bad]
+        if limits.max_escape is not None and not self.good.any() and alarmed.mean() >= 1 - limits.max_escape:
+            text = (
+                f"There is no good part, and {alarmed.sum():,} of the {len(alarmed):,} bad ones have a false alarm, "
+                "so the model may reject everything."
+            )
+            checks.append(Check("false_rejects", Status.UNPROVEN, text))
+        return checks
+
+    def curve(self, scores: Array) -> list[Point]:
+        """The rates at thresholds from the lowest score to the highest."""
+        distinct = np.unique(np.append(self.highest(scores), scores.min()))
+        distinct = distinct[np.isfinite(distinct)]
+        places = np.unique(np.linspace(0, len(distinct) - 1, _POINTS).astype(int))
+        return [self.point(scores >= threshold, threshold) for threshold in distinct[places].tolist()]
+
+    def best_threshold(self, scores: Array, limits: Limits) -> float:
+        """The one threshold that has the best chance to meet the limits. If it fails, so do all.
+
+        That is the highest that keeps escapes in their limit, or without one the lowest that does so for false
+        rejects. Where there is none, it is the end of the scores that comes nearest.
+        """
+        if limits.max_escape is None:
+            assert limits.max_false_reject is not None
+            own = self.highest(scores)[self.good]
+            return lowest_threshold(own, self.group[self.good], limits.max_false_reject, scores)
+        own = self.highest(np.where(self.on_defect, scores, -np.inf))[self.bad]
+        highest = highest_threshold(own, self.group[self.bad], limits.max_escape)
+        lower = np.unique(own[np.isfinite(own) & (own <= highest)])[::-1] if highest is not None else own[:0]
+        for threshold in lower[:: len(lower) // _POINTS + 1].tolist():
+            by_class = self.class_escapes(scores >= threshold)
+            if not any(limits.blind_classes(by_class)):
+                return float(threshold)
+        return float(scores.min())
+
+    def claims(self, kept: Array, max_escape: float | None) -> list["Claim"]:
+        group = np.unique(self.group[self.bad], return_inverse=True)[1]
+        escapes, sizes = np.bincount(group, self.undetected(kept)[self.bad]), np.bincount(group)
+        return [claim(escapes, sizes, wanted) for wanted in sorted({*_CLAIMS, max_escape or _CLAIMS[0]}, reverse=True)]
+
+    def _rate(self, event: Array, among: Array) -> Rate:
+        return rate(event[among], self.group[among], TAIL)
+
+
+def highest_threshold(scores: Array, group: Array, max_escape: float) -> float | None:
+    """Raise the threshold over the bad parts' scores until the bound passes `max_escape`; return the last that met it.
+
+    Escapes only grow with the threshold, so these tests in a fixed order make a wrong claim no more often than
+    one test does. That is what allows the threshold to be chosen on the parts that judge it.
+    """
+    sizes, chosen = np.bincount(group), None
+    for threshold in np.unique(scores[np.isfinite(scores)]).tolist():
+        if upper_bound(np.bincount(group, scores < threshold), sizes, TAIL) > max_escape:
+            break
+        chosen = threshold
+    return chosen
+
+
+def lowest_threshold(scores: Array, group: Array, max_false_reject: float, choices: Array) -> float:
+    """Lower the threshold over the good parts' scores in the same way. It ends at one of the `choices`."""
+    sizes = np.bincount(group)
+    for threshold in np.unique(scores[np.isfinite(scores)])[::-1].tolist():
+        if upper_bound(np.bincount(group, scores >= threshold), sizes, TAIL) > max_false_reject:
+            return float(choices[choices > threshold].min(initial=choices.max()))
+    return float(choices.min())
 
 
 @dataclass(frozen=True)
@@ -53,63 +155,6 @@ class Claim:
     rate: float
     parts: int | None
     groups: int | None
-
-
-@dataclass(frozen=True)
-class SignOff:
-    point: Point
-    lucky: int  #: bad parts that only a false alarm rejected
-    groups: int  #: among the bad parts
-    claims: list[Claim]
-    curve: list[Point]
-    max_escape: float | None
-    chosen: Point | None  #: the highest threshold that meets `max_escape`
-    best: Point  #: with every prediction kept
-
-    @property
-    def failed(self) -> bool:
-        return self.max_escape is not None and self.chosen is None
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.point.to_dict() | {
-            "rejected_only_by_a_false_alarm": self.lucky,
-            "claims": [vars(claim) for claim in self.claims],
-            "curve": [point.to_dict() for point in self.curve],
-            "max_escape": self.max_escape,
-            "chosen": self.chosen and self.chosen.to_dict(),
-        }
-
-
-def sign_off(parts: Parts, threshold: float | None, max_escape: float | None) -> SignOff:
-    point, curve = parts.point(parts.rejected, threshold), []
-    if parts.score is not None and len(scores := np.unique(parts.score[np.isfinite(parts.score)])):
-        places = np.unique(np.linspace(0, len(scores) - 1, _POINTS).astype(int))
-        curve = [parts.at(score) for score in scores[places].tolist()]
-    best = curve[0] if curve else point
-    chosen = None
-    if max_escape is not None and best.escapes.high <= max_escape:
-        chosen = highest_threshold(parts, max_escape) if curve else point
-    escaped, group = ~parts.rejected[parts.bad], np.unique(parts.group[parts.bad], return_inverse=True)[1]
-    rates = sorted({*_CLAIMS, max_escape or _CLAIMS[0]}, reverse=True)
-    claims = [claim(np.bincount(group, escaped), np.bincount(group), wanted) for wanted in rates]
-    lucky = int((parts.bad & parts.rejected & ~parts.on_target).sum())
-    return SignOff(point, lucky, int(group.max()) + 1, claims, curve, max_escape, chosen, best)
-
-
-def highest_threshold(parts: Parts, max_escape: float) -> Point | None:
-    """Raise the threshold until the bound first passes `max_escape`, and return the last that met it.
-
-    Escapes only grow with the threshold, so these tests in a fixed order make a wrong claim no more often than
-    one test does. That is what allows the threshold to be chosen on the parts that judge it.
-    """
-    assert parts.score is not None
-    scores, group = parts.score[parts.bad], np.unique(parts.group[parts.bad], return_inverse=True)[1]
-    sizes, chosen = np.bincount(group), None
-    for threshold in np.unique(scores[np.isfinite(scores)]).tolist():
-        if upper_bound(np.bincount(group, scores < threshold), sizes, TAIL) > max_escape:
-            break
-        chosen = threshold
-    return None if chosen is None else parts.at(chosen)
 
 
 def claim(escapes: Array, sizes: Array, wanted: float) -> Claim:

@@ -5,10 +5,10 @@ from collections import Counter
 import polars as pl
 
 from flawlens.reasoning.findings import Finding
-from flawlens.reasoning.rules import Rule
-from flawlens.reasoning.wording import Voice, by_feature, clause, clauses, side
+from flawlens.reasoning.rules import Rule, by_feature
+from flawlens.reasoning.wording import Voice, clause, clauses, side
 from flawlens.samples import SPECK
-from flawlens.words import number, percent
+from flawlens.words import number, percent, score_range
 
 _TRIAL = "as an experiment (change the images, retrain, compare)"
 
@@ -92,6 +92,11 @@ _ADVICE = {
         "close defects were labelled as one in some images and as several in others.",
         "False alarms come in bursts. Review those images as wholes, for bad exposure or defects left unlabelled.",
     ),
+    "pattern": (
+        "The images are black and white, so this is a kind of pattern and not of light. Count {them} in the "
+        "training set, and add examples if they are rare there.",
+        "The images are black and white, so this is a kind of pattern. Train on good parts that show it.",
+    ),
     "shape": (
         "Count {them} in the training set, and add real or warped examples if the shape is rare there.",
         "Find which harmless feature of the part has this shape, and train on good parts that show it.",
@@ -102,51 +107,62 @@ _ADVICE = {
     ),
 }
 
+_ABOUT_LIGHT = ("thin", "position", "orientation")  # advice that speaks of light, for features that do not
 _STEPS = {"faint": "clahe", "soft": "sharpen", "dark": "level", "bright": "level"}
 
 _KINDS = {
-    "low_confidence": "scored under the threshold: a lower one catches them, at the price of more false alarms",
     "merged": "lie under a prediction that another defect took, so the part is still rejected",
     "split": "were found in pieces: merge predictions that touch",
     "mislocated": "have a prediction that touches them but overlaps too little: check the labels' outlines",
-    "unseen": "were not seen at any confidence, so no threshold catches them",
+    "unseen": "have no prediction in the file",
 }
 
 
-def image_steps(finding: Finding, voice: Voice, *, colour: bool) -> list[str]:
+def image_steps(finding: Finding, voice: Voice) -> list[str]:
     """The steps of `prepare` that are worth a trial, one at a time."""
-    keys = [_key(part) for part in by_feature(finding.conditions).values() if clause(part, voice)[0] == "with"]
+    keys = [_key(part, voice) for part in by_feature(finding.conditions).values() if clause(part, voice)[0] == "with"]
     steps = []
-    if colour and {"colour", "same_colour"} & set(keys):
+    if {"colour", "same_colour"} & set(keys):
         steps = ["normalise_colour"] + ["grey"] * (finding.target == "misclassified")
     if finding.target not in ("false_alarm", "newly_missed"):
         steps += [_STEPS[key] for key in keys if key in _STEPS]
     return list(dict.fromkeys(steps))
 
 
-def _key(conditions: Rule) -> str:
-    name = conditions[0].feature
-    return (
-        end.advice if (end := side(conditions)) else "colour" if "hue" in name or "saturation" in name else "coverage"
-    )
+def _key(conditions: Rule, voice: Voice) -> str:
+    if end := side(conditions, voice):
+        return end.advice
+    return "colour" if "hue" in conditions[0].feature or "saturation" in conditions[0].feature else "coverage"
 
 
-def advise(finding: Finding, voice: Voice, failures: pl.DataFrame | None, *, colour: bool) -> list[str]:
+def advise(finding: Finding, voice: Voice, failures: pl.DataFrame | None) -> list[str]:
     """Steps to take. `failures` holds the finding's failing rows, if they are rows of `explain`'s tables."""
-    lines = [_for_feature(part, finding.target, voice, colour) for part in by_feature(finding.conditions).values()]
+    lines = [] if failures is None else _under_the_threshold(failures)
+    if finding.target == "newly_missed":
+        lines.append("The old model found these. Look at what changed for them in the training set or the images.")
+    lines += [_for_feature(part, finding.target, voice) for part in by_feature(finding.conditions).values()]
     if failures is not None:
         lines += _from_failures(finding.target, failures)
-    if finding.target == "newly_missed":
-        lines.insert(
-            0, "The old model found these. Look first at what changed for them in the training set or the images."
-        )
     return list(dict.fromkeys(lines))
 
 
-def _for_feature(conditions: Rule, target: str, voice: Voice, colour: bool) -> str:
+def _under_the_threshold(failures: pl.DataFrame) -> list[str]:
+    """It comes first, since a threshold is the cheapest thing to change."""
+    scores = failures["dropped_confidence"].drop_nulls().sort()
+    if not len(scores):
+        return []
+    return [
+        f"Only under the threshold: {len(scores):,} of these {len(failures):,} misses, scoring {score_range(scores.to_list())}. "
+        "A lower threshold catches those, and may bring more false alarms."
+    ]
+
+
+def _for_feature(conditions: Rule, target: str, voice: Voice) -> str:
     name, value, lead = conditions[0].feature, conditions[0].value, clause(conditions, voice)[0]
     them = f"{voice.noun.removeprefix('found ')}s {clauses(conditions, voice)}"
     if lead == "of":
+        if target == "false_alarm" and not voice.scored:
+            return f"Train on good parts that resemble class {value}."
         if target == "false_alarm":
             return f"Give class {value} a higher threshold of its own, and train on good parts that resemble it."
         return f"Check that class {value} is labelled consistently, then add examples of it or weight it higher."
@@ -159,11 +175,11 @@ def _for_feature(conditions: Rule, target: str, voice: Voice, colour: bool) -> s
             f"Find what else differs for {them} (light, focus, material, who labelled them), and confirm it by "
             f"changing only {name}."
         )
-    key = _key(conditions)
+    key = _key(conditions, voice)
     if key in ("colour", "same_colour"):
-        return (
-            _for_colour(them, target, key) if colour else _ADVICE["coverage"][target == "false_alarm"].format(them=them)
-        )
+        return _for_colour(them, target, key)
+    if voice.two_level and key in _ABOUT_LIGHT:
+        key = "coverage"
     return _ADVICE[key][target == "false_alarm"].format(them=them)
 
 
@@ -183,7 +199,7 @@ def _for_colour(them: str, target: str, key: str) -> str:
 def _from_failures(target: str, failures: pl.DataFrame) -> list[str]:
     total, lines = len(failures), []
     if target in ("missed", "newly_missed"):
-        kinds = Counter(failures["detail" if target == "missed" else "candidate_detail"]).most_common(2)
+        kinds = Counter(kind for kind in failures["detail"] if kind in _KINDS).most_common(2)
         told = [f"{times:,} {_KINDS[kind]}." for kind, times in kinds if times >= max(2, total / 4)]
         lines += [f"Of these {total:,} misses, {' Another '.join(told)}"] * bool(told)
     elif target == "misclassified":

@@ -66,6 +66,15 @@ def mirrors(column: Column, failed: Array) -> bool:
     return all(len(np.unique(column.values[side])) == 1 for side in (failed, ~failed))
 
 
+def follows(column: Column, fact: Array) -> bool:
+    """Whether a column of numbers is a copy of a fact that has several values, give or take rounding."""
+    known = ~np.isnan(column.values)
+    values, fact = column.values[known], fact[known]
+    if len(np.unique(values)) < 3 or len(np.unique(fact)) < 3:
+        return False
+    return bool(np.corrcoef(values / np.abs(values).max(), fact)[0, 1] > 0.98)
+
+
 def restates(column: Column, fact: Array) -> bool:
     """Whether a column tells a fact so well that it must be a record of it.
 

@@ -11,7 +11,7 @@ import polars as pl
 from flawlens.arrays import Array
 from flawlens.reasoning import advice, wording
 from flawlens.reasoning.findings import Finding, Problem, Search
-from flawlens.reasoning.rules import Column, Rule, select
+from flawlens.reasoning.rules import Column, Rule, by_feature, select
 from flawlens.reasoning.wording import Voice
 from flawlens.samples import SPECK
 from flawlens.statistics.intervals import Rate, rate
@@ -30,7 +30,10 @@ class Bar:
 
 @dataclass(frozen=True)
 class Profile:
-    """The failure rate along one feature, among the rows that meet the rule's other condition."""
+    """The failure rate along one feature, among the rows that meet the rule's other condition.
+
+    The bars inside add up to the finding's rows, and the others to the rows that it is compared with.
+    """
 
     title: str
     among: str
@@ -53,7 +56,12 @@ class Case:
     examples: list[tuple[int, int]]  #: rows of failures, each with a similar success
 
     def to_dict(self) -> dict[str, Any]:
-        return self.finding.to_dict() | {"text": self.headline, "advice": self.advice, "commands": self.commands}
+        return self.finding.to_dict() | {
+            "text": self.headline,
+            "remarks": self.remarks,
+            "advice": self.advice,
+            "commands": self.commands,
+        }
 
 
 def cases(
@@ -61,7 +69,6 @@ def cases(
     voice: Voice,
     rows: pl.DataFrame | None = None,
     *,
-    colour: bool = True,
     command: Callable[[str], str] | None = None,
 ) -> list[Case]:
     """Present each finding. `rows` is the searched table, where it has the columns of `explain`.
@@ -77,14 +84,9 @@ def cases(
             finding.selected & problem.failed,
             wording.headline(finding, voice),
             wording.remarks(finding, voice),
-            advice.advise(
-                finding,
-                voice,
-                None if rows is None else rows.filter(finding.selected & problem.failed),
-                colour=colour,
-            ),
-            [command(step) for step in advice.image_steps(finding, voice, colour=colour)] if command else [],
-            [_profile(problem, finding, part, voice) for part in wording.by_feature(finding.conditions).values()],
+            advice.advise(finding, voice, None if rows is None else rows.filter(finding.selected & problem.failed)),
+            [command(step) for step in advice.image_steps(finding, voice)] if command else [],
+            [_profile(problem, finding, part, voice) for part in by_feature(finding.conditions).values()],
             [] if rows is None else _examples(problem, finding, rows["outcome"].to_numpy()),
         )
         for finding in search.findings
@@ -97,18 +99,22 @@ def _profile(problem: Problem, finding: Finding, own: Rule, voice: Voice) -> Pro
     name, inside = own[0].feature, select(own, problem.columns)
     column = problem.columns[name]
     absent = np.isnan(column.values)
+    shown_rows = finding.selected | finding.compared
     if column.levels is None:
-        slices = _ranges(replace(column, values=column.values * voice.scale(name)[0]), among & ~absent, inside)
+        slices = _ranges(
+            replace(column, values=column.values * voice.scale(name)[0]), among & shown_rows & ~absent, inside
+        )
     else:
         sizes = np.bincount(column.values[among & ~absent].astype(int), minlength=len(column.levels))
         chosen = set(column.values[inside & ~absent].astype(int).tolist())
         shown = sorted(range(len(sizes)), key=lambda level: (level not in chosen, -sizes[level]))[:_MOST_LEVELS]
         slices = [(wording.value_text(column.levels[level]), column.values == level) for level in shown]
         slices.append(("others", ~absent & ~np.isin(column.values, shown)))
+    members = [(label, member & among) for label, member in [*slices, ("no value", absent)]]
     bars = [
-        Bar(label, rate(problem.failed[rows], problem.group[rows]), bool(inside[rows].all()))
-        for label, member in [*slices, ("no value", absent)]
-        if (rows := member & among).any()
+        Bar(label, rate(problem.failed[rows], problem.group[rows]), bool(finding.selected[rows].all()))
+        for label, member in [*members, ("all the rest", ~among)]
+        if (rows := member & shown_rows).any()
     ]
     return Profile(wording.title(name, voice), wording.clauses(others, voice), bars)
 

@@ -1,6 +1,6 @@
 """Findings: rules under which failures are more common, and which survive a test of the whole search."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from flawlens.arrays import Array
 from flawlens.reasoning import significance
+from flawlens.reasoning.rivals import Contest, Rival
 from flawlens.reasoning.rules import (
     FEWEST_IN_CATEGORY,
     FEWEST_ROWS,
@@ -22,14 +23,14 @@ from flawlens.reasoning.rules import (
 )
 from flawlens.reasoning.significance import Trial, Verdict
 from flawlens.statistics.intervals import Rate, odds_ratio, rate
-from flawlens.statistics.paired import change
+from flawlens.statistics.runs import design_effect
 
 ALPHA = 0.05
 LEAST_ODDS_RATIO = 1.5
 FEW_GROUPS = 20
 PROBE_SHARE = 0.15  #: the size of the slice for which a search states what it could have shown
 
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 16
 _CROWDING_SHARE = 0.15
 _NEAR_TIE = 3.0
 
@@ -43,12 +44,30 @@ class Problem:
     failed: Array
     group: Array
     unit: Array
-    fixed: Array | None = None  #: where `failed` marks what a new model broke, what it fixed
+    #: Orders in which neighbouring groups may be alike without anyone saying so: each gives every row a place.
+    sequences: tuple[Array, ...] = ()
+    obscurity: Mapping[str, int] = field(default_factory=dict)  #: for each column, from `rivals.PLAIN` up
+    nearby: Mapping[str, Array] = field(default_factory=dict)  #: `failed` at other thresholds, by their words
+    #: A second test that a rule must pass. It gives a p-value for each feature that it speaks for.
+    control: Callable[[Rule], Mapping[str, float]] | None = None
 
     def take(self, rows: Array) -> "Problem":
-        columns = {name: column.take(rows) for name, column in self.columns.items()}
-        fixed = None if self.fixed is None else self.fixed[rows]
-        return Problem(self.target, columns, self.failed[rows], self.group[rows], self.unit[rows], fixed)
+        return replace(
+            self,
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+            failed=self.failed[rows],
+            group=self.group[rows],
+            unit=self.unit[rows],
+            sequences=tuple(places[rows] for places in self.sequences),
+            nearby={where: failed[rows] for where, failed in self.nearby.items()},
+        )
+
+    def doubts(self, rule: Rule) -> Mapping[str, float]:
+        return self.control(rule) if self.control else {}
+
+    def refused(self, rule: Rule) -> set[str]:
+        """The features on which the control does not bear a rule out."""
+        return {name for name, p_value in self.doubts(rule).items() if p_value > ALPHA}
 
 
 @dataclass(frozen=True)
@@ -68,7 +87,9 @@ class Finding:
     first: bool  #: no earlier finding was set aside, so `outside` is all other rows
     broad: tuple[str, ...]  #: features whose conditions alone hold for most rows
     goes_with: tuple[Condition, ...]
+    rivals: tuple[Rival, ...]  #: other features that win on resamples, or at a nearby threshold
     selected: Array = field(repr=False, compare=False)
+    compared: Array = field(repr=False, compare=False)  #: the rows of `outside`
     steps: tuple["Finding", ...] = ()  #: looser thresholds, within which failures are still more common
 
     def to_dict(self) -> dict[str, Any]:
@@ -86,6 +107,7 @@ class Finding:
             "odds_ratio": dict(zip(("value", "low", "high"), self.odds_ratio, strict=True)),
             "test": self.test,
             "goes_with": [asdict(condition) for condition in self.goes_with],
+            "rivals": [asdict(rival) for rival in self.rivals],
             "steps": [step.to_dict() for step in self.steps],
         }
 
@@ -119,8 +141,10 @@ def search(problem: Problem, budget: float = 1.0, seed: int = 0, workers: int = 
     left = np.lexsort((problem.unit, problem.group))
     findings: list[Finding] = []
     detectable, p_value = None, 0.0
+    refused: set[str] = set()
     for attempt in range(_MOST_ROUNDS):
-        rest = problem.take(left)
+        columns = {name: column for name, column in problem.columns.items() if name not in refused}
+        rest = replace(problem, columns=columns).take(left)
         if not rest.columns or not testable(rest.failed):
             break
         verdicts = [
@@ -131,11 +155,16 @@ def search(problem: Problem, budget: float = 1.0, seed: int = 0, workers: int = 
         if attempt == 0:
             bars = [each.bar(ALPHA * share) for each, share in verdicts if each.trial.name != "crowding"]
             detectable = _detectable(rest.failed, min(bars, default=np.inf))
-        picks = [pick for verdict, share in verdicts if (pick := _pick(verdict, share, rest, findings))]
+        picks = [pick for verdict, share in verdicts for pick in _picks(verdict, share, rest, findings, rng)]
+        upheld = [pick for pick in picks if not rest.refused(pick.rule)]
         if not picks:
             break
-        pick = max(picks, key=lambda pick: (pick.test == "within groups", pick.score))
-        p_value = max(p_value, pick.p_value)  # a later rule stands only if the earlier ones do
+        if not upheld:  # those features may hide a rule that the control would bear out
+            refused.update(*(rest.refused(pick.rule) for pick in picks))
+            continue
+        pick = max(upheld, key=lambda pick: (pick.test == "within groups", pick.score))
+        # A later rule stands only if the earlier ones do.
+        p_value = max(p_value, pick.p_value, *rest.doubts(pick.rule).values())
         finding = _describe(replace(pick, p_value=p_value), problem, left)
         parent = next((at for at, old in enumerate(findings) if _continues(pick.rule, old.conditions)), None)
         if parent is None:
@@ -149,9 +178,6 @@ def search(problem: Problem, budget: float = 1.0, seed: int = 0, workers: int = 
 
 def _trials(problem: Problem) -> Iterator[tuple[Trial, float]]:
     """The tests that this table needs, each with its share of the chance of a false finding."""
-    if problem.fixed is not None:
-        yield significance.swapping(problem.columns, problem.failed, problem.fixed, problem.group), 1.0
-        return
     layout = problem.failed, problem.group, problem.unit
     sizes = np.bincount(problem.group)
     share = 1.0
@@ -196,43 +222,62 @@ class _Pick:
     test: str
     score: float
     odds_ratio: tuple[float, float, float]
+    rivals: tuple[Rival, ...]
 
 
 def _continues(rule: Rule, earlier: Rule) -> bool:
-    """Whether two rules differ only in their thresholds."""
+    """Whether a rule only loosens an earlier one: by its thresholds, or by giving up a condition."""
 
     def form(conditions: Rule) -> set[object]:
         return {each if each.op == "==" else (each.feature, each.op) for each in conditions}
 
     band = len({condition.feature for condition in rule}) < len(rule)
-    return not band and form(rule) == form(earlier)
+    return not band and form(rule) <= form(earlier)
 
 
-def _pick(verdict: Verdict, share: float, rest: Problem, earlier: list[Finding]) -> _Pick | None:
-    """The trial's best rule that is significant and also large enough to matter."""
-    columns, outcome = verdict.trial.columns, verdict.trial.outcome
-    within = verdict.trial.name == "within groups"
+def _picks(
+    verdict: Verdict, share: float, rest: Problem, earlier: list[Finding], rng: np.random.Generator
+) -> Iterator[_Pick]:
+    """The trial's rules that are significant and large enough to matter, up to the first that the control upholds."""
+    trial = verdict.trial
+    within = trial.name == "within groups"
     clusters, strata = (rest.unit, rest.group) if within else (rest.group, np.zeros_like(rest.group))
-    for rule, kind, p_value in verdict.passing(ALPHA * share):
-        # What is left of a smooth effect belongs to its own feature, not to one that correlates with it.
-        needed = score(rule, columns, outcome) - verdict.margin(kind) - _NEAR_TIE
-        for old in earlier:
-            if len(old.conditions) == 1 and old.conditions[0].feature in columns:
-                step = refine(old.conditions, columns, outcome)
-                if score(step, columns, outcome) > max(needed, _NEAR_TIE):
-                    rule = step
-                    break
-        rule = _tidy(refine(rule, columns, outcome, settle=True), rest)
+
+    def matters(rule: Rule) -> bool:
+        ratio = odds_ratio(rest.failed, select(rule, rest.columns), clusters, strata)
+        return ratio[1] > LEAST_ODDS_RATIO and score(rule, rest.columns, rest.failed) > 0
+
+    for rule, kind, value in verdict.passing(ALPHA * share):
         inside = select(rule, rest.columns)
-        ratio = odds_ratio(rest.failed, inside, clusters, strata)
-        strength = score(rule, rest.columns, rest.failed)
-        # A slice of borderline rows changes much in both directions, and that is no loss.
-        lost = (
-            rest.fixed is None or change(rest.fixed[inside], rest.failed[inside], rest.group[inside]).p_worse <= ALPHA
-        )
-        if ratio[1] > LEAST_ODDS_RATIO and strength > 0 and lost:
-            return _Pick(rule, p_value / share, verdict.trial.name, strength, ratio)
-    return None
+        effects = (design_effect(rest.failed, inside, rest.group, places) for places in rest.sequences if not within)
+        p_value = verdict.p_value(kind, value / max(effects, default=1.0)) / share
+        if p_value > ALPHA:
+            continue
+        rule = _as_step(rule, verdict.margin(kind), trial, earlier)
+        rule = _tidy(refine(rule, trial.columns, trial.outcome, settle=True), rest)
+        if not matters(rule):
+            continue
+        rivals: tuple[Rival, ...] = ()
+        if upheld := not rest.refused(rule):
+            outcome = trial.outcome if within else rest.failed
+            contest = Contest(rule, rest.columns, rest.obscurity, outcome, clusters, rng, rest.refused)
+            rule = _tidy(next(filter(matters, contest.plainer()), rule), rest)
+            rivals = contest.rivals(rule, rest.nearby)
+        ratio = odds_ratio(rest.failed, select(rule, rest.columns), clusters, strata)
+        yield _Pick(rule, p_value, trial.name, score(rule, rest.columns, rest.failed), ratio, rivals)
+        if upheld:
+            return
+
+
+def _as_step(rule: Rule, margin: float, trial: Trial, earlier: list[Finding]) -> Rule:
+    """What is left of a smooth effect belongs to its own feature, not to one that correlates with it."""
+    needed = max(trial.score(rule) - margin - _NEAR_TIE, _NEAR_TIE)
+    for old in earlier:
+        if len(old.conditions) == 1 and old.conditions[0].feature in trial.columns:
+            step = refine(old.conditions, trial.columns, trial.outcome)
+            if trial.score(step) > needed:
+                return step
+    return rule
 
 
 def _tidy(rule: Rule, problem: Problem) -> Rule:
@@ -260,10 +305,12 @@ def _describe(pick: _Pick, problem: Problem, left: Array) -> Finding:
         odds_ratio=pick.odds_ratio,
         p_value=round(pick.p_value, 4),
         test=pick.test,
-        broad=tuple(each.feature for each in pick.rule if each.holds(problem.columns).mean() > 0.7),
+        broad=tuple(each.feature for each in pick.rule if each.holds(problem.columns).mean() > 0.5),
         first=len(left) == len(selected),
         goes_with=tuple(like.written(problem.columns) for like in lookalikes(pick.rule, problem.columns)[:4]),
+        rivals=pick.rivals,
         selected=selected,
+        compared=np.isin(np.arange(len(selected)), left) & ~selected,
     )
 
 

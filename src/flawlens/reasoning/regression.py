@@ -1,61 +1,149 @@
-"""Whether a new model is worse than the old: overall, on a class or on a slice, at 5% for all of them together."""
+"""Whether a new model is worse than the old: on a count, or on a slice, at 5% for all of them together."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from enum import StrEnum
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from flawlens.arrays import Array
-from flawlens.reasoning import findings
+from flawlens.gate import Check, Status
+from flawlens.reasoning import findings, significance
 from flawlens.reasoning.findings import ALPHA, LEAST_ODDS_RATIO, Finding, Problem, Search
-from flawlens.reasoning.rules import Columns, select
+from flawlens.reasoning.rules import Columns, Rule, select
 from flawlens.statistics.intervals import Rate, odds_ratio, rate
-from flawlens.statistics.paired import Change, change
+from flawlens.statistics.paired import Change, Direction, Paired, changes
+from flawlens.words import count, listing, percent
 
 #: The shares of the 5% chance that the gate fails a model that is just as good.
-SHARES = {"missed": 0.25, "not_correct": 0.1, "false_alarms": 0.15, "classes": 0.25, "slices": 0.25}
+COUNTS_SHARE, SLICES_SHARE = 0.7, 0.2
+#: Where every slice loses alike, the share of a 5% chance that one is still singled out.
+_UNEVEN_SHARE = 0.5
+_FEWEST_PARTS, _FEWEST_GROUPS = 20, 8
+#: A loss of this share of what the old model got right does not pass for want of a test: overall, and in a class.
+_LARGE_LOSS, _LARGE_CLASS_LOSS = 0.1, 0.5
 
-Pair = tuple[Array, Array]  #: the old model's failures and the new one's
+
+class Measure(StrEnum):
+    """What is counted. The values are the keys of summary.json."""
+
+    ESCAPES = "escapes"
+    FALSE_REJECTS = "false_rejects"
+    MISSED = "missed"
+    NOT_CORRECT = "not_correct"
+    FALSE_ALARMS = "false_alarms"
 
 
-@dataclass(frozen=True)
+_WORDS = {
+    Measure.ESCAPES: "escapes",
+    Measure.FALSE_REJECTS: "false rejects",
+    Measure.MISSED: "misses",
+    Measure.NOT_CORRECT: "defects missed or wrongly named",
+    Measure.FALSE_ALARMS: "false alarms",
+}
+
+
+class Count(NamedTuple):
+    """A measure, over all classes or in one."""
+
+    measure: Measure
+    label: str | None = None
+
+    def __str__(self) -> str:
+        return _WORDS[self.measure] + ("" if self.label is None else f" in class {self.label}")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Regression:
-    overall: dict[str, Change]
-    classes: dict[str, Change]  #: of the misses
+    changes: dict[Count, Change]
     slices: Search
+    groups: int  #: those in which either model finds a defect
+
+    def going(self, direction: Direction) -> list[Count]:
+        """The counts with this verdict. A class is named once."""
+        found = [name for name, change in self.changes.items() if change.verdict is direction]
+        named = {name.label for name in found if name.measure is Measure.MISSED}
+        return [name for name in found if name.measure is not Measure.NOT_CORRECT or name.label not in named]
 
     @property
     def worse(self) -> bool:
-        changes = [*self.overall.values(), *self.classes.values()]
-        return bool(self.slices.findings) or any(each.verdict == "worse" for each in changes)
+        return bool(self.slices.findings or self.going(Direction.WORSE))
+
+    def of(self, measure: Measure) -> dict[str, Change]:
+        """A measure's change in each class."""
+        return {label: change for (own, label), change in self.changes.items() if own is measure and label is not None}
+
+    @property
+    def overall(self) -> dict[str, Change]:
+        return {str(measure): change for (measure, label), change in self.changes.items() if label is None}
+
+    def checks(self) -> Iterator[Check]:
+        """What --fail-on-regression requires: no loss that is significant, and data that could have shown one."""
+        if self.worse:
+            worse = [self._moved(name) for name in self.going(Direction.WORSE)]
+            slices = ["one slice of the defects"] if self.slices.findings and not worse else []
+            yield Check("regression", Status.FAILED, f"The new model is worse on {listing(worse + slices)}.")
+            return
+        escapes = self.changes[Count(Measure.ESCAPES)]
+        still = f"Escapes could still be up to {percent(max(escapes.high, 0))} of bad parts higher."
+        yield Check("regression", Status.PASSED, f"No loss is significant. {still}")
+        if large := [self._moved(name) for name in self.changes if self._lost_much(name)]:
+            text = f"The new model loses much on {listing(large)}, and this data cannot show that to be chance."
+            yield Check("large_loss", Status.UNPROVEN, text)
+        if escapes.rows < _FEWEST_PARTS or self.groups < _FEWEST_GROUPS:
+            text = (
+                f"There are {count(escapes.rows, 'bad part')}, and defects are found in {count(self.groups, 'group')}. "
+                f"It takes {_FEWEST_PARTS} parts and {_FEWEST_GROUPS} groups for even a gross loss to show."
+            )
+            yield Check("data", Status.UNPROVEN, text)
+
+    def _moved(self, name: Count) -> str:
+        return f"{name} ({self.changes[name].old:,} to {self.changes[name].new:,})"
+
+    def _lost_much(self, name: Count) -> bool:
+        change, share = self.changes[name], _LARGE_LOSS if name.label is None else _LARGE_CLASS_LOSS
+        lost, right_before = change.new - change.old, change.rows - change.old
+        return name.measure is not Measure.FALSE_ALARMS and lost >= max(2, share * right_before)
 
 
-def examine(
-    defects: Problem,
-    labels: Array,
-    missed: Pair,
-    not_correct: Pair | None,
-    alarms: Pair,
-    image_group: Array,
-    seed: int,
-    workers: int,
-) -> Regression:
-    """`defects` gives the true defects' columns and groups. `alarms` counts each image's false alarms.
+def count_changes(counts: Mapping[Count, Paired], seed: int) -> dict[Count, Change]:
+    return changes({name: paired for name, paired in counts.items() if len(paired.group)}, ALPHA * COUNTS_SHARE, seed)
 
-    Slices are sought among the defects that either model finds, since the others cannot change.
+
+def examine(counts: Mapping[Count, Paired], defects: Problem, seed: int, workers: int) -> Regression:
+    """`defects` has the columns of the rows that `counts` holds for the misses."""
+    old, new, group = counts[Count(Measure.MISSED)]
+    return Regression(
+        changes=count_changes(counts, seed),
+        slices=_slices(defects, old, new, seed, workers),
+        groups=len(np.unique(group[~(old & new)])),
+    )
+
+
+def _slices(defects: Problem, old: Array, new: Array, seed: int, workers: int) -> Search:
+    """Among the defects that the old model finds, the slices where the new one misses more than in the rest.
+
+    Borderline defects change often in both directions, and that is no loss. So a slice must also pass a search in
+    which random groups swap the two models.
     """
-    rows = {
-        "missed": (missed, defects.group),
-        "not_correct": (not_correct, defects.group),
-        "false_alarms": (alarms, image_group),
-    }
-    overall = {name: change(*pair, group, ALPHA * SHARES[name]) for name, (pair, group) in rows.items() if pair}
-    names, (old, new) = sorted(set(labels.tolist())), missed
-    members = {name: labels == name for name in names if len(names) > 1}
-    alpha = ALPHA * SHARES["classes"] / len(names)
-    classes = {name: change(old[own], new[own], defects.group[own], alpha) for name, own in members.items()}
-    problem = replace(defects, target="newly_missed", failed=new & ~old, fixed=old & ~new).take(~(old & new))
-    return Regression(overall, classes, findings.search(problem, SHARES["slices"], seed, workers))
+    either = defects.take(changeable := ~(old & new))
+    lost, fixed = (new & ~old)[changeable], (old & ~new)[changeable]
+
+    @cache
+    def swaps() -> significance.Verdict | None:
+        trial = significance.swapping(either.columns, lost, fixed, either.group)
+        return significance.judge(trial, ALPHA * SLICES_SHARE, np.random.default_rng(seed), workers, every_pair=True)
+
+    def control(rule: Rule) -> dict[str, float]:
+        verdict, inside = swaps(), select(rule, either.columns)
+        net_loss = lost[inside].sum() > fixed[inside].sum()
+        p_value = verdict.p_value_of(rule) / SLICES_SHARE if verdict and net_loss else 1.0
+        return {condition.feature: p_value for condition in rule}
+
+    problem = replace(defects, target="newly_missed", failed=new, control=control).take(~old)
+    return findings.search(problem, _UNEVEN_SHARE, seed, workers)
 
 
 @dataclass(frozen=True)

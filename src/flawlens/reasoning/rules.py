@@ -67,12 +67,17 @@ class Condition:
 Rule: TypeAlias = tuple[Condition, ...]
 
 
+def by_feature(rule: Rule) -> dict[str, Rule]:
+    """A rule's conditions by their feature: a band's two stay together."""
+    return {each.feature: tuple(other for other in rule if other.feature == each.feature) for each in rule}
+
+
 def select(rule: Rule, columns: Columns) -> Array:
     """True for the rows that meet every condition."""
     return np.asarray(np.all([condition.holds(columns) for condition in rule], axis=0))
 
 
-def likelihood_ratio(failures: Array | float, rows: Array | float, total: float, size: float) -> Array:
+def likelihood_ratio(failures: Array | float, rows: Array | float, total: Array | float, size: Array | float) -> Array:
     """Log likelihood ratio of two binomial rates against one; 0 unless the rate inside is the higher."""
 
     def fit(events: Array | float, trials: Array | float) -> Array:
@@ -122,6 +127,25 @@ def refine(rule: Rule, columns: Columns, outcome: Array, *, settle: bool = False
             value = float(values[scores.argmax()])
         rule = (*rule[:place], replace(rule[place], value=value), *rule[place + 1 :])
     return rule
+
+
+def best_on(name: str, given: Rule, columns: Columns, outcome: Array) -> list[Rule]:
+    """The `given` conditions with one more on a column: its best category, or its best threshold on each side."""
+    column = columns[name]
+    if column.levels is None:
+        sides = [(*given, Condition(name, "<=", 0.0)), (*given, Condition(name, ">", 0.0))]
+        profiles = [_profile(rule, len(given), columns, outcome) for rule in sides]
+        return [
+            (*given, replace(rule[-1], value=float(values[scores.argmax()])))
+            for rule, (values, scores) in zip(sides, profiles, strict=True)
+            if scores.max(initial=0) > 0
+        ]
+    among = ~np.isnan(column.values) & (select(given, columns) if given else True)
+    level = column.values[among].astype(np.int64)
+    rows = np.bincount(level)
+    scores = likelihood_ratio(np.bincount(level, outcome[among]), rows, outcome.sum(), len(outcome))
+    scores[rows < (FEWEST_ROWS if given else FEWEST_IN_CATEGORY)] = 0
+    return [(*given, Condition(name, "==", column.levels[scores.argmax()]))] if scores.max(initial=0) > 0 else []
 
 
 def _roundest(low: float, high: float) -> float:

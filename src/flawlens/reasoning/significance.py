@@ -1,13 +1,13 @@
 """Permutation tests that account for the whole search, and the choice of the rule to report."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from flawlens.arrays import Array, starts
 from flawlens.parallel import each
-from flawlens.reasoning.rules import Column, Columns, Rule, refine, score, select
+from flawlens.reasoning.rules import Column, Columns, Rule, likelihood_ratio, refine, score, select
 from flawlens.reasoning.scan import LANES, Family, lanes
 from flawlens.statistics import shuffles
 
@@ -18,6 +18,7 @@ _MOST_ROWS_TO_PROPOSE = 20_000
 _STEPS = 8  # a failure's weight, where outcomes are not whole numbers
 _TRIM_PENALTY = 4.0
 _SIMPLE = ("threshold", "category")
+ONE_FEATURE = (*_SIMPLE, "band")  #: the kinds of rule that need only one column
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,12 @@ class Trial:
     @property
     def outcome(self) -> Array:
         return self.observed / self.scale
+
+    def score(self, rule: Rule) -> float:
+        """A rule's score, as the scan gives it."""
+        inside = select(rule, self.columns)
+        total = self.outcome.sum() if self.total is None else self.total
+        return float(likelihood_ratio(self.outcome[inside].sum(), inside.sum(), total, len(inside)))
 
 
 def across_groups(columns: Columns, failed: Array, group: Array, unit: Array) -> Trial:
@@ -98,6 +105,12 @@ def swapping(columns: Columns, worse: Array, better: Array, group: Array) -> Tri
     return Trial("swapping the models", columns, (*_SIMPLE, "band", "pair"), worse, shuffled, 1, group, total)
 
 
+def against_decoys(columns: Columns, real: Array, group: Array) -> Trial:
+    """For rows that each have a decoy: in a shuffle each group keeps the two or swaps them."""
+    trial = swapping(columns, real, ~real, group)
+    return replace(trial, name="against decoys", kinds=ONE_FEATURE, total=None)
+
+
 def _side_by_side(observed: Array, shuffled: Array) -> Array:
     """Outcomes side by side, in the narrowest integers that hold their sums."""
     small = max(np.abs(observed).sum(), np.abs(shuffled).sum(axis=-1).max()) < 2**15
@@ -137,6 +150,15 @@ class Verdict:
         own = self._surprise(self.kinds.index(kind), np.array(round(value, 7)))
         return float(1 + np.count_nonzero(best >= own)) / len(self.maxima)
 
+    def p_value_of(self, rule: Rule) -> float:
+        """The same for a rule that was found elsewhere."""
+        if len(rule) == 1:
+            category = self.trial.columns[rule[0].feature].levels is not None or rule[0].value is None
+            kind = "category" if category else "threshold" if rule[0].op != "==" else "band"
+        else:
+            kind = "band" if rule[0].feature == rule[1].feature else "pair"
+        return self.p_value(kind, self.trial.score(rule)) if kind in self.kinds else 1.0
+
     def bar(self, alpha: float) -> float:
         """About the score that a rule of one condition needs to pass."""
         return float(np.quantile(self.maxima[1:, 0], 1 - alpha / min(3, len(self.kinds))))
@@ -151,18 +173,18 @@ class Verdict:
         return max(2.0, float(np.quantile(gains, 0.9)))
 
     def passing(self, alpha: float) -> Iterator[tuple[Rule, str, float]]:
-        """The rules that pass, each with its kind and p-value, in order of preference."""
+        """The rules that pass, each with its kind and the score that passed, in order of preference."""
         columns, outcome = self.trial.columns, self.trial.outcome
         ranked, reserves = [], []
         for kind, value in zip(self.kinds, self.maxima[0].tolist(), strict=True):
-            if not self.leaders[kind] or (p_value := self.p_value(kind, value)) > alpha:
+            if not self.leaders[kind] or self.p_value(kind, value) > alpha:
                 continue
             refined = [refine(rule, columns, outcome) for rule in self.leaders[kind]]
             best = max(refined, key=lambda rule: score(rule, columns, outcome))
             # A category has no threshold to tune, so it wins a near tie.
             merit = score(best, columns, outcome) - self.margin(kind) + 2 * (kind == "category")
-            ranked.append((merit, best, kind, p_value))
-            if kind in _SIMPLE and self.trial.total is None:
+            ranked.append((merit, best, kind, value))
+            if kind in _SIMPLE:
                 reserves += [(rule, kind) for rule in self.leaders[kind][1:]]
         plain = [select(rule, columns) for _, rule, kind, _ in ranked if kind in _SIMPLE]
 
@@ -172,11 +194,11 @@ class Verdict:
             trims = entry[2] not in _SIMPLE and any((rows & own).sum() >= 0.75 * (rows | own).sum() for own in plain)
             return _TRIM_PENALTY * trims - entry[0]
 
-        for _, rule, kind, p_value in sorted(ranked, key=preference):
-            yield rule, kind, p_value
+        for _, rule, kind, value in sorted(ranked, key=preference):
+            yield rule, kind, value
         for rule, kind in reserves:
-            if (p_value := self.p_value(kind, score(rule, columns, outcome))) <= alpha:
-                yield refine(rule, columns, outcome), kind, p_value
+            if self.p_value(kind, value := score(rule, columns, outcome)) <= alpha:
+                yield refine(rule, columns, outcome), kind, value
 
 
 def _propose_pair(trial: Trial, rng: np.random.Generator) -> tuple[list[Rule], Family]:
@@ -199,13 +221,15 @@ def _propose_pair(trial: Trial, rng: np.random.Generator) -> tuple[list[Rule], F
     return rules, family
 
 
-def judge(trial: Trial, alpha: float, rng: np.random.Generator, workers: int) -> Verdict | None:
+def judge(
+    trial: Trial, alpha: float, rng: np.random.Generator, workers: int, every_pair: bool = False
+) -> Verdict | None:
     """Search the real outcome and its shuffles alike; None if the columns offer no rule.
 
     When the first shuffles already beat the real outcome often, the others are skipped. That can only
-    withhold a finding, never make one.
+    withhold a finding, never make one. A large table tests one proposed pair, unless `every_pair` is needed.
     """
-    split = "pair" in trial.kinds and len(trial.observed) > _MOST_ROWS_FOR_PAIRS
+    split = "pair" in trial.kinds and len(trial.observed) > _MOST_ROWS_FOR_PAIRS and not every_pair
     families = [Family(kind, trial.columns) for kind in trial.kinds if not (split and kind == "pair")]
     proposed: dict[str, list[Rule]] = {}
     if split:

@@ -6,7 +6,7 @@ from typing import Any
 
 from flawlens.catalogue import FEATURES, Side
 from flawlens.reasoning.findings import FEW_GROUPS, PROBE_SHARE, Finding, Search, testable
-from flawlens.reasoning.rules import Condition, Rule
+from flawlens.reasoning.rules import Condition, Rule, by_feature
 from flawlens.statistics.intervals import Rate
 from flawlens.words import count, listing, number, percent, sentence
 
@@ -14,6 +14,8 @@ CLASS_COLUMNS = ("label", "predicted_label")
 
 _FEW_FAILURES = 15
 _LEADS = ("of", "with", "where")
+_ABSENT = {"nearest_distance": "other one in the image", "orientation": "long axis"}
+_HUES = {0: "red", 30: "orange", 60: "yellow", 120: "green", 180: "cyan", 230: "blue", 300: "magenta", 360: "red"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Voice:
     failures: str
     ours: bool = True  #: columns of the catalogue's names are the catalogue's
     mm_per_pixel: float | None = None
+    two_level: bool = False  #: the images are black and white, so brightness tells of the pattern and not the light
+    scored: bool = True  #: the predictions have confidences
 
     def scale(self, name: str) -> tuple[float, str]:
         return FEATURES[name].scale(self.mm_per_pixel) if self.ours and name in FEATURES else (1.0, "")
@@ -36,19 +40,18 @@ VOICES = {
     "misclassified": Voice("Wrong class", "found defect", "get the wrong class", "wrong classes"),
     "poorly_outlined": Voice("Poor outlines", "found defect", "are poorly outlined", "poor outlines"),
     "false_alarm": Voice("False alarms", "prediction", "are false alarms", "false alarms"),
-    "newly_missed": Voice("Where the new model is worse", "defect", "newly escape", "new escapes"),
+    "newly_missed": Voice("Where the new model is worse", "defect", "are newly missed", "new misses"),
 }
 
 
-def by_feature(rule: Rule) -> dict[str, Rule]:
-    """A rule's conditions by their feature: a band's two stay together."""
-    return {each.feature: tuple(other for other in rule if other.feature == each.feature) for each in rule}
-
-
-def side(conditions: Rule) -> Side | None:
+def side(conditions: Rule, voice: Voice) -> Side | None:
     """The end of a characteristic that its one threshold selects."""
-    feature, op = FEATURES.get(conditions[0].feature), conditions[0].op
-    return None if feature is None or len(conditions) > 1 or op == "==" else feature.low if op == "<=" else feature.high
+    name, op = conditions[0].feature, conditions[0].op
+    if voice.two_level and "brightness" in name:
+        return Side(advice="pattern")
+    if name not in FEATURES or len(conditions) > 1 or op == "==":
+        return None
+    return FEATURES[name].low if op == "<=" else FEATURES[name].high
 
 
 def title(name: str, voice: Voice) -> str:
@@ -79,12 +82,33 @@ def _extent(conditions: Rule, factor: float, unit: str) -> str:
     return " and ".join(lead + values[op] for op, lead in leads.items() if op in values)
 
 
+def _signed_contrast(limit: float, op: str) -> str:
+    """A side that takes in both darker and brighter defects names both."""
+    if not limit:
+        return "a tone brighter than the surface" if op == ">" else "a tone no brighter than the surface"
+    levels, tone = f"{number(abs(limit))} grey levels", "darker" if limit < 0 else "brighter"
+    if (limit < 0) == (op == "<="):
+        return f"a tone {'at least' if limit < 0 else 'over'} {levels} {tone} than the surface"
+    return f"a tone {'brighter' if limit < 0 else 'darker'} than the surface or up to {levels} {tone}"
+
+
+def _arc(conditions: Rule) -> str:
+    """`from 340° to 20° (red)`: a range of hues, whichever column it was cut from."""
+    start = -180.0 if conditions[0].feature.endswith("from_red") else 0.0
+    limits = {">": start, "<=": start + 360} | {each.op: float(each.value or 0) for each in conditions}
+    low, high = limits[">"], limits["<="]
+    arc = f"from {number(low % 360)}° to {number(high % 360 or 360)}°"
+    if high - low > 70:
+        return f"{arc} (through red)" if low < 0 < high else arc
+    return f"{arc} ({_HUES[min(_HUES, key=lambda hue: abs(hue - (low + high) / 2 % 360))]})"
+
+
 def clause(conditions: Rule, voice: Voice) -> tuple[str, str]:
     """The conditions on one feature, after the word that leads them in: (`with`, `area up to 80 px`)."""
     name, value = conditions[0].feature, conditions[0].value
     feature = FEATURES.get(name) if voice.ours else None
     if value is None:
-        absent = "other one in the image" if name == "nearest_distance" else feature and feature.title
+        absent = _ABSENT.get(name, feature and feature.title)
         return ("with", f"no {absent}") if feature else ("where", f"{name} has no value")
     if voice.ours and name in CLASS_COLUMNS:
         return "of", f"class {value}"
@@ -93,10 +117,9 @@ def clause(conditions: Rule, voice: Voice) -> tuple[str, str]:
         reach = f"within {number(100 * factor)}{unit}" if float(value) < 1 else "in the image"
         return "with", f"{'another' if conditions[0].op == '<=' else 'no other'} one {reach}"
     if feature and name == "contrast" and len(conditions) == 1 and conditions[0].op != "==":
-        darker = float(value) < 0 or (value == 0 and conditions[0].op == "<=")
-        reach = "no more than" if darker == (conditions[0].op == ">") else "at least" if darker else "over"
-        place = "below" if darker else "above"
-        return "with", f"brightness {reach} {number(abs(float(value)))}{feature.unit} {place} the background"
+        return "with", _signed_contrast(float(value), conditions[0].op)
+    if feature and name.endswith(("hue_mean", "hue_from_red")) and conditions[0].op != "==":
+        return "with", f"{feature.title} {_arc(conditions)}"
     if feature is None:
         return "where", f"{name} is {_extent(conditions, 1, '')}"
     return "with", f"{feature.title} {_extent(conditions, *voice.scale(name))}"
@@ -112,7 +135,7 @@ def clauses(rule: Rule, voice: Voice) -> str:
 def subject(rule: Rule, voice: Voice, broad: Collection[str] = ()) -> str:
     """`faint, small defects (contrast up to 9 grey levels, area up to 80 px)`. `broad` features get no adjective."""
     measured = [part for part in by_feature(rule).values() if clause(part, voice)[0] == "with"]
-    ends = [side(part) for part in measured if part[0].feature not in broad]
+    ends = [side(part, voice) for part in measured if part[0].feature not in broad]
     adjectives = ", ".join(dict.fromkeys(end.adjective for end in ends if end and end.adjective))
     noun = voice.noun.removeprefix("found ") + "s"
     if not adjectives:
@@ -151,6 +174,13 @@ def remarks(finding: Finding, voice: Voice) -> list[str]:
     if finding.goes_with:
         others = listing(clauses((condition,), voice) for condition in finding.goes_with)
         lines.append(f"Goes with: nearly the same {voice.noun}s are those {others}. Any of these could be the cause.")
+    if resampled := [rival for rival in finding.rivals if rival.share]:
+        others = "; ".join(
+            f"those {clauses(rival.conditions, voice)}, in {percent(rival.share)}" for rival in resampled
+        )
+        lines.append(f"On resamples of these groups another feature would win: {others}.")
+    for rival in (rival for rival in finding.rivals if rival.at):
+        lines.append(f"At {listing(rival.at)} another feature would win: those {clauses(rival.conditions, voice)}.")
     if finding.test == "within groups":
         lines.append("It holds inside the groups, each compared with its own rate.")
     if finding.groups < 5 and finding.groups < finding.inside.events:
@@ -162,8 +192,12 @@ def reach(search: Search, voice: Voice) -> str:
     """What a search that found nothing, or nothing more, could have shown."""
     overall = search.overall
     basis = f"{overall.events:,} of {count(overall.rows, voice.noun)}"
+    if not overall.rows:
+        return f"There are no {voice.noun}s, so there is nothing to explain."
     if not overall.events:
         return f"None among {count(overall.rows, voice.noun)}, so there is nothing to explain."
+    if overall.events == overall.rows:
+        return f"All {count(overall.rows, voice.noun)} {voice.verb}, so there is nothing to compare them with."
     if not testable(search.problem.failed):
         return f"With {basis}, there is too little to compare for any test."
     text = "No further pattern passed the test." if search.findings else f"No pattern found ({basis})."

@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from flawlens.arrays import Array
 from flawlens.quality.detection_curve import Curve
-from flawlens.quality.parts import SignOff
+from flawlens.quality.parts import Point
 from flawlens.reasoning.evidence import Profile
 from flawlens.report import svg
 from flawlens.statistics.intervals import Rate
@@ -92,19 +92,20 @@ def _plot(
     return y, parts
 
 
-def trade_off(result: SignOff) -> Markup:
-    """Escapes and false rejects, each with its upper bound, as the threshold moves."""
-    limits = [point.threshold or 0.0 for point in result.curve]
+def trade_off(curve: Sequence[Point], used: float | None, chosen: Point | None) -> Markup:
+    """Escapes without luck and false rejects, each with its upper bound, as the threshold moves."""
+    limits = [point.threshold or 0.0 for point in curve]
     x = svg.axis(limits[0], limits[-1], 50, 520)
     y, parts = _plot(x, np.linspace(limits[0], limits[-1], 5).tolist(), "Confidence threshold")
-    for name, kind in (("false_rejects", "line dark"), ("escapes", "line hot")):
-        if (rates := [getattr(point, name) for point in result.curve])[0].rows:
+    for name, kind in (("false_rejects", "line dark"), ("escapes_without_luck", "line hot")):
+        if (rates := [getattr(point, name) for point in curve])[0].rows:
             parts.append(svg.path(map(x, limits), (y(rate.value) for rate in rates), kind))
             parts.append(svg.path(map(x, limits), (y(rate.high) for rate in rates), f"{kind} bound"))
-    for label, point, height in (("stated", result.point, 4), ("chosen", result.chosen, 26)):
-        if point and point.threshold is not None and limits[0] <= point.threshold <= limits[-1]:
-            at = x(point.threshold)
-            parts += [svg.line(at, height + 4, at, 212, "reference"), svg.text(at, height, label, "middle")]
+    marks = {used: ("at", 4), chosen.threshold if chosen else None: ("meets the limits:", 26)}
+    for threshold, (label, height) in marks.items():
+        if threshold is not None and limits[0] <= threshold <= limits[-1]:
+            at, text = x(threshold), f"{label} {number(threshold, 3)}"
+            parts += [svg.line(at, height + 4, at, 212, "reference"), svg.text(at, height, text, "middle")]
     return svg.chart(530, 254, "Escapes and false rejects by threshold", parts)
 
 

@@ -8,6 +8,7 @@ import jinja2
 from flawlens import words
 from flawlens.catalogue import FEATURES
 from flawlens.reasoning import wording
+from flawlens.reasoning.rules import by_feature
 from flawlens.report import charts
 from flawlens.version import __version__
 
@@ -30,6 +31,7 @@ def _environment() -> jinja2.Environment:
         words.number,
         words.percent,
         words.rough,
+        words.rounded_down,
         words.sentence,
         wording.interval,
     )
@@ -39,6 +41,7 @@ def _environment() -> jinja2.Environment:
         "charts": charts,
         "wording": wording,
         "features": FEATURES,
+        "by_feature": by_feature,
         "version": __version__,
     }
     environment.globals["asset"] = lambda name: (_TEMPLATES / name).read_text(encoding="utf-8")

@@ -29,12 +29,23 @@ _TABLE = (
     "detail",
     "iou",
     "confidence",
-    "finding",
+    "dropped_confidence",
+    "findings",
     "size",
     "contrast",
 )
 
-_COMPARED = ("image", "label", "change", "outcome", "candidate_outcome", "confidence", "candidate_confidence", "size")
+_COMPARED = (
+    "image",
+    "label",
+    "change",
+    "outcome",
+    "candidate_outcome",
+    "confidence",
+    "candidate_confidence",
+    "size",
+    "findings",
+)
 _CHANGED = 6
 
 Key = tuple[int, int, bool]  #: a sample, a region of it, and whether that is a true one
@@ -111,7 +122,7 @@ class Gallery:
 def changed(
     table: pl.DataFrame, old: Gallery, new: Gallery
 ) -> dict[str, list[tuple[dict[str, Any], Picture, Picture]]]:
-    """Some defects that newly escape and some that were fixed, from different groups, as each model saw them."""
+    """Some defects that are newly missed and some that were fixed, from different groups, as each model saw them."""
     shown = {}
     for kind in ("newly_missed", "fixed"):
         rows = table.filter(change=kind).sort(pl.int_range(pl.len()).over("group"), maintain_order=True).head(_CHANGED)

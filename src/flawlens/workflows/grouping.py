@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,10 @@ from flawlens.formats import metadata
 from flawlens.formats.tables import Table
 from flawlens.reasoning import candidates
 from flawlens.statistics import groups
-from flawlens.words import count
+from flawlens.words import count, natural
+from flawlens.workflows.table_roles import repeats_column
+
+_LARGE = 16  # images in a group that is a lot, and not the shots of one thing
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,24 @@ class Images:
     part: Array
     parts_by: str | None
 
+    @cached_property
+    def repeats(self) -> Array:
+        """The groups, with a large one cut into its units."""
+        large = np.bincount(self.group)[self.group] > _LARGE
+        return nested(self.group, np.where(large, self.unit, 0))
+
+    @cached_property
+    def sequences(self) -> tuple[Array, ...]:
+        return name_orders(self.table["image"].to_list())
+
+
+def name_orders(names: list[str]) -> tuple[Array, ...]:
+    """Each image's place in the orders in which they may have been taken: by name, and by their last number."""
+    keys = [natural(name) for name in names]
+    by_name = sorted(range(len(keys)), key=keys.__getitem__)
+    by_number = sorted(by_name, key=lambda at: keys[at][-2:-1])
+    return tuple(np.argsort(order) for order in (by_name, by_number))
+
 
 def describe(
     names: list[str],
@@ -36,32 +58,36 @@ def describe(
     find_repeats: Callable[[], Array],
     account: Account,
     told: bool = True,
+    guess: bool = False,
 ) -> Images:
     """Join the metadata, and group the images `by` one of its columns, or else as `find_repeats` numbers them.
 
-    Groups that play no part need not be `told` to the user.
+    Groups that play no part need not be `told` to the user. To `guess` is to take a column that numbers repeats.
     """
     table = pl.DataFrame({"image": names})
     if given:
         table = table.hstack(metadata.join(given, names, account))
     parts_by = column_of(given, table, parts, "--part")
     column = column_of(given, table, by, "--group") or parts_by
+    guessed = repeats_column(table.drop("image")) if guess and not column else None
+    column = column or guessed
     unit: Array = np.arange(len(names))
     group, part = [candidates.codes(table[name]) if name else unit for name in (column, parts_by)]
     titles = table[column].cast(pl.String) if column else pl.Series([None] * len(names), dtype=pl.String)
     sizes = np.bincount(group)
-    if titles.has_nulls() or sizes.max() > 16:
+    if titles.has_nulls() or sizes.max() > _LARGE:
         repeats = find_repeats()
         unknown = titles.is_null().to_numpy()
         group = np.unique(np.where(unknown, len(names) + repeats, group), return_inverse=True)[1]
-        unit = np.where(~unknown & (np.bincount(group)[group] > 16), len(names) + repeats, unit)
+        unit = np.where(~unknown & (np.bincount(group)[group] > _LARGE), len(names) + repeats, unit)
         unit = nested(group, unit)
         titles = titles.fill_null(table["image"].gather(np.unique(group, return_index=True)[1][group]))
     if parts_by:  # a part's images belong together, whatever their groups
         first = np.unique(part, return_index=True)[1][part]
         group = groups.connect(int(group.max()) + 1, np.column_stack([group, group[first]]))[group]
         titles = titles.gather(np.unique(group, return_index=True)[1][group])
-    how = f"by {by or parts}" if column else "by likeness of names, pixels and labels (--group overrides)"
+    how = f"by {by or parts or guessed}" if column else "by likeness of names, pixels and labels"
+    how += "" if by or parts else " (--group overrides)"
     if told:
         account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, {how}.")
     return Images(table.insert_column(1, titles.alias("group")), group, unit, column, part, parts_by)

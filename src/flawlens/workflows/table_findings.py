@@ -10,8 +10,8 @@ import polars as pl
 
 from flawlens import arguments
 from flawlens.account import Account
-from flawlens.arrays import nested
-from flawlens.catalogue import FEATURES, OUTCOME_COLUMNS, PLACE_COLUMNS, VERDICT_COLUMNS
+from flawlens.arrays import Array, nested
+from flawlens.catalogue import FEATURES, OUTCOME_COLUMNS, PAPER_FEATURES, PLACE_COLUMNS, VERDICT_COLUMNS
 from flawlens.errors import InputError
 from flawlens.formats import metadata as image_metadata
 from flawlens.formats.labels import Options
@@ -21,9 +21,12 @@ from flawlens.reasoning import candidates, evidence, wording
 from flawlens.reasoning.evidence import Case
 from flawlens.reasoning.findings import Finding, Problem, Search, search
 from flawlens.words import count, percent
-from flawlens.workflows.detection import diagnosis
+from flawlens.workflows.detection import causes, diagnosis
+from flawlens.workflows.grouping import name_orders
 from flawlens.workflows.result import Result
-from flawlens.workflows.table_roles import failed_rows, group_columns
+from flawlens.workflows.table_roles import failed_rows, group_columns, repeats_column
+
+_BUDGET = 0.8  # groups that were guessed are never quite right, so some of the 5% is held back
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,26 +100,40 @@ def build(
         given = [name for name in table.frame.columns if name in VERDICT_COLUMNS or name.startswith("score_")]
         left_out |= {name: "it follows from the outcome" for name in given if name != target}
 
-    ours = {"image", "label", *FEATURES} <= set(table.frame.columns)
+    ours = {"image", "label", "contrast_magnitude", "clipped_share", *PAPER_FEATURES} <= set(table.frame.columns)
     frame, failed = table.frame, failed_rows(table, target, failure, diagnosis.TARGETS)
     voice = wording.Voice(target, "row", "fail" if failure is None else f"have {target} {failure}", "failures", ours)
+    obscurity = causes.obscurity(frame) if ours else {}
     if ours:
         left_out |= dict.fromkeys(PLACE_COLUMNS, "the characteristics describe place and size")
         if "outcome" in frame:
             frame, failed, voice = _own_rows(
                 table, failed, str(failure) if target == "outcome" else "", voice, left_out
             )
+        voice = causes.fitted(voice, frame)
+        of_predictions = "outcome" in frame and "detail" not in frame
+        supported = causes.characteristics(frame, of_predictions)
+        if of_predictions:
+            supported = [name for name in supported if name in causes.OWN_SIZE]
+            account.add(
+                "Of a prediction's characteristics only its size is tried. The others need the images: explain."
+            )
+        frame = frame.drop(FEATURES.keys() - {*supported, target, group}, strict=False)
     if failed.has_nulls():
         account.add(f"{count(failed.null_count(), 'row')} with no value for {target}: left out.", warning=True)
         frame, failed = frame.filter(failed.is_not_null()), failed.drop_nulls()
     outcome = failed.to_numpy().astype(bool)
 
     by, inner = group_columns(Table(frame, table.where, []), group, {target, *left_out})
+    guessed = None if by else repeats_column(frame.drop(target, *left_out, strict=False))
+    by = by or guessed
     groups = candidates.codes(frame[by]) if by else np.arange(len(frame))
     units = nested(groups, candidates.codes(frame[inner])) if inner else np.arange(len(frame))
     how = f"by {by}" if by else "one each: rows are taken as independent (--group names those that fail together)"
     account.add(f"The rows form {count(len(np.unique(groups)), 'group')}, {how}.")
     names = [name for name in frame.columns if name not in {target, by, inner, *left_out}]
+    if guessed and frame[guessed].dtype != pl.String:  # the things' own order can still be a cause
+        names.append(guessed)
     columns, unusable = candidates.choose(frame, names, len(np.unique(groups)))
     left_out |= unusable
     for name, column in columns.items():
@@ -130,9 +147,12 @@ def build(
     columns = {name: column for name, column in columns.items() if name not in left_out}
     if not columns and not left_out and outcome.any():
         raise InputError(f"{table.where}: no column that varies is left to explain {target} with.")
-    found = search(Problem(target, columns, outcome, groups, units), seed=seed, workers=threads(workers))
-    colour = not ours or diagnosis.has_colour(frame)
-    cases = evidence.cases(found, voice, colour=colour)
+    sequences: tuple[Array, ...] = (np.arange(len(frame)),)
+    if frame.schema.get("image") == pl.String:
+        sequences += name_orders(frame["image"].fill_null("").to_list())
+    problem = Problem(target, columns, outcome, groups, units, sequences, obscurity)
+    found = search(problem, _BUDGET, seed, threads(workers))
+    cases = evidence.cases(found, voice)
     return TableFindings(Path(table.where).name, found, voice, cases, left_out, account, seed)
 
 

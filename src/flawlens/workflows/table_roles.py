@@ -1,7 +1,9 @@
 """What the columns of a user's table stand for: which rows fail, and which belong together."""
 
+import re
 from collections.abc import Container
 
+import numpy as np
 import polars as pl
 
 from flawlens.errors import InputError
@@ -9,6 +11,11 @@ from flawlens.formats.tables import Table
 from flawlens.words import listing
 
 _FEWEST_THINGS, _MOST_ROWS_EACH = 30, 12
+_THING = re.compile(
+    r"(part|serial|sn|piece|specimen|sample|item|unit)[ _-]?(id|no|nr|number|serial)?\.?", re.IGNORECASE
+)
+_FEWEST_REPEATED = 10
+_MOST_ROWS_TO_JUDGE = 20_000
 
 
 def failed_rows(table: Table, target: str, failure: object, known: Container[str] = ()) -> pl.Series:
@@ -40,14 +47,8 @@ def group_columns(table: Table, asked: str | None, taken: set[str]) -> tuple[str
     named = [
         name for wanted in ("group", "image") for name in frame.columns if name.lower() == wanted and name not in taken
     ]
-    things = sorted(
-        (column.n_unique(), column.name)
-        for column in frame
-        if column.name not in taken
-        and column.dtype == pl.String
-        and max(_FEWEST_THINGS, len(frame) / _MOST_ROWS_EACH) <= column.n_unique() < 0.9 * column.count()
-    )
-    levels = [*named, *(name for _, name in things)]
+    things = [name for name in _text_things(frame) if name not in taken]
+    levels = [*named, *things]
     by = table.column(asked, "--group") if asked else next(iter(levels), None)
     if by and asked and not frame[by].count():
         raise InputError(f"{table.where}: --group {asked} is empty.")
@@ -59,3 +60,41 @@ def group_columns(table: Table, asked: str | None, taken: set[str]) -> tuple[str
         and frame[by].n_unique() < frame.select(by, name).n_unique() <= 1.05 * frame[name].n_unique()
     )
     return by, next(inside, None)
+
+
+def repeats_column(frame: pl.DataFrame) -> str | None:
+    """The column whose values, as text or as whole numbers, each stand for one thing that has several rows.
+
+    It is known by its name, by having many values with few rows each, or by the other columns: rows with one value
+    are alike, and those with the next value are not. A setting or a measurement has no such jumps.
+    """
+    found = _text_things(frame)
+    for column in frame:
+        whole = column.dtype.is_integer() or (column.dtype.is_float() and (column == column.round()).all())
+        if not (whole or column.dtype in (pl.String, pl.Date, pl.Datetime)):
+            continue
+        if _FEWEST_REPEATED <= (values := column.n_unique()) < 0.9 * column.count():
+            needed = 1.5 if values >= 2 * _FEWEST_REPEATED else 4.0
+            if _THING.fullmatch(column.name.removeprefix("meta_")) or _jump(frame, column.name) >= needed:
+                found.append(column.name)
+    return min(found, key=lambda name: frame[name].n_unique(), default=None)
+
+
+def _text_things(frame: pl.DataFrame) -> list[str]:
+    """Text with many values and few rows each, such as serial numbers; the coarsest first."""
+    fewest = max(_FEWEST_THINGS, len(frame) / _MOST_ROWS_EACH)
+    texts = sorted((column.n_unique(), column.name) for column in frame if column.dtype == pl.String)
+    return [name for values, name in texts if fewest <= values < 0.9 * frame[name].count()]
+
+
+def _jump(frame: pl.DataFrame, name: str) -> float:
+    """How much more the measurements differ between neighbouring values of a column than within one."""
+    measured = [other for other, kind in frame.schema.items() if kind.is_float() and other != name]
+    if not measured:
+        return 1.0
+    rows = frame.select(name, *measured).sample(min(len(frame), _MOST_ROWS_TO_JUDGE), shuffle=True, seed=0)
+    rows = rows.drop_nulls(name).sort(name, maintain_order=True)
+    ranks = rows.select(pl.selectors.by_name(measured).rank()).to_numpy()
+    steps = np.nansum(np.square(np.diff(ranks, axis=0)), axis=1)
+    same = (rows[name][1:] == rows[name][:-1]).to_numpy()
+    return float(steps[~same].mean() / max(steps[same].mean(), 1.0)) if 0 < same.sum() < len(same) else 1.0

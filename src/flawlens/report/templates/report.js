@@ -47,7 +47,7 @@ for (const toggle of toggles) toggle.onchange = () => {
 function listing(section) {
   const { columns, rows, pictured } = JSON.parse(section.querySelector("#rows").textContent);
   const PAGE = 15, OURS = ["outcome", "detail", "change", "candidate_outcome"];
-  const TITLES = { label: "True class", predicted_label: "Predicted", iou: "IoU", detail: "Kind of miss", size: "Area (px)" };
+  const TITLES = { label: "True class", predicted_label: "Predicted", iou: "IoU", detail: "Kind of miss", size: "Area (px)", findings: "Finding", dropped_confidence: "Score under threshold" };
   if (columns.includes("candidate_outcome")) Object.assign(TITLES, { outcome: "Old", candidate_outcome: "New", confidence: "Old score", candidate_confidence: "New score" });
   const title = name => TITLES[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
   const show = (value, name) => OURS.includes(name) ? value?.replaceAll("_", " ") : value;
@@ -57,12 +57,13 @@ function listing(section) {
   const [back, forward] = section.querySelectorAll(".pager button");
   let page = 0;
 
-  const filters = ["change", "outcome", "label", "finding"].filter(name => columns.includes(name)).map(name => {
+  const filters = ["change", "outcome", "label", "findings"].filter(name => columns.includes(name)).map(name => {
     const select = make("select", null, search.parentNode);
-    const values = [...new Set(rows.map(row => cell(row, name)))].filter(value => value != null).sort();
+    const held = row => name === "findings" ? cell(row, name)?.split(" ") ?? [] : [cell(row, name)];
+    const values = [...new Set(rows.flatMap(held))].filter(value => value != null).sort(new Intl.Collator("en", { numeric: true }).compare);
     select.ariaLabel = title(name);
     for (const text of [`${title(name)}: all`, ...values.map(value => show(value, name))]) make("option", text, select);
-    return row => !select.selectedIndex || cell(row, name) === values[select.selectedIndex - 1];
+    return row => !select.selectedIndex || held(row).includes(values[select.selectedIndex - 1]);
   });
 
   function draw() {

@@ -1,6 +1,5 @@
 """Each image's class, from its folders or from the metadata, and which class passes."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,15 +10,14 @@ import polars as pl
 from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
-from flawlens.formats.labels import class_name, find_column, plain_key
+from flawlens.formats.good_classes import sounds_good
+from flawlens.formats.labels import class_name, find_column
 from flawlens.formats.names import SPLITS, Name
 from flawlens.formats.tables import Table
 from flawlens.statistics import groups
 from flawlens.words import count, listing
 from flawlens.workflows import grouping
 from flawlens.workflows.image_set import ImageSet
-
-_GOOD = re.compile(r"ok|okay|good|pass(ed)?|normal|io|accept(ed)?|conforming|defectfree|free|nodefects?|nondefective")
 
 
 @dataclass(frozen=True)
@@ -78,10 +76,6 @@ def doubt_groups(labelled: Labelled, account: Account) -> None:
 def require_new(names: Sequence[str]) -> None:
     if seen := [name for name in names if Name.of(name).split == "train"]:
         raise InputError(f"--unseen: {seen[0]} lies in a folder of training images. Give only the other folders.")
-
-
-def sounds_good(name: str) -> bool:
-    return bool(_GOOD.fullmatch(plain_key(name)))
 
 
 def good_class(classes: Sequence[str], wanted: str | None, account: Account) -> int | None:

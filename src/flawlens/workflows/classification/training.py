@@ -16,6 +16,7 @@ from flawlens.classify.inspector import Card, Inspector
 from flawlens.classify.stages import Stage
 from flawlens.classify.verdicts import Verdicts
 from flawlens.errors import InputError
+from flawlens.formats.good_classes import sounds_good
 from flawlens.formats.labels import class_name
 from flawlens.parallel import threads
 from flawlens.samples import Sample
@@ -78,7 +79,7 @@ def read(
     """The split, and each image that is learnt from at the network's size."""
     seen, account = pictures.visit(partial(_glance, resize=resize), "Reading"), pictures.account
     labelled = class_labels.describe(known, {name: look for name, (look, _) in seen.items()}, pictures, classes)
-    found = sorted(labelled.labels.drop_nulls().unique(), key=lambda name: (not class_labels.sounds_good(name), name))
+    found = sorted(labelled.labels.drop_nulls().unique(), key=lambda name: (not sounds_good(name), name))
     if len(found) < 2:
         raise InputError(
             f"The images have {f'only the class {found[0]}' if found else 'no classes'}. "

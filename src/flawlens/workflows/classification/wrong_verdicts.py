@@ -73,7 +73,8 @@ def explain(table: pl.DataFrame, images: Images, card: Card, label: str | None, 
                 if candidates.mirrors(columns[name], failed)
             }
             columns = {name: column for name, column in columns.items() if name not in left_out}
-            problems.append(Problem(target, columns, failed, images.group[rows], images.unit[rows]))
+            sequences = tuple(places[rows] for places in images.sequences)
+            problems.append(Problem(target, columns, failed, images.group[rows], images.unit[rows], sequences))
             names.append(table["image"][rows])
     share = 1 / max(1, sum(findings.testable(problem.failed) for problem in problems))
     result = Reasons(left_out=left_out)

@@ -1,4 +1,7 @@
-"""From a detector's outcomes to the figures per part and the detection curve."""
+"""A detector's sign-off: its rates per part, the gate on them, and the detection curve."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -6,76 +9,157 @@ import polars as pl
 from flawlens import matching
 from flawlens.arrays import Array
 from flawlens.catalogue import FEATURES
-from flawlens.evaluation import held_out_confidences
-from flawlens.quality import detection_curve, parts
+from flawlens.gate import Check, Gate, Status
+from flawlens.quality import detection_curve
 from flawlens.quality.detection_curve import Curve
-from flawlens.quality.parts import SignOff
-from flawlens.words import at_most, count, number, percent, rough
-from flawlens.workflows.detection.assessment import Assessment
+from flawlens.quality.limits import Limits
+from flawlens.quality.parts import Claim, Point
+from flawlens.statistics.intervals import Rate
+from flawlens.thresholds import Thresholds
+from flawlens.tuning import Tuner, tidy
+from flawlens.words import at_most, count, percent, rough
+from flawlens.workflows.detection import low_scores
+from flawlens.workflows.detection.assessment import BEST_F1, Run
+
+FOR_LIMITS = "chosen on this data to meet the limits"
 
 
-def judge(assessed: Assessment, max_escape: float | None, measure: str) -> tuple[SignOff, Curve | None]:
-    """Bounds must not rest on a threshold tuned on the same parts, so then each part gets one from other groups."""
-    scene, images, point, outcomes = assessed.scene, assessed.images, assessed.point, assessed.outcomes
-    if point.tuned:
-        by_class = assessed.labelled.by_class
-        thresholds = held_out_confidences(scene, point.iou, by_class, images.group, assessed.seed)
-        outcomes = matching.outcomes(scene, point.iou, thresholds, by_class)
+@dataclass(frozen=True, kw_only=True)
+class SignOff:
+    point: Point
+    held_out: bool  #: no threshold was stated, so each part was judged at one that was tuned on other groups
+    by_class: dict[str, Rate]  #: escapes without luck
+    groups: int  #: among the bad parts
+    claims: list[Claim]
+    curve: list[Point]
+    limits: Limits
+    chosen: Point | None  #: the one threshold that best meets the limits, if any does
+    gate: Gate | None
 
-    def have(image: Array) -> Array:
-        return np.bincount(images.part[image], minlength=images.part.max() + 1) > 0
+    @property
+    def lucky(self) -> int:
+        return self.point.lucky
 
-    kept, score = outcomes.prediction != "dropped", None
-    if scene.confidence is not None:
-        score = np.full(images.part.max() + 1, -np.inf)
-        np.maximum.at(score, images.part[scene.prediction_image], scene.confidence)
-    every = parts.Parts(
-        have(scene.truth_image[~scene.crowd]),
-        have(scene.prediction_image[kept]),
-        have(scene.prediction_image[kept & (outcomes.prediction != "false_alarm")]),
-        score,
-        images.group[np.unique(images.part, return_index=True)[1]],
-    )
-    sign_off = parts.sign_off(every, None if point.tuned else point.confidence, max_escape)
-
-    name = "size" if measure == "area" else "length"
-    factor, unit = FEATURES[name].scale(assessed.mm_per_pixel)
-    size = factor * assessed.truth[name].cast(pl.Float64).to_numpy()
-    if not (known := size > 0).any():
-        return sign_off, None
-    found, group = outcomes.truth != "missed", images.group[scene.truth_image]
-    return sign_off, detection_curve.fit(size[known], found[known], group[known], measure, unit.strip())
-
-
-def rates_text(result: SignOff) -> str:
-    escapes, rejects = result.point.escapes, result.point.false_rejects
-    text = f"{escapes.events:,} of {count(escapes.rows, 'bad part')} escape ({percent(escapes.value)}; "
-    text += f"at most {at_most(escapes.high)} with 95% confidence). "
-    if not rejects.rows:
-        return f"{text}There are no good parts, so false rejects are unknown."
-    text += f"{rejects.events:,} of {count(rejects.rows, 'good part')} are rejected ({percent(rejects.value)}; "
-    return f"{text}at most {at_most(rejects.high)})."
-
-
-def gate_text(result: SignOff) -> str:
-    """The answer to --max-escape."""
-    if result.max_escape is None:
-        return ""
-    wanted, chosen = f"{number(100 * result.max_escape)}%", result.chosen
-    if chosen is None:
-        best = result.best.escapes
-        return (
-            f"This data cannot show that at most {wanted} of bad parts escape. Even with every prediction kept, "
-            f"{best.events:,} of {best.rows:,} escape, and the bound is {at_most(best.high)}."
+    @property
+    def text(self) -> str:
+        escapes, strict, rejects = self.point.escapes, self.point.escapes_without_luck, self.point.false_rejects
+        sentences = [
+            f"{escapes.events:,} of {count(escapes.rows, 'bad part')} escape "
+            f"({percent(escapes.value)}; at most {at_most(escapes.high)} with 95% confidence)."
+        ]
+        if self.lucky:
+            sentences.append(
+                f"With the {self.lucky:,} that only a false alarm stops, it is {strict.events:,} "
+                f"({percent(strict.value)}; at most {at_most(strict.high)})."
+            )
+        if not rejects.rows:
+            return " ".join([*sentences, "There are no good parts, so false rejects are unknown."])
+        sentences.append(
+            f"{rejects.events:,} of {count(rejects.rows, 'good part')} are rejected "
+            f"({percent(rejects.value)}; at most {at_most(rejects.high)})."
         )
-    where = "" if chosen.threshold is None else f" at confidence {number(chosen.threshold)} or any lower threshold"
-    text = f"At most {wanted} of bad parts escape{where}, with 95% confidence."
-    if (rejects := chosen.false_rejects).rows:
-        good = count(rejects.rows, "good part")
-        text += f" There, {rejects.events:,} of {good} are rejected (at most {at_most(rejects.high)})."
-    if (stated := result.point.threshold) is not None and chosen.threshold is not None and stated > chosen.threshold:
-        text += f" The stated confidence, {number(stated)}, is too high for this claim."
-    return text
+        return " ".join(sentences)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.point.to_dict() | {
+            "escapes_by_class": {name: rate.to_dict() for name, rate in self.by_class.items()},
+            "claims": [vars(claim) for claim in self.claims],
+            "curve": [point.to_dict() for point in self.curve],
+            "max_escape": self.limits.max_escape,
+            "max_false_reject": self.limits.max_false_reject,
+            "chosen": self.chosen and self.chosen.to_dict(),
+        }
+
+
+def deployable(run: Run, limits: Limits) -> Run:
+    """Where no threshold was stated, the run at the one that meets the limits, so that all figures are of that."""
+    if not limits or not run.point.tuned:
+        return run
+    threshold, gate = _best_gate(run, limits)
+    return run.at(Thresholds(threshold), FOR_LIMITS) if gate.passed else run
+
+
+def sign_off(run: Run, limits: Limits) -> SignOff:
+    parts, scores = run.parts, run.scene.confidence
+    kept = run.scene.kept(_judged_limits(run))
+    held_out = run.point.chosen == BEST_F1
+    threshold = None if held_out or run.point.thresholds is None else run.point.thresholds.single
+    gate, chosen = _gate(run, limits) if limits else (None, None)
+    return SignOff(
+        point=parts.point(kept, threshold),
+        held_out=held_out,
+        by_class=parts.class_escapes(kept),
+        groups=len(np.unique(parts.group[parts.bad])),
+        claims=parts.claims(kept, limits.max_escape),
+        curve=[] if scores is None else parts.curve(scores),
+        limits=limits,
+        chosen=chosen,
+        gate=gate,
+    )
+
+
+def _judged_limits(run: Run) -> Array:
+    """Bounds must not rest on the threshold with the best F1 on the same parts, so then other groups give it."""
+    if run.point.chosen != BEST_F1:
+        return run.scene.limits(run.point.thresholds)
+    tuner = Tuner(run.scene, run.point.iou, run.labelled.by_class)
+    return tuner.held_out(tuner.single, run.dataset.images.group, run.dataset.inputs.seed)
+
+
+def _gate(run: Run, limits: Limits) -> tuple[Gate, Point | None]:
+    """The verdict on the stated thresholds, or without any on the best one; and that one, if it passes."""
+    scores, point = run.scene.confidence, run.parts.point(run.kept)
+    checks, remarks = run.parts.checks(run.kept, limits), _luck(point, limits)
+    if scores is None:
+        gate = Gate(tuple(checks), remarks=remarks)
+        return gate, point if gate.passed else None
+    threshold, best = _best_gate(run, limits)
+    chosen = run.parts.point(scores >= threshold, threshold) if best.passed else None
+    if run.point.tuned:
+        return best, chosen
+    low = low_scores.of(run)
+    if low and low.cut and limits.max_false_reject is not None:  # escapes can only fall below the cut
+        checks.append(Check("scores", Status.UNPROVEN, low.cut_text))
+    if not Gate(tuple(checks)).passed:
+        way_out = f"At confidence {Thresholds(threshold)} it would pass." if chosen else _none_passes(scores)
+        remarks = (*remarks, way_out)
+    return Gate(tuple(checks), f"at confidence {run.point.thresholds}", remarks), chosen
+
+
+def _best_gate(run: Run, limits: Limits) -> tuple[float, Gate]:
+    """The one threshold with the best chance to pass, and the verdict there."""
+    scores = run.scene.confidence
+    assert scores is not None
+    threshold = tidy(run.parts.best_threshold(scores, limits), scores)
+    kept = scores >= threshold
+    checks = tuple(run.parts.checks(kept, limits))
+    advice = "No threshold was stated: the claim holds for this one." if Gate(checks).passed else _none_passes(scores)
+    remarks = (*_luck(run.parts.point(kept), limits), advice)
+    return threshold, Gate(checks, f"at confidence {Thresholds(threshold)}", remarks)
+
+
+def _luck(point: Point, limits: Limits) -> tuple[str, ...]:
+    if not point.lucky or limits.max_escape is None:
+        return ()
+    return (f"Among the escapes it counts {count(point.lucky, 'bad part')} that only a false alarm stops.",)
+
+
+def _none_passes(scores: Array) -> str:
+    return f"No single threshold passes, down to the file's lowest score, {rough(float(scores.min()))}."
+
+
+def curve(run: Run, measure: str, mm_per_pixel: float | None) -> Curve | None:
+    """The probability of detection by size, at the thresholds of the sign-off."""
+    name = "size" if measure == "area" else "length"
+    factor, unit = FEATURES[name].scale(mm_per_pixel)
+    size = factor * run.truth[name].cast(pl.Float64).to_numpy()
+    if not (known := size > 0).any():
+        return None
+    outcomes = run.outcomes
+    if run.point.chosen == BEST_F1:
+        outcomes = matching.outcomes(run.scene, run.point.iou, _judged_limits(run), run.labelled.by_class)
+    found, group = outcomes.truth != "missed", run.dataset.images.group[run.scene.truth_image]
+    return detection_curve.fit(size[known], found[known], group[known], measure, unit.strip())
 
 
 def curve_text(curve: Curve) -> str:

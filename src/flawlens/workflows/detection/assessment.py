@@ -1,9 +1,7 @@
-"""One detector on one labelled set: its outcomes, their tables and the tested patterns in its failures."""
+"""A labelled set that is read and measured once, and a detector's outcomes on it at any operating point."""
 
-import shlex
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,153 +9,208 @@ import polars as pl
 
 from flawlens import matching
 from flawlens.account import Account
+from flawlens.arrays import Array
 from flawlens.errors import InputError
-from flawlens.evaluation import best_confidence
-from flawlens.features.image import Measured
+from flawlens.features.image import NAMES, Measured
 from flawlens.matching import Outcomes, Scene
-from flawlens.parallel import threads
-from flawlens.reasoning import evidence, wording
-from flawlens.reasoning.evidence import Case
-from flawlens.reasoning.findings import Search
+from flawlens.quality.parts import Parts
 from flawlens.samples import Sample
+from flawlens.thresholds import Thresholds
+from flawlens.tuning import Tuner
 from flawlens.words import number
-from flawlens.workflows.detection import defects, diagnosis, loading
+from flawlens.workflows.detection import defects, loading
 from flawlens.workflows.detection.loading import Inputs, Labelled
 from flawlens.workflows.grouping import Images
 
+BEST_F1 = "tuned on this data for the best F1, which flatters the result"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class OperatingPoint:
     iou: float
-    confidence: float | None
-    tuned: bool  #: the confidence was chosen for the best F1 on this same data
+    thresholds: Thresholds | None  #: None where the predictions have no scores
+    chosen: str = ""  #: how the thresholds were chosen on this same data; empty if the user stated them
     overlap: str  #: masks, boxes, or a mix
     mode: str
 
     @property
+    def confidence(self) -> float | None:
+        """The threshold of every class that has none of its own."""
+        return self.thresholds.rest if self.thresholds else None
+
+    @property
+    def tuned(self) -> bool:
+        return bool(self.chosen)
+
+    @property
     def kept(self) -> str:
-        if self.confidence is None:
+        if self.thresholds is None:
             return "all predictions kept (they have no confidence)"
-        tuned = " (tuned on this data for the best F1, which flatters the result)" * self.tuned
-        return f"confidence {number(self.confidence)} or more{tuned}"
+        least = f"confidence {self.thresholds}" + ("" if self.thresholds.by_class else " or more")
+        return f"{least} ({self.chosen})" if self.chosen else least
 
     @property
     def matched(self) -> str:
-        return f"IoU {number(self.iou)} or more, of {self.overlap}" + ", classes aside" * (self.mode == "detection")
+        classes = ", classes aside" if self.mode == "detection" else ""
+        return f"IoU {number(self.iou)} or more, of {self.overlap}{classes}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "iou": self.iou,
+            "confidence": self.confidence,
+            "confidence_by_class": dict(self.thresholds.by_class) if self.thresholds else {},
+            "tuned": self.tuned,
+            "overlap": self.overlap,
+            "mode": self.mode,
+        }
 
     def __str__(self) -> str:
         return f"{self.kept}; {self.matched}"
 
 
-@dataclass(frozen=True)
-class Assessment:
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """The images that could be read, with their true defects measured."""
+
     inputs: Inputs
-    seed: int
-    mm_per_pixel: float | None
     account: Account
-    labelled: Labelled
-    samples: list[Sample]  #: with only the kept predictions
     measured: list[Measured]
     bits: int
     images: Images
-    scene: Scene
+
+    def parts(self, scene: Scene, iou: float) -> Parts:
+        part = self.images.part
+
+        def having(regions: Array) -> Array:
+            return np.bincount(part[scene.truth_image[regions]], minlength=part.max() + 1) > 0
+
+        counted = ~scene.crowd
+        return Parts(
+            bad=having(counted),
+            good=~having(np.ones_like(counted)),
+            group=self.images.group[np.unique(part, return_index=True)[1]],
+            has_class={
+                scene.classes[at]: having(counted & (scene.truth_class == at))
+                for at in np.unique(scene.truth_class[counted]).tolist()
+            },
+            predicted_on=part[scene.prediction_image],
+            on_defect=scene.on_defect(iou),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One detector at one operating point."""
+
+    dataset: Dataset
+    labelled: Labelled
     point: OperatingPoint
     outcomes: Outcomes
+    samples: list[Sample]  #: with only the kept predictions
     truth: pl.DataFrame
-    kept: pl.DataFrame
-    metadata: list[str]  #: the columns that may be causes
-    left_out: dict[str, str]
-    rows: dict[str, pl.DataFrame]  #: those of each target
-    searches: dict[str, Search]
-    cases: list[Case]  #: strongest first
+    predictions: pl.DataFrame  #: the kept ones
+    decoys: pl.DataFrame  #: for each of those, the measurements of its decoy
+
+    @property
+    def scene(self) -> Scene:
+        return self.labelled.scene
+
+    @property
+    def kept(self) -> Array:
+        return np.asarray(self.outcomes.prediction != "dropped")
+
+    @cached_property
+    def parts(self) -> Parts:
+        return self.dataset.parts(self.scene, self.point.iou)
+
+    def at(self, thresholds: Thresholds, chosen: str) -> "Run":
+        """The same detector at thresholds that were chosen on this data."""
+        point = replace(self.point, thresholds=thresholds, chosen=chosen)
+        if np.array_equal(self.scene.kept(self.scene.limits(thresholds)), self.kept):
+            return replace(self, point=point)
+        return rerun(self.dataset, self.labelled, point)
 
 
-def assess(
-    inputs: Inputs,
-    predictions: Any,
-    iou: float,
-    confidence: float | None,
-    mode: str,
-    mm_per_pixel: float | None,
-    seed: int,
-) -> Assessment:
+def load(inputs: Inputs, predictions: Any, iou: float, stated: Thresholds | None, mode: str) -> Run:
+    """Read, match and measure. Without `stated` thresholds, the one with the best F1 is taken."""
     account = Account()
     labelled = loading.read(inputs, predictions, account, by_class=mode != "detection")
-    by_class, scene = labelled.by_class, labelled.scene
-    if not by_class and mode == "classification":
+    if not labelled.by_class and mode == "classification":
         raise InputError("--mode classification needs classes in both the truth and the predictions.")
-    while True:
-        threshold = best_confidence(scene, iou, by_class) if confidence is None else confidence
-        samples = [loading.keep(sample, threshold) for sample in labelled.samples]
-        measured, bits = loading.measure(samples, inputs, account)
-        if len(measured) == len(samples):
-            break
+    guess = _thresholds(labelled, iou, stated)
+    measured, bits = loading.measure([loading.keep(sample, guess) for sample in labelled.samples], inputs, account)
+    if len(measured) < len(labelled.samples):
         labelled = labelled.only(set(measured))
         loading.require_defects(labelled)
-        scene, samples = labelled.scene, [sample for sample in samples if sample.name in measured]
-        if confidence is not None or best_confidence(scene, iou, by_class) == threshold:
-            break
     results = list(measured.values())
-    samples = loading.with_pixels(samples, results)
     images = loading.describe(labelled.samples, results, inputs, account)
-    point = operating_point(scene, iou, confidence, threshold, mode if by_class else "detection", account)
-    outcomes = matching.outcomes(scene, iou, threshold, by_class)
-    sides = [each.truth for each in results], [each.predictions for each in results]
-    truth, kept = defects.with_outcomes(images.table, scene, outcomes, *sides)
-
-    metadata, left_out = diagnosis.usable_metadata(images, truth, account)
-    wanted = [name for name in diagnosis.TARGETS if name != "misclassified" or (by_class and len(scene.classes) > 1)]
-    rows = {
-        name: diagnosis.rows(name, truth, kept) for name in (["misclassified"] if mode == "classification" else wanted)
-    }
-    problems = [diagnosis.problem(name, rows[name], diagnosis.TARGETS[name][1], images, metadata) for name in rows]
-    searches = dict(zip(rows, diagnosis.search_all(problems, seed, threads(inputs.workers)), strict=True))
-    cases = [
-        case
-        for name, search in searches.items()
-        for case in evidence.cases(
-            search, voice(name, mm_per_pixel), rows[name], colour=diagnosis.has_colour(truth), command=_command(inputs)
-        )
-    ]
-    cases.sort(key=lambda case: case.finding.p_value)
-    truth, kept = (mark(table, cases, rows) for table in (truth, kept))
-    read = inputs, seed, mm_per_pixel, account, labelled, samples, results, bits, images
-    return Assessment(*read, scene, point, outcomes, truth, kept, metadata, left_out, rows, searches, cases)
+    dataset = Dataset(inputs=inputs, account=account, measured=results, bits=bits, images=images)
+    point = operating_point(labelled, iou, stated, mode, account)
+    if point.thresholds != guess:  # the images that could not be read had a say in it
+        return rerun(dataset, labelled, point)
+    return _run(dataset, labelled, point, results)
 
 
-def voice(target: str, mm_per_pixel: float | None) -> wording.Voice:
-    return replace(wording.VOICES[target], mm_per_pixel=mm_per_pixel)
+def rerun(dataset: Dataset, labelled: Labelled, point: OperatingPoint) -> Run:
+    """Match other predictions, or the same at another point. The truth is not measured again."""
+    samples = _samples(dataset, labelled, point)
+    marked = [sample for sample in samples if sample.predictions]
+    measured, _ = loading.measure(marked, replace(dataset.inputs, bits=dataset.bits), Account(), truth=False)
+    return _run(dataset, labelled, point, list(measured.values()))
 
 
 def operating_point(
-    scene: Scene, iou: float, stated: float | None, threshold: float | None, mode: str, account: Account
+    labelled: Labelled, iou: float, stated: Thresholds | None, mode: str, account: Account
 ) -> OperatingPoint:
-    unscored = scene.confidence is None and bool(len(scene.prediction_class))
-    if unscored and stated is not None:
+    scene, thresholds = labelled.scene, _thresholds(labelled, iou, stated)
+    if thresholds is None and stated is not None:
         account.add("The confidence has no effect, since the predictions have none.", warning=True)
-    if scene.confidence is not None and threshold is not None and threshold > scene.confidence.max():
+    if scene.confidence is not None and not scene.kept(scene.limits(thresholds)).any():
         account.add(f"No prediction reaches the confidence; the highest is {number(scene.confidence.max())}.", True)
     sides = [account.sides[side] for side in ("truth", "predictions") if account.sides[side]["regions"]]
     overlap = "masks" if all(side["shapes"] == side["regions"] for side in sides) else "masks, or else boxes"
-    overlap = overlap if all(side["shapes"] for side in sides) else "boxes"
-    return OperatingPoint(iou, None if unscored else threshold, stated is None and threshold is not None, overlap, mode)
+    return OperatingPoint(
+        iou=iou,
+        thresholds=thresholds,
+        chosen=BEST_F1 if thresholds and not stated else "",
+        overlap=overlap if all(side["shapes"] for side in sides) else "boxes",
+        mode=mode if labelled.by_class else "detection",
+    )
 
 
-def _command(inputs: Inputs) -> Callable[[str], str] | None:
-    """How to run a step of `prepare` on these same files."""
-    if inputs.no_images or not all(isinstance(source, str | Path) for source in (inputs.images, inputs.truth)):
+def _thresholds(labelled: Labelled, iou: float, stated: Thresholds | None) -> Thresholds | None:
+    scene = labelled.scene
+    if scene.confidence is None and (stated is None or len(scene.prediction_class)):
         return None
-    words = ["flawlens", "prepare", str(inputs.images), "--truth", str(inputs.truth)]
-    for name in ("classes", "class_field", "stroke", "crowd", "unlabelled", "encoding"):
-        if (value := getattr(inputs.options, name)) and value != getattr(type(inputs.options), name):
-            words += [f"--{name.replace('_', '-')}", ",".join(value) if name == "classes" else str(value)]
-    return lambda step: shlex.join([*words, "--steps", step, "--out", f"prepared-{step}"])
+    if stated is None:
+        return Tuner(scene, iou, labelled.by_class).single()
+    predicted = [scene.classes[at] for at in np.unique(scene.prediction_class).tolist()]
+    return stated.fitted({*scene.classes, *labelled.truth.classes.values()}, predicted)
 
 
-def mark(table: pl.DataFrame, cases: list[Case], rows: dict[str, pl.DataFrame]) -> pl.DataFrame:
-    """Add `finding`: the number of the strongest finding among whose failures a row is."""
-    numbers, key = np.zeros(len(table), dtype=np.int64), pl.struct(defects.KEYS)
-    for at, case in reversed(list(enumerate(cases, start=1))):
-        covered = rows[case.finding.target].filter(case.failures).select(key).to_series()
-        numbers[table.select(key.is_in(covered.implode())).to_series().to_numpy()] = at
-    return table.clone().insert_column(table.columns.index("x"), pl.Series("finding", numbers).replace(0, None))
+def _samples(dataset: Dataset, labelled: Labelled, point: OperatingPoint) -> list[Sample]:
+    kept = [loading.keep(sample, point.thresholds) for sample in labelled.samples]
+    return loading.with_pixels(kept, dataset.measured)
+
+
+def _run(dataset: Dataset, labelled: Labelled, point: OperatingPoint, predicted: list[Measured]) -> Run:
+    """`predicted` holds the measurements of the kept predictions, image by image."""
+    scene, none = labelled.scene, np.zeros((0, len(NAMES)))
+    outcomes = matching.outcomes(scene, point.iou, scene.limits(point.thresholds), labelled.by_class)
+    truth, predictions = defects.with_outcomes(
+        dataset.images.table,
+        scene,
+        outcomes,
+        np.concatenate([each.truth for each in dataset.measured]),
+        np.concatenate([none, *(each.predictions for each in predicted)]),
+    )
+    return Run(
+        dataset=dataset,
+        labelled=labelled,
+        point=point,
+        outcomes=outcomes,
+        samples=_samples(dataset, labelled, point),
+        truth=truth,
+        predictions=predictions,
+        decoys=defects.measurements(np.concatenate([none, *(each.decoys for each in predicted)])),
+    )

@@ -4,57 +4,43 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
 from flawlens import matching
 from flawlens.account import Account
 from flawlens.arrays import Array
-from flawlens.catalogue import OUTCOME_COLUMNS
+from flawlens.catalogue import MODEL_COLUMNS
 from flawlens.errors import InputError
-from flawlens.evaluation import held_out_confidences
-from flawlens.features.image import NAMES
+from flawlens.gate import Check, Gate, Status
 from flawlens.parallel import threads
 from flawlens.reasoning import candidates, evidence, regression, wording
 from flawlens.reasoning.evidence import Case
 from flawlens.reasoning.findings import Finding
-from flawlens.reasoning.regression import Fate, Regression
-from flawlens.samples import Sample
-from flawlens.statistics.paired import Change
-from flawlens.words import count, listing, number, percent
-from flawlens.workflows.detection import assessment, defects, diagnosis, loading
-from flawlens.workflows.detection.assessment import Assessment
+from flawlens.reasoning.regression import Count, Fate, Measure, Regression
+from flawlens.statistics.paired import Direction, Paired
+from flawlens.thresholds import Thresholds
+from flawlens.words import count, listing, percent, sentence
+from flawlens.workflows.detection import assessment, causes, defects, diagnosis, equal_thresholds, loading, low_scores
+from flawlens.workflows.detection.assessment import OperatingPoint, Run
 from flawlens.workflows.detection.loading import Labelled
 from flawlens.workflows.result import Result
 
-TITLES = {"missed": "Missed defects", "not_correct": "Missed or wrongly named", "false_alarms": "False alarms"}
-_OWN = OUTCOME_COLUMNS[:5]
+_AS_CANDIDATE = {name: f"candidate_{name}" for name in MODEL_COLUMNS}
 
 
-@dataclass(frozen=True)
-class Side:
-    """One model's outcomes."""
-
-    kept: str  #: its threshold, in words
-    counts: dict[str, int]
-    truth: pl.DataFrame
-    predictions: pl.DataFrame
-    samples: list[Sample]
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Comparison(Result):
     """The result of `compare`."""
 
-    old: Side
-    new: Side
+    old: Run
+    new: Run
     regression: Regression
     cases: list[Case]  #: where the new model is worse
     earlier: list[tuple[Case, Fate]]  #: the old model's findings
-    rows: dict[str, pl.DataFrame]
+    rows: dict[str, pl.DataFrame] = field(repr=False)
+    left_out: dict[str, str]
     gated: bool
-    assessed: Assessment = field(repr=False)
 
     @property
     def findings(self) -> list[Finding]:
@@ -67,76 +53,101 @@ class Comparison(Result):
 
     @property
     def account(self) -> Account:
-        return self.assessed.account
+        return self.old.dataset.account
 
     @property
     def seed(self) -> int:
-        return self.assessed.seed
+        return self.old.dataset.inputs.seed
 
     @property
-    def gate_failed(self) -> bool:
-        return self.gated and self.regression.worse
+    def gate(self) -> Gate | None:
+        if not self.gated:
+            return None
+        where = ""
+        if any(side.point.tuned for side in (self.old, self.new)) and self.new.point.thresholds:
+            where = f"with the new model at confidence {self.new.point.thresholds}"
+        return Gate(self._checks(), where)
+
+    def _checks(self) -> tuple[Check, ...]:
+        """Where one file is cut and the other keeps lower scores, the two are not seen at the same threshold."""
+        checks = list(self.regression.checks())
+        old, new = low_scores.of(self.old), low_scores.of(self.new)
+        for name, own, other in (("Old", old, new), ("New", new, old)):
+            if own and own.cut and not (other and other.cut and abs(own.lowest - other.lowest) < 0.02):
+                checks.append(Check("scores", Status.UNPROVEN, f"{name} model: {own.cut_text}"))
+            elif own and own.cut and own is new:
+                text = f"Both files end near a score of {own.lowest:.3g}, and nothing is claimed below it."
+                checks.append(Check("scores", Status.PASSED, text))
+        return tuple(checks)
 
     @property
     def verdict(self) -> str:
-        changes = self._named_changes()
+        going = self.regression.going
         if self.regression.worse:
-            worse = [name for name, change in changes.items() if change.verdict == "worse"]
-            return f"The new model is worse on {listing(worse or ['a slice of the defects'])}"
-        if not any(change.worse or change.better for change in changes.values()):
+            return f"The new model is worse on {listing(going(Direction.WORSE) or ['a slice of the defects'])}"
+        if not Gate(self._checks()).passed:
+            return "This data cannot show that the new model is no worse"
+        if all(change.verdict is Direction.SAME for change in self.regression.changes.values()):
             return "No change: both models have the same outcomes"
-        better = [name for name, change in changes.items() if change.verdict == "better"]
-        text = (
-            f"The new model is better on {listing(better)}"
-            if better
-            else "The new model is not clearly better or worse"
-        )
-        return text + (f", but it loses on too few groups to test: {listing(self.untested)}" if self.untested else "")
+        text = "The new model is not clearly better or worse"
+        if better := going(Direction.BETTER):
+            text = f"The new model is better on {listing(better)}"
+        if untested := going(Direction.WORSE_UNTESTED):
+            text += f", but it loses on too few groups to test: {listing(untested, 3)}"
+        return text
 
     @property
-    def untested(self) -> list[str]:
-        return [name for name, change in self._named_changes().items() if change.verdict.startswith("worse,")]
-
-    def _named_changes(self) -> dict[str, Change]:
-        words = {"missed": "misses", "not_correct": "correct detections", "false_alarms": "false alarms"}
-        classes = {f"class {name}": change for name, change in self.regression.classes.items()}
-        return {words[name]: change for name, change in self.regression.overall.items()} | classes
+    def luck(self) -> str:
+        """What the count of escapes holds beside the bad parts that pass."""
+        old, new = (side.parts.point(side.kept) for side in (self.old, self.new))
+        if not old.lucky and not new.lucky:
+            return ""
+        return (
+            f"Escapes count the bad parts that only a false alarm stops ({old.lucky:,} to {new.lucky:,}). "
+            f"Without those, they go from {old.escapes.events:,} to {new.escapes.events:,}."
+        )
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"defects.csv": self.defects}
 
     def summary(self) -> dict[str, Any]:
         missed = self.regression.overall["missed"]
+        sides = {"old": self.old, "candidate": self.new}
         return {
             "command": "compare",
             "seed": self.seed,
-            "operating_point": {
-                "old": self.old.kept,
-                "candidate": self.new.kept,
-                "overlap": self.assessed.point.matched,
-            },
+            "operating_point": {name: side.point.kept for name, side in sides.items()}
+            | {"overlap": self.old.point.matched},
+            "thresholds": {name: side.point.to_dict() for name, side in sides.items()},
             "verdict": self.verdict,
             "regression": self.regression.worse,
-            "counts": self.old.counts,
-            "candidate_counts": self.new.counts,
+            "counts": self.old.outcomes.counts(),
+            "candidate_counts": self.new.outcomes.counts(),
+            "parts": {
+                name: side.parts.point(side.kept, side.point.confidence).to_dict() for name, side in sides.items()
+            },
             "fixed": missed.better,
             "newly_missed": missed.worse,
             "changes": {name: change.to_dict() for name, change in self.regression.overall.items()},
-            "classes": {name: change.to_dict() for name, change in self.regression.classes.items()},
+            "classes": {name: change.to_dict() for name, change in self.regression.of(Measure.MISSED).items()},
+            "classes_not_correct": {
+                name: change.to_dict() for name, change in self.regression.of(Measure.NOT_CORRECT).items()
+            },
             "findings": [case.to_dict() for case in self.cases],
             "old_findings": [case.to_dict() | fate.to_dict() for case, fate in self.earlier],
-            "left_out": self.assessed.left_out,
+            "left_out": self.left_out,
             "read": self.account.to_dict(),
         }
 
     def lines(self) -> Iterator[str]:
         yield from self.account.lines()
-        yield f"\nOld: {self.old.kept}. New: {self.new.kept}. {self.assessed.point.matched}."
+        yield f"\nOld: {self.old.point.kept}. New: {self.new.point.kept}. {self.old.point.matched}."
         yield f"{self.verdict}."
-        changes = {TITLES[name]: change for name, change in self.regression.overall.items()}
-        for name, change in (changes | {f"Missed {n}": c for n, c in self.regression.classes.items()}).items():
-            moved = f"{change.better:,} fixed, {change.worse:,} new"
-            yield f"  {name}: {change.old:,} to {change.new:,} ({moved}): {change.verdict}"
+        for name, change in self.regression.changes.items():
+            moved = f"{change.old:,} to {change.new:,} ({change.better:,} fixed, {change.worse:,} new)"
+            yield f"  {sentence(str(name))}: {moved}: {change.verdict}"
+        if self.luck:
+            yield f"  {self.luck}"
         yield from (f"  {at}. {case.headline}" for at, case in enumerate(self.cases, start=1))
         for case, fate in self.earlier:
             subject = wording.subject(case.finding.conditions, case.voice, case.finding.broad)
@@ -146,77 +157,54 @@ class Comparison(Result):
     def to_html(self) -> str:
         from flawlens.report import page, pictures
 
+        dataset = self.old.dataset
         galleries = [
-            pictures.Gallery(side.samples, self.assessed.bits, self.assessed.inputs.workers)
-            for side in (self.old, self.new)
+            pictures.Gallery(side.samples, dataset.bits, dataset.inputs.workers) for side in (self.old, self.new)
         ]
         content = galleries[1].for_report(self.rows, self.cases, most=300)
         return page.render(
-            "compare.html",
-            result=self,
-            titles=TITLES,
-            changed=pictures.changed(self.rows["all"], *galleries),
-            **content,
+            "compare.html", result=self, changed=pictures.changed(self.rows["all"], *galleries), **content
         )
 
 
-def build(old: Assessment, source: Any, confidence: float | None, gated: bool) -> Comparison:
-    labelled = _read_candidate(old, source, confidence)
-    before = Side(
-        old.point.kept, old.outcomes.counts(), old.truth.drop("finding"), old.kept.drop("finding"), old.samples
-    )
-    before = _side(old, old.labelled, None) if old.point.tuned else before
-    after = _side(old, labelled, confidence)
+def build(old: Run, source: Any, stated: Thresholds | None, mm_per_pixel: float | None, gated: bool) -> Comparison:
+    """`stated` are the new model's thresholds."""
+    old, new = _at_deployable_thresholds(old, *_read_candidate(old, source, stated))
+    dataset, diagnosed = old.dataset, diagnosis.diagnose(old, mm_per_pixel)
+    truth = _side_by_side(old.truth, new.truth)
+    counted = truth.filter(diagnosis.COUNTED)
+    missed = diagnosis.failures("missed", counted)
+    problem = diagnosis.problem("missed", counted, missed, dataset.images, diagnosed.metadata)
+    counts = _counts(old, new.labelled, new.point.thresholds)
+    examined = regression.examine(counts, problem, dataset.inputs.seed, threads(dataset.inputs.workers))
 
-    renamed = {name: f"candidate_{name}" for name in _OWN}
-    was, now = pl.col("outcome"), pl.col("candidate_outcome")
-    lost = pl.when(was == now).then(None).when(now == "missed").then(pl.lit("newly_missed"))
-    kinds = lost.when(was == "missed").then(pl.lit("fixed")).otherwise("newly_" + now)
-    place = before.truth.columns.index("x")
-    truth = pl.DataFrame(
-        [*before.truth[:, :place], *after.truth.select(_OWN).rename(renamed), *before.truth[:, place:]]
-    )
-    truth = truth.insert_column(place + len(_OWN), kinds.alias("change"))
-    counted = truth.filter(was != "ignored")
-
-    def both(test: str, *, equal: bool = True) -> regression.Pair:
-        first, second = ((counted[name] == test).to_numpy() == equal for name in ("outcome", "candidate_outcome"))
-        return first, second
-
-    def alarms(side: Side) -> Array:
-        return np.bincount(side.predictions.filter(outcome="false_alarm")["_sample"], minlength=len(side.samples))
-
-    problem = diagnosis.problem("missed", counted, was == "missed", old.images, old.metadata)
-    named = both("correct", equal=False) if labelled.by_class and counted["label"].n_unique() > 1 else None
-    pairs = both("missed"), named, (alarms(before), alarms(after))
-    examined = regression.examine(
-        problem, counted["label"].to_numpy(), *pairs, old.images.group, old.seed, threads(old.inputs.workers)
-    )
-    voice = assessment.voice("newly_missed", old.mm_per_pixel)
-    rows = {
-        "newly_missed": counted.filter((was != "missed") | (now != "missed")).with_columns(
-            pl.col(new).alias(name) for name, new in renamed.items()
-        )
-    }
-    cases = evidence.cases(examined.slices, voice, rows["newly_missed"], colour=diagnosis.has_colour(truth))
-
-    strays = [side.predictions.filter(pl.col("label").is_null()) for side in (before, after)]
-    strays[0] = strays[0].with_columns(_region=None)  # pictures are drawn from the new model's samples
-    table = pl.concat(
-        [assessment.mark(truth, cases, rows), strays[0], strays[1].rename(renamed)], how="diagonal_relaxed"
-    )
-    earlier = [(case, _fate(case.finding, after, old)) for case in old.cases]
+    found = counted.filter(~missed).with_columns(pl.col(own).alias(name) for name, own in _AS_CANDIDATE.items())
+    cases = evidence.cases(examined.slices, causes.voice("newly_missed", found, mm_per_pixel), found)
+    rows = {"newly_missed": found}
+    old_strays, new_strays = (side.predictions.filter(pl.col("label").is_null()) for side in (old, new))
+    pieces = [
+        diagnosis.mark(truth, cases, rows),
+        old_strays.with_columns(_region=None),  # pictures are drawn from the new model's samples
+        new_strays.rename(_AS_CANDIDATE),
+    ]
     return Comparison(
-        before, after, examined, cases, earlier, rows | {"all": table.sort("_sample", maintain_order=True)}, gated, old
+        old=old,
+        new=new,
+        regression=examined,
+        cases=cases,
+        earlier=[(case, _fate(case.finding, new)) for case in diagnosed.cases],
+        rows=rows | {"all": pl.concat(pieces, how="diagonal_relaxed").sort("_sample", maintain_order=True)},
+        left_out=diagnosed.left_out,
+        gated=gated,
     )
 
 
-def _read_candidate(old: Assessment, source: Any, confidence: float | None) -> Labelled:
+def _read_candidate(old: Run, source: Any, stated: Thresholds | None) -> tuple[Labelled, OperatingPoint]:
     """The new predictions on exactly the old model's images."""
-    own, names = Account(), [sample.name for sample in old.samples]
-    labelled = loading.read(old.inputs, source, own, by_class=old.labelled.by_class, truth=old.labelled.truth)
-    labelled = labelled.only(set(names))
-    if absent := sorted(set(names) - {sample.name for sample in labelled.samples}):
+    own, names, account = Account(), {sample.name for sample in old.samples}, old.dataset.account
+    labelled = loading.read(old.dataset.inputs, source, own, by_class=old.labelled.by_class, truth=old.labelled.truth)
+    labelled = labelled.only(names)
+    if absent := sorted(names - {sample.name for sample in labelled.samples}):
         raise InputError(
             f"{own.sides['predictions']['path']}: it leaves out {count(len(absent), 'image')} that the old model was "
             f"run on ({listing(absent, 3)}). Run both on the same images, or give a narrower IMAGES."
@@ -227,39 +215,83 @@ def _read_candidate(old: Assessment, source: Any, confidence: float | None) -> L
             "To compare them on detection alone, use --mode detection."
         )
     loading.count_regions(labelled.samples, own)
-    assessment.operating_point(labelled.scene, old.point.iou, confidence, confidence, old.point.mode, own)
-    old.account.sides["candidate"] = own.sides["predictions"]
-    old.account.notes += [note for note in own.notes if note not in old.account.notes]
-    return labelled
+    point = assessment.operating_point(labelled, old.point.iou, stated, old.point.mode, own)
+    account.sides["candidate"] = own.sides["predictions"]
+    account.notes += [note for note in own.notes if note not in account.notes]
+    return labelled, point
 
 
-def _side(old: Assessment, labelled: Labelled, confidence: float | None) -> Side:
-    """Match one model and measure its kept predictions. The truth is not measured again."""
-    scene, iou = labelled.scene, old.point.iou
-    limits = None if confidence is None else np.full(len(old.samples), confidence)
-    kept = replace(old.point, confidence=confidence if scene.confidence is not None else None, tuned=False).kept
-    if (
-        limits is None
-        and (limits := held_out_confidences(scene, iou, labelled.by_class, old.images.group, old.seed)) is not None
-    ):
-        span = " to ".join(dict.fromkeys(number(limit, 3) for limit in (limits.min(), limits.max())))
-        kept = f"confidence {span} or more (the best F1 on other groups)"
-    outcomes = matching.outcomes(scene, iou, limits, labelled.by_class)
-    samples = [
-        loading.keep(sample, None if limits is None else limits[at]) for at, sample in enumerate(labelled.samples)
-    ]
-    samples = loading.with_pixels(samples, old.measured)
-    marked = [msgspec.structs.replace(sample, truth=[]) for sample in samples if sample.predictions]
-    measured, _ = loading.measure(marked, replace(old.inputs, bits=old.bits), Account())
-    predicted = [np.zeros((0, len(NAMES))), *(each.predictions for each in measured.values())]
-    tables = defects.with_outcomes(old.images.table, scene, outcomes, [each.truth for each in old.measured], predicted)
-    return Side(kept, outcomes.counts(), *tables, samples)
+def _at_deployable_thresholds(old: Run, labelled: Labelled, point: OperatingPoint) -> tuple[Run, Run]:
+    """A threshold that was not stated is set to cost what the other model's does. If neither was, the old leads."""
+    if point.tuned:
+        choice = _equal_choice(labelled, old)
+        point = replace(point, thresholds=choice.thresholds, chosen=choice.why)
+    new = assessment.rerun(old.dataset, labelled, point)
+    if old.point.tuned and not point.tuned and len(new.predictions):
+        old = old.at(*_equal_choice(old.labelled, new))
+    return old, new
 
 
-def _fate(finding: Finding, new: Side, old: Assessment) -> Fate:
-    rows = diagnosis.rows(finding.target, new.truth, new.predictions)
+def _equal_choice(labelled: Labelled, other: Run) -> equal_thresholds.Choice:
+    """Exactly equal cost, unless the models differ there and do not at a cost that is equal within chance."""
+
+    def differences(choice: equal_thresholds.Choice) -> set[Direction]:
+        changes = regression.count_changes(_counts(other, labelled, choice.thresholds), other.dataset.inputs.seed)
+        return {change.verdict for change in changes.values()} & {Direction.WORSE, Direction.BETTER}
+
+    exact, close = equal_thresholds.choices(labelled, other)
+    return close if exact.thresholds != close.thresholds and differences(close) < differences(exact) else exact
+
+
+def _counts(old: Run, labelled: Labelled, thresholds: Thresholds | None) -> dict[Count, Paired]:
+    """Every count that the two models are compared on, row by row."""
+    scene, images = labelled.scene, old.dataset.images
+    outcomes = matching.outcomes(scene, old.point.iou, scene.limits(thresholds), labelled.by_class)
+    parts, kept = old.dataset.parts(scene, old.point.iou), outcomes.prediction != "dropped"
+
+    def among(rows: Array, paired: Paired) -> Paired:
+        return Paired(*(column[rows] for column in paired))
+
+    def alarms(image: Array, outcome: Array) -> Array:
+        return np.bincount(image[outcome == "false_alarm"], minlength=len(images.group))
+
+    escaped = Paired(old.parts.undetected(old.kept), parts.undetected(kept), parts.group)
+    rejected = Paired(old.parts.having(old.kept), parts.having(kept), parts.group)
+    before, after, group = old.outcomes.truth, outcomes.truth, images.group[scene.truth_image]
+    by_defect = {Measure.MISSED: Paired(before == "missed", after == "missed", group)}
+    if labelled.by_class and max(len(scene.classes), len(old.scene.classes)) > 1:
+        by_defect[Measure.NOT_CORRECT] = Paired(before != "correct", after != "correct", group)
+    counts = {
+        Count(Measure.ESCAPES): among(parts.bad, escaped),
+        Count(Measure.FALSE_REJECTS): among(parts.good, rejected),
+        **{Count(measure): among(~scene.crowd, paired) for measure, paired in by_defect.items()},
+        Count(Measure.FALSE_ALARMS): Paired(
+            alarms(old.scene.prediction_image, old.outcomes.prediction),
+            alarms(scene.prediction_image, outcomes.prediction),
+            images.group,
+        ),
+    }
+    for label in parts.has_class if len(parts.has_class) > 1 else ():
+        rows = ~scene.crowd & (scene.truth_class == scene.classes.index(label))
+        counts[Count(Measure.MISSED, label)] = among(rows, by_defect[Measure.MISSED])
+        if (before[rows] == "misclassified").any() or (after[rows] == "misclassified").any():
+            counts[Count(Measure.NOT_CORRECT, label)] = among(rows, by_defect[Measure.NOT_CORRECT])
+    return counts
+
+
+def _side_by_side(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """The true defects with both models' outcomes, and their `change`."""
+    was, now = pl.col("outcome"), pl.col("candidate_outcome")
+    change = pl.when(was == now).then(None).when(was == "missed").then(pl.lit("fixed")).otherwise("newly_" + now)
+    place = old.columns.index("x")
+    table = pl.DataFrame([*old[:, :place], *new.select(MODEL_COLUMNS).rename(_AS_CANDIDATE), *old[:, place:]])
+    return table.insert_column(place + len(MODEL_COLUMNS), change.alias("change"))
+
+
+def _fate(finding: Finding, new: Run) -> Fate:
+    rows = diagnosis.rows(finding.target, new)
     columns = {
         each.feature: column for each in finding.conditions if (column := candidates.to_column(rows[each.feature]))
     }
-    failed = rows.select(diagnosis.TARGETS[finding.target][1]).to_series().to_numpy().astype(bool)
-    return regression.fate(finding, columns, failed, old.images.group[rows["_sample"].to_numpy()])
+    group = new.dataset.images.group[rows["_sample"].to_numpy()]
+    return regression.fate(finding, columns, diagnosis.failures(finding.target, rows), group)

@@ -1,7 +1,5 @@
 """The tables of true defects and of predictions."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
@@ -14,14 +12,18 @@ from flawlens.matching import Outcomes, Scene
 KEYS = ("_sample", "_region", "_true")
 
 
-def regions(images: pl.DataFrame, image: Array, rows: Array, outcome: dict[str, pl.Series]) -> pl.DataFrame:
-    """A row per region: its image and group, the `outcome` columns, its measurements and its image's metadata."""
+def measurements(rows: Array) -> pl.DataFrame:
+    """The columns of place and characteristics, from rows of `NAMES`."""
     measured = pl.DataFrame(rows, NAMES, orient="row").fill_nan(None)
     whole = [name for name, feature in FEATURES.items() if feature.whole]
     # Rounded here, so that a finding selects the same rows from the written table as from this one.
-    measured = measured.select(pl.col(*PLACE_COLUMNS, *FEATURES).round(4)).cast(dict.fromkeys(whole, pl.Int64))
+    return measured.select(pl.col(*PLACE_COLUMNS, *FEATURES).round(4)).cast(dict.fromkeys(whole, pl.Int64))
+
+
+def regions(images: pl.DataFrame, image: Array, rows: Array, outcome: dict[str, pl.Series]) -> pl.DataFrame:
+    """A row per region: its image and group, the `outcome` columns, its measurements and its image's metadata."""
     own = images[image]
-    parts = own.select("image", "group"), pl.DataFrame(outcome), measured, own.drop("image", "group")
+    parts = own.select("image", "group"), pl.DataFrame(outcome), measurements(rows), own.drop("image", "group")
     return pl.DataFrame([column for part in parts for column in part])
 
 
@@ -38,10 +40,10 @@ def with_outcomes(
     images: pl.DataFrame,
     scene: Scene,
     result: Outcomes,
-    truth: Sequence[Array],
-    predicted: Sequence[Array] | None,
+    truth: Array,
+    predicted: Array,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The true defects, and the kept predictions, whose measurements are null without `predicted`."""
+    """The tables of the true defects and of the kept predictions, from the measurements of each."""
     classes, pairs, found = np.array(scene.classes, dtype=object), scene.pairs, result.pair >= 0
     scores = np.full(len(result.prediction), np.nan) if scene.confidence is None else scene.confidence
     partner, iou = np.append(pairs.prediction, -1)[result.pair], np.append(pairs.iou, np.nan)[result.pair]
@@ -53,6 +55,7 @@ def with_outcomes(
         "detail": _text(result.detail),
         "iou": pl.Series(iou, nan_to_null=True),
         "confidence": pl.Series(np.append(scores, np.nan)[partner], nan_to_null=True),
+        "dropped_confidence": pl.Series(result.dropped_confidence, nan_to_null=True),
     }
     kept = result.prediction != "dropped"
     label, overlap = np.full(len(kept), None), np.full(len(kept), np.nan)
@@ -65,11 +68,11 @@ def with_outcomes(
         "detail": _text(label[kept], False),
         "iou": pl.Series(overlap[kept], nan_to_null=True),
         "confidence": pl.Series(scores[kept], nan_to_null=True),
+        "dropped_confidence": pl.Series(np.full(len(image), np.nan), nan_to_null=True),
     }
-    rows = np.full((len(image), len(NAMES)), np.nan) if predicted is None else np.concatenate(predicted)
     return (
-        regions(images, scene.truth_image, np.concatenate(truth), true | _keys(scene.truth_image, True)),
-        regions(images, image, rows, guessed | _keys(image, False)),
+        regions(images, scene.truth_image, truth, true | _keys(scene.truth_image, True)),
+        regions(images, image, predicted, guessed | _keys(image, False)),
     )
 
 

@@ -1,125 +1,158 @@
-"""The targets of a detector's report, and the search and the forest for each."""
+"""The targets of a detector's report, and the tested findings for each."""
 
-from collections.abc import Iterable
-from typing import Any
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from flawlens.account import Account
+from flawlens import matching
 from flawlens.arrays import Array
-from flawlens.catalogue import FEATURES, PAPER_FEATURES
-from flawlens.parallel import each
-from flawlens.reasoning import candidates, findings, forest
+from flawlens.parallel import each, threads
+from flawlens.reasoning import candidates, evidence, findings
+from flawlens.reasoning.evidence import Case
 from flawlens.reasoning.findings import Problem, Search
+from flawlens.thresholds import Thresholds
+from flawlens.tuning import tidy
+from flawlens.workflows.detection import causes, defects, false_alarms
+from flawlens.workflows.detection.assessment import Run
+from flawlens.workflows.detection.loading import Inputs
 from flawlens.workflows.grouping import Images
 
-_GREY = 8  # mean saturation below which images have no colour to speak of
-_FOUND = pl.col("outcome").is_in(["correct", "misclassified"])
-_COUNTED = pl.col("outcome") != "ignored"
+FOUND = pl.col("outcome").is_in(["correct", "misclassified"])
+COUNTED = pl.col("outcome") != "ignored"
 
 #: Each target's rows, and which of them fail. `false_alarm` is among predictions, the others among defects.
 TARGETS = {
-    "missed": (
-        pl.col("outcome").is_in(["correct", "misclassified", "missed"]),
-        pl.col("outcome") == "missed",
-    ),
-    "misclassified": (_FOUND, pl.col("outcome") == "misclassified"),
-    "poorly_outlined": (_FOUND, pl.col("iou") < 0.5),
-    "false_alarm": (_COUNTED, pl.col("outcome") == "false_alarm"),
-}
-#: The paper's targets D, C, D' and C'.
-FOREST_TARGETS = {
-    "undetected": ~_FOUND,
-    "detected": _FOUND,
-    "misclassified": pl.col("outcome") == "misclassified",
-    "correctly_classified": pl.col("outcome") == "correct",
+    "missed": (FOUND | (pl.col("outcome") == "missed"), pl.col("outcome") == "missed"),
+    "misclassified": (FOUND, pl.col("outcome") == "misclassified"),
+    "poorly_outlined": (FOUND, pl.col("iou") < 0.5),
+    "false_alarm": (COUNTED, pl.col("outcome") == "false_alarm"),
 }
 
-
-def usable_metadata(images: Images, truth: pl.DataFrame, account: Account) -> tuple[list[str], dict[str, str]]:
-    """The metadata columns that may be causes, and why the others may not."""
-    table = images.table
-    names = [name for name in table.columns[2:] if name not in (images.grouped_by, images.parts_by)]
-    columns, left_out = candidates.choose(table, names, int(images.group.max()) + 1)
-    if not images.grouped_by:
-        for name in (name for name in left_out if table[name].n_unique() < 0.9 * len(table)):
-            account.add(f"If images with the same {name} show the same part, add --group {name}.")
-    defects = truth.filter(_COUNTED)
-    first = defects.sort("size", descending=True, maintain_order=True).unique("_sample", keep="first").sort("_sample")
-    bad, kind = np.zeros(len(table), dtype=np.int64), candidates.codes(first["label"])
-    bad[first["_sample"]] = 1
-    for name, column in columns.items():
-        if candidates.restates(column, bad):
-            left_out[name] = "it restates which images have defects"
-            _conflicts(table, name, bad, account)
-        elif column.levels is not None and candidates.restates(column.take(bad > 0), kind):
-            left_out[name] = "it restates the true class"
-    return [name for name in columns if name not in left_out], left_out
+_NEARBY = 0.1  # a nearby threshold keeps this share of predictions more, or fewer
 
 
-def _conflicts(table: pl.DataFrame, name: str, bad: Array, account: Account) -> None:
-    """Point out images whose metadata goes with defects, but which have no label."""
-    if table[name].dtype.is_float() or table[name].n_unique() > 50:
-        return
-    marked = table.select("image", name, pl.Series("_bad", bad))
-    odd = marked.filter(pl.col("_bad") == 0, pl.col("_bad").mean().over(name) > 0.5, pl.col(name).is_not_null())
-    if not any(note.items == tuple(odd["image"]) for note in account.notes):
-        fate = f"with no labelled defect, though the metadata's {name.removeprefix('meta_')} says bad; counted as good"
-        account.name(odd["image"].to_list(), "image", fate)
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    metadata: list[str]  #: the columns that may be causes
+    restating: list[str]  #: those that record the truth or the model's answer
+    left_out: dict[str, str]
+    rows: dict[str, pl.DataFrame]  #: those of each target
+    searches: dict[str, Search]
+    cases: list[Case]  #: strongest first
 
 
-def has_colour(table: pl.DataFrame) -> bool:
-    return any(
-        (table[name].cast(pl.Float64) > _GREY).any() for name in ("saturation_mean", "background_saturation_mean")
-    )
-
-
-def rows(target: str, truth: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFrame:
-    return (kept if target == "false_alarm" else truth).filter(TARGETS[target][0])
-
-
-def problem(target: str, rows: pl.DataFrame, failed: pl.Expr, images: Images, metadata: Iterable[str]) -> Problem:
-    label = "predicted_label" if target == "false_alarm" else "label"
-    columns, _ = candidates.choose(rows, [label, *FEATURES, *metadata], groups=2 * len(rows))
-    sample = rows["_sample"].to_numpy()
-    outcome = rows.select(failed).to_series().to_numpy().astype(bool)
-    return Problem(target, columns, outcome, images.group[sample], images.unit[sample])
-
-
-def search_all(problems: list[Problem], seed: int, threads: int) -> list[Search]:
-    """Half of the 5% chance of a false finding goes to the misses, and the other targets share the rest."""
-    others = sum(findings.testable(each.failed) for each in problems if each.target != "missed")
-    rest = 0.5 if any(each.target == "missed" for each in problems) else 1.0
+def diagnose(run: Run, mm_per_pixel: float | None) -> Diagnosis:
+    dataset, inputs = run.dataset, run.dataset.inputs
+    metadata, unusable, restating = causes.metadata(dataset.images, run.truth, run.predictions, dataset.account)
+    tables = {target: rows(target, run) for target in _targets(run)}
+    problems = {
+        target: problem(target, table, failures(target, table), dataset.images, metadata)
+        for target, table in tables.items()
+    }
+    if "missed" in problems:
+        problems["missed"] = replace(problems["missed"], nearby=_nearby_misses(run))
+    budgets, workers = _budgets(problems), threads(inputs.workers)
 
     def search(one: Problem) -> Search:
-        return findings.search(one, 0.5 if one.target == "missed" else rest / max(others, 1), seed, threads)
+        if one.target == "false_alarm" and findings.testable(one.failed):
+            one = false_alarms.controlled(one, run, budgets[one.target], workers)
+        return findings.search(one, budgets[one.target], inputs.seed, workers)
 
-    return list(each(search, problems, threads, "Testing patterns"))
-
-
-def forests(
-    truth: pl.DataFrame,
-    images: Images,
-    mode: str,
-    settings: forest.Settings,
-    grid: bool,
-    seed: int,
-    threads: int,
-) -> tuple[list[forest.Forest], list[dict[str, Any]] | None]:
-    """The paper's forest for each of the mode's targets that has both values, and on request its Table V."""
-    rows = truth.filter(_FOUND if mode == "classification" else _COUNTED)
-    names = list(FOREST_TARGETS)[{"joint": slice(4), "detection": slice(2), "classification": slice(2, 4)}[mode]]
-    outcomes = {name: rows.select(FOREST_TARGETS[name]).to_series().to_numpy().astype(bool) for name in names}
-    outcomes = {name: outcome for name, outcome in outcomes.items() if 0 < outcome.sum() < len(outcome)}
-    values = {name: rows[name].cast(pl.Float64).to_numpy() for name in PAPER_FEATURES}
-    grower, group = forest.Grower(values, settings), images.group[rows["_sample"].to_numpy()]
-    if not outcomes or not grower.values:
-        return [], None
-    grown = each(
-        lambda name: grower.explain(name, outcomes[name], group, seed),
-        list(outcomes),
-        threads,
-        "Growing trees",
+    searches = dict(zip(problems, each(search, list(problems.values()), workers, "Testing patterns"), strict=True))
+    cases = [
+        case
+        for target, table in tables.items()
+        for case in evidence.cases(
+            searches[target], causes.voice(target, table, mm_per_pixel), table, command=_prepare_command(inputs)
+        )
+    ]
+    cases.sort(key=lambda case: case.finding.p_value)
+    return Diagnosis(
+        metadata=metadata,
+        restating=list(restating),
+        left_out=unusable | restating,
+        rows=tables,
+        searches=searches,
+        cases=cases,
     )
-    return list(grown), forest.grid(values, list(outcomes.values()), seed, threads) if grid else None
+
+
+def rows(target: str, run: Run) -> pl.DataFrame:
+    return (run.predictions if target == "false_alarm" else run.truth).filter(TARGETS[target][0])
+
+
+def failures(target: str, table: pl.DataFrame) -> Array:
+    return table.select(TARGETS[target][1]).to_series().to_numpy().astype(bool)
+
+
+def problem(target: str, table: pl.DataFrame, failed: Array, images: Images, metadata: Iterable[str]) -> Problem:
+    of_predictions = target == "false_alarm"
+    names = ["predicted_label" if of_predictions else "label", *causes.characteristics(table, of_predictions)]
+    columns, _ = candidates.choose(table, [*names, *metadata], groups=2 * len(table))
+    image = table["_sample"].to_numpy()
+    return Problem(
+        target=target,
+        columns=columns,
+        failed=failed,
+        group=images.group[image],
+        unit=images.unit[image],
+        sequences=tuple(places[image] for places in images.sequences),
+        obscurity=causes.obscurity(table),
+    )
+
+
+def mark(table: pl.DataFrame, cases: list[Case], searched: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    """Add `findings`, the numbers of those among whose failures a row is, and `finding`, the strongest of them."""
+    key = pl.struct(defects.KEYS)
+    numbers = [pl.lit(None, pl.Int64)]
+    for number, case in enumerate(cases, start=1):
+        covered = searched[case.finding.target].filter(case.failures).select(key).to_series()
+        numbers.append(pl.when(key.is_in(covered.implode())).then(pl.lit(number, pl.Int64)))
+    every = pl.concat_str(numbers, separator=" ", ignore_nulls=True).replace("", None)
+    marked = table.with_columns(finding=pl.coalesce(numbers), findings=every)
+    place = table.columns.index("x")
+    return marked[[*table.columns[:place], "finding", "findings", *table.columns[place:]]]
+
+
+def _targets(run: Run) -> list[str]:
+    if run.point.mode == "classification":
+        return ["misclassified"]
+    has_classes = run.labelled.by_class and len(run.scene.classes) > 1
+    return [target for target in TARGETS if target != "misclassified" or has_classes]
+
+
+def _budgets(problems: dict[str, Problem]) -> dict[str, float]:
+    """Half of the 5% chance of a false finding goes to the misses, and the other targets share the rest."""
+    others = sum(findings.testable(one.failed) for target, one in problems.items() if target != "missed")
+    rest = 0.5 if "missed" in problems else 1.0
+    return {target: 0.5 if target == "missed" else rest / max(others, 1) for target in problems}
+
+
+def _nearby_misses(run: Run) -> dict[str, Array]:
+    """The misses at a threshold a little lower and at one a little higher, by that threshold's words."""
+    scene, thresholds = run.scene, run.point.thresholds
+    if scene.confidence is None or thresholds is None or thresholds.single is None or not run.kept.any():
+        return {}
+    scores, kept = np.sort(scene.confidence)[::-1], int(run.kept.sum())
+    nearby = {}
+    for share in (1 + _NEARBY, 1 - _NEARBY):
+        threshold = tidy(float(scores[min(int(share * kept), len(scores) - 1)]), scores, digits=2)
+        missed = matching.outcomes(scene, run.point.iou, threshold, run.labelled.by_class).truth == "missed"
+        if not np.array_equal(missed, run.outcomes.truth == "missed"):
+            nearby[f"confidence {Thresholds(threshold)}"] = missed[~scene.crowd]
+    return nearby
+
+
+def _prepare_command(inputs: Inputs) -> Callable[[str], str] | None:
+    """How to run a step of `prepare` on these same files."""
+    if inputs.no_images or not all(isinstance(source, str | Path) for source in (inputs.images, inputs.truth)):
+        return None
+    words = ["flawlens", "prepare", str(inputs.images), "--truth", str(inputs.truth)]
+    for name in ("classes", "class_field", "stroke", "crowd", "unlabelled", "encoding"):
+        if (value := getattr(inputs.options, name)) and value != getattr(type(inputs.options), name):
+            words += [f"--{name.replace('_', '-')}", ",".join(value) if name == "classes" else str(value)]
+    return lambda step: shlex.join([*words, "--steps", step, "--out", f"prepared-{step}"])

@@ -8,26 +8,32 @@ import polars as pl
 
 from flawlens.account import Account
 from flawlens.evaluation import Evaluation, evaluate
-from flawlens.parallel import Workers, threads
+from flawlens.gate import Gate
+from flawlens.parallel import Workers
 from flawlens.quality.detection_curve import Curve
-from flawlens.quality.parts import SignOff
+from flawlens.quality.limits import Limits
 from flawlens.reasoning import wording
 from flawlens.reasoning.evidence import Case
 from flawlens.reasoning.findings import Finding, Search
 from flawlens.reasoning.forest import Forest, Settings
 from flawlens.samples import Sample
 from flawlens.words import count, percent
-from flawlens.workflows.detection import acceptance, defects, diagnosis
-from flawlens.workflows.detection.assessment import Assessment, OperatingPoint
+from flawlens.workflows.detection import acceptance, class_thresholds, defects, diagnosis, forests, low_scores
+from flawlens.workflows.detection.acceptance import SignOff
+from flawlens.workflows.detection.assessment import OperatingPoint, Run
+from flawlens.workflows.detection.class_thresholds import ClassThresholds
+from flawlens.workflows.detection.low_scores import LowScores
 from flawlens.workflows.result import Result
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Explanation(Result):
     """The result of `explain`."""
 
     point: OperatingPoint
     evaluation: Evaluation
+    low_scores: LowScores | None
+    class_thresholds: ClassThresholds | None
     cases: list[Case]  #: the findings with their words and evidence, strongest first
     searches: dict[str, Search]
     forests: list[Forest]
@@ -60,8 +66,7 @@ class Explanation(Result):
     @property
     def predictions(self) -> pl.DataFrame:
         """A row per kept prediction, measured without the truth."""
-        restating = [name for name, why in self.left_out.items() if "restates" in why]
-        return self.rows["predictions"].drop(*defects.KEYS, "detail", *restating)
+        return self.rows["predictions"].drop(*defects.KEYS, "detail", "dropped_confidence")
 
     @property
     def slices(self) -> pl.DataFrame:
@@ -77,8 +82,8 @@ class Explanation(Result):
         return by_image.agg(pl.len().alias("rows"), pl.sum("failures"))
 
     @property
-    def gate_failed(self) -> bool:
-        return self.sign_off.failed
+    def gate(self) -> Gate | None:
+        return self.sign_off.gate
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"defects.csv": self.defects, "kept-predictions.csv": self.predictions, "slices.csv": self.slices}
@@ -87,9 +92,11 @@ class Explanation(Result):
         return {
             "command": "explain",
             "seed": self.seed,
-            "operating_point": vars(self.point),
+            "operating_point": self.point.to_dict(),
             "groups": self.groups,
             **self.evaluation.to_dict(),
+            "scores": self.low_scores and self.low_scores.to_dict(),
+            "class_thresholds": self.class_thresholds and self.class_thresholds.to_dict(),
             "findings": [case.to_dict() for case in self.cases],
             "targets": {name: search.to_dict() for name, search in self.searches.items()},
             "sign_off": self.sign_off.to_dict(),
@@ -109,6 +116,10 @@ class Explanation(Result):
             f"{wording.interval(missed)}), {counts['correct']:,} correct, {counts['misclassified']:,} misclassified; "
             f"{count(counts['false_alarm'], 'false alarm')}, {count(counts['duplicate'], 'duplicate')}"
         )
+        if self.low_scores and self.low_scores.text:
+            yield f"  {self.low_scores.text}"
+        if self.class_thresholds:
+            yield f"  {self.class_thresholds.text}"
         yield "\nFindings"
         yield from (f"  {at}. {case.headline}" for at, case in enumerate(self.cases, start=1))
         for name, search in self.searches.items():
@@ -116,44 +127,49 @@ class Explanation(Result):
                 yield f"  {wording.VOICES[name].title}: {wording.reach(search, wording.VOICES[name])}"
         if not any(search.overall.events for search in self.searches.values()):
             yield "  No failures, so there is nothing to explain."
-        yield "\nSign-off" + " (at thresholds chosen on other groups)" * self.point.tuned
-        yield from (f"  {text}" for text in self._sign_off_texts().values() if text)
-
-    def _sign_off_texts(self) -> dict[str, str]:
-        curve = acceptance.curve_text(self.detection_curve) if self.detection_curve else ""
-        return {
-            "rates": acceptance.rates_text(self.sign_off),
-            "gate": acceptance.gate_text(self.sign_off),
-            "curve": curve,
-        }
+        yield "\nSign-off (at thresholds chosen on other groups)" if self.sign_off.held_out else "\nSign-off"
+        yield f"  {self.sign_off.text}"
+        if self.detection_curve:
+            yield f"  {acceptance.curve_text(self.detection_curve)}"
 
     def to_html(self) -> str:
         from flawlens.report import page, pictures
 
-        gallery = pictures.Gallery(self.samples, self.bits, self.workers)
-        return page.render(
-            "explain.html", result=self, texts=self._sign_off_texts(), **gallery.for_report(self.rows, self.cases)
-        )
+        content = pictures.Gallery(self.samples, self.bits, self.workers).for_report(self.rows, self.cases)
+        return page.render("explain.html", result=self, curve_text=acceptance.curve_text, **content)
 
 
-def build(assessed: Assessment, settings: Settings, grid: bool, max_escape: float | None, pod_size: str) -> Explanation:
-    images, workers = assessed.images, assessed.inputs.workers
+def build(
+    run: Run, limits: Limits, settings: Settings, *, grid: bool, pod_size: str, mm_per_pixel: float | None
+) -> Explanation:
+    run = acceptance.deployable(run, limits)
+    dataset, low = run.dataset, low_scores.of(run)
+    if low and low.cut:
+        dataset.account.add(low.cut_text, warning=True)
+    diagnosed = diagnosis.diagnose(run, mm_per_pixel)
+    truth, predictions = (
+        diagnosis.mark(side, diagnosed.cases, diagnosed.rows) for side in (run.truth, run.predictions)
+    )
+    grown, table_v = forests.grow(run, settings, grid)
     return Explanation(
-        assessed.point,
-        evaluate(assessed.scene, assessed.outcomes, images.group, assessed.labelled.by_class),
-        assessed.cases,
-        assessed.searches,
-        *diagnosis.forests(
-            assessed.truth, images, assessed.point.mode, settings, grid, assessed.seed, threads(workers)
-        ),
-        *acceptance.judge(assessed, max_escape, pod_size),
-        assessed.account,
-        assessed.left_out,
-        int(images.group.max()) + 1,
-        assessed.inputs.part,
-        assessed.seed,
-        assessed.rows | {"all": defects.combined(assessed.truth, assessed.kept), "predictions": assessed.kept},
-        assessed.samples,
-        assessed.bits,
-        workers,
+        point=run.point,
+        evaluation=evaluate(run.scene, run.outcomes, dataset.images.group, run.labelled.by_class),
+        low_scores=low,
+        class_thresholds=class_thresholds.suggest(run),
+        cases=diagnosed.cases,
+        searches=diagnosed.searches,
+        forests=grown,
+        grid=table_v,
+        sign_off=acceptance.sign_off(run, limits),
+        detection_curve=acceptance.curve(run, pod_size, mm_per_pixel),
+        account=dataset.account,
+        left_out=diagnosed.left_out,
+        groups=int(dataset.images.group.max()) + 1,
+        parts_by=dataset.inputs.part,
+        seed=dataset.inputs.seed,
+        rows=diagnosed.rows
+        | {"all": defects.combined(truth, predictions), "predictions": predictions.drop(diagnosed.restating)},
+        samples=run.samples,
+        bits=dataset.bits,
+        workers=dataset.inputs.workers,
     )

@@ -14,7 +14,7 @@ from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.features.image import NAMES, Measured, measure_image
-from flawlens.formats import classes, dataset, mismatch
+from flawlens.formats import classes, dataset, good_classes, mismatch
 from flawlens.formats.labels import LabelSet, Options
 from flawlens.formats.recognise import read_labels
 from flawlens.formats.tables import read_table
@@ -22,7 +22,8 @@ from flawlens.matching import Overlap, Scene, overlap
 from flawlens.parallel import Workers, each
 from flawlens.samples import SPECK, Sample
 from flawlens.statistics import groups
-from flawlens.words import count
+from flawlens.thresholds import Thresholds
+from flawlens.words import count, listing
 from flawlens.workflows import grouping
 from flawlens.workflows.grouping import Images
 from flawlens.workflows.image_set import ImageSet
@@ -43,6 +44,8 @@ class Inputs:
     options: Options
     workers: Workers
     part: str | None = None
+    good: Sequence[str] = (good_classes.NONE,)  #: the classes that are no defect; if empty, those that sound so
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -76,13 +79,16 @@ def read(
     predictions = None if source is None else read_labels(source, options, workers, predicted=True)
     sides = {"truth": truth} | ({"predictions": predictions} if predictions else {})
     settled = options.class_offset is not None or not (predictions and predictions.numbered)
-    if predictions is None:
-        classes.name_ids(truth, options)
-    elif (reason := classes.align(truth, predictions, options, by_class)) and by_class:
-        account.add(f"Classes are not compared, since {reason}.")
-        by_class = False
     masks = frozenset().union(*(labels.files for labels in sides.values()))
     pictures = None if inputs.no_images else images.listed(inputs.images, masks)
+    if predictions is None:
+        classes.name_ids(truth, options)
+    else:
+        classes.forget_mirrored_folders(predictions, truth, pictures or ())
+        if (reason := classes.align(truth, predictions, options, by_class)) and by_class:
+            account.add(f"Classes are not compared, since {reason}.")
+            by_class = False
+    good_classes.remove(list(sides.values()), inputs.good, account)
     home = Path(inputs.images).resolve().name if pictures and isinstance(inputs.images, str | Path) else ""
     samples = dataset.join(pictures, truth, predictions, options, account, home)
     mismatch.check_splits(inputs.images, inputs.truth, account)
@@ -90,6 +96,8 @@ def read(
     for side, labels in sides.items():
         account.sides[side] = {"path": labels.where, "format": labels.format}
         title = Path(labels.where).name
+        if labels.folder_classes:
+            account.add(f"{title}: Each mask's folder is its class: {listing(labels.folder_classes)}.")
         for text in labels.notes:
             account.add(f"{title}: {text}")
         for what, number in labels.skipped.items():
@@ -135,10 +143,13 @@ def require_defects(labelled: Labelled) -> None:
         raise InputError(f"{where}: it labels no defect on the {images_read}, so there is nothing to measure.")
 
 
-def measure(samples: Sequence[Sample], inputs: Inputs, account: Account) -> tuple[dict[str, Measured], int]:
+def measure(
+    samples: Sequence[Sample], inputs: Inputs, account: Account, truth: bool = True
+) -> tuple[dict[str, Measured], int]:
     keep = _KEPT_BYTES // (1 + sum(bool(sample.truth or sample.predictions) for sample in samples))
     pictures = ImageSet(list(samples), account, inputs.workers, inputs.bits)
-    return pictures.visit(partial(measure_image, keep=keep), "Measuring"), pictures.bits
+    work = partial(measure_image, keep=keep if truth else 0, seed=inputs.seed, with_truth=truth)
+    return pictures.visit(work, "Measuring"), pictures.bits
 
 
 def with_pixels(samples: Sequence[Sample], measured: Sequence[Measured]) -> list[Sample]:
@@ -147,21 +158,19 @@ def with_pixels(samples: Sequence[Sample], measured: Sequence[Measured]) -> list
     return [sample if own.pixels is None else replace(sample, image=own.pixels, undo=1) for sample, own in pairs]
 
 
-def keep(sample: Sample, confidence: float | None) -> Sample:
-    """The sample with only the predictions at or above a threshold."""
-    if confidence is None or not sample.predictions:
+def keep(sample: Sample, thresholds: Thresholds | None) -> Sample:
+    """The sample with only the predictions that reach their thresholds."""
+    if thresholds is None or not sample.predictions:
         return sample
-    return replace(
-        sample,
-        predictions=[p for p in sample.predictions if p.confidence is None or p.confidence >= confidence],
-    )
+    kept = [one for one in sample.predictions if one.confidence is None or one.confidence >= thresholds.of(one.label)]
+    return replace(sample, predictions=kept)
 
 
 def describe(samples: Sequence[Sample], measured: Sequence[Measured], inputs: Inputs, account: Account) -> Images:
     """Join the metadata, find the groups, and count what was read."""
     given = None if inputs.metadata is None else read_table(inputs.metadata, inputs.options)
     names, repeats = [sample.name for sample in samples], partial(_repeats, samples, measured)
-    known = grouping.describe(names, given, inputs.group, inputs.part, repeats, account)
+    known = grouping.describe(names, given, inputs.group, inputs.part, repeats, account, guess=True)
     count_regions(samples, account)
     areas = (result.truth[:, NAMES.index("size")] for result in measured)
     specks = [sample.name for sample, size in zip(samples, areas, strict=True) for _ in size[size <= SPECK]]
