@@ -5,20 +5,24 @@ import os
 import signal
 import sys
 import time
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn
-
-from cyclopts import App, CycloptsError, Parameter
+from typing import TYPE_CHECKING, NoReturn
 
 import flawlens
-from flawlens.errors import InputError
+from flawlens.errors import InputError, reading
 
-DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+if TYPE_CHECKING:  # a library that fails to load must do so inside `main`: left to Python, the exit code would be 1
+    from cyclopts import App
+
+DONE, GATE_FAILED, BAD_INPUT, FAULT, INTERRUPTED = 0, 1, 2, 3, 130
 
 
-def _app() -> App:
+def _app() -> "App":
+    from cyclopts import App, Parameter
+
     app = App(
         name="flawlens",
         help=flawlens.__doc__,
@@ -45,39 +49,65 @@ def _progress() -> Iterator[None]:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + pause
-            print(
-                f"{step}: {done:,} of {total:,}".ljust(48 * terminal),
-                end="\r" if terminal else "\n",
-                file=sys.stderr,
-            )
+            line = f"{step}: {done:,} of {total:,}"
+            _tell(f"{line:48}\r" if terminal else f"{line}\n")
 
     token = progress.set(show)
     try:
         yield
     finally:
         progress.reset(token)
-        print(" " * 48 + "\r" if terminal else "", end="", file=sys.stderr)
+        if terminal:
+            _tell(" " * 48 + "\r")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command, and return its exit code."""
+    """Run one command, and return its exit code. Only a gate's verdict gives 1."""
     try:
-        command, bound, _ = _app().parse_args(arguments, exit_on_error=False, print_error=False)
-        if "out" not in bound.signature.parameters:  # --help and --version
-            command(*bound.args, **bound.kwargs)
-            return DONE
-        out = Path(bound.arguments.setdefault("out", Path(f"flawlens-{command.__name__}")))
-        with _progress():
-            result = command(*bound.args, **bound.kwargs)
-    except (CycloptsError, InputError) as error:
-        print(f"flawlens: {_printable(str(error))}", file=sys.stderr)
+        return _command(arguments)
+    except InputError as error:
+        _tell(f"flawlens: {_printable(str(error))}\n")
         return BAD_INPUT
     except KeyboardInterrupt:
-        print("flawlens: interrupted; nothing was written.", file=sys.stderr)
+        _tell("flawlens: interrupted; nothing was written.\n")
         return INTERRUPTED
-    with suppress(BrokenPipeError):  # the reader of a pipe may have left
-        print(_printable(f"{result!r}\n\nWritten: {out / result.MAIN_FILE}"), flush=True)
+    except BaseException as error:  # a library's sys.exit too, and a panic in Rust
+        cause = "out of memory" if isinstance(error, MemoryError) else "a fault in flawlens or its installation"
+        _tell(f"{_printable(traceback.format_exc())}flawlens: {cause}. There is no verdict.\n")
+        return FAULT
+
+
+def _command(arguments: Sequence[str] | None) -> int:
+    from cyclopts import CycloptsError
+
+    try:
+        command, bound, _ = _app().parse_args(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        raise InputError(str(error)) from error
+    if "out" not in bound.signature.parameters:  # --help and --version
+        with _printing(), suppress(SystemExit):  # that is how rich answers a closed pipe
+            command(*bound.args, **bound.kwargs)
+        return DONE
+    out = Path(bound.arguments.setdefault("out", Path(f"flawlens-{command.__name__}")))
+    with _progress():
+        result = command(*bound.args, **bound.kwargs)
+    text = _printable(f"{result!r}\n\nWritten: {out / result.MAIN_FILE}")
+    with _printing():
+        print(text, flush=True)
     return GATE_FAILED if result.gate_failed else DONE
+
+
+@contextmanager
+def _printing() -> Iterator[None]:
+    """The reader of a pipe may have left, which is no error. A full disk is one."""
+    with reading("The standard output"), suppress(BrokenPipeError):
+        yield
+
+
+def _tell(text: str) -> None:
+    """Write to stderr. Where that fails, the exit code still tells."""
+    with suppress(OSError, ValueError):
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 def _printable(text: str) -> str:
@@ -87,15 +117,39 @@ def _printable(text: str) -> str:
 
 def run() -> NoReturn:
     """The entry point. The process is ours alone, so it skips work that only a longer life would need."""
+    code = FAULT
+    try:
+        _set_up_process()
+        code = main()
+        with suppress(OSError):
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(code)  # unloading the libraries takes a tenth of a second
+
+
+def _set_up_process() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # it was closed, and the next file to be opened would get its number
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115 - open for the life of the process
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.argv[1:2] not in (["audit"], ["train"]):  # the libraries of those two need both
         sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]  # numba loads it, for no use of ours
         gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    code = main()
-    with suppress(OSError):
-        sys.stdout.flush()
-    os._exit(code)  # unloading the libraries takes a tenth of a second
+    _claim_native_exit()
+
+
+def _claim_native_exit() -> None:
+    """OpenBLAS and OpenMP call C's exit(1) when memory runs out. We never call it, so have it end with our code."""
+    with suppress(ImportError, AttributeError, OSError, TypeError):  # Windows has no such hook
+        import ctypes
+
+        library = ctypes.CDLL(None)
+        library["__cxa_atexit"](library._exit, ctypes.c_void_p(FAULT), None)
