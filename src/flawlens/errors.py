@@ -25,6 +25,17 @@ def reading(where: object, *kinds: type[Exception]) -> Iterator[None]:
 
 
 @contextmanager
+def naming_files(but_for: str | None = None) -> Iterator[None]:
+    """Turn the system's errors about a file into an `InputError` that names it, unless its path holds `but_for`."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None or (but_for and but_for in str(error.filename)):
+            raise
+        raise InputError(f"{error.filename}: {error.strerror}.") from error
+
+
+@contextmanager
 def extra(name: str) -> Iterator[None]:
     """Turn a failed import of an optional library into the command that installs it."""
     try:

@@ -20,6 +20,7 @@ SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".jp2", ".pgm", ".png", ".ppm", "
 MOST_PIXELS = 1_000_000_000
 
 _EXIF_ORIENTATION = 0x0112
+_PASSED_OVER = (".", "__MACOSX", "lost+found", "System Volume Information", "$RECYCLE.BIN")
 
 
 class UnreadableImageError(InputError):
@@ -34,23 +35,51 @@ class Header(NamedTuple):
     orientation: int
 
 
-def files(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> list[str]:
-    """The names, relative to a folder, of such files at any depth. Hidden files and folders are passed over."""
-    names, seen = [], set()
-    for root, folders, entries in os.walk(folder, followlinks=True):
-        seen.add(real := os.path.realpath(root))
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith((".", "__MACOSX")) and os.path.realpath(Path(real, name)) not in seen
-        )
-        prefix = "".join(f"{part}/" for part in Path(root).relative_to(folder).parts)
-        names += [
-            prefix + name
-            for name in entries
-            if name[name.rfind(".") :].lower() in suffixes and not name.startswith(".")
-        ]
+def files(folder: Path, suffixes: frozenset[str] | None = SUFFIXES) -> list[str]:
+    """The names, relative to a folder, of such files at any depth, or of all files. Hidden ones are passed over.
+
+    A folder that cannot be read is an error, since the rest would pass for the whole.
+    """
+    names, seen, waiting = [], set(), [(folder, "")]
+    while waiting:
+        place, prefix = waiting.pop()
+        seen.add(os.path.realpath(place))
+        inner = []
+        for entry in entries(place):
+            suffix = entry.name[entry.name.rfind(".") :].lower()
+            if entry.is_symlink() and suffix not in SUFFIXES:  # a lost picture is named where it is read
+                _require_target(Path(entry.path))
+            if entry.is_dir():
+                inner.append(entry.name)
+            elif suffixes is None or suffix in suffixes:
+                names.append(prefix + entry.name)
+        unseen = [name for name in inner if os.path.realpath(place / name) not in seen]
+        waiting += [(place / name, f"{prefix}{name}/") for name in sorted(unseen, reverse=True)]
     return sorted(names)
+
+
+def entries(folder: Path) -> list[os.DirEntry[str]]:
+    """What a folder holds, but for what is hidden or the system's."""
+    try:
+        os.stat(f"{folder}{os.sep}.")  # noqa: PTH116 - a folder may list its names, and yet let none be opened
+        with os.scandir(folder) as found:
+            return [entry for entry in found if not entry.name.startswith(_PASSED_OVER)]
+    except FileNotFoundError as error:
+        raise InputError(f"{folder}: no such folder.") from error
+    except OSError as error:
+        raise InputError(
+            f"{folder}: this folder cannot be read ({error.strerror}). Get access to it, or move it away."
+        ) from error
+
+
+def _require_target(link: Path) -> None:
+    """Nothing tells whether a broken link led to a folder, such as one on a drive that is not mounted."""
+    try:
+        link.stat()
+    except OSError as error:
+        raise InputError(
+            f"{link}: this links to {link.readlink()}, which cannot be read ({error.strerror}). Mend or remove it."
+        ) from error
 
 
 def listed(source: object, masks: frozenset[Path] = frozenset()) -> dict[str, Path | Array]:
@@ -87,6 +116,8 @@ def _opened(path: Path | BytesIO) -> Iterator[Image.Image]:
             yield image
     except InputError:
         raise
+    except PermissionError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
     except (OSError, SyntaxError, ValueError) as error:
         if not isinstance(path, Path):
             raise ValueError("a mask inside it is not a whole picture") from error

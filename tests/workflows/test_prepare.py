@@ -144,18 +144,18 @@ def test_mistakes_in_steps_are_named(steps, cause, labels, images, tmp_path):
 
 
 def test_only_its_own_output_is_replaced(labels, images, tmp_path):
-    for out, cause in ((tmp_path, "did not write"), (images / "new", "never written to")):
+    for out, cause in ((tmp_path, "would replace this input"), (images / "new", "never written to")):
         with pytest.raises(InputError, match=cause):
             flawlens.prepare(images, "grey", out=out)
     out = tmp_path / "out"
     flawlens.prepare(images, "grey", truth=writers.coco_content(labels), out=out)
     with pytest.raises(InputError, match="would replace this input"):
         flawlens.prepare(out / "images", "blur", out=out)
-    with pytest.raises(InputError, match=r"images/mine\.txt, which prepare did not write"):
+    with pytest.raises(InputError, match=r"images/mine\.txt, which flawlens did not write"):
         flawlens.prepare(images, "blur", out=writers.save(out / "images/mine.txt", "mine").parents[1])
     (out / "images/mine.txt").unlink()
     flawlens.prepare(images, "blur", out=out)
-    assert sorted(path.name for path in out.iterdir()) == ["images", "summary.json"]
+    assert sorted(path.name for path in out.iterdir()) == [".flawlens-results", "images", "summary.json"]
 
 
 def test_the_help_lists_every_step_and_a_chain_travels():

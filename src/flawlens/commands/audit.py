@@ -82,6 +82,7 @@ def audit(
     from flawlens.account import Account
     from flawlens.formats.recognise import read_labels
     from flawlens.formats.tables import read_table
+    from flawlens.output import check_ahead
     from flawlens.samples import Region
     from flawlens.workflows.classification import true_areas
     from flawlens.workflows.classification.class_labels import Known
@@ -95,11 +96,12 @@ def audit(
     )
     loaded = user_model.load(model, stated, pictures.first(), pictures.account)
     look = inspection.Look(loaded[0].build(), loaded[1]) if isinstance(loaded, tuple) else inspection.Look(loaded)
+    check_ahead(classes=look.inspector.card.classes)
     look = replace(look, areas=true_areas.join(truth, pictures, options) if truth else {}, region=area)
     known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
     result = auditing.build("audit", look, pictures, known, unseen, seed)
     if export:
         own = loaded[0].build(bits=pictures.bits if pictures.deep else None) if isinstance(loaded, tuple) else loaded
         result = replace(result, export=own.data)
-    result.save(out, [model, images, masks, metadata])
+    result.save(out)
     return result

@@ -10,8 +10,6 @@ from flawlens.commands.parameters import Folder, Workers, command, reader_option
 if TYPE_CHECKING:
     from flawlens.workflows.detection.explanation import Explanation
 
-_DATA = "demo-data"
-
 
 @command
 def demo(
@@ -37,25 +35,25 @@ def demo(
     import msgspec
 
     from flawlens import images, output
+    from flawlens.output.job import DEMO_DATA
     from flawlens.simulation import production
 
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        output.staged(Path(scratch if out is None else out), folders=[_DATA]) as folder,
-    ):
-        data = folder / _DATA
-        production.produce(data, parts, seed, workers)
+    job = output.current_job.get()
+    with tempfile.TemporaryDirectory() if out is None else output.staged(Path(out), job) as scratch:
+        folder = Path(scratch)
+        data = folder / DEMO_DATA
+        production.draw(data, parts, seed, workers)
         files = data / "images", data / "truth.json", data / "predictions.json"
         result = explain(*files, metadata=data / "metadata.csv", confidence=0.25, seed=seed, workers=workers)
         # The files are about to move or go, so the result speaks of where they will be.
-        home = Path(out or "") / _DATA
+        home = Path(out or "") / DEMO_DATA
         for side in ("truth", "predictions"):
             result.account.sides[side]["path"] = str(home / f"{side}.json")
         cases = [
             replace(case, commands=[c.replace(str(data), str(home)) for c in case.commands if out])
             for case in result.cases
         ]
-        result = replace(result, cases=cases)
+        result = replace(result, cases=cases, job=job)
         if out is not None:
             result.write(folder)
         pictures = (

@@ -71,6 +71,7 @@ def explore(
     options = reader_options(locals())
     choice("--method", method, Method)
     require(topics is None or 1 <= topics <= 100, "--topics", "from 1 to 100", topics)
+    from flawlens import output
     from flawlens.workflows.unlabelled import exploration, explore_images, explore_table, explore_topics
     from flawlens.workflows.unlabelled.explore_context import Context
 
@@ -82,8 +83,9 @@ def explore(
         subject = explore_table.read(images, context, columns, pictures, workers, bits)
     else:
         exploration.refuse({"columns": columns or None, "pictures": pictures}, "a table, not images")
+        output.check_ahead(writes=["images.csv"])
         wanted = explore_topics.Topics(topics, references, grid, method, seed)
         subject = explore_images.read(images, context, wanted, steps, workers, bits)
     result = exploration.build(subject, bounds, seed)
-    result.save(out, [images, metadata, references])
+    result.save(out)
     return result

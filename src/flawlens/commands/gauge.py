@@ -58,5 +58,5 @@ def gauge(
 
     setup = gauge_setup.build(box, spec, calibration, mm_per_pixel, reference, uncalibrated)
     result = gauging.build(images, setup, metadata, options, workers, bits, draw)
-    result.save(out, [images, spec, metadata, *setup.files])
+    result.save(out, setup.files)
     return result

@@ -47,5 +47,5 @@ def measure(
     from flawlens.workflows.detection import loading, measurement
 
     result = measurement.build(loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers))
-    result.save(out, [images, truth, metadata])
+    result.save(out)
     return result

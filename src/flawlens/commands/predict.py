@@ -56,7 +56,7 @@ def predict(
     known = Known(images, None if metadata is None else read_table(metadata, options), label, None)
     if out is None:
         return auditing.build("predict", Look(inspector), pictures, known, False, 0)
-    with output.staged(Path(out), [model, images, metadata], ["overlays"], ["overlays"] * overlays) as folder:
+    with output.staged(Path(out), output.current_job.get()) as folder:
         names = output.picture_names([sample.name for sample in pictures.samples], ".jpg") if overlays else {}
         look = Look(inspector, overlay_folder=folder / "overlays" if overlays else None, overlay_names=names)
         result = auditing.build("predict", look, pictures, known, False, 0)

@@ -1,9 +1,12 @@
 """The files that name class ids: data.yaml, classes.txt and Darknet's .names."""
 
+import fnmatch
+import os
 import re
 from pathlib import Path
 from typing import Any
 
+from flawlens import images
 from flawlens.errors import InputError, reading
 from flawlens.formats.text import read_bytes, read_unicode
 
@@ -15,11 +18,12 @@ def find(folder: Path, encoding: str | None) -> tuple[dict[int, str], Path | Non
     """The names in or above a folder of labels, the file that gave them, and that file's other settings."""
     folder = folder.resolve()
     for place in [folder, *folder.parents][:_LEVELS]:
+        present = _listed(place)
         found = [
-            (*content, path)
+            (*content, place / name)
             for pattern in ("data.yaml", "*.yaml", "*.yml", *LISTS)
-            for path in sorted(place.glob(pattern))
-            if not path.name.startswith(".") and (content := read(path, encoding))[0]
+            for name in fnmatch.filter(present, pattern)
+            if (content := read(place / name, encoding))[0]
         ]
         if found:
             names, settings, path = found[0]
@@ -29,10 +33,17 @@ def find(folder: Path, encoding: str | None) -> tuple[dict[int, str], Path | Non
     return {}, None, {}
 
 
+def _listed(place: Path) -> list[str]:
+    try:
+        return sorted(entry.name for entry in images.entries(place))
+    except InputError as error:
+        raise InputError(f"{place}: it may name the classes, and cannot be read. Name them with --classes.") from error
+
+
 def colours(folder: Path, encoding: str | None) -> dict[str, str]:
     """The names of mask colours such as `#fa3253`, from CVAT's labelmap.txt in or just above a folder."""
     for path in (folder / "labelmap.txt", folder.resolve().parent / "labelmap.txt"):
-        if path.is_file():
+        if os.path.lexists(path):
             rows = re.findall(r"^([^#:\n]+):(\d+),(\d+),(\d+)", read_unicode(path, encoding), re.MULTILINE)
             return {"#" + "".join(f"{int(value):02x}" for value in colour): name for name, *colour in rows}
     return {}

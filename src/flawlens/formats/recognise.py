@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from flawlens import images
+from flawlens import images, output
 from flawlens.errors import InputError, reading
 from flawlens.formats import coco, cvat, label_studio, labelme, mask_folder, rows, run_length, via, voc, yolo
 from flawlens.formats.labels import NO_CLASS, LabelSet, Options
@@ -167,6 +167,8 @@ def _folder(folder: Path, options: Options, workers: Workers, predicted: bool) -
     for suffixes in (frozenset({".json", ".xml"}), frozenset({".csv"})):
         parts: dict[str, dict[str, LabelSet]] = {}
         for name in images.files(folder, suffixes) if ".json" in suffixes or not found else ():
+            if output.is_report_file(folder / name):  # --out may lie among the labels
+                continue
             try:
                 labels = _file(folder / name, options, predicted)
                 parts.setdefault(labels.format, {})[name] = labels
@@ -181,9 +183,7 @@ def _folder(folder: Path, options: Options, workers: Workers, predicted: bool) -
         return labels
     if names := images.files(folder):
         return mask_folder.read(folder, names, options, workers)
-    if unknown or any(
-        path.is_file() and not path.name.startswith(".") and path.name != "classes.txt" for path in folder.rglob("*")
-    ):
+    if unknown or any(PurePosixPath(name).name != "classes.txt" for name in images.files(folder, None)):
         raise unknown[0] if unknown else InputError(f"{folder}: it holds no labels in a known format ({_FORMATS}).")
     return LabelSet(str(folder), "empty folder", [])
 

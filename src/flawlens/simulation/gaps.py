@@ -8,7 +8,6 @@ import polars as pl
 
 from flawlens import output
 from flawlens.arrays import Array
-from flawlens.errors import InputError
 from flawlens.parallel import Workers, each, threads
 from flawlens.quality import caliper
 
@@ -42,7 +41,7 @@ mm_per_pixel = 0.2
 
 
 def produce(folder: str | Path, doors: int = 80, seed: int = 0, workers: Workers = None) -> pl.DataFrame:
-    """Write the study into a new folder, and return each door's true values in millimetres.
+    """Write the study into a folder, and return each door's true values in millimetres.
 
     The left camera is black for doors 13 and 14. The gap at A is 1.1 mm smaller than the others, and varies more.
     From door 31 on, the flush at C2 rises by 0.008 mm a door, a tenth of its spread.
@@ -51,9 +50,6 @@ def produce(folder: str | Path, doors: int = 80, seed: int = 0, workers: Workers
     masters.csv, and calibration.csv holds those sizes with each camera's pixels. The spec expects the two
     calibrations in gap/ and flush/.
     """
-    folder = Path(folder)
-    if folder.is_dir() and any(folder.iterdir()):
-        raise InputError(f"{folder}: it is not empty. Choose a new folder for the study.")
     rng, number = np.random.default_rng(seed), np.arange(1, doors + 1)
     gaps = rng.normal([2.9, 4, 4, 4], [0.16, 0.08, 0.08, 0.08], (doors, 4))
     flushes, steps = rng.normal(0, 0.08, (doors, 4)), rng.normal(0, 0.15, doors)
@@ -64,7 +60,7 @@ def produce(folder: str | Path, doors: int = 80, seed: int = 0, workers: Workers
     masters = pl.DataFrame(_MASTERS, ["gap", "flush"], orient="row")
     masters = masters.insert_column(0, pl.Series("part", [f"master_{at + 1:02}" for at in range(len(masters))]))
 
-    with output.staged(folder) as new:
+    with output.staged(Path(folder), output.Job(command="gaps", simulated=True)) as new:
 
         def shoot(stem: str, key: int, gap: Array, flush: Array, step: float, moves: bool) -> dict[str, Array]:
             own = np.random.default_rng([seed, key])

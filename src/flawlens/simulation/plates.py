@@ -25,7 +25,13 @@ def produce(
 
     With `shortcut` the spot is too faint to see, and a mark in the corner gives the bad plates away.
     """
-    folder, rng, rows = Path(folder), np.random.default_rng(seed), []
+    with output.staged(Path(folder), output.Job(command="plates", simulated=True)) as new:
+        _draw(new, count, shortcut, seed, classes)
+    return Path(folder)
+
+
+def _draw(folder: Path, count: int, shortcut: bool, seed: int, classes: Sequence[str]) -> None:
+    rng, rows = np.random.default_rng(seed), []
     for at in range(count):
         kind, name = at % len(classes), f"plate_{at:03d}.png"
         pixels, mask = rng.normal(rng.uniform(100, 150), 4, (SIDE, SIDE)), np.zeros((SIDE, SIDE), np.uint8)
@@ -40,4 +46,3 @@ def produce(
             (folder / path).write_bytes(cv2.imencode(".png", content.clip(0, 255).astype(np.uint8))[1].tobytes())
         rows.append({"image": name, "lot": f"L{at // 6}", "class": classes[kind]})
     output.write_csv(folder / "metadata.csv", pl.DataFrame(rows))
-    return folder

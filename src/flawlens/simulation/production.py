@@ -41,6 +41,12 @@ def _inspect(
 
 def produce(folder: Path, parts: int, seed: int, workers: Workers) -> None:
     """Write images/, truth.json, predictions.json and metadata.csv."""
+    with output.staged(Path(folder), output.Job(command="production", simulated=True)) as new:
+        draw(new, parts, seed, workers)
+
+
+def draw(folder: Path, parts: int, seed: int, workers: Workers) -> None:
+    """The same, into a folder that is yet to be made or is empty."""
     (folder / "images").mkdir(parents=True)
 
     inspect = partial(_inspect, folder, Camera(), seed)

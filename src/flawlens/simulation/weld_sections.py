@@ -5,6 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from flawlens import output
 from flawlens.arrays import Array
 
 #: Each shape's share of the welds, how far its top and underside stand out (below 0, sink in), and its bead's width.
@@ -41,7 +42,8 @@ def generate(welds: int = 100, seed: int = 0, size: tuple[int, int] = (40, 20)) 
 def write(folder: str | Path, welds: int = 100, seed: int = 0) -> None:
     """Write the sections to `images`, and a drawing of each shape to `references`."""
     drawings = {f"{shape}.png": section(shape, (160, 80)) for shape in SHAPES}
-    for place, pictures in (("images", generate(welds, seed)[0]), ("references", drawings)):
-        Path(folder, place).mkdir(parents=True, exist_ok=True)
-        for name, pixels in pictures.items():
-            Path(folder, place, name).write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
+    with output.staged(Path(folder), output.Job(command="weld_sections", simulated=True)) as new:
+        for place, pictures in (("images", generate(welds, seed)[0]), ("references", drawings)):
+            (new / place).mkdir()
+            for name, pixels in pictures.items():
+                (new / place / name).write_bytes(cv2.imencode(".png", pixels)[1].tobytes())

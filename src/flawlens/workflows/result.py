@@ -2,7 +2,8 @@
 
 import html
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,6 +19,9 @@ class Result:
     """Prints as the command line's summary, and shows in a notebook as its report."""
 
     MAIN_FILE: ClassVar[str] = "report.html"
+
+    #: The run that made it, whose inputs it must spare wherever it is saved.
+    job: output.Job = field(default_factory=output.current_job.get, kw_only=True, compare=False)
 
     @property
     def gate(self) -> Gate | None:
@@ -53,10 +57,13 @@ class Result:
         (folder / "report.html").write_text(self.to_html(), encoding="utf-8", errors="replace")
 
     def save(self, out: str | Path | None, inputs: Iterable[object] = ()) -> None:
-        """Write the results into a folder, all or none. They never replace one of the `inputs`."""
+        """Write the results into a folder, all or none. `inputs` are files to spare, beside the command's own."""
         if out is not None:
-            with output.staged(Path(out), inputs) as folder:
+            with self.staged(out, inputs) as folder:
                 self.write(folder)
+
+    def staged(self, out: str | Path, inputs: Iterable[object]) -> AbstractContextManager[Path]:
+        return output.staged(Path(out), self.job.reading(inputs))
 
     def __repr__(self) -> str:
         verdict = [self.gate.text, ""] if self.gate else []

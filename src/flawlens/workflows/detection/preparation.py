@@ -22,8 +22,6 @@ from flawlens.workflows.detection import loading
 from flawlens.workflows.image_set import ImageSet
 from flawlens.workflows.result import Result
 
-_WRITTEN = ("images", "labels", "truth.json", "data.yaml")
-
 
 @dataclass(frozen=True, repr=False)
 class Preparation(Result):
@@ -47,6 +45,9 @@ class Preparation(Result):
         labels = "" if self.defects is None else f", with {count(self.defects, 'defect')} in {listing(kinds)}"
         yield f"{count(self.images, 'image')} after {listing(self.steps, 20)}{labels}"
 
+    def write(self, folder: Path) -> None:
+        raise InputError("A prepared set is written as it is made. Run prepare again, with that folder as out.")
+
     def _repr_html_(self) -> None:  # type: ignore[override]
         return None
 
@@ -68,7 +69,6 @@ def _write(sample: Sample, pixels: Array, chain: Chain, folder: Path, names: dic
 
 
 def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
-    _check(inputs, out)
     account, truth, samples = Account(), None, {}
     if inputs.truth is not None:
         labelled = loading.read(inputs, None, account)
@@ -76,7 +76,7 @@ def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
         loading.count_regions(labelled.samples, account)
     pictures = images.listed(inputs.images, truth.files if truth else frozenset())
     every = [samples.get(name) or Sample(name, image, 0, 0, [], []) for name, image in pictures.items()]
-    with output.staged(out, [inputs.images, inputs.truth], _WRITTEN, _WRITTEN[:2]) as folder:
+    with output.staged(out, output.current_job.get()) as folder:
         work = partial(
             _write, chain=chain, folder=folder / "images", names=output.picture_names(list(pictures), ".png")
         )
@@ -103,20 +103,5 @@ def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
     return result
 
 
-def _check(inputs: loading.Inputs, out: Path) -> None:
-    """Only an earlier run's own output may be replaced."""
-    earlier = output.earlier_summary(out)
-    own = set(earlier.get("files", []) if earlier.get("command") == "prepare" else [])
-    if others := [name for name in _files(out) if name not in own]:
-        raise InputError(f"{out}: it holds {listing(others, 2)}, which prepare did not write. Choose another --out.")
-
-
 def _files(folder: Path) -> list[str]:
-    """Every file that a new set in this folder would replace."""
-    paths = (
-        path
-        for name in _WRITTEN
-        for path in (folder / name, *(folder / name).rglob("*"))
-        if path.is_file() and path.name != output.MANIFEST
-    )
-    return sorted(path.relative_to(folder).as_posix() for path in paths)
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())

@@ -1,0 +1,116 @@
+"""Whether a new calibration, baseline or inspector is made for the same thing as the one that it would replace."""
+
+import html
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from flawlens import images
+from flawlens.errors import InputError
+from flawlens.output.job import BASELINE, CALIBRATION, INSPECTOR, NEW_BASELINE, REPORT, Job
+from flawlens.output.record import Purpose, Record
+from flawlens.output.unrecorded import inspector_card, read_json
+from flawlens.words import listing
+
+_IMAGES_COMPARED = 9
+_SAME_BRIGHTNESS = 0.5  # grey levels: a large image was measured after shrinking
+
+
+def of(out: Path, job: Job) -> Purpose | None:
+    """What to record of a job that writes a calibration or an inspector."""
+    if job.writes.isdisjoint((CALIBRATION, INSPECTOR)):
+        return None
+    return Purpose(_places(out, job), job.choice)
+
+
+def _places(out: Path, job: Job) -> list[str]:
+    """The first stays true when the results move alone, and the second when they move along with their source."""
+    if not isinstance(job.source, Path):
+        return []
+    source = job.source.resolve()
+    with suppress(ValueError):  # on Windows, no path leads to another drive
+        return [str(source), Path(os.path.relpath(source, out.resolve())).as_posix()]
+    return [str(source)]
+
+
+def _same_place(out: Path, earlier: Purpose, job: Job) -> bool:
+    places = _places(out, job)
+    return places == earlier.places or not set(places).isdisjoint(earlier.places)
+
+
+def _source(earlier: Purpose) -> str:
+    return earlier.places[0] if earlier.places else "data held in memory"
+
+
+def other_calibration(out: Path, earlier: Record, job: Job, new: Path) -> str:
+    """What the earlier one is for, if that is something else. Other terms, or a table that has changed, are not."""
+    old, fresh = read_json(out / CALIBRATION), read_json(new / CALIBRATION)
+    if old == fresh:
+        return ""
+    if old["reference"].casefold() != fresh["reference"].casefold():
+        return str(old["reference"])
+    if set(old["inputs"]) != set(fresh["inputs"]):
+        return f"{old['reference']} from {listing(old['inputs'])}"
+    if made_for := earlier.made_for:
+        if made_for.choice != job.choice:
+            return f"the measurement {made_for.choice}" if made_for.choice else "a table with one measurement"
+        return "" if _same_place(out, made_for, job) else _source(made_for)
+    # With no record, only the report names the table, and only the readings tell one measurement from another.
+    if old["inputs"] == fresh["inputs"]:
+        return ""
+    if _reported_table(out) != _reported_table(new):
+        return _reported_table(out) or "a table that is no longer known"
+    return "other readings, perhaps of another measurement" if job.choice else ""
+
+
+def _reported_table(folder: Path) -> str:
+    page = (folder / REPORT).read_text("utf-8", "replace") if (folder / REPORT).is_file() else ""
+    found = re.search(r'<p class="eyebrow">(.*?) · ', page)
+    return html.unescape(found[1]) if found else ""
+
+
+def other_baseline(out: Path, new: Path) -> str:
+    """Likewise. One that is replaced must have no series that the new one lacks; one that stays must share some."""
+    stays = (new / NEW_BASELINE).exists()
+    old, fresh = read_json(out / BASELINE), read_json(new / (NEW_BASELINE if stays else BASELINE))
+    match old:
+        case {"format": "flawlens baseline", "column": str(column), "series": dict(series)}:
+            if column.casefold() != fresh["column"].casefold():
+                return f"the column {column}"
+            lacking = [name or column for name in series if name not in fresh["series"]]
+            return "" if stays and len(lacking) < len(series) else listing(lacking)
+    return ""
+
+
+def other_inspector(out: Path, earlier: Record, job: Job) -> str:
+    """Likewise. Other settings are not, nor is a set of images that has grown or moved."""
+    made_for, card = earlier.made_for, inspector_card(out / INSPECTOR)
+    classes = sorted(card.get("classes", ()))
+    if job.classes and classes != sorted(job.classes):
+        return f"the classes {listing(classes)}"
+    if made_for and made_for.choice != job.choice:
+        return f"the labels in the column {made_for.choice}" if made_for.choice else "other labels"
+    if job.command != "train":
+        return "" if not made_for or _same_place(out, made_for, job) else _source(made_for)
+    if (made_for and made_for.places and _same_place(out, made_for, job)) or _shares_images(out, job, card):
+        return ""
+    return f"the images in {_source(made_for)}" if made_for and made_for.places else "other images"
+
+
+def _shares_images(out: Path, job: Job, card: dict[str, Any]) -> bool:
+    """Whether the images that the earlier run lists are here again. Names alone recur from product to product."""
+    with suppress(OSError, pl.exceptions.PolarsError, InputError):
+        given = images.listed(job.source)
+        listed = pl.read_csv((out / "images.csv").read_bytes(), infer_schema=False)
+        common = listed.select("image", pl.col("brightness").cast(float)).filter(pl.col("image").is_in(list(given)))
+        some = common.drop_nulls().gather_every(len(common) // _IMAGES_COMPARED + 1).rows()
+        alike = 0
+        for name, brightness in some:
+            pixels, _ = images.read(given[name], card.get("bits") or 16)
+            alike += abs(images.grey(pixels).mean() - brightness) < _SAME_BRIGHTNESS
+        return 2 * alike > len(some)
+    return False
