@@ -75,8 +75,6 @@ def test_a_calibration_from_gauged_masters(study):
     masters = flawlens.gauge(folder / "masters", spec=spec, uncalibrated=True, metadata=sizes)
     assert set(masters.measurements.filter(kind="flush").select("status", "value").rows()) == {("no_calibration", None)}
     assert flawlens.calibrate(masters, "flush", measurement="flush_C1").calibration.leave_one_out_rms < 0.01
-    with pytest.raises(InputError, match="not empty"):
-        gaps.produce(folder)
 
 
 def test_one_box_in_natural_order_with_every_failure(images, tmp_path):

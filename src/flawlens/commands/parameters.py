@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 from flawlens.arguments import choice, names, require, size
+from flawlens.commands.guard import guarded
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -136,7 +137,7 @@ def command(function: F) -> F:
         with connected(named["cluster"]) as executor:
             return function(*given, **named | {"workers": executor})
 
-    return cast(F, run)
+    return cast(F, guarded(run))
 
 
 def reader_options(given: dict[str, Any]) -> "Options":

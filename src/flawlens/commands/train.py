@@ -116,7 +116,6 @@ def train(
         from flawlens.workflows.classification import training, user_model
     from flawlens.account import Account
     from flawlens.formats.tables import read_table
-    from flawlens.output import require_writable
     from flawlens.workflows.classification.class_labels import Known
     from flawlens.workflows.image_set import ImageSet
 
@@ -126,8 +125,6 @@ def train(
     wishes = training.Wishes(stage, max_escape, review, folds, test, unseen, seed)
     pictures = ImageSet.of(images, Account(), workers, bits)
     known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
-    if out is not None:
-        require_writable(Path(out))  # now, and not after the training
     if model is None:
         with extra("train"):
             from flawlens.classify.finetune import Settings

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 import cv2
@@ -95,7 +96,10 @@ def perspective(corners: str, width: int = 0, height: int = 0) -> Warper:
 def calibrate_lens(chessboard: str, columns: int, rows: int) -> tuple[Array, Array, tuple[int, int]]:
     """The camera's matrix and distortion, and its pictures' size, from a folder or a pattern of chessboards."""
     place = Path(chessboard)
-    paths = [place / name for name in images.files(place)] if place.is_dir() else sorted(place.parent.glob(place.name))
+    if place.is_dir():
+        paths = [place / name for name in images.files(place)]
+    else:
+        paths = sorted(Path(entry) for entry in images.entries(place.parent) if fnmatch(entry.name, place.name))
     found, sizes = [], set()
     for path in (path for path in paths if path.suffix.lower() in images.SUFFIXES):
         picture = grey(images.read(path, 16)[0])

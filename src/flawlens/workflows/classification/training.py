@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from flawlens import arguments
+from flawlens import arguments, output
 from flawlens.arrays import Array
 from flawlens.classify import selection
 from flawlens.classify.assembly import Plan
@@ -96,6 +96,7 @@ def read(
         test = usable & _apart(labelled, known, wishes.test, "--test", pictures, usable)
         usable = usable & ~_selected(labelled, known, wishes.test, "--test")
     classes, rows = tuple(classes or found), np.flatnonzero(usable)
+    output.check_ahead(classes=classes)
     labels = labelled.codes(classes)[rows]
     fold = selection.folds(labels, group[rows], wishes.folds, wishes.seed) if len(rows) else rows
     for at, name in enumerate(classes):

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
 
-from flawlens import output
 from flawlens.account import Account
 from flawlens.arguments import Kind, Limits
 from flawlens.errors import InputError
@@ -116,7 +115,7 @@ class Charts(Result):
             keep = keep and stored.load(earlier, "baseline", Baseline) != self.baseline
         if keep:
             self.account.add(f"The earlier {_BASELINE} is kept. This run's limits are in {_BESIDE}.", warning=True)
-        with output.staged(Path(out), inputs, stale=[_BESIDE]) as folder:
+        with self.staged(out, inputs) as folder:
             self.write(folder)
             stored.save(folder / (_BESIDE if keep else _BASELINE), "baseline", self.baseline)
 

@@ -1,7 +1,7 @@
 """What `gauge` returns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -131,11 +131,6 @@ class Measurements(Result):
         for row in (row for row in self.overview if row["read"]):
             mean, low, high = (shown(row[key], row["sd"]) for key in ("mean", "lowest", "highest"))
             yield f"  {row['measurement']}: mean {mean} {row['unit']}, from {low} to {high}"
-
-    def save(self, out: str | Path | None, inputs: Iterable[object] = ()) -> None:
-        if out is not None:
-            with output.staged(Path(out), inputs, stale=[DRAWN], folders=[DRAWN] * self.draw) as folder:
-                self.write(folder)
 
     def write(self, folder: Path) -> None:
         super().write(folder)
