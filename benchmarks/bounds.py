@@ -6,10 +6,13 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from flawlens.quality import detection_curve, parts
+from flawlens.quality.limits import TAIL
 from flawlens.reasoning import regression
 from flawlens.reasoning.findings import Problem
+from flawlens.reasoning.regression import Count, Measure
 from flawlens.reasoning.rules import Column
-from flawlens.statistics.paired import change
+from flawlens.statistics.paired import Paired, change
+from flawlens.statistics.intervals import rate
 
 #: The number of groups, and the share of the variance that the rows of one have in common.
 SETTINGS = [(15, 0.5), (60, 0.2), (60, 0.8), (200, 0.5)]
@@ -24,21 +27,27 @@ def grouped(rng, groups, shared):
     )
 
 
-def _bad_parts(rng, *setting):
+def _scores(rng, *setting):
+    """Scores of parts, so that a threshold is the share of them below it; and their groups."""
     group, normal = grouped(rng, *setting)
-    every, score = np.ones(len(group), dtype=bool), ndtr(normal())  # so a threshold is its own escape rate
-    return parts.Parts(every, every, every, score, group)
+    return ndtr(normal()), group
 
 
 def escape_bound(rng, *setting):
-    threshold = rng.choice([0.01, 0.05, 0.3])
-    return _bad_parts(rng, *setting).at(threshold).escapes.high >= threshold
+    threshold, (scores, group) = rng.choice([0.01, 0.05, 0.3]), _scores(rng, *setting)
+    return rate(scores < threshold, group, TAIL).high >= threshold
 
 
-def chosen_threshold(rng, *setting):
+def escape_threshold(rng, *setting):
     wanted = rng.choice([0.1, 0.3])
-    chosen = parts.highest_threshold(_bad_parts(rng, *setting), wanted)
-    return chosen is None or chosen.threshold <= wanted
+    chosen = parts.highest_threshold(*_scores(rng, *setting), wanted)
+    return chosen is None or chosen <= wanted
+
+
+def false_reject_threshold(rng, *setting):
+    wanted, (scores, group) = rng.choice([0.1, 0.3]), _scores(rng, *setting)
+    chosen = parts.lowest_threshold(scores, group, wanted, scores)
+    return rate(scores >= chosen, group, TAIL).high > wanted or 1 - chosen <= wanted
 
 
 def paired_interval(rng, *setting):
@@ -55,7 +64,7 @@ def a90_95(rng, *setting):
     return curve.a90_95 is None or curve.a90_95 >= np.exp((np.log(9) + 6) / 2)
 
 
-def gate_passes(rng, *setting):
+def equal_model_not_worse(rng, *setting):
     """Two models that are equally good, and both unsure of the same faint defects."""
     group, normal = grouped(rng, *setting)
     columns = {f"f{at}": Column(normal()) for at in range(12)}
@@ -65,10 +74,18 @@ def gate_passes(rng, *setting):
     alarms = tuple(rng.poisson(0.2 * np.exp(0.7 * normal())) for _ in range(2))
     problem = Problem("missed", columns, missed[0], group, np.arange(len(group)))
     labels = rng.choice(list("abcd"), group.max() + 1)[group]
-    return not regression.examine(problem, labels, missed, wrong, alarms, group, int(rng.integers(1000)), 1).worse
+    counts = {
+        Count(Measure.MISSED): Paired(*missed, group),
+        Count(Measure.NOT_CORRECT): Paired(*wrong, group),
+        Count(Measure.FALSE_ALARMS): Paired(*alarms, group),
+    }
+    for label in "abcd":
+        own = labels == label
+        counts[Count(Measure.MISSED, label)] = Paired(missed[0][own], missed[1][own], group[own])
+    return not regression.examine(counts, problem, int(rng.integers(1000)), 1).worse
 
 
-STUDIES = [escape_bound, chosen_threshold, paired_interval, a90_95, gate_passes]
+STUDIES = [escape_bound, escape_threshold, false_reject_threshold, paired_interval, a90_95, equal_model_not_worse]
 
 
 def share(study, setting, runs):

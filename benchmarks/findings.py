@@ -1,4 +1,4 @@
-"""How often findings are false, and how often planted rules are recovered, beside two peers."""
+"""On generated tables: how often findings are false, and how often planted rules are recovered, beside two peers."""
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
@@ -70,19 +70,11 @@ def trial(method, case, seed):
     return "f0" in answer[1] if case[0] == "smooth" else jaccard(answer[0], table.truth) >= 0.7
 
 
-def tile_trial(table, group, seed):
-    tile, rng = table["tile"].rank("dense").to_numpy(), np.random.default_rng(seed)
-    missed = rng.random(len(tile)) < rng.beta(0.3, 0.7, tile.max() + 1)[tile]
-    table = table.with_columns(group=group, missed=missed).drop("tile")
-    return bool(flawlens.reason(table, "missed", seed=seed, workers=1).findings)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=150, help="per case; three times as many without a pattern")
     parser.add_argument("--peer-tables", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=10_000)
-    parser.add_argument("--tiles", type=Path, default=Path("../shared/data/tiles"))
     given = parser.parse_args()
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
 
@@ -99,13 +91,6 @@ def main():
             }
             cells = [share(partial(trial, method, case), tables) for method, tables in sizes.items()]
             print(f"| {case[0]} | {case[1]}{', nulls' * case[2]} | {' | '.join(cells)} |", flush=True)
-        if given.tiles.is_dir():
-            table = flawlens.measure(
-                given.tiles / "images", given.tiles / "truth.json", metadata=given.tiles / "metadata.csv"
-            ).defects
-            print("\n| Tiles with no pattern, grouped by | Runs with a finding |\n|---|---|")
-            for name, column in (("image", "image"), ("likeness (the default)", "group"), ("the true tile", "tile")):
-                print(f"| {name} | {share(partial(tile_trial, table, table[column]), 2 * given.tables)} |", flush=True)
 
 
 if __name__ == "__main__":

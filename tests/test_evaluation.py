@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from flawlens import evaluation, matching
 from flawlens.samples import Sample
+from flawlens.tuning import Tuner
 from tests import scenes
 from tests.scenes import box
 
@@ -57,11 +58,7 @@ def test_the_best_confidence_equals_brute_force(by_class):
             kept = np.count_nonzero(~np.isin(result.prediction, ["dropped", "ignored"]))
             return 2 * result.counts()["correct"] / (kept + np.count_nonzero(~scene.crowd)), confidence
 
-        assert evaluation.best_confidence(scene, 0.3, by_class) == max(map(f1, set(scene.confidence)))[1]
-
-
-def test_there_is_no_best_confidence_without_scores():
-    assert evaluation.best_confidence(scenes.scene(scenes.random("boxes", 0, False, most=5)), 0.1, True) is None
+        assert Tuner(scene, 0.3, by_class).single().rest == max(map(f1, set(scene.confidence)))[1]
 
 
 def test_the_counts_of_a_small_example():

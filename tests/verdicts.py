@@ -22,7 +22,7 @@ def verdict(arguments, out, capsys) -> dict:
     assert all(check["status"] == "passed" for check in gate["checks"]) is passed
 
     assert printed.out.splitlines()[0] == gate["text"]
-    assert gate["text"].startswith("The gate passes." if passed else "The gate fails")
+    assert gate["text"].startswith("The gate passes" if passed else "The gate fails")
 
     page = (out / "report.html").read_text(encoding="utf-8")
     [(colour, banner)] = re.findall(r'<p id="gate" class="verdict (\w+)">(.*?)</p>', page, re.DOTALL)

@@ -46,12 +46,8 @@ class Evaluation:
             "classes": [result.to_dict() for result in self.classes],
             "confusion": self.confusion,
             "miss_kinds": self.miss_kinds,
-            "average_precision": {
-                "ap": self.overall.ap,
-                "ap50": self.overall.ap50,
-                "ap75": self.ap75,
-                "predictions_beyond_cap": self.beyond_cap,
-            },
+            "average_precision": {"ap": self.overall.ap, "ap50": self.overall.ap50, "ap75": self.ap75},
+            "predictions_beyond_ap_cap": self.beyond_cap,
         }
 
 

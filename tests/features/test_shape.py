@@ -55,8 +55,8 @@ def test_a_plain_triangle_has_3_edges_and_a_rectangle_4(corners):
 def test_an_upright_rectangle_measures_exactly_and_like_its_box(short, long):
     for mask in (np.ones((short, long), dtype=np.uint8), np.ones((long, short), dtype=np.uint8)):
         values, box = measure(mask), shape.measure_box(mask)
-        assert list(values.values())[:4] == box[:4] == [short * long, short / long, long, short]
-        assert np.isnan(box[4:]).all()
+        assert list(values.values())[:4] == box[:5] == [short * long, short / long, long, short]
+        assert np.isnan(box[5:]).all()
         expected = naive.corners([(0, 0), (long, 0), (long, short), (0, short)]) | {"coverage": 1}
         assert {name: values[name] for name in expected} == pytest.approx(expected)
 

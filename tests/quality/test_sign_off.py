@@ -89,14 +89,11 @@ def test_the_chosen_threshold_meets_its_bound_on_the_tiles(tiles, tmp_path, caps
     chosen = flawlens.explain(**tiles, max_escape=0.2).sign_off.chosen
     again = flawlens.explain(**tiles | {"confidence": chosen.threshold}).sign_off.point
     assert again == chosen
-    assert (
-        again.escapes.high
-        <= 0.2
-        < flawlens.explain(**tiles | {"confidence": chosen.threshold + 0.01}).sign_off.point.escapes.high
-    )
+    higher = flawlens.explain(**tiles | {"confidence": chosen.threshold + 0.01}).sign_off.point
+    assert again.escapes_without_luck.high <= 0.2 < higher.escapes_without_luck.high
     options = [word for name, value in tiles.items() for word in (f"--{name}", str(value))]
     assert cli.main(["explain", *options, "--max-escape", "0.02", "--out", str(tmp_path)]) == 1
-    assert "This data cannot show that at most 2%" in capsys.readouterr().out
+    assert "No single threshold passes" in capsys.readouterr().out
     assert (tmp_path / "report.html").exists()
 
 

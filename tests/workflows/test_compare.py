@@ -38,6 +38,15 @@ def test_a_model_against_itself_shows_no_change(confidence, tiles):
     assert (result.findings, result.gate_failed, result.defects["change"].count()) == ([], False, 0)
 
 
+def test_without_a_confidence_the_two_tile_models_are_not_told_apart(tiles):
+    levelled = tiles["truth"].with_name("predictions-levelled.json")
+    result = flawlens.compare(**tiles | {"confidence": None}, candidate=levelled, fail_on_regression=True)
+    rejects = result.to_dict()["changes"]["false_rejects"]
+    assert (result.gate_failed, rejects["new"]) == (False, rejects["old"])
+    stated = {"confidence": result.old.point.confidence, "candidate_confidence": result.new.point.confidence}
+    assert flawlens.compare(**tiles | stated, candidate=levelled).to_dict()["changes"] == result.to_dict()["changes"]
+
+
 def test_losing_the_blowholes_fails_the_gate_and_names_them(tiles, tmp_path):
     candidate = writers.save(tmp_path / "new.json", without(tiles, 1))
     options = ["compare", *(word for name, value in tiles.items() for word in (f"--{name}", str(value)))]
@@ -48,11 +57,11 @@ def test_losing_the_blowholes_fails_the_gate_and_names_them(tiles, tmp_path):
     assert "class blowhole" in summary["verdict"]
 
 
-def test_a_loss_on_too_few_groups_is_shown_as_that(tiles):
-    result = flawlens.compare(**tiles, candidate=without(tiles, 4))
-    assert result.regression.classes["fray"].verdict == "worse, on too few groups to test"
-    assert "too few groups to test" in result.verdict
-    assert "class fray" in result.verdict
+def test_a_class_lost_on_too_few_groups_to_test_does_not_pass(tiles):
+    result = flawlens.compare(**tiles, candidate=without(tiles, 4), fail_on_regression=True)
+    assert result.to_dict()["classes"]["fray"]["verdict"] == "worse, on too few groups to test"
+    assert result.gate_failed
+    assert "class fray" in result.gate.text
 
 
 def test_a_perfect_candidate_is_better_and_the_old_finding_is_gone(tiles):
@@ -71,7 +80,8 @@ def test_more_false_alarms_fail_the_gate(tiles):
     result = flawlens.compare(
         **tiles, candidate=tiles["predictions"], candidate_confidence=0.5, fail_on_regression=True
     )
-    assert [change.verdict for change in result.regression.overall.values()] == ["better", "better", "worse"]
+    verdicts = [change.verdict for change in result.regression.overall.values()]
+    assert verdicts == ["better", "worse", "better", "better", "worse"]
     assert result.gate_failed
 
 
@@ -89,6 +99,6 @@ def test_a_model_that_collapses_to_one_class_does_not_pass(labels, images):
     result = flawlens.compare(
         images, masks, masks, {name: 2 * (mask > 0).view("uint8") for name, mask in masks.items()}
     )
-    assert result.new.counts["misclassified"] == 10
+    assert result.to_dict()["candidate_counts"]["misclassified"] == 10
     with pytest.raises(flawlens.InputError, match="--mode detection"):
         flawlens.compare(images, masks, masks, {name: mask > 0 for name, mask in masks.items()})

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from flawlens.arguments import names
 from flawlens.commands.parameters import (
     Crowd,
     DateOrder,
@@ -26,6 +27,7 @@ def measure(
     *,
     metadata: Source = None,
     group: str | None = None,
+    good: Names = (),
     out: Folder = None,
     no_images: bool = False,
     seed: int = 0,
@@ -42,10 +44,17 @@ def measure(
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
 ) -> "Measurement":
-    """Measure the colour, shape and context of every labelled defect."""
+    """Measure the colour, shape and context of every labelled defect.
+
+    Parameters
+    ----------
+    good
+        Classes that are no defect, with commas between. By default those called OK, good or the like; none for none.
+    """
     options = reader_options(locals())
     from flawlens.workflows.detection import loading, measurement
 
-    result = measurement.build(loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers))
+    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, good=names(good))
+    result = measurement.build(inputs)
     result.save(out)
     return result

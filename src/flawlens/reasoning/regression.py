@@ -89,7 +89,7 @@ class Regression:
         escapes = self.changes[Count(Measure.ESCAPES)]
         still = f"Escapes could still be up to {percent(max(escapes.high, 0))} of bad parts higher."
         yield Check("regression", Status.PASSED, f"No loss is significant. {still}")
-        if large := [self._moved(name) for name in self.changes if self._lost_much(name)]:
+        if large := [self._moved(name) for name, change in self.changes.items() if lost_much(name, change)]:
             text = f"The new model loses much on {listing(large)}, and this data cannot show that to be chance."
             yield Check("large_loss", Status.UNPROVEN, text)
         if escapes.rows < _FEWEST_PARTS or self.groups < _FEWEST_GROUPS:
@@ -102,10 +102,12 @@ class Regression:
     def _moved(self, name: Count) -> str:
         return f"{name} ({self.changes[name].old:,} to {self.changes[name].new:,})"
 
-    def _lost_much(self, name: Count) -> bool:
-        change, share = self.changes[name], _LARGE_LOSS if name.label is None else _LARGE_CLASS_LOSS
-        lost, right_before = change.new - change.old, change.rows - change.old
-        return name.measure is not Measure.FALSE_ALARMS and lost >= max(2, share * right_before)
+
+def lost_much(name: Count, change: Change) -> bool:
+    """Whether a loss is large, and the changes go nearly all one way."""
+    lost, right_before = change.new - change.old, change.rows - change.old
+    large = max(2, right_before * (_LARGE_LOSS if name.label is None else _LARGE_CLASS_LOSS))
+    return name.measure is not Measure.FALSE_ALARMS and lost >= large and change.worse >= 3 * change.better
 
 
 def count_changes(counts: Mapping[Count, Paired], seed: int) -> dict[Count, Change]:

@@ -235,12 +235,15 @@ def _at_deployable_thresholds(old: Run, labelled: Labelled, point: OperatingPoin
 def _equal_choice(labelled: Labelled, other: Run) -> equal_thresholds.Choice:
     """Exactly equal cost, unless the models differ there and do not at a cost that is equal within chance."""
 
-    def differences(choice: equal_thresholds.Choice) -> set[Direction]:
+    def differs(choice: equal_thresholds.Choice) -> bool:
         changes = regression.count_changes(_counts(other, labelled, choice.thresholds), other.dataset.inputs.seed)
-        return {change.verdict for change in changes.values()} & {Direction.WORSE, Direction.BETTER}
+        return any(
+            change.verdict in (Direction.WORSE, Direction.BETTER) or regression.lost_much(name, change)
+            for name, change in changes.items()
+        )
 
-    exact, close = equal_thresholds.choices(labelled, other)
-    return close if exact.thresholds != close.thresholds and differences(close) < differences(exact) else exact
+    choices = equal_thresholds.choices(labelled, other)
+    return next((choice for choice in choices if not differs(choice)), choices[0])
 
 
 def _counts(old: Run, labelled: Labelled, thresholds: Thresholds | None) -> dict[Count, Paired]:

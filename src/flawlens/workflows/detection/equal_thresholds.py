@@ -15,6 +15,7 @@ from flawlens.workflows.detection.assessment import Run
 from flawlens.workflows.detection.loading import Labelled
 
 _STANDARD_ERRORS = 2.0  # within so many, two costs cannot be told apart
+_STEPS = 4
 
 
 class Choice(NamedTuple):
@@ -23,9 +24,9 @@ class Choice(NamedTuple):
 
 
 def choices(labelled: Labelled, other: Run) -> list[Choice]:
-    """The threshold at equal cost. Then the one nearest to equal detection, of those whose cost is equal by chance.
+    """The threshold at equal cost, and then steps towards equal detection while the cost is equal within chance.
 
-    With few good parts, one stray false alarm moves the first a long way. The second keeps that from passing for
+    With few good parts, one stray false alarm moves the first a long way. The others keep that from passing for
     a change in the model.
     """
     scene, iou = labelled.scene, other.point.iou
@@ -48,10 +49,12 @@ def choices(labelled: Labelled, other: Run) -> list[Choice]:
     hits = np.sort(scene.confidence[tuner.matched >= 0])
     gap = np.abs(len(hits) - np.searchsorted(hits, alike) - other.outcomes.counts()["correct"])
     best = alike[gap == gap.min()]
-    close = tidy(float(best[np.abs(best - equal).argmin()]), scene.confidence)
+    start, stop = np.searchsorted(thresholds, [equal, best[np.abs(best - equal).argmin()]])
+    steps = thresholds[np.linspace(start, stop, _STEPS + 1).round().astype(int)[1:]]
 
-    exact = "equal" if not np.abs(excess).min() else "the nearest to equal"
-    return [Choice(Thresholds(equal), f"{exact} {what}"), Choice(Thresholds(close), f"equal {what}, within chance")]
+    first = Choice(Thresholds(equal), f"the nearest to equal {what}" if np.abs(excess).min() else f"equal {what}")
+    later = dict.fromkeys(tidy(step, thresholds) for step in steps.tolist())
+    return [first, *(Choice(Thresholds(step), f"equal {what}, within chance") for step in later if step != equal)]
 
 
 def _costs(parts: Parts, scores: Array) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from flawlens.words import count, number, rounded_down, score_range
 from flawlens.workflows.detection.assessment import Run
 
 _EDGE = 10  # how many of the lowest scores show whether they end abruptly
+_LEAST_GAP = 0.01
 _USUAL_CUT = 0.55  # exporters drop scores under 0.5 or less by default
 
 
@@ -78,7 +79,7 @@ def _seems_cut(run: Run, threshold: float) -> bool:
     assert scores is not None
     edge = np.argsort(scores, kind="stable")[:_EDGE]
     lowest, width = scores[edge[0]], np.ptp(scores[edge])
-    if len(edge) < _EDGE or not 0 < width < lowest - threshold:
+    if len(edge) < _EDGE or not width or lowest - threshold < max(2 * width, _LEAST_GAP):
         return False
     alarms_at_edge = np.count_nonzero(run.outcomes.prediction[edge] == "false_alarm") >= 2
     defects_unseen = (run.outcomes.detail == "unseen").mean() >= 0.05
