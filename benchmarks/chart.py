@@ -1,4 +1,4 @@
-"""The EWMA's run lengths beside the published ones."""
+"""The EWMA's run lengths beside the published ones, and how often the gate passes good and broken processes."""
 
 import argparse
 import csv
@@ -6,7 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+import flawlens
 from flawlens.quality import control
+
+#: Each has 30 points of baseline, and 30 to judge.
+KINDS = {"ewma": {}, "individuals": {"kind": "individuals"}, "xbar of 5": {"kind": "xbar", "subgroup": 5}}
+BASELINE, SPECIFICATION = 30, {"lsl": 9.5, "usl": 10.5}
 
 
 def run_length(rng, smoothing, width, shift, runs):
@@ -35,9 +40,81 @@ def run_lengths(data, runs):
         print(f"{smoothing:9} {shift:6} {expected:10} {mean:10.2f} {mean / expected - 1:7.1%} ± {error / expected:.1%}")
 
 
+def steady(rng, kind, cpk=1.67):
+    return rng.normal(10, 0.5 / (3 * cpk), 2 * BASELINE * KINDS[kind].get("subgroup", 1)).round(3)
+
+
+def gate(values, kind, **options):
+    """The gate, or None if the command refuses the readings."""
+    try:
+        options = {"baseline": BASELINE} | KINDS[kind] | options
+        return flawlens.chart({"x": values}, "x", fail_on_alarm=True, **options).gate
+    except flawlens.InputError:
+        return None
+
+
+def hidden_shift(code, most=1):
+    """Up to `most` wild readings in the baseline, and a shift of 3 sigma after it."""
+
+    def spoil(rng, values):
+        half = len(values) // 2
+        values[half + half // 2 :] += 0.3
+        values[rng.choice(half, rng.integers(1, most + 1), replace=False)] = code
+        return values
+
+    return spoil
+
+
+def stuck(rng, values):
+    values[-10:] = values[-11]
+    return values
+
+
+STEADY = {
+    "Cpk 1.67": (1.67, None, SPECIFICATION),
+    "Cpk 1.33": (1.33, None, SPECIFICATION),
+    "Cpk 0.8, which is not capable": (0.8, None, SPECIFICATION),
+    "Cpk 1.67, read in steps of 1 sigma": (1.67, 1, SPECIFICATION),
+    "Cpk 1.67, --width 4": (1.67, None, SPECIFICATION | {"width": 4}),
+    "Cpk 1.67, stated limits": (1.67, None, SPECIFICATION | {"target": 10, "sigma": 0.1}),
+}
+BROKEN = {
+    "A shift behind -9999": hidden_shift(-9999),
+    "A shift behind up to 12 of 0": hidden_shift(0, 12),
+    "A shift behind up to 3 of 1e30": hidden_shift(1e30, 3),
+    "A shift behind up to 3 readings at 20 sigma": hidden_shift(12, 3),
+    "A shift behind up to 3 readings at 8 sigma": hidden_shift(10.8, 3),
+    "The last 11 readings stuck": stuck,
+}
+
+
+def gates(runs):
+    """In brackets, the share of steady runs that fail with no alarm, which is the cost of all the other checks."""
+    rng = np.random.default_rng(0)
+    print(f"| Passes | {' | '.join(KINDS)} |")
+    for title, (cpk, decimals, options) in STEADY.items():
+        cells = []
+        for kind in KINDS:
+            found = [gate(steady(rng, kind, cpk).round(decimals or 3), kind, **options) for _ in range(runs)]
+            passed = np.mean([bool(one and one.passed) for one in found])
+            other = np.mean([not one or all(check.name != "alarms" for check in one.checks) for one in found])
+            cells.append(f"{passed:.0%} ({other:.1%})")
+        print(f"| {title} | {' | '.join(cells)} |")
+    for title, spoil in BROKEN.items():
+        cells = []
+        for kind in KINDS:
+            found = [gate(spoil(rng, steady(rng, kind)), kind) for _ in range(runs)]
+            cells.append(f"{np.mean([bool(one and one.passed) for one in found]):.1%}")
+        print(f"| {title} | {' | '.join(cells)} |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--gate", action="store_true", help="measure --fail-on-alarm, and not the run lengths")
     arguments = parser.parse_args()
-    run_lengths(arguments.data, arguments.runs)
+    if arguments.gate:
+        gates(arguments.runs)
+    else:
+        run_lengths(arguments.data, arguments.runs)

@@ -122,6 +122,7 @@ def classifier_report(folder, command):
 def table_report(folder, command):
     rng = np.random.default_rng(0)
     table = pl.DataFrame({HOSTILE: rng.normal(size=60) + 6 * (np.arange(60) > 40), "pixels": rng.uniform(5, 9, 60)})
+    table = table.with_columns(pl.col("pixels") / 100 + pl.nth(0)) if command == "calibrate" else table
     own = {"chart": {"column": HOSTILE, "baseline": 30}, "calibrate": {"reference": HOSTILE}, "explore": {}}[command]
     getattr(flawlens, command)(table, **own, out=folder / "out")
 

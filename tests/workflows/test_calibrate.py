@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -6,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 
 import flawlens
+from benchmarks.calibrate import masters, slope_error
 from flawlens import InputError, cli
 from flawlens.formats import stored
 from flawlens.quality.calibration import Calibration
@@ -131,3 +133,34 @@ def test_a_file_of_the_first_format_opens_and_a_newer_one_is_refused(tmp_path):
 def test_bad_input_is_named(change, options, cause, table):
     with pytest.raises(InputError, match=cause):
         flawlens.calibrate(change(table), "gap", **options)
+
+
+@pytest.mark.parametrize(("count", "span", "repeats"), [(45, 3, 1), (5, 5, 1), (3000, 8, 1), (4, 3, 50), (2, 3, 50)])
+def test_masters_that_span_too_little_are_refused_however_many(count, span, repeats, tmp_path):
+    table = masters(np.random.default_rng(0), count, span, repeats)
+    with pytest.raises(InputError, match=r"span too little to fix a slope.*Measure five or more masters"):
+        flawlens.calibrate(table, "size", out=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("count", "span", "repeats"), [(3, 300, 1), (5, 100, 1), (45, 30, 1), (2, 100, 10)])
+def test_masters_that_span_enough_give_the_slope(count, span, repeats):
+    rng = np.random.default_rng(0)
+    errors = [slope_error(masters(rng, count, span, repeats)) for _ in range(30)]
+    assert all(error is not None and abs(error) < 0.1 for error in errors)
+
+
+def test_a_perfect_fit_to_three_whole_pixels_and_a_slip_that_tilts_the_line_are_refused(table):
+    with pytest.raises(InputError, match="span too little"):
+        flawlens.calibrate({"pixels": [670, 671, 672], "size": [23.66, 23.67, 23.68]}, "size")
+    table[6, "gap"] *= 10
+    with pytest.raises(InputError, match="with row 7 far from the others"):
+        flawlens.calibrate(table, "gap")
+
+
+def test_the_gauge_warns_of_a_stored_calibration_with_a_flattened_slope(tmp_path):
+    saved = json.loads((Path(__file__).parents[1] / "stored/1/calibration.json").read_text())
+    (tmp_path / "calibration.json").write_text(json.dumps(saved | {"r_squared": 0.4}))
+    pixels = np.full((80, 100), 180, np.uint8)
+    pixels[:, 40:60] = 50
+    assert "span too little" in notes(flawlens.gauge({"part": pixels}, box="20,10,60,60", calibration=tmp_path))

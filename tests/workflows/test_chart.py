@@ -277,3 +277,26 @@ def test_a_long_series_keeps_its_one_spike_in_a_small_page():
 def test_bad_input_is_named(values, options, cause):
     with pytest.raises(InputError, match=cause):
         flawlens.chart({"x": values}, "x", **options)
+
+
+def test_not_capable_comes_first(rings):
+    assert rings(lsl=73.99, usl=74.01).headline == "diameter is not capable: Cpk in the baseline is 0.30"
+
+
+def test_each_limit_is_credited_to_its_source():
+    def basis(**options):
+        return flawlens.chart({"x": STEADY}, "x", **options).charts[0].basis
+
+    assert basis(target=10).startswith("Trial limits: centre 10.00 from the target; sigma")
+    assert basis(target=10, baseline=20).endswith("from the first 20 points.")
+    assert basis(sigma=1, baseline=20).endswith("from the first 20 points; sigma 1 (stated).")
+
+
+@pytest.mark.parametrize("odd", [{47: 19}, {47: 2}, {47: -9999}, {47: 14.5, 45: 6.5}])
+def test_an_alarm_opens_the_part_that_caused_it(odd):
+    values = [odd.get(at, value) for at, value in enumerate(STEADY)]
+    images = {f"{at}.png": np.full((8, 8), at, np.uint8) for at in range(60)}
+    table = {"x": values, "image": list(images)}
+    page = flawlens.chart(table, "x", kind="xbar", subgroup=10, target=10, sigma=0.8, images=images).to_html()
+    assert 'data-picture="47.png"' in page
+    assert 'data-picture="40.png"' not in page

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -219,6 +221,29 @@ def test_a_video(tmp_path):
     assert result.measurements["value"].to_list() == pytest.approx([10, 15, 15], abs=0.1)
     assert len(list((tmp_path / "out/drawn").glob("*.jpg"))) == 3
     assert flawlens.chart(result, "value", target=10, sigma=1, kind="individuals").to_html().count("<img") == 2
+
+
+@pytest.mark.parametrize("checksums", [True, False])
+def test_a_refilled_folder_is_noticed(images, tmp_path, checksums):
+    shoot(images, {"a.png": 20, "b.png": 24})
+    gauged = flawlens.gauge(images, box=BOX, out=tmp_path / "out")
+    table, summary = tmp_path / "out/measurements.csv", tmp_path / "out/summary.json"
+    if not checksums:
+        summary.write_text(summary.read_text().replace('"checksums"', '"other"'))
+    stated = {"column": "value", "kind": "individuals", "target": 9, "sigma": 1}
+    assert flawlens.chart(table, **stated).to_html().count("<img") == 2
+
+    shoot(images, {"b.png": 12})
+    os.utime(images / "b.png", (0, 0 if checksums else summary.stat().st_mtime + 60))
+    for source, folder in [(table, None), (table, images), (gauged, None)]:
+        result = flawlens.chart(source, **stated, images=folder)
+        assert "1 image changed since the gauge read them, and so not shown: b.png" in notes(result)
+        assert result.to_html().count("<img") == 1
+    assert "changed since the gauge" in repr(flawlens.explore(table))
+
+    shutil.rmtree(images)
+    images.mkdir()
+    assert "<img" not in flawlens.chart(table, **stated).to_html()
 
 
 def test_drawn_images_show_the_edges_and_replace_nothing_of_the_users(images, tmp_path):

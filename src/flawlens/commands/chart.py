@@ -61,9 +61,9 @@ def chart(
     limits
         The EWMA's limits: exact ones, which widen at first (the default), or the steady ones that they approach.
     lsl
-        Lower specification limit, for capability.
+        Lower specification limit.
     usl
-        Upper specification limit, for capability.
+        Upper specification limit.
     size
         For a p chart of counts: the column, or the number, of parts inspected.
     failure
@@ -77,7 +77,8 @@ def chart(
     images
         Where the images that the table names are. For a table of gauge, by default where it read them.
     fail_on_alarm
-        Exit with 1 if a point after the baseline raises an alarm, or is beyond what the gauge can read.
+        Exit with 1 if a point after the baseline raises an alarm, a reading is out of specification, the process
+        is not capable, or the data cannot show otherwise.
     """
     options = reader_options(locals())
     choice("--kind", kind, Kind)

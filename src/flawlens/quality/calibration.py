@@ -11,6 +11,9 @@ from flawlens.errors import InputError
 from flawlens.words import count, listing, number
 
 _MARGIN = 0.05  # of each input's span: a master at the end of the range must pass when it is measured again
+_HIGHEST_T = 6.314  # Student's one-sided 95% point on one degree of freedom
+
+MOST_SLOPE_ERROR = 0.1  #: as a share of the slope
 
 
 class Factor(Struct, frozen=True, omit_defaults=True):
@@ -71,6 +74,15 @@ class Calibration(Struct, frozen=True):
             covered &= (direction.low <= along) & (along <= direction.high)
         return np.where(np.isfinite(values), values, np.nan), covered
 
+    @property
+    def flattening(self) -> float:
+        """The most by which the true slope exceeds the fitted one, as a share of it, through noise in the readings.
+
+        That noise flattens a slope by the share of the readings' variance that is real, which is at least R².
+        No number of rows cures it.
+        """
+        return 1 / max(self.r_squared, 1e-9) - 1
+
     def equation(self) -> str:
         constant, *others = self.terms
         steps = (f"{'-+'[one.coefficient >= 0]} {number(abs(one.coefficient), 6)} {one.name}" for one in others)
@@ -95,6 +107,30 @@ class Fit:
         if freedom < 2 or self.calibration.r_squared > 1 - 1e-15 or squares.max() < 9:
             return np.array([], dtype=int)
         return np.flatnonzero(squares > t_quantile(freedom, 1 - 0.005 / len(own)) ** 2)
+
+
+def slope_doubt(found: Fit, inputs: Mapping[str, Array], truth: Array) -> float | None:
+    """How far off the equation's overall slope may be, as a share of it, if that is over `MOST_SLOPE_ERROR`.
+
+    It is the flattening, plus the one-sided 95% bound of the sampling error. Readings of one master share its own
+    error, so they count once where there are masters to spare. Whole numbers cannot show a span to under one count.
+    """
+    calibration, residuals = found.calibration, found.residuals
+    fitted = truth - residuals
+    _, master, repeats = np.unique(truth, return_inverse=True, return_counts=True)
+    if len(repeats) > len(calibration.terms):
+        residuals, fitted = np.bincount(master, residuals) / repeats, np.bincount(master, fitted) / repeats
+    freedom = len(residuals) - len(calibration.terms)
+    error = float(np.sqrt(residuals @ residuals / freedom) / max(np.linalg.norm(fitted - fitted.mean()), 1e-300))
+
+    columns = np.column_stack(list(inputs.values()))
+    rounding = 0.0 if (columns % 1).any() else 1 / float(np.ptp(columns, axis=0).max())
+    if max(calibration.flattening + _HIGHEST_T * error, rounding) <= MOST_SLOPE_ERROR:
+        return None
+    from flawlens.statistics.distributions import t_quantile
+
+    doubt = max(calibration.flattening + t_quantile(freedom, 0.95) * error, rounding)
+    return doubt if doubt > MOST_SLOPE_ERROR else None
 
 
 def default_terms(inputs: list[str]) -> list[Term]:

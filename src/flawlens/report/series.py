@@ -75,9 +75,15 @@ def control(
     *,
     behind: Array | None = None,
     pictures: Mapping[int, str] | None = None,
+    codes: Mapping[int, float] | None = None,
+    gaps: bool = True,
     height: int = 300,
 ) -> Markup:
-    """A statistic between its limits. `track` holds the statistic, the centre, both limits and the alarms."""
+    """A statistic between its limits. `track` holds the statistic, the centre, both limits and the alarms.
+
+    Error `codes` lie below the axis, as do points with no statistic if `gaps` are to be shown.
+    """
+    pictures = pictures or {}
     statistic, centre, lower, upper, alarm = track
     few = len(labels) <= _MOST_DOTS
     readings = behind if behind is not None and few else np.array([])
@@ -89,12 +95,16 @@ def control(
     for values, kind in ((centre, "centre"), (lower, "limit"), (upper, "limit")):
         parts += trace(plot, values, f"trace {kind}", stepped=True)
     parts += trace(plot, statistic, "trace hue0")
-    parts += _crosses(plot, np.isnan(statistic), labels, "") if pictures is not None else []
-    dotted = np.flatnonzero(np.isfinite(statistic)) if few else _few(np.flatnonzero(alarm))
+    parts += _crosses(plot, np.isnan(statistic), labels, "") if gaps else []
+    for at, code in list((codes or {}).items())[:_MOST_DOTS]:
+        title = f"{labels[at]}: error code {number(code, 7)}"
+        parts.append(svg.dot(plot.x(at + 1), height - 41, "none code", 4, title, pictures.get(at)))
+    placed = np.isfinite(statistic)
+    dotted = np.flatnonzero(placed) if few else _few(np.flatnonzero(alarm & placed))
     for at in dotted.tolist():
         kind, title = "hot" if alarm[at] else "dark", f"{labels[at]}: {number(statistic[at], 7)}"
         radius = 4 if alarm[at] else 2.6
-        parts.append(svg.dot(plot.x(at + 1), plot.y(statistic[at]), kind, radius, title, (pictures or {}).get(at)))
+        parts.append(svg.dot(plot.x(at + 1), plot.y(statistic[at]), kind, radius, title, pictures.get(at)))
     return plot.draw(*titles, parts, marks(labels, plot.width))
 
 

@@ -12,13 +12,13 @@ import polars as pl
 
 from flawlens import arguments
 from flawlens.account import Account
-from flawlens.arrays import encode
+from flawlens.arrays import Array, encode
 from flawlens.errors import InputError
 from flawlens.formats import stored
 from flawlens.formats.labels import Options
 from flawlens.formats.tables import Table, read_table
-from flawlens.quality.calibration import Calibration, Factor, Term, default_terms, fit
-from flawlens.words import listing, number
+from flawlens.quality.calibration import MOST_SLOPE_ERROR, Calibration, Factor, Term, default_terms, fit, slope_doubt
+from flawlens.words import listing, number, percent
 from flawlens.workflows import readings_table
 from flawlens.workflows.result import Result
 
@@ -141,15 +141,32 @@ def build(
     pieces = table.frame[group].filter(whole).cast(pl.String).to_list() if group else []
     groups = encode(at if piece is None else piece for at, piece in enumerate(pieces)) if group else rows
     truth = columns[reference]
-    found = fit(terms, {name: columns[name] for name in names}, truth, groups, reference, unit)
+    readings = {name: columns[name] for name in names}
+    found = fit(terms, readings, truth, groups, reference, unit)
     odd = np.isin(np.arange(len(rows)), found.outliers())
     account.name([f"row {at}" for at in rows[odd]], "row", "far from the fit to the others, yet kept in it")
-    if found.calibration.r_squared < 0.9:
-        account.add(f"The terms explain under 90% of how {reference} varies. Check the columns.", warning=True)
+    if doubt := slope_doubt(found, readings, truth):
+        raise InputError(f"{table.where}: {_refusal(found.calibration, doubt, truth, rows[odd])}")
     figures = rows, truth - found.residuals, found.residuals, found.left_out, found.leverage, odd
     listed = {"row": rows} | {_own(name): values for name, values in columns.items()}
     residuals = pl.DataFrame(listed | dict(zip(_OURS, figures, strict=True)), nan_to_null=True)
     return CalibrationFit(found.calibration, residuals, Path(table.where).name, group or "row", account)
+
+
+def _refusal(calibration: Calibration, doubt: float, truth: Array, odd_rows: Array) -> str:
+    off = f"its slope could be off by {percent(doubt) if doubt < 1 else 'over 100%'}"
+    allowed = f"{off}, and {percent(MOST_SLOPE_ERROR)} is allowed"
+    span, scatter = float(np.ptp(truth)), calibration.residual_sd
+    unit = f" {calibration.unit}".rstrip()
+    if len(odd_rows):
+        rows = listing((f"row {at}" for at in odd_rows), 3)
+        return f"with {rows} far from the others, {allowed}. Correct that, or add masters that span more."
+    return (
+        f"the masters span too little to fix a slope. {calibration.reference} spans {number(span, 3)}{unit} and "
+        f"scatters by {number(scatter, 2)}{unit} about the fit, so {allowed}. Measure five or more masters that span "
+        f"at least {number(max(50 * scatter, 2 * span), 2)}{unit}, beyond the tolerance on both sides. "
+        "If the scatter is no noise, check the columns, or give a curve with --terms."
+    )
 
 
 def _own(name: str) -> str:

@@ -13,7 +13,7 @@ from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats.tables import Table
-from flawlens.quality import control
+from flawlens.quality import control, screening
 from flawlens.words import count, listing, natural, number
 from flawlens.workflows import readings_table
 from flawlens.workflows.table_roles import failed_rows
@@ -44,8 +44,10 @@ class Series:
     point_of: Array  #: of each reading
     labels: pl.Series
     images: pl.Series | None  #: a list of names for each point
+    image_readings: pl.Series | None  #: and for each of those names, its row's readings
     missing: pl.Series  #: the status, if any, of each missing reading
     beyond: Array  #: the points with a part that is too far out for the gauge to read
+    codes: dict[int, float]  #: the points with an error code, which is no reading, and that code
     unit: str
 
     @property
@@ -164,8 +166,8 @@ def _series(
     table: Table, keys: dict[str, str], columns: list[str], layout: Layout, shares: bool, account: Account
 ) -> Series:
     frame = table.frame
-    codes, title = _subgroups(table, layout.subgroup, len(columns) > 1 or layout.size is not None, account)
-    point_of = np.arange(len(frame)) if codes is None else codes
+    subgroup, title = _subgroups(table, layout.subgroup, len(columns) > 1 or layout.size is not None, account)
+    point_of = np.arange(len(frame)) if subgroup is None else subgroup
     pictured = np.ones(len(frame), bool)
     status = (
         frame["status"].cast(pl.String)
@@ -177,12 +179,14 @@ def _series(
         size = np.bincount(point_of, np.where(np.isnan(readings), 0, sizes)).astype(np.int64)
         share = np.bincount(point_of, np.nan_to_num(readings)) / np.where(size > 0, size, np.nan)
         points, pictured = control.points(share)._replace(size=size), readings > 0
+        written = readings
     else:
         readings = np.column_stack([readings_table.numbers(table, name) for name in columns])
         unseen = status.str.contains(readings_table.CAMERA_FAULT).fill_null(False).to_numpy()
         readings[np.outer(unseen, [not name.startswith("pixels_") for name in columns])] = np.nan
-        readings = readings.ravel()
-        points = control.points(readings, None if codes is None else np.repeat(codes, len(columns)))
+        written = readings.ravel()
+        readings = np.where(screening.error_codes(written), np.nan, written)
+        points = control.points(readings, None if subgroup is None else np.repeat(subgroup, len(columns)))
 
     first = np.unique(point_of, return_index=True)[1]
     named = (one.name for one in frame if one.name.lower() == "part" or one.dtype in (pl.Date, pl.Datetime))
@@ -192,18 +196,35 @@ def _series(
     if title and frame[title].dtype == pl.Datetime:
         labels = labels.str.replace(r"( 00:00:00)?\.0+$", "")
 
-    images, named_images = None, [one for one in frame if re.fullmatch(_IMAGE, one.name) and one.dtype == pl.String]
-    if named_images:
-        long = pl.concat(pl.DataFrame({"at": point_of, "name": one}).filter(pictured) for one in named_images)
-        lists = long.drop_nulls().group_by("at").agg("name")
-        images = pl.DataFrame({"at": np.arange(len(first))}).join(lists, "at", "left", maintain_order="left")["name"]
-
     each = len(readings) // len(frame)
-    missing = np.flatnonzero(np.isnan(readings)) // each
-    why, labels = status[missing], labels.alias(title or "point")
-    beyond = np.unique(point_of[missing[why.is_in(readings_table.BEYOND_GAUGE).fill_null(False).to_numpy()]])
-    unit = "" if shares else _unit(table, columns[0])
-    return Series(keys, points, readings, np.repeat(point_of, each), labels, images, why, beyond, unit)
+    missing = np.flatnonzero(np.isnan(written)) // each
+    why = status[missing]
+    unreadable = why.is_in(readings_table.BEYOND_GAUGE).fill_null(False).to_numpy()
+    coded = np.flatnonzero(np.isnan(readings) & ~np.isnan(written))
+    images = _images(frame, point_of, written.reshape(len(frame), each), pictured)
+    return Series(
+        keys=keys,
+        points=points,
+        readings=readings,
+        point_of=np.repeat(point_of, each),
+        labels=labels.alias(title or "point"),
+        images=None if images is None else images["name"],
+        image_readings=None if images is None else images["readings"],
+        missing=why,
+        beyond=np.unique(point_of[missing[unreadable]]),
+        codes=dict(sorted(zip(point_of[coded // each].tolist(), written[coded].tolist(), strict=True))),
+        unit="" if shares else _unit(table, columns[0]),
+    )
+
+
+def _images(frame: pl.DataFrame, point_of: Array, readings: Array, pictured: Array) -> pl.DataFrame | None:
+    """For each point, a list of the images that its `pictured` rows name, and one of those rows' readings."""
+    columns = [one for one in frame if re.fullmatch(_IMAGE, one.name) and one.dtype == pl.String]
+    if not columns:
+        return None
+    rows = (pl.DataFrame({"at": point_of, "name": one, "readings": readings}).filter(pictured) for one in columns)
+    lists = pl.concat(rows).drop_nulls("name").group_by("at").agg("name", "readings")
+    return pl.DataFrame({"at": np.arange(point_of.max() + 1)}).join(lists, "at", "left", maintain_order="left")
 
 
 def _unit(table: Table, name: str) -> str:

@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
 
@@ -16,11 +15,17 @@ from flawlens.account import Account
 from flawlens.arguments import Kind, Limits
 from flawlens.errors import InputError
 from flawlens.formats import stored
+from flawlens.gate import Gate
 from flawlens.words import count, listing, number
+from flawlens.workflows.metrology import chart_checks
+from flawlens.workflows.metrology.chart_checks import Concern, Fault
 from flawlens.workflows.metrology.charted_series import Chart, Standard
 from flawlens.workflows.result import Result
 
-_MOST_CARDS, _MOST_IMAGES = 24, 96
+if TYPE_CHECKING:
+    from flawlens.workflows.gauged_images import GaugedImages
+
+_MOST_CARDS, _MOST_IMAGES, _PICTURE_SIDE = 24, 96, 560
 _BASELINE, _BESIDE = "baseline.json", "baseline.new.json"
 
 
@@ -45,7 +50,7 @@ class Charts(Result):
     fixed: bool  #: the user has set new limits, which may take the place of saved ones
     skipped: list[str]
     source: str
-    images: Any  #: a folder, a video or arrays by name, if known
+    images: "GaugedImages | None"
     gated: bool
     account: Account
 
@@ -53,31 +58,38 @@ class Charts(Result):
     def points(self) -> pl.DataFrame:
         return pl.concat([chart.rows() for chart in self.charts])
 
+    @cached_property
+    def concerns(self) -> dict[Chart, list[Concern]]:
+        return {chart: chart_checks.concerns(chart, self.gated) for chart in self.charts}
+
     @property
-    def gate_failed(self) -> bool:
-        """A series with no chart or no new reading, or a part beyond the gauge, is no quiet process."""
-        unread = (not one.series.points.size[one.watched :].any() for one in self.charts)
-        late = ((np.append(one.any_alarms, one.series.beyond) >= one.watched).any() for one in self.charts)
-        return self.gated and (bool(self.skipped) or any(late) or any(unread))
+    def _every_concern(self) -> list[Concern]:
+        return [concern for own in self.concerns.values() for concern in own]
+
+    @property
+    def gate(self) -> Gate | None:
+        return chart_checks.gate(self.charts, self._every_concern, self.skipped) if self.gated else None
 
     @property
     def headline(self) -> str:
-        alarmed = [chart for chart in self.charts if len(chart.any_alarms)]
-        if not alarmed and (unread := [chart for chart in self.charts if not chart.quiet]):
-            points = count(sum(len(chart.series.beyond) for chart in unread), "point")
-            return f"{listing((chart.name for chart in unread), 3)}: {points} beyond what the gauge can read"
-        if not alarmed:
-            return f"No alarm in {self.charts[0].name if len(self.charts) == 1 else count(len(self.charts), 'chart')}"
-        if len(self.charts) > 1:
-            return f"Alarms in {len(alarmed):,} of {len(self.charts):,} charts: {listing((c.name for c in alarmed), 3)}"
-        chart = alarmed[0]
-        if not len(chart.alarms):
-            return f"The {chart.spread_by} of {chart.name} first raises an alarm at {chart.point(chart.any_alarms[0])}"
-        return f"{chart.name} first raises an alarm at {chart.point(chart.alarms[0])}"
+        if worst := next(iter(chart_checks.by_fault(self._every_concern)), None):
+            if len(self.charts) == 1:
+                return worst[0].headline
+            names = dict.fromkeys(concern.chart.name for concern in worst)
+            return f"{worst[0].fault.value} in {len(names):,} of {len(self.charts):,} charts: {listing(names, 3)}"
+        if self.gated and self.skipped:
+            return f"No chart of {listing(self.skipped, 3)}"
+        since = " after the baseline" if any(len(chart.any_alarms) for chart in self.charts) else ""
+        charted = self.charts[0].name if len(self.charts) == 1 else count(len(self.charts), "chart")
+        return f"No alarm in {charted}{since}"
+
+    def remarks(self, chart: Chart) -> list[str]:
+        """What speaks against one chart, beside the alarms that its verdict tells of."""
+        return [concern.text for concern in self.concerns[chart] if concern.fault is not Fault.ALARMS]
 
     @property
     def quiet(self) -> list[str]:
-        return [chart.name for chart in self.charts if chart.quiet]
+        return [chart.name for chart in self.charts if not self.concerns[chart] and not len(chart.any_alarms)]
 
     @property
     def chance(self) -> str:
@@ -99,7 +111,7 @@ class Charts(Result):
             "charts": charts,
             "alarms_by_chance": sum(chart.chance_alarms(settings.width) for chart in self.charts),
             "not_charted": self.skipped,
-            "gate_failed": self.gate_failed,
+            "headline": self.headline,
             "read": self.account.to_dict(),
         }
 
@@ -124,6 +136,7 @@ class Charts(Result):
         yield from self.account.lines()
         yield f"\n{self.headline}"
         for chart in self._cards():
+            yield from (f"  {remark}" for remark in self.remarks(chart))
             yield f"  {chart.name}: {chart.verdict}"
             yield from (f"    {line}" for line in (chart.basis, *chart.capability_lines()))
         yield f"  {self.chance}"
@@ -132,28 +145,23 @@ class Charts(Result):
         from flawlens.report import page, series
 
         cards = self._cards()
-        most = _MOST_IMAGES // max(1, sum(bool(len(chart.any_alarms)) for chart in cards))
-        behind = [chart.behind(most) for chart in cards]
-        pictures = self._pictures({name for some in behind for _, name in some})
-        behind = [[(at, name) for at, name in some if name in pictures] for some in behind]
+        pictures = self.images.thumbnails(self.pictured, _PICTURE_SIDE) if self.images else {}
+        behind = [[(at, name) for at, name in some if name in pictures] for some in self._behind()]
         return page.render("chart.html", result=self, cards=cards, behind=behind, pictures=pictures, series=series)
 
     def _cards(self) -> list[Chart]:
-        return sorted(self.charts, key=lambda chart: -len(chart.any_alarms) - len(chart.series.beyond))[:_MOST_CARDS]
+        def weight(chart: Chart) -> tuple[int, int]:
+            worst = min((list(Fault).index(concern.fault) for concern in self.concerns[chart]), default=len(Fault))
+            return worst, -len(chart.any_alarms) - len(chart.series.beyond)
 
-    def _pictures(self, names: set[str]) -> dict[str, str]:
-        if not names or not self.images:
-            return {}
-        from flawlens.formats.names import Index
-        from flawlens.report import thumbnails
-        from flawlens.workflows.image_set import ImageSet
+        return sorted(self.charts, key=weight)[:_MOST_CARDS]
 
-        found, files = ImageSet.of(self.images, Account(), None, None), {}
-        index = Index(sample.name for sample in found.samples)
-        for name in sorted(names):
-            if found.video:
-                files[name] = name
-            elif (at := index.find(name, self.source)) is not None:
-                files[name] = index.texts[at]
-        small = found.revisit(lambda _, pixels: thumbnails.inline(pixels, 560), set(files.values()), "Drawing")
-        return {name: small[file] for name, file in files.items() if file in small}
+    def _behind(self) -> list[list[tuple[int, str]]]:
+        cards = self._cards()
+        most = _MOST_IMAGES // max(1, sum(bool(len(chart.any_alarms)) for chart in cards))
+        return [chart.behind(most) for chart in cards]
+
+    @property
+    def pictured(self) -> set[str]:
+        """The images behind the alarms, as many as the report shows."""
+        return {name for some in self._behind() for _, name in some}

@@ -13,12 +13,11 @@ from msgspec import Meta, Struct
 from flawlens.arrays import Array
 from flawlens.quality import control
 from flawlens.quality.capability import Capability
-from flawlens.words import count, listing, number, shown
+from flawlens.words import count, number, shown
 from flawlens.workflows.metrology.chart_points import Series
-from flawlens.workflows.readings_table import BEYOND_GAUGE
 
 _TITLES = {"ewma": "EWMA", "individuals": "Individuals", "p": "Share of failures"}
-_STRETCHES = {"baseline": "in the baseline", "since": "since the baseline", "all": "of all points"}
+STRETCHES = {"baseline": "in the baseline", "since": "since the baseline", "all": "of all points"}
 _MOST_LISTED = 1000
 
 
@@ -35,7 +34,7 @@ class Standard(Struct, frozen=True):
     target: float | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Chart:
     """One series' chart."""
 
@@ -50,10 +49,18 @@ class Chart:
     spread_by: str
     capability: dict[str, Capability]
     withheld: list[str]  #: the stretches whose capability would leave out the worst parts
+    outliers: Array  #: the points with a reading so gross that the limits leave it out
+
+    @cached_property
+    def marked(self) -> control.Track:
+        """The track, on which an error code after the baseline is an alarm too."""
+        alarm = self.track.alarm.copy()
+        alarm[[at for at in self.series.codes if at >= self.watched]] = True
+        return self.track._replace(alarm=alarm)
 
     @cached_property
     def alarms(self) -> Array:
-        return np.flatnonzero(self.track.alarm)
+        return np.flatnonzero(self.marked.alarm)
 
     @cached_property
     def spread_alarms(self) -> Array:
@@ -85,8 +92,14 @@ class Chart:
         return _TITLES.get(self.kind, "Subgroup mean")
 
     @property
-    def quiet(self) -> bool:
-        return not len(self.any_alarms) and not len(self.series.beyond)
+    def specification(self) -> tuple[float, float]:
+        """The lowest and highest reading allowed."""
+        lsl, usl = self.standard.lsl, self.standard.usl
+        return -math.inf if lsl is None else lsl, math.inf if usl is None else usl
+
+    @property
+    def specified(self) -> bool:
+        return (self.standard.lsl, self.standard.usl) != (None, None)
 
     def with_unit(self, title: str) -> str:
         return f"{title} ({self.series.unit})" if self.series.unit else title
@@ -100,8 +113,20 @@ class Chart:
         return place if label == str(at + 1) else f"{place} ({f'{labels.name} ' * label.isdecimal()}{label})"
 
     def images(self, at: int) -> list[str]:
-        names = None if self.series.images is None else self.series.images[int(at)]
-        return [] if names is None else list(names)
+        """A point's images, first that of the part that did most to raise an alarm there."""
+        series = self.series
+        if series.images is None or series.image_readings is None or (names := series.images[int(at)]) is None:
+            return []
+        readings = series.image_readings[int(at)].to_numpy()
+        if self.kind == "p":
+            pull = readings
+        elif self.marked.alarm[at]:
+            pull = (readings - self.standard.centre) * (1 if self.side(at) == "above" else -1)
+        else:
+            present = readings[~np.isnan(readings)]
+            pull = np.abs(readings - (np.median(present) if len(present) > 2 else self.standard.centre))
+        order = np.argsort(-np.nan_to_num(pull, nan=-np.inf).max(axis=1), kind="stable")
+        return list(names.gather(order))
 
     def behind(self, most: int) -> list[tuple[int, str]]:
         """Points and their images: several for each of the first alarms, and one for each later alarm."""
@@ -111,13 +136,13 @@ class Chart:
         return found[:most]
 
     def side(self, at: int) -> str:
-        return "above" if self.track.statistic[at] > self.track.centre[at] else "below"
+        return "above" if self.series.codes.get(at, self.track.statistic[at]) > self.track.centre[at] else "below"
 
     @property
     def verdict(self) -> str:
         """The first alarm in words, or that there is none."""
         read, words = count(self.read, "point"), []
-        if len(alarms := self.alarms):
+        if len(alarms := np.flatnonzero(self.track.alarm)):
             words.append(f"{len(alarms):,} of {read} {'is' if len(alarms) == 1 else 'are'} outside the limits.")
             words.append(f"The first is {self.point(alarms[0])}, {self.side(alarms[0])} them.")
             if alarms[0] < self.watched <= alarms[-1]:
@@ -128,33 +153,34 @@ class Chart:
             words.append(f"None of {read} is outside the limits.")
         if len(alarms := self.spread_alarms):
             words.append(f"The {self.spread_by} has {count(len(alarms), 'alarm')}, first at {self.point(alarms[0])}.")
-        if len(beyond := self.series.beyond):
-            why = listing(one.replace("_", " ") for one in BEYOND_GAUGE if one in self.series.missing)
-            words.insert(
-                0, f"The gauge cannot read {count(len(beyond), 'point')} ({why}), from {self.point(beyond[0])}."
-            )
         return " ".join(words)
 
     @property
     def basis(self) -> str:
         """Where the limits come from."""
-        origin = {
-            "baseline": f"Limits from the first {self.baseline:,} points",
-            "saved": "Limits from the saved baseline",
-            "stated": "Limits as stated",
-            "trial": "Trial limits, from all points (--baseline fixes them)",
+        standard, unit = self.standard, f" {self.series.unit}".rstrip()
+        centre = f"centre {self.amount(standard.centre)}{unit}"
+        sigma = f"sigma {number(standard.sigma, 4)}{unit} ({standard.estimator})"
+        if self.limits_from == "stated":
+            return f"Limits as stated: {centre}, {sigma}."
+        title, origin = {
+            "baseline": ("Limits", f"the first {self.baseline:,} points"),
+            "saved": ("Limits", "the saved baseline"),
+            "trial": ("Trial limits", "all points (--baseline fixes them)"),
         }[self.limits_from]
-        centre, sigma = self.amount(self.standard.centre), number(self.standard.sigma, 4)
-        unit = f" {self.series.unit}".rstrip()
-        return f"{origin}: centre {centre}{unit}, sigma {sigma}{unit} ({self.standard.estimator})."
+        if standard.target is not None:
+            return f"{title}: {centre} from the target; {sigma}{f' from {origin}' if standard.freedom else ''}."
+        if standard.estimator == "stated":
+            return f"{title}: {centre} from {origin}; {sigma}."
+        return f"{title} from {origin}: {centre}, {sigma}."
 
     def capability_lines(self) -> Iterator[str]:
         for stretch, found in self.capability.items():
             indices = ", ".join(f"{key} {found.indices[key]:.2f}" for key in found.intervals)
             outside = f"{found.outside:,} of {found.readings:,} out of specification"
-            yield f"Capability {_STRETCHES[stretch]}: {indices}; {outside}."
+            yield f"Capability {STRETCHES[stretch]}: {indices}; {outside}."
         for stretch in self.withheld:
-            yield f"Capability {_STRETCHES[stretch]}: unknown, since the parts that cannot be read may be the worst."
+            yield f"Capability {STRETCHES[stretch]}: unknown, since the parts that cannot be read may be the worst."
 
     def to_dict(self) -> dict[str, Any]:
         def alarm(at: int) -> dict[str, Any]:
@@ -176,6 +202,8 @@ class Chart:
             "alarms": listed,
             "spread_alarms": (self.spread_alarms[:_MOST_LISTED] + 1).tolist(),
             "beyond_gauge": (self.series.beyond[:_MOST_LISTED] + 1).tolist(),
+            "error_codes": [at + 1 for at in self.series.codes][:_MOST_LISTED],
+            "outliers": (self.outliers[:_MOST_LISTED] + 1).tolist(),
             "capability": found.get("baseline") or found.get("all"),
             "capability_since": found.get("since"),
         }
@@ -183,7 +211,7 @@ class Chart:
     def rows(self) -> pl.DataFrame:
         series, places = self.series, np.arange(len(self.series.labels))
         columns = {"point": places + 1, "label": series.labels, "n": series.points.size, "value": series.points.mean}
-        columns |= self.track._asdict() | {"baseline": places < self.baseline}
+        columns |= self.marked._asdict() | {"baseline": places < self.baseline}
         if self.spread:
             columns |= {f"spread_{key}".removesuffix("_statistic"): one for key, one in self.spread._asdict().items()}
         if series.images is not None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -11,10 +11,11 @@ import polars as pl
 from flawlens import output
 from flawlens.account import Account
 from flawlens.arguments import require
+from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats import stored
 from flawlens.formats.labels import Options
-from flawlens.quality import control
+from flawlens.quality import control, screening
 from flawlens.quality.capability import Capability, capability
 from flawlens.words import count, listing
 from flawlens.workflows import readings_table
@@ -22,6 +23,9 @@ from flawlens.workflows.metrology import chart_points
 from flawlens.workflows.metrology.chart_points import Layout, Series
 from flawlens.workflows.metrology.chart_result import Baseline, Charts
 from flawlens.workflows.metrology.charted_series import Chart, Standard
+
+if TYPE_CHECKING:
+    from flawlens.workflows.gauged_images import GaugedImages
 
 _FEW_POINTS, _LARGEST_RANGE = 20, 10
 
@@ -79,11 +83,30 @@ def build(
     if short := [one.series.name or column for one in charts if 0 < one.baseline < _FEW_POINTS and not asked.sigma]:
         account.add(f"Limits from under {_FEW_POINTS} points are rough, as for {listing(short, 3)}.", warning=True)
     kept = saved or msgspec.structs.replace(settings, series={one.series.name: one.standard for one in charts})
-    pictures = _images(source, images, account) if images is not None or series[0].images is not None else None
+    where, named = Path(table.where).name, images is not None or series[0].images is not None
+    pictures = _images(source, where, images, account) if named else None
     if images is not None and series[0].images is None:
         raise InputError(f"{table.where}: --images needs a column called image, with each row's file name.")
     fixed = bool(first) or all(one.limits_from == "stated" for one in charts)
-    return Charts(charts, settings, kept, fixed, list(skipped), Path(table.where).name, pictures, gate, account)
+    result = Charts(charts, settings, kept, fixed, list(skipped), where, pictures, gate, account)
+    if pictures:
+        pictures.note_changes(result.pictured, account)
+    return result
+
+
+def _images(table: Any, where: str, given: Any, account: Account) -> "GaugedImages | None":
+    """Where the table's images are: as given, as the gauge drew them, or where it read them."""
+    from flawlens.workflows.gauged_images import GaugedImages
+
+    require(not isinstance(given, str | Path) or Path(given).exists(), "--images", "a folder or a video", given)
+    if given is None and isinstance(table, str | Path):
+        drawn = Path(table).with_name("drawn")
+        if output.earlier_summary(drawn.parent).get("drawn") is True and drawn.is_dir():
+            given = drawn
+    found = GaugedImages.of(table, where, given)
+    if not found:
+        account.add("--images would show the pictures behind the alarms.")
+    return found
 
 
 def _saved(given: Any, column: str) -> Baseline:
@@ -120,17 +143,30 @@ def _estimator(kind: str, sizes: Any) -> str:
     return control.RANGE if by_range else control.DEVIATION
 
 
-def _standard(series: Series, kind: str, first: int, asked: Asked, known: Standard | None) -> Standard:
-    """The centre and sigma: as stated, else as saved, else from the first points alone."""
+def _screened(series: Series, kind: str, first: int) -> tuple[control.Points, Array]:
+    """The first points without their gross outliers, and the points that had one."""
+    base = series.points.part(0, first)
+    if not base.size.any():
+        raise _NoLimitsError("the baseline has no reading.")
+    if kind == "p":
+        gross = screening.gross_shares(base.mean, base.size)
+        return base._replace(size=np.where(gross, 0, base.size)), np.flatnonzero(gross)
+    inside = series.point_of < first
+    readings, point_of = series.readings[inside], series.point_of[inside]
+    gross = screening.gross(readings)
+    if gross.any():
+        base = control.points(np.where(gross, np.nan, readings), point_of)
+    return base, np.unique(point_of[gross])
+
+
+def _standard(base: control.Points, kind: str, asked: Asked, known: Standard | None) -> Standard:
+    """The centre and sigma: as stated, else as saved, else from the `base` points alone."""
     given = {"centre": asked.target, "sigma": asked.sigma, "lsl": asked.lsl, "usl": asked.usl, "target": asked.target}
     stated: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     stated |= {"estimator": "stated", "freedom": None} if asked.sigma else {}
     stated |= {} if asked.target is None else {"readings": None}
     if known:
         return msgspec.structs.replace(known, **stated)
-    base = series.points.part(0, first)
-    if not base.size.any():
-        raise _NoLimitsError("the baseline has no reading." if first < len(series.labels) else "it has no reading.")
     centre, by = stated.get("centre", base.centre()), _estimator(kind, base.size)
     own = {"centre": centre, "readings": int(base.size.sum())}
     if kind == "p":
@@ -151,17 +187,23 @@ def _chart(
         raise InputError(f"The baseline holds no limits for {name}, only for {has}.")
     if first and first > total:
         raise _NoLimitsError(f"it has {count(total, 'point')}, fewer than --baseline {first}.")
-    standard = _standard(series, kind, first or total, asked, saved.series[series.name] if saved else None)
-    lsl, usl = standard.lsl, standard.usl
-    require(lsl is None or usl is None or lsl < usl, "--lsl", f"below --usl {usl}", lsl)
     if not data.size.any():
         raise _NoLimitsError("it has no reading.")
+    settled = bool(saved) or (asked.target is not None and (kind == "p" or asked.sigma is not None))
+    base, outliers = (data, np.zeros(0, int)) if settled else _screened(series, kind, first or total)
+    try:
+        standard = _standard(base, kind, asked, saved.series[series.name] if saved else None)
+        _require_spread(series, kind, standard)
+    except _NoLimitsError as error:
+        if not len(outliers):
+            raise
+        apart = listing((series.labels[at] for at in outliers.tolist()), 3)
+        raise _NoLimitsError(
+            f"it lies at quite another level at {series.labels.name} {apart}. Without those, {error}"
+        ) from None
+    lsl, usl = standard.lsl, standard.usl
+    require(lsl is None or usl is None or lsl < usl, "--lsl", f"below --usl {usl}", lsl)
     if not standard.sigma:
-        if kind != "p" and (np.abs(series.readings - standard.centre) > 0).any():
-            raise _NoLimitsError(
-                "its estimate of sigma is 0, so any change would be an alarm. The gauge may be too coarse. "
-                "State --sigma, or take a baseline whose readings vary."
-            )
         account.add(f"The baseline of {name} does not vary, so its limits lie on the centre line.", warning=True)
     elif kind == "p" and np.median(data.size) * min(standard.centre, 1 - standard.centre) < 5:
         account.add(f"A point of {name} expects under 5 failures or passes, so false alarms are commoner.", True)
@@ -179,7 +221,6 @@ def _chart(
     else:
         track, spread = control.means(data, centre, sigma, width), control.spreads(data, by, sigma, width)
 
-    settled = bool(saved) or (asked.target is not None and (kind == "p" or asked.sigma is not None))
     source = "saved" if saved else "stated" if settled else "baseline" if first and first < total else "trial"
     used = first or (0 if settled else total)
     stretches = {"baseline": (0, used), "since": (used, total)} if 0 < used < total else {"all": (0, total)}
@@ -193,23 +234,25 @@ def _chart(
             capabilities[title] = found
         else:
             account.add(f"Points {start + 1:,} to {stop:,} of {name} show no spread, so they have no capability.")
-    return Chart(series, name, kind, standard, source, used, track, spread, by, capabilities, withheld)
+    return Chart(
+        series=series,
+        name=name,
+        kind=kind,
+        standard=standard,
+        limits_from=source,
+        baseline=used,
+        track=track,
+        spread=spread,
+        spread_by=by,
+        capability=capabilities,
+        withheld=withheld,
+        outliers=outliers,
+    )
 
 
-def _images(source: Any, given: Any, account: Account) -> Any:
-    """Where the table's images are: as given, or as the table's run recorded."""
-    if given is not None:
-        require(not isinstance(given, str | Path) or Path(given).exists(), "--images", "a folder or a video", given)
-        return given
-    if not isinstance(source, str | Path):
-        recorded = source.account.sides if hasattr(source, "account") else {}
-    else:
-        summary = output.earlier_summary(folder := Path(source).parent)
-        if summary.get("drawn") is True and (folder / "drawn").is_dir():
-            return folder / "drawn"
-        recorded = summary.get("read")
-    match recorded:
-        case {"images": {"path": str(path)}} if Path(path).exists():
-            return path
-    account.add("--images would show the pictures behind the alarms.")
-    return None
+def _require_spread(series: Series, kind: str, standard: Standard) -> None:
+    if not standard.sigma and kind != "p" and (np.abs(series.readings - standard.centre) > 0).any():
+        raise _NoLimitsError(
+            "its estimate of sigma is 0, so any change would be an alarm. The gauge may be too coarse. "
+            "State --sigma, or take a baseline whose readings vary."
+        )

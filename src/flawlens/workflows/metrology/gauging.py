@@ -20,10 +20,12 @@ from flawlens.formats.labels import Options
 from flawlens.formats.names import Index
 from flawlens.formats.tables import Table, read_table
 from flawlens.parallel import Workers
+from flawlens.quality.calibration import MOST_SLOPE_ERROR, Calibration
 from flawlens.quality.caliper import NoReadingError, inside
 from flawlens.quality.probes import FAILED, FROZEN, OK, Probe, Reading, grain, read_frame
 from flawlens.samples import Sample
 from flawlens.words import count, listing, natural
+from flawlens.workflows import gauged_images
 from flawlens.workflows.image_set import ImageSet, frame_name
 from flawlens.workflows.metrology.gauge_result import STATUSES, Measurements, Reader, camera_column
 from flawlens.workflows.metrology.gauge_setup import Measure, Setup
@@ -57,8 +59,6 @@ def build(
     account, naming = Account(), Naming(setup.spec)
     extra = None if table is None else read_table(table, options)
     pictures = ImageSet.of(source, account, workers, bits)
-    if isinstance(source, str | Path):
-        account.sides["images"] = {"path": str(Path(source).resolve())}
     views: dict[tuple[str, str], dict[str, Probe]] = defaultdict(dict)
     for measure in setup.measures:
         for camera in measure.cameras:
@@ -67,6 +67,8 @@ def build(
     first_frames = [frame_name(at) for at in range(_CANDIDATES if pictures.video else 0)]
     shots = _shots([one.name for one in pictures.samples] or first_frames, naming, setup, views, account)
     pictures.samples = [sample for sample in pictures.samples if sample.name in shots]
+    if isinstance(source, str | Path):
+        account.sides["images"] = gauged_images.record(source, pictures)
     used = list[str]()
     taught = {view: _taught(probes, view, shots, setup, pictures, used) for view, probes in views.items()}
     if used:
@@ -86,9 +88,15 @@ def build(
     glaring = [name for name, frame in frames.items() if any(one.glare for one in frame.values())]
     account.name(glaring, "image", "overexposed at the gap, which moves blurred edges toward the dark side")
     account.add(f"{count(len(shots), 'image')} of {count(len(parts), 'part')}, from {count(len(cameras), 'camera')}.")
+    flat = [one.name for one in setup.measures if _flattened(one)]
+    account.name(flat, "measurement", "calibrated on masters that span too little to fix a slope; calibrate again")
     if extra:
         rows = _with_metadata(rows, extra, parts, shots, account)
     return Measurements(rows, parts, setup.measures, cameras, pictures, reader, draw, account)
+
+
+def _flattened(measure: Measure) -> bool:
+    return isinstance(measure.scale, Calibration) and measure.scale.flattening > MOST_SLOPE_ERROR
 
 
 def _read(sample: Sample, pixels: Array, reader: Reader, stills: bool) -> Frame:

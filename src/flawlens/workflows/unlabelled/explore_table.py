@@ -1,15 +1,13 @@
 """The first step of `explore` on a table: a row per part, with a variable for each reading."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from flawlens import output
 from flawlens.account import Account
-from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats import metadata
 from flawlens.formats.tables import WORKBOOKS, Table, read_table
@@ -17,9 +15,9 @@ from flawlens.parallel import Workers, threads
 from flawlens.quality.salient.study import Study, Variable
 from flawlens.reasoning import candidates
 from flawlens.report.thumbnails import inline
-from flawlens.samples import Sample
 from flawlens.words import count, listing
 from flawlens.workflows import readings_table
+from flawlens.workflows.gauged_images import GaugedImages
 from flawlens.workflows.image_set import ImageSet
 from flawlens.workflows.unlabelled import explore_context as columns
 from flawlens.workflows.unlabelled import explore_gauged
@@ -97,7 +95,6 @@ def read(
     links = {name: [own[at] for at in order] for name, own in readings.links.items()} if readings else {}
     if not readings and (image := next((name for name in frame.columns if name.lower() == "image"), None)):
         links = {"": frame[image].cast(pl.String).to_list()}
-    pictures = _pictures(source, folder, threads(workers), bits) if links else None
     return Subject(
         Path(table.where).name,
         study,
@@ -105,7 +102,7 @@ def read(
         account,
         left_out | dict.fromkeys(map(columns.plain, excluded), "it was excluded"),
         links,
-        lambda some: pictures.revisit(_picture, some, "Drawing") if pictures else {},
+        _pictures(source, table.where, folder, links, threads(workers), bits, account),
         np.arange(0, len(frame), 1 + (len(frame) - 1) // MOST_POINTS),
         by is not None,
     )
@@ -135,18 +132,21 @@ def _rounded(column: pl.Series) -> bool:
     )
 
 
-def _picture(_: Sample, pixels: Array) -> str:
-    return inline(pixels, PICTURE_SIDE)
-
-
-def _pictures(source: object, folder: str | Path | None, workers: Workers, bits: int | None) -> ImageSet | None:
-    """The images that a table names: where the user says, or where the gauge that wrote it found them."""
-    if folder is None and isinstance(held := getattr(source, "images", None), ImageSet):
-        return held
-    if folder is not None:
-        return ImageSet.of(folder, Account(), workers, bits)
-    summary = output.earlier_summary(Path(source).parent) if isinstance(source, str | Path) else {}
-    try:
-        return ImageSet.of(summary["read"]["images"]["path"], Account(), workers, bits)
-    except (KeyError, TypeError, InputError):
-        return None
+def _pictures(
+    source: object,
+    where: str,
+    folder: str | Path | None,
+    links: Mapping[str, list[str | None]],
+    workers: int,
+    bits: int | None,
+    account: Account,
+) -> Callable[[Collection[str]], dict[str, str]]:
+    """What draws the images that a table names: from where the user says, or where its gauge found them."""
+    held = getattr(source, "images", None)
+    found = GaugedImages.of(source, where, folder) if links else None
+    if found:
+        found.note_changes({name for names in links.values() for name in names if name}, account)
+        return lambda names: found.thumbnails(names, PICTURE_SIDE, workers, bits)
+    if isinstance(held, ImageSet) and "images" not in held.account.sides:  # arrays, which the gauge's result holds
+        return lambda names: held.revisit(lambda _, pixels: inline(pixels, PICTURE_SIDE), names, "Drawing")
+    return lambda _: {}
