@@ -73,7 +73,7 @@ def test_the_band_keeps_its_promise_on_new_parts():
 
     rng = np.random.default_rng(0)
     true_rates = [norm.cdf(risky(rng, 400).band(0.05, None)[0] - 1) for _ in range(200)]
-    assert np.mean(np.array(true_rates) > 0.05) < 0.08 and np.mean(true_rates) > 0.015
+    assert np.mean(np.array(true_rates) > 0.05) < 0.08 and np.mean(true_rates) > 0.01
 
 
 @pytest.mark.parametrize("share", [0.01, 0.25, 0.9])

@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -254,3 +255,24 @@ def test_a_missing_reading_is_given_its_cause(status, kind, cause):
     assert told(result) == [(kind, cause, "gap_A")]
     assert result.hypotheses[0].items == [str(part) for part in range(66, 81)]
     assert ">no reading</text>" in result.to_html()
+
+
+@pytest.mark.parametrize("difference", [0.5, -0.5])
+def test_two_equally_used_machines_differ_by_the_whole_difference(difference):
+    rng = np.random.default_rng(0)
+    second = rng.permutation(120) % 2
+    table = {"machine": np.array(["M1", "M2"])[second], "gap": rng.normal(4 + difference * second, 0.03)}
+    [found] = flawlens.explore(table).to_dict()["hypotheses"]
+    assert abs(found["change"]) == pytest.approx(0.5, abs=0.02)
+
+
+def test_evidence_bears_out_a_step_that_a_larger_pattern_hides():
+    rng, late = np.random.default_rng(0), np.arange(200) >= 100
+    second = rng.random(200) < np.where(late, 0.1, 0.9)
+    gap = rng.normal(74 + 0.1 * second + 0.02 * late, 0.004)
+    result = flawlens.explore({"machine": np.array(["M1", "M2"])[1 * second], "gap": gap})
+    step = next(one for one in result.to_dict()["hypotheses"] if one["kind"] == "shift")
+    inside, outside = map(float, re.findall(r"7\d\.\d+", step["evidence"][0]))
+    assert "steps up" in step["headline"]
+    assert inside - outside == pytest.approx(step["change"], abs=0.003)
+    assert "gap, less the stronger patterns" in result.to_html()

@@ -73,19 +73,18 @@ def test_max_escape_sets_a_band_or_fails_the_gate(plates, tmp_path, capsys):
         f"train {known['images']} --model {model} --classes OK,NOK --mean 0 --std 1 --unseen all --folds 2".split()
     )
     command += ["--stage", "network", "--out", str(tmp_path), "--max-escape"]
-    assert cli.main([*command, "0.1"]) == 0 and "escapes are at most 10%" in capsys.readouterr().out
-    held, run = (
-        pl.read_csv(tmp_path / "images.csv"),
-        flawlens.predict(tmp_path / "inspector.onnx", known["images"]).images,
-    )
+    assert cli.main([*command, "0.35"]) == 0 and "at most 35%" in capsys.readouterr().out
+    assert cli.main([*command, "0.1"]) == 1 and "90 go to a person" in capsys.readouterr().out
+    held = pl.read_csv(tmp_path / "images.csv")
+    run = flawlens.predict(tmp_path / "inspector.onnx", known["images"]).images
     assert run["verdict"].equals(held["verdict"]) and "review" in run["verdict"]
-    assert cli.main([*command, "0.001"]) == 1 and "cannot show" in capsys.readouterr().out
 
 
 def test_only_unseen_groups_fit_the_second_stage(plates):
     known, model = plates
     result = flawlens.train(**known, model=model, **STATED, unseen="lot=L1,L2,L3")
     assert set(result.held_out.images["lot"]) == {"L1", "L2", "L3"}
+    assert "Of the 180 images, 18 are in the folds and 162 are left out" in repr(result)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from flawlens.quality.limits import TAIL
 from flawlens.quality.parts import Parts, highest_threshold
 from flawlens.statistics.intervals import Rate, rate
 
+_MARGIN_COST = 0.15  # the share of good images that a band's margin may send to a person
+
 
 @dataclass(frozen=True)
 class Verdicts:
@@ -29,11 +31,20 @@ class Verdicts:
     def bad(self) -> Array:
         return np.asarray(self.labels != self.good)
 
+    @property
+    def passed(self) -> Array:
+        """Taken for good, whether or not a person then looks."""
+        return np.asarray(self.predicted == self.good)
+
+    def take(self, rows: Array) -> "Verdicts":
+        group = np.unique(self.group[rows], return_inverse=True)[1]
+        return Verdicts(self.labels[rows], self.predicted[rows], self.risk[rows], group, self.good)
+
     def inside(self, band: tuple[float, float] | None) -> Array:
         return (self.risk >= band[0]) & (self.risk <= band[1]) if band else np.zeros(len(self.risk), dtype=bool)
 
     def rates(self, sent: Array | None = None) -> "Rates":
-        review, passed = self.inside(None) if sent is None else sent, self.predicted == self.good
+        review, passed = self.inside(None) if sent is None else sent, self.passed
 
         def among(event: Array, rows: Array, tail: float = 0.025) -> Rate:
             return rate(event[rows], self.group[rows], tail)
@@ -48,10 +59,7 @@ class Verdicts:
         )
 
     def band(self, max_escape: float | None, review: float | None) -> tuple[float, float] | None:
-        """The risks to send to a person: the least certain share, and as many passes as `max_escape` takes.
-
-        Where no band brings the bound down to `max_escape`, it brings the rate that was seen down to it.
-        """
+        """The risks to send to a person: the least certain share, and as many passes as `max_escape` takes."""
         low = high = 0.0
         if review and (allowed := np.sort(np.abs(self.risk)))[0] < (first_kept := allowed[int(review * len(allowed))]):
             high = float(allowed[allowed < first_kept][-1])
@@ -59,10 +67,21 @@ class Verdicts:
         elif not max_escape:
             return None
         if max_escape:
-            parts = Parts(self.bad, self.bad, self.bad, self.risk, self.group)
-            shown, risks = highest_threshold(parts, max_escape), np.sort(self.risk[self.bad])
-            low = min(low, shown.threshold or 0.0 if shown else float(risks[int(max_escape * len(risks))]))
+            low = min(low, self._lowest_to_send(max_escape))
         return low, high
+
+    def _lowest_to_send(self, max_escape: float) -> float:
+        """The risk that holds the bound to `max_escape` or, where the groups are too few for that, the rate seen.
+
+        A band that lets through all that it may would fail on other groups every second time. So it has a margin:
+        it stops up to half of those too, as far as few good images go with them.
+        """
+        bad, good = np.sort(self.risk[self.bad]), np.sort(self.risk[~self.bad])
+        shown = highest_threshold(Parts(self.bad, self.bad, self.bad, self.risk, self.group), max_escape)
+        allowed = int(max_escape * len(bad)) if shown is None else int(np.sum(bad < (shown.threshold or 0.0)))
+        choices = np.minimum(bad[allowed // 2 : allowed + 1], 0)
+        passing = np.searchsorted(good, choices)
+        return float(choices[passing[-1] - passing <= _MARGIN_COST * len(good)][0])
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ def train(
     good: str | None = None,
     test: str | None = None,
     max_escape: float | None = None,
+    max_false_reject: float | None = None,
     review: float | None = None,
     stage: SecondStage = "auto",
     folds: int = 5,
@@ -77,8 +78,8 @@ def train(
         COLUMN=VALUES of the metadata, or folder=NAMES. These images are kept out of all learning,
         and test the finished file.
     max_escape
-        Send enough passes to a person that the escape rate is at most this share, with 95% confidence.
-        Exit with 1 if this data cannot show that.
+        Send enough passes to a person that at most this share of bad images escapes. Exit with 1 unless images
+        that nothing was tuned on show that, with 95% confidence.
     review
         Send this share of the images, the least certain, to a person.
     stage
@@ -117,13 +118,14 @@ def train(
     from flawlens.account import Account
     from flawlens.formats.tables import read_table
     from flawlens.output import require_writable
+    from flawlens.quality.limits import Limits
     from flawlens.workflows.classification.class_labels import Known
     from flawlens.workflows.image_set import ImageSet
 
     stated = user_model.Stated(
         options.classes, mean, std, size, resize, interpolation, crop, channels, layer, output, good
     )
-    wishes = training.Wishes(stage, max_escape, review, folds, test, unseen, seed)
+    wishes = training.Wishes(stage, Limits(max_escape, max_false_reject), review, folds, test, unseen, seed)
     pictures = ImageSet.of(images, Account(), workers, bits)
     known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
     if out is not None:

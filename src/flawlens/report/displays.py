@@ -117,9 +117,12 @@ class Displays:
             other = study.variables.get(one.about)
             across = other.values if other else study.factors[one.about].values
             return self._scatter(across, variable, other.heading if other else one.about)
-        variable = Variable(variable.name, feature.values, variable.title, variable.unit)
+        adjusted = feature.adjusted(variable)
+        title = f"{variable.title}, less the stronger patterns" if adjusted else variable.title
+        variable = Variable(variable.name, feature.values, title, variable.unit)
         single = one.kind in (*_SINGLE, "scatter")
-        return self.over_time(variable, one.rows[:400] if single else _NONE, None if single else feature.fitted)
+        hot, fitted = (one.rows[:400], None) if single else (_NONE, feature.fitted)
+        return self.over_time(variable, hot, fitted, limited=not adjusted)
 
     def strata(self) -> Iterator[Markup]:
         """For each factor, the variable that it moves most, or else the first."""
@@ -150,10 +153,13 @@ class Displays:
         own = (one for one in self.hypotheses if one.kind in _SINGLE and variable.name in one.variables)
         return np.concatenate([_NONE, *(one.rows[:_MOST_MARKED] for one in own)])
 
-    def over_time(self, variable: Variable, hot: Array | None = None, fitted: Array | None = None) -> Markup:
+    def over_time(
+        self, variable: Variable, hot: Array | None = None, fitted: Array | None = None, limited: bool = True
+    ) -> Markup:
+        """The limits hold for readings, so adjusted values are not `limited`."""
         study, values = self.study, variable.values
         hot, size = self._marked(variable) if hot is None else hot, len(values)
-        limits = [limit for limit in self.limits.get(variable.name, ()) if np.isfinite(limit)]
+        limits = [limit for limit in self.limits.get(variable.name, ()) if limited and np.isfinite(limit)]
         rows = self._rows(hot)
         line = fitted if fitted is not None else values if np.isnan(values).all() else _smoothed(values)
         plot = svg.Plot((1, size), series.span(values[rows], line, limits), height=230)

@@ -291,7 +291,7 @@ class _Search:
 def _standing_out(pattern: Pattern, fitted: Array) -> tuple[Array, float]:
     """The rows that a fitted pattern sets apart, and its signed change."""
     if pattern.kind in ("shift", "stretch", "region", "stratum"):
-        usual = fitted[0] if pattern.kind in IN_TIME else np.median(fitted)
+        usual = fitted[0] if pattern.kind in IN_TIME else np.quantile(fitted, 0.5, method="lower")  # a real level
         odd = fitted[np.abs(fitted - usual).argmax()]
         return np.flatnonzero(np.abs(fitted - odd) <= 1e-6 * np.ptp(fitted)), float(odd - usual)
     if pattern.kind == "cycle":

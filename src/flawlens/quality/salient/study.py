@@ -84,6 +84,10 @@ class Feature:
     change: float = 0.0  #: signed, in the variable's unit
     period: float = 0.0
 
+    def adjusted(self, variable: Variable) -> bool:
+        """Whether its values are no longer the readings."""
+        return not np.array_equal(self.values, variable.values, equal_nan=True)
+
 
 @dataclass(frozen=True)
 class Hypothesis:

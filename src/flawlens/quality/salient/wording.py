@@ -1,5 +1,7 @@
 """A feature in words: what was seen, what may cause it, and the evidence."""
 
+import math
+
 import numpy as np
 
 from flawlens.arrays import Array
@@ -87,10 +89,16 @@ class _Words:
     def say(self) -> tuple[str, list[str]]:
         kind = self.feature.kind
         words: tuple[str, list[str]] = getattr(self, kind if kind in _PROCESS else "outlier")()
+        says_so = kind in ("location", "unsteady") or self.feature.about in self.study.variables
+        if self.feature.adjusted(self.variable) and not says_so:
+            words[1].append("These figures are of what is left once the stronger patterns are taken out.")
         return words
 
     def _middle(self, rows: Array) -> str:
-        return f"{rough(float(np.nanmedian(self.variable.values[rows])))}{self.variable.unit}"
+        """A median of the values that were tested, with the digits that show the feature's change."""
+        median, change = float(np.nanmedian(self.feature.values[rows])), abs(self.feature.change)
+        digits = 2 + math.ceil(math.log10(abs(median) / change)) if median and change else 0
+        return f"{number(median, digits) if 3 < digits < 15 else rough(median)}{self.variable.unit}"
 
     def _contrast(self) -> str:
         rest = np.setdiff1d(self.present, self.rows)

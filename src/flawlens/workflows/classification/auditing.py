@@ -34,7 +34,8 @@ class Audit(Result):
 
     command: str
     images: pl.DataFrame  #: the rows of images.csv
-    rates: Rates | None  #: None without labels
+    verdicts: Verdicts | None  #: of the labelled images, if any
+    rates: Rates | None
     unseen: bool
     attention: Attention | None
     reasons: Reasons
@@ -59,10 +60,15 @@ class Audit(Result):
 
     @property
     def confusion(self) -> list[list[int]]:
-        sizes = {
-            (true, called): size for true, called, size in self.images.group_by("label", "predicted_label").len().rows()
-        }
+        """True by predicted class, of the images that the model decides. With `sent_by_class`, that is all of them."""
+        decided = self.images.filter(pl.col("outcome") != "review").group_by("label", "predicted_label").len()
+        sizes = {(true, called): size for true, called, size in decided.rows()}
         return [[sizes.get((true, called), 0) for called in self.card.classes] for true in self.card.classes]
+
+    @property
+    def sent_by_class(self) -> list[int]:
+        sent = self.images.filter(outcome="review")["label"]
+        return [int((sent == name).sum()) for name in self.card.classes]
 
     def summary(self) -> dict[str, Any]:
         own = {
@@ -75,6 +81,7 @@ class Audit(Result):
             "unseen": self.unseen,
             "rates": self.rates and self.rates.to_dict(),
             "confusion": self.rates and self.confusion,
+            "sent_to_a_person": self.rates and self.sent_by_class,
             "attention": self.attention and asdict(self.attention) | {"verdict": self.attention.verdict},
         }
         if self.rates and not self.unseen:  # on images that the model may know, they would bound nothing
@@ -174,12 +181,12 @@ def assemble(
     predicted, risk, review = (
         np.array([getattr(one, name) for one in readings]) for name in ("predicted", "risk", "review")
     )
-    rates, labelled = None, labels.is_not_null().to_numpy()
+    verdicts, rates = None, None
+    labelled = labels.is_not_null().to_numpy()
     if labelled.any():
         codes = known.codes(card.classes)[labelled]
-        rates = Verdicts(codes, predicted[labelled], risk[labelled], images.group[labelled], card.good).rates(
-            review[labelled]
-        )
+        verdicts = Verdicts(codes, predicted[labelled], risk[labelled], images.group[labelled], card.good)
+        rates = verdicts.rates(review[labelled])
         if rates.accuracy.high < 1 / len(card.classes):
             account.add("The model is worse than guessing. Is --classes in the order of its outputs?", warning=True)
     # A pass says that nothing was found, so its heat has no place where it should be.
@@ -195,7 +202,7 @@ def assemble(
     if rates and command != "predict":
         reasons = wrong_verdicts.explain(table, images, card, known.column, seed, threads(pictures.workers))
     means = {name: _mean_heat(readings, at) for at, name in enumerate(card.classes) if at in predicted}
-    return Audit(command, table, rates, unseen, found, reasons, means, look, pictures, seed)
+    return Audit(command, table, verdicts, rates, unseen, found, reasons, means, look, pictures, seed)
 
 
 def _mean_heat(readings: Iterable[Reading], predicted: int) -> Array:

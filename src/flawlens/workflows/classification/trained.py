@@ -1,31 +1,31 @@
 """The result of `train`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from flawlens.arrays import Array
 from flawlens.classify.selection import Candidate
 from flawlens.classify.verdicts import Rates
-from flawlens.quality.parts import claim
-from flawlens.words import at_most, count, number, percent
-from flawlens.workflows.classification import verdict_texts
+from flawlens.gate import Gate
+from flawlens.quality.limits import Limits
+from flawlens.words import count, percent
+from flawlens.workflows.classification import train_gate, verdict_texts
 from flawlens.workflows.classification.auditing import Audit
 from flawlens.workflows.result import Result
 
 
 @dataclass(frozen=True, repr=False)
 class Trained(Result):
-    held_out: Audit  #: each fold, judged by a network and a second stage that learnt from the other folds
+    held_out: Audit  #: each fold, judged by a network, a second stage and a band that come from the other folds
     tested: Audit | None  #: the inspector itself, on the images of --test
     candidates: list[Candidate]
     fold: Array
-    max_escape: float | None
+    limits: Limits
     training: dict[str, Any]  #: the settings of the fine-tuning; empty for a user's network
 
     @property
@@ -48,39 +48,26 @@ class Trained(Result):
     @property
     def parts(self) -> list[tuple[str, Rates]]:
         """What each set of figures is about, the weightiest first."""
-        groups, folds = self.held_out.images["group"].n_unique(), int(self.fold.max()) + 1
-        crossed = f"{count(groups, 'group')} in {folds} folds, each judged after learning from the others"
+        folds = int(self.fold.max()) + 1
+        crossed = f"{_extent(self.held_out)}, in {folds} folds, each judged after learning and tuning on the others"
         found = [(crossed, self.held_out.rates)]
         if self.tested:
-            groups = self.tested.images["group"].n_unique()
-            found.insert(0, (f"The inspector itself, on the {count(groups, 'group')} of --test", self.tested.rates))
+            found.insert(0, (f"The inspector itself, on --test: {_extent(self.tested)}", self.tested.rates))
         return [(title, rates) for title, rates in found if rates]
 
     @property
-    def gate_failed(self) -> bool:
-        if self.max_escape is None:
-            return False
-        return max(self.parts[-1][1].escapes.high, self.parts[0][1].escapes.value) > self.max_escape
+    def headline(self) -> str:
+        return verdict_texts.headline(self.shown.images, self.shown.rates)
 
-    @property
-    def gate_text(self) -> str | None:
-        if self.max_escape is None:
+    @cached_property
+    def gate(self) -> Gate | None:
+        if not self.limits:
             return None
-        rates, wanted = self.parts[-1][1], f"{number(100 * self.max_escape)}%"
-        sent = f"with {percent(rates.review.value)} of the images sent to a person"
-        if not self.gate_failed:
-            groups = count(self.held_out.images["group"].n_unique(), "group")
-            return f"If the {groups} fail independently, escapes are at most {wanted} with 95% confidence, {sent}."
-        if rates.escapes.high <= self.max_escape:
-            tested = percent(self.parts[0][1].escapes.value)
-            return f"The band holds escapes to {wanted} in the folds, but {tested} escape in --test."
-        verdicts = self.candidates[0].verdicts
-        sizes = np.unique(verdicts.group[verdicts.bad], return_counts=True)[1]
-        more = claim(np.zeros(len(sizes)), sizes, self.max_escape).groups
-        return (
-            f"These groups cannot show that escapes are at most {wanted}. The band holds those seen to "
-            f"{percent(rates.escapes.value)}, {sent}, but the bound is {at_most(rates.escapes.high)}."
-        ) + (f" It would take at least {count(more, 'more group')} with bad images." if more else "")
+        card = self.held_out.card
+        chosen = next(each.verdicts for each in self.candidates if each.name == card.stage)
+        shipped = train_gate.Judged(chosen, chosen.inside(card.band), card.classes)
+        tested = _judged(self.tested) if self.tested else None
+        return train_gate.gate(self.limits, _judged(self.held_out), tested, shipped)
 
     @property
     def choice(self) -> str:
@@ -91,7 +78,7 @@ class Trained(Result):
     def summary(self) -> dict[str, Any]:
         stages = [{"stage": each.name, "beaten_by": each.beaten_by, **rates.to_dict()} for each, rates in self.compared]
         own = {"cross_validation": self.parts[-1][1].to_dict(), "stages": stages, "training": self.training}
-        return self.shown.summary() | own | {"max_escape": self.max_escape, "gate_failed": self.gate_failed}
+        return self.shown.summary() | own | asdict(self.limits) | {"headline": self.headline}
 
     def tables(self) -> dict[str, pl.DataFrame]:
         folds = [(self.held_out, pl.lit(pl.Series(self.fold + 1).cast(pl.String))), (self.tested, pl.lit("test"))]
@@ -109,10 +96,11 @@ class Trained(Result):
     def lines(self) -> Iterator[str]:
         yield from self.shown.account.lines(self.shown.reasons.left_out)
         yield from (f"  {title}: {text}" for title, text in verdict_texts.model(self.shown.card).items())
+        yield f"\n{self.headline}"
         for title, rates in self.parts:
             yield f"\n{title}"
             yield from (f"  {line}" for line in verdict_texts.rates(rates, True))
-        yield f"\n{self.choice}"
+        yield f"\n{self.choice} In the folds, with nothing sent to a person:"
         for each, rates in self.compared:
             shares = (percent(rate.value) for rate in (rates.escapes, rates.false_rejects) if rates.escapes.rows)
             errors = "".join(
@@ -120,9 +108,17 @@ class Trained(Result):
             )
             yield f"  {each.name}: {percent(rates.accuracy.value)} right{errors}"
         yield from (f"  {at}. {case.headline}" for at, case in enumerate(self.shown.reasons.cases, start=1))
-        yield from [f"\n{self.gate_text}"] * bool(self.gate_text)
 
     def to_html(self) -> str:
         from flawlens.report import page
 
         return page.render("train.html", result=self, audit=self.shown, **self.shown.page())
+
+
+def _judged(audit: Audit) -> train_gate.Judged:
+    assert audit.verdicts is not None
+    return train_gate.Judged(audit.verdicts, (audit.images["verdict"] == "review").to_numpy(), audit.card.classes)
+
+
+def _extent(audit: Audit) -> str:
+    return f"{count(len(audit.images), 'image')} of {count(audit.images['group'].n_unique(), 'group')}"

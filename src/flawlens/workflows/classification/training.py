@@ -18,6 +18,7 @@ from flawlens.classify.verdicts import Verdicts
 from flawlens.errors import InputError
 from flawlens.formats.labels import class_name
 from flawlens.parallel import threads
+from flawlens.quality.limits import Limits
 from flawlens.samples import Sample
 from flawlens.statistics.groups import fingerprint
 from flawlens.words import count, listing
@@ -34,7 +35,7 @@ class Wishes:
     """The arguments that shape the result."""
 
     stage: str
-    max_escape: float | None
+    limits: Limits
     review: float | None
     folds: int
     test: str | None
@@ -42,8 +43,10 @@ class Wishes:
     seed: int
 
     def check(self, card: Card) -> None:
-        if card.good is None and (self.max_escape or self.review):
-            raise InputError("--max-escape and --review need to know which class passes. Name it with --good.")
+        if card.good is None and (self.limits or self.review):
+            raise InputError(
+                "--max-escape, --max-false-reject and --review need to know which class passes. Name it with --good."
+            )
 
 
 @dataclass(frozen=True)
@@ -105,9 +108,21 @@ def read(
                 f"{count(len(set(group[rows][labels == at])), 'group')}. To learn from some and test on others, "
                 "each class needs two groups or more."
             )
+    if len(rows) < len(seen):
+        account.add(_uses(len(seen), len(rows), int(test.sum()), wishes))
     class_labels.doubt_groups(labelled, account)
     pixels = [own for _, own in seen.values()]
     return Split(labelled, classes, rows, fold, np.flatnonzero(test)), [pixels[row] for row in rows]
+
+
+def _uses(total: int, folded: int, tested: int, wishes: Wishes) -> str:
+    uses = [f"{folded:,} are in the folds"]
+    if tested:
+        uses.append(f"{tested:,} are in --test")
+    if unused := total - folded - tested:
+        why = ": the figures hold only labelled images that are --unseen" if wishes.unseen not in (None, "all") else ""
+        uses.append(f"{unused:,} are left out{why}")
+    return f"Of the {count(total, 'image')}, {listing(uses)}."
 
 
 def _selected(labelled: Labelled, known: Known, text: str, option: str) -> Array:
@@ -162,20 +177,15 @@ def finish(
     )
     network = Verdicts(split.labels, predicted, risk, split.known.images.group[split.rows], card.good)
     candidates = selection.compare(network, scores, red_ratio, split.fold, card, seed, threads(pictures.workers))
-    unbeaten = next(each for each in candidates if not each.beaten_by)
-    chosen = next((each for each in candidates if each.name == wishes.stage), unbeaten)
-    band = chosen.verdicts.band(wishes.max_escape, wishes.review)
-    stage = None if chosen.name == selection.NETWORK else Stage.fit(chosen.name, scores, red_ratio, split.labels, seed)
+    tuning = selection.Tuning(wishes.stage, wishes.limits.max_escape, wishes.review)
+    chosen, band = tuning.choose(candidates)
+    stage = None if chosen == selection.NETWORK else Stage.fit(chosen, scores, red_ratio, split.labels, seed)
     light = [one.reading.brightness for one in seen.values()]
     usual = {"bits": pictures.bits if pictures.deep else None, "brightness": (min(light) / 2, (max(light) + 255) / 2)}
-    look = replace(look, inspector=plan.build(stage, stage=chosen.name, band=band, **usual))
+    look = replace(look, inspector=plan.build(stage, stage=chosen, band=band, **usual))
 
-    judged = zip(
-        chosen.verdicts.predicted.tolist(),
-        chosen.verdicts.risk.tolist(),
-        chosen.verdicts.inside(band).tolist(),
-        strict=True,
-    )
+    verdicts, sent = tuning.judged_apart(candidates, split.fold)
+    judged = zip(verdicts.predicted.tolist(), verdicts.risk.tolist(), sent.tolist(), strict=True)
     for name, (called, own_risk, review) in zip(names, judged, strict=True):
         seen[name] = seen[name]._replace(
             reading=seen[name].reading._replace(predicted=called, risk=own_risk, review=review)
@@ -184,4 +194,4 @@ def finish(
     if len(split.test):
         tested = pictures.revisit(look, split.names(split.test), "Testing")
         audits.append(auditing.assemble("train", look, pictures, tested, split.known.take(split.test), True, seed))
-    return Trained(audits[0], audits[1] if audits[1:] else None, candidates, split.fold, wishes.max_escape, facts)
+    return Trained(audits[0], audits[1] if audits[1:] else None, candidates, split.fold, wishes.limits, facts)

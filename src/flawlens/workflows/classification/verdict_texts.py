@@ -61,7 +61,11 @@ def figures(found: Rates, unseen: bool) -> list[tuple[str, str, str]]:
     rows = [
         ("Escapes", found.escapes, detail(found.escapes, "bad image", True)),
         ("False rejects", found.false_rejects, detail(found.false_rejects, "good image", True)),
-        ("Right class", found.accuracy, detail(found.accuracy, "image")),
+        (
+            "Right class, before review" if found.review.events else "Right class",
+            found.accuracy,
+            detail(found.accuracy, "image"),
+        ),
     ]
     if found.review.events:
         rows.append(("Sent to a person", found.review, detail(found.review, "image")))

@@ -56,8 +56,7 @@ def concerns(chart: Chart, gated: bool) -> list[Concern]:
         *_beyond_gauge(chart),
         *_error_codes(chart),
         *_outliers(chart),
-        *_stuck(chart),
-        *_wide_limits(chart),
+        *(list(_stuck(chart)) or _wide_limits(chart)),  # any limits are wide for a gauge that is stuck
     ]
     return [*found, *_constant(chart), *_unread(chart), *_little_data(chart)] if gated else found
 
