@@ -224,8 +224,23 @@ def test_shares_of_failures(judge):
     assert judge([0, 1] * 15 + [2] * 30, "p", "--size", 2)[0] == {"wide_limits"}
 
 
+def test_the_steps_of_a_coarse_gauge_that_jitters_stay_in_the_limits_but_prove_nothing(judge):
+    values = np.resize([32, 32, 31.01, 32, 31.99, 32, 32, 32.98, 32, 32], 60) + steady() / 10 - 1
+    faults, chart = judge(values, "individuals")
+    assert (faults, chart["alarm_count"]) == ({"outliers"}, 0)
+    assert judge(values, "individuals", "--target", 32, "--sigma", 0.45, baseline=None)[0] == set()
+
+
+@pytest.mark.parametrize("wild", [12, 7777])
+@pytest.mark.parametrize("baseline", [30, None])
+def test_so_many_wild_readings_that_none_would_stand_out(judge, wild, baseline):
+    values = steady()
+    values[::3] = wild
+    assert "outliers" in judge(values, "individuals", baseline=baseline)[0]
+
+
 def test_readings_that_leave_no_limits_are_refused_by_name(tmp_path, capsys):
-    pl.DataFrame({"x": steady() + np.resize([0, 5], 60)}).write_csv(tmp_path / "t.csv")
+    pl.DataFrame({"x": steady() + np.resize([0, 50], 60)}).write_csv(tmp_path / "t.csv")
     assert cli.main(["chart", f"{tmp_path}/t.csv", "--column", "x", "--fail-on-alarm", "--out", str(tmp_path)]) == 2
     assert "another level at point 2, 4, 6" in capsys.readouterr().err
 

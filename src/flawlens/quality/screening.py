@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from flawlens.arrays import Array
-from flawlens.statistics.outliers import spread
+from flawlens.statistics.outliers import FEW, spread
 
 _NINES = [round(10.0**whole - 10.0**-decimals, decimals) for whole in range(2, 12) for decimals in range(5)]
 _WORD_LIMITS = [2.0**bits - below for bits in (15, 16, 31, 32) for below in (0, 1)]
@@ -53,6 +53,21 @@ def gross(values: Array, least_sigma: float = 0.0) -> Array:
             break
         kept = kept[distance < ordered[nearer[apart.argmax()]]]
     return np.asarray((values < kept.min(initial=np.inf)) | (values > kept.max(initial=-np.inf)))
+
+
+def left_out(readings: Array, far: Array) -> Array:
+    """Which of the `far` readings the limits leave out.
+
+    Where they are many, or all that varies, they may be the next step of a coarse gauge. Then only those of another
+    size are left out.
+    """
+    if not far.any():
+        return far
+    others = readings[~far & ~np.isnan(readings)]
+    many = far.sum() > max(4, FEW * (len(others) + far.sum()))
+    if many or not np.ptp(others):
+        return np.asarray(far & gross(readings, least_sigma=abs(float(np.median(others))) / 10))
+    return far
 
 
 def gross_shares(shares: Array, sizes: Array) -> Array:

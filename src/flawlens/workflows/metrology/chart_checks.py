@@ -162,12 +162,18 @@ def _error_codes(chart: Chart) -> Iterator[Concern]:
 
 
 def _outliers(chart: Chart) -> Iterator[Concern]:
-    if len(chart.outliers):
-        places = chart.point(chart.outliers[0])
-        if len(chart.outliers) > 1:
-            places = f"{count(len(chart.outliers), 'point')}, from {places}"
+    if len(points := chart.outliers.points):
+        places = chart.point(points[0])
+        if len(points) > 1:
+            places = f"{count(len(points), 'point')}, from {places}"
         headline = f"{chart.name} lies far from its other readings at {places}"
-        text = f"{headline}. The limits leave such readings out. Correct them, or take a steadier baseline."
+        if chart.outliers.left_out:
+            text = f"{headline}. The limits leave such readings out. Correct them, or take a steadier baseline."
+        else:
+            text = (
+                f"{headline}, which widens the limits. Chart unlike parts apart with --by, or take a steadier "
+                "baseline. If these are the steps of a coarse gauge, state --target and --sigma."
+            )
         yield Concern(chart, Fault.OUTLIERS, headline, text)
 
 
@@ -211,7 +217,7 @@ def _watched_sigma(chart: Chart) -> control.Sigma | None:
     """The sigma of the points that the limits judge: short-term, unless theirs is stated and may allow for wander."""
     watched = chart.series.point_of >= chart.watched
     readings, point_of = chart.series.readings[watched], chart.series.point_of[watched]
-    readings = np.where(screening.gross(readings), np.nan, readings)
+    readings = np.where(screening.left_out(readings, screening.gross(readings)), np.nan, readings)
     present = readings[~np.isnan(readings)]
     if len(present) < 2 or not np.ptp(present):
         return None

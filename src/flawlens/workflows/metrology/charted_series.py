@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,6 +34,13 @@ class Standard(Struct, frozen=True):
     target: float | None = None
 
 
+class Outliers(NamedTuple):
+    """Among the points that set the limits, those with a reading far from the others."""
+
+    points: Array
+    left_out: bool  #: of the limits, all of them
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Chart:
     """One series' chart."""
@@ -49,7 +56,7 @@ class Chart:
     spread_by: str
     capability: dict[str, Capability]
     withheld: list[str]  #: the stretches whose capability would leave out the worst parts
-    outliers: Array  #: the points with a reading so gross that the limits leave it out
+    outliers: Outliers
 
     @cached_property
     def marked(self) -> control.Track:
@@ -203,7 +210,7 @@ class Chart:
             "spread_alarms": (self.spread_alarms[:_MOST_LISTED] + 1).tolist(),
             "beyond_gauge": (self.series.beyond[:_MOST_LISTED] + 1).tolist(),
             "error_codes": [at + 1 for at in self.series.codes][:_MOST_LISTED],
-            "outliers": (self.outliers[:_MOST_LISTED] + 1).tolist(),
+            "outliers": (self.outliers.points[:_MOST_LISTED] + 1).tolist(),
             "capability": found.get("baseline") or found.get("all"),
             "capability_since": found.get("since"),
         }

@@ -11,7 +11,6 @@ import polars as pl
 from flawlens import output
 from flawlens.account import Account
 from flawlens.arguments import require
-from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats import stored
 from flawlens.formats.labels import Options
@@ -22,7 +21,7 @@ from flawlens.workflows import readings_table
 from flawlens.workflows.metrology import chart_points
 from flawlens.workflows.metrology.chart_points import Layout, Series
 from flawlens.workflows.metrology.chart_result import Baseline, Charts
-from flawlens.workflows.metrology.charted_series import Chart, Standard
+from flawlens.workflows.metrology.charted_series import Chart, Outliers, Standard
 
 if TYPE_CHECKING:
     from flawlens.workflows.gauged_images import GaugedImages
@@ -143,20 +142,21 @@ def _estimator(kind: str, sizes: Any) -> str:
     return control.RANGE if by_range else control.DEVIATION
 
 
-def _screened(series: Series, kind: str, first: int) -> tuple[control.Points, Array]:
-    """The first points without their gross outliers, and the points that had one."""
+def _screened(series: Series, kind: str, first: int) -> tuple[control.Points, Outliers]:
+    """The first points, without the gross outliers that the limits leave out."""
     base = series.points.part(0, first)
     if not base.size.any():
         raise _NoLimitsError("the baseline has no reading.")
     if kind == "p":
         gross = screening.gross_shares(base.mean, base.size)
-        return base._replace(size=np.where(gross, 0, base.size)), np.flatnonzero(gross)
+        return base._replace(size=np.where(gross, 0, base.size)), Outliers(np.flatnonzero(gross), left_out=True)
     inside = series.point_of < first
     readings, point_of = series.readings[inside], series.point_of[inside]
     gross = screening.gross(readings)
-    if gross.any():
-        base = control.points(np.where(gross, np.nan, readings), point_of)
-    return base, np.unique(point_of[gross])
+    left_out = screening.left_out(readings, gross)
+    if left_out.any():
+        base = control.points(np.where(left_out, np.nan, readings), point_of)
+    return base, Outliers(np.unique(point_of[gross]), left_out=bool((left_out == gross).all()))
 
 
 def _standard(base: control.Points, kind: str, asked: Asked, known: Standard | None) -> Standard:
@@ -190,14 +190,16 @@ def _chart(
     if not data.size.any():
         raise _NoLimitsError("it has no reading.")
     settled = bool(saved) or (asked.target is not None and (kind == "p" or asked.sigma is not None))
-    base, outliers = (data, np.zeros(0, int)) if settled else _screened(series, kind, first or total)
+    base, outliers = (
+        (data, Outliers(np.zeros(0, int), left_out=False)) if settled else _screened(series, kind, first or total)
+    )
     try:
         standard = _standard(base, kind, asked, saved.series[series.name] if saved else None)
         _require_spread(series, kind, standard)
     except _NoLimitsError as error:
-        if not len(outliers):
+        if not len(outliers.points):
             raise
-        apart = listing((series.labels[at] for at in outliers.tolist()), 3)
+        apart = listing((series.labels[at] for at in outliers.points.tolist()), 3)
         raise _NoLimitsError(
             f"it lies at quite another level at {series.labels.name} {apart}. Without those, {error}"
         ) from None
