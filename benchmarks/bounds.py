@@ -11,8 +11,8 @@ from flawlens.reasoning import regression
 from flawlens.reasoning.findings import Problem
 from flawlens.reasoning.regression import Count, Measure
 from flawlens.reasoning.rules import Column
-from flawlens.statistics.paired import Paired, change
 from flawlens.statistics.intervals import rate
+from flawlens.statistics.paired import Paired, change
 
 #: The number of groups, and the share of the variance that the rows of one have in common.
 SETTINGS = [(15, 0.5), (60, 0.2), (60, 0.8), (200, 0.5)]

@@ -118,15 +118,17 @@ def false_alarms(real, rng, counts, within=(1, 1), shapes=None, seeds=None, any_
     shapes = np.arange(len(defects)) if shapes is None else shapes
     for image, count in zip(real.truth["images"], counts, strict=True):
         own = rng if seeds is None else np.random.default_rng(seeds[image["id"]])
-        for at in own.choice(shapes, count):
+        placed = 0
+        for at in own.choice(shapes, 20 * count):  # a mark that lands on a defect is drawn again
             mask = real.masks[at][: image["height"], : image["width"]]
             room = np.array([image["width"], image["height"]]) - mask.shape[::-1]
-            x, y = (own.random(2) * within * (room + 1)).astype(int).tolist()
+            box = [*(own.random(2) * within * (room + 1)).astype(int).tolist(), *mask.shape[::-1]]
+            if placed == count or not mask.any() or _on_a_defect(real, image["id"], *box):
+                continue
             kind = own.choice(real.truth["categories"])["id"] if any_class else defects[at]["category_id"]
-            row = {"image_id": image["id"], "category_id": kind, "score": rng.uniform(0.55, 1)}
-            shape = {"segmentation": _runs(mask, x, y, image)} if "segmentation" in defects[at] else {}
-            if mask.any() and not _on_a_defect(real, image["id"], x, y, *mask.shape[::-1]):
-                rows.append(row | {"bbox": [x, y, *mask.shape[::-1]]} | shape)
+            row = {"image_id": image["id"], "category_id": kind, "score": rng.uniform(0.55, 1), "bbox": box}
+            rows.append(row | ({"segmentation": _runs(mask, *box[:2], image)} if "segmentation" in defects[at] else {}))
+            placed += 1
     return rows
 
 

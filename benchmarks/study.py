@@ -34,6 +34,11 @@ def has_things(real):
     return real.thing.max() + 1 < len(real.thing)
 
 
+def has_repeats(real):
+    """On a board or a radiograph, a false alarm at one place of every image would be a true pattern."""
+    return has_things(real) and np.bincount(real.thing).max() <= 16
+
+
 def has_good(real):
     return not real.bad.all()
 
@@ -131,7 +136,12 @@ def _(real, rng):
     return stated(real, all_hits(real, rng) + false_alarms(real, rng, rng.poisson(0.8 * real.bad)))
 
 
-@way(NOISE, "explain: one false alarm through a whole lot, without --group", has_things)
+@way(NOISE, "explain: false alarms by lot, without --group", has_things)
+def _(real, rng):
+    return stated(real, all_hits(real, rng) + false_alarms(real, rng, rng.poisson(1.2 * luck(rng, real.thing, 1))))
+
+
+@way(NOISE, "explain: the same false alarm in every shot of a part, without --group", has_repeats)
 def _(real, rng):
     counts, seeds = (rng.random(real.thing.max() + 1) < 0.3)[real.thing], rng.integers(2**31) + real.thing
     return stated(real, all_hits(real, rng) + false_alarms(real, rng, counts.astype(int), seeds=seeds))

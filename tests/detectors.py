@@ -15,7 +15,8 @@ class Line:
         self.rng = np.random.default_rng(seed)
         self.bad, self.good = bad, good
         self.defects = [
-            {"image_id": at, "category_id": 3 if at % 100 == 99 else 1 + at % 2, "bbox": self.box()} for at in range(bad)
+            {"image_id": at, "category_id": 3 if at % 100 == 99 else 1 + at % 2, "bbox": self.box()}
+            for at in range(bad)
         ]
 
     def box(self):
@@ -48,7 +49,7 @@ class Line:
     def broken(self, how):
         every = range(self.bad + self.good)
         return {
-            "blind": lambda: [],
+            "blind": list,
             "half blind": lambda: self.hits(lambda defect: defect["image_id"] % 4 < 2),
             "rejecting everything": lambda: self.hits() + self.alarms(every, 0.99, 1),
             "lucky": lambda: self.hits(lambda defect: defect["image_id"] % 4 < 2) + self.alarms(range(self.bad)),

@@ -94,7 +94,9 @@ def test_nothing_is_claimed_of_false_rejects_below_a_cut(gate):
 def test_thresholds_per_class_are_judged(gate):
     line = Line()
     cracks = line.hits(lambda defect: defect["category_id"] == 2, 0.2, 0.4)
-    predictions = cracks + line.hits(lambda defect: defect["category_id"] != 2) + line.alarms(line.good_images, 0.2, 0.4)
+    predictions = (
+        cracks + line.hits(lambda defect: defect["category_id"] != 2) + line.alarms(line.good_images, 0.2, 0.4)
+    )
     assert gate(line, predictions, *LIMITS)["gate_failed"]
     summary = gate(line, predictions, *LIMITS, "--confidence", "Crack=0.2,0.5")
     assert not summary["gate_failed"]

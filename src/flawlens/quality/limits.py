@@ -9,6 +9,7 @@ from flawlens.statistics.intervals import Rate, rate
 from flawlens.words import at_most, count, number, percent
 
 TAIL = 0.05  #: the chance that a true rate lies above its bound
+NEARLY_ALL = 0.75
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,18 @@ class Limits:
         """Judge rates whose bounds are one-sided. `by_class` comes from `class_escapes`.
 
         Either limit alone can be met without looking at the parts, by rejecting or by passing nearly all of them.
-        A model that does no better than that fails.
+        A model that does that fails.
         """
         if self.max_escape is not None:
             yield _bounded("escapes", escapes, self.max_escape, "bad part", "escape")
             yield from self.blind_classes(by_class)
-        elif self.max_false_reject is not None and escapes.value >= 1 - self.max_false_reject:
-            text = f"It lets {_tally(escapes, 'bad part')} escape, which takes no looking."
+        elif self.max_false_reject is not None and escapes.value >= NEARLY_ALL:
+            text = f"It lets {_tally(escapes, 'bad part')} escape, so it hardly tells bad from good."
             yield Check("escapes", Status.FAILED, text)
         if self.max_false_reject is not None:
             yield _bounded("false_rejects", false_rejects, self.max_false_reject, "good part", "are rejected")
-        elif self.max_escape is not None and false_rejects.value >= 1 - self.max_escape:
-            text = f"It also rejects {_tally(false_rejects, 'good part')}, which takes no looking."
+        elif self.max_escape is not None and false_rejects.value >= NEARLY_ALL:
+            text = f"It also rejects {_tally(false_rejects, 'good part')}, so it hardly tells bad from good."
             yield Check("false_rejects", Status.FAILED, text)
 
     def blind_classes(self, by_class: Mapping[str, Rate]) -> Iterator[Check]:

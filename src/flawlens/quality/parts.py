@@ -14,6 +14,7 @@ from flawlens.statistics.intervals import Rate, rate, upper_bound
 _CLAIMS = (0.1, 0.05, 0.02, 0.01)
 _MOST_GROUPS = 2**21
 _POINTS = 60
+_EVERY_PART = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +83,7 @@ class Parts:
         point = self.point(kept)
         checks = list(limits.checks(point.escapes_without_luck, point.false_rejects, self.class_escapes(kept)))
         alarmed = self.having(kept & ~self.on_defect)[self.bad]
-        if limits.max_escape is not None and not self.good.any() and alarmed.mean() >= 1 - limits.max_escape:
+        if limits.max_escape is not None and not self.good.any() and alarmed.mean() >= _EVERY_PART:
             text = (
                 f"There is no good part, and {alarmed.sum():,} of the {len(alarmed):,} bad ones have a false alarm, "
                 "so the model may reject everything."

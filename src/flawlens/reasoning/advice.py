@@ -151,8 +151,9 @@ def _under_the_threshold(failures: pl.DataFrame) -> list[str]:
     scores = failures["dropped_confidence"].drop_nulls().sort()
     if not len(scores):
         return []
+    span = score_range(scores.to_list())
     return [
-        f"Only under the threshold: {len(scores):,} of these {len(failures):,} misses, scoring {score_range(scores.to_list())}. "
+        f"Only under the threshold: {len(scores):,} of these {len(failures):,} misses, scoring {span}. "
         "A lower threshold catches those, and may bring more false alarms."
     ]
 

@@ -23,7 +23,7 @@ from flawlens.reasoning.rules import (
 )
 from flawlens.reasoning.significance import Trial, Verdict
 from flawlens.statistics.intervals import Rate, odds_ratio, rate
-from flawlens.statistics.runs import design_effect
+from flawlens.statistics.runs import surviving_share
 
 ALPHA = 0.05
 LEAST_ODDS_RATIO = 1.5
@@ -61,6 +61,17 @@ class Problem:
             sequences=tuple(places[rows] for places in self.sequences),
             nearby={where: failed[rows] for where, failed in self.nearby.items()},
         )
+
+    def beyond_runs(self, rule: Rule) -> float:
+        """The share of a rule's score that runs cannot account for. Beside one category, all the high ones count."""
+        inside = select(rule, self.columns)
+        high = np.zeros_like(inside)
+        for column in (self.columns[condition.feature] for condition in rule):
+            if column.levels:
+                level = np.nan_to_num(column.values + 1).astype(np.int64)
+                high |= np.bincount(level, self.failed - self.failed.mean())[level] > 0
+        shares = (surviving_share(self.failed, inside, high, self.group, places) for places in self.sequences)
+        return min(shares, default=1.0)
 
     def doubts(self, rule: Rule) -> Mapping[str, float]:
         return self.control(rule) if self.control else {}
@@ -248,9 +259,7 @@ def _picks(
         return ratio[1] > LEAST_ODDS_RATIO and score(rule, rest.columns, rest.failed) > 0
 
     for rule, kind, value in verdict.passing(ALPHA * share):
-        inside = select(rule, rest.columns)
-        effects = (design_effect(rest.failed, inside, rest.group, places) for places in rest.sequences if not within)
-        p_value = verdict.p_value(kind, value / max(effects, default=1.0)) / share
+        p_value = verdict.p_value(kind, value if within else value * rest.beyond_runs(rule)) / share
         if p_value > ALPHA:
             continue
         rule = _as_step(rule, verdict.margin(kind), trial, earlier)

@@ -79,12 +79,14 @@ class Regression:
     def overall(self) -> dict[str, Change]:
         return {str(measure): change for (measure, label), change in self.changes.items() if label is None}
 
-    def checks(self) -> Iterator[Check]:
-        """What --fail-on-regression requires: no loss that is significant, and data that could have shown one."""
+    def checks(self, slices: list[str]) -> Iterator[Check]:
+        """What --fail-on-regression requires: no loss that is significant, and data that could have shown one.
+
+        `slices` holds the words for the slices that were found.
+        """
         if self.worse:
             worse = [self._moved(name) for name in self.going(Direction.WORSE)]
-            slices = ["one slice of the defects"] if self.slices.findings and not worse else []
-            yield Check("regression", Status.FAILED, f"The new model is worse on {listing(worse + slices)}.")
+            yield Check("regression", Status.FAILED, f"The new model is worse on {listing(worse or slices)}.")
             return
         escapes = self.changes[Count(Measure.ESCAPES)]
         still = f"Escapes could still be up to {percent(max(escapes.high, 0))} of bad parts higher."

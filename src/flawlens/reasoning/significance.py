@@ -150,14 +150,14 @@ class Verdict:
         own = self._surprise(self.kinds.index(kind), np.array(round(value, 7)))
         return float(1 + np.count_nonzero(best >= own)) / len(self.maxima)
 
-    def p_value_of(self, rule: Rule) -> float:
-        """The same for a rule that was found elsewhere."""
+    def p_value_of(self, rule: Rule, credit: float = 1.0) -> float:
+        """The same for a rule that was found elsewhere, and gets `credit` for this share of its score."""
         if len(rule) == 1:
             category = self.trial.columns[rule[0].feature].levels is not None or rule[0].value is None
             kind = "category" if category else "threshold" if rule[0].op != "==" else "band"
         else:
             kind = "band" if rule[0].feature == rule[1].feature else "pair"
-        return self.p_value(kind, self.trial.score(rule)) if kind in self.kinds else 1.0
+        return self.p_value(kind, credit * self.trial.score(rule)) if kind in self.kinds else 1.0
 
     def bar(self, alpha: float) -> float:
         """About the score that a rule of one condition needs to pass."""

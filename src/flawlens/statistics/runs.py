@@ -6,30 +6,57 @@ from flawlens.arrays import Array
 
 _FEWEST_GROUPS = 12
 _LONGEST_SHARE = 4  # runs are followed over a quarter of the sequence
-_EVIDENCE = 2.0  # standard errors by which neighbours must agree
+_NEIGHBOURS = 9
+_EVIDENCE = 1.0  # standard errors by which neighbours must agree
+_ABSORBED = 3.0  # standard errors of a rule's effect that the search may have found in the runs
 
 
-def design_effect(failed: Array, inside: Array, group: Array, places: Array) -> float:
-    """By how much runs along a sequence inflate a rule's score; 1 where the groups are independent.
+def surviving_share(failed: Array, inside: Array, others: Array, group: Array, places: Array) -> float:
+    """How much of a rule's score runs along a sequence cannot account for: 1 where the groups are independent.
 
-    A rule gains by chance only as far as both its rows and the failures come in runs, so this is Bartlett's sum
-    of the products of their autocorrelations. The failures are those that the rule leaves unexplained: a true
-    cause that lies in one stretch of the sequence costs nothing.
+    A rule gains by chance only as far as both its rows and the failures come in runs. The runs that count are
+    those left by the rule and by `others`, the rows of further causes, so true causes that each lie in one stretch
+    cost little. What the rule shows between close neighbours holds however long the runs are.
     """
     present, first, group = np.unique(group, return_index=True, return_inverse=True)
     if len(present) < _FEWEST_GROUPS or inside.all() or not inside.any():
         return 1.0
     order, sizes = np.argsort(places[first], kind="stable"), np.bincount(group)
-    residual = failed - np.where(inside, failed[inside].mean(), failed[~inside].mean())
-    failures = _autocorrelation((np.bincount(group, residual) / np.sqrt(sizes))[order])
-    members = _autocorrelation((np.bincount(group, inside - inside.mean()) / np.sqrt(sizes))[order])
+
+    def series(values: Array) -> Array:
+        return np.asarray((np.bincount(group, values - values.mean()) / np.sqrt(sizes))[order])
+
+    cell = np.unique(2 * others + inside, return_inverse=True)[1]
+    unexplained = failed - (np.bincount(cell, failed) / np.bincount(cell))[cell]
+    unexplained += _ABSORBED * failed.std() * inside / (inside.std() * np.sqrt(len(inside)))
+    members, failures, residuals = series(inside), series(failed), series(unexplained)
+    overall = _design_effect(residuals, members)
+    if overall == 1 or (whole := _association(members, failures)) <= 0:
+        return 1 / overall
+    members, failures, residuals = (_less_neighbours(values) for values in (members, failures, residuals))
+    local = (max(_association(members, failures), 0) / whole) ** 2 / _design_effect(residuals, members)
+    return min(1.0, max(1 / overall, local))
+
+
+def _association(members: Array, failures: Array) -> float:
+    return float(members @ failures / max(float(np.linalg.norm(members)), 1e-12))
+
+
+def _less_neighbours(values: Array) -> Array:
+    padded = np.pad(values, _NEIGHBOURS // 2, mode="reflect")
+    return np.asarray(values - np.convolve(padded, np.ones(_NEIGHBOURS) / _NEIGHBOURS, mode="valid"))
+
+
+def _design_effect(residuals: Array, members: Array) -> float:
+    """Bartlett's factor on the variance of the two series' product, over the lags at which residuals agree."""
+    runs, own = _autocorrelation(residuals), _autocorrelation(members)
     # Short runs show in the first lag, and long, weak ones only in many together.
-    lags = np.arange(1, len(failures) + 1)
-    evidence = np.cumsum(failures) / np.sqrt(lags / len(present))
+    lags = np.arange(1, len(runs) + 1)
+    evidence = np.cumsum(runs) / np.sqrt(lags / len(residuals))
     if evidence.max() < _EVIDENCE:
         return 1.0
     reach = 2 * lags[evidence.argmax()]
-    return max(1.0, 1 + 2 * float(failures[:reach] @ members[:reach]))
+    return max(1.0, 1 + 2 * float(runs[:reach] @ own[:reach]))
 
 
 def _autocorrelation(values: Array) -> Array:

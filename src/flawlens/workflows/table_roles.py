@@ -15,7 +15,7 @@ _THING = re.compile(
     r"(part|serial|sn|piece|specimen|sample|item|unit)[ _-]?(id|no|nr|number|serial)?\.?", re.IGNORECASE
 )
 _FEWEST_REPEATED = 10
-_MOST_ROWS_TO_JUDGE = 20_000
+_MOST_ROWS_TO_JUDGE = 5000
 
 
 def failed_rows(table: Table, target: str, failure: object, known: Container[str] = ()) -> pl.Series:
@@ -63,38 +63,52 @@ def group_columns(table: Table, asked: str | None, taken: set[str]) -> tuple[str
 
 
 def repeats_column(frame: pl.DataFrame) -> str | None:
-    """The column whose values, as text or as whole numbers, each stand for one thing that has several rows.
+    """The column whose values each stand for one thing that has several rows, such as a part's number.
 
-    It is known by its name, by having many values with few rows each, or by the other columns: rows with one value
-    are alike, and those with the next value are not. A setting or a measurement has no such jumps.
+    It is known by its name, or by having many values of few rows each, as text or in runs. Or else by the other
+    columns: rows with one value are alike, and those with the next value are not. A measurement has no such jumps.
     """
-    found = _text_things(frame)
-    for column in frame:
-        whole = column.dtype.is_integer() or (column.dtype.is_float() and (column == column.round()).all())
-        if not (whole or column.dtype in (pl.String, pl.Date, pl.Datetime)):
-            continue
-        if _FEWEST_REPEATED <= (values := column.n_unique()) < 0.9 * column.count():
-            needed = 1.5 if values >= 2 * _FEWEST_REPEATED else 4.0
-            if _THING.fullmatch(column.name.removeprefix("meta_")) or _jump(frame, column.name) >= needed:
-                found.append(column.name)
-    return min(found, key=lambda name: frame[name].n_unique(), default=None)
+    repeated = [
+        column.name
+        for column in frame
+        if (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Date, pl.Datetime))
+        and _FEWEST_REPEATED <= column.n_unique() < 0.9 * column.count()
+    ]
+    named = [name for name in repeated if _THING.fullmatch(name.removeprefix("meta_"))]
+    if named := [*_text_things(frame), *named] or [name for name in repeated if _short_runs(frame[name])]:
+        return min(named, key=lambda name: frame[name].n_unique())
+    jumps = _jumps(frame, repeated) if repeated else {}
+    # A few values may be the kinds of product, which are causes, unless their rows are near copies.
+    clear = [name for name, jump in jumps.items() if jump >= (1.5 if frame[name].n_unique() >= 20 else 4)]
+    return max(clear, key=jumps.__getitem__, default=None)
+
+
+def _many_things(column: pl.Series) -> bool:
+    return max(_FEWEST_THINGS, len(column) / _MOST_ROWS_EACH) <= column.n_unique() < 0.9 * column.count()
 
 
 def _text_things(frame: pl.DataFrame) -> list[str]:
-    """Text with many values and few rows each, such as serial numbers; the coarsest first."""
-    fewest = max(_FEWEST_THINGS, len(frame) / _MOST_ROWS_EACH)
+    """Text such as serial numbers; the coarsest first."""
     texts = sorted((column.n_unique(), column.name) for column in frame if column.dtype == pl.String)
-    return [name for values, name in texts if fewest <= values < 0.9 * frame[name].count()]
+    return [name for _, name in texts if _many_things(frame[name])]
 
 
-def _jump(frame: pl.DataFrame, name: str) -> float:
-    """How much more the measurements differ between neighbouring values of a column than within one."""
-    measured = [other for other, kind in frame.schema.items() if kind.is_float() and other != name]
-    if not measured:
-        return 1.0
-    rows = frame.select(name, *measured).sample(min(len(frame), _MOST_ROWS_TO_JUDGE), shuffle=True, seed=0)
-    rows = rows.drop_nulls(name).sort(name, maintain_order=True)
-    ranks = rows.select(pl.selectors.by_name(measured).rank()).to_numpy()
-    steps = np.nansum(np.square(np.diff(ranks, axis=0)), axis=1)
-    same = (rows[name][1:] == rows[name][:-1]).to_numpy()
-    return float(steps[~same].mean() / max(steps[same].mean(), 1.0)) if 0 < same.sum() < len(same) else 1.0
+def _short_runs(column: pl.Series) -> bool:
+    """Whether each of many values has its few rows together."""
+    return _many_things(column) and len(column.rle()) <= 1.05 * column.n_unique()
+
+
+def _jumps(frame: pl.DataFrame, names: list[str]) -> dict[str, float]:
+    """For each column, how much more the measurements differ between neighbouring values of it than within one."""
+    rows = frame.sample(min(len(frame), _MOST_ROWS_TO_JUDGE), shuffle=True, seed=0)
+    ranks = rows.select(pl.selectors.float().fill_nan(None).rank().cast(pl.Float32).fill_null(strategy="mean"))
+    jumps = {}
+    for name in names:
+        others = ranks.drop(name, strict=False)
+        values = rows[name].rank("dense").fill_null(0).to_numpy()
+        order = np.argsort(values, kind="stable")[np.count_nonzero(values == 0) :]
+        same = np.diff(values[order]) == 0
+        if others.width and 0 < same.sum() < len(same):
+            steps = np.nansum(np.square(np.diff(others.to_numpy()[order], axis=0)), axis=1)
+            jumps[name] = float(steps[~same].mean() / max(steps[same].mean(), 1.0))
+    return jumps

@@ -109,7 +109,7 @@ def _judged_limits(run: Run) -> Array:
 def _gate(run: Run, limits: Limits) -> tuple[Gate, Point | None]:
     """The verdict on the stated thresholds, or without any on the best one; and that one, if it passes."""
     scores, point = run.scene.confidence, run.parts.point(run.kept)
-    checks, remarks = run.parts.checks(run.kept, limits), _luck(point, limits)
+    checks, remarks = run.parts.checks(run.kept, limits), _beside(point, limits)
     if scores is None:
         gate = Gate(tuple(checks), remarks=remarks)
         return gate, point if gate.passed else None
@@ -134,14 +134,21 @@ def _best_gate(run: Run, limits: Limits) -> tuple[float, Gate]:
     kept = scores >= threshold
     checks = tuple(run.parts.checks(kept, limits))
     advice = "No threshold was stated: the claim holds for this one." if Gate(checks).passed else _none_passes(scores)
-    remarks = (*_luck(run.parts.point(kept), limits), advice)
+    remarks = (*_beside(run.parts.point(kept), limits), advice)
     return threshold, Gate(checks, f"at confidence {Thresholds(threshold)}", remarks)
 
 
-def _luck(point: Point, limits: Limits) -> tuple[str, ...]:
-    if not point.lucky or limits.max_escape is None:
-        return ()
-    return (f"Among the escapes it counts {count(point.lucky, 'bad part')} that only a false alarm stops.",)
+def _beside(point: Point, limits: Limits) -> tuple[str, ...]:
+    """What a reader of the verdict must not overlook: the luck that it counts, and the rate that has no limit."""
+    escapes, rejects = point.escapes_without_luck, point.false_rejects
+    if limits.max_escape is None:
+        return (f"Escapes have no limit, and are {percent(escapes.value)}.",)
+    remarks = []
+    if point.lucky:
+        remarks.append(f"Among the escapes it counts {count(point.lucky, 'bad part')} that only a false alarm stops.")
+    if limits.max_false_reject is None:
+        remarks.append(f"False rejects have no limit, and are {percent(rejects.value) if rejects.rows else 'unknown'}.")
+    return tuple(remarks)
 
 
 def _none_passes(scores: Array) -> str:

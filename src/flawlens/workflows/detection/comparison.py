@@ -68,15 +68,18 @@ class Comparison(Result):
             where = f"with the new model at confidence {self.new.point.thresholds}"
         return Gate(self._checks(), where)
 
+    def _slices(self) -> list[str]:
+        return [wording.subject(case.finding.conditions, case.voice, case.finding.broad) for case in self.cases]
+
     def _checks(self) -> tuple[Check, ...]:
         """Where one file is cut and the other keeps lower scores, the two are not seen at the same threshold."""
-        checks = list(self.regression.checks())
+        checks = list(self.regression.checks(self._slices()))
         old, new = low_scores.of(self.old), low_scores.of(self.new)
         for name, own, other in (("Old", old, new), ("New", new, old)):
             if own and own.cut and not (other and other.cut and abs(own.lowest - other.lowest) < 0.02):
                 checks.append(Check("scores", Status.UNPROVEN, f"{name} model: {own.cut_text}"))
             elif own and own.cut and own is new:
-                text = f"Both files end near a score of {own.lowest:.3g}, and nothing is claimed below it."
+                text = f"Both files end at a score of about {own.end}, and nothing is claimed below it."
                 checks.append(Check("scores", Status.PASSED, text))
         return tuple(checks)
 
@@ -84,7 +87,7 @@ class Comparison(Result):
     def verdict(self) -> str:
         going = self.regression.going
         if self.regression.worse:
-            return f"The new model is worse on {listing(going(Direction.WORSE) or ['a slice of the defects'])}"
+            return f"The new model is worse on {listing(going(Direction.WORSE) or self._slices())}"
         if not Gate(self._checks()).passed:
             return "This data cannot show that the new model is no worse"
         if all(change.verdict is Direction.SAME for change in self.regression.changes.values()):

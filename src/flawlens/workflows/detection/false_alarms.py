@@ -3,6 +3,7 @@
 Among a detector's predictions, false alarms are common wherever true defects are rare: on plain surface, on good
 lots, in a rare class. That follows from the truth, and says nothing about the detector. So a cause must also draw
 false alarms to itself: more than decoys at random places, than other images, or than an even share of the classes.
+Large marks are the likelier to land on a defect, so a size must also stand out from correct shapes put anywhere.
 """
 
 from collections.abc import Callable, Collection
@@ -12,15 +13,17 @@ import numpy as np
 import polars as pl
 
 from flawlens.arrays import Array
+from flawlens.catalogue import PLACE_COLUMNS
 from flawlens.reasoning import candidates, significance
-from flawlens.reasoning.findings import ALPHA, Problem
+from flawlens.reasoning.findings import ALPHA, Problem, testable
 from flawlens.reasoning.rules import Columns, Rule, best_on, by_feature, select
 from flawlens.reasoning.significance import Trial
-from flawlens.statistics.intervals import rate
+from flawlens.statistics.intervals import odds_ratio, rate
 from flawlens.workflows.detection import causes
 from flawlens.workflows.detection.assessment import Run
 
 _SHARE = 0.5  # of the target's chance of a false finding, for each of the controls
+_SCATTERED, _LEAST_ODDS_RATIO = 2000, 2.0
 
 Test = Callable[[Rule], float]  #: the p-value of the conditions on one feature, with `ALPHA` as the limit
 
@@ -30,30 +33,40 @@ def controlled(problem: Problem, run: Run, budget: float, workers: int) -> Probl
     rng, share = np.random.default_rng(run.dataset.inputs.seed), budget * _SHARE
     place = [name for name in problem.columns if name in causes.PLACE]
     whole_image = [name for name in problem.columns if name not in (*causes.PLACE, *causes.OWN_SIZE, "predicted_label")]
-    tests: dict[str, Test] = {}
-    for trial in (_against_decoys(run, place), _against_other_images(run, whole_image)):
-        tests |= _tests(trial, share, rng, workers)
+    tests = _tests(_against_decoys(run, place), lambda _: 1.0, share, rng, workers)
+    images = _images(run, whole_image)
+    if testable(images.failed):
+        trial = significance.across_groups(images.columns, images.failed, images.group, images.unit)
+        tests |= _tests(replace(trial, kinds=significance.ONE_FEATURE), images.beyond_runs, share, rng, workers)
+    scattered = _against_scattered_hits(problem, run, rng)
+    tests |= dict.fromkeys(causes.OWN_SIZE, scattered)
     if "predicted_label" in problem.columns:
-        tests["predicted_label"] = _against_an_even_share(problem, share)
+        even = _against_an_even_share(problem, share)
+        tests["predicted_label"] = lambda rule: max(even(rule), scattered(rule))
 
     def control(rule: Rule) -> dict[str, float]:
         return {name: tests[name](part) for name, part in by_feature(rule).items() if name in tests}
 
-    columns = {name: column for name, column in problem.columns.items() if name in tests or name in causes.OWN_SIZE}
-    return replace(problem, columns=columns, control=control)
+    columns = {name: column for name, column in problem.columns.items() if name in tests}
+    # Among predictions, a stretch of good images is a run of false alarms. The controls see the true runs.
+    return replace(problem, columns=columns, control=control, sequences=())
 
 
-def _tests(trial: Trial, share: float, rng: np.random.Generator, workers: int) -> dict[str, Test]:
+def _tests(
+    trial: Trial, credit: Callable[[Rule], float], share: float, rng: np.random.Generator, workers: int
+) -> dict[str, Test]:
     """A test for each of the trial's columns that has any rule which passes."""
-    verdict = significance.judge(trial, ALPHA * share, rng, workers) if trial.columns else None
+    verdict = (
+        significance.judge(trial, ALPHA * share, rng, workers) if trial.columns and testable(trial.observed) else None
+    )
     if verdict is None:
         return {}
 
     def test(rule: Rule) -> float:
-        return verdict.p_value_of(rule) / share
+        return verdict.p_value_of(rule, credit(rule)) / share
 
     leaders = [rule for rules in verdict.leaders.values() for rule in rules]
-    if all(test(rule) > ALPHA for rule in leaders):
+    if all(verdict.p_value_of(rule) > ALPHA * share for rule in leaders):
         return {}
     leaders += [rule for name in trial.columns for rule in best_on(name, (), trial.columns, trial.outcome)]
     return {rule[0].feature: test for rule in leaders if test(rule) <= ALPHA}
@@ -70,17 +83,49 @@ def _against_decoys(run: Run, names: list[str]) -> Trial:
     return significance.against_decoys(_columns(table, names), real, np.tile(cluster, 2))
 
 
-def _against_other_images(run: Run, names: list[str]) -> Trial:
-    """An image fails if it has more false alarms than most."""
+def _images(run: Run, names: list[str]) -> Problem:
+    """The search among images, where one fails if it has more false alarms than most.
+
+    An image that is half covered by defects has little room for one, and is left out.
+    """
     images = run.dataset.images
     alarms = run.predictions.filter(outcome="false_alarm")["_sample"].to_numpy()
     counts = np.bincount(alarms, minlength=len(images.group))
     brightness = pl.Series("image_brightness", [each.brightness for each in run.dataset.measured], nan_to_null=True)
+    columns = _columns(images.table.with_columns(brightness.round(4)), names)
+    problem = Problem("false_alarm", columns, counts > np.median(counts), images.repeats, images.unit, images.sequences)
+    covered = np.bincount(run.truth["_sample"], run.truth["size"].fill_null(0), len(counts))
+    roomy = 2 * covered < [sample.width * sample.height for sample in run.samples]
     order = np.lexsort((images.unit, images.repeats))
-    columns = _columns(images.table.with_columns(brightness.round(4))[order], names)
-    failed = counts[order] > np.median(counts)
-    trial = significance.across_groups(columns, failed, images.repeats[order], images.unit[order])
-    return replace(trial, kinds=significance.ONE_FEATURE)
+    return problem.take(order[roomy[order]])
+
+
+def _against_scattered_hits(problem: Problem, run: Run, rng: np.random.Generator) -> Test:
+    """Put the other predictions' boxes anywhere on the false alarms' images, and keep those that meet no defect."""
+    rows = run.predictions.filter(pl.col("outcome") != "ignored")
+    alarms = np.flatnonzero(problem.failed)
+    shapes = rng.choice(np.flatnonzero(~problem.failed), _SCATTERED)
+    images = rng.choice(rows["_sample"].to_numpy()[alarms], _SCATTERED)
+    frames = np.array([(run.samples[at].width, run.samples[at].height) for at in images])
+    sizes = rows.select("width", "height").to_numpy()[shapes]
+    x, y = (rng.random(sizes.shape) * (frames - sizes)).T
+    boxes = pl.DataFrame({"_sample": images, "left": x, "top": y, "right": x + sizes[:, 0], "bottom": y + sizes[:, 1]})
+    meets = (
+        (pl.col("left") < pl.col("x") + pl.col("width"))
+        & (pl.col("x") < pl.col("right"))
+        & (pl.col("top") < pl.col("y") + pl.col("height"))
+        & (pl.col("y") < pl.col("bottom"))
+    )
+    landed = boxes.with_row_index().join(run.truth.select("_sample", *PLACE_COLUMNS), on="_sample").filter(meets)
+    clear = np.delete(shapes, landed["index"].to_numpy())
+    both = np.append(alarms, clear)
+
+    def test(rule: Rule) -> float:
+        is_alarm, inside = problem.failed[both], select(rule, problem.columns)[both]
+        least = odds_ratio(is_alarm, inside, problem.group[both], np.zeros_like(both))[1]
+        return 0.0 if least > _LEAST_ODDS_RATIO else 1.0
+
+    return test
 
 
 def _against_an_even_share(problem: Problem, share: float) -> Test:

@@ -22,10 +22,15 @@ class LowScores:
     cut: bool  #: the file seems to have been cut above the threshold, so it lacks predictions that would be kept
 
     @property
+    def end(self) -> str:
+        """The lowest score, as a threshold that keeps it."""
+        return number(rounded_down(self.lowest, 3))
+
+    @property
     def text(self) -> str:
         """The misses in a sentence or two."""
         scores, others = self.under_threshold, self.missed - len(self.under_threshold)
-        floor = f"The file holds no score under {number(rounded_down(self.lowest, 3))}, so it cannot tell what lower thresholds find."
+        floor = f"The file holds no score under {self.end}, so it cannot tell what lower thresholds find."
         if not self.missed:
             return ""
         if not scores:
@@ -42,9 +47,9 @@ class LowScores:
     @property
     def cut_text(self) -> str:
         return (
-            f"The scores stop short at {number(rounded_down(self.lowest, 3))}, as if the file was cut there, so it does not show "
+            f"The scores stop short at {self.end}, as if the file was cut there, so it does not show "
             f"what a threshold of {number(self.threshold)} would keep. Export the lower scores too, or state a "
-            f"confidence of {number(rounded_down(self.lowest, 3))}."
+            f"confidence of {self.end}."
         )
 
     def to_dict(self) -> dict[str, Any]:
