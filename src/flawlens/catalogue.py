@@ -46,13 +46,14 @@ def _channel(channel: str, background: bool) -> list[Feature]:
         variety = (Side("", "coverage" if channel == "brightness" else tone), Side("", tone))
     elif channel == "brightness":
         variety = (Side(), Side())
+    unnamed = (Side("", level[0].advice), Side("", level[1].advice))
     mean, spread = "Mean", "Highest less lowest"
     if channel == "hue":
         mean, spread = "Circular mean", "Largest angle (0-180) between two values of"
     plural = "grey levels" if channel == "brightness" else f"{channel}s"
     rows = [
         ("mean", f"mean {own}{channel}", unit, f"{mean} {channel}", "Average {}", level),
-        ("mode", f"commonest {own}{channel}", unit, f"Most frequent {channel}", "Mode of {}", level),
+        ("mode", f"commonest {own}{channel}", unit, f"Most frequent {channel}", "Mode of {}", unnamed),
         (
             "unique",
             f"number of {own}{plural}",
@@ -173,6 +174,12 @@ _ALL = [
 
 FEATURES = {feature.name: feature for feature in _ALL}
 PAPER_FEATURES = [name for name, feature in FEATURES.items() if feature.paper]
+
+
+def quantity(name: str) -> str:
+    """The one name of columns that hold the same quantity, as a hue does when it is cut at two places."""
+    return name.replace("hue_from_red", "hue_mean") if name in FEATURES else name
+
 
 #: Columns that say where a defect is.
 PLACE_COLUMNS = ("x", "y", "width", "height")

@@ -91,3 +91,15 @@ def test_a_defect_that_fills_the_image_has_no_background():
     values = measure(pixels, mask)
     assert values == pytest.approx(naive.colour(pixels, mask, 0 * mask), nan_ok=True)
     assert math.isnan(values["contrast"])
+
+
+@pytest.mark.parametrize(("level", "beyond"), [(119, 20), (146, 20), (135, 250), (110, 250)])
+def test_contrast_is_against_the_surface_and_not_a_hole_beside_it(level, beyond):
+    pixels = np.random.default_rng(0).normal(127, 2, (80, 80)).round().astype(np.uint8)
+    mask = np.zeros((80, 80), dtype=np.uint8)
+    mask[20:60, 30:42] = 1
+    pixels[:, 42:], pixels[mask > 0] = beyond, level
+    values = measure(pixels, mask)
+    assert values["contrast"] == pytest.approx(level - 127, abs=0.5)
+    assert values["contrast_to_noise"] == pytest.approx(abs(level - 127) / 2, rel=0.15)
+    assert values["sharpness"] == pytest.approx(abs(level - 127), abs=1)

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import flawlens
+from benchmarks.real import wander
 from benchmarks.tables import generate, jaccard, selected
 from flawlens import InputError
 from tests.conftest import notes
@@ -121,3 +122,45 @@ def test_our_own_tables(explained):
     alarms = flawlens.reason(out / "kept-predictions.csv", "outcome", failure="false_alarm")
     assert not {"label", "meta_label", "verdict", "iou"} & set(alarms.search.problem.columns)
     assert (alarms.search.overall.events, alarms.search.overall.rows) == (81, 363)
+
+
+def repeats(seed, parts=40):
+    """Six near copies of each part, whose luck they share."""
+    rng = np.random.default_rng(seed)
+    part = np.repeat(np.arange(parts), 6)
+    values = rng.normal(size=(parts, 10))[part] + rng.normal(0, 0.05, (len(part), 10))
+    failed = rng.random(len(part)) < rng.beta(0.3, 0.7, parts)[part]
+    return pl.DataFrame(values.round(3)).with_columns(failed=failed), rng.permutation(parts)[part], rng
+
+
+@pytest.mark.parametrize(("name", "kind"), [("part", pl.Int64), ("Teil", pl.Int64), ("nr", pl.Float64), (None, None)])
+def test_repeats_give_no_finding_however_they_are_named(name, kind):
+    found = 0
+    for seed in range(20):
+        table, part, rng = repeats(seed)
+        if name:
+            table = table.with_columns(pl.Series(name, part, kind))[rng.permutation(len(part))]
+        result = flawlens.reason(table, "failed")
+        assert not name or f"40 groups, by {name}" in notes(result)
+        found += bool(result.findings)
+    assert found <= 2
+
+
+def test_a_whole_numbered_measurement_is_a_cause_and_no_group():
+    rng = np.random.default_rng(0)
+    speed = rng.integers(40, size=400)
+    table = pl.DataFrame({"speed": speed, "heat": speed + rng.normal(0, 4, 400)})
+    result = flawlens.reason(table.with_columns(failed=rng.random(400) < np.where(speed > 30, 0.7, 0.1)), "failed")
+    assert "400 groups" in notes(result)
+    assert result.findings[0].conditions[0].feature == "speed"
+
+
+def test_a_step_in_a_sorted_log_is_found_and_a_drift_is_no_finding():
+    rng = np.random.default_rng(0)
+    step = pl.DataFrame({"hour": np.arange(400.0), "failed": rng.random(400) < np.repeat([0.1, 0.5], 200)})
+    assert flawlens.reason(step, "failed").findings
+    found = 0
+    for _ in range(20):
+        table = pl.DataFrame({f"x{at}": wander(rng, 400) for at in range(6)})
+        found += bool(flawlens.reason(table.with_columns(failed=wander(rng, 400) < 0.3), "failed").findings)
+    assert found <= 2

@@ -92,11 +92,6 @@ _ADVICE = {
         "close defects were labelled as one in some images and as several in others.",
         "False alarms come in bursts. Review those images as wholes, for bad exposure or defects left unlabelled.",
     ),
-    "pattern": (
-        "The images are black and white, so this is a kind of pattern and not of light. Count {them} in the "
-        "training set, and add examples if they are rare there.",
-        "The images are black and white, so this is a kind of pattern. Train on good parts that show it.",
-    ),
     "shape": (
         "Count {them} in the training set, and add real or warped examples if the shape is rare there.",
         "Find which harmless feature of the part has this shape, and train on good parts that show it.",
@@ -107,7 +102,7 @@ _ADVICE = {
     ),
 }
 
-_ABOUT_LIGHT = ("thin", "position", "orientation")  # advice that speaks of light, for features that do not
+_ABOUT_LIGHT = ("thin", "position", "orientation")  # advice on shape or place that speaks of light
 _STEPS = {"faint": "clahe", "soft": "sharpen", "dark": "level", "bright": "level"}
 
 _KINDS = {
@@ -120,7 +115,7 @@ _KINDS = {
 
 def image_steps(finding: Finding, voice: Voice) -> list[str]:
     """The steps of `prepare` that are worth a trial, one at a time."""
-    keys = [_key(part, voice) for part in by_feature(finding.conditions).values() if clause(part, voice)[0] == "with"]
+    keys = [_key(part) for part in by_feature(finding.conditions).values() if clause(part, voice)[0] == "with"]
     steps = []
     if {"colour", "same_colour"} & set(keys):
         steps = ["normalise_colour"] + ["grey"] * (finding.target == "misclassified")
@@ -129,8 +124,8 @@ def image_steps(finding: Finding, voice: Voice) -> list[str]:
     return list(dict.fromkeys(steps))
 
 
-def _key(conditions: Rule, voice: Voice) -> str:
-    if end := side(conditions, voice):
+def _key(conditions: Rule) -> str:
+    if end := side(conditions):
         return end.advice
     return "colour" if "hue" in conditions[0].feature or "saturation" in conditions[0].feature else "coverage"
 
@@ -176,7 +171,7 @@ def _for_feature(conditions: Rule, target: str, voice: Voice) -> str:
             f"Find what else differs for {them} (light, focus, material, who labelled them), and confirm it by "
             f"changing only {name}."
         )
-    key = _key(conditions, voice)
+    key = _key(conditions)
     if key in ("colour", "same_colour"):
         return _for_colour(them, target, key)
     if voice.two_level and key in _ABOUT_LIGHT:

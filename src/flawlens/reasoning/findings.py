@@ -96,7 +96,7 @@ class Finding:
     p_value: float  #: corrected for the whole search, so that 0.05 is the limit for every finding
     test: str
     first: bool  #: no earlier finding was set aside, so `outside` is all other rows
-    broad: tuple[str, ...]  #: features whose conditions alone hold for most rows
+    broad: tuple[str, ...]  #: features in which its typical row does not stand out, and which earn no adjective
     goes_with: tuple[Condition, ...]
     rivals: tuple[Rival, ...]  #: other features that win on resamples, or at a nearby threshold
     selected: Array = field(repr=False, compare=False)
@@ -314,13 +314,22 @@ def _describe(pick: _Pick, problem: Problem, left: Array) -> Finding:
         odds_ratio=pick.odds_ratio,
         p_value=round(pick.p_value, 4),
         test=pick.test,
-        broad=tuple(each.feature for each in pick.rule if each.holds(problem.columns).mean() > 0.5),
+        broad=tuple(each.feature for each in pick.rule if not _extreme(each, selected, problem.columns)),
         first=len(left) == len(selected),
         goes_with=tuple(like.written(problem.columns) for like in lookalikes(pick.rule, problem.columns)[:4]),
         rivals=pick.rivals,
         selected=selected,
         compared=np.isin(np.arange(len(selected)), left) & ~selected,
     )
+
+
+def _extreme(condition: Condition, selected: Array, columns: Columns) -> bool:
+    """Whether a rule's median row lies well towards the end of a column that its condition selects."""
+    if condition.op == "==":
+        return False
+    values = columns[condition.feature].values
+    beyond = replace(condition, value=float(np.median(values[selected])))
+    return bool(beyond.holds(columns).mean() <= 0.4)
 
 
 def _detectable(failed: Array, bar: float) -> float | None:

@@ -15,7 +15,7 @@ from flawlens.reasoning.findings import ALPHA, LEAST_ODDS_RATIO, Finding, Proble
 from flawlens.reasoning.rules import Columns, Rule, select
 from flawlens.statistics.intervals import Rate, odds_ratio, rate
 from flawlens.statistics.paired import Change, Direction, Paired, changes
-from flawlens.words import count, listing, percent
+from flawlens.words import at_most, count, listing
 
 #: The shares of the 5% chance that the gate fails a model that is just as good.
 COUNTS_SHARE, SLICES_SHARE = 0.7, 0.2
@@ -29,7 +29,7 @@ _LARGE_LOSS, _LARGE_CLASS_LOSS = 0.1, 0.5
 class Measure(StrEnum):
     """What is counted. The values are the keys of summary.json."""
 
-    ESCAPES = "escapes"
+    ESCAPES = "escapes_without_luck"
     FALSE_REJECTS = "false_rejects"
     MISSED = "missed"
     NOT_CORRECT = "not_correct"
@@ -37,7 +37,7 @@ class Measure(StrEnum):
 
 
 _WORDS = {
-    Measure.ESCAPES: "escapes",
+    Measure.ESCAPES: "escapes without luck",
     Measure.FALSE_REJECTS: "false rejects",
     Measure.MISSED: "misses",
     Measure.NOT_CORRECT: "defects missed or wrongly named",
@@ -89,7 +89,7 @@ class Regression:
             yield Check("regression", Status.FAILED, f"The new model is worse on {listing(worse or slices)}.")
             return
         escapes = self.changes[Count(Measure.ESCAPES)]
-        still = f"Escapes could still be up to {percent(max(escapes.high, 0))} of bad parts higher."
+        still = f"Up to {at_most(max(escapes.high, 0))} of bad parts more could still escape."
         yield Check("regression", Status.PASSED, f"No loss is significant. {still}")
         if large := [self._moved(name) for name, change in self.changes.items() if lost_much(name, change)]:
             text = f"The new model loses much on {listing(large)}, and this data cannot show that to be chance."

@@ -10,7 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from flawlens.arrays import Array
-from flawlens.reasoning.rules import Columns, Rule, best_on, by_feature, likelihood_ratio, refine, score, select
+from flawlens.catalogue import quantity
+from flawlens.reasoning.rules import (
+    Columns,
+    Rule,
+    best_on,
+    by_feature,
+    likelihood_ratio,
+    quantities,
+    refine,
+    score,
+    select,
+)
 
 #: How hard a column is to act on: a class or a size; any other that a person can see; a statistic.
 PLAIN, ORDINARY, OBSCURE = 0, 1, 2
@@ -87,7 +98,7 @@ class Contest:
 
     def rivals(self, named: Rule, nearby: Mapping[str, Array]) -> tuple[Rival, ...]:
         """The rules that would have been named in place of this one, if that happens often enough to say."""
-        other = np.array([not by_feature(entry.rule).keys() <= by_feature(named).keys() for entry in self.entries])
+        other = np.array([not quantities(entry.rule) <= quantities(named) for entry in self.entries])
         shares = np.bincount(self.resampled.argmax(axis=0), minlength=len(self.entries)) / _RESAMPLES
         unstable = shares[other].sum() >= _UNSTABLE
         winners = {
@@ -108,7 +119,7 @@ def _variations(rule: Rule, columns: Columns, outcome: Array) -> Iterator[Rule]:
     for name in columns:
         if name not in parts or len(parts) > 1:
             yield from best_on(name, (), columns, outcome)
-        if name not in parts and len(parts) > 1:
+        if quantity(name) not in quantities(rule) and len(parts) > 1:
             for kept in parts.values():
                 yield from best_on(name, kept, columns, outcome)
 

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from flawlens.arrays import Array
+from flawlens.catalogue import quantity
 from flawlens.statistics.distributions import xlogx
 
 FEWEST_ROWS = 8
@@ -70,6 +71,10 @@ Rule: TypeAlias = tuple[Condition, ...]
 def by_feature(rule: Rule) -> dict[str, Rule]:
     """A rule's conditions by their feature: a band's two stay together."""
     return {each.feature: tuple(other for other in rule if other.feature == each.feature) for each in rule}
+
+
+def quantities(rule: Rule) -> set[str]:
+    return {quantity(condition.feature) for condition in rule}
 
 
 def select(rule: Rule, columns: Columns) -> Array:
@@ -168,7 +173,7 @@ def lookalikes(rule: Rule, columns: Columns, least: float = 0.7) -> list[Conditi
     flipped = 2 * size > len(inside)
     found: list[tuple[float, Condition]] = []
     for name, column in columns.items():
-        if any(condition.feature == name for condition in rule) or not len(column.order):
+        if quantity(name) in quantities(rule) or not len(column.order):
             continue
         values = column.values[column.order]
         ends = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)

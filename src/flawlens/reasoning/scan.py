@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flawlens.arrays import Array
+from flawlens.catalogue import quantity
 from flawlens.jit import kernel
 from flawlens.reasoning.rules import FEWEST_IN_CATEGORY, FEWEST_ROWS, Column, Columns, Condition, Rule
 from flawlens.statistics.distributions import xlogx
@@ -101,7 +102,9 @@ class Family:
         self.axes = [axis for item in useful.items() if (axis := _axis(*item, bins, kinds)).spans]
         places = range(len(self.axes))
         pairs = combinations(places, 2) if kind == "pair" else ((len(places), place) for place in places)
-        self.pairs = np.array(list(pairs), dtype=np.int64).reshape(-1, 2)
+        quantities = [*(quantity(axis.name) for axis in self.axes), None]
+        apart = [(first, second) for first, second in pairs if quantities[first] != quantities[second]]
+        self.pairs = np.array(apart, dtype=np.int64).reshape(-1, 2)
         rows = len(next(iter(columns.values())).values)
         self.codes = np.array([*(axis.codes for axis in self.axes), np.zeros(rows, dtype=np.uint8)])
         self.bins = self.codes.max(axis=1).astype(np.int64) + 1

@@ -28,7 +28,7 @@ class Voice:
     failures: str
     ours: bool = True  #: columns of the catalogue's names are the catalogue's
     mm_per_pixel: float | None = None
-    two_level: bool = False  #: the images are black and white, so brightness tells of the pattern and not the light
+    two_level: bool = False  #: the images are black and white, so no advice about light applies
     scored: bool = True  #: the predictions have confidences
 
     def scale(self, name: str) -> tuple[float, str]:
@@ -44,11 +44,9 @@ VOICES = {
 }
 
 
-def side(conditions: Rule, voice: Voice) -> Side | None:
+def side(conditions: Rule) -> Side | None:
     """The end of a characteristic that its one threshold selects."""
     name, op = conditions[0].feature, conditions[0].op
-    if voice.two_level and "brightness" in name:
-        return Side(advice="pattern")
     if name not in FEATURES or len(conditions) > 1 or op == "==":
         return None
     return FEATURES[name].low if op == "<=" else FEATURES[name].high
@@ -135,7 +133,7 @@ def clauses(rule: Rule, voice: Voice) -> str:
 def subject(rule: Rule, voice: Voice, broad: Collection[str] = ()) -> str:
     """`faint, small defects (contrast up to 9 grey levels, area up to 80 px)`. `broad` features get no adjective."""
     measured = [part for part in by_feature(rule).values() if clause(part, voice)[0] == "with"]
-    ends = [side(part, voice) for part in measured if part[0].feature not in broad]
+    ends = [side(part) for part in measured if part[0].feature not in broad]
     adjectives = ", ".join(dict.fromkeys(end.adjective for end in ends if end and end.adjective))
     noun = voice.noun.removeprefix("found ") + "s"
     if not adjectives:

@@ -24,7 +24,7 @@ from flawlens.words import count, percent
 from flawlens.workflows.detection import causes, diagnosis
 from flawlens.workflows.grouping import name_orders
 from flawlens.workflows.result import Result
-from flawlens.workflows.table_roles import failed_rows, group_columns, repeats_column
+from flawlens.workflows.table_roles import failed_rows, group_columns, repeats_column, runs_of_copies
 
 _BUDGET = 0.8  # groups that were guessed are never quite right, so some of the 5% is held back
 
@@ -103,7 +103,6 @@ def build(
     ours = {"image", "label", "contrast_magnitude", "clipped_share", *PAPER_FEATURES} <= set(table.frame.columns)
     frame, failed = table.frame, failed_rows(table, target, failure, diagnosis.TARGETS)
     voice = wording.Voice(target, "row", "fail" if failure is None else f"have {target} {failure}", "failures", ours)
-    obscurity = causes.obscurity(frame) if ours else {}
     if ours:
         left_out |= dict.fromkeys(PLACE_COLUMNS, "the characteristics describe place and size")
         if "outcome" in frame:
@@ -124,16 +123,8 @@ def build(
         frame, failed = frame.filter(failed.is_not_null()), failed.drop_nulls()
     outcome = failed.to_numpy().astype(bool)
 
-    by, inner = group_columns(Table(frame, table.where, []), group, {target, *left_out})
-    guessed = None if by else repeats_column(frame.drop(target, *left_out, strict=False))
-    by = by or guessed
-    groups = candidates.codes(frame[by]) if by else np.arange(len(frame))
-    units = nested(groups, candidates.codes(frame[inner])) if inner else np.arange(len(frame))
-    how = f"by {by}" if by else "one each: rows are taken as independent (--group names those that fail together)"
-    account.add(f"The rows form {count(len(np.unique(groups)), 'group')}, {how}.")
-    names = [name for name in frame.columns if name not in {target, by, inner, *left_out}]
-    if guessed and frame[guessed].dtype != pl.String:  # the things' own order can still be a cause
-        names.append(guessed)
+    groups, units, taken = _groups(Table(frame, table.where, []), group, {target, *left_out}, account)
+    names = [name for name in frame.columns if name not in {target, *taken, *left_out}]
     columns, unusable = candidates.choose(frame, names, len(np.unique(groups)))
     left_out |= unusable
     for name, column in columns.items():
@@ -150,10 +141,28 @@ def build(
     sequences: tuple[Array, ...] = (np.arange(len(frame)),)
     if frame.schema.get("image") == pl.String:
         sequences += name_orders(frame["image"].fill_null("").to_list())
-    problem = Problem(target, columns, outcome, groups, units, sequences, obscurity)
+    problem = Problem(target, columns, outcome, groups, units, sequences, causes.OBSCURITY if ours else {})
     found = search(problem, _BUDGET, seed, threads(workers))
     cases = evidence.cases(found, voice)
     return TableFindings(Path(table.where).name, found, voice, cases, left_out, account, seed)
+
+
+def _groups(table: Table, asked: str | None, unused: set[str], account: Account) -> tuple[Array, Array, set[str]]:
+    """Each row's group and its unit inside that, and the columns that do nothing but name them."""
+    frame, rows = table.frame, np.arange(len(table.frame))
+    by, inner = group_columns(table, asked, unused)
+    taken = {name for name in (by, inner) if name}
+    candidates_only = frame.drop(unused, strict=False)
+    if not by and (by := repeats_column(candidates_only)) and frame[by].dtype == pl.String:
+        taken.add(by)  # a number stays a candidate, since the things' own order can be a cause
+    if by:
+        groups, how = candidates.codes(frame[by]), f"by {by}"
+    elif (runs := runs_of_copies(candidates_only)) is not None:
+        groups, how = runs, "one for each run of near copies (--group overrides)"
+    else:
+        groups, how = rows, "one each: rows are taken as independent (--group names those that fail together)"
+    account.add(f"The rows form {count(len(np.unique(groups)), 'group')}, {how}.")
+    return groups, nested(groups, candidates.codes(frame[inner])) if inner else rows, taken
 
 
 def _own_rows(

@@ -6,6 +6,7 @@ from collections.abc import Container
 import numpy as np
 import polars as pl
 
+from flawlens.arrays import Array
 from flawlens.errors import InputError
 from flawlens.formats.tables import Table
 from flawlens.words import listing
@@ -83,6 +84,27 @@ def repeats_column(frame: pl.DataFrame) -> str | None:
     return max(clear, key=jumps.__getitem__, default=None)
 
 
+def runs_of_copies(frame: pl.DataFrame) -> Array | None:
+    """Number the runs of rows that nearly repeat the one before, if the table is made of such runs.
+
+    A series that only moves slowly has no breaks between them.
+    """
+    ranks = _ranks(frame).to_numpy()
+    if ranks.shape[1] < 3 or len(ranks) < 2 * _FEWEST_REPEATED:
+        return None
+    between_any_two = max(2 * float(np.nansum(ranks.var(axis=0))), 1.0)
+    steps = np.nansum(np.square(np.diff(ranks, axis=0)), axis=1) / between_any_two
+    breaks = steps > 0.25
+    if breaks.sum() < _FEWEST_REPEATED or breaks.mean() > 2 / 3 or np.median(steps[breaks]) < 0.7:
+        return None
+    return np.append(0, np.cumsum(breaks))
+
+
+def _ranks(frame: pl.DataFrame) -> pl.DataFrame:
+    """The measurements, on one scale."""
+    return frame.select(pl.selectors.float().fill_nan(None).rank().cast(pl.Float32).fill_null(strategy="mean"))
+
+
 def _many_things(column: pl.Series) -> bool:
     return max(_FEWEST_THINGS, len(column) / _MOST_ROWS_EACH) <= column.n_unique() < 0.9 * column.count()
 
@@ -101,7 +123,7 @@ def _short_runs(column: pl.Series) -> bool:
 def _jumps(frame: pl.DataFrame, names: list[str]) -> dict[str, float]:
     """For each column, how much more the measurements differ between neighbouring values of it than within one."""
     rows = frame.sample(min(len(frame), _MOST_ROWS_TO_JUDGE), shuffle=True, seed=0)
-    ranks = rows.select(pl.selectors.float().fill_nan(None).rank().cast(pl.Float32).fill_null(strategy="mean"))
+    ranks = _ranks(rows)
     jumps = {}
     for name in names:
         others = ranks.drop(name, strict=False)

@@ -26,15 +26,18 @@ PLACE = (*colour.NAMES, "position_x", "position_y", "border_distance")
 _PLAIN = (*CLASS_COLUMNS, "size", "length")
 _ORDINARY = (
     *("thickness", "elongation", "aspect_ratio", "orientation", "position_x", "position_y", "border_distance"),
-    *("contrast", "contrast_magnitude", "contrast_to_noise", "nearest_distance", "image_brightness"),
-    *(name for name in colour.NAMES if name.endswith(("_mean", "_from_red"))),
+    *("contrast_magnitude", "contrast_to_noise", "nearest_distance"),
+    *("brightness_mean", "background_brightness_mean", "image_brightness"),
+    *("hue_mean", "hue_from_red", "background_hue_mean", "background_hue_from_red"),
 )
+#: How hard each of our columns is to act on.
+OBSCURITY = dict.fromkeys(FEATURES, OBSCURE) | dict.fromkeys(_ORDINARY, ORDINARY) | dict.fromkeys(_PLAIN, PLAIN)
+
 _OUTLINE = (
     *("edge_count", "coverage", "angle_mean", "angle_mode", "edge_ratio", "sharpness"),
     *("followed_turns", "small_turns", "reversed_turns"),
 )
 _COLOURS = tuple(name for name in FEATURES if "hue" in name or "saturation" in name)
-_WHITE_SHARES = ("brightness_mean", "background_brightness_mean", "image_brightness")
 _GREY = 8  # mean saturation below which images have no colour to speak of
 _FEWEST_GOOD = 10
 
@@ -59,15 +62,9 @@ def characteristics(rows: pl.DataFrame, of_predictions: bool) -> list[str]:
         unfit |= {*_OUTLINE, "elongation"}
     if not _has_colour(rows):
         unfit |= {*_COLOURS}
-    if _two_level(rows):  # all that the pixels can tell is how much is white
-        unfit |= {*colour.NAMES} - {*_WHITE_SHARES}
+    if _two_level(rows):  # brightness then tells of the pattern nearby, and nothing of light or contrast
+        unfit |= {*colour.NAMES, "image_brightness"}
     return [name for name in FEATURES if name in rows and name not in unfit]
-
-
-def obscurity(rows: pl.DataFrame) -> dict[str, int]:
-    """How hard each of our columns is to act on."""
-    ordinary = [name for name in _ORDINARY if name not in _WHITE_SHARES or not _two_level(rows)]
-    return dict.fromkeys(FEATURES, OBSCURE) | dict.fromkeys(ordinary, ORDINARY) | dict.fromkeys(_PLAIN, PLAIN)
 
 
 def _values(rows: pl.DataFrame, name: str) -> Array:

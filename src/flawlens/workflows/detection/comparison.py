@@ -101,13 +101,13 @@ class Comparison(Result):
 
     @property
     def luck(self) -> str:
-        """What the count of escapes holds beside the bad parts that pass."""
+        """The bad parts that really pass, where they are not all of the escapes that are tested."""
         old, new = (side.parts.point(side.kept) for side in (self.old, self.new))
         if not old.lucky and not new.lucky:
             return ""
         return (
-            f"Escapes count the bad parts that only a false alarm stops ({old.lucky:,} to {new.lucky:,}). "
-            f"Without those, they go from {old.escapes.events:,} to {new.escapes.events:,}."
+            f"Escapes go from {old.escapes.events:,} to {new.escapes.events:,}. Without luck, they also count the "
+            f"bad parts that only a false alarm stops: {old.lucky:,} and {new.lucky:,}."
         )
 
     def tables(self) -> dict[str, pl.DataFrame]:

@@ -101,7 +101,7 @@ def problem(target: str, table: pl.DataFrame, failed: Array, images: Images, met
         group=images.group[image],
         unit=images.unit[image],
         sequences=tuple(places[image] for places in images.sequences),
-        obscurity=causes.obscurity(table),
+        obscurity=causes.OBSCURITY,
     )
 
 

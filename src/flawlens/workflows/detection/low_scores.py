@@ -41,7 +41,7 @@ class LowScores:
             else ""
         )
         verb = "is" if len(scores) == 1 else "are"
-        text = f"{len(scores):,} of the {count(self.missed, 'miss', 'misses')} {verb} only under the threshold"
+        text = f"{len(scores):,} of {count(self.missed, 'miss', 'misses')} {verb} only under the threshold"
         return f"{text}, scoring {score_range(scores)}{middle}." + (f" {floor}" if others else "")
 
     @property
