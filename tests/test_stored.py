@@ -30,3 +30,8 @@ def test_a_calibration():
 def test_a_baseline():
     points = flawlens.chart(pl.DataFrame({"x": [10.0, 13.5]}), "x", baseline=STORED / "baseline.json").points
     assert points.select("lower", "upper", "alarm").rows() == [(7, 13, False), (7, 13, True)]
+
+
+def test_a_table_of_defects():
+    [finding] = flawlens.reason(STORED / "defects.csv", "outcome", failure="missed").to_dict()["findings"]
+    assert (finding["failures"], finding["rows"], finding["outside"]["rows"]) == (13, 14, 73)

@@ -26,6 +26,7 @@ from flawlens.workflows.grouping import name_orders
 from flawlens.workflows.result import Result
 from flawlens.workflows.table_roles import failed_rows, group_columns, repeats_column, runs_of_copies
 
+_OUR_COLUMNS = {"image", "label", *PAPER_FEATURES, "length", "thickness", "contrast_magnitude", "clipped_share"}
 _BUDGET = 0.8  # groups that were guessed are never quite right, so some of the 5% is held back
 
 
@@ -100,7 +101,7 @@ def build(
         given = [name for name in table.frame.columns if name in VERDICT_COLUMNS or name.startswith("score_")]
         left_out |= {name: "it follows from the outcome" for name in given if name != target}
 
-    ours = {"image", "label", "contrast_magnitude", "clipped_share", *PAPER_FEATURES} <= set(table.frame.columns)
+    ours = set(table.frame.columns) >= _OUR_COLUMNS
     frame, failed = table.frame, failed_rows(table, target, failure, diagnosis.TARGETS)
     voice = wording.Voice(target, "row", "fail" if failure is None else f"have {target} {failure}", "failures", ours)
     if ours:
