@@ -98,6 +98,9 @@ def colour(pixels, mask, others):
             out[f"{name}_difference"] = sum(gaps) / 2
     rim = [tone[y, x][2] for y, x in background if mask[max(y - 5, 0) : y + 6, max(x - 5, 0) : x + 6].any()]
     median = statistics.median_low(rim or [math.nan])
+    nearer = [value for value in rim if abs(value - out["brightness_mean"]) < abs(value - median)]
+    if (median <= 32 or median >= 240) and len(nearer) >= 0.3 * len(rim):
+        rim, median = nearer, statistics.median_low(nearer)
     reach = max(16, 5 * statistics.median_low([abs(value - median) for value in rim] or [0]))
     surface = {place: tone[place][2] for place in background if abs(tone[place][2] - median) <= reach}
     steps = [

@@ -103,3 +103,11 @@ def test_contrast_is_against_the_surface_and_not_a_hole_beside_it(level, beyond)
     assert values["contrast"] == pytest.approx(level - 127, abs=0.5)
     assert values["contrast_to_noise"] == pytest.approx(abs(level - 127) / 2, rel=0.15)
     assert values["sharpness"] == pytest.approx(abs(level - 127), abs=1)
+
+
+@pytest.mark.parametrize("beyond", [10, 250])
+def test_a_stain_in_a_corner_lies_on_the_part(beyond):
+    pixels, mask = np.full((60, 60), beyond, np.uint8), np.zeros((60, 60), np.uint8)
+    pixels[20:, 20:], mask[20:32, 20:32] = 127, 1
+    pixels[mask > 0] = 107
+    assert measure(pixels, mask)["contrast"] == -20

@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 
 import flawlens
@@ -96,3 +97,33 @@ def test_equal_models_rarely_fail_at_thresholds_that_were_not_stated(good):
             None, line.truth, noisy(line), noisy(line), no_images=True, fail_on_regression=True
         ).gate_failed
     assert failed <= 3
+
+
+def test_a_loss_in_a_few_lots_does_not_pass():
+    line = Line(400, 0)
+    lots = pl.DataFrame({"image": [f"p{at}.png" for at in range(400)], "lot": [at // 40 for at in range(400)]})
+    new = line.hits(lambda defect: defect["image_id"] >= 160 or defect["image_id"] % 5)
+    options = {"metadata": lots, "group": "lot", "confidence": 0.5, "no_images": True, "fail_on_regression": True}
+    assert "loses much" in flawlens.compare(None, line.truth, line.hits(), new, **options).gate.text
+    assert flawlens.compare(None, line.truth, line.hits(), line.hits(), **options).gate.passed
+
+
+def test_a_better_model_keeps_its_gain_at_equal_false_rejects(gate):
+    line = Line(300, 100)
+    summary = gate(line, line.hits(lambda defect: defect["image_id"] % 3), line.sound())
+    assert summary["verdict"].startswith("The new model is better")
+    assert summary["changes"]["missed"]["new"] == 0
+
+
+def test_many_rare_classes_do_not_fail_equal_models():
+    failed = 0
+    for seed in range(10):
+        line = Line(300, 0, seed)
+        for defect in line.defects:
+            defect["category_id"] = 1 + defect["image_id"] % 100
+        truth = line.truth | {"categories": [{"id": at, "name": f"c{at}"} for at in range(1, 101)]}
+        old, new = (line.hits(lambda _, rng=line.rng: rng.random() < 0.85) for _ in range(2))
+        failed += flawlens.compare(
+            None, truth, old, new, no_images=True, confidence=0.5, fail_on_regression=True
+        ).gate_failed
+    assert failed <= 1

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 import flawlens
@@ -60,7 +61,7 @@ def test_the_stated_threshold_is_judged_and_one_that_passes_is_named(gate):
     assert summary["gate_failed"]
     assert summary["sign_off"]["escapes"]["events"] == sum(row["score"] < 0.6 for row in predictions)
     chosen = str(summary["sign_off"]["chosen"]["threshold"])
-    assert f"At confidence {chosen} it would pass" in summary["gate"]["text"]
+    assert f"At confidence {chosen} the limits are met" in summary["gate"]["text"]
     assert not gate(line, predictions, "--max-escape", "0.02", "--confidence", chosen)["gate_failed"]
 
 
@@ -123,3 +124,27 @@ def test_a_model_just_over_the_limit_rarely_passes():
         predictions = line.hits(lambda _, rng=line.rng: rng.random() > 0.1)
         passed += not flawlens.explain(None, line.truth, predictions, no_images=True, max_escape=0.099).gate_failed
     assert passed <= np.ceil(0.05 * 40) + 1
+
+
+def test_one_box_that_hits_every_large_defect_does_not_pass(gate):
+    line = Line(200, 0)
+    for defect in line.defects:
+        defect["bbox"] = [*line.rng.integers(0, 300, 2).tolist(), 300, 300]
+    fixed = [row | {"bbox": [0, 0, 640, 640]} for row in line.hits()]
+    assert "other images" in gate(line, fixed, "--max-escape", "0.02", *STATED)["gate"]["text"]
+    assert not gate(line, line.hits(), "--max-escape", "0.02", *STATED)["gate_failed"]
+
+
+def test_a_gate_that_no_threshold_passes_speaks_of_the_reports_own(gate):
+    line = Line()
+    summary = gate(line, line.broken("half blind"), "--max-escape", "0.02")
+    assert f"at confidence {summary['operating_point']['confidence']}." in summary["gate"]["text"]
+    assert summary["sign_off"]["threshold"] == summary["operating_point"]["confidence"]
+
+
+@pytest.mark.parametrize(("images_each", "groups"), [(4, 100), (40, 400)])
+def test_only_a_column_of_a_few_shots_each_is_taken_for_the_groups(images_each, groups):
+    line = Line(400, 0)
+    metadata = pl.DataFrame({"image": [f"p{at}.png" for at in range(400)], "unit": np.arange(400) // images_each})
+    result = flawlens.explain(None, line.truth, line.hits(), metadata=metadata, no_images=True)
+    assert result.groups == pytest.approx(groups, rel=0.1)

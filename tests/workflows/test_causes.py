@@ -104,6 +104,7 @@ def test_hue_is_cut_around_the_circle(centre, name):
     [case] = flawlens.explain(images, rows, found, **own_groups(images)).cases
     assert abs(case.finding.inside.events - missed.sum()) <= 2
     assert f"({name})" in case.headline
+    assert "background" not in case.headline
 
 
 def test_a_size_is_named_before_the_proxies_that_follow_it():
@@ -233,3 +234,17 @@ def test_a_model_with_no_predictions_gets_a_report_that_makes_sense(tmp_path):
     page = explain(line, writers.save(tmp_path / "none.json", [])).to_html().partition('id="forest"')[0]
     assert not any(words in page for words in ("0% of 0", "Lower the threshold", "only under"))
     assert json.dumps(explain(line, []).to_dict()["scores"]) == "null"
+
+
+def test_compare_takes_a_good_class_that_only_the_truth_has():
+    truth = welds("Sound")["truth"]
+    found = {name: rows for name, rows in truth.items() if rows[0]["label"] == "Defect"}
+    result = flawlens.compare(None, truth, found, found, good="sound", no_images=True)
+    assert result.to_dict()["changes"]["false_rejects"]["rows"] == 20
+
+
+def test_a_logged_verdict_is_no_cause_without_good_parts_either():
+    line = Line(200, 0)
+    found = line.rng.random(200) < 0.7
+    log = pl.DataFrame({"image": [f"p{at}.png" for at in range(200)], "result": np.where(found, "NOK", "OK")})
+    assert not explain(line, line.hits(lambda defect: found[defect["image_id"]]), metadata=log).findings

@@ -164,3 +164,26 @@ def test_a_step_in_a_sorted_log_is_found_and_a_drift_is_no_finding():
         table = pl.DataFrame({f"x{at}": wander(rng, 400) for at in range(6)})
         found += bool(flawlens.reason(table.with_columns(failed=wander(rng, 400) < 0.3), "failed").findings)
     assert found <= 2
+
+
+@pytest.mark.parametrize("layout", ["whole readings", "numbered in each lot", "beside a coarser column", "nine parts"])
+def test_the_parts_are_found_in_tables_as_plants_keep_them(layout):
+    table, part, rng = repeats(0, 9 if layout == "nine parts" else 40)
+    table = {
+        "whole readings": table.with_columns((100 * pl.selectors.float()).cast(pl.Int64), board=part),
+        "numbered in each lot": table.with_columns(part=part % 8, lot=part // 8),
+        "beside a coarser column": table.with_columns(part=part, sample=rng.integers(10, size=len(part))),
+        "nine parts": table.with_columns(part=part),
+    }[layout]
+    assert flawlens.reason(table[rng.permutation(len(part))], "failed").search.groups == part.max() + 1
+
+
+def test_one_cavity_that_fails_is_a_cause_whatever_its_column_is_called():
+    rng = np.random.default_rng(1)
+    unit = rng.integers(12, size=1000)
+    table = pl.DataFrame(
+        {"unit": unit, "x": rng.random(1000), "failed": rng.random(1000) < np.where(unit == 4, 0.8, 0.05)}
+    )
+    assert flawlens.reason(table, "failed").to_dict()["findings"][0]["conditions"] == [
+        {"feature": "unit", "op": "==", "value": 4}
+    ]

@@ -19,6 +19,7 @@ NAMES = [
 _BACKGROUND, _DEFECT, _OTHER = 0, 1, 2
 _RIM = np.ones((11, 11), dtype=np.uint8)  # the background within 5 px of a defect shows what it lies on
 _SPREADS, _LEAST_LEVELS = 5, 16  # how far the surface reaches from the rim's median: in MADs, and at least
+_BLACK, _WHITE, _LEAST_SHARE = 32, 240, 0.3
 
 
 def measure(pixels: Array, patch: Patch, others: list[Patch], edges: Array) -> list[float]:
@@ -136,22 +137,21 @@ def _summarise(histograms: Array, out: Array) -> None:
 def _contrast(background: Array, rim: Array, edge_pixels: Array, edge_steps: Array, out: Array) -> None:
     """Set the defect against the surface that it lies on: the background that is about as bright as its rim.
 
-    Holes, and what lies beyond the part, are far from the rim's median and so have no say.
+    Holes, and what lies beyond the part, are far from the rim's median and so have no say. At a corner they can be
+    most of the rim: where that is black or white, and much of the rest is more like the defect, the rest counts.
     """
-    total = 0
-    for level in range(256):
-        total += rim[level]
-    if total == 0:
+    median, spread = _median_and_spread(rim)
+    if median < 0:
         return
-    median, below = 0, rim[0]
-    while 2 * below < total:
-        median += 1
-        below += rim[median]
-    spread, within = 0, rim[median]
-    while 2 * within < total:
-        spread += 1
-        within += rim[median - spread] if spread <= median else 0
-        within += rim[median + spread] if median + spread < 256 else 0
+    if median <= _BLACK or median >= _WHITE:
+        total = nearer = 0
+        for level in range(256):
+            total += rim[level]
+            nearer += rim[level] if abs(level - out[8]) < abs(level - median) else 0
+        if nearer >= _LEAST_SHARE * total:
+            for level in range(256):
+                rim[level] = rim[level] if abs(level - out[8]) < abs(level - median) else 0
+            median, spread = _median_and_spread(rim)
     reach = max(_SPREADS * spread, _LEAST_LEVELS)
     pixels = first = second = pairs = steps = 0.0
     for level in range(max(median - reach, 0), min(median + reach, 255) + 1):
@@ -165,3 +165,21 @@ def _contrast(background: Array, rim: Array, edge_pixels: Array, edge_steps: Arr
     out[28] = abs(out[27])
     out[29] = out[28] / math.sqrt(max(second / pixels - surface**2, 1.0))
     out[30] = steps / pairs
+
+
+@kernel
+def _median_and_spread(histogram: Array) -> tuple[int, int]:
+    """The median, or -1 without a pixel, and the median distance from it."""
+    total = 0
+    for level in range(256):
+        total += histogram[level]
+    median, below = -1, 0
+    while 2 * below < total:
+        median += 1
+        below += histogram[median]
+    spread, within = 0, histogram[median]
+    while 2 * within < total:
+        spread += 1
+        within += histogram[median - spread] if spread <= median else 0
+        within += histogram[median + spread] if median + spread < 256 else 0
+    return median, spread

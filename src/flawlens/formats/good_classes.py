@@ -26,8 +26,10 @@ def sounds_good(name: str) -> bool:
 
 def remove(sides: Sequence[LabelSet], stated: Sequence[str], account: Account) -> None:
     """Drop the regions of the `stated` classes or, without any, of those that sound good."""
-    known = {name for labels in sides for name in (*labels.labels(), *labels.classes.values())}
+    known = {name for labels in sides for name in (*labels.labels(), *labels.classes.values(), *labels.good)}
     good = _named(stated, known) if stated else set(filter(sounds_good, known))
+    for labels in sides:
+        labels.good = frozenset(good)
     dropped = 0
     for entry in (entry for labels in sides for entry in labels.entries if good):
         defects = [region for region in entry.regions if region.label not in good]

@@ -63,6 +63,7 @@ class LabelSet:
     notes: list[str] = field(default_factory=list)
     parents: frozenset[int] = frozenset()  #: ids of categories that only stand above the others
     folder_classes: tuple[str, ...] = ()  #: classes that are only the names of folders, which may as well be lots
+    good: frozenset[str] = frozenset()  #: classes whose regions were taken out, as no defects
     strokes: int = 0  #: how many regions are lines
 
     def labels(self) -> set[str]:

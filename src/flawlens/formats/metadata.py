@@ -22,6 +22,11 @@ def own_name(column: str) -> str:
 
 def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:
     """A row for each image, with the columns that do not hold its name; nulls where the table has no row."""
+    return join_in_order(table, names, account)[0]
+
+
+def join_in_order(table: Table, names: list[str], account: Account) -> tuple[pl.DataFrame, list[int | None]]:
+    """The same, and the number of each image's row in the table."""
     index, frame, title = Index(names), table.frame, Path(table.where).name
     key = _name_column(table, index)
     rows, lost = defaultdict(list), []
@@ -46,7 +51,7 @@ def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:
     account.add(f"{title} joins {len(rows):,} of the images by its column {key}. {' '.join(table.notes)}".strip())
     account.name(lost, "row", f"of {title} for images that are not evaluated", False)
     account.name([name for at, name in enumerate(names) if at not in rows], "image", f"without a row in {title}")
-    return rest.select(pl.all().gather(pl.Series(chosen, dtype=pl.Int64)))
+    return rest.select(pl.all().gather(pl.Series(chosen, dtype=pl.Int64))), chosen
 
 
 def beside(own: pl.DataFrame, extra: pl.DataFrame) -> pl.DataFrame:

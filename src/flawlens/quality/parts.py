@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from flawlens.arrays import Array
-from flawlens.gate import Check, Status
+from flawlens.gate import Check
 from flawlens.quality.limits import TAIL, Limits, class_escapes
 from flawlens.statistics.intervals import Rate, rate, upper_bound
 
 _CLAIMS = (0.1, 0.05, 0.02, 0.01)
 _MOST_GROUPS = 2**21
 _POINTS = 60
-_EVERY_PART = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,15 +80,7 @@ class Parts:
     def checks(self, kept: Array, limits: Limits) -> list[Check]:
         """What the limits require of these kept predictions."""
         point = self.point(kept)
-        checks = list(limits.checks(point.escapes_without_luck, point.false_rejects, self.class_escapes(kept)))
-        alarmed = self.having(kept & ~self.on_defect)[self.bad]
-        if limits.max_escape is not None and not self.good.any() and alarmed.mean() >= _EVERY_PART:
-            text = (
-                f"There is no good part, and {alarmed.sum():,} of the {len(alarmed):,} bad ones have a false alarm, "
-                "so the model may reject everything."
-            )
-            checks.append(Check("false_rejects", Status.UNPROVEN, text))
-        return checks
+        return list(limits.checks(point.escapes_without_luck, point.false_rejects, self.class_escapes(kept)))
 
     def curve(self, scores: Array) -> list[Point]:
         """The rates at thresholds from the lowest score to the highest."""

@@ -137,6 +137,8 @@ def _ranges(column: Column, rows: Array, inside: Array) -> list[tuple[str, Array
             )
         narrow = np.ptp(ranked) < 0.05 * np.abs(ranked).max()
         first, last = (number(value, 7) if narrow else rough(value) for value in (low, high))
+        if first == last:
+            first, last = number(low, 7), number(high, 7)
         return first if low == high else f"{first} to {last}"
 
     spans = [(ranked[start], ranked[stop - 1]) for start, stop in pairwise(sorted(cuts))]

@@ -1,5 +1,6 @@
 """Whether a new model is worse than the old: on a count, or on a slice, at 5% for all of them together."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -24,6 +25,7 @@ _UNEVEN_SHARE = 0.5
 _FEWEST_PARTS, _FEWEST_GROUPS = 20, 8
 #: A loss of this share of what the old model got right does not pass for want of a test: overall, and in a class.
 _LARGE_LOSS, _LARGE_CLASS_LOSS = 0.1, 0.5
+_NOTABLE_LOSS = 0.02  # the same overall, where it would be significant if the rows were independent
 
 
 class Measure(StrEnum):
@@ -89,9 +91,9 @@ class Regression:
             yield Check("regression", Status.FAILED, f"The new model is worse on {listing(worse or slices)}.")
             return
         escapes = self.changes[Count(Measure.ESCAPES)]
-        still = f"Up to {at_most(max(escapes.high, 0))} of bad parts more could still escape."
-        yield Check("regression", Status.PASSED, f"No loss is significant. {still}")
-        if large := [self._moved(name) for name, change in self.changes.items() if lost_much(name, change)]:
+        still = f" Up to {at_most(escapes.high)} of bad parts more could still escape." if escapes.high > 0 else ""
+        yield Check("regression", Status.PASSED, f"No loss is significant.{still}")
+        if large := [self._moved(name) for name in large_losses(self.changes)]:
             text = f"The new model loses much on {listing(large)}, and this data cannot show that to be chance."
             yield Check("large_loss", Status.UNPROVEN, text)
         if escapes.rows < _FEWEST_PARTS or self.groups < _FEWEST_GROUPS:
@@ -105,11 +107,30 @@ class Regression:
         return f"{name} ({self.changes[name].old:,} to {self.changes[name].new:,})"
 
 
-def lost_much(name: Count, change: Change) -> bool:
-    """Whether a loss is large, and the changes go nearly all one way."""
-    lost, right_before = change.new - change.old, change.rows - change.old
-    large = max(2, right_before * (_LARGE_LOSS if name.label is None else _LARGE_CLASS_LOSS))
-    return name.measure is not Measure.FALSE_ALARMS and lost >= large and change.worse >= 3 * change.better
+def large_losses(changes: Mapping[Count, Change]) -> list[Count]:
+    """The losses that are too large to pass, whether or not there are groups enough to test them."""
+    large = []
+    for name, change in changes.items():
+        lost, right_before = change.new - change.old, change.rows - change.old
+        if name.measure is Measure.FALSE_ALARMS or lost < 2 or change.worse < 3 * change.better:
+            continue
+        if name.label is None:
+            plain_by_rows = lost >= 3 * math.sqrt(change.worse + change.better)
+            is_large = lost >= right_before * (_NOTABLE_LOSS if plain_by_rows else _LARGE_LOSS)
+        else:
+            chance = _chance_of_loss(change, changes[Count(name.measure)]) * len(changes)
+            is_large = lost >= right_before * _LARGE_CLASS_LOSS and chance <= ALPHA
+        if is_large:
+            large.append(name)
+    return large
+
+
+def _chance_of_loss(own: Change, overall: Change) -> float:
+    """A bound on the chance that a class loses so many, if it loses as often as the other classes do."""
+    right_before = own.rows - own.old
+    rate = (overall.worse - own.worse + 1) / (overall.rows - overall.old - right_before + 1)
+    ways = math.lgamma(right_before + 1) - math.lgamma(own.worse + 1) - math.lgamma(right_before - own.worse + 1)
+    return math.exp(min(0.0, ways + own.worse * math.log(rate)))
 
 
 def count_changes(counts: Mapping[Count, Paired], seed: int) -> dict[Count, Change]:

@@ -17,6 +17,7 @@ from flawlens.reasoning.rules import (
     best_on,
     by_feature,
     likelihood_ratio,
+    narrowed,
     quantities,
     refine,
     score,
@@ -114,11 +115,14 @@ class Contest:
 
 
 def _variations(rule: Rule, columns: Columns, outcome: Array) -> Iterator[Rule]:
-    """The best rule of one condition on each column, and of two where one feature of a pair is kept."""
+    """The best rules on each column alone, and those of two conditions where one feature of a pair is kept."""
     parts = by_feature(rule)
     for name in columns:
         if name not in parts or len(parts) > 1:
-            yield from best_on(name, (), columns, outcome)
+            singles = best_on(name, (), columns, outcome)
+            yield from singles
+            if columns[name].levels is None:
+                yield from (band for single in singles for band in narrowed(single, columns, outcome))
         if quantity(name) not in quantities(rule) and len(parts) > 1:
             for kept in parts.values():
                 yield from best_on(name, kept, columns, outcome)

@@ -153,6 +153,12 @@ def best_on(name: str, given: Rule, columns: Columns, outcome: Array) -> list[Ru
     return [(*given, Condition(name, "==", column.levels[scores.argmax()]))] if scores.max(initial=0) > 0 else []
 
 
+def narrowed(threshold: Rule, columns: Columns, outcome: Array) -> list[Rule]:
+    """A threshold as a band, with the best end on its open side; nothing if no such band has a score."""
+    [condition] = threshold
+    return [band for band in best_on(condition.feature, threshold, columns, outcome) if band[1].op != condition.op]
+
+
 def _roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` up to, but without, `high`."""
     if low <= 0 < high:

@@ -201,7 +201,7 @@ def reach(search: Search, voice: Voice) -> str:
     text = "No further pattern passed the test." if search.findings else f"No pattern found ({basis})."
     if search.detectable is None:
         text += " This much data could hardly have shown one."
-    elif not search.findings:
+    elif not search.findings and search.problem.control is None:
         text += (
             f" To show in this much data, {percent(PROBE_SHARE)} of them would have to fail about "
             f"{percent(search.detectable)} of the time, against {percent(overall.value)} overall."

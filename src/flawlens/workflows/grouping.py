@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from flawlens.formats.tables import Table
 from flawlens.reasoning import candidates
 from flawlens.statistics import groups
 from flawlens.words import count, natural
-from flawlens.workflows.table_roles import repeats_column
+from flawlens.workflows.repeats import many_things, named_as_things, orders
 
 _LARGE = 16  # images in a group that is a lot, and not the shots of one thing
 
@@ -30,6 +30,7 @@ class Images:
     grouped_by: str | None
     part: Array
     parts_by: str | None
+    metadata_row: Array | None = None
 
     @cached_property
     def repeats(self) -> Array:
@@ -39,11 +40,13 @@ class Images:
 
     @cached_property
     def sequences(self) -> tuple[Array, ...]:
-        return name_orders(self.table["image"].to_list())
+        """Each image's place in the orders in which they may have been taken."""
+        listed = [] if self.metadata_row is None else [self.metadata_row]
+        return (*name_orders(self.table["image"].to_list()), *listed, *orders(self.table.drop("image", "group")))
 
 
 def name_orders(names: list[str]) -> tuple[Array, ...]:
-    """Each image's place in the orders in which they may have been taken: by name, and by their last number."""
+    """Each image's place by name, and by the last number in its name."""
     keys = [natural(name) for name in names]
     by_name = sorted(range(len(keys)), key=keys.__getitem__)
     by_number = sorted(by_name, key=lambda at: keys[at][-2:-1])
@@ -65,11 +68,13 @@ def describe(
     Groups that play no part need not be `told` to the user. To `guess` is to take a column that numbers repeats.
     """
     table = pl.DataFrame({"image": names})
+    find_repeats, metadata_row = cache(find_repeats), None
     if given:
-        table = table.hstack(metadata.join(given, names, account))
+        joined, rows = metadata.join_in_order(given, names, account)
+        table, metadata_row = table.hstack(joined), np.array([row or 0 for row in rows])
     parts_by = column_of(given, table, parts, "--part")
     column = column_of(given, table, by, "--group") or parts_by
-    guessed = repeats_column(table.drop("image")) if guess and not column else None
+    guessed = _shots_column(table.drop("image"), find_repeats) if guess and not column else None
     column = column or guessed
     unit: Array = np.arange(len(names))
     group, part = [candidates.codes(table[name]) if name else unit for name in (column, parts_by)]
@@ -90,7 +95,25 @@ def describe(
     how += "" if by or parts else " (--group overrides)"
     if told:
         account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, {how}.")
-    return Images(table.insert_column(1, titles.alias("group")), group, unit, column, part, parts_by)
+    return Images(table.insert_column(1, titles.alias("group")), group, unit, column, part, parts_by, metadata_row)
+
+
+def _shots_column(table: pl.DataFrame, find_repeats: Callable[[], Array]) -> str | None:
+    """A column with a few images for each value, if it is called so or if those are the images that look alike.
+
+    Groups widen every bound, so a column that may as well be a lot or a cause is left to the user.
+    """
+    found = []
+    for column in (column for column in table if column.dtype == pl.String or column.dtype.is_integer()):
+        codes = candidates.codes(column)
+        things = int(codes.max()) + 1
+        if named_as_things(column.name):
+            fits = things < len(codes) and np.bincount(codes).max() <= _LARGE
+        else:  # over half of its repeats are also joined by likeness
+            fits = many_things(column) and nested(codes, find_repeats()).max() < (len(codes) + things) / 2
+        if fits:
+            found.append((things, column.name))
+    return max(found)[1] if found else None
 
 
 def column_of(given: Table | None, table: pl.DataFrame, wanted: str | None, option: str) -> str | None:

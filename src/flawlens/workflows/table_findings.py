@@ -19,12 +19,13 @@ from flawlens.formats.tables import Table, read_table
 from flawlens.parallel import Workers, threads
 from flawlens.reasoning import candidates, evidence, wording
 from flawlens.reasoning.evidence import Case
-from flawlens.reasoning.findings import Finding, Problem, Search, search
-from flawlens.words import count, percent
+from flawlens.reasoning.findings import FEW_GROUPS, Finding, Problem, Search, search
+from flawlens.words import count, listing, percent
+from flawlens.workflows import repeats
 from flawlens.workflows.detection import causes, diagnosis
 from flawlens.workflows.grouping import name_orders
 from flawlens.workflows.result import Result
-from flawlens.workflows.table_roles import failed_rows, group_columns, repeats_column, runs_of_copies
+from flawlens.workflows.table_roles import failed_rows, group_columns
 
 _OUR_COLUMNS = {"image", "label", *PAPER_FEATURES, "length", "thickness", "contrast_magnitude", "clipped_share"}
 _BUDGET = 0.8  # groups that were guessed are never quite right, so some of the 5% is held back
@@ -124,7 +125,7 @@ def build(
         frame, failed = frame.filter(failed.is_not_null()), failed.drop_nulls()
     outcome = failed.to_numpy().astype(bool)
 
-    groups, units, taken = _groups(Table(frame, table.where, []), group, {target, *left_out}, account)
+    groups, units, taken = _groups(Table(frame, table.where, []), group, {target, *left_out}, outcome, account)
     names = [name for name in frame.columns if name not in {target, *taken, *left_out}]
     columns, unusable = candidates.choose(frame, names, len(np.unique(groups)))
     left_out |= unusable
@@ -139,7 +140,7 @@ def build(
     columns = {name: column for name, column in columns.items() if name not in left_out}
     if not columns and not left_out and outcome.any():
         raise InputError(f"{table.where}: no column that varies is left to explain {target} with.")
-    sequences: tuple[Array, ...] = (np.arange(len(frame)),)
+    sequences: tuple[Array, ...] = (np.arange(len(frame)), *repeats.orders(frame.drop(*FEATURES, strict=False)))
     if frame.schema.get("image") == pl.String:
         sequences += name_orders(frame["image"].fill_null("").to_list())
     problem = Problem(target, columns, outcome, groups, units, sequences, causes.OBSCURITY if ours else {})
@@ -148,22 +149,31 @@ def build(
     return TableFindings(Path(table.where).name, found, voice, cases, left_out, account, seed)
 
 
-def _groups(table: Table, asked: str | None, unused: set[str], account: Account) -> tuple[Array, Array, set[str]]:
+def _groups(
+    table: Table, asked: str | None, unused: set[str], failed: Array, account: Account
+) -> tuple[Array, Array, set[str]]:
     """Each row's group and its unit inside that, and the columns that do nothing but name them."""
     frame, rows = table.frame, np.arange(len(table.frame))
     by, inner = group_columns(table, asked, unused)
-    taken = {name for name in (by, inner) if name}
-    candidates_only = frame.drop(unused, strict=False)
-    if not by and (by := repeats_column(candidates_only)) and frame[by].dtype == pl.String:
-        taken.add(by)  # a number stays a candidate, since the things' own order can be a cause
-    if by:
-        groups, how = candidates.codes(frame[by]), f"by {by}"
-    elif (runs := runs_of_copies(candidates_only)) is not None:
+    stated = by if asked or (by or "").lower() in ("group", "image") else None
+    columns = frame.drop(unused, strict=False)
+    key = None if stated and (inner or frame[stated].n_unique() >= FEW_GROUPS) else repeats.key(columns, failed)
+    if stated and key and not asked and nested(candidates.codes(frame[stated]), key.codes).max() > key.codes.max():
+        stated = None  # it cuts through the things, so it is a category that happens to have that name
+    taken = {name for name in key.columns[:1] if frame[name].dtype == pl.String} if key else set()
+    units = rows
+    if stated:
+        groups, how = candidates.codes(frame[stated]), f"by {stated}"
+        taken |= {stated, inner or stated}
+        units = candidates.codes(frame[inner]) if inner else key.codes if key else rows
+    elif key:
+        groups, how = key.codes, f"by {listing(key.columns)}"
+    elif (runs := repeats.runs_of_copies(columns)) is not None:
         groups, how = runs, "one for each run of near copies (--group overrides)"
     else:
         groups, how = rows, "one each: rows are taken as independent (--group names those that fail together)"
     account.add(f"The rows form {count(len(np.unique(groups)), 'group')}, {how}.")
-    return groups, nested(groups, candidates.codes(frame[inner])) if inner else rows, taken
+    return groups, nested(groups, units), taken
 
 
 def _own_rows(

@@ -18,7 +18,7 @@ from flawlens.statistics.intervals import Rate
 from flawlens.thresholds import Thresholds
 from flawlens.tuning import Tuner, tidy
 from flawlens.words import at_most, count, percent, rough
-from flawlens.workflows.detection import low_scores
+from flawlens.workflows.detection import blindness, low_scores
 from flawlens.workflows.detection.assessment import BEST_F1, Run
 
 FOR_LIMITS = "chosen on this data to meet the limits"
@@ -81,8 +81,8 @@ def deployable(run: Run, limits: Limits) -> Run:
 
 def sign_off(run: Run, limits: Limits) -> SignOff:
     parts, scores = run.parts, run.scene.confidence
-    kept = run.scene.kept(_judged_limits(run))
-    held_out = run.point.chosen == BEST_F1
+    held_out = run.point.chosen == BEST_F1 and not limits  # a gate that fails speaks of the report's own threshold
+    kept = run.scene.kept(_held_out_limits(run)) if held_out else run.kept
     threshold = None if held_out or run.point.thresholds is None else run.point.thresholds.single
     gate, chosen = _gate(run, limits) if limits else (None, None)
     return SignOff(
@@ -98,44 +98,43 @@ def sign_off(run: Run, limits: Limits) -> SignOff:
     )
 
 
-def _judged_limits(run: Run) -> Array:
+def _held_out_limits(run: Run) -> Array:
     """Bounds must not rest on the threshold with the best F1 on the same parts, so then other groups give it."""
-    if run.point.chosen != BEST_F1:
-        return run.scene.limits(run.point.thresholds)
     tuner = Tuner(run.scene, run.point.iou, run.labelled.by_class)
     return tuner.held_out(tuner.single, run.dataset.images.group, run.dataset.inputs.seed)
 
 
 def _gate(run: Run, limits: Limits) -> tuple[Gate, Point | None]:
-    """The verdict on the stated thresholds, or without any on the best one; and that one, if it passes."""
-    scores, point = run.scene.confidence, run.parts.point(run.kept)
-    checks, remarks = run.parts.checks(run.kept, limits), _beside(point, limits)
-    if scores is None:
+    """The verdict at the run's thresholds, and the one threshold that best meets the limits, if any does."""
+    scores, point, low = run.scene.confidence, run.parts.point(run.kept), low_scores.of(run)
+    checks = [*run.parts.checks(run.kept, limits), *blindness.checks(run, limits)]
+    remarks = _beside(point, limits)
+    if scores is None or low is None:
         gate = Gate(tuple(checks), remarks=remarks)
         return gate, point if gate.passed else None
+
     threshold, best = _best_gate(run, limits)
     chosen = run.parts.point(scores >= threshold, threshold) if best.passed else None
-    if run.point.tuned:
-        return best, chosen
-    low = low_scores.of(run)
-    if low and low.cut and limits.max_false_reject is not None:  # escapes can only fall below the cut
+    if limits.max_false_reject is not None and low.cut:  # escapes can only fall below a cut
         checks.append(Check("scores", Status.UNPROVEN, low.cut_text))
-    if not Gate(tuple(checks)).passed:
-        way_out = f"At confidence {Thresholds(threshold)} it would pass." if chosen else _none_passes(scores)
-        remarks = (*remarks, way_out)
+    elif limits.max_false_reject is not None:
+        remarks += low.caveat
+    if not chosen and (run.point.tuned or not Gate(tuple(checks)).passed):
+        text = f"No single threshold passes, down to the file's lowest score, {low.end}."
+        checks.append(Check("threshold", Status.UNPROVEN, text))
+    elif chosen and not Gate(tuple(run.parts.checks(run.kept, limits))).passed:
+        remarks += (f"At confidence {Thresholds(threshold)} the limits are met.",)
+    elif run.point.tuned and Gate(tuple(checks)).passed:
+        remarks += ("No threshold was stated: the claim holds for this one.",)
     return Gate(tuple(checks), f"at confidence {run.point.thresholds}", remarks), chosen
 
 
 def _best_gate(run: Run, limits: Limits) -> tuple[float, Gate]:
-    """The one threshold with the best chance to pass, and the verdict there."""
+    """The one threshold with the best chance to meet the limits, and whether it does."""
     scores = run.scene.confidence
     assert scores is not None
     threshold = tidy(run.parts.best_threshold(scores, limits), scores)
-    kept = scores >= threshold
-    checks = tuple(run.parts.checks(kept, limits))
-    advice = "No threshold was stated: the claim holds for this one." if Gate(checks).passed else _none_passes(scores)
-    remarks = (*_beside(run.parts.point(kept), limits), advice)
-    return threshold, Gate(checks, f"at confidence {Thresholds(threshold)}", remarks)
+    return threshold, Gate(tuple(run.parts.checks(scores >= threshold, limits)))
 
 
 def _beside(point: Point, limits: Limits) -> tuple[str, ...]:
@@ -151,10 +150,6 @@ def _beside(point: Point, limits: Limits) -> tuple[str, ...]:
     return tuple(remarks)
 
 
-def _none_passes(scores: Array) -> str:
-    return f"No single threshold passes, down to the file's lowest score, {rough(float(scores.min()))}."
-
-
 def curve(run: Run, measure: str, mm_per_pixel: float | None) -> Curve | None:
     """The probability of detection by size, at the thresholds of the sign-off."""
     name = "size" if measure == "area" else "length"
@@ -164,7 +159,7 @@ def curve(run: Run, measure: str, mm_per_pixel: float | None) -> Curve | None:
         return None
     outcomes = run.outcomes
     if run.point.chosen == BEST_F1:
-        outcomes = matching.outcomes(run.scene, run.point.iou, _judged_limits(run), run.labelled.by_class)
+        outcomes = matching.outcomes(run.scene, run.point.iou, _held_out_limits(run), run.labelled.by_class)
     found, group = outcomes.truth != "missed", run.dataset.images.group[run.scene.truth_image]
     return detection_curve.fit(size[known], found[known], group[known], measure, unit.strip())
 

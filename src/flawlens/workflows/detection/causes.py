@@ -13,6 +13,7 @@ from flawlens.account import Account
 from flawlens.arrays import Array
 from flawlens.catalogue import FEATURES
 from flawlens.features import colour
+from flawlens.formats.good_classes import sounds_good
 from flawlens.reasoning import candidates
 from flawlens.reasoning.rivals import OBSCURE, ORDINARY, PLAIN
 from flawlens.reasoning.rules import Column
@@ -28,7 +29,7 @@ _ORDINARY = (
     *("thickness", "elongation", "aspect_ratio", "orientation", "position_x", "position_y", "border_distance"),
     *("contrast_magnitude", "contrast_to_noise", "nearest_distance"),
     *("brightness_mean", "background_brightness_mean", "image_brightness"),
-    *("hue_mean", "hue_from_red", "background_hue_mean", "background_hue_from_red"),
+    *("hue_mean", "hue_from_red"),
 )
 #: How hard each of our columns is to act on.
 OBSCURITY = dict.fromkeys(FEATURES, OBSCURE) | dict.fromkeys(_ORDINARY, ORDINARY) | dict.fromkeys(_PLAIN, PLAIN)
@@ -37,8 +38,7 @@ _OUTLINE = (
     *("edge_count", "coverage", "angle_mean", "angle_mode", "edge_ratio", "sharpness"),
     *("followed_turns", "small_turns", "reversed_turns"),
 )
-_COLOURS = tuple(name for name in FEATURES if "hue" in name or "saturation" in name)
-_GREY = 8  # mean saturation below which images have no colour to speak of
+_GREY = 16  # mean saturation below which images have no colour to speak of
 _FEWEST_GOOD = 10
 
 
@@ -60,8 +60,13 @@ def characteristics(rows: pl.DataFrame, of_predictions: bool) -> list[str]:
         unfit |= FEATURES.keys() - {*OWN_SIZE, *PLACE, "image_brightness"}
     if not _outlined(rows):
         unfit |= {*_OUTLINE, "elongation"}
-    if not _has_colour(rows):
-        unfit |= {*_COLOURS}
+    elif not of_predictions:  # a box's shape mixes up the two that an outline tells apart: elongation and angle
+        unfit.add("aspect_ratio")
+    for zone in ("", "background_"):
+        if not _has_colour(rows, zone):
+            unfit |= {name for name in FEATURES if name.startswith(f"{zone}hue")} | {"hue_difference"}
+    if not _has_colour(rows, "") and not _has_colour(rows, "background_"):
+        unfit |= {name for name in FEATURES if "saturation" in name}
     if _two_level(rows):  # brightness then tells of the pattern nearby, and nothing of light or contrast
         unfit |= {*colour.NAMES, "image_brightness"}
     return [name for name in FEATURES if name in rows and name not in unfit]
@@ -78,8 +83,9 @@ def _outlined(rows: pl.DataFrame) -> bool:
     return bool(np.isnan(corners).sum() <= 0.05 * len(rows) and ((corners == 4) & filled).sum() < 0.7 * len(rows))
 
 
-def _has_colour(rows: pl.DataFrame) -> bool:
-    return any((_values(rows, name) > _GREY).any() for name in ("saturation_mean", "background_saturation_mean"))
+def _has_colour(rows: pl.DataFrame, zone: str) -> bool:
+    """Whether the regions, or their backgrounds, have a hue that more than a few stray pixels decide."""
+    return bool(np.count_nonzero(_values(rows, f"{zone}saturation_mean") > _GREY) >= 0.02 * len(rows) + 1)
 
 
 def _two_level(rows: pl.DataFrame) -> bool:
@@ -118,7 +124,7 @@ def metadata(
 def _records_the_model(column: Column, predictions: pl.DataFrame, bad: Array) -> bool:
     """Whether a column is the line's log of this model: its verdict, its highest score or its count.
 
-    A cause can also tell which bad images are caught, but it does not tell those from the good ones.
+    A cause can also tell which bad images are caught, but it does not tell those from the good ones, or say OK.
     """
     image = predictions["_sample"].to_numpy()
     counts, highest = np.bincount(image, minlength=len(bad)), np.zeros(len(bad))
@@ -128,12 +134,12 @@ def _records_the_model(column: Column, predictions: pl.DataFrame, bad: Array) ->
         candidates.follows(column, counts) or candidates.follows(column.take(fired), highest[fired])
     ):
         return True
+    if not candidates.restates(column, fired.astype(np.int64)):
+        return False
+    if any(sounds_good(str(level)) for level in column.levels or ()):
+        return True
     right = fired == (bad > 0)
-    return (
-        int(np.count_nonzero(right & ~fired)) >= _FEWEST_GOOD
-        and candidates.restates(column, fired.astype(np.int64))
-        and candidates.restates(column.take(right), bad[right])
-    )
+    return int(np.count_nonzero(right & ~fired)) >= _FEWEST_GOOD and candidates.restates(column.take(right), bad[right])
 
 
 def _conflicts(table: pl.DataFrame, name: str, bad: Array, account: Account) -> None:

@@ -1,6 +1,6 @@
 """Two detectors on the same truth."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ from flawlens.thresholds import Thresholds
 from flawlens.words import count, listing, percent, sentence
 from flawlens.workflows.detection import assessment, causes, defects, diagnosis, equal_thresholds, loading, low_scores
 from flawlens.workflows.detection.assessment import OperatingPoint, Run
+from flawlens.workflows.detection.equal_thresholds import Choice
 from flawlens.workflows.detection.loading import Labelled
 from flawlens.workflows.result import Result
 
@@ -66,7 +67,8 @@ class Comparison(Result):
         where = ""
         if any(side.point.tuned for side in (self.old, self.new)) and self.new.point.thresholds:
             where = f"with the new model at confidence {self.new.point.thresholds}"
-        return Gate(self._checks(), where)
+        low = low_scores.of(self.new)
+        return Gate(self._checks(), where, low.caveat if low else ())
 
     def _slices(self) -> list[str]:
         return [wording.subject(case.finding.conditions, case.voice, case.finding.broad) for case in self.cases]
@@ -78,9 +80,6 @@ class Comparison(Result):
         for name, own, other in (("Old", old, new), ("New", new, old)):
             if own and own.cut and not (other and other.cut and abs(own.lowest - other.lowest) < 0.02):
                 checks.append(Check("scores", Status.UNPROVEN, f"{name} model: {own.cut_text}"))
-            elif own and own.cut and own is new:
-                text = f"Both files end at a score of about {own.end}, and nothing is claimed below it."
-                checks.append(Check("scores", Status.PASSED, text))
         return tuple(checks)
 
     @property
@@ -226,27 +225,31 @@ def _read_candidate(old: Run, source: Any, stated: Thresholds | None) -> tuple[L
 
 def _at_deployable_thresholds(old: Run, labelled: Labelled, point: OperatingPoint) -> tuple[Run, Run]:
     """A threshold that was not stated is set to cost what the other model's does. If neither was, the old leads."""
+    seed = old.dataset.inputs.seed
     if point.tuned:
-        choice = _equal_choice(labelled, old)
+        choices = equal_thresholds.choices(labelled, old)
+        choice = _fairest(choices, lambda one: _counts(old, labelled, one.thresholds), seed)
         point = replace(point, thresholds=choice.thresholds, chosen=choice.why)
     new = assessment.rerun(old.dataset, labelled, point)
     if old.point.tuned and not point.tuned and len(new.predictions):
-        old = old.at(*_equal_choice(old.labelled, new))
+        choices = equal_thresholds.choices(old.labelled, new)
+        old = old.at(*_fairest(choices, lambda one: _swapped(_counts(new, old.labelled, one.thresholds)), seed))
     return old, new
 
 
-def _equal_choice(labelled: Labelled, other: Run) -> equal_thresholds.Choice:
-    """Exactly equal cost, unless the models differ there and do not at a cost that is equal within chance."""
+def _fairest(choices: list[Choice], counts: Callable[[Choice], dict[Count, Paired]], seed: int) -> Choice:
+    """Exactly equal cost, unless the new model loses there and does not at a cost that is equal within chance."""
 
-    def differs(choice: equal_thresholds.Choice) -> bool:
-        changes = regression.count_changes(_counts(other, labelled, choice.thresholds), other.dataset.inputs.seed)
-        return any(
-            change.verdict in (Direction.WORSE, Direction.BETTER) or regression.lost_much(name, change)
-            for name, change in changes.items()
-        )
+    def loses(choice: Choice) -> bool:
+        changes = regression.count_changes(counts(choice), seed)
+        worse = any(change.verdict is Direction.WORSE for change in changes.values())
+        return worse or bool(regression.large_losses(changes))
 
-    choices = equal_thresholds.choices(labelled, other)
-    return next((choice for choice in choices if not differs(choice)), choices[0])
+    return next((choice for choice in choices if not loses(choice)), choices[0])
+
+
+def _swapped(counts: dict[Count, Paired]) -> dict[Count, Paired]:
+    return {name: Paired(paired.new, paired.old, paired.group) for name, paired in counts.items()}
 
 
 def _counts(old: Run, labelled: Labelled, thresholds: Thresholds | None) -> dict[Count, Paired]:

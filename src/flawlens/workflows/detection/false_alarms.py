@@ -16,7 +16,7 @@ from flawlens.arrays import Array
 from flawlens.catalogue import PLACE_COLUMNS
 from flawlens.reasoning import candidates, significance
 from flawlens.reasoning.findings import ALPHA, Problem, testable
-from flawlens.reasoning.rules import Columns, Rule, best_on, by_feature, select
+from flawlens.reasoning.rules import Columns, Rule, best_on, by_feature, narrowed, select
 from flawlens.reasoning.significance import Trial
 from flawlens.statistics.intervals import odds_ratio, rate
 from flawlens.workflows.detection import causes
@@ -63,7 +63,9 @@ def _tests(
         return {}
 
     def test(rule: Rule) -> float:
-        return verdict.p_value_of(rule, credit(rule)) / share
+        """Faint marks may draw false alarms though bare surface is fainter still, so a threshold may be narrowed."""
+        bands = narrowed(rule, trial.columns, trial.outcome) if len(rule) == 1 and rule[0].op != "==" else []
+        return min(verdict.p_value_of(one, credit(one)) for one in (rule, *bands)) / share
 
     leaders = [rule for rules in verdict.leaders.values() for rule in rules]
     if all(verdict.p_value_of(rule) > ALPHA * share for rule in leaders):

@@ -45,6 +45,13 @@ class LowScores:
         return f"{text}, scoring {score_range(scores)}{middle}." + (f" {floor}" if others else "")
 
     @property
+    def caveat(self) -> tuple[str, ...]:
+        """For a verdict on false rejects, since a cut does not always show."""
+        if self.lowest - self.threshold < _LEAST_GAP:
+            return ()
+        return (f"The file holds no score under {self.end}: if its export dropped any, nothing is claimed below that.",)
+
+    @property
     def cut_text(self) -> str:
         return (
             f"The scores stop short at {self.end}, as if the file was cut there, so it does not show "
