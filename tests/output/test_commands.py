@@ -271,8 +271,36 @@ def test_a_moved_project_is_calibrated_again_from_its_changed_table(aged, tmp_pa
     assert json.loads((moved / "gap/calibration.json").read_text())["rows"] == len(table)
 
 
-@pytest.mark.parametrize("limits", ["", "--baseline 25", "--target 0 --sigma 1"])
-def test_a_baseline_for_something_else_is_neither_replaced_nor_left_beside(limits, aged, tmp_path, refused):
+def test_one_gap_is_gauged_again(aged, out):
+    line = "gauge doors/images/door_001_middle.png --box 70,205,80,50"
+    assert run(line, out) == 0
+    assert run(line, aged(out)) == 0
+
+
+def test_a_look_at_another_column_leaves_the_baseline_alone(aged, out, capsys):
+    before = (aged(copy("chart", out)) / "baseline.json").read_bytes()
+    assert run("chart table.csv --column y", out) == 0
+    assert "baseline.json is kept" in capsys.readouterr().out
+    assert (out / "baseline.json").read_bytes() == before
+    assert json.loads((out / "baseline.new.json").read_text())["column"] == "y"
+
+
+def test_another_table_renews_a_baseline_only_for_the_same_product(aged, out, tmp_path, refused):
+    def chart(name, shift, options="--baseline 30 --usl 20"):
+        pl.read_csv("table.csv").select(pl.col("x") + shift).write_csv(tmp_path / name)
+        return f"chart {tmp_path / name} --column x {options}"
+
+    assert run(chart("january.csv", 0), out) == 0
+    refused(chart("larger.csv", 10), aged(out), "with its centre at")
+    refused(chart("tighter.csv", 0, "--baseline 30 --usl 9"), out, "another specification")
+    assert run(chart("february.csv", 1), out) == 0
+    assert run(chart("february.csv", 10), aged(out)) == 0
+    assert run(chart("other.csv", 0, ""), out) == 0
+    refused(chart("other.csv", 0), out, "february.csv")
+
+
+@pytest.mark.parametrize("limits", ["--baseline 25", "--target 0 --sigma 1"])
+def test_a_baseline_for_something_else_is_not_replaced(limits, aged, tmp_path, refused):
     refused(f"chart table.csv --column y {limits}", aged(copy("chart", tmp_path / "x")), "something else: the column x")
     assert run("chart long.csv --column pixels --measurement A", tmp_path / "A") == 0
     refused(f"chart long.csv --column pixels --measurement B {limits}", aged(tmp_path / "A"), "something else: A")
@@ -339,3 +367,12 @@ def test_simulations_follow_the_same_rules(simulate, tmp_path):
     with pytest.raises(InputError, match="did not write"):
         simulate(out, 2)
     assert everything(out) == before
+
+
+def test_a_table_that_has_lost_a_series_is_charted_again_but_one_measurement_does_not_replace_all(out, refused):
+    line, table = f"chart {out.with_name('t.csv')} --column pixels --baseline 20", pl.read_csv("long.csv")
+    table.write_csv(out.with_name("t.csv"))
+    assert run(line, out) == 0
+    refused(f"{line} --measurement A", out, "something else: B")
+    table[:35].write_csv(out.with_name("t.csv"))
+    assert run(line, out) == 0

@@ -35,8 +35,13 @@ WRITES = {
 }
 _WRITTEN_ON_REQUEST = {"overlays": "overlays", "draw": "drawn", "export": INSPECTOR}
 
-#: The arguments that say what a command's calibration or inspector is for: its source, and the choice within that.
-_SUBJECT = {"calibrate": ("table", "measurement"), "train": ("images", "label"), "audit": ("model", "")}
+#: The arguments that say what a calibration, baseline or inspector is for: its source, and the choice within that.
+_SUBJECT = {
+    "calibrate": ("table", "measurement"),
+    "chart": ("table", "measurement"),
+    "train": ("images", "label"),
+    "audit": ("model", ""),
+}
 
 
 @dataclass(frozen=True, kw_only=True)

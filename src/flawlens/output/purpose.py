@@ -11,18 +11,19 @@ import polars as pl
 
 from flawlens import images
 from flawlens.errors import InputError
-from flawlens.output.job import BASELINE, CALIBRATION, INSPECTOR, NEW_BASELINE, REPORT, Job
+from flawlens.output.job import BASELINE, CALIBRATION, INSPECTOR, REPORT, Job
 from flawlens.output.record import Purpose, Record
 from flawlens.output.unrecorded import inspector_card, read_json
-from flawlens.words import listing
+from flawlens.words import listing, number
 
 _IMAGES_COMPARED = 9
+_SAME_LEVEL = 3  # sigmas of one reading
 _SAME_BRIGHTNESS = 0.5  # grey levels: a large image was measured after shrinking
 
 
 def of(out: Path, job: Job) -> Purpose | None:
-    """What to record of a job that writes a calibration or an inspector."""
-    if job.writes.isdisjoint((CALIBRATION, INSPECTOR)):
+    """What to record of a job that writes a calibration, baseline or inspector."""
+    if job.command != "chart" and job.writes.isdisjoint((CALIBRATION, INSPECTOR)):
         return None
     return Purpose(_places(out, job), job.choice)
 
@@ -73,16 +74,32 @@ def _reported_table(folder: Path) -> str:
     return html.unescape(found[1]) if found else ""
 
 
-def other_baseline(out: Path, new: Path) -> str:
-    """Likewise. One that is replaced must have no series that the new one lacks; one that stays must share some."""
-    stays = (new / NEW_BASELINE).exists()
-    old, fresh = read_json(out / BASELINE), read_json(new / (NEW_BASELINE if stays else BASELINE))
-    match old:
-        case {"format": "flawlens baseline", "column": str(column), "series": dict(series)}:
-            if column.casefold() != fresh["column"].casefold():
-                return f"the column {column}"
-            lacking = [name or column for name in series if name not in fresh["series"]]
-            return "" if stays and len(lacking) < len(series) else listing(lacking)
+def other_baseline(out: Path, earlier: Record, job: Job, new: Path) -> str:
+    """Likewise. Each month may have its own table, so another table counts only if it shows another product."""
+    old, fresh = read_json(out / BASELINE), read_json(new / BASELINE)
+    if old["column"].casefold() != fresh["column"].casefold():
+        return f"the column {old['column']}"
+    if earlier.made_for:
+        table, same_table = _source(earlier.made_for), _same_place(out, earlier.made_for, job)
+    else:
+        table, same_table = "another table", _reported_table(out) == _reported_table(new)
+    lacking = [name or old["column"] for name in old["series"] if name not in fresh["series"]]
+    rows_went = same_table and not job.choice and len(lacking) < len(old["series"])
+    if lacking and not rows_went:
+        return listing(lacking)
+    if same_table:
+        return ""
+    for name, limits in old["series"].items():
+        if difference := _other_product(limits, fresh["series"][name]):
+            return f"{name or old['column']} in {table}, with {difference}"
+    return ""
+
+
+def _other_product(old: dict[str, Any], fresh: dict[str, Any]) -> str:
+    if abs(old["centre"] - fresh["centre"]) > _SAME_LEVEL * old["sigma"]:
+        return f"its centre at {number(old['centre'], 6)}"
+    if any(old.get(side) not in (None, fresh.get(side)) for side in ("lsl", "usl")):
+        return "another specification"
     return ""
 
 

@@ -23,7 +23,7 @@ _SAME_RUN = 600
 
 
 class Purpose(Struct, frozen=True):
-    """What a calibration or an inspector was made for, beyond what it says itself."""
+    """What a calibration, baseline or inspector was made for, beyond what it says itself."""
 
     places: list[str]  #: where its source lay: absolute, and seen from the results
     choice: str  #: its --measurement or --label

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flawlens.errors import InputError, naming_files, reading
-from flawlens.output import purpose, record, scratch, succession
+from flawlens.output import record, scratch, succession
 from flawlens.output.job import INSPECTOR, Job, current_job
 from flawlens.output.record import Record
 from flawlens.output.unrecorded import inspector_card
@@ -49,7 +49,7 @@ def staged(out: Path, job: Job) -> Iterator[Path]:
             (new / name).unlink(missing_ok=True)
         files = record.seal(new) | {name: digest for name, digest in plan.staying.items() if digest}
         own = succession.record_name(job)
-        record.write(new / own, Record(command=job.command, made_for=purpose.of(out, job), files=files))
+        record.write(new / own, Record(command=job.command, made_for=plan.made_for, files=files))
         scratch.swap(new, [*plan.leaving, own] if os.path.lexists(out / own) else plan.leaving)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from flawlens.errors import InputError
 from flawlens.output import purpose, record, unrecorded
 from flawlens.output.job import BASELINE, CALIBRATION, DEMO_DATA, FOLDERS, INSPECTOR, NEW_BASELINE, SUMMARY, Job, within
-from flawlens.output.record import Record
+from flawlens.output.record import Purpose, Record
 from flawlens.words import listing
 
 #: Results that other work is built on, in words. No command removes one, but to write its own successor.
@@ -25,6 +25,7 @@ _LASTING = {
 class Plan:
     leaving: list[str]  #: earlier results, to be replaced or removed
     staying: dict[str, str]  #: earlier results that belong to the new run too, with their digests; empty if not ours
+    made_for: Purpose | None  #: of the calibration, baseline or inspector that the folder will then hold
 
 
 def record_name(job: Job) -> str:
@@ -47,8 +48,8 @@ def plan(out: Path, job: Job, new: Path | None) -> Plan:
     if not job.simulated:
         for name in sorted(_LASTING.keys() & earlier.files.keys() & set(leaving)):
             _spare_lasting(out / name, earlier, job, name in arriving)
-        _spare_other_purposes(out, earlier, job, new, [*leaving, *staying])
-    return Plan(leaving, staying)
+        _spare_other_purposes(out, earlier, job, new, leaving)
+    return Plan(leaving, staying, earlier.made_for if BASELINE in staying else purpose.of(out, job))
 
 
 def _staying(out: Path, earlier: Record, job: Job, new: Path | None) -> set[str]:
@@ -105,8 +106,8 @@ def _spare_other_purposes(out: Path, earlier: Record, job: Job, new: Path | None
         others[INSPECTOR] = purpose.other_inspector(out, earlier, job)
     if new and CALIBRATION in names:
         others[CALIBRATION] = purpose.other_calibration(out, earlier, job, new)
-    if new and BASELINE in names:
-        others[BASELINE] = purpose.other_baseline(out, new)
+    if new and BASELINE in names and BASELINE in earlier.files:
+        others[BASELINE] = purpose.other_baseline(out, earlier, job, new)
     for name, other in others.items():
         if other:
             raise InputError(

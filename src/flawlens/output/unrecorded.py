@@ -23,7 +23,7 @@ _REPORT_TABLES = {
     "residuals.csv": [{"row", "fitted", "left_out_error", "leverage"}],
     "points.csv": [{"point", "statistic", "centre", "alarm"}],
 }
-_TABLES = _REPORT_TABLES | {"measurements.csv": [{"part", "measurement", "value", "status", "kind", "location"}]}
+_TABLES = _REPORT_TABLES | {"measurements.csv": [{"part", "measurement", "value", "status", "unit", "kind"}]}
 _SOMETIMES = {
     "audit": [INSPECTOR],
     "predict": ["overlays"],
