@@ -248,3 +248,48 @@ def test_readings_that_leave_no_limits_are_refused_by_name(tmp_path, capsys):
 def test_without_the_gate_the_headline_still_names_limits_that_hide_everything(saved):
     result = flawlens.chart({"x": shifted("ewma")}, "x", baseline=saved(-323.6, 612))
     assert (result.gate, result.headline) == (None, "The limits of x are too wide to judge by")
+
+
+@pytest.mark.parametrize("subgroup", [1, 5])
+def test_an_ewma_does_not_average_a_wild_reading_away(judge, subgroup):
+    values = np.tile([9.95, 10.05, 10.0, 10.08, 9.92], 12 * subgroup)
+    options = ["ewma", "--subgroup", subgroup, "--smoothing", 0.05]
+    assert judge(values, *options)[0] == set()
+    values[50 * subgroup] = 10.5
+    assert judge(values, *options)[0] == {"outliers"}
+
+
+def test_subgroups_that_lack_most_readings_do_not_pass(judge):
+    values = steady("xbar-r")
+    values[120:].reshape(-1, 4)[:, 1:] = np.nan
+    assert "unread" in judge(values, "xbar-r")[0]
+
+
+def test_an_inspection_that_stops_rejecting_does_not_pass_a_p_chart():
+    def faults(later, **options):
+        table = {"x": [3, 5, 4, 2, 6] * 6 + later}
+        gate = flawlens.chart(table, "x", kind="p", size=50, fail_on_alarm=True, **options).gate
+        return [check.name for check in gate.checks if check.status != "passed"]
+
+    assert faults([0] * 10, baseline=30) == ["stuck"]
+    assert faults([0, 4, 0, 0, 3], baseline=30) == []
+    assert faults([0] * 10, target=0.08) == []
+
+
+def test_a_measurement_that_is_no_longer_taken_does_not_pass():
+    table = pl.DataFrame({"feature": ["gap"] * 60 + ["flush"] * 60, "x": np.tile(steady(), 2)})
+    options = {"baseline": flawlens.chart(table, "x"), "fail_on_alarm": True}
+    assert flawlens.chart(table, "x", **options).gate.passed
+    assert "no chart of flush" in flawlens.chart(table[:60], "x", **options).gate.text
+    assert flawlens.chart(table[:60], "x", measurement="gap", **options).gate.passed
+
+
+def test_the_long_tail_of_a_skewed_process_holds_no_outliers():
+    tables = ({"x": np.random.default_rng(seed).lognormal(0, 0.5, 1000)} for seed in range(20))
+    assert sum(len(flawlens.chart(table, "x").charts[0].outliers.points) > 0 for table in tables) <= 2
+
+
+def test_garbage_that_leaves_no_gap_is_still_found(judge):
+    values = steady()
+    values[1:21:2] = 10 + 0.2 * 1.6 ** np.arange(10)
+    assert "outliers" in judge(values)[0]

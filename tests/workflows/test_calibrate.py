@@ -164,3 +164,25 @@ def test_the_gauge_warns_of_a_stored_calibration_with_a_flattened_slope(tmp_path
     pixels = np.full((80, 100), 180, np.uint8)
     pixels[:, 40:60] = 50
     assert "span too little" in notes(flawlens.gauge({"part": pixels}, box="20,10,60,60", calibration=tmp_path))
+
+
+def test_repeats_of_two_close_masters_do_not_fix_a_slope():
+    pixels = np.repeat([668.4, 669.4], 10) + np.random.default_rng(0).normal(0, 0.01, 20)
+    with pytest.raises(InputError, match="span too little"):
+        flawlens.calibrate({"pixels": pixels, "size": np.repeat([23.60, 23.62], 10)}, "size")
+
+
+@pytest.mark.parametrize("span", [0.01, 10])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_of_error_codes_does_not_set_the_slope(span, seed):
+    size = np.linspace(20, 20 + span, 9)
+    pixels = size / 0.0353 + np.random.default_rng(seed).normal(0, 0.1, 9)
+    with pytest.raises(InputError, match="in row 10, which looks like an error code"):
+        flawlens.calibrate({"pixels": np.r_[pixels, -9999], "size": np.r_[size, -9999]}, "size")
+
+
+def test_a_master_may_be_0_or_all_nines():
+    size = np.array([0, 10, 10.5, 11, 11.5, 12, 99.9])
+    pixels = size * 20 + np.array([0, 0.1, -0.1, 0.05, -0.05, 0.02, 0.1])
+    fit = flawlens.calibrate({"pixels": pixels, "size": size}, "size")
+    assert fit.calibration.terms[1].coefficient == pytest.approx(0.05, rel=1e-3)

@@ -1,5 +1,6 @@
 """Least squares from pixels or grey levels to a physical quantity."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from flawlens.errors import InputError
 from flawlens.words import count, listing, number
 
 _MARGIN = 0.05  # of each input's span: a master at the end of the range must pass when it is measured again
+_PIXELS = r"(?i)pixel|px"
 _HIGHEST_T = 6.314  # Student's one-sided 95% point on one degree of freedom
 
 MOST_SLOPE_ERROR = 0.1  #: as a share of the slope
@@ -114,17 +116,21 @@ def slope_doubt(found: Fit, inputs: Mapping[str, Array], truth: Array) -> float 
 
     It is the flattening, plus the one-sided 95% bound of the sampling error. Readings of one master share its own
     error, so they count once where there are masters to spare. Whole numbers cannot show a span to under one count.
+    Nor can pixels with no master to spare, since the line then runs through each master's own error.
     """
     calibration, residuals = found.calibration, found.residuals
     fitted = truth - residuals
     _, master, repeats = np.unique(truth, return_inverse=True, return_counts=True)
-    if len(repeats) > len(calibration.terms):
+    spare_masters = len(repeats) > len(calibration.terms)
+    if spare_masters:
         residuals, fitted = np.bincount(master, residuals) / repeats, np.bincount(master, fitted) / repeats
     freedom = len(residuals) - len(calibration.terms)
     error = float(np.sqrt(residuals @ residuals / freedom) / max(np.linalg.norm(fitted - fitted.mean()), 1e-300))
 
     columns = np.column_stack(list(inputs.values()))
-    rounding = 0.0 if (columns % 1).any() else 1 / float(np.ptp(columns, axis=0).max())
+    pixels = any(re.search(_PIXELS, name) for name in inputs)
+    to_one_count = not (columns % 1).any() or (pixels and not spare_masters)
+    rounding = 1 / float(np.ptp(columns, axis=0).max()) if to_one_count else 0.0
     if max(calibration.flattening + _HIGHEST_T * error, rounding) <= MOST_SLOPE_ERROR:
         return None
     from flawlens.statistics.distributions import t_quantile

@@ -12,7 +12,7 @@ _WORD_LIMITS = [2.0**bits - below for bits in (15, 16, 31, 32) for below in (0, 
 _OVERFLOW = 1e15
 _PLAUSIBLE_CODES = (0.0, -1.0)  # where most readings have such a value, it is the process's own
 
-_GROSS = 6.0  # standard deviations
+GROSS = 6.0  #: standard deviations
 _RARE_SCORE = 4.0  # the normal score of a chance of 6 in 100,000
 _RARE_RUN = 1e-4
 
@@ -39,7 +39,8 @@ def gross(values: Array, least_sigma: float = 0.0) -> Array:
     """Which values lie so far from the others that they would set a chart's limits by themselves.
 
     From the half of the values that is nearest the median, each next one is compared with all that are nearer. So
-    several outliers do not hide one another, as they do in a standard deviation of all.
+    several outliers do not hide one another, as they do in a standard deviation of all. The long tail of a skewed
+    process reaches as far, but it leaves no wide gap, and ends soon after.
     """
     kept = values[~np.isnan(values)]
     while len(kept) > 3:
@@ -48,7 +49,9 @@ def gross(values: Array, least_sigma: float = 0.0) -> Array:
         nearer = np.arange((len(kept) + 1) // 2, len(kept))
         sigma = np.sqrt(np.cumsum(np.square(ordered))[nearer - 1] / (nearer - 1))
         sigma = np.maximum(sigma, max(least_sigma, resolution(kept) / 2))
-        apart = ordered[nearer] > _reach(nearer) * sigma
+        reach = _reach(nearer) * sigma
+        no_tail = (ordered[nearer] > 2 * ordered[nearer - 1]) | (ordered[-1] > 2 * reach)
+        apart = (ordered[nearer] > reach) & no_tail
         if not apart.any():
             break
         kept = kept[distance < ordered[nearer[apart.argmax()]]]
@@ -78,7 +81,7 @@ def gross_shares(shares: Array, sizes: Array) -> Array:
 
 def _reach(others: Array) -> Array:
     """How many standard deviations of so many `others` make a gross outlier. Few need more: it is Student's t."""
-    return np.asarray(np.maximum(_GROSS, np.sqrt((others - 1) * np.expm1(_RARE_SCORE**2 / (others - 1)))))
+    return np.asarray(np.maximum(GROSS, np.sqrt((others - 1) * np.expm1(_RARE_SCORE**2 / (others - 1)))))
 
 
 def resolution(values: Array) -> float:
@@ -106,3 +109,20 @@ def stuck(readings: Array) -> Array:
     seen = np.arange(stop - start - 1)
     log_chance = np.log((repeats + 1 + seen) / (len(others) + 2 + seen)).sum()
     return places[start:stop] if log_chance + math.log(len(edges) - 1) < math.log(_RARE_RUN) else places[:0]
+
+
+def without_failures(shares: Array, sizes: Array, usual_share: float, usual_parts: int) -> Array:
+    """The places of the longest run of points with no failure, if `usual_share` of `usual_parts` makes it too rare.
+
+    A p chart's lower limit is often 0, so it cannot show an inspection that has stopped rejecting. The chance is
+    the negative binomial's, which allows for the error of the usual share.
+    """
+    places = np.flatnonzero(sizes)
+    clean = shares[places] == 0
+    if not clean.any():
+        return places[:0]
+    run = np.cumsum(~clean)[clean]
+    parts = np.bincount(run, sizes[places[clean]])
+    log_chance = -usual_share * usual_parts * math.log1p(parts.max() / usual_parts)
+    rare = log_chance + math.log(len(parts)) < math.log(_RARE_RUN)
+    return places[clean][run == parts.argmax()] if rare else places[:0]

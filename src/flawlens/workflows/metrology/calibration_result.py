@@ -17,6 +17,7 @@ from flawlens.errors import InputError
 from flawlens.formats import stored
 from flawlens.formats.labels import Options
 from flawlens.formats.tables import Table, read_table
+from flawlens.quality import screening
 from flawlens.quality.calibration import MOST_SLOPE_ERROR, Calibration, Factor, Term, default_terms, fit, slope_doubt
 from flawlens.words import listing, number, percent
 from flawlens.workflows import readings_table
@@ -145,12 +146,26 @@ def build(
     found = fit(terms, readings, truth, groups, reference, unit)
     odd = np.isin(np.arange(len(rows)), found.outliers())
     account.name([f"row {at}" for at in rows[odd]], "row", "far from the fit to the others, yet kept in it")
+    _require_no_code(table, columns, rows, odd)
     if doubt := slope_doubt(found, readings, truth):
         raise InputError(f"{table.where}: {_refusal(found.calibration, doubt, truth, rows[odd])}")
     figures = rows, truth - found.residuals, found.residuals, found.left_out, found.leverage, odd
     listed = {"row": rows} | {_own(name): values for name, values in columns.items()}
     residuals = pl.DataFrame(listed | dict(zip(_OURS, figures, strict=True)), nan_to_null=True)
     return CalibrationFit(found.calibration, residuals, Path(table.where).name, group or "row", account)
+
+
+def _require_no_code(table: Table, columns: dict[str, Array], rows: Array, odd: Array) -> None:
+    """A row of error codes lies so far out that the line goes through it, and the fit then looks perfect.
+
+    A master may truly have such a value, so the row must also be `odd`, or hold a code other than 0 throughout.
+    """
+    codes = {name: screening.error_codes(values) for name, values in columns.items()}
+    throughout = np.all([codes[name] & (values != 0) for name, values in columns.items()], axis=0)
+    for name, values in columns.items():
+        if (coded := codes[name] & (odd | throughout)).any():
+            found = f"{name} holds {number(values[coded][0], 7)} in row {rows[coded][0]}"
+            raise InputError(f"{table.where}: {found}, which looks like an error code. Correct or empty it.")
 
 
 def _refusal(calibration: Calibration, doubt: float, truth: Array, odd_rows: Array) -> str:

@@ -15,6 +15,7 @@ from flawlens.workflows.readings_table import BEYOND_GAUGE
 
 _FEWEST_POINTS, _FEWEST_READINGS, _LEAST_FREEDOM = 10, 20, 8  # behind limits that a gate can go by
 _MOST_UNREAD, _SILENT_POINTS, _CONSTANT_READINGS = 0.25, 5, 10
+_MOST_READINGS_MISSING = 0.5
 _TOO_WIDE, _STATED_TOO_WIDE = 2, 4  # times the readings' own sigma
 _EXACT = 1e6  # the degrees of freedom of a stated sigma
 
@@ -56,6 +57,8 @@ def concerns(chart: Chart, gated: bool) -> list[Concern]:
         *_beyond_gauge(chart),
         *_error_codes(chart),
         *_outliers(chart),
+        *_spikes(chart),
+        *_no_failures(chart),
         *(list(_stuck(chart)) or _wide_limits(chart)),  # any limits are wide for a gauge that is stuck
     ]
     return [*found, *_constant(chart), *_unread(chart), *_little_data(chart)] if gated else found
@@ -177,6 +180,36 @@ def _outliers(chart: Chart) -> Iterator[Concern]:
         yield Concern(chart, Fault.OUTLIERS, headline, text)
 
 
+def _spikes(chart: Chart) -> Iterator[Concern]:
+    """An EWMA averages a single wild reading away, and has no chart of spread to show it."""
+    series, standard = chart.series, chart.standard
+    if chart.kind != "ewma" or (chart.alarms >= chart.watched).any():
+        return
+    far = np.abs(series.readings - standard.centre) > screening.GROSS * standard.sigma
+    if len(places := np.flatnonzero(far & (series.point_of >= chart.baseline))):
+        headline = f"{chart.name} lies far from its centre at {chart.point(series.point_of[places[0]])}"
+        distance = abs(series.readings[places[0]] - standard.centre) / standard.sigma
+        text = (
+            f"{headline}: {_value(series.readings[places[0]])} is {number(distance, 2)} sigmas off, "
+            "which the average hides. Check that part."
+        )
+        yield Concern(chart, Fault.OUTLIERS, headline, text)
+
+
+def _no_failures(chart: Chart) -> Iterator[Concern]:
+    standard, points = chart.standard, chart.series.points.part(chart.watched, len(chart.series.labels))
+    if chart.kind != "p" or not standard.readings:
+        return
+    if len(run := screening.without_failures(points.mean, points.size, standard.centre, standard.readings)):
+        parts = int(points.size[run].sum())
+        headline = f"{chart.name} has no failure in {count(parts, 'part')} from {chart.point(chart.watched + run[0])}"
+        text = (
+            f"{headline}, where the limits expect {parts * standard.centre:,.0f}. Check that the inspection still "
+            "rejects. If the process has improved, set new limits."
+        )
+        yield Concern(chart, Fault.STUCK, headline, text)
+
+
 def _stuck(chart: Chart) -> Iterator[Concern]:
     if chart.kind != "p" and len(run := screening.stuck(chart.series.readings)):
         headline = f"The gauge of {chart.name} looks stuck from {chart.point(chart.series.point_of[run[0]])}"
@@ -237,12 +270,16 @@ def _beyond_chance(ratio: float, freedom: float, other_freedom: float) -> bool:
 def _unread(chart: Chart) -> Iterator[Concern]:
     unread = chart.series.points.size[chart.watched :] == 0
     unread[[at - chart.watched for at in (*chart.series.beyond, *chart.series.codes) if at >= chart.watched]] = False
+    missing = np.isnan(chart.series.readings[chart.series.point_of >= chart.watched])
     if unread.mean() > _MOST_UNREAD:
         headline = f"{chart.name} has no reading at {unread.sum():,} of the {count(len(unread), 'point')} to judge"
         yield Concern(chart, Fault.UNREAD, headline, f"{headline}.")
     elif unread[-_SILENT_POINTS:].all():
         silent = len(chart.series.labels) - int(unread[::-1].argmin())
         headline = f"{chart.name} has no reading from {chart.point(silent)} on"
+        yield Concern(chart, Fault.UNREAD, headline, f"{headline}.")
+    elif missing.mean() > _MOST_READINGS_MISSING:
+        headline = f"{chart.name} lacks {missing.sum():,} of the {count(len(missing), 'reading')} to judge"
         yield Concern(chart, Fault.UNREAD, headline, f"{headline}.")
 
 

@@ -77,6 +77,8 @@ def build(
             skipped[one.name] = f"{one.name or column}: {error}"
     if not charts:
         raise InputError(f"{table.where}, {next(iter(skipped.values()))}")
+    if saved and long and not layout.measurement:
+        skipped |= {name: f"{name}: only the baseline holds it." for name in _unmeasured(saved, series, long)}
     for reason in skipped.values():
         account.add(f"No chart of {reason}", warning=True)
     if short := [one.series.name or column for one in charts if 0 < one.baseline < _FEW_POINTS and not asked.sigma]:
@@ -91,6 +93,13 @@ def build(
     if pictures:
         pictures.note_changes(result.pictured, account)
     return result
+
+
+def _unmeasured(saved: Baseline, series: list[Series], long: str) -> list[str]:
+    """The baseline's series whose measurement the table lacks. A value of --by may be absent: machines stand idle."""
+    measured = tuple({f"{one.keys.get(long, '')}, " for one in series})
+    charted = {one.name for one in series}
+    return [name for name in saved.series if name not in charted and not f"{name}, ".startswith(measured)]
 
 
 def _images(table: Any, where: str, given: Any, account: Account) -> "GaugedImages | None":
