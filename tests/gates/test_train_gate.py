@@ -195,3 +195,18 @@ def test_a_pass_is_seldom_wrong_and_the_headline_does_not_flatter(lots):
     passed, headline, true = np.array([benchmark.trial(rng, 2.5, 300, lots) for _ in range(100)]).T
     assert np.mean((passed > 0) & (true > benchmark.LIMIT)) <= 0.05
     assert headline.mean() > 0.85 * true.mean()
+
+
+def with_dents(found, missed):
+    dents = pl.DataFrame({"class": "dent", "score": [float(RIGHT)] * found + [-float(RIGHT)] * missed, "lot": "old"})
+    return pl.concat([parts(count=400), dents])
+
+
+def test_a_blind_class_fails_a_limit_on_false_rejects_too(judge):
+    assert judge(with_dents(0, 40), *FALSE_REJECTS)[0] == {"class dent": "failed"}
+
+
+def test_a_pass_names_a_class_that_breaks_the_limit_by_itself(judge):
+    faults, summary = judge(with_dents(14, 6), *ESCAPES)
+    assert faults == {}
+    assert re.search(r"Of class dent alone, [56] of 20 escape", summary["gate"]["text"])

@@ -56,8 +56,7 @@ def gate(limits: Limits, folds: Judged, test: Judged | None, shipped: Judged) ->
     if test:
         checks += [*_broken_in_the_folds(limits, folds), *_not_looking(limits, folds, " in the folds")]
     checks += _not_looking(limits, shipped, " with the band in the file")
-    if limits.max_escape is not None:
-        checks += _blind_classes([folds, test] if test else [folds])
+    checks += _blind_classes([folds, test] if test else [folds])
     checks.append(_basis(judged, "--test" if test else "the folds"))
 
     weightiest: dict[str, Check] = {}
@@ -65,7 +64,15 @@ def gate(limits: Limits, folds: Judged, test: Judged | None, shipped: Judged) ->
         earlier = weightiest.setdefault(check.name, check)
         if _WEIGHT[check.status] > _WEIGHT[earlier.status]:
             weightiest[check.name] = check
-    return Gate(tuple(weightiest.values()))
+    remarks = tuple(text for name, text in _weak_classes(limits, judged) if f"class {name}" not in weightiest)
+    return Gate(tuple(weightiest.values()), remarks=remarks)
+
+
+def _weak_classes(limits: Limits, judged: Judged) -> Iterator[tuple[str, str]]:
+    """The limit is on all bad images. Whoever signs should know of a class that clearly breaks it by itself."""
+    for name, own in class_escapes(judged.passes, judged.bad_classes, judged.verdicts.group).items():
+        if limits.max_escape is not None and own.low > limits.max_escape:
+            yield name, f"Of class {name} alone, {own.events:,} of {own.rows:,} escape ({percent(own.value)})."
 
 
 def _bounds(limits: Limits, judged: Judged) -> Iterator[Check]:
