@@ -276,3 +276,11 @@ def test_evidence_bears_out_a_step_that_a_larger_pattern_hides():
     assert "steps up" in step["headline"]
     assert inside - outside == pytest.approx(step["change"], abs=0.003)
     assert "gap, less the stronger patterns" in result.to_html()
+
+
+def test_means_bear_out_a_change_that_the_medians_of_a_coarse_gauge_hide():
+    values = np.random.default_rng(0).normal(np.repeat([73.7, 74.3], 300), 0.7).round()
+    change = flawlens.explore({"bore": values}, columns="bore").hypotheses[0]
+    assert re.search(r"median is 74 .* 74 in", change.evidence[0])
+    means = map(float, re.search(r"The means are (\S+) and (\S+)\.$", change.evidence[0]).groups())
+    assert sorted(means) == pytest.approx([73.7, 74.3], abs=0.15)

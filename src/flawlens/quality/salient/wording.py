@@ -10,6 +10,8 @@ from flawlens.quality.salient.search import IN_TIME
 from flawlens.quality.salient.study import Feature, Study
 from flawlens.words import count, listing, number, percent, rough
 
+_BORNE_OUT = 0.75  # the share of a difference of means that the medians must show
+
 _PROCESS = {
     "stratum": "Something in how the parts are made differs by {about}. Compare material, tools and settings.",
     "spread": "The process is less well held there: look for play, a loose clamp or mixed material.",
@@ -95,15 +97,28 @@ class _Words:
         return words
 
     def _middle(self, rows: Array) -> str:
-        """A median of the values that were tested, with the digits that show the feature's change."""
-        median, change = float(np.nanmedian(self.feature.values[rows])), abs(self.feature.change)
-        digits = 2 + math.ceil(math.log10(abs(median) / change)) if median and change else 0
-        return f"{number(median, digits) if 3 < digits < 15 else rough(median)}{self.variable.unit}"
+        """A median of the values that were tested."""
+        return self._amount(float(np.nanmedian(self.feature.values[rows])))
+
+    def _amount(self, value: float) -> str:
+        """With the digits that show the feature's change."""
+        change = abs(self.feature.change)
+        digits = 2 + math.ceil(math.log10(abs(value) / change)) if value and change else 0
+        return f"{number(value, digits) if 3 < digits < 15 else rough(value)}{self.variable.unit}"
+
+    def _means(self, first: Array, second: Array) -> str:
+        """A sentence to follow two medians that differ by much less than the means, as coarse or skewed values' do."""
+        values = self.feature.values[first], self.feature.values[second]
+        medians, means = ([float(average(own)) for own in values] for average in (np.nanmedian, np.nanmean))
+        if means[0] == means[1] or (medians[0] - medians[1]) / (means[0] - means[1]) >= _BORNE_OUT:
+            return ""
+        return f" The means are {self._amount(means[0])} and {self._amount(means[1])}."
 
     def _contrast(self) -> str:
         rest = np.setdiff1d(self.present, self.rows)
         inside = f"{self._middle(self.rows)} in these {count(len(self.rows), self.study.noun)}"
-        return f"The median is {inside}, and {self._middle(rest)} in the other {len(rest):,}."
+        outside = f"{self._middle(rest)} in the other {len(rest):,}"
+        return f"The median is {inside}, and {outside}.{self._means(self.rows, rest)}"
 
     def _strata(self) -> dict[str, Array]:
         factor = self.study.factors[self.feature.about]
@@ -178,7 +193,7 @@ class _Words:
         over = f"from around {self.study.when(self.rows[0])} on" if len(self.rows) else over
         return f"{self.title} drifts {'up' if self.rising else 'down'} by {self.by} {over}.", [
             f"In {self.study.order}, the median is {self._middle(first)} in the first fifth "
-            f"and {self._middle(last)} in the last.",
+            f"and {self._middle(last)} in the last.{self._means(first, last)}",
             self.size,
         ]
 
@@ -226,7 +241,7 @@ class _Words:
         known = self.present[~np.isnan(values[self.present])]
         low, *_, high = np.array_split(known[np.argsort(values[known], kind="stable")], min(4, len(known)))
         ends = f"{self._middle(low)} in the lowest quarter of {about} and {self._middle(high)} in the highest"
-        return headline, [f"The median is {ends}.", self.size]
+        return headline, [f"The median is {ends}.{self._means(low, high)}", self.size]
 
     def outlier(self) -> tuple[str, list[str]]:
         kind, own, one = self.feature.kind, self.feature.rows, len(self.rows) == 1
