@@ -115,15 +115,12 @@ def test_a_better_model_keeps_its_gain_at_equal_false_rejects(gate):
     assert summary["changes"]["missed"]["new"] == 0
 
 
-def test_many_rare_classes_do_not_fail_equal_models():
-    failed = 0
+def test_rare_classes_that_change_by_chance_are_no_large_loss():
     for seed in range(10):
         line = Line(300, 0, seed)
         for defect in line.defects:
             defect["category_id"] = 1 + defect["image_id"] % 100
         truth = line.truth | {"categories": [{"id": at, "name": f"c{at}"} for at in range(1, 101)]}
         old, new = (line.hits(lambda _, rng=line.rng: rng.random() < 0.85) for _ in range(2))
-        failed += flawlens.compare(
-            None, truth, old, new, no_images=True, confidence=0.5, fail_on_regression=True
-        ).gate_failed
-    assert failed <= 1
+        result = flawlens.compare(None, truth, old, new, no_images=True, confidence=0.5, fail_on_regression=True)
+        assert "large_loss" not in [check.name for check in result.gate.checks]

@@ -170,7 +170,7 @@ def test_a_step_in_a_sorted_log_is_found_and_a_drift_is_no_finding():
 def test_the_parts_are_found_in_tables_as_plants_keep_them(layout):
     table, part, rng = repeats(0, 9 if layout == "nine parts" else 40)
     table = {
-        "whole readings": table.with_columns((100 * pl.selectors.float()).cast(pl.Int64), board=part),
+        "whole readings": table.with_columns((pl.selectors.float() * 100).cast(pl.Int64), board=part),
         "numbered in each lot": table.with_columns(part=part % 8, lot=part // 8),
         "beside a coarser column": table.with_columns(part=part, sample=rng.integers(10, size=len(part))),
         "nine parts": table.with_columns(part=part),

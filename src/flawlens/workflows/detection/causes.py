@@ -26,7 +26,7 @@ PLACE = (*colour.NAMES, "position_x", "position_y", "border_distance")
 
 _PLAIN = (*CLASS_COLUMNS, "size", "length")
 _ORDINARY = (
-    *("thickness", "elongation", "aspect_ratio", "orientation", "position_x", "position_y", "border_distance"),
+    *("thickness", "elongation", "orientation", "position_x", "position_y", "border_distance"),
     *("contrast_magnitude", "contrast_to_noise", "nearest_distance"),
     *("brightness_mean", "background_brightness_mean", "image_brightness"),
     *("hue_mean", "hue_from_red"),
@@ -60,8 +60,6 @@ def characteristics(rows: pl.DataFrame, of_predictions: bool) -> list[str]:
         unfit |= FEATURES.keys() - {*OWN_SIZE, *PLACE, "image_brightness"}
     if not _outlined(rows):
         unfit |= {*_OUTLINE, "elongation"}
-    elif not of_predictions:  # a box's shape mixes up the two that an outline tells apart: elongation and angle
-        unfit.add("aspect_ratio")
     for zone in ("", "background_"):
         if not _has_colour(rows, zone):
             unfit |= {name for name in FEATURES if name.startswith(f"{zone}hue")} | {"hue_difference"}

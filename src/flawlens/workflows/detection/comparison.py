@@ -67,8 +67,8 @@ class Comparison(Result):
         where = ""
         if any(side.point.tuned for side in (self.old, self.new)) and self.new.point.thresholds:
             where = f"with the new model at confidence {self.new.point.thresholds}"
-        low = low_scores.of(self.new)
-        return Gate(self._checks(), where, low.caveat if low else ())
+        gate, low = Gate(self._checks(), where), low_scores.of(self.new)
+        return replace(gate, remarks=low.caveat) if low and gate.passed else gate
 
     def _slices(self) -> list[str]:
         return [wording.subject(case.finding.conditions, case.voice, case.finding.broad) for case in self.cases]
