@@ -187,3 +187,11 @@ def test_one_cavity_that_fails_is_a_cause_whatever_its_column_is_called():
     assert flawlens.reason(table, "failed").to_dict()["findings"][0]["conditions"] == [
         {"feature": "unit", "op": "==", "value": 4}
     ]
+
+
+def test_the_parts_number_wins_over_a_reading_that_some_repeats_share():
+    table, part, rng = repeats(0)
+    twice = np.arange(len(part)) // 2
+    noisy = table.with_columns(pl.selectors.float() + pl.Series(rng.normal(0, 0.3, 120)[twice]))
+    table = noisy.with_columns(part=part, gap=rng.random(120)[twice])
+    assert "40 groups, by part" in notes(flawlens.reason(table[rng.permutation(len(part))], "failed"))

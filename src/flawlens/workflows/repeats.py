@@ -9,6 +9,7 @@ import polars as pl
 
 from flawlens.arrays import Array, nested
 from flawlens.reasoning import candidates
+from flawlens.reasoning.rules import FEWEST_ROWS
 
 _THING = re.compile(r"(part|serial|sn|piece|specimen|sample|item|unit)[ _-]?(id|no|nr|number|serial)?\.?", re.I)
 _FEWEST_THINGS, _MOST_ROWS_EACH = 30, 12
@@ -52,7 +53,8 @@ def key(frame: pl.DataFrame, failed: Array) -> Key | None:
     """The columns whose values each stand for one thing with several rows, such as a part's number.
 
     Many things whose rows are near copies need no more evidence. A column that only looks like things, by its name
-    or its values, may as well be a cause, such as a mould's cavity. It counts if the failures go by it throughout.
+    or its values, may as well be a cause, such as a mould's cavity. It counts if its values have too few rows for
+    that, or if the failures go by it throughout.
     """
     sample = np.random.default_rng(0).permutation(len(frame))[:_MOST_ROWS_TO_JUDGE]
     ranks = _ranks(frame[sample], pl.all())
@@ -65,9 +67,12 @@ def key(frame: pl.DataFrame, failed: Array) -> Key | None:
         looks_so = named or (first.dtype == pl.String and things >= _FEWEST_THINGS) or (many_things(first) and in_runs)
         alike = jump >= (_ALIKE if things >= 10 else _NEAR_COPIES)
         copies = jump >= _NEAR_COPIES and (named or things >= 20)
-        if copies or ((looks_so or alike) and _fail_together(one.codes, failed) >= 1.5):
-            found.append((jump if alike else 0.0, _fail_together(one.codes, failed), -len(one.columns), one))
-    return max(found, key=lambda entry: entry[:3])[-1] if found else None
+        too_small_for_causes = looks_so and len(frame) < FEWEST_ROWS * things
+        together = _fail_together(one.codes, failed)
+        if copies or too_small_for_causes or ((looks_so or alike) and together >= 1.5):
+            # A measurement that ties only between some repeats has a large jump, but joins too few of them.
+            found.append(((looks_so and alike, jump if alike else 0.0, together, -len(one.columns)), one))
+    return max(found, key=lambda entry: entry[0])[1] if found else None
 
 
 def _keys(frame: pl.DataFrame) -> Iterator[Key]:
