@@ -68,11 +68,10 @@ def key(frame: pl.DataFrame, failed: Array) -> Key | None:
         alike = jump >= (_ALIKE if things >= 10 else _NEAR_COPIES)
         copies = jump >= _NEAR_COPIES and (named or things >= 20)
         too_small_for_causes = looks_so and len(frame) < FEWEST_ROWS * things
-        together = _fail_together(one.codes, failed)
-        if copies or too_small_for_causes or ((looks_so or alike) and together >= 1.5):
-            # A measurement that ties only between some repeats has a large jump, but joins too few of them.
-            found.append(((looks_so and alike, jump if alike else 0.0, together, -len(one.columns)), one))
-    return max(found, key=lambda entry: entry[0])[1] if found else None
+        if copies or too_small_for_causes or ((looks_so or alike) and _fail_together(one.codes, failed, 3) >= 1.5):
+            found.append(one)
+    # Of several, the one that matters is the one by which the rows fail together the most.
+    return max(found, key=lambda one: _fail_together(one.codes, failed, 0), default=None)
 
 
 def _keys(frame: pl.DataFrame) -> Iterator[Key]:
@@ -100,14 +99,14 @@ def _jump(ranks: pl.DataFrame, codes: Array) -> float:
     return float(steps[~same].mean() / max(steps[same].mean(), 1.0))
 
 
-def _fail_together(codes: Array, failed: Array) -> float:
+def _fail_together(codes: Array, failed: Array, most_aside: int) -> float:
     """By how many standard errors the rows of one value agree in their outcome.
 
-    A single value that fails is a finding. So the worst one, or of many the worst three, have no say.
+    A single value that fails is a finding. So the worst can be set aside: one in twenty, up to `most_aside`.
     """
     rows, failures = np.bincount(codes), np.bincount(codes, failed)
     excess = (failures - rows * failed.mean()) / np.sqrt(rows)
-    rest = np.argsort(excess, kind="stable")[: -max(1, min(3, len(rows) // 20))]
+    rest = np.argsort(excess, kind="stable")[: len(rows) - min(most_aside, max(1, len(rows) // 20))]
     rows, failures = rows[rest], failures[rest]
     rate = failures.sum() / rows.sum()
     pairs = np.square(failures - rows * rate) - failures * (1 - rate) ** 2 - (rows - failures) * rate**2
