@@ -5,12 +5,12 @@ import argparse
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
-from flawlens.quality import detection_curve, parts
-from flawlens.quality.limits import TAIL
-from flawlens.reasoning import regression
-from flawlens.reasoning.findings import Problem
-from flawlens.reasoning.regression import Count, Measure
-from flawlens.reasoning.rules import Column
+from flawlens.detection import detection_curve, regression
+from flawlens.detection.regression import Count, Measure
+from flawlens.findings import parts
+from flawlens.findings.limits import TAIL
+from flawlens.findings.rules import Column
+from flawlens.findings.search import Problem
 from flawlens.statistics.intervals import rate
 from flawlens.statistics.paired import Paired, change
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import flawlens
-from flawlens.quality import control
+from flawlens.statistics import control
 
 #: Each has 30 points of baseline, and 30 to judge.
 KINDS = {"ewma": {}, "individuals": {"kind": "individuals"}, "xbar of 5": {"kind": "xbar", "subgroup": 5}}

@@ -12,8 +12,8 @@ import polars as pl
 import flawlens
 from benchmarks import studies
 from benchmarks.timing import timed
+from flawlens.exploration import gibbs, topics
 from flawlens.features import texture
-from flawlens.quality import gibbs, topics
 from flawlens.simulation import weld_sections
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import erf
 
 import flawlens
-from flawlens.quality import caliper
-from flawlens.quality.probes import Probe, read_frame
+from flawlens.metrology import caliper
+from flawlens.metrology.probes import Probe, read_frame
 
 SIZE, BOX = (160, 200), (60, 40, 80, 80)
 

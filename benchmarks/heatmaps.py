@@ -11,8 +11,9 @@ from pytorch_grad_cam import GradCAM
 
 import flawlens
 from benchmarks.timing import fastest
-from flawlens.classify import backbones, conversion, inspector
-from flawlens.parallel import threads
+from flawlens.classifier.networks import backbones, inspector
+from flawlens.models import conversion
+from flawlens.runtime.parallel import threads
 
 SIDE, _ROUNDS = 128, 5
 

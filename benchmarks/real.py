@@ -10,10 +10,10 @@ from pycocotools import mask as coco_mask
 from scipy.special import ndtr
 
 import flawlens
-from flawlens.account import Account
-from flawlens.formats.labels import Options
-from flawlens.masks import rasterise
-from flawlens.workflows.detection import loading
+from flawlens.detection import loading
+from flawlens.imaging.masks import rasterise
+from flawlens.labels.label_set import Options
+from flawlens.notes import Account
 
 #: Each set's images, its labels, and the metadata column of the things whose images fail together.
 SETS = {

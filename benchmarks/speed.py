@@ -85,8 +85,8 @@ def detector(table):
 
     from pycocotools.coco import COCO
 
-    from flawlens.formats.labels import Options
-    from flawlens.formats.recognise import read_labels
+    from flawlens.labels.label_set import Options
+    from flawlens.labels.recognise import read_labels
 
     cold = {"NUMBA_CACHE_DIR": str(table.scratch / "cold")}
     first = process("explain", *flags(job | {"out": table.scratch / "first"}), runs=1, **cold)[0]
@@ -99,7 +99,7 @@ def detector(table):
 
 
 def classifier(table):
-    from flawlens.classify.inspector import session
+    from flawlens.classifier.networks.inspector import session
 
     welds = table.data / "welds"
     model = {

@@ -8,10 +8,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from flawlens.classify import selection
-from flawlens.classify.verdicts import Verdicts
-from flawlens.quality.limits import Limits
-from flawlens.workflows.classification import train_gate
+from flawlens.classifier import selection, train_gate
+from flawlens.classifier.verdicts import Verdicts
+from flawlens.findings.limits import Limits
 
 LIMIT, CLASSES = 0.05, ("OK", "NOK")
 

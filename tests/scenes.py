@@ -5,8 +5,8 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from flawlens import matching
-from flawlens.samples import Polygons, Region, Runs, Sample
+from flawlens.imaging.samples import Polygons, Region, Runs, Sample
+from flawlens.labels import matching
 
 KINDS = ("boxes", "polygons", "masks")
 CLASSES = ("a", "b", "c")

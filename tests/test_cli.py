@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from flawlens import cli
-from flawlens.workflows.detection.explanation import Explanation
+from flawlens.detection.explanation import Explanation
 from tests import writers
 
 

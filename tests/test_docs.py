@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from flawlens import cli
-from flawlens.catalogue import FEATURES
+from flawlens.features.catalogue import FEATURES
 from flawlens.features.image import NAMES
-from flawlens.preprocess.chain import STEPS, settings
+from flawlens.imaging.steps.chain import STEPS, settings
 
 DOCS = Path(__file__).parents[1] / "docs"
 

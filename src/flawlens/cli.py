@@ -39,7 +39,7 @@ def _app() -> "App":
 @contextmanager
 def _progress() -> Iterator[None]:
     """Show long steps on stderr: in place on a terminal, and now and then in a log."""
-    from flawlens.parallel import progress
+    from flawlens.runtime.parallel import progress
 
     terminal = sys.stderr.isatty()
     pause = 0.1 if terminal else 10.0

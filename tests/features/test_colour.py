@@ -4,8 +4,8 @@ import math
 import numpy as np
 import pytest
 
-from flawlens import masks
 from flawlens.features import colour
+from flawlens.imaging import masks
 from tests import naive
 
 

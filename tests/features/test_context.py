@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from flawlens import masks
 from flawlens.features import context
+from flawlens.imaging import masks
 from tests import naive
 
 

@@ -5,9 +5,9 @@ import pytest
 from skimage.draw import disk, ellipse
 from skimage.measure import regionprops
 
-from flawlens import images, masks
 from flawlens.features import colour, image, shape
-from flawlens.samples import Polygons, Region, Sample
+from flawlens.imaging import decoding, masks
+from flawlens.imaging.samples import Polygons, Region, Sample
 from tests import naive
 
 
@@ -118,7 +118,7 @@ def test_moving_a_defect_within_a_plain_image_changes_no_shape_or_colour():
         patch, pixels = masks.Patch(x, y, mask), np.full((200, 220, 3), (90, 60, 30), dtype=np.uint8)
         pixels[naive.frame(patch, 220, 200) > 0] = paint[np.nonzero(mask)]
         sample = Sample("a", pixels, 220, 200, [Region("a", None, masks.encode(patch))], [])
-        measured = image.measure_image(sample, images.read(sample.image)[0])
+        measured = image.measure_image(sample, decoding.read(sample.image)[0])
         rows.append(measured.truth[0, [image.NAMES.index(n) for n in shape.NAMES + colour.NAMES]])
     assert np.isfinite(rows[0]).all()
     assert (np.array(rows) == rows[0]).all()

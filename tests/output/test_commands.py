@@ -12,9 +12,9 @@ import pytest
 
 import flawlens
 from flawlens import InputError, cli
+from flawlens.classifier import training
 from flawlens.output.job import WRITES
 from flawlens.simulation import gaps, plates, production, weld_sections
-from flawlens.workflows.classification import training
 from tests import networks, writers
 from tests.folders import as_release_01, everything, fill
 

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import box, require
 from flawlens.commands.parameters import (
     Channels,
     DateOrder,
@@ -17,9 +16,10 @@ from flawlens.commands.parameters import (
     reader_options,
 )
 from flawlens.errors import extra
+from flawlens.runtime.arguments import box, require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.classification.auditing import Audit
+    from flawlens.classifier.auditing import Audit
 
 
 @command
@@ -76,17 +76,17 @@ def audit(
     options = reader_options(locals())
     require(masks is None or region is None, "--region", "left out when --masks is given", region)
     with extra("onnx"):
-        from flawlens.workflows.classification import auditing, inspection, user_model
+        from flawlens.classifier import auditing, inspection, user_model
     from dataclasses import replace
 
-    from flawlens.account import Account
-    from flawlens.formats.recognise import read_labels
-    from flawlens.formats.tables import read_table
+    from flawlens.classifier import true_areas
+    from flawlens.classifier.class_labels import Known
+    from flawlens.imaging.image_set import ImageSet
+    from flawlens.imaging.samples import Region
+    from flawlens.labels.recognise import read_labels
+    from flawlens.notes import Account
     from flawlens.output import check_ahead
-    from flawlens.samples import Region
-    from flawlens.workflows.classification import true_areas
-    from flawlens.workflows.classification.class_labels import Known
-    from flawlens.workflows.image_set import ImageSet
+    from flawlens.tables.reading import read_table
 
     area = None if region is None else Region("", box(region, "--region"))
     truth = None if masks is None else read_labels(masks, replace(options, classes=()), workers)

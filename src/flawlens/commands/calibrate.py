@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from flawlens.commands.parameters import DateOrder, Decimal, Folder, Names, Source, command, reader_options
 
 if TYPE_CHECKING:
-    from flawlens.workflows.metrology.calibration_result import CalibrationFit
+    from flawlens.metrology.calibration_result import CalibrationFit
 
 
 @command
@@ -45,7 +45,7 @@ def calibrate(
         Column that names the piece, where pieces were read several times. A piece is then left out whole.
     """
     options = reader_options(locals())
-    from flawlens.workflows.metrology import calibration_result
+    from flawlens.metrology import calibration_result
 
     result = calibration_result.build(table, reference, inputs, terms, unit, measurement, group, options)
     result.save(out, [table])

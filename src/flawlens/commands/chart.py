@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import Kind, Limits, choice, require
 from flawlens.commands.parameters import DateOrder, Decimal, Folder, Source, command, reader_options
+from flawlens.runtime.arguments import Kind, Limits, choice, require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.metrology.chart_result import Charts
+    from flawlens.monitoring.result import Charts
 
 
 @command
@@ -88,9 +88,9 @@ def chart(
         require(value is None or 0 < value < 1e100, name, "above 0", value)
     for name, value in (("--target", target), ("--lsl", lsl), ("--usl", usl)):
         require(value is None or abs(value) < 1e100, name, "a number", value)
-    from flawlens.workflows.metrology import chart_points, charting
+    from flawlens.monitoring import charting, points
 
-    layout = chart_points.Layout(column, subgroup, size, failure, measurement, by, order)
+    layout = points.Layout(column, subgroup, size, failure, measurement, by, order)
     numbers = (None if one is None else float(one) for one in (smoothing, width, target, sigma, lsl, usl))
     asked = charting.Asked(kind, limits, *numbers)
     result = charting.build(table, layout, asked, baseline, images, fail_on_alarm, options)

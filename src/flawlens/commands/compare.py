@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import names, require
 from flawlens.commands.parameters import (
     Confidence,
     Crowd,
@@ -17,10 +16,11 @@ from flawlens.commands.parameters import (
     command,
     reader_options,
 )
-from flawlens.thresholds import Thresholds
+from flawlens.labels.thresholds import Thresholds
+from flawlens.runtime.arguments import names, require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.detection.comparison import Comparison
+    from flawlens.detection.comparison import Comparison
 
 
 @command
@@ -76,7 +76,7 @@ def compare(
         Classes that are no defect, with commas between. By default those called OK, good or the like; none for none.
     """
     options = reader_options(locals())
-    from flawlens.workflows.detection import assessment, comparison, loading
+    from flawlens.detection import assessment, comparison, loading
 
     for option, source in (("--predictions", predictions), ("--candidate", candidate)):
         require(source is not None, option, "a file or a folder", "missing")

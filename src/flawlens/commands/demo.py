@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import require
 from flawlens.commands.explain import explain
 from flawlens.commands.parameters import Folder, Workers, command, reader_options
+from flawlens.runtime.arguments import require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.detection.explanation import Explanation
+    from flawlens.detection.explanation import Explanation
 
 
 @command
@@ -34,7 +34,8 @@ def demo(
 
     import msgspec
 
-    from flawlens import images, output
+    from flawlens import output
+    from flawlens.imaging import decoding
     from flawlens.output.job import DEMO_DATA
     from flawlens.simulation import production
 
@@ -57,7 +58,7 @@ def demo(
         if out is not None:
             result.write(folder)
         pictures = (
-            home / "images" / sample.name if out else images.read(data / "images" / sample.name)[0][..., ::-1]
+            home / "images" / sample.name if out else decoding.read(data / "images" / sample.name)[0][..., ::-1]
             for sample in result.samples
         )
         samples = [

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import names, require
 from flawlens.commands.parameters import (
     Confidence,
     Crowd,
@@ -18,10 +17,11 @@ from flawlens.commands.parameters import (
     command,
     reader_options,
 )
-from flawlens.thresholds import Thresholds
+from flawlens.labels.thresholds import Thresholds
+from flawlens.runtime.arguments import names, require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.detection.explanation import Explanation
+    from flawlens.detection.explanation import Explanation
 
 
 @command
@@ -86,9 +86,9 @@ def explain(
         Characteristics that the forest uses: colour, shape, meta.
     """
     options = reader_options(locals())
-    from flawlens.quality.limits import Limits
-    from flawlens.reasoning.forest import Settings
-    from flawlens.workflows.detection import assessment, explanation, loading
+    from flawlens.detection import assessment, explanation, loading
+    from flawlens.findings.forest import Settings
+    from flawlens.findings.limits import Limits
 
     require(predictions is not None, "--predictions", "a file or a folder", "missing")
     thresholds = Thresholds.parse(confidence, "--confidence")

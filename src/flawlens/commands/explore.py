@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from flawlens.arguments import choice, require
 from flawlens.commands.parameters import DateOrder, Decimal, Folder, Names, Source, Workers, command, reader_options
+from flawlens.runtime.arguments import choice, require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.unlabelled.exploration import Exploration
+    from flawlens.exploration.result import Exploration
 
 Method: TypeAlias = Literal["fast", "gibbs"]
 
@@ -72,20 +72,21 @@ def explore(
     choice("--method", method, Method)
     require(topics is None or 1 <= topics <= 100, "--topics", "from 1 to 100", topics)
     from flawlens import output
-    from flawlens.workflows.unlabelled import exploration, explore_images, explore_table, explore_topics
-    from flawlens.workflows.unlabelled.explore_context import Context
+    from flawlens.exploration import from_images, from_table, image_topics
+    from flawlens.exploration import result as exploration
+    from flawlens.exploration.context import Context
 
     context = Context(metadata, group, time, position, exclude, options)
     bounds = exploration.parse_limits(limits)
-    if explore_table.is_table(images):
+    if from_table.is_table(images):
         unfit = {"topics": topics, "references": references, "steps": steps or None, "grid": grid}
         exploration.refuse(unfit, "images or a video, not a table")
-        subject = explore_table.read(images, context, columns, pictures, workers, bits)
+        subject = from_table.read(images, context, columns, pictures, workers, bits)
     else:
         exploration.refuse({"columns": columns or None, "pictures": pictures}, "a table, not images")
         output.check_ahead(writes=["images.csv"])
-        wanted = explore_topics.Topics(topics, references, grid, method, seed)
-        subject = explore_images.read(images, context, wanted, steps, workers, bits)
+        wanted = image_topics.Topics(topics, references, grid, method, seed)
+        subject = from_images.read(images, context, wanted, steps, workers, bits)
     result = exploration.build(subject, bounds, seed)
     result.save(out)
     return result

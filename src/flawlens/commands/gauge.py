@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import require
 from flawlens.commands.parameters import DateOrder, Decimal, Folder, Source, Workers, command, reader_options
+from flawlens.runtime.arguments import require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.metrology.gauge_result import Measurements
+    from flawlens.metrology.gauge_result import Measurements
 
 
 @command
@@ -54,7 +54,7 @@ def gauge(
     given = "both" if box is not None else "neither"
     require((box is None) != (spec is None), "The gauge", "set by --box X,Y,W,H or by --spec FILE.toml", given)
     require(calibration is None or mm_per_pixel is None, "The scale", "--calibration or --mm-per-pixel", "both")
-    from flawlens.workflows.metrology import gauge_setup, gauging
+    from flawlens.metrology import gauge_setup, gauging
 
     setup = gauge_setup.build(box, spec, calibration, mm_per_pixel, reference, uncalibrated)
     result = gauging.build(images, setup, metadata, options, workers, bits, draw)

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import names
 from flawlens.commands.parameters import (
     Crowd,
     DateOrder,
@@ -15,9 +14,10 @@ from flawlens.commands.parameters import (
     command,
     reader_options,
 )
+from flawlens.runtime.arguments import names
 
 if TYPE_CHECKING:
-    from flawlens.workflows.detection.measurement import Measurement
+    from flawlens.detection.measurement import Measurement
 
 
 @command
@@ -52,7 +52,7 @@ def measure(
         Classes that are no defect, with commas between. By default those called OK, good or the like; none for none.
     """
     options = reader_options(locals())
-    from flawlens.workflows.detection import loading, measurement
+    from flawlens.detection import loading, measurement
 
     inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, good=names(good))
     result = measurement.build(inputs)

@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
-from flawlens.arguments import choice, names, require, size
 from flawlens.commands.guard import guarded
+from flawlens.runtime.arguments import choice, names, require, size
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from flawlens.formats.labels import Options
+    from flawlens.labels.label_set import Options
 
     Folder: TypeAlias = str | Path | None
     Workers: TypeAlias = int | Executor | None
@@ -133,7 +133,7 @@ def command(function: F) -> F:
     def run(*given: Any, **named: Any) -> Any:
         if not named.get("cluster"):
             return function(*given, **named)
-        from flawlens.cluster import connected
+        from flawlens.runtime.cluster import connected
 
         require(named.get("workers") is None, "--workers", "left out when --cluster is given", named.get("workers"))
         with connected(named["cluster"]) as executor:
@@ -146,7 +146,7 @@ def reader_options(given: dict[str, Any]) -> "Options":
     """Check a command's arguments, and pick those that settle how files are read."""
     from dataclasses import fields
 
-    from flawlens.formats.labels import Options
+    from flawlens.labels.label_set import Options
 
     for name, kinds in _CHOICES.items():
         choice(f"--{name.replace('_', '-')}", given.get(name), kinds)

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import require
 from flawlens.commands.parameters import DateOrder, Decimal, Folder, Source, Workers, command, reader_options
 from flawlens.errors import extra
+from flawlens.runtime.arguments import require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.classification.auditing import Audit
+    from flawlens.classifier.auditing import Audit
 
 
 @command
@@ -43,14 +43,14 @@ def predict(
     options = reader_options(locals())
     require(out is not None or not overlays, "out", "a folder, for the overlays", out)
     with extra("onnx"):
-        from flawlens.classify.inspector import Inspector
+        from flawlens.classifier.networks.inspector import Inspector
     from flawlens import output
-    from flawlens.account import Account
-    from flawlens.formats.tables import read_table
-    from flawlens.workflows.classification import auditing
-    from flawlens.workflows.classification.class_labels import Known
-    from flawlens.workflows.classification.inspection import Look
-    from flawlens.workflows.image_set import ImageSet
+    from flawlens.classifier import auditing
+    from flawlens.classifier.class_labels import Known
+    from flawlens.classifier.inspection import Look
+    from flawlens.imaging.image_set import ImageSet
+    from flawlens.notes import Account
+    from flawlens.tables.reading import read_table
 
     inspector, pictures = Inspector.load(Path(model)), ImageSet.of(images, Account(), workers, bits)
     known = Known(images, None if metadata is None else read_table(metadata, options), label, None)

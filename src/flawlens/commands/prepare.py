@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from flawlens.arguments import names, require
 from flawlens.commands.parameters import Crowd, Folder, Names, Source, Unlabelled, Workers, command, reader_options
+from flawlens.runtime.arguments import names, require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.detection.preparation import Preparation
+    from flawlens.detection.preparation import Preparation
 
 
 @command
@@ -41,8 +41,8 @@ def prepare(
     require(out is not None, "--out", "a folder for the new set", "missing")
     from pathlib import Path
 
-    from flawlens.preprocess.chain import Chain
-    from flawlens.workflows.detection import loading, preparation
+    from flawlens.detection import loading, preparation
+    from flawlens.imaging.steps.chain import Chain
 
     inputs = loading.Inputs(images, truth, None, None, False, bits, options, workers)
     return preparation.build(inputs, Chain(names(steps)), Path(str(out)))

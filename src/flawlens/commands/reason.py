@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from flawlens.commands.parameters import DateOrder, Decimal, Folder, Names, Source, Workers, command, reader_options
 
 if TYPE_CHECKING:
-    from flawlens.workflows.table_findings import TableFindings
+    from flawlens.findings.table_findings import TableFindings
 
 
 @command
@@ -41,7 +41,7 @@ def reason(
         Columns that may not be causes, with commas between.
     """
     options = reader_options(locals())
-    from flawlens.workflows import table_findings
+    from flawlens.findings import table_findings
 
     result = table_findings.build(table, target, failure, group, exclude, metadata, options, seed, workers)
     result.save(out, [table, metadata])

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flawlens import arguments
-from flawlens.arguments import require
 from flawlens.commands.parameters import (
     Backbone,
     Channels,
@@ -21,9 +19,11 @@ from flawlens.commands.parameters import (
     reader_options,
 )
 from flawlens.errors import InputError, extra
+from flawlens.runtime import arguments
+from flawlens.runtime.arguments import require
 
 if TYPE_CHECKING:
-    from flawlens.workflows.classification.trained import Trained
+    from flawlens.classifier.trained import Trained
 
 
 @command
@@ -114,12 +114,12 @@ def train(
     options = reader_options(locals())
     require(folds >= 2, "--folds", "2 or more", folds)
     with extra("train"):
-        from flawlens.workflows.classification import training, user_model
-    from flawlens.account import Account
-    from flawlens.formats.tables import read_table
-    from flawlens.quality.limits import Limits
-    from flawlens.workflows.classification.class_labels import Known
-    from flawlens.workflows.image_set import ImageSet
+        from flawlens.classifier import training, user_model
+    from flawlens.classifier.class_labels import Known
+    from flawlens.findings.limits import Limits
+    from flawlens.imaging.image_set import ImageSet
+    from flawlens.notes import Account
+    from flawlens.tables.reading import read_table
 
     stated = user_model.Stated(
         options.classes, mean, std, size, resize, interpolation, crop, channels, layer, output, good
@@ -129,8 +129,8 @@ def train(
     known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
     if model is None:
         with extra("train"):
-            from flawlens.classify.finetune import Settings
-            from flawlens.workflows.classification import fine_tuning
+            from flawlens.classifier import fine_tuning
+            from flawlens.classifier.networks.finetune import Settings
         if idle := {*stated.given, *["--unseen"] * bool(unseen)} - {"--classes", "--size", "--resize", "--good"}:
             raise InputError(f"{min(idle)} describes a network of your own. Give it with --model.")
         settings = Settings(network, paper, epochs, batch, learning_rate, not no_flips)

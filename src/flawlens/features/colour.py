@@ -5,10 +5,10 @@ import math
 import cv2
 import numpy as np
 
-from flawlens.arrays import Array
-from flawlens.catalogue import FEATURES
-from flawlens.jit import kernel
-from flawlens.masks import Patch, meeting
+from flawlens.features.catalogue import FEATURES
+from flawlens.imaging.masks import Patch, meeting
+from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
 
 NAMES = [
     *(name for name, feature in FEATURES.items() if feature.group == "colour"),

@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
-from flawlens.arrays import Array
-from flawlens.jit import kernel
-from flawlens.masks import Patch
+from flawlens.imaging.masks import Patch
+from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
 
 NAMES = [
     "position_x",

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flawlens.arrays import Array
-from flawlens.catalogue import PLACE_COLUMNS
 from flawlens.errors import InputError
 from flawlens.features import colour, context, shape
-from flawlens.masks import Patch, box_of, meeting, rasterise
-from flawlens.samples import Region, Sample
-from flawlens.statistics.groups import fingerprint
+from flawlens.features.catalogue import PLACE_COLUMNS
+from flawlens.imaging.masks import Patch, box_of, meeting, rasterise
+from flawlens.imaging.repeat_shots import fingerprint
+from flawlens.imaging.samples import Region, Sample
+from flawlens.runtime.arrays import Array
 
 NAMES = [*PLACE_COLUMNS, *shape.NAMES, *context.NAMES, *colour.NAMES, "image_brightness"]
 

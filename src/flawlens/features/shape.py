@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from flawlens.arrays import Array
-from flawlens.jit import kernel
+from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
 
 NAMES = [
     *("size", "aspect_ratio", "length", "thickness", "elongation", "coverage", "orientation"),

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 
 HAAR = ["haar_horizontal", "haar_vertical", "haar_diagonal"]
 TEXTURE = ["texture_contrast", "texture_homogeneity", "texture_correlation", "texture_entropy"]

@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from flawlens import images
 from flawlens.errors import InputError
+from flawlens.imaging import decoding
 from flawlens.output.job import BASELINE, CALIBRATION, INSPECTOR, REPORT, Job
 from flawlens.output.record import Purpose, Record
 from flawlens.output.unrecorded import inspector_card, read_json
@@ -121,13 +121,13 @@ def other_inspector(out: Path, earlier: Record, job: Job) -> str:
 def _shares_images(out: Path, job: Job, card: dict[str, Any]) -> bool:
     """Whether the images that the earlier run lists are here again. Names alone recur from product to product."""
     with suppress(OSError, pl.exceptions.PolarsError, InputError):
-        given = images.listed(job.source)
+        given = decoding.listed(job.source)
         listed = pl.read_csv((out / "images.csv").read_bytes(), infer_schema=False)
         common = listed.select("image", pl.col("brightness").cast(float)).filter(pl.col("image").is_in(list(given)))
         some = common.drop_nulls().gather_every(len(common) // _IMAGES_COMPARED + 1).rows()
         alike = 0
         for name, brightness in some:
-            pixels, _ = images.read(given[name], card.get("bits") or 16)
-            alike += abs(images.grey(pixels).mean() - brightness) < _SAME_BRIGHTNESS
+            pixels, _ = decoding.read(given[name], card.get("bits") or 16)
+            alike += abs(decoding.grey(pixels).mean() - brightness) < _SAME_BRIGHTNESS
         return 2 * alike > len(some)
     return False

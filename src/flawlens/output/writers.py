@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from flawlens.errors import InputError
-from flawlens.images import SUFFIXES
+from flawlens.imaging.decoding import SUFFIXES
 
 SCHEMA = 1
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import jinja2
 
 from flawlens import words
-from flawlens.catalogue import FEATURES
-from flawlens.reasoning import wording
-from flawlens.reasoning.rules import by_feature
-from flawlens.report import charts
+from flawlens.detection import charts
+from flawlens.features.catalogue import FEATURES
+from flawlens.findings import wording
+from flawlens.findings.rules import by_feature
 from flawlens.version import __version__
 
 _TEMPLATES = Path(__file__).with_name("templates")

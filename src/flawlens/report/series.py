@@ -5,8 +5,8 @@ from collections.abc import Container, Mapping, Sequence
 import numpy as np
 from markupsafe import Markup
 
-from flawlens.arrays import Array, starts
 from flawlens.report import svg
+from flawlens.runtime.arrays import Array, starts
 from flawlens.words import number
 
 _MOST_DOTS = 400

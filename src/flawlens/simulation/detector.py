@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 from flawlens.simulation.parts import HEIGHT, WIDTH, plate
 
 _THRESHOLD = 13  # colour distance from the surrounding paint

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from flawlens import output
-from flawlens.arrays import Array
-from flawlens.parallel import Workers, each, threads
-from flawlens.quality import caliper
+from flawlens.metrology import caliper
+from flawlens.runtime.arrays import Array
+from flawlens.runtime.parallel import Workers, each, threads
 
 FAILED_CAMERA, FAILED_DOORS = "left", (13, 14)
 ODD_LOCATION, DRIFTING = "A", "flush_C2"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 
 WIDTH, HEIGHT = 448, 320
 HOLES = [(72, 68, 13), (376, 68, 13), (72, 252, 13), (376, 252, 13), (224, 160, 38)]

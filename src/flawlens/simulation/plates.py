@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from flawlens import output
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 
 SIDE = 64
 

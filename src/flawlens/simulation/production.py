@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 import polars as pl
 
-from flawlens import masks, output
-from flawlens.arrays import Array
-from flawlens.parallel import Workers, each
+from flawlens import output
+from flawlens.imaging import masks
+from flawlens.runtime.arrays import Array
+from flawlens.runtime.parallel import Workers, each
 from flawlens.simulation.detector import detect
 from flawlens.simulation.parts import HEIGHT, KINDS, WIDTH, Camera
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from flawlens import output
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 
 #: Each shape's share of the welds, how far its top and underside stand out (below 0, sink in), and its bead's width.
 SHAPES = {

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 
 
 class Components(NamedTuple):

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from flawlens.arrays import Array
-from flawlens.jit import kernel
+from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
 
 
 def xlogx(values: Array | float) -> Array:

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 from flawlens.statistics.distributions import beta_quantile
 
 

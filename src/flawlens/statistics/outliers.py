@@ -7,7 +7,7 @@ tail's weights by how well each fits the values below the gap.
 
 import numpy as np
 
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 
 _LIGHT = np.array([0.8, 0.3, 0.1, 0])  # how fast the hazard rises, as a normal's does
 _HEAVY = np.array([0.04, 0.1, 0.2, 0.4, 0.8])  # how fast it falls

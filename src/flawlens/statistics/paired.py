@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 
 K = TypeVar("K")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 
 _FEWEST_GROUPS = 12
 _LONGEST_SHARE = 4  # runs are followed over a quarter of the sequence

@@ -10,7 +10,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from flawlens.arrays import Array
+from flawlens.runtime.arrays import Array
 
 _BANDS = 96  # frequencies within a band share a weight
 _SHARES = np.array([0.15, 0.35, 0.6, 0.85, 0.97, 0.999])  # of the variance that is not white

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flawlens.arrays import Array, starts
-from flawlens.jit import kernel
+from flawlens.runtime.arrays import Array, starts
+from flawlens.runtime.jit import kernel
 
 _ENOUGH_PEERS = 20
 

@@ -1,0 +1,1 @@
+"""Auditing, training and running a classifier. It needs the `onnx` extra."""

@@ -1,0 +1,1 @@
+"""Networks as ONNX graphs: their heatmaps, second stages and fine-tuning."""

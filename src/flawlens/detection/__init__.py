@@ -1,0 +1,1 @@
+"""A detector against its labels: explain, compare, measure and prepare."""

@@ -1,0 +1,98 @@
+"""What lies under the threshold: the misses that a lower one would catch, and where the file's scores end."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from flawlens.detection.assessment import Run
+from flawlens.words import count, number, rounded_down, score_range
+
+_EDGE = 10  # how many of the lowest scores show whether they end abruptly
+_LEAST_GAP = 0.01
+_USUAL_CUT = 0.55  # exporters drop scores under 0.5 or less by default
+
+
+@dataclass(frozen=True, kw_only=True)
+class LowScores:
+    missed: int
+    under_threshold: list[float]  #: the scores of the misses that are only that, lowest first
+    lowest: float  #: the lowest score in the file
+    threshold: float  #: the lowest threshold in use
+    cut: bool  #: the file seems to have been cut above the threshold, so it lacks predictions that would be kept
+
+    @property
+    def end(self) -> str:
+        """The lowest score, as a threshold that keeps it."""
+        return number(rounded_down(self.lowest, 3))
+
+    @property
+    def text(self) -> str:
+        """The misses in a sentence or two."""
+        scores, others = self.under_threshold, self.missed - len(self.under_threshold)
+        floor = f"The file holds no score under {self.end}, so it cannot tell what lower thresholds find."
+        if not self.missed:
+            return ""
+        if not scores:
+            return f"No miss has a prediction that only scores too low. {floor}"
+        middle = (
+            f" (median {number(rounded_down(float(np.median(scores)), 3))})"
+            if scores[0] < scores[-1] and len(scores) > 2
+            else ""
+        )
+        verb = "is" if len(scores) == 1 else "are"
+        text = f"{len(scores):,} of {count(self.missed, 'miss', 'misses')} {verb} only under the threshold"
+        return f"{text}, scoring {score_range(scores)}{middle}." + (f" {floor}" if others else "")
+
+    @property
+    def caveat(self) -> tuple[str, ...]:
+        """For a verdict on false rejects, since a cut does not always show."""
+        if self.lowest - self.threshold < _LEAST_GAP:
+            return ()
+        return (f"The file holds no score under {self.end}: if its export dropped any, nothing is claimed below that.",)
+
+    @property
+    def cut_text(self) -> str:
+        return (
+            f"The scores stop short at {self.end}, as if the file was cut there, so it does not show "
+            f"what a threshold of {number(self.threshold)} would keep. Export the lower scores too, or state a "
+            f"confidence of {self.end}."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        scores = self.under_threshold
+        spread = {"lowest": scores[0], "median": float(np.median(scores)), "highest": scores[-1]} if scores else {}
+        return {
+            "misses_under_threshold": len(scores),
+            "their_scores": spread,
+            "lowest_in_file": self.lowest,
+            "cut_above_threshold": self.cut,
+        }
+
+
+def of(run: Run) -> LowScores | None:
+    """None where there are no scores."""
+    scores, dropped = run.scene.confidence, run.outcomes.dropped_confidence
+    if scores is None:
+        return None
+    threshold = float(run.scene.limits(run.point.thresholds).min())
+    return LowScores(
+        missed=run.outcomes.counts()["missed"],
+        under_threshold=np.sort(dropped[~np.isnan(dropped)]).tolist(),
+        lowest=float(scores.min()),
+        threshold=threshold,
+        cut=_seems_cut(run, threshold),
+    )
+
+
+def _seems_cut(run: Run, threshold: float) -> bool:
+    """A model's own scores thin out towards their end. Those of a cut file crowd against it, errors among them."""
+    scores = run.scene.confidence
+    assert scores is not None
+    edge = np.argsort(scores, kind="stable")[:_EDGE]
+    lowest, width = scores[edge[0]], np.ptp(scores[edge])
+    if len(edge) < _EDGE or not width or lowest - threshold < max(2 * width, _LEAST_GAP):
+        return False
+    alarms_at_edge = np.count_nonzero(run.outcomes.prediction[edge] == "false_alarm") >= 2
+    defects_unseen = (run.outcomes.detail == "unseen").mean() >= 0.05
+    return bool(alarms_at_edge or (defects_unseen and lowest <= _USUAL_CUT))

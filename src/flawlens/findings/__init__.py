@@ -1,0 +1,1 @@
+"""From a table and its failures to tested findings, advice and sign-off."""

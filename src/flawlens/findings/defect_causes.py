@@ -1,0 +1,151 @@
+"""Which characteristics and which metadata may explain a detector's failures, and why the others may not.
+
+A cause must come before the failure. What follows from the outcome or from the truth, and what the labels or the
+images cannot support, is no candidate.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from flawlens.features import colour
+from flawlens.features.catalogue import FEATURES
+from flawlens.findings import candidates
+from flawlens.findings.rivals import OBSCURE, ORDINARY, PLAIN
+from flawlens.findings.rules import Column
+from flawlens.findings.wording import CLASS_COLUMNS, VOICES, Voice
+from flawlens.labels.good_classes import sounds_good
+from flawlens.notes import Account
+from flawlens.runtime.arrays import Array
+from flawlens.tables.grouping import Images
+
+#: Of a prediction: what it is like wherever it lies, and what depends on where it lies.
+OWN_SIZE = ("size", "length", "aspect_ratio")
+PLACE = (*colour.NAMES, "position_x", "position_y", "border_distance")
+
+_PLAIN = (*CLASS_COLUMNS, "size", "length")
+_ORDINARY = (
+    *("thickness", "elongation", "orientation", "position_x", "position_y", "border_distance"),
+    *("contrast_magnitude", "contrast_to_noise", "nearest_distance"),
+    *("brightness_mean", "background_brightness_mean", "image_brightness"),
+    *("hue_mean", "hue_from_red"),
+)
+#: How hard each of our columns is to act on.
+OBSCURITY = dict.fromkeys(FEATURES, OBSCURE) | dict.fromkeys(_ORDINARY, ORDINARY) | dict.fromkeys(_PLAIN, PLAIN)
+
+_OUTLINE = (
+    *("edge_count", "coverage", "angle_mean", "angle_mode", "edge_ratio", "sharpness"),
+    *("followed_turns", "small_turns", "reversed_turns"),
+)
+_GREY = 16  # mean saturation below which images have no colour to speak of
+_FEWEST_GOOD = 10
+
+
+def fitted(voice: Voice, rows: pl.DataFrame) -> Voice:
+    """The voice, knowing what kind of images and predictions these rows come from."""
+    scored = "confidence" in rows and bool(rows["confidence"].count())
+    return replace(voice, two_level=_two_level(rows), scored=scored)
+
+
+def voice(target: str, rows: pl.DataFrame, mm_per_pixel: float | None) -> Voice:
+    return fitted(replace(VOICES[target], mm_per_pixel=mm_per_pixel), rows)
+
+
+def characteristics(rows: pl.DataFrame, of_predictions: bool) -> list[str]:
+    """The catalogue's columns that may be causes in a table of true defects, or of predictions."""
+    unfit = {"hue_mode", "background_hue_mode"}  # the mean hue is cut around the circle, and says the same
+    if of_predictions:
+        # Its neighbours and their count rise with every false alarm, and a hit's outline is the true defect's.
+        unfit |= FEATURES.keys() - {*OWN_SIZE, *PLACE, "image_brightness"}
+    if not _outlined(rows):
+        unfit |= {*_OUTLINE, "elongation"}
+    for zone in ("", "background_"):
+        if not _has_colour(rows, zone):
+            unfit |= {name for name in FEATURES if name.startswith(f"{zone}hue")} | {"hue_difference"}
+    if not _has_colour(rows, "") and not _has_colour(rows, "background_"):
+        unfit |= {name for name in FEATURES if "saturation" in name}
+    if _two_level(rows):  # brightness then tells of the pattern nearby, and nothing of light or contrast
+        unfit |= {*colour.NAMES, "image_brightness"}
+    return [name for name in FEATURES if name in rows and name not in unfit]
+
+
+def _values(rows: pl.DataFrame, name: str) -> Array:
+    return rows[name].cast(pl.Float64).to_numpy()
+
+
+def _outlined(rows: pl.DataFrame) -> bool:
+    """Whether the regions have outlines of their own. A box has none, also when it is stored as four corners."""
+    corners = _values(rows, "edge_count")
+    filled = _values(rows, "size") >= 0.85 * _values(rows, "length") * _values(rows, "thickness")
+    return bool(np.isnan(corners).sum() <= 0.05 * len(rows) and ((corners == 4) & filled).sum() < 0.7 * len(rows))
+
+
+def _has_colour(rows: pl.DataFrame, zone: str) -> bool:
+    """Whether the regions, or their backgrounds, have a hue that more than a few stray pixels decide."""
+    return bool(np.count_nonzero(_values(rows, f"{zone}saturation_mean") > _GREY) >= 0.02 * len(rows) + 1)
+
+
+def _two_level(rows: pl.DataFrame) -> bool:
+    """Whether the images are black and white: most regions lie on clipped pixels, and those of both ends."""
+    spans = np.fmax(_values(rows, "brightness_range"), _values(rows, "background_brightness_range"))
+    both_ends = np.fmax(spans, _values(rows, "contrast_magnitude")) >= 240
+    return bool((both_ends & (_values(rows, "clipped_share") > 0.5)).sum() > 0.5 * len(rows))
+
+
+def metadata(
+    images: Images, truth: pl.DataFrame, predictions: pl.DataFrame, account: Account
+) -> tuple[list[str], dict[str, str], dict[str, str]]:
+    """The metadata columns that may be causes; those that are unusable; and those that restate, each with why."""
+    table = images.table
+    names = [name for name in table.columns[2:] if name not in (images.grouped_by, images.parts_by)]
+    columns, left_out = candidates.choose(table, names, int(images.group.max()) + 1)
+    if not images.grouped_by:
+        for name in (name for name in left_out if table[name].n_unique() < 0.9 * len(table)):
+            account.add(f"If images with the same {name} show the same part, add --group {name}.")
+    defects = truth.filter(pl.col("outcome") != "ignored")
+    largest = defects.sort("size", descending=True, maintain_order=True).unique("_sample", keep="first").sort("_sample")
+    bad = np.bincount(largest["_sample"], minlength=len(table))
+    kind = candidates.codes(largest["label"])
+    restating = {}
+    for name, column in columns.items():
+        if candidates.restates(column, bad):
+            restating[name] = "it restates which images have defects"
+            _conflicts(table, name, bad, account)
+        elif column.levels is not None and candidates.restates(column.take(bad > 0), kind):
+            restating[name] = "it restates the true class"
+        elif _records_the_model(column, predictions, bad):
+            restating[name] = "it restates what the model predicted"
+    return [name for name in columns if name not in restating], left_out, restating
+
+
+def _records_the_model(column: Column, predictions: pl.DataFrame, bad: Array) -> bool:
+    """Whether a column is the line's log of this model: its verdict, its highest score or its count.
+
+    A cause can also tell which bad images are caught, but it does not tell those from the good ones, or say OK.
+    """
+    image = predictions["_sample"].to_numpy()
+    counts, highest = np.bincount(image, minlength=len(bad)), np.zeros(len(bad))
+    np.maximum.at(highest, image, predictions["confidence"].fill_null(0).to_numpy())
+    fired = counts > 0
+    if column.levels is None and (
+        candidates.follows(column, counts) or candidates.follows(column.take(fired), highest[fired])
+    ):
+        return True
+    if not candidates.restates(column, fired.astype(np.int64)):
+        return False
+    if any(sounds_good(str(level)) for level in column.levels or ()):
+        return True
+    right = fired == (bad > 0)
+    return int(np.count_nonzero(right & ~fired)) >= _FEWEST_GOOD and candidates.restates(column.take(right), bad[right])
+
+
+def _conflicts(table: pl.DataFrame, name: str, bad: Array, account: Account) -> None:
+    """Point out images whose metadata goes with defects, but which have no label."""
+    if table[name].dtype.is_float() or table[name].n_unique() > 50:
+        return
+    marked = table.select("image", name, pl.Series("_bad", bad))
+    odd = marked.filter(pl.col("_bad") == 0, pl.col("_bad").mean().over(name) > 0.5, pl.col(name).is_not_null())
+    if not any(note.items == tuple(odd["image"]) for note in account.notes):
+        fate = f"with no labelled defect, though the metadata's {name.removeprefix('meta_')} says bad; counted as good"
+        account.name(odd["image"].to_list(), "image", fate)

@@ -1,0 +1,167 @@
+"""Escapes and false rejects per part, with one-sided bounds that respect groups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from flawlens.findings.limits import TAIL, Limits, class_escapes
+from flawlens.gate import Check
+from flawlens.runtime.arrays import Array
+from flawlens.statistics.intervals import Rate, rate, upper_bound
+
+_CLAIMS = (0.1, 0.05, 0.02, 0.01)
+_MOST_GROUPS = 2**21
+_POINTS = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    """The rates at one operating point. Each `high` is a one-sided 95% bound."""
+
+    threshold: float | None
+    escapes: Rate  #: bad parts that pass
+    #: Those, and the bad parts that only a false alarm stops. Luck is no evidence, so gates judge this one.
+    escapes_without_luck: Rate
+    false_rejects: Rate  #: good parts that are rejected
+
+    @property
+    def lucky(self) -> int:
+        return self.escapes_without_luck.events - self.escapes.events
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "threshold": self.threshold,
+            "escapes": self.escapes.to_dict(),
+            "escapes_without_luck": self.escapes_without_luck.to_dict(),
+            "false_rejects": self.false_rejects.to_dict(),
+            "rejected_only_by_a_false_alarm": self.lucky,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """The parts of a labelled set, and what a detector predicted on them."""
+
+    bad: Array
+    good: Array  #: a part with nothing but crowd regions is neither
+    group: Array
+    has_class: Mapping[str, Array]  #: for each class, the parts with such a defect
+    predicted_on: Array  #: for each prediction, its part
+    on_defect: Array  #: for each prediction, whether it lies on a true defect
+
+    def having(self, predictions: Array) -> Array:
+        """The parts that have any of these predictions."""
+        return np.bincount(self.predicted_on[predictions], minlength=len(self.bad)) > 0
+
+    def undetected(self, kept: Array) -> Array:
+        """The parts with no kept prediction on a defect."""
+        return ~self.having(kept & self.on_defect)
+
+    def highest(self, scores: Array) -> Array:
+        """Each part's highest score, and minus infinity without a prediction."""
+        highest = np.full(len(self.bad), -np.inf)
+        np.maximum.at(highest, self.predicted_on, scores)
+        return highest
+
+    def point(self, kept: Array, threshold: float | None = None) -> Point:
+        rejected = self.having(kept)
+        return Point(
+            threshold=threshold,
+            escapes=self._rate(~rejected, self.bad),
+            escapes_without_luck=self._rate(self.undetected(kept), self.bad),
+            false_rejects=self._rate(rejected, self.good),
+        )
+
+    def class_escapes(self, kept: Array) -> dict[str, Rate]:
+        return class_escapes(self.undetected(kept), self.has_class, self.group)
+
+    def checks(self, kept: Array, limits: Limits) -> list[Check]:
+        """What the limits require of these kept predictions."""
+        point = self.point(kept)
+        return list(limits.checks(point.escapes_without_luck, point.false_rejects, self.class_escapes(kept)))
+
+    def curve(self, scores: Array) -> list[Point]:
+        """The rates at thresholds from the lowest score to the highest."""
+        distinct = np.unique(np.append(self.highest(scores), scores.min()))
+        distinct = distinct[np.isfinite(distinct)]
+        places = np.unique(np.linspace(0, len(distinct) - 1, _POINTS).astype(int))
+        return [self.point(scores >= threshold, threshold) for threshold in distinct[places].tolist()]
+
+    def best_threshold(self, scores: Array, limits: Limits) -> float:
+        """The one threshold that has the best chance to meet the limits. If it fails, so do all.
+
+        That is the highest that keeps escapes in their limit, or without one the lowest that does so for false
+        rejects. Where there is none, it is the end of the scores that comes nearest.
+        """
+        if limits.max_escape is None:
+            assert limits.max_false_reject is not None
+            own = self.highest(scores)[self.good]
+            return lowest_threshold(own, self.group[self.good], limits.max_false_reject, scores)
+        own = self.highest(np.where(self.on_defect, scores, -np.inf))[self.bad]
+        highest = highest_threshold(own, self.group[self.bad], limits.max_escape)
+        lower = np.unique(own[np.isfinite(own) & (own <= highest)])[::-1] if highest is not None else own[:0]
+        for threshold in lower[:: len(lower) // _POINTS + 1].tolist():
+            by_class = self.class_escapes(scores >= threshold)
+            if not any(limits.blind_classes(by_class)):
+                return float(threshold)
+        return float(scores.min())
+
+    def claims(self, kept: Array, max_escape: float | None) -> list["Claim"]:
+        group = np.unique(self.group[self.bad], return_inverse=True)[1]
+        escapes, sizes = np.bincount(group, self.undetected(kept)[self.bad]), np.bincount(group)
+        return [claim(escapes, sizes, wanted) for wanted in sorted({*_CLAIMS, max_escape or _CLAIMS[0]}, reverse=True)]
+
+    def _rate(self, event: Array, among: Array) -> Rate:
+        return rate(event[among], self.group[among], TAIL)
+
+
+def highest_threshold(scores: Array, group: Array, max_escape: float) -> float | None:
+    """Raise the threshold over the bad parts' scores until the bound passes `max_escape`; return the last that met it.
+
+    Escapes only grow with the threshold, so these tests in a fixed order make a wrong claim no more often than
+    one test does. That is what allows the threshold to be chosen on the parts that judge it.
+    """
+    sizes, chosen = np.bincount(group), None
+    for threshold in np.unique(scores[np.isfinite(scores)]).tolist():
+        if upper_bound(np.bincount(group, scores < threshold), sizes, TAIL) > max_escape:
+            break
+        chosen = threshold
+    return chosen
+
+
+def lowest_threshold(scores: Array, group: Array, max_false_reject: float, choices: Array) -> float:
+    """Lower the threshold over the good parts' scores in the same way. It ends at one of the `choices`."""
+    sizes = np.bincount(group)
+    for threshold in np.unique(scores[np.isfinite(scores)])[::-1].tolist():
+        if upper_bound(np.bincount(group, scores >= threshold), sizes, TAIL) > max_false_reject:
+            return float(choices[choices > threshold].min(initial=choices.max()))
+    return float(choices.min())
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What it takes to claim an escape rate: so many more bad parts, in so many groups, with no further escape."""
+
+    rate: float
+    parts: int | None
+    groups: int | None
+
+
+def claim(escapes: Array, sizes: Array, wanted: float) -> Claim:
+    """The fewest further groups, of the usual size and with no escape, that bring the bound down to `wanted`."""
+    each = max(1, round(float(sizes.mean())))
+
+    def enough(more: int) -> bool:
+        return upper_bound(np.append(escapes, np.zeros(more)), np.append(sizes, np.full(more, each)), TAIL) <= wanted
+
+    low, high = -1, 0
+    while not enough(high):
+        low, high = high, max(1, 2 * high)
+        if high > _MOST_GROUPS:
+            return Claim(wanted, None, None)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return Claim(wanted, high * each, high)

@@ -1,1 +1,0 @@
-"""Readers of users' files. `recognise.read_labels` takes any of them."""

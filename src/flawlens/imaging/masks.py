@@ -1,0 +1,167 @@
+"""Regions as pixels. A mask is cropped to its box, never as large as the image."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from pycocotools import mask as coco_mask
+
+from flawlens.imaging.samples import Box, Polygons, Region, Runs
+from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
+
+
+class MaskError(ValueError):
+    """Run lengths that describe no mask."""
+
+
+class Patch(NamedTuple):
+    """A 0/1 mask whose top left pixel is at `x`, `y`."""
+
+    x: int
+    y: int
+    mask: Array
+
+    @property
+    def edges(self) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom, the last two just outside."""
+        return self.x, self.y, self.x + self.mask.shape[1], self.y + self.mask.shape[0]
+
+    def window(self, left: int, top: int, right: int, bottom: int) -> Array:
+        """A view of the part of the mask that lies between these edges of the image."""
+        rows = slice(max(top - self.y, 0), max(bottom - self.y, 0))
+        return self.mask[rows, max(left - self.x, 0) : max(right - self.x, 0)]
+
+
+def meeting(edges: Array, box: tuple[int, int, int, int]) -> Array:
+    """Which of the boxes with these `edges` share a pixel with another."""
+    return np.asarray(((edges[:, :2] < box[2:]) & (edges[:, 2:] > box[:2])).all(axis=1))
+
+
+def rasterise(region: Region, width: int, height: int) -> Patch:
+    """The region's pixels inside an image of this size, by COCO's rule. The mask may be empty."""
+    shape = region.shape
+    if shape is None:
+        assert region.box is not None
+        left, right = _pixel_span(region.box[0], region.box[2], width)
+        top, bottom = _pixel_span(region.box[1], region.box[3], height)
+        return Patch(left, top, np.ones((bottom - top, right - left), dtype=np.uint8))
+    if isinstance(shape, Polygons):
+        merged = coco_mask.merge(coco_mask.frPyObjects(shape.parts, height, width))
+        shape = Runs(merged["counts"].decode(), height, width)
+    patch = decode(shape)
+    if patch.edges[2] > width or patch.edges[3] > height or min(patch.x, patch.y) < 0:
+        return crop(patch.window(0, 0, width, height), max(patch.x, 0), max(patch.y, 0))
+    return patch
+
+
+def _pixel_span(start: float, length: float, limit: int) -> tuple[int, int]:
+    """The pixels whose centres an interval covers; the nearest one, if it is too thin to cover any."""
+    first, stop = math.floor(start + 0.5), math.floor(start + length + 0.5)
+    if first == stop:
+        first = math.floor(start + length / 2)
+        stop = first + 1
+    return min(max(first, 0), limit), min(max(stop, 0), limit)
+
+
+def box_of(region: Region, patch: Patch) -> Box:
+    """The file's own box, or the mask's where the file gave none."""
+    return region.box or (patch.x, patch.y, patch.mask.shape[1], patch.mask.shape[0])
+
+
+def crop(mask: Array, x: int = 0, y: int = 0) -> Patch:
+    """The smallest patch that holds every set pixel of a mask whose corner is at `x`, `y`."""
+    mask = np.ascontiguousarray(mask, dtype=np.uint8)
+    left, top, width, height = cv2.boundingRect(mask) if mask.size else (0, 0, 0, 0)
+    return Patch(x + left, y + top, mask[top : top + height, left : left + width].copy())
+
+
+def encode(patch: Patch) -> Runs:
+    """A patch as compressed run lengths, which take little memory."""
+    counts = coco_mask.encode(np.asfortranarray(patch.mask))["counts"].decode()
+    return Runs(counts, patch.mask.shape[0], patch.mask.shape[1], patch.x, patch.y, whole=False)
+
+
+def parts(mask: Array, x: int = 0, y: int = 0) -> list[Runs]:
+    """The 8-connected parts of a mask, from the top down."""
+    whole = crop(mask, x, y)
+    if not whole.mask.size:
+        return []
+    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(whole.mask, connectivity=8)
+    patches = [
+        Patch(whole.x + left, whole.y + top, (numbers[top : top + h, left : left + w] == part).view(np.uint8))
+        for part, (left, top, w, h, _) in enumerate(boxes.tolist()[1:], start=1)
+    ]
+    return [encode(patch) for patch in sorted(patches, key=lambda patch: (patch.y, patch.x))]
+
+
+def decode(runs: Runs) -> Patch:
+    """Run lengths as a patch, without ever building their whole frame."""
+    if isinstance(runs.counts, str):
+        counts = np.empty(len(runs.counts), dtype=np.int64)
+        counts = counts[: _expand(np.frombuffer(runs.counts.encode(), dtype=np.uint8), counts)]
+    else:
+        fits = max(map(abs, runs.counts), default=0) < 2**63
+        counts = np.array(runs.counts if fits else [-1], dtype=np.int64)
+    left, top, right, bottom, total = _bounds(counts, runs.height, runs.width)
+    if total != runs.height * runs.width:
+        raise MaskError(f"a mask's run lengths do not fill its {runs.width} x {runs.height} frame")
+    mask = np.zeros((max(bottom - top, 0), max(right - left, 0)), dtype=np.uint8)
+    _paint(counts, runs.height, left, top, mask)
+    return Patch(runs.x + left, runs.y + top, mask)
+
+
+@kernel
+def _expand(text: Array, counts: Array) -> int:
+    """Read COCO's compressed counts: signed 5-bit groups, from the fourth count on as differences.
+
+    Return how many there are; none if the text is damaged.
+    """
+    filled = value = shift = 0
+    for place in range(len(text)):
+        code = text[place] - 48
+        if code < 0 or code > 63 or shift > 50:
+            return 0
+        value |= (code & 31) << shift
+        shift += 5
+        if not code & 32:
+            if code & 16:
+                value -= 1 << shift
+            counts[filled] = value + (counts[filled - 2] if filled > 2 else 0)
+            filled += 1
+            value = shift = 0
+    return 0 if shift else filled
+
+
+@kernel
+def _bounds(counts: Array, height: int, width: int) -> tuple[int, int, int, int, int]:
+    """The edges of the set pixels, and the sum of the counts (-1 if one is impossible)."""
+    left, top, right, bottom, at = width, height, 0, 0, 0
+    for run in range(len(counts)):
+        if counts[run] < 0 or counts[run] > height * width - at:
+            return 0, 0, 0, 0, -1
+        if run % 2 and counts[run]:
+            last = at + counts[run] - 1
+            wraps = last // height > at // height
+            left, right = min(left, at // height), last // height + 1
+            top, bottom = (
+                min(top, 0 if wraps else at % height),
+                max(bottom, height if wraps else last % height + 1),
+            )
+        at += counts[run]
+    return left, top, right, bottom, at
+
+
+@kernel
+def _paint(counts: Array, height: int, left: int, top: int, mask: Array) -> None:
+    at = 0
+    for run in range(len(counts)):
+        if run % 2 and counts[run]:
+            column, row = at // height, at % height
+            for _ in range(counts[run]):
+                mask[row - top, column - left] = 1
+                row += 1
+                if row == height:
+                    column, row = column + 1, 0
+        at += counts[run]

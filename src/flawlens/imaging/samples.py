@@ -1,0 +1,60 @@
+"""What every reader returns: regions on images, with no pixels."""
+
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from flawlens.runtime.arrays import Array
+
+#: A label of this many pixels or fewer is probably noise.
+SPECK = 9
+#: The class of a region that its labeller left without one, in a file that has classes.
+UNCLASSIFIED = "unclassified"
+
+Box: TypeAlias = tuple[float, float, float, float]  #: x, y, width, height
+
+
+class Polygons(Struct, frozen=True, gc=False):
+    """The union of polygons, each a flat list x0, y0, x1, y1, ..."""
+
+    parts: list[list[float]]
+
+
+class Runs(Struct, frozen=True, gc=False):
+    """COCO's run lengths, plain or compressed, down the columns of a frame whose corner is at `x`, `y`."""
+
+    counts: str | list[int]
+    height: int
+    width: int
+    x: int = 0
+    y: int = 0
+    whole: bool = True  #: the frame is the image; if its height is 0, the file left the size to the picture
+
+
+Shape: TypeAlias = Polygons | Runs
+
+
+class Region(Struct, frozen=True, gc=False):
+    """A true or predicted defect, as its file gave it. It has a box, a shape or both."""
+
+    label: str
+    box: Box | None
+    shape: Shape | None = None
+    confidence: float | None = None
+    crowd: bool = False
+
+
+class Sample(Struct, frozen=True):
+    """An image with its labels."""
+
+    name: str
+    image: Path | Array | None  #: a file, the pixels that the user holds in memory, or nothing
+    width: int
+    height: int
+    truth: list[Region]
+    predictions: list[Region]
+    undo: int = 1  #: an EXIF orientation that the labelling tool did not apply
+    #: Without the image its size may be a stand-in, for labels in pixels (open) or in shares of it (nominal).
+    frame: Literal["known", "open", "nominal"] = "known"
+    key: int | str | None = None  #: the truth's own id for the image

@@ -1,0 +1,1 @@
+"""True and predicted regions: reading them, joining them to images, and matching them."""

@@ -1,0 +1,1 @@
+"""A reader for each label format. Each returns a `LabelSet`."""

@@ -1,0 +1,1 @@
+"""From images to pixels and millimetres: gauge and calibrate."""

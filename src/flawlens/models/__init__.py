@@ -1,0 +1,1 @@
+"""Users' models: from pixels to regions or scores."""

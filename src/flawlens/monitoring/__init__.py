@@ -1,0 +1,1 @@
+"""Control charts and a process's capability: chart."""

@@ -1,0 +1,1 @@
+"""Threads and clusters, compiled kernels, text files and what users type."""

@@ -1,0 +1,128 @@
+"""Readings that no limits may be built on: error codes, gross outliers, and those of a gauge that is stuck."""
+
+import math
+
+import numpy as np
+
+from flawlens.runtime.arrays import Array
+from flawlens.statistics.outliers import FEW, spread
+
+_NINES = [round(10.0**whole - 10.0**-decimals, decimals) for whole in range(2, 12) for decimals in range(5)]
+_WORD_LIMITS = [2.0**bits - below for bits in (15, 16, 31, 32) for below in (0, 1)]
+_OVERFLOW = 1e15
+_PLAUSIBLE_CODES = (0.0, -1.0)  # where most readings have such a value, it is the process's own
+
+GROSS = 6.0  #: standard deviations
+_RARE_SCORE = 4.0  # the normal score of a chance of 6 in 100,000
+_RARE_RUN = 1e-4
+
+
+def error_codes(readings: Array) -> Array:
+    """Which readings have a value that instruments write for "no result", and lie far beyond all the others."""
+    size = np.abs(readings)
+    suspect = (size >= _OVERFLOW) | np.isin(size, _NINES + _WORD_LIMITS)
+    present = ~np.isnan(readings)
+    for code in _PLAUSIBLE_CODES:
+        if 2 * np.sum(readings == code) <= present.sum():
+            suspect |= readings == code
+    others = readings[present & ~suspect]
+    if not suspect.any() or len(others) < 2:
+        return np.zeros_like(suspect)
+
+    scale = max(spread(others), resolution(others)) if np.ptp(others) else abs(others[0]) or 1.0
+    beyond = np.maximum(others.min() - readings, readings - others.max())
+    of_another_size = beyond > size / 2  # 99.9 among readings of 95 is a reading
+    return np.asarray(suspect & of_another_size & (beyond > _reach(np.array(len(others))) * scale))
+
+
+def gross(values: Array, least_sigma: float = 0.0) -> Array:
+    """Which values lie so far from the others that they would set a chart's limits by themselves.
+
+    From the half of the values that is nearest the median, each next one is compared with all that are nearer. So
+    several outliers do not hide one another, as they do in a standard deviation of all. The long tail of a skewed
+    process reaches as far, but it leaves no wide gap, and ends soon after.
+    """
+    kept = values[~np.isnan(values)]
+    while len(kept) > 3:
+        distance = np.abs(kept - np.quantile(kept, 0.5, method="lower"))
+        ordered = np.sort(distance)
+        nearer = np.arange((len(kept) + 1) // 2, len(kept))
+        sigma = np.sqrt(np.cumsum(np.square(ordered))[nearer - 1] / (nearer - 1))
+        sigma = np.maximum(sigma, max(least_sigma, resolution(kept) / 2))
+        reach = _reach(nearer) * sigma
+        no_tail = (ordered[nearer] > 2 * ordered[nearer - 1]) | (ordered[-1] > 2 * reach)
+        apart = (ordered[nearer] > reach) & no_tail
+        if not apart.any():
+            break
+        kept = kept[distance < ordered[nearer[apart.argmax()]]]
+    return np.asarray((values < kept.min(initial=np.inf)) | (values > kept.max(initial=-np.inf)))
+
+
+def left_out(readings: Array, far: Array) -> Array:
+    """Which of the `far` readings the limits leave out.
+
+    Where they are many, or all that varies, they may be the next step of a coarse gauge. Then only those of another
+    size are left out.
+    """
+    if not far.any():
+        return far
+    others = readings[~far & ~np.isnan(readings)]
+    many = far.sum() > max(4, FEW * (len(others) + far.sum()))
+    if many or not np.ptp(others):
+        return np.asarray(far & gross(readings, least_sigma=abs(float(np.median(others))) / 10))
+    return far
+
+
+def gross_shares(shares: Array, sizes: Array) -> Array:
+    """The same for shares of failures. In the arcsine of its root, a share's binomial noise depends on size alone."""
+    angles = np.arcsin(np.sqrt(shares))
+    return gross(2 * np.sqrt(sizes) * (angles - np.nanmedian(angles)), least_sigma=1.0)
+
+
+def _reach(others: Array) -> Array:
+    """How many standard deviations of so many `others` make a gross outlier. Few need more: it is Student's t."""
+    return np.asarray(np.maximum(GROSS, np.sqrt((others - 1) * np.expm1(_RARE_SCORE**2 / (others - 1)))))
+
+
+def resolution(values: Array) -> float:
+    """The usual step between the values that occur: that of the gauge if it rounds, and next to nothing if not."""
+    steps = np.diff(np.unique(values))
+    return float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0.0
+
+
+def stuck(readings: Array) -> Array:
+    """The places of the longest run of equal readings, if the gauge's rounding cannot explain it.
+
+    The other readings show how often one repeats the last, or has this value. By Laplace's rule of succession, that
+    gives the chance of the whole run.
+    """
+    places = np.flatnonzero(~np.isnan(readings))
+    values = readings[places]
+    edges = np.r_[0, np.flatnonzero(np.diff(values)) + 1, len(values)]
+    longest = np.diff(edges).argmax()
+    start, stop = edges[longest], edges[longest + 1]
+    others = np.r_[values[:start], values[stop:]]
+    if not len(others):
+        return places[:0]
+
+    repeats = max(np.sum(np.diff(others) == 0), np.sum(others == values[start]))
+    seen = np.arange(stop - start - 1)
+    log_chance = np.log((repeats + 1 + seen) / (len(others) + 2 + seen)).sum()
+    return places[start:stop] if log_chance + math.log(len(edges) - 1) < math.log(_RARE_RUN) else places[:0]
+
+
+def without_failures(shares: Array, sizes: Array, usual_share: float, usual_parts: int) -> Array:
+    """The places of the longest run of points with no failure, if `usual_share` of `usual_parts` makes it too rare.
+
+    A p chart's lower limit is often 0, so it cannot show an inspection that has stopped rejecting. The chance is
+    the negative binomial's, which allows for the error of the usual share.
+    """
+    places = np.flatnonzero(sizes)
+    clean = shares[places] == 0
+    if not clean.any():
+        return places[:0]
+    run = np.cumsum(~clean)[clean]
+    parts = np.bincount(run, sizes[places[clean]])
+    log_chance = -usual_share * usual_parts * math.log1p(parts.max() / usual_parts)
+    rare = log_chance + math.log(len(parts)) < math.log(_RARE_RUN)
+    return places[clean][run == parts.argmax()] if rare else places[:0]

@@ -1,0 +1,1 @@
+"""Users' tables: reading, the types of cells, and the roles of columns."""

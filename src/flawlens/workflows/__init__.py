@@ -1,1 +1,0 @@
-"""One module per command: the only place that joins reading, computing and reporting."""

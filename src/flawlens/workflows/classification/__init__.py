@@ -1,1 +1,0 @@
-"""Auditing, training and running a classifier."""

@@ -1,1 +1,0 @@
-"""A detector against its labels."""

@@ -1,1 +1,0 @@
-"""From images to pixels, millimetres and control charts."""

@@ -1,0 +1,149 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import onnxruntime
+import polars as pl
+import pytest
+
+import flawlens
+from flawlens import cli
+from flawlens.classifier.networks import backbones, finetune, stages
+from flawlens.errors import InputError
+from flawlens.simulation.plates import produce
+from tests import networks
+
+STATED = {"classes": "OK,NOK", "mean": 0, "std": 1}
+
+
+@pytest.fixture(scope="module")
+def plates(tmp_path_factory):
+    folder = produce(tmp_path_factory.mktemp("plates"), 180)
+    networks.spot_finder(folder / "model.onnx")
+    return {"images": folder / "images", "metadata": folder / "metadata.csv", "group": "lot"}, folder / "model.onnx"
+
+
+@pytest.mark.parametrize(
+    ("mark", "kinds", "verdict"), [(True, ("OK", "NOK"), "elsewhere"), (False, ("good", "dent", "burr"), "on_target")]
+)
+def test_a_trained_shortcut_is_flagged_and_an_honest_model_is_not(mark, kinds, verdict, tmp_path):
+    folder, new = (
+        produce(tmp_path / name, shortcut=mark, seed=seed, classes=kinds) for seed, name in enumerate(("old", "new"))
+    )
+    known = {"metadata": folder / "metadata.csv", "group": "lot", "test": "lot=L0,L1"}
+    result = flawlens.train(folder / "images", **known, folds=2, size=96, epochs=15, out=tmp_path / "out")
+    assert result.tested.rates.accuracy.value > 0.9 and result.tested.card.classes == (kinds[0], *sorted(kinds[1:]))
+    table = pl.read_csv(tmp_path / "out/images.csv")
+    assert set(table.filter(fold="test")["lot"]) == {"L0", "L1"} and table.select("lot", "fold").n_unique() == 12
+    audit = flawlens.audit(tmp_path / "out/inspector.onnx", new / "images", masks=new / "masks", unseen=True)
+    assert audit.attention.verdict == verdict and audit.rates.accuracy.value > 0.9
+
+
+@pytest.mark.parametrize("paper", [False, True])
+def test_the_networks_do_not_depend_on_the_threads(paper):
+    images, labels = list(networks.pictures(8, 64).values()), np.arange(8) % 2
+    settings, backbone = (
+        finetune.Settings("mobilenetv3", paper, 1, 4, None, True),
+        backbones.pretrained("mobilenetv3", None),
+    )
+    subsets = [np.arange(4), np.arange(8)]
+    one, two = (finetune.fit(backbone, images, labels, subsets, settings, 0, threads) for threads in (1, 2))
+    assert all(a.weight.equal(b.weight) and a.weight.any() for a, b in zip(one, two, strict=True))
+
+
+@pytest.mark.parametrize("stage", ["linear", "tree+heatmap", "poly+heatmap", "xgboost+heatmap"])
+def test_the_file_in_bare_onnxruntime_equals_the_fitted_pipeline(stage, plates, tmp_path):
+    known, model = plates
+    result = flawlens.train(**known, model=model, **STATED, unseen="all", stage=stage, folds=2, out=tmp_path)
+    table = result.held_out.images
+    scores, red = table.select("score_OK", "score_NOK").to_numpy(), table["red_ratio"].to_numpy()
+    fitted = stages.Stage.fit(stage, scores, red, (table["label"] == "NOK").to_numpy().astype(int), 0).estimators[0]
+    pixels = np.stack([cv2.imread(str(known["images"] / name)) for name in table["image"]])[..., :1]
+    predicted, label = onnxruntime.InferenceSession(tmp_path / "inspector.onnx").run(
+        ["predicted", "label"], {"image": pixels}
+    )
+    assert (predicted == fitted.predict(stages.features(scores, red, stage))).all() and set(label) == {"OK", "NOK"}
+    assert len(json.loads((tmp_path / "summary.json").read_text())["stages"]) == 9
+
+
+def test_max_escape_sets_a_band_or_fails_the_gate(plates, tmp_path, capsys):
+    known, model = plates
+    command = (
+        f"train {known['images']} --model {model} --classes OK,NOK --mean 0 --std 1 --unseen all --folds 2".split()
+    )
+    command += ["--stage", "network", "--out", str(tmp_path), "--max-escape"]
+    assert cli.main([*command, "0.35"]) == 0 and "at most 35%" in capsys.readouterr().out
+    assert cli.main([*command, "0.1"]) == 1 and "90 go to a person" in capsys.readouterr().out
+    held = pl.read_csv(tmp_path / "images.csv")
+    run = flawlens.predict(tmp_path / "inspector.onnx", known["images"]).images
+    assert run["verdict"].equals(held["verdict"]) and "review" in run["verdict"]
+
+
+def test_only_unseen_groups_fit_the_second_stage(plates):
+    known, model = plates
+    result = flawlens.train(**known, model=model, **STATED, unseen="lot=L1,L2,L3")
+    assert set(result.held_out.images["lot"]) == {"L1", "L2", "L3"}
+    assert "Of the 180 images, 18 are in the folds and 162 are left out" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"unseen": None}, "--unseen COLUMN=VALUES"),
+        ({"unseen": "lot=L99"}, "no image has lot L99"),
+        ({"unseen": "lot=L1"}, "two groups or more"),
+        ({"unseen": "class=OK"}, "share their groups"),
+        ({"test": "lot"}, "COLUMN=VALUES"),
+        ({"classes": "a,b", "max_escape": 0.1}, "--good"),
+        ({"model": None}, "--mean describes a network of your own"),
+    ],
+)
+def test_bad_input(plates, changes, message):
+    known, model = plates
+    with pytest.raises(InputError, match=message):
+        flawlens.train(**known | STATED | {"model": model, "unseen": "all"} | changes)
+
+
+def test_one_class_or_wrong_weights(plates, tmp_path):
+    known, model = plates
+    shutil.copytree(known["images"] / "OK", tmp_path / "train/OK")
+    with pytest.raises(InputError, match="a folder per class"):
+        flawlens.train(tmp_path)
+    with pytest.raises(InputError, match="not the weights of mobilenetv3"):
+        flawlens.train(**known, weights=model)
+
+
+def test_a_dead_camera_goes_to_a_person_and_the_trained_files_stay(plates, tmp_path):
+    known, model = plates
+    result = flawlens.train(
+        **known, model=model, **STATED, unseen="all", stage="tree", review=0.6, folds=2, out=tmp_path
+    )
+    assert 0 < result.held_out.rates.review.value <= 0.6
+    frames = {"black": np.full((64, 64), 3, np.uint8), "white": np.full((64, 64), 255, np.uint8)}
+    assert set(flawlens.predict(tmp_path / "inspector.onnx", frames).images["verdict"]) == {"review"}
+    with pytest.raises(InputError, match="trained inspector"):
+        flawlens.audit(model, known["images"], **STATED, export=True, out=tmp_path)
+    assert (tmp_path / "inspector.onnx").read_bytes() == result.inspector
+
+
+def test_folders_give_the_test_and_never_a_guessed_class(plates, tmp_path):
+    known, model = plates
+    for shift in ("normal", "night"):
+        produce(tmp_path / "made" / shift, 24, seed=len(shift))
+        shutil.copytree(tmp_path / "made" / shift / "images", tmp_path / "images" / shift)
+    with pytest.raises(InputError, match="could be the folders"):
+        flawlens.train(tmp_path / "images")
+    result = flawlens.train(tmp_path / "images", model=model, **STATED, unseen="all", test="folder=night", folds=2)
+    assert result.tested.images["image"].str.starts_with("night/").all()
+    with pytest.raises(InputError, match="must be a folder"):
+        flawlens.train(**known, out=model)
+
+
+def test_a_named_label_column_needs_no_classes_among_the_folders(plates, tmp_path):
+    known, model = plates
+    for at, path in enumerate(sorted(known["images"].rglob("*.png"))):
+        (folder := tmp_path / f"line{at % 2}" / f"day{at % 3}").mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder)
+    with pytest.raises(InputError, match="not the weights"):  # these are loaded once the images are in their folds
+        flawlens.train(**known | {"images": tmp_path}, label="class", weights=model)
