@@ -12,8 +12,8 @@ from scipy.special import ndtr
 import flawlens
 from flawlens.detection import loading
 from flawlens.imaging.masks import rasterise
-from flawlens.labels.label_set import Options
 from flawlens.notes import Account
+from flawlens.options import ReaderOptions
 
 #: Each set's images, its labels, and the metadata column of the things whose images fail together.
 SETS = {
@@ -60,7 +60,7 @@ def _runs(mask, x, y, image):
 def load(data, name):
     images, labels, column = SETS[name]
     folder = Path(data) / name
-    inputs = loading.Inputs(folder / images, folder / labels, None, None, False, None, Options(), 1)
+    inputs = loading.Inputs(folder / images, folder / labels, None, None, False, None, ReaderOptions(), 1)
     samples = loading.read(inputs, None, Account()).samples
     classes = sorted({region.label for sample in samples for region in sample.truth})
     truth = {

@@ -85,14 +85,14 @@ def detector(table):
 
     from pycocotools.coco import COCO
 
-    from flawlens.labels.label_set import Options
     from flawlens.labels.recognise import read_labels
+    from flawlens.options import ReaderOptions
 
     cold = {"NUMBA_CACHE_DIR": str(table.scratch / "cold")}
     first = process("explain", *flags(job | {"out": table.scratch / "first"}), runs=1, **cold)[0]
     path, unit = inputs.coco(table.scratch / "large.json"), yardstick()
     with contextlib.redirect_stdout(io.StringIO()):
-        ours, theirs = timed(lambda: read_labels(path, Options()), 3), timed(lambda: COCO(path), 3)
+        ours, theirs = timed(lambda: read_labels(path, ReaderOptions()), 3), timed(lambda: COCO(path), 3)
     yield f"The yardstick takes {unit:.2f} s, so the tiles take {seconds / unit:.1f} of them."
     yield f"--help: {process('--help')[0]:.2f} s. The first explain, which compiles: {first:.1f} s."
     yield f"500,000 COCO annotations: {ours:.2f} s, pycocotools {theirs:.2f} s ({theirs / ours:.1f}x)."

@@ -147,7 +147,7 @@ def test_a_broken_installation_gets_exit_3(library, chart):
 
 @POSIX
 def test_a_native_library_that_gives_up_gets_exit_3(chart):
-    before = "import ctypes, flawlens.workflows.metrology.charting as c; c.build = lambda *_: ctypes.CDLL(None).exit(1)"
+    before = "import ctypes, flawlens.monitoring.charting as c; c.build = lambda *_, **k: ctypes.CDLL(None).exit(1)"
     assert program(chart[0], before).returncode == 3
 
 

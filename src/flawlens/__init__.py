@@ -1,5 +1,8 @@
 """Find out which defects a camera inspection gets wrong, and why."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from flawlens.commands.audit import audit
 from flawlens.commands.calibrate import calibrate
 from flawlens.commands.chart import chart
@@ -16,8 +19,70 @@ from flawlens.commands.train import train
 from flawlens.errors import InputError
 from flawlens.version import __version__
 
+if TYPE_CHECKING:
+    from flawlens.classifier.auditing import Audit
+    from flawlens.classifier.trained import Trained
+    from flawlens.detection.comparison import Comparison
+    from flawlens.detection.explanation import Explanation
+    from flawlens.detection.measurement import Measurement
+    from flawlens.detection.preparation import Preparation
+    from flawlens.exploration.result import Exploration
+    from flawlens.exploration.salient.study import Hypothesis
+    from flawlens.findings.evidence import Finding
+    from flawlens.findings.table_result import TableFindings
+    from flawlens.gate import Gate
+    from flawlens.metrology.calibration_result import CalibrationFit
+    from flawlens.metrology.gauge_result import Measurements
+    from flawlens.monitoring.result import Charts
+    from flawlens.report.gallery import Gallery
+    from flawlens.report.result import Result
+    from flawlens.report.svg import Chart
+    from flawlens.statistics.intervals import Rate
+
+COMMANDS = (audit, calibrate, chart, compare, demo, explain, explore, gauge, measure, predict, prepare, reason, train)
+
+#: The classes of results are loaded when they are first named, so that `import flawlens` stays quick.
+_MODULE_OF = {
+    "Audit": "classifier.auditing",
+    "CalibrationFit": "metrology.calibration_result",
+    "Chart": "report.svg",
+    "Charts": "monitoring.result",
+    "Comparison": "detection.comparison",
+    "Explanation": "detection.explanation",
+    "Exploration": "exploration.result",
+    "Finding": "findings.evidence",
+    "Gallery": "report.gallery",
+    "Gate": "gate",
+    "Hypothesis": "exploration.salient.study",
+    "Measurement": "detection.measurement",
+    "Measurements": "metrology.gauge_result",
+    "Preparation": "detection.preparation",
+    "Rate": "statistics.intervals",
+    "Result": "report.result",
+    "TableFindings": "findings.table_result",
+    "Trained": "classifier.trained",
+}
+
 __all__ = [
+    "Audit",
+    "CalibrationFit",
+    "Chart",
+    "Charts",
+    "Comparison",
+    "Explanation",
+    "Exploration",
+    "Finding",
+    "Gallery",
+    "Gate",
+    "Hypothesis",
     "InputError",
+    "Measurement",
+    "Measurements",
+    "Preparation",
+    "Rate",
+    "Result",
+    "TableFindings",
+    "Trained",
     "__version__",
     "audit",
     "calibrate",
@@ -33,3 +98,15 @@ __all__ = [
     "reason",
     "train",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> type:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'flawlens' has no attribute {name!r}")
+        return getattr(import_module(f"flawlens.{_MODULE_OF[name]}"), name)

@@ -1,17 +1,21 @@
 """The command line: arguments, progress and exit codes."""
 
 import gc
+import inspect
 import os
+import re
 import signal
 import sys
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import flawlens
+from flawlens.commands.parameters import accepted
 from flawlens.errors import InputError, reading
 
 if TYPE_CHECKING:  # a library that fails to load must do so inside `main`: left to Python, the exit code would be 1
@@ -30,10 +34,39 @@ def _app() -> "App":
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
-    for name in flawlens.__all__:
-        if name.isalpha() and name.islower():
-            app.command(getattr(flawlens, name))
+    for function in flawlens.COMMANDS:
+        app.command(_as_typed(function))
     return app
+
+
+def _as_typed(function: Callable[..., object]) -> Callable[..., object]:
+    """A command as the terminal sees it: its parameters take only what can be typed, and its help ends after them."""
+
+    def typed(*given: object, **named: object) -> object:
+        return function(*given, **named)
+
+    parameters = [one.replace(annotation=_typed_form(one)) for one in inspect.signature(function).parameters.values()]
+    typed.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    typed.__annotations__ = {one.name: one.annotation for one in parameters}
+    typed.__name__ = function.__name__
+    description = (function.__doc__ or "").partition("\n\nReturns\n")[0]
+    typed.__doc__ = re.sub(r"(?m)^ {4}.*(\n {4}.*)+", lambda lines: lines[0].replace("\n    ", " "), description)
+    return typed
+
+
+def _typed_form(parameter: inspect.Parameter) -> object:
+    from cyclopts import Parameter
+
+    kinds = accepted(parameter)
+    if Path in kinds:
+        return Annotated[str | None, Parameter(metavar="PATH")]
+    if Sequence[str] in kinds:
+        return tuple[str, ...]
+    if Executor in kinds:
+        return int | None
+    if str in kinds:
+        return str | None
+    return parameter.annotation
 
 
 @contextmanager

@@ -101,10 +101,10 @@ def test_hue_is_cut_around_the_circle(centre, name):
     images, rows = painted((255 * cv2.cvtColor(hsv[None], cv2.COLOR_HSV2RGB)[0]).tolist())
     missed = np.abs((hues - centre + 180) % 360 - 180) < 25
     found = [row for row, miss in zip(rows, missed, strict=True) if not miss]
-    [case] = flawlens.explain(images, rows, found, **own_groups(images)).cases
-    assert abs(case.finding.inside.events - missed.sum()) <= 2
-    assert f"({name})" in case.headline
-    assert "background" not in case.headline
+    [case] = flawlens.explain(images, rows, found, **own_groups(images)).findings
+    assert abs(case.inside.events - missed.sum()) <= 2
+    assert f"({name})" in case.text
+    assert "background" not in case.text
 
 
 def test_a_size_is_named_before_the_proxies_that_follow_it():
@@ -123,8 +123,8 @@ def test_a_twin_that_would_win_on_a_resample_is_named():
     speed = rng.random(400)
     table = pl.DataFrame({"speed": speed, "feed": speed + rng.normal(0, 0.01, 400), "other": rng.random(400)})
     table = table.with_columns(failed=rng.random(400) < np.where(speed > 0.7, 0.5, 0.1))
-    [case] = flawlens.reason(table, "failed").cases
-    assert {case.finding.conditions[0].feature, case.finding.rivals[0].conditions[0].feature} == {"speed", "feed"}
+    [case] = flawlens.reason(table, "failed").findings
+    assert {case.conditions[0].feature, case.rivals[0].conditions[0].feature} == {"speed", "feed"}
     assert "On resamples" in " ".join(case.remarks)
     assert not flawlens.reason(table.drop("feed"), "failed").findings[0].rivals
 
@@ -145,7 +145,7 @@ def test_boxes_and_two_level_images_offer_only_what_they_can_support(data):
     assert "label" in features(result)[0]
     tried = {name for search in result.searches.values() for name in search.problem.columns}
     assert not any(word in name for name in tried for word in ("bright", "clipped", "contrast", "sharp", "edge"))
-    assert "light" not in " ".join(line for case in result.cases for line in case.advice).lower()
+    assert "light" not in " ".join(line for case in result.findings for line in case.advice).lower()
 
 
 def test_a_box_stored_as_a_polygon_has_no_outline():
@@ -158,11 +158,11 @@ def test_a_box_stored_as_a_polygon_has_no_outline():
 
 def test_findings_charts_and_tables_agree(demo):
     result, _ = demo
-    for number, case in enumerate(result.cases, start=1):
+    for number, case in enumerate(result.findings, start=1):
         listed = result.defects["findings"].str.split(" ").list.contains(str(number)).sum()
-        assert listed == case.finding.inside.events
+        assert listed == case.inside.events
         for profile in case.profiles:
-            for inside, rate in ((True, case.finding.inside), (False, case.finding.outside)):
+            for inside, rate in ((True, case.inside), (False, case.outside)):
                 bars = [bar.rate for bar in profile.bars if bar.inside is inside]
                 assert (sum(bar.events for bar in bars), sum(bar.rows for bar in bars)) == (rate.events, rate.rows)
 

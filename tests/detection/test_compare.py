@@ -89,9 +89,7 @@ def test_every_kind_of_old_finding_is_followed(demo):
     result, out = demo
     files = [out / "demo-data" / name for name in ("images", "truth.json", "predictions.json", "predictions.json")]
     same = flawlens.compare(*files, metadata=out / "demo-data/metadata.csv", confidence=0.25)
-    assert [(case.finding, fate.status) for case, fate in same.earlier] == [
-        (each, "remains") for each in result.findings
-    ]
+    assert [(case, fate.status) for case, fate in same.earlier] == [(each, "remains") for each in result.findings]
 
 
 def test_a_model_that_collapses_to_one_class_does_not_pass(labels, images):

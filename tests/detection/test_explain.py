@@ -59,7 +59,9 @@ def test_the_tiles_fail_on_faint_defects_and_nothing_restates_the_truth(explaine
         name for search in result.searches.values() for name in search.problem.columns
     }
     assert "4 images with no labelled defect" in notes(result)
-    assert "colour" not in " ".join(line for case in result.cases for line in case.advice).replace("another colour", "")
+    assert "colour" not in " ".join(line for case in result.findings for line in case.advice).replace(
+        "another colour", ""
+    )
 
 
 def test_the_finding_holds_without_the_specks(tiles):
@@ -148,8 +150,8 @@ def test_the_demo_explains_a_real_detectors_mistakes(demo):
     assert all(result.counts[name] > 10 for name in ("correct", "missed", "misclassified", "false_alarm"))
     assert result.groups == 240
     assert about_faint_defects(result.findings[0])
-    assert len({tuple(case.advice) for case in result.cases}) == len(result.cases) > 2
-    assert result.cases[0].advice[0].startswith("Only under the threshold")
+    assert len({tuple(case.advice) for case in result.findings}) == len(result.findings) > 2
+    assert result.findings[0].advice[0].startswith("Only under the threshold")
 
 
 def test_the_demo_follows_its_seed_and_spares_other_files(tmp_path):

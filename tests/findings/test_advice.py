@@ -8,10 +8,10 @@ from flawlens.findings.rules import Condition
 
 
 def step(feature, op, target, **facts):
-    return advice._for_feature((Condition(feature, op, 5.0),), target, replace(wording.VOICES[target], **facts))
+    return advice._for_feature((Condition(feature, op, 5.0),), target, replace(wording.TERMS[target], **facts))
 
 
-@pytest.mark.parametrize("target", list(wording.VOICES))
+@pytest.mark.parametrize("target", list(wording.TERMS))
 def test_colour_steps_only_where_they_fit(target):
     steps = " ".join(step(name, op, target) for name in FEATURES for op in ("<=", ">"))
     assert "colour normalisation" in steps
@@ -19,9 +19,9 @@ def test_colour_steps_only_where_they_fit(target):
 
 
 def test_no_threshold_is_advised_for_a_model_without_scores():
-    rule, voice = (Condition("predicted_label", "==", "dent"),), wording.VOICES["false_alarm"]
-    assert "threshold" in advice._for_feature(rule, "false_alarm", voice)
-    assert "threshold" not in advice._for_feature(rule, "false_alarm", replace(voice, scored=False))
+    rule, terms = (Condition("predicted_label", "==", "dent"),), wording.TERMS["false_alarm"]
+    assert "threshold" in advice._for_feature(rule, "false_alarm", terms)
+    assert "threshold" not in advice._for_feature(rule, "false_alarm", replace(terms, scored=False))
 
 
 def test_advice_follows_the_feature_and_its_direction():
@@ -57,4 +57,4 @@ def test_advice_follows_the_feature_and_its_direction():
     ],
 )
 def test_rules_in_plain_words(rule, text):
-    assert wording.subject(tuple(Condition(*each) for each in rule), wording.VOICES["missed"]) == text
+    assert wording.subject(tuple(Condition(*each) for each in rule), wording.TERMS["missed"]) == text

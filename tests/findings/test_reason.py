@@ -70,7 +70,7 @@ def log(rows=400):
 
 def test_dates_and_single_values_read_as_such():
     table = log().with_columns(late=(pl.col("day") > date(2024, 2, 14)) & (pl.col("noise") < 0.9)).drop("noise")
-    assert "where day is after 2024-02-14" in flawlens.reason(table, "late").cases[0].headline
+    assert "where day is after 2024-02-14" in flawlens.reason(table, "late").findings[0].text
     table = log().with_columns(bad=(pl.col("camera") == 2) & (pl.col("noise") < 0.9)).drop("noise")
     assert flawlens.reason(table, "bad").to_dict()["findings"][0]["conditions"] == [
         {"feature": "camera", "op": "==", "value": 2}

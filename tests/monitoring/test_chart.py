@@ -285,7 +285,7 @@ def test_not_capable_comes_first(rings):
 
 def test_each_limit_is_credited_to_its_source():
     def basis(**options):
-        return flawlens.chart({"x": STEADY}, "x", **options).charts[0].basis
+        return flawlens.chart({"x": STEADY}, "x", **options).series[0].basis
 
     assert basis(target=10).startswith("Trial limits: centre 10.00 from the target; sigma")
     assert basis(target=10, baseline=20).endswith("from the first 20 points.")

@@ -286,7 +286,7 @@ def test_a_measurement_that_is_no_longer_taken_does_not_pass():
 
 def test_the_long_tail_of_a_skewed_process_holds_no_outliers():
     tables = ({"x": np.random.default_rng(seed).lognormal(0, 0.5, 1000)} for seed in range(20))
-    assert sum(len(flawlens.chart(table, "x").charts[0].outliers.points) > 0 for table in tables) <= 2
+    assert sum(len(flawlens.chart(table, "x").series[0].outliers.points) > 0 for table in tables) <= 2
 
 
 def test_garbage_that_leaves_no_gap_is_still_found(judge):

@@ -49,11 +49,11 @@ def test_the_first_screen_gives_the_answer(browser, explained):
     with opened(browser, out) as page:
         assert page.inner_text("h1") == "The detector misses 184 of 462 defects (40%)"
         assert "confidence 0.8 or more; IoU 0.1 or more, of masks" in page.inner_text("#summary")
-        assert result.cases[0].headline in page.inner_text(".lead")
+        assert result.findings[0].text in page.inner_text(".lead")
         box = page.locator(".lead").bounding_box()
         assert box["y"] + box["height"] < 768
         assert page.locator("#finding-1 .crop").count() == 12
-        assert page.locator("#finding-1 .chart").count() == len(result.cases[0].profiles)
+        assert page.locator("#finding-1 .chart").count() == len(result.findings[0].profiles)
         assert page.pdf().startswith(b"%PDF")
 
 

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import flawlens
 from flawlens import InputError, output
-from flawlens.labels.label_set import Options
+from flawlens.options import ReaderOptions
 from flawlens.tables.reading import read_table
 from tests import writers
 from tests.conftest import notes
@@ -32,7 +32,7 @@ GERMAN = CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1200.25", "1.200
 
 def read(tmp_path, text, encoding="utf-8", **options):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-    return read_table(tmp_path / "t.csv", Options(**options))
+    return read_table(tmp_path / "t.csv", ReaderOptions(**options))
 
 
 def dated(first, second):
@@ -67,9 +67,11 @@ def test_csv_as_people_save_it(text, encoding, tmp_path):
 
 def test_the_encoding_is_said_and_can_be_named(tmp_path):
     assert "utf-8" in read(tmp_path, CLEAN).notes[0]
-    assert_frame_equal(read_table(writers.save(tmp_path / "x.csv", CLEAN), Options(encoding="utf-8")).frame, EXPECTED)
+    assert_frame_equal(
+        read_table(writers.save(tmp_path / "x.csv", CLEAN), ReaderOptions(encoding="utf-8")).frame, EXPECTED
+    )
     (tmp_path / "t.csv").write_bytes(CLEAN.encode("cp1252"))
-    assert_frame_equal(read_table(tmp_path / "t.csv", Options(encoding="cp1252")).frame, EXPECTED)
+    assert_frame_equal(read_table(tmp_path / "t.csv", ReaderOptions(encoding="cp1252")).frame, EXPECTED)
 
 
 def test_workbooks_parquet_and_frames(tmp_path):
@@ -80,7 +82,7 @@ def test_workbooks_parquet_and_frames(tmp_path):
     EXPECTED.write_parquet(tmp_path / "t.parquet")
     frame = pd.DataFrame(EXPECTED.to_dict(as_series=False))
     for source in (tmp_path / "t.xlsx", tmp_path / "t.parquet", frame, frame.set_index("image"), EXPECTED.lazy()):
-        assert_frame_equal(read_table(source, Options()).frame, EXPECTED)
+        assert_frame_equal(read_table(source, ReaderOptions()).frame, EXPECTED)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +118,7 @@ def test_faulty_tables_are_refused(text, cause, tmp_path):
 def test_our_own_csv_reads_back_whole(tmp_path_factory, texts):
     path, table = tmp_path_factory.getbasetemp() / "own.csv", pl.DataFrame({"text": texts, "size": 1, "share": 0.5})
     output.write_csv(path, table)
-    assert read_table(path, Options(encoding="utf-8")).frame.rows() == table.rows()
+    assert read_table(path, ReaderOptions(encoding="utf-8")).frame.rows() == table.rows()
 
 
 def test_metadata_joins_by_whichever_column_names_the_images(labels, images):
@@ -145,4 +147,4 @@ def test_odd_pandas_columns():
             "wait": pd.to_timedelta([90, 30], unit="s"),
         }
     )
-    assert read_table(frame, Options()).frame.rows() == [("(0, 5]", True, 1.5, 90), ("(5, 10]", None, None, 30)]
+    assert read_table(frame, ReaderOptions()).frame.rows() == [("(0, 5]", True, 1.5, 90), ("(5, 10]", None, None, 30)]

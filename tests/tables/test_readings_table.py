@@ -6,8 +6,8 @@ import xlsxwriter
 
 import flawlens
 from flawlens import InputError
-from flawlens.labels.label_set import Options
 from flawlens.notes import Account
+from flawlens.options import ReaderOptions
 from flawlens.tables import readings
 
 VALUES = [10 + at * 7 % 40 / 100 for at in range(40)]
@@ -15,7 +15,7 @@ STAMPS = [datetime(2026, 3, 13, 6) + timedelta(minutes=70 * at) for at in range(
 
 
 def read(source):
-    return readings.read(source, Options(), Account()).frame
+    return readings.read(source, ReaderOptions(), Account()).frame
 
 
 def saved(folder, *rows):

@@ -16,7 +16,7 @@ from flawlens.classifier.class_labels import Known, Labelled
 from flawlens.classifier.inspection import LOOKS, Look, Seen
 from flawlens.classifier.networks.inspector import Card, Reading
 from flawlens.classifier.verdicts import Rates, Verdicts
-from flawlens.classifier.wrong_verdicts import Reasons
+from flawlens.classifier.wrong_verdicts import WrongVerdicts
 from flawlens.imaging import thumbnails
 from flawlens.imaging.image_set import ImageSet
 from flawlens.notes import Account
@@ -37,7 +37,7 @@ class Audit(Result):
     rates: Rates | None
     unseen: bool
     attention: Attention | None
-    reasons: Reasons
+    reasons: WrongVerdicts
     mean_heat: dict[str, Array]  #: by predicted class
     look: Look
     pictures: ImageSet
@@ -85,7 +85,11 @@ class Audit(Result):
         }
         if self.rates and not self.unseen:  # on images that the model may know, they would bound nothing
             own["rates"] = {name: rate | {"low": None, "high": None} for name, rate in self.rates.to_dict().items()}
-        return own | self.reasons.to_dict() | {"read": self.account.to_dict()}
+        return (
+            own
+            | self.reasons.causes.to_dict()
+            | {"left_out": self.reasons.causes.left_out, "read": self.account.to_dict()}
+        )
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"images.csv": self.images}
@@ -96,14 +100,14 @@ class Audit(Result):
             (folder / "inspector.onnx").write_bytes(self.export)
 
     def lines(self) -> Iterator[str]:
-        yield from self.account.lines(self.reasons.left_out)
+        yield from self.account.lines(self.reasons.causes.left_out)
         yield from (f"  {title}: {text}" for title, text in verdict_texts.model(self.card).items())
         yield f"\n{verdict_texts.headline(self.images, self.rates)}"
         if self.rates:
             yield from (f"  {line}" for line in verdict_texts.rates(self.rates, self.unseen))
         if self.attention:
             yield f"  {verdict_texts.attention(self.attention)}"
-        yield from (f"  {at}. {case.headline}" for at, case in enumerate(self.reasons.cases, start=1))
+        yield from (f"  {at}. {finding.text}" for at, finding in enumerate(self.reasons.causes.findings, start=1))
 
     def worst_first(self) -> pl.DataFrame:
         """Escapes, other wrong verdicts, right ones whose heat misses the true area, then the least certain."""
@@ -140,7 +144,7 @@ class Audit(Result):
     def to_html(self) -> str:
         from flawlens.report import page
 
-        return page.render("audit.html", result=self, audit=self, **self.page())
+        return page.render("classifier/audit.html", result=self, audit=self, **self.page())
 
 
 def build(command: str, look: Look, pictures: ImageSet, known: Known, unseen: bool, seed: int) -> Audit:
@@ -197,9 +201,11 @@ def assemble(
         )
     empty = table["image"].filter(table["red_ratio"] == 0).to_list()
     account.name(empty, "image", "with an empty heatmap, and so a red ratio of 0", warning=False)
-    reasons = Reasons()
+    reasons = WrongVerdicts()
     if rates and command != "predict":
-        reasons = wrong_verdicts.explain(table, images, card, known.column, seed, threads(pictures.workers))
+        reasons = wrong_verdicts.explain(
+            table, images, card, known.column, pictures.account, seed, threads(pictures.workers)
+        )
     means = {name: _mean_heat(readings, at) for at, name in enumerate(card.classes) if at in predicted}
     return Audit(command, table, verdicts, rates, unseen, found, reasons, means, look, pictures, seed)
 

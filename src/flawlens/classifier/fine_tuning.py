@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from flawlens.arguments import require
 from flawlens.classifier import class_labels, training
 from flawlens.classifier.class_labels import Known
 from flawlens.classifier.inspection import Unstated
@@ -20,7 +21,6 @@ from flawlens.classifier.training import Wishes
 from flawlens.imaging.image_set import ImageSet
 from flawlens.models import conversion
 from flawlens.models.preprocessing import Recipe
-from flawlens.runtime.arguments import require
 from flawlens.runtime.parallel import progress, threads
 
 _STRIDE, _SIDE = 32, 224

@@ -5,7 +5,6 @@ from collections.abc import Collection
 import cv2
 import numpy as np
 import polars as pl
-from markupsafe import Markup
 
 from flawlens.classifier.attention import laid_over
 from flawlens.imaging import thumbnails
@@ -35,7 +34,7 @@ def draw(pixels: Array, heatmap: Array, recipe: Recipe, mask: Array | None, long
     return drawn
 
 
-def scatter(table: pl.DataFrame, classes: tuple[str, ...], good: int | None, pictured: Collection[str]) -> Markup:
+def scatter(table: pl.DataFrame, classes: tuple[str, ...], good: int | None, pictured: Collection[str]) -> svg.Chart:
     """A point per image, coloured by its label if it has one. Of very many, the pictured ones and a sample."""
     score, title = pl.max_horizontal(pl.col(f"score_{name}") for name in classes), "Score of the predicted class"
     kind = "label" if "label" in table else "predicted_label"

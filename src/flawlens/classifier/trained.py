@@ -94,7 +94,7 @@ class Trained(Result):
         (folder / "inspector.onnx").write_bytes(self.inspector)
 
     def lines(self) -> Iterator[str]:
-        yield from self.shown.account.lines(self.shown.reasons.left_out)
+        yield from self.shown.account.lines(self.shown.reasons.causes.left_out)
         yield from (f"  {title}: {text}" for title, text in verdict_texts.model(self.shown.card).items())
         yield f"\n{self.headline}"
         for title, rates in self.parts:
@@ -107,12 +107,12 @@ class Trained(Result):
                 f", {share} {noun}" for share, noun in zip(shares, ("escapes", "false rejects"), strict=False)
             )
             yield f"  {each.name}: {percent(rates.accuracy.value)} right{errors}"
-        yield from (f"  {at}. {case.headline}" for at, case in enumerate(self.shown.reasons.cases, start=1))
+        yield from (f"  {at}. {finding.text}" for at, finding in enumerate(self.shown.reasons.causes.findings, start=1))
 
     def to_html(self) -> str:
         from flawlens.report import page
 
-        return page.render("train.html", result=self, audit=self.shown, **self.shown.page())
+        return page.render("classifier/train.html", result=self, audit=self.shown, **self.shown.page())
 
 
 def _judged(audit: Audit) -> train_gate.Judged:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from flawlens import output
+from flawlens import arguments, output
 from flawlens.classifier import auditing, class_labels, selection
 from flawlens.classifier.class_labels import Known, Labelled
 from flawlens.classifier.inspection import Look, Unstated
@@ -24,7 +24,6 @@ from flawlens.imaging.repeat_shots import fingerprint
 from flawlens.imaging.samples import Sample
 from flawlens.labels.good_classes import sounds_good
 from flawlens.labels.label_set import class_name
-from flawlens.runtime import arguments
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import threads
 from flawlens.tables import grouping

@@ -3,16 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
+from flawlens.arguments import require
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import Region
 from flawlens.labels import dataset
-from flawlens.labels.label_set import LabelSet, Options
+from flawlens.labels.label_set import LabelSet
 from flawlens.notes import Account
-from flawlens.runtime.arguments import require
+from flawlens.options import ReaderOptions
 from flawlens.words import count
 
 
-def join(truth: LabelSet, pictures: ImageSet, options: Options) -> dict[str, list[Region]]:
+def join(truth: LabelSet, pictures: ImageSet, options: ReaderOptions) -> dict[str, list[Region]]:
     require(not pictures.video, "IMAGES", "a folder, for --masks (a video takes --region)", pictures.video)
     own, sources = Account(), {sample.name: sample.image for sample in pictures.samples if sample.image is not None}
     samples = dataset.join(sources, truth, None, replace(options, unlabelled="good"), own)

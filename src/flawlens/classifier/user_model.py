@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from flawlens import arguments
+from flawlens.arguments import require
 from flawlens.classifier import class_labels
 from flawlens.classifier.inspection import Unstated
 from flawlens.classifier.networks.assembly import Plan
@@ -16,8 +18,6 @@ from flawlens.errors import InputError
 from flawlens.models import conversion
 from flawlens.models.preprocessing import Recipe
 from flawlens.notes import Account
-from flawlens.runtime import arguments
-from flawlens.runtime.arguments import require
 from flawlens.runtime.arrays import Array
 
 

@@ -5,8 +5,7 @@ import polars as pl
 from flawlens.classifier.attention import FEWEST_GROUPS, Attention
 from flawlens.classifier.networks.inspector import Card
 from flawlens.classifier.verdicts import Rates
-from flawlens.findings.wording import interval
-from flawlens.statistics.intervals import Rate
+from flawlens.statistics.intervals import Rate, interval_text
 from flawlens.words import at_most, count, listing, number, percent
 
 _STAGES = {
@@ -55,7 +54,7 @@ def figures(found: Rates, unseen: bool) -> list[tuple[str, str, str]]:
     """A title, a value and its detail for each rate that has rows. Only unseen images give bounds."""
 
     def detail(rate: Rate, noun: str, one_sided: bool = False) -> str:
-        bound = f"; at most {at_most(rate.high)}" if one_sided else f"; {interval(rate)}"
+        bound = f"; at most {at_most(rate.high)}" if one_sided else f"; {interval_text(rate)}"
         return f"{rate.events:,} of {count(rate.rows, noun)}{bound * unseen}"
 
     rows = [

@@ -1,25 +1,25 @@
 """Findings for a classifier: the conditions under which its verdicts are wrong."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from flawlens.classifier.inspection import LOOKS
 from flawlens.classifier.networks.inspector import Card
-from flawlens.findings import candidates, evidence
-from flawlens.findings import search as findings
-from flawlens.findings.evidence import Case
-from flawlens.findings.search import Problem, Search
-from flawlens.findings.wording import Voice
+from flawlens.findings import candidates
+from flawlens.findings.causes import Causes, Target, find_causes
+from flawlens.findings.evidence import Finding
+from flawlens.findings.rules import by_feature
+from flawlens.findings.wording import Terms
+from flawlens.notes import Account
 from flawlens.tables.grouping import Images
 from flawlens.tables.metadata import beside
 
-VOICES = {
-    "escape": Voice("Escapes", "bad image", "escape", "escapes", ours=False),
-    "false_reject": Voice("False rejects", "good image", "are rejected", "false rejects", ours=False),
-    "wrong_class": Voice("Wrong class", "image", "get the wrong class", "wrong classes", ours=False),
+TERMS = {
+    "escape": Terms("Escapes", "bad image", "escape", "escapes", ours=False),
+    "false_reject": Terms("False rejects", "good image", "are rejected", "false rejects", ours=False),
+    "wrong_class": Terms("Wrong class", "image", "get the wrong class", "wrong classes", ours=False),
 }
 
 _EXAMPLES = 6
@@ -35,58 +35,58 @@ _ADVICE = {
 
 
 @dataclass(frozen=True)
-class Reasons:
-    searches: list[tuple[Search, Voice]] = field(default_factory=list)
-    cases: list[Case] = field(default_factory=list)
-    examples: list[list[str]] = field(default_factory=list)  #: for each case, images that it covers and that fail
-    left_out: dict[str, str] = field(default_factory=dict)
-
-    def to_dict(self) -> dict[str, Any]:
-        targets = {search.problem.target: search.to_dict() for search, _ in self.searches}
-        return {"findings": [case.to_dict() for case in self.cases], "targets": targets, "left_out": self.left_out}
+class WrongVerdicts:
+    causes: Causes = field(default_factory=Causes)
+    examples: list[list[str]] = field(default_factory=list)  #: for each finding, images that it covers and that fail
 
 
-def explain(table: pl.DataFrame, images: Images, card: Card, label: str | None, seed: int, threads: int) -> Reasons:
-    """The targets share the 5% chance of a false finding. Nothing that the model gave is a candidate."""
+def explain(
+    table: pl.DataFrame, images: Images, card: Card, label: str | None, account: Account, seed: int, threads: int
+) -> WrongVerdicts:
+    """Search each kind of wrong verdict. Nothing that the model gave is a candidate."""
     metadata = images.table.drop("image", "group", *{images.grouped_by or "image", label or "image"} - {"image"})
-    frame = table.select("image", "label", pl.selectors.by_name(*LOOKS, "area_share", require_all=False))
-    frame = beside(frame, metadata)
-    good = pl.lit(None if card.good is None else card.classes[card.good], pl.String)
-    bad = pl.col("label").is_not_null() & pl.col("label").ne_missing(good)
-    among = {
-        "escape": bad,
-        "false_reject": pl.col("label") == good,
-        "wrong_class": bad & (pl.col("outcome") != "escape"),
-    }
-    targets = ["wrong_class"] if card.good is None else list(VOICES)[: len(card.classes)]
-    _, left_out = candidates.choose(frame, frame.columns[1:], int(images.group.max()) + 1)
-    problems, names = [], []
-    for target in targets:
-        rows = np.flatnonzero(table.select(among[target].fill_null(False)).to_series())
+    own = table.select("image", "label", pl.selectors.by_name(*LOOKS, "area_share", require_all=False))
+    frame = beside(own, metadata)
+    usable, left_out = candidates.choose(frame, frame.columns[1:], int(images.group.max()) + 1)
+    targets = {}
+    for name, at_risk in _rows_at_risk(card).items():
+        rows = np.flatnonzero(table.select(at_risk.fill_null(False)).to_series())
         if len(rows):
-            columns, _ = candidates.choose(
-                frame[rows], [n for n in frame.columns[1:] if n not in left_out], 2 * len(rows)
+            targets[name] = Target(
+                name=name,
+                terms=TERMS[name],
+                rows=frame[rows],
+                failed=(table["outcome"][rows] == name).to_numpy(),
+                candidates=list(usable),
+                vouched_for=own.columns,
+                group=images.group[rows],
+                unit=images.unit[rows],
+                sequences=tuple(places[rows] for places in images.sequences),
             )
-            failed = (table["outcome"][rows] == target).to_numpy()
-            left_out |= {
-                name: "it is the outcome under another name"
-                for name in columns
-                if candidates.mirrors(columns[name], failed)
-            }
-            columns = {name: column for name, column in columns.items() if name not in left_out}
-            sequences = tuple(places[rows] for places in images.sequences)
-            problems.append(Problem(target, columns, failed, images.group[rows], images.unit[rows], sequences))
-            names.append(table["image"][rows])
-    share = 1 / max(1, sum(findings.testable(problem.failed) for problem in problems))
-    result = Reasons(left_out=left_out)
-    for problem, own in zip(problems, names, strict=True):
-        search, voice = findings.search(problem, share, seed, threads), VOICES[problem.target]
-        result.searches.append((search, voice))
-        for case in evidence.cases(search, voice):
-            features = dict.fromkeys(condition.feature for condition in case.finding.conditions)
-            advice = [_ADVICE.get(name, line) for name, line in zip(features, case.advice, strict=False)]
-            result.cases.append(replace(case, advice=advice))
-            result.examples.append(
-                own.filter(case.failures).sample(fraction=1, shuffle=True, seed=0)[:_EXAMPLES].to_list()
-            )
-    return result
+    causes = find_causes(list(targets.values()), account, left_out=left_out, seed=seed, threads=threads)
+    findings = [_with_own_advice(finding) for finding in causes.findings]
+    examples = [_examples(finding, targets[finding.target]) for finding in findings]
+    return WrongVerdicts(replace(causes, findings=findings), examples)
+
+
+def _rows_at_risk(card: Card) -> dict[str, pl.Expr]:
+    """The kinds of wrong verdict that this inspector can give, and the images that could get each."""
+    label = pl.col("label")
+    if card.good is None:
+        return {"wrong_class": label.is_not_null()}
+    good = label == card.classes[card.good]
+    at_risk = {"escape": ~good, "false_reject": good}
+    if len(card.classes) > 2:
+        at_risk["wrong_class"] = ~good & (pl.col("outcome") != "escape")
+    return at_risk
+
+
+def _with_own_advice(finding: Finding) -> Finding:
+    features = by_feature(finding.conditions)
+    advice = [_ADVICE.get(name, line) for name, line in zip(features, finding.advice, strict=False)]
+    return replace(finding, advice=advice)
+
+
+def _examples(finding: Finding, target: Target) -> list[str]:
+    failing = target.rows["image"].filter(finding.failed_rows)
+    return failing.sample(fraction=1, shuffle=True, seed=0)[:_EXAMPLES].to_list()

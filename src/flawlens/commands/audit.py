@@ -1,45 +1,34 @@
 """`flawlens audit`."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-from flawlens.commands.parameters import (
-    Channels,
-    DateOrder,
-    Decimal,
-    Folder,
-    Interpolation,
-    Names,
-    Resize,
-    Source,
-    Workers,
-    command,
-    reader_options,
-)
+import flawlens
+from flawlens.arguments import box, require
+from flawlens.commands.call import command, reader_options
+from flawlens.commands.parameters import Channels, Interpolation, Resize
 from flawlens.errors import extra
-from flawlens.runtime.arguments import box, require
-
-if TYPE_CHECKING:
-    from flawlens.classifier.auditing import Audit
+from flawlens.inputs import FilePath, ImagesLike, LabelsLike, Names, NetworkLike, Numbers, TableLike, Workers
+from flawlens.options import DateOrder, Decimal
 
 
 @command
 def audit(
-    model: Source,
-    images: Source,
+    model: NetworkLike,
+    images: ImagesLike,
     *,
     classes: Names = (),
-    mean: Source = None,
-    std: Source = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
     resize: Resize | None = None,
     channels: Channels | None = None,
-    masks: Source = None,
-    region: Source = None,
+    masks: LabelsLike | None = None,
+    region: str | Sequence[int] | None = None,
     unseen: bool = False,
-    metadata: Source = None,
+    metadata: TableLike | None = None,
     label: str | None = None,
     group: str | None = None,
     good: str | None = None,
-    out: Folder = None,
+    out: FilePath | None = None,
     export: bool = False,
     layer: str | None = None,
     output: str | None = None,
@@ -47,13 +36,13 @@ def audit(
     interpolation: Interpolation | None = None,
     crop: float | None = None,
     seed: int = 0,
-    workers: Workers = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "Audit":
+) -> "flawlens.Audit":
     """Show where a classifier looks, and when its verdicts are wrong.
 
     Parameters
@@ -73,7 +62,7 @@ def audit(
     export
         Also write inspector.onnx: the model with its preprocessing and its heatmap.
     """
-    options = reader_options(locals())
+    options = reader_options()
     require(masks is None or region is None, "--region", "left out when --masks is given", region)
     with extra("onnx"):
         from flawlens.classifier import auditing, inspection, user_model

@@ -1,16 +1,14 @@
 """`flawlens calibrate`."""
 
-from typing import TYPE_CHECKING
-
-from flawlens.commands.parameters import DateOrder, Decimal, Folder, Names, Source, command, reader_options
-
-if TYPE_CHECKING:
-    from flawlens.metrology.calibration_result import CalibrationFit
+import flawlens
+from flawlens.commands.call import command, reader_options
+from flawlens.inputs import FilePath, Names, ReadingsLike
+from flawlens.options import DateOrder, Decimal
 
 
 @command
 def calibrate(
-    table: Source,
+    table: ReadingsLike,
     reference: str,
     *,
     inputs: Names = (),
@@ -18,11 +16,11 @@ def calibrate(
     unit: str | None = None,
     measurement: str | None = None,
     group: str | None = None,
-    out: Folder = None,
+    out: FilePath | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "CalibrationFit":
+) -> "flawlens.CalibrationFit":
     """Fit the equation that turns pixels into millimetres, or grey levels into a physical quantity.
 
     Parameters
@@ -44,9 +42,9 @@ def calibrate(
     group
         Column that names the piece, where pieces were read several times. A piece is then left out whole.
     """
-    options = reader_options(locals())
+    options = reader_options()
     from flawlens.metrology import calibration_result
 
     result = calibration_result.build(table, reference, inputs, terms, unit, measurement, group, options)
-    result.save(out, [table])
+    result.save(out)
     return result

@@ -1,22 +1,20 @@
 """`flawlens chart`."""
 
-from typing import TYPE_CHECKING
-
-from flawlens.commands.parameters import DateOrder, Decimal, Folder, Source, command, reader_options
-from flawlens.runtime.arguments import Kind, Limits, choice, require
-
-if TYPE_CHECKING:
-    from flawlens.monitoring.result import Charts
+import flawlens
+from flawlens.arguments import Kind, Limits, require
+from flawlens.commands.call import command, reader_options
+from flawlens.inputs import FilePath, ReadingsLike
+from flawlens.options import DateOrder, Decimal
 
 
 @command
 def chart(
-    table: Source,
+    table: ReadingsLike,
     column: str,
     *,
     kind: Kind | None = None,
-    subgroup: Source = None,
-    baseline: Source = None,
+    subgroup: str | int | None = None,
+    baseline: int | FilePath | None = None,
     smoothing: float | None = None,
     target: float | None = None,
     sigma: float | None = None,
@@ -24,18 +22,18 @@ def chart(
     limits: Limits | None = None,
     lsl: float | None = None,
     usl: float | None = None,
-    size: Source = None,
+    size: str | int | None = None,
     failure: str | None = None,
     measurement: str | None = None,
     by: str | None = None,
     order: str | None = None,
-    images: Source = None,
+    images: FilePath | None = None,
     fail_on_alarm: bool = False,
-    out: Folder = None,
+    out: FilePath | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "Charts":
+) -> "flawlens.Charts":
     """Draw a control chart of a column, with its alarms and the process's capability.
 
     Parameters
@@ -80,9 +78,7 @@ def chart(
         Exit with 1 if a point after the baseline raises an alarm, a reading is out of specification, the process
         is not capable, or the data cannot show otherwise.
     """
-    options = reader_options(locals())
-    choice("--kind", kind, Kind)
-    choice("--limits", limits, Limits)
+    options = reader_options()
     require(smoothing is None or 0 < smoothing <= 1, "--smoothing", "above 0 and at most 1", smoothing)
     for name, value in (("--sigma", sigma), ("--width", width)):
         require(value is None or 0 < value < 1e100, name, "above 0", value)
@@ -94,5 +90,5 @@ def chart(
     numbers = (None if one is None else float(one) for one in (smoothing, width, target, sigma, lsl, usl))
     asked = charting.Asked(kind, limits, *numbers)
     result = charting.build(table, layout, asked, baseline, images, fail_on_alarm, options)
-    result.save(out, [table])
+    result.save(out)
     return result

@@ -1,49 +1,35 @@
 """`flawlens compare`."""
 
-from typing import TYPE_CHECKING
-
-from flawlens.commands.parameters import (
-    Confidence,
-    Crowd,
-    DateOrder,
-    Decimal,
-    Folder,
-    Mode,
-    Names,
-    Source,
-    Unlabelled,
-    Workers,
-    command,
-    reader_options,
-)
+import flawlens
+from flawlens.arguments import names, require
+from flawlens.commands.call import command, reader_options
+from flawlens.commands.parameters import Mode
+from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, Names, TableLike, Workers
 from flawlens.labels.thresholds import Thresholds
-from flawlens.runtime.arguments import names, require
-
-if TYPE_CHECKING:
-    from flawlens.detection.comparison import Comparison
+from flawlens.options import Crowd, DateOrder, Decimal, Unlabelled
 
 
 @command
 def compare(
-    images: Source = None,
-    truth: Source = None,
-    predictions: Source = None,
-    candidate: Source = None,
+    images: ImagesLike | None = None,
+    truth: LabelsLike | None = None,
+    predictions: LabelsLike | None = None,
+    candidate: LabelsLike | None = None,
     *,
     iou: float = 0.1,
-    confidence: Confidence = None,
-    candidate_confidence: Confidence = None,
+    confidence: Confidence | None = None,
+    candidate_confidence: Confidence | None = None,
     fail_on_regression: bool = False,
-    metadata: Source = None,
+    metadata: TableLike | None = None,
     group: str | None = None,
     part: str | None = None,
     good: Names = (),
     mm_per_pixel: float | None = None,
-    out: Folder = None,
+    out: FilePath | None = None,
     mode: Mode = "joint",
     no_images: bool = False,
     seed: int = 0,
-    workers: Workers = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
     classes: Names = (),
     class_offset: int | None = None,
@@ -56,7 +42,7 @@ def compare(
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "Comparison":
+) -> "flawlens.Comparison":
     """Compare a new model with the old one, defect by defect.
 
     Parameters
@@ -75,7 +61,7 @@ def compare(
     good
         Classes that are no defect, with commas between. By default those called OK, good or the like; none for none.
     """
-    options = reader_options(locals())
+    options = reader_options()
     from flawlens.detection import assessment, comparison, loading
 
     for option, source in (("--predictions", predictions), ("--candidate", candidate)):
@@ -85,5 +71,5 @@ def compare(
     inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, part, names(good), seed)
     old = assessment.load(inputs, predictions, iou, thresholds, mode)
     result = comparison.build(old, candidate, candidate_thresholds, mm_per_pixel, fail_on_regression)
-    result.save(out, [images, truth, predictions, candidate, metadata])
+    result.save(out)
     return result

@@ -1,25 +1,23 @@
 """`flawlens demo`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import flawlens
+from flawlens.arguments import require
+from flawlens.commands.call import command
 from flawlens.commands.explain import explain
-from flawlens.commands.parameters import Folder, Workers, command, reader_options
-from flawlens.runtime.arguments import require
-
-if TYPE_CHECKING:
-    from flawlens.detection.explanation import Explanation
+from flawlens.inputs import FilePath, Workers
 
 
 @command
 def demo(
     *,
-    out: Folder = None,
+    out: FilePath | None = None,
     parts: int = 240,
     seed: int = 0,
-    workers: Workers = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
-) -> "Explanation":
+) -> "flawlens.Explanation":
     """Draw painted parts with defects, run a simple detector on them and explain its mistakes.
 
     Parameters
@@ -27,7 +25,6 @@ def demo(
     parts
         How many parts to draw.
     """
-    reader_options(locals())
     require(parts >= 10, "--parts", "10 or more", parts)
     import tempfile
     from dataclasses import replace
@@ -50,11 +47,11 @@ def demo(
         home = Path(out or "") / DEMO_DATA
         for side in ("truth", "predictions"):
             result.account.sides[side]["path"] = str(home / f"{side}.json")
-        cases = [
-            replace(case, commands=[c.replace(str(data), str(home)) for c in case.commands if out])
-            for case in result.cases
+        findings = [
+            replace(finding, commands=[c.replace(str(data), str(home)) for c in finding.commands if out])
+            for finding in result.findings
         ]
-        result = replace(result, cases=cases, job=job)
+        result = replace(result, findings=findings, job=job)
         if out is not None:
             result.write(folder)
         pictures = (

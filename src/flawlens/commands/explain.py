@@ -1,38 +1,23 @@
 """`flawlens explain`."""
 
-from typing import TYPE_CHECKING
-
-from flawlens.commands.parameters import (
-    Confidence,
-    Crowd,
-    DateOrder,
-    Decimal,
-    Folder,
-    Mode,
-    Names,
-    PodSize,
-    Source,
-    Unlabelled,
-    Workers,
-    command,
-    reader_options,
-)
+import flawlens
+from flawlens.arguments import names, require
+from flawlens.commands.call import command, reader_options
+from flawlens.commands.parameters import Mode, PodSize
+from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, Names, TableLike, Workers
 from flawlens.labels.thresholds import Thresholds
-from flawlens.runtime.arguments import names, require
-
-if TYPE_CHECKING:
-    from flawlens.detection.explanation import Explanation
+from flawlens.options import Crowd, DateOrder, Decimal, Unlabelled
 
 
 @command
 def explain(
-    images: Source = None,
-    truth: Source = None,
-    predictions: Source = None,
+    images: ImagesLike | None = None,
+    truth: LabelsLike | None = None,
+    predictions: LabelsLike | None = None,
     *,
     iou: float = 0.1,
-    confidence: Confidence = None,
-    metadata: Source = None,
+    confidence: Confidence | None = None,
+    metadata: TableLike | None = None,
     group: str | None = None,
     part: str | None = None,
     good: Names = (),
@@ -40,11 +25,11 @@ def explain(
     max_false_reject: float | None = None,
     mm_per_pixel: float | None = None,
     pod_size: PodSize = "area",
-    out: Folder = None,
+    out: FilePath | None = None,
     mode: Mode = "joint",
     no_images: bool = False,
     seed: int = 0,
-    workers: Workers = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
     grid: bool = False,
     max_depth: int | None = None,
@@ -62,7 +47,7 @@ def explain(
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "Explanation":
+) -> "flawlens.Explanation":
     """Find which defects a detector gets wrong, and why.
 
     Parameters
@@ -85,7 +70,7 @@ def explain(
     feature_groups
         Characteristics that the forest uses: colour, shape, meta.
     """
-    options = reader_options(locals())
+    options = reader_options()
     from flawlens.detection import assessment, explanation, loading
     from flawlens.findings.forest import Settings
     from flawlens.findings.limits import Limits
@@ -97,5 +82,5 @@ def explain(
     run = assessment.load(inputs, predictions, iou, thresholds, mode)
     limits = Limits(max_escape, max_false_reject)
     result = explanation.build(run, limits, settings, grid=grid, pod_size=pod_size, mm_per_pixel=mm_per_pixel)
-    result.save(out, [images, truth, predictions, metadata])
+    result.save(out)
     return result

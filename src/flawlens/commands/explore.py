@@ -1,42 +1,42 @@
 """`flawlens explore`."""
 
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-from flawlens.commands.parameters import DateOrder, Decimal, Folder, Names, Source, Workers, command, reader_options
-from flawlens.runtime.arguments import choice, require
-
-if TYPE_CHECKING:
-    from flawlens.exploration.result import Exploration
+import flawlens
+from flawlens.arguments import require
+from flawlens.commands.call import command, reader_options
+from flawlens.inputs import FilePath, ImagesLike, Names, ReadingsLike, TableLike, Workers
+from flawlens.options import DateOrder, Decimal
 
 Method: TypeAlias = Literal["fast", "gibbs"]
 
 
 @command
 def explore(
-    images: Source,
+    images: ImagesLike | ReadingsLike,
     *,
     topics: int | None = None,
-    references: Source = None,
-    metadata: Source = None,
+    references: ImagesLike | None = None,
+    metadata: TableLike | None = None,
     group: str | None = None,
     time: str | None = None,
     position: Names = (),
     limits: Names = (),
     columns: Names = (),
     exclude: Names = (),
-    pictures: Folder = None,
+    pictures: FilePath | None = None,
     steps: Names = (),
     grid: str | None = None,
     method: Method = "fast",
-    out: Folder = None,
+    out: FilePath | None = None,
     seed: int = 0,
-    workers: Workers = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "Exploration":
+) -> "flawlens.Exploration":
     """Find what stands out in unlabelled images, a video or a table of readings, and what may cause it.
 
     Parameters
@@ -68,8 +68,7 @@ def explore(
     method
         How topics are fitted: by expected counts, or by the paper's Gibbs sampler, which is far slower.
     """
-    options = reader_options(locals())
-    choice("--method", method, Method)
+    options = reader_options()
     require(topics is None or 1 <= topics <= 100, "--topics", "from 1 to 100", topics)
     from flawlens import output
     from flawlens.exploration import from_images, from_table, image_topics

@@ -1,34 +1,34 @@
 """`flawlens gauge`."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-from flawlens.commands.parameters import DateOrder, Decimal, Folder, Source, Workers, command, reader_options
-from flawlens.runtime.arguments import require
-
-if TYPE_CHECKING:
-    from flawlens.metrology.gauge_result import Measurements
+import flawlens
+from flawlens.arguments import require
+from flawlens.commands.call import command, reader_options
+from flawlens.inputs import FilePath, ImagesLike, TableLike, Workers
+from flawlens.options import DateOrder, Decimal
 
 
 @command
 def gauge(
-    images: Source,
+    images: ImagesLike,
     *,
-    box: Source = None,
-    spec: Source = None,
-    calibration: Source = None,
+    box: str | Sequence[int] | None = None,
+    spec: FilePath | None = None,
+    calibration: FilePath | None = None,
     mm_per_pixel: float | None = None,
     reference: str | None = None,
     uncalibrated: bool = False,
     draw: bool = False,
-    metadata: Source = None,
-    out: Folder = None,
-    workers: Workers = None,
+    metadata: TableLike | None = None,
+    out: FilePath | None = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "Measurements":
+) -> "flawlens.Measurements":
     """Measure gap, flush and misalignment in images, to a fraction of a pixel.
 
     Parameters
@@ -50,7 +50,7 @@ def gauge(
     metadata
         Table with a row per part or per image. Its columns are added to measurements.csv.
     """
-    options = reader_options(locals())
+    options = reader_options()
     given = "both" if box is not None else "neither"
     require((box is None) != (spec is None), "The gauge", "set by --box X,Y,W,H or by --spec FILE.toml", given)
     require(calibration is None or mm_per_pixel is None, "The scale", "--calibration or --mm-per-pixel", "both")

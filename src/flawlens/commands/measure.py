@@ -1,37 +1,24 @@
 """`flawlens measure`."""
 
-from typing import TYPE_CHECKING
-
-from flawlens.commands.parameters import (
-    Crowd,
-    DateOrder,
-    Decimal,
-    Folder,
-    Names,
-    Source,
-    Unlabelled,
-    Workers,
-    command,
-    reader_options,
-)
-from flawlens.runtime.arguments import names
-
-if TYPE_CHECKING:
-    from flawlens.detection.measurement import Measurement
+import flawlens
+from flawlens.arguments import names
+from flawlens.commands.call import command, reader_options
+from flawlens.inputs import FilePath, ImagesLike, LabelsLike, Names, TableLike, Workers
+from flawlens.options import Crowd, DateOrder, Decimal, Unlabelled
 
 
 @command
 def measure(
-    images: Source = None,
-    truth: Source = None,
+    images: ImagesLike | None = None,
+    truth: LabelsLike | None = None,
     *,
-    metadata: Source = None,
+    metadata: TableLike | None = None,
     group: str | None = None,
     good: Names = (),
-    out: Folder = None,
+    out: FilePath | None = None,
     no_images: bool = False,
     seed: int = 0,
-    workers: Workers = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
     classes: Names = (),
     class_field: str = "",
@@ -43,7 +30,7 @@ def measure(
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "Measurement":
+) -> "flawlens.Measurement":
     """Measure the colour, shape and context of every labelled defect.
 
     Parameters
@@ -51,7 +38,7 @@ def measure(
     good
         Classes that are no defect, with commas between. By default those called OK, good or the like; none for none.
     """
-    options = reader_options(locals())
+    options = reader_options()
     from flawlens.detection import loading, measurement
 
     inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, good=names(good))

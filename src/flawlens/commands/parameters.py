@@ -1,37 +1,17 @@
-"""The types, help and ranges of the commands' parameters. It loads nothing heavy, so that `--help` is quick."""
+"""The choices, ranges and help of the parameters that several commands share."""
 
-import functools
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
+from collections.abc import Callable, Mapping
+from types import UnionType
+from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
 
-from flawlens.commands.guard import guarded
-from flawlens.runtime.arguments import choice, names, require, size
+from flawlens.arguments import choice, flag, require
+from flawlens.options import ReaderOptions
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from flawlens.labels.label_set import Options
-
-    Folder: TypeAlias = str | Path | None
-    Workers: TypeAlias = int | Executor | None
-    Names: TypeAlias = str | Sequence[str]
-    Confidence: TypeAlias = float | str | Mapping[str, float] | None
-else:  # what the command line parses
-    Folder, Workers, Names = Path | None, int | None, tuple[str, ...]
-    Confidence = str | None
-
-#: A path, or in Python also data held in memory.
-Source: TypeAlias = Any
 Mode: TypeAlias = Literal["joint", "detection", "classification"]
 PodSize: TypeAlias = Literal["area", "length"]
-Crowd: TypeAlias = Literal["auto", "ignore", "defect"]
-Unlabelled: TypeAlias = Literal["auto", "good", "skip"]
-Decimal: TypeAlias = Literal[".", ","]
-DateOrder: TypeAlias = Literal["day", "month"]
 Resize: TypeAlias = Literal["stretch", "crop", "pad"]
 Interpolation: TypeAlias = Literal["antialias", "linear", "nearest"]
 Channels: TypeAlias = Literal["rgb", "bgr"]
@@ -49,34 +29,21 @@ SecondStage: TypeAlias = Literal[
     "xgboost+heatmap",
 ]
 
-_CHOICES = {
-    "network": Backbone,
-    "stage": SecondStage,
-    "resize": Resize,
-    "interpolation": Interpolation,
-    "channels": Channels,
-    "pod_size": PodSize,
-    "mode": Mode,
-    "crowd": Crowd,
-    "unlabelled": Unlabelled,
-    "decimal": Decimal,
-    "date_order": DateOrder,
+#: What each number must be, and that in words.
+_RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
+    "seed": (lambda seed: seed >= 0, "0 or more"),
+    "iou": (lambda iou: 0 < iou <= 1, "above 0 and at most 1"),
+    "epochs": (lambda epochs: 0 < epochs < 1e6, "1 or more"),
+    "batch": (lambda batch: 1 < batch < 1e5, "2 or more"),
+    "learning_rate": (lambda rate: 0 < rate < 10, "above 0 and under 10"),
+    "crop": (lambda share: 0.1 < share <= 1, "a share above 0.1 and at most 1"),
+    "review": (lambda share: 0 < share < 1, "a share between 0 and 1, such as 0.2 for 20%"),
+    "mm_per_pixel": (lambda scale: 0 < scale < 1e6, "above 0"),
+    "max_escape": (lambda share: 0 < share < 1, "a share between 0 and 1, such as 0.02 for 2%"),
+    "max_false_reject": (lambda share: 0 < share < 1, "a share between 0 and 1, such as 0.05 for 5%"),
 }
 
-_RANGES = {
-    "epochs": (0, 1e6, "1 or more"),
-    "batch": (1, 1e5, "2 or more"),
-    "learning_rate": (0, 10, "above 0 and under 10"),
-    "crop": (0.1, 1.0001, "a share above 0.1 and at most 1"),
-    "review": (0, 1, "a share between 0 and 1, such as 0.2 for 20%"),
-    "mm_per_pixel": (0, 1e6, "above 0"),
-    "max_escape": (0, 1, "a share between 0 and 1, such as 0.02 for 2%"),
-    "max_false_reject": (0, 1, "a share between 0 and 1, such as 0.05 for 5%"),
-}
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-_HELP = {
+_DESCRIPTIONS = ReaderOptions.descriptions() | {
     "images": "Folder of images, searched in depth.",
     "truth": "The true labels: a file or a folder, in any supported format.",
     "predictions": "The model's predictions, in any supported format.",
@@ -95,14 +62,6 @@ _HELP = {
     "seed": "Seed of every random choice.",
     "workers": "Threads to use; by default one per core. In Python, also any Executor.",
     "cluster": "Address of a Dask scheduler, such as tcp://host:8786, whose workers do the work on each image.",
-    "classes": "Class names in the order of their ids, with commas between, for files that only number them.",
-    "class_offset": "Number to add to the predictions' class ids.",
-    "class_field": "The attribute that holds the class, in VIA files that have several.",
-    "stroke": "Width in pixels of labels that are drawn as lines.",
-    "crowd": "Whether COCO's iscrowd regions are ignored or are defects.",
-    "unlabelled": "Whether images that the truth does not mention are good or are skipped.",
-    "image_size": "The images' size as WxH, for labels that need it when there are no images.",
-    "bits": "Bits that make full scale in 16-bit images; by default the fewest that hold every image.",
     "label": "Metadata column that holds each image's class.",
     "good": "The class that passes. By default the one called OK, good, pass or the like.",
     "mean": "What the model's training subtracted from pixels scaled to 0-1: one number, or one per channel.",
@@ -115,49 +74,35 @@ _HELP = {
     "size": "The network's input as WxH, where the model leaves it open.",
     "layer": "Feature map for the heatmap, by name or counted from the last. By default 1, the last.",
     "output": "Tensor that holds the scores, if the model has several.",
-    "encoding": "Encoding of text files, such as cp1252.",
-    "decimal": "Decimal mark in tables, where it is ambiguous.",
-    "date_order": "What comes first in dates such as 01/02/2024.",
 }
 
 
-def command(function: F) -> F:
-    """Complete a command: its help for the parameters that several share, and the connection for `cluster`."""
-    own = inspect.cleandoc(function.__doc__ or "")
-    shared = [name for name in inspect.signature(function).parameters if not re.search(f"^{name}$", own, re.M)]
-    heading = "" if "Parameters\n" in own else "\n\nParameters\n----------"
-    function.__doc__ = own + heading + "".join(f"\n{name}\n{textwrap.indent(_HELP[name], '    ')}" for name in shared)
-    del function.__annotations__["return"]  # its class is loaded only when the command runs
-
-    @functools.wraps(function)
-    def run(*given: Any, **named: Any) -> Any:
-        if not named.get("cluster"):
-            return function(*given, **named)
-        from flawlens.runtime.cluster import connected
-
-        require(named.get("workers") is None, "--workers", "left out when --cluster is given", named.get("workers"))
-        with connected(named["cluster"]) as executor:
-            return function(*given, **named | {"workers": executor})
-
-    return cast(F, guarded(run))
+def accepted(parameter: inspect.Parameter) -> tuple[object, ...]:
+    """The types that a parameter takes, one by one."""
+    annotation = parameter.annotation
+    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
 
 
-def reader_options(given: dict[str, Any]) -> "Options":
-    """Check a command's arguments, and pick those that settle how files are read."""
-    from dataclasses import fields
+def check(signature: inspect.Signature, arguments: Mapping[str, Any]) -> None:
+    """Refuse a word that is not among its parameter's choices, and a number outside its range."""
+    for name, value in arguments.items():
+        kind = accepted(signature.parameters[name])[0]
+        if get_origin(kind) is Literal:
+            choice(flag(name), value, kind)
+        if name in _RANGES and value is not None:
+            holds, expected = _RANGES[name]
+            require(holds(value), flag(name), expected, value)
 
-    from flawlens.labels.label_set import Options
 
-    for name, kinds in _CHOICES.items():
-        choice(f"--{name.replace('_', '-')}", given.get(name), kinds)
-    require(given.get("seed", 0) >= 0, "--seed", "0 or more", given.get("seed"))
-    require(0 < given.get("iou", 1) <= 1, "--iou", "above 0 and at most 1", given.get("iou"))
-    require(given.get("bits") in (None, *range(8, 17)), "--bits", "from 8 to 16", given.get("bits"))
-    require(1 <= given.get("stroke", 1) <= 1000, "--stroke", "from 1 to 1000", given.get("stroke"))
-    for name, (low, high, expected) in _RANGES.items():
-        value = given.get(name)
-        require(value is None or low < value < high, f"--{name.replace('_', '-')}", expected, value)
-    values = {field.name: given[field.name] for field in fields(Options) if field.name in given}
-    values["image_size"] = size(values.get("image_size"), "--image-size")
-    values["classes"] = names(given.get("classes", ()))
-    return Options(**values)
+def documented(function: Callable[..., object]) -> str:
+    """A command's docstring with all of its parameters, in order. Its own description of one goes before the shared."""
+    parts = re.split(r"\n\n(\w+)\n-+\n", inspect.getdoc(function) or "")
+    sections = dict(zip(parts[1::2], parts[2::2], strict=True))
+    own = dict(re.findall(r"^(\w+)\n((?: {4}.*\n?)+)", sections.pop("Parameters", ""), re.MULTILINE))
+    entries = []
+    for name in inspect.signature(function).parameters:
+        description = own[name] if name in own else _DESCRIPTIONS[name]
+        wrapped = textwrap.fill(" ".join(description.split()), 100, break_on_hyphens=False)
+        entries.append(f"{name}\n{textwrap.indent(wrapped, '    ')}")
+    sections = {"Parameters": "\n".join(entries)} | sections
+    return "\n\n".join([parts[0], *(f"{title}\n{'-' * len(title)}\n{text}" for title, text in sections.items())])

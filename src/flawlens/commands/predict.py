@@ -1,32 +1,31 @@
 """`flawlens predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from flawlens.commands.parameters import DateOrder, Decimal, Folder, Source, Workers, command, reader_options
+import flawlens
+from flawlens.arguments import require
+from flawlens.commands.call import command, reader_options
 from flawlens.errors import extra
-from flawlens.runtime.arguments import require
-
-if TYPE_CHECKING:
-    from flawlens.classifier.auditing import Audit
+from flawlens.inputs import FilePath, ImagesLike, TableLike, Workers
+from flawlens.options import DateOrder, Decimal
 
 
 @command
 def predict(
-    model: Path,
-    images: Source,
+    model: FilePath,
+    images: ImagesLike,
     *,
     overlays: bool = False,
-    metadata: Source = None,
+    metadata: TableLike | None = None,
     label: str | None = None,
-    out: Folder = None,
-    workers: Workers = None,
+    out: FilePath | None = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "Audit":
+) -> "flawlens.Audit":
     """Run an inspector on a folder of images or on a video.
 
     Parameters
@@ -40,7 +39,7 @@ def predict(
     overlays
         Also save every image under its heatmap, in the folder overlays.
     """
-    options = reader_options(locals())
+    options = reader_options()
     require(out is not None or not overlays, "out", "a folder, for the overlays", out)
     with extra("onnx"):
         from flawlens.classifier.networks.inspector import Inspector

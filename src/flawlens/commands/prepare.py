@@ -1,22 +1,20 @@
 """`flawlens prepare`."""
 
-from typing import TYPE_CHECKING
-
-from flawlens.commands.parameters import Crowd, Folder, Names, Source, Unlabelled, Workers, command, reader_options
-from flawlens.runtime.arguments import names, require
-
-if TYPE_CHECKING:
-    from flawlens.detection.preparation import Preparation
+import flawlens
+from flawlens.arguments import names, require
+from flawlens.commands.call import command, reader_options
+from flawlens.inputs import FilePath, ImagesLike, LabelsLike, Names, Workers
+from flawlens.options import Crowd, Unlabelled
 
 
 @command
 def prepare(
-    images: Source,
+    images: ImagesLike,
     steps: Names,
     *,
-    truth: Source = None,
-    out: Folder = None,
-    workers: Workers = None,
+    truth: LabelsLike | None = None,
+    out: FilePath | None = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
     classes: Names = (),
     class_field: str = "",
@@ -25,7 +23,7 @@ def prepare(
     unlabelled: Unlabelled = "auto",
     bits: int | None = None,
     encoding: str | None = None,
-) -> "Preparation":
+) -> "flawlens.Preparation":
     """Write a changed copy of the images, with labels that still fit. The originals are never touched.
 
     Parameters
@@ -37,7 +35,7 @@ def prepare(
     out
         Folder for the new set.
     """
-    options = reader_options(locals())
+    options = reader_options()
     require(out is not None, "--out", "a folder for the new set", "missing")
     from pathlib import Path
 

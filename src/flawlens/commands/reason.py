@@ -1,29 +1,27 @@
 """`flawlens reason`."""
 
-from typing import TYPE_CHECKING
-
-from flawlens.commands.parameters import DateOrder, Decimal, Folder, Names, Source, Workers, command, reader_options
-
-if TYPE_CHECKING:
-    from flawlens.findings.table_findings import TableFindings
+import flawlens
+from flawlens.commands.call import command, reader_options
+from flawlens.inputs import FilePath, Names, TableLike, Workers
+from flawlens.options import DateOrder, Decimal
 
 
 @command
 def reason(
-    table: Source,
+    table: TableLike,
     target: str,
     *,
-    failure: Source = None,
+    failure: str | float | bool | None = None,
     group: str | None = None,
     exclude: Names = (),
-    metadata: Source = None,
-    out: Folder = None,
+    metadata: TableLike | None = None,
+    out: FilePath | None = None,
     seed: int = 0,
-    workers: Workers = None,
+    workers: Workers | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "TableFindings":
+) -> "flawlens.TableFindings":
     """Find the conditions under which the rows of any table fail.
 
     Parameters
@@ -39,10 +37,35 @@ def reason(
         image, or one that names or numbers things with several rows each.
     exclude
         Columns that may not be causes, with commas between.
-    """
-    options = reader_options(locals())
-    from flawlens.findings import table_findings
 
-    result = table_findings.build(table, target, failure, group, exclude, metadata, options, seed, workers)
-    result.save(out, [table, metadata])
+    Returns
+    -------
+    TableFindings
+        Its `findings` print as sentences, and have `conditions`, `rows`, `failures` and `p_value`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import flawlens
+    >>> rng = np.random.default_rng(0)
+    >>> heat = rng.normal(200, 5, 400)
+    >>> scrapped = rng.random(400) < np.where(heat > 205, 0.7, 0.05)
+    >>> result = flawlens.reason({"heat": heat, "speed": rng.random(400), "scrapped": scrapped}, "scrapped")
+    >>> [condition.feature for condition in result.findings[0].conditions]
+    ['heat']
+    """
+    from flawlens.findings import any_table
+
+    result = any_table.build(
+        table,
+        target,
+        failure=failure,
+        group=group,
+        exclude=exclude,
+        metadata=metadata,
+        options=reader_options(),
+        seed=seed,
+        workers=workers,
+    )
+    result.save(out)
     return result

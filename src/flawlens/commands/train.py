@@ -1,36 +1,22 @@
 """`flawlens train`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from flawlens.commands.parameters import (
-    Backbone,
-    Channels,
-    DateOrder,
-    Decimal,
-    Folder,
-    Interpolation,
-    Names,
-    Resize,
-    SecondStage,
-    Source,
-    Workers,
-    command,
-    reader_options,
-)
+import flawlens
+from flawlens import arguments
+from flawlens.arguments import require
+from flawlens.commands.call import command, reader_options
+from flawlens.commands.parameters import Backbone, Channels, Interpolation, Resize, SecondStage
 from flawlens.errors import InputError, extra
-from flawlens.runtime import arguments
-from flawlens.runtime.arguments import require
-
-if TYPE_CHECKING:
-    from flawlens.classifier.trained import Trained
+from flawlens.inputs import FilePath, ImagesLike, Names, NetworkLike, Numbers, TableLike, Workers
+from flawlens.options import DateOrder, Decimal
 
 
 @command
 def train(
-    images: Source,
+    images: ImagesLike,
     *,
-    metadata: Source = None,
+    metadata: TableLike | None = None,
     label: str | None = None,
     group: str | None = None,
     good: str | None = None,
@@ -40,7 +26,7 @@ def train(
     review: float | None = None,
     stage: SecondStage = "auto",
     folds: int = 5,
-    out: Folder = None,
+    out: FilePath | None = None,
     network: Backbone = "mobilenetv3",
     size: str | None = None,
     resize: Resize | None = None,
@@ -49,25 +35,25 @@ def train(
     epochs: int | None = None,
     batch: int | None = None,
     learning_rate: float | None = None,
-    weights: Path | None = None,
-    model: Source = None,
+    weights: FilePath | None = None,
+    model: NetworkLike | None = None,
     unseen: str | None = None,
     classes: Names = (),
-    mean: Source = None,
-    std: Source = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
     channels: Channels | None = None,
     interpolation: Interpolation | None = None,
     crop: float | None = None,
     layer: str | None = None,
     output: str | None = None,
     seed: int = 0,
-    workers: Workers = None,
+    workers: Workers | None = None,
     cluster: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
-) -> "Trained":
+) -> "flawlens.Trained":
     """Train a classifier that shows where it looks, and write it as one ONNX file.
 
     Parameters
@@ -111,7 +97,7 @@ def train(
     classes
         The class names, with commas between. With --model, in the order of its outputs.
     """
-    options = reader_options(locals())
+    options = reader_options()
     require(folds >= 2, "--folds", "2 or more", folds)
     with extra("train"):
         from flawlens.classifier import training, user_model
@@ -136,7 +122,15 @@ def train(
         settings = Settings(network, paper, epochs, batch, learning_rate, not no_flips)
         sized = arguments.size(size, "--size")
         result = fine_tuning.build(
-            pictures, known, options.classes, good, sized, resize or "stretch", settings, weights, wishes
+            pictures,
+            known,
+            options.classes,
+            good,
+            sized,
+            resize or "stretch",
+            settings,
+            Path(weights) if weights else None,
+            wishes,
         )
     else:
         if unseen is None:
@@ -150,5 +144,5 @@ def train(
         wishes.check(loaded[0].card)
         split, _ = training.read(pictures, known, options.classes, wishes)
         result = training.finish(loaded[0], {}, loaded[1], split, pictures, wishes, {})
-    result.save(out, [images, metadata, model, weights])
+    result.save(out)
     return result

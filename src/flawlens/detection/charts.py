@@ -1,12 +1,10 @@
-"""The charts of findings and of a detector's results."""
+"""The charts of a detector's results."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from markupsafe import Markup
 
 from flawlens.detection.detection_curve import Curve
-from flawlens.findings.evidence import Profile
 from flawlens.findings.parts import Point
 from flawlens.report import svg
 from flawlens.runtime.arrays import Array
@@ -15,44 +13,7 @@ from flawlens.statistics.paired import Change
 from flawlens.words import number, percent, rough
 
 
-def _ceiling(share: float) -> float:
-    """A round top for an axis of rates."""
-    return next(top for top in (0.004, 0.01, 0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0) if top >= min(share, 1))
-
-
-def profile(data: Profile, overall: Rate) -> Markup:
-    """A row per range or category: its failure rate as a bar, with the interval and the counts."""
-    left, right, step, top = 122, 372, 27, 26
-    bottom = top + step * len(data.bars)
-    limit = _ceiling(max(overall.value, *(bar.rate.high for bar in data.bars)))
-
-    def x(share: float) -> float:
-        return left + (right - left) * share / limit
-
-    parts = []
-    for tick in (0, limit / 2, limit):
-        parts += [
-            svg.line(x(tick), top - 2, x(tick), bottom, "grid"),
-            svg.text(x(tick), bottom + 16, percent(tick), "middle"),
-        ]
-    for at, bar in enumerate(data.bars):
-        y, rate, strong = top + step * (at + 0.5), bar.rate, " strong" * bar.inside
-        parts += [
-            svg.text(left - 10, y + 4, bar.label, f"end{strong}", 18),
-            svg.rect(left, y - 9, x(rate.value) - left, 18, "hot" if bar.inside else "cool"),
-            svg.line(x(rate.low), y, x(rate.high), y, "whisker"),
-            svg.text(right + 46, y + 4, percent(rate.value), f"end{strong}"),
-            svg.text(right + 56, y + 4, f"{rate.events:,} of {rate.rows:,}"),
-        ]
-    usual = x(overall.value)
-    parts += [
-        svg.line(usual, top - 8, usual, bottom, "reference"),
-        svg.text(usual, top - 13, f"overall {percent(overall.value)}", "middle"),
-    ]
-    return svg.chart(530, bottom + 22, f"Failure rate by {data.title}", parts)
-
-
-def interval(rate: Rate) -> Markup:
+def interval(rate: Rate) -> svg.Chart:
     """A rate and its interval, small enough for a table's cell."""
     low, middle, high = (4 + 112 * share for share in (rate.low, rate.value, rate.high))
     parts = [
@@ -63,7 +24,7 @@ def interval(rate: Rate) -> Markup:
     return svg.chart(120, 14, f"{percent(rate.low)} to {percent(rate.high)}", parts)
 
 
-def difference(change: Change, limit: float) -> Markup:
+def difference(change: Change, limit: float) -> svg.Chart:
     """A change and its interval about zero, on a scale that ends at `limit` on both sides."""
     x = svg.axis(-limit, limit, 4, 116)
     dot = svg.dot(x(change.value), 7, "hot" if change.value > 0 else "dark")
@@ -92,7 +53,7 @@ def _plot(
     return y, parts
 
 
-def trade_off(curve: Sequence[Point], used: float | None, chosen: Point | None) -> Markup:
+def trade_off(curve: Sequence[Point], used: float | None, chosen: Point | None) -> svg.Chart:
     """Escapes without luck and false rejects, each with its upper bound, as the threshold moves."""
     limits = [point.threshold or 0.0 for point in curve]
     x = svg.axis(limits[0], limits[-1], 50, 520)
@@ -109,7 +70,7 @@ def trade_off(curve: Sequence[Point], used: float | None, chosen: Point | None) 
     return svg.chart(530, 254, "Escapes and false rejects by threshold", parts)
 
 
-def detection(curve: Curve) -> Markup:
+def detection(curve: Curve) -> svg.Chart:
     """The share found in each range of sizes, and the fitted curve with its lower bound."""
     low, high = curve.span[0] / 1.1, curve.span[1] * 1.1
     x = svg.axis(low, high, 50, 520, log=True)
@@ -132,7 +93,7 @@ def detection(curve: Curve) -> Markup:
     return svg.chart(530, 254, "Probability of detection by size", parts)
 
 
-def effective_range(values: Array, outcome: Array, span: tuple[float, float] | None, label: str) -> Markup:
+def effective_range(values: Array, outcome: Array, span: tuple[float, float] | None, label: str) -> svg.Chart:
     """A characteristic's histogram, with the target's rows in colour and its effective range shaded."""
     present = ~np.isnan(values)
     values, outcome = values[present], outcome[present]

@@ -15,8 +15,8 @@ from flawlens.detection.regression import Count, Fate, Measure, Regression
 from flawlens.errors import InputError
 from flawlens.features.catalogue import MODEL_COLUMNS
 from flawlens.findings import candidates, defect_causes, evidence, wording
-from flawlens.findings.evidence import Case
-from flawlens.findings.search import Finding
+from flawlens.findings.defect_targets import COUNTED
+from flawlens.findings.evidence import Finding
 from flawlens.gate import Check, Gate, Status
 from flawlens.labels import matching
 from flawlens.labels.thresholds import Thresholds
@@ -37,15 +37,11 @@ class Comparison(Result):
     old: Run
     new: Run
     regression: Regression
-    cases: list[Case]  #: where the new model is worse
-    earlier: list[tuple[Case, Fate]]  #: the old model's findings
+    findings: list[Finding]  #: where the new model is worse
+    earlier: list[tuple[Finding, Fate]]  #: the old model's findings
     rows: dict[str, pl.DataFrame] = field(repr=False)
     left_out: dict[str, str]
     gated: bool
-
-    @property
-    def findings(self) -> list[Finding]:
-        return [case.finding for case in self.cases]
 
     @property
     def defects(self) -> pl.DataFrame:
@@ -71,7 +67,7 @@ class Comparison(Result):
         return replace(gate, remarks=low.caveat) if low and gate.passed else gate
 
     def _slices(self) -> list[str]:
-        return [wording.subject(case.finding.conditions, case.voice, case.finding.broad) for case in self.cases]
+        return [wording.subject(finding.conditions, finding.terms, finding.broad) for finding in self.findings]
 
     def _checks(self) -> tuple[Check, ...]:
         """Where one file is cut and the other keeps lower scores, the two are not seen at the same threshold."""
@@ -135,8 +131,8 @@ class Comparison(Result):
             "classes_not_correct": {
                 name: change.to_dict() for name, change in self.regression.of(Measure.NOT_CORRECT).items()
             },
-            "findings": [case.to_dict() for case in self.cases],
-            "old_findings": [case.to_dict() | fate.to_dict() for case, fate in self.earlier],
+            "findings": [finding.to_dict() for finding in self.findings],
+            "old_findings": [finding.to_dict() | fate.to_dict() for finding, fate in self.earlier],
             "left_out": self.left_out,
             "read": self.account.to_dict(),
         }
@@ -150,11 +146,11 @@ class Comparison(Result):
             yield f"  {sentence(str(name))}: {moved}: {change.verdict}"
         if self.luck:
             yield f"  {self.luck}"
-        yield from (f"  {at}. {case.headline}" for at, case in enumerate(self.cases, start=1))
-        for case, fate in self.earlier:
-            subject = wording.subject(case.finding.conditions, case.voice, case.finding.broad)
-            rates = f"{percent(case.finding.inside.value)} to {percent(fate.inside.value)}"
-            yield f"  Old finding, {fate.status}: {subject} {case.voice.verb}, {rates}."
+        yield from (f"  {at}. {finding.text}" for at, finding in enumerate(self.findings, start=1))
+        for finding, fate in self.earlier:
+            subject = wording.subject(finding.conditions, finding.terms, finding.broad)
+            rates = f"{percent(finding.inside.value)} to {percent(fate.inside.value)}"
+            yield f"  Old finding, {fate.status}: {subject} {finding.terms.verb}, {rates}."
 
     def to_html(self) -> str:
         from flawlens.detection import pictures
@@ -164,9 +160,9 @@ class Comparison(Result):
         galleries = [
             pictures.Gallery(side.samples, dataset.bits, dataset.inputs.workers) for side in (self.old, self.new)
         ]
-        content = galleries[1].for_report(self.rows, self.cases, most=300)
+        content = galleries[1].for_report(self.rows, self.findings, most=300)
         return page.render(
-            "compare.html", result=self, changed=pictures.changed(self.rows["all"], *galleries), **content
+            "detection/compare.html", result=self, changed=pictures.changed(self.rows["all"], *galleries), **content
         )
 
 
@@ -175,18 +171,18 @@ def build(old: Run, source: Any, stated: Thresholds | None, mm_per_pixel: float 
     old, new = _at_deployable_thresholds(old, *_read_candidate(old, source, stated))
     dataset, diagnosed = old.dataset, diagnosis.diagnose(old, mm_per_pixel)
     truth = _side_by_side(old.truth, new.truth)
-    counted = truth.filter(diagnosis.COUNTED)
+    counted = truth.filter(COUNTED)
     missed = diagnosis.failures("missed", counted)
-    problem = diagnosis.problem("missed", counted, missed, dataset.images, diagnosed.metadata)
+    problem, _ = diagnosis.target("missed", counted, dataset.images, diagnosed.metadata, mm_per_pixel).problem()
     counts = _counts(old, new.labelled, new.point.thresholds)
     examined = regression.examine(counts, problem, dataset.inputs.seed, threads(dataset.inputs.workers))
 
     found = counted.filter(~missed).with_columns(pl.col(own).alias(name) for name, own in _AS_CANDIDATE.items())
-    cases = evidence.cases(examined.slices, defect_causes.voice("newly_missed", found, mm_per_pixel), found)
+    findings = evidence.findings(examined.slices, defect_causes.terms("newly_missed", found, mm_per_pixel), found)
     rows = {"newly_missed": found}
     old_strays, new_strays = (side.predictions.filter(pl.col("label").is_null()) for side in (old, new))
     pieces = [
-        diagnosis.mark(truth, cases, rows),
+        diagnosis.mark(truth, findings, rows),
         old_strays.with_columns(_region=None),  # pictures are drawn from the new model's samples
         new_strays.rename(_AS_CANDIDATE),
     ]
@@ -194,10 +190,10 @@ def build(old: Run, source: Any, stated: Thresholds | None, mm_per_pixel: float 
         old=old,
         new=new,
         regression=examined,
-        cases=cases,
-        earlier=[(case, _fate(case.finding, new)) for case in diagnosed.cases],
+        findings=findings,
+        earlier=[(finding, _fate(finding, new)) for finding in diagnosed.causes.findings],
         rows=rows | {"all": pl.concat(pieces, how="diagonal_relaxed").sort("_sample", maintain_order=True)},
-        left_out=diagnosed.left_out,
+        left_out=diagnosed.causes.left_out,
         gated=gated,
     )
 

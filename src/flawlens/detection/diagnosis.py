@@ -12,26 +12,15 @@ from flawlens.detection import defects, false_alarms
 from flawlens.detection.assessment import Run
 from flawlens.detection.loading import Inputs
 from flawlens.detection.tuning import tidy
-from flawlens.findings import candidates, defect_causes, evidence
-from flawlens.findings import search as findings
-from flawlens.findings.evidence import Case
-from flawlens.findings.search import Problem, Search
+from flawlens.findings import defect_causes
+from flawlens.findings.causes import Causes, Target, find_causes
+from flawlens.findings.defect_targets import TARGETS
+from flawlens.findings.evidence import Finding
 from flawlens.labels import matching
 from flawlens.labels.thresholds import Thresholds
 from flawlens.runtime.arrays import Array
-from flawlens.runtime.parallel import each, threads
+from flawlens.runtime.parallel import threads
 from flawlens.tables.grouping import Images
-
-FOUND = pl.col("outcome").is_in(["correct", "misclassified"])
-COUNTED = pl.col("outcome") != "ignored"
-
-#: Each target's rows, and which of them fail. `false_alarm` is among predictions, the others among defects.
-TARGETS = {
-    "missed": (FOUND | (pl.col("outcome") == "missed"), pl.col("outcome") == "missed"),
-    "misclassified": (FOUND, pl.col("outcome") == "misclassified"),
-    "poorly_outlined": (FOUND, pl.col("iou") < 0.5),
-    "false_alarm": (COUNTED, pl.col("outcome") == "false_alarm"),
-}
 
 _NEARBY = 0.1  # a nearby threshold keeps this share of predictions more, or fewer
 
@@ -40,78 +29,75 @@ _NEARBY = 0.1  # a nearby threshold keeps this share of predictions more, or few
 class Diagnosis:
     metadata: list[str]  #: the columns that may be causes
     restating: list[str]  #: those that record the truth or the model's answer
-    left_out: dict[str, str]
     rows: dict[str, pl.DataFrame]  #: those of each target
-    searches: dict[str, Search]
-    cases: list[Case]  #: strongest first
+    causes: Causes
 
 
 def diagnose(run: Run, mm_per_pixel: float | None) -> Diagnosis:
-    dataset, inputs = run.dataset, run.dataset.inputs
+    dataset = run.dataset
+    workers = threads(dataset.inputs.workers)
     metadata, unusable, restating = defect_causes.metadata(dataset.images, run.truth, run.predictions, dataset.account)
-    tables = {target: rows(target, run) for target in _targets(run)}
-    problems = {
-        target: problem(target, table, failures(target, table), dataset.images, metadata)
-        for target, table in tables.items()
-    }
-    if "missed" in problems:
-        problems["missed"] = replace(problems["missed"], nearby=_nearby_misses(run))
-    budgets, workers = _budgets(problems), threads(inputs.workers)
-
-    def search(one: Problem) -> Search:
-        if one.target == "false_alarm" and findings.testable(one.failed):
-            one = false_alarms.controlled(one, run, budgets[one.target], workers)
-        return findings.search(one, budgets[one.target], inputs.seed, workers)
-
-    searches = dict(zip(problems, each(search, list(problems.values()), workers, "Testing patterns"), strict=True))
-    cases = [
-        case
-        for target, table in tables.items()
-        for case in evidence.cases(
-            searches[target], defect_causes.voice(target, table, mm_per_pixel), table, command=_prepare_command(inputs)
+    targets = {name: target(name, rows(name, run), dataset.images, metadata, mm_per_pixel) for name in _targets(run)}
+    if "missed" in targets:
+        targets["missed"] = replace(targets["missed"], main=True, nearby=_nearby_misses(run))
+    if "false_alarm" in targets:
+        targets["false_alarm"] = replace(
+            targets["false_alarm"],
+            controlled=lambda problem, share: false_alarms.controlled(problem, run, share, workers),
         )
-    ]
-    cases.sort(key=lambda case: case.finding.p_value)
+    causes = find_causes(
+        list(targets.values()),
+        dataset.account,
+        left_out=unusable | restating,
+        seed=dataset.inputs.seed,
+        threads=workers,
+        command=_prepare_command(dataset.inputs),
+    )
     return Diagnosis(
         metadata=metadata,
         restating=list(restating),
-        left_out=unusable | restating,
-        rows=tables,
-        searches=searches,
-        cases=cases,
+        rows={name: one.rows for name, one in targets.items()},
+        causes=causes,
     )
 
 
 def rows(target: str, run: Run) -> pl.DataFrame:
-    return (run.predictions if target == "false_alarm" else run.truth).filter(TARGETS[target][0])
+    return (run.predictions if target == "false_alarm" else run.truth).filter(TARGETS[target].at_risk)
 
 
 def failures(target: str, table: pl.DataFrame) -> Array:
-    return table.select(TARGETS[target][1]).to_series().to_numpy().astype(bool)
+    return table.select(TARGETS[target].failed).to_series().to_numpy().astype(bool)
 
 
-def problem(target: str, table: pl.DataFrame, failed: Array, images: Images, metadata: Iterable[str]) -> Problem:
-    of_predictions = target == "false_alarm"
-    names = ["predicted_label" if of_predictions else "label", *defect_causes.characteristics(table, of_predictions)]
-    columns, _ = candidates.choose(table, [*names, *metadata], groups=2 * len(table))
+def target(
+    name: str, table: pl.DataFrame, images: Images, metadata: Iterable[str], mm_per_pixel: float | None
+) -> Target:
+    """`metadata` has been checked against the truth and the model's answers, so all candidates are vouched for."""
+    of_predictions = name == "false_alarm"
+    class_column = "predicted_label" if of_predictions else "label"
+    candidates = [class_column, *defect_causes.characteristics(table, of_predictions), *metadata]
     image = table["_sample"].to_numpy()
-    return Problem(
-        target=target,
-        columns=columns,
-        failed=failed,
+    return Target(
+        name=name,
+        terms=defect_causes.terms(name, table, mm_per_pixel),
+        rows=table,
+        failed=failures(name, table),
+        candidates=candidates,
+        vouched_for=candidates,
         group=images.group[image],
         unit=images.unit[image],
         sequences=tuple(places[image] for places in images.sequences),
         obscurity=defect_causes.OBSCURITY,
+        of_detector=True,
     )
 
 
-def mark(table: pl.DataFrame, cases: list[Case], searched: dict[str, pl.DataFrame]) -> pl.DataFrame:
+def mark(table: pl.DataFrame, findings: list[Finding], searched: dict[str, pl.DataFrame]) -> pl.DataFrame:
     """Add `findings`, the numbers of those among whose failures a row is, and `finding`, the strongest of them."""
     key = pl.struct(defects.KEYS)
     numbers = [pl.lit(None, pl.Int64)]
-    for number, case in enumerate(cases, start=1):
-        covered = searched[case.finding.target].filter(case.failures).select(key).to_series()
+    for number, finding in enumerate(findings, start=1):
+        covered = searched[finding.target].filter(finding.failed_rows).select(key).to_series()
         numbers.append(pl.when(key.is_in(covered.implode())).then(pl.lit(number, pl.Int64)))
     every = pl.concat_str(numbers, separator=" ", ignore_nulls=True).replace("", None)
     marked = table.with_columns(finding=pl.coalesce(numbers), findings=every)
@@ -124,13 +110,6 @@ def _targets(run: Run) -> list[str]:
         return ["misclassified"]
     has_classes = run.labelled.by_class and len(run.scene.classes) > 1
     return [target for target in TARGETS if target != "misclassified" or has_classes]
-
-
-def _budgets(problems: dict[str, Problem]) -> dict[str, float]:
-    """Half of the 5% chance of a false finding goes to the misses, and the other targets share the rest."""
-    others = sum(findings.testable(one.failed) for target, one in problems.items() if target != "missed")
-    rest = 0.5 if "missed" in problems else 1.0
-    return {target: 0.5 if target == "missed" else rest / max(others, 1) for target in problems}
 
 
 def _nearby_misses(run: Run) -> dict[str, Array]:

@@ -14,15 +14,16 @@ from flawlens.detection.detection_curve import Curve
 from flawlens.detection.evaluation import Evaluation, evaluate
 from flawlens.detection.low_scores import LowScores
 from flawlens.findings import wording
-from flawlens.findings.evidence import Case
+from flawlens.findings.evidence import Finding
 from flawlens.findings.forest import Forest, Settings
 from flawlens.findings.limits import Limits
-from flawlens.findings.search import Finding, Search
+from flawlens.findings.search import Search
 from flawlens.gate import Gate
 from flawlens.imaging.samples import Sample
 from flawlens.notes import Account
 from flawlens.report.result import Result
 from flawlens.runtime.parallel import Workers
+from flawlens.statistics.intervals import interval_text
 from flawlens.words import count, percent
 
 
@@ -34,7 +35,7 @@ class Explanation(Result):
     evaluation: Evaluation
     low_scores: LowScores | None
     class_thresholds: ClassThresholds | None
-    cases: list[Case]  #: the findings with their words and evidence, strongest first
+    findings: list[Finding]  #: the findings with their words and evidence, strongest first
     searches: dict[str, Search]
     forests: list[Forest]
     grid: list[dict[str, Any]] | None
@@ -55,10 +56,6 @@ class Explanation(Result):
         return self.evaluation.counts
 
     @property
-    def findings(self) -> list[Finding]:
-        return [case.finding for case in self.cases]
-
-    @property
     def defects(self) -> pl.DataFrame:
         """A row per true defect and per unmatched prediction."""
         return self.rows["all"].drop(defects.KEYS)
@@ -72,10 +69,10 @@ class Explanation(Result):
     def slices(self) -> pl.DataFrame:
         """For each finding the images that it covers, with how many of their rows it selects and how many fail."""
         covered = [
-            self.rows[case.finding.target]
-            .select(pl.lit(at, pl.Int64).alias("finding"), "image", failures=pl.Series(case.failures))
-            .filter(case.finding.selected)
-            for at, case in enumerate(self.cases, start=1)
+            self.rows[finding.target]
+            .select(pl.lit(at, pl.Int64).alias("finding"), "image", failures=pl.Series(finding.failed_rows))
+            .filter(finding.selected)
+            for at, finding in enumerate(self.findings, start=1)
         ]
         none = pl.DataFrame(schema={"finding": pl.Int64, "image": pl.String, "failures": pl.Boolean})
         by_image = pl.concat([none, *covered]).group_by("finding", "image", maintain_order=True)
@@ -97,7 +94,7 @@ class Explanation(Result):
             **self.evaluation.to_dict(),
             "scores": self.low_scores and self.low_scores.to_dict(),
             "class_thresholds": self.class_thresholds and self.class_thresholds.to_dict(),
-            "findings": [case.to_dict() for case in self.cases],
+            "findings": [finding.to_dict() for finding in self.findings],
             "targets": {name: search.to_dict() for name, search in self.searches.items()},
             "sign_off": self.sign_off.to_dict(),
             "detection_curve": self.detection_curve and self.detection_curve.to_dict(),
@@ -113,7 +110,7 @@ class Explanation(Result):
         yield f"\nAt {self.point}"
         yield (
             f"  {missed.events:,} of {count(missed.rows, 'defect')} missed ({percent(missed.value)}; 95% interval "
-            f"{wording.interval(missed)}), {counts['correct']:,} correct, {counts['misclassified']:,} misclassified; "
+            f"{interval_text(missed)}), {counts['correct']:,} correct, {counts['misclassified']:,} misclassified; "
             f"{count(counts['false_alarm'], 'false alarm')}, {count(counts['duplicate'], 'duplicate')}"
         )
         if self.low_scores and self.low_scores.text:
@@ -121,10 +118,10 @@ class Explanation(Result):
         if self.class_thresholds:
             yield f"  {self.class_thresholds.text}"
         yield "\nFindings"
-        yield from (f"  {at}. {case.headline}" for at, case in enumerate(self.cases, start=1))
+        yield from (f"  {at}. {finding.text}" for at, finding in enumerate(self.findings, start=1))
         for name, search in self.searches.items():
-            if not search.findings and search.overall.events:
-                yield f"  {wording.VOICES[name].title}: {wording.reach(search, wording.VOICES[name])}"
+            if not search.associations and search.overall.events:
+                yield f"  {wording.TERMS[name].title}: {wording.reach(search, wording.TERMS[name])}"
         if not any(search.overall.events for search in self.searches.values()):
             yield "  No failures, so there is nothing to explain."
         yield "\nSign-off (at thresholds chosen on other groups)" if self.sign_off.held_out else "\nSign-off"
@@ -136,8 +133,8 @@ class Explanation(Result):
         from flawlens.detection import pictures
         from flawlens.report import page
 
-        content = pictures.Gallery(self.samples, self.bits, self.workers).for_report(self.rows, self.cases)
-        return page.render("explain.html", result=self, curve_text=acceptance.curve_text, **content)
+        content = pictures.Gallery(self.samples, self.bits, self.workers).for_report(self.rows, self.findings)
+        return page.render("detection/explain.html", result=self, curve_text=acceptance.curve_text, **content)
 
 
 def build(
@@ -149,7 +146,7 @@ def build(
         dataset.account.add(low.cut_text, warning=True)
     diagnosed = diagnosis.diagnose(run, mm_per_pixel)
     truth, predictions = (
-        diagnosis.mark(side, diagnosed.cases, diagnosed.rows) for side in (run.truth, run.predictions)
+        diagnosis.mark(side, diagnosed.causes.findings, diagnosed.rows) for side in (run.truth, run.predictions)
     )
     grown, table_v = forests.grow(run, settings, grid)
     return Explanation(
@@ -157,14 +154,14 @@ def build(
         evaluation=evaluate(run.scene, run.outcomes, dataset.images.group, run.labelled.by_class),
         low_scores=low,
         class_thresholds=class_thresholds.suggest(run),
-        cases=diagnosed.cases,
-        searches=diagnosed.searches,
+        findings=diagnosed.causes.findings,
+        searches=diagnosed.causes.searches,
         forests=grown,
         grid=table_v,
         sign_off=acceptance.sign_off(run, limits),
         detection_curve=acceptance.curve(run, pod_size, mm_per_pixel),
         account=dataset.account,
-        left_out=diagnosed.left_out,
+        left_out=diagnosed.causes.left_out,
         groups=int(dataset.images.group.max()) + 1,
         parts_by=dataset.inputs.part,
         seed=dataset.inputs.seed,

@@ -5,9 +5,9 @@ from typing import Any
 import polars as pl
 
 from flawlens.detection.assessment import Run
-from flawlens.detection.diagnosis import COUNTED, FOUND
 from flawlens.features.catalogue import PAPER_FEATURES
 from flawlens.findings import forest
+from flawlens.findings.defect_targets import COUNTED, FOUND
 from flawlens.runtime.parallel import each, threads
 
 #: The paper's targets D, C, D' and C'.

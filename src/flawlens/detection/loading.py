@@ -15,11 +15,12 @@ from flawlens.imaging import decoding, repeat_shots
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import SPECK, Sample
 from flawlens.labels import classes, dataset, good_classes, mismatch
-from flawlens.labels.label_set import LabelSet, Options
+from flawlens.labels.label_set import LabelSet
 from flawlens.labels.matching import Overlap, Scene, overlap
 from flawlens.labels.recognise import read_labels
 from flawlens.labels.thresholds import Thresholds
 from flawlens.notes import Account
+from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers, each
 from flawlens.tables import grouping
@@ -40,7 +41,7 @@ class Inputs:
     group: str | None
     no_images: bool
     bits: int | None
-    options: Options
+    options: ReaderOptions
     workers: Workers
     part: str | None = None
     good: Sequence[str] = (good_classes.NONE,)  #: the classes that are no defect; if empty, those that sound so

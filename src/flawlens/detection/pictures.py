@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import polars as pl
 
-from flawlens.findings.evidence import Case
+from flawlens.findings.evidence import Finding
 from flawlens.imaging import decoding, thumbnails
 from flawlens.imaging.masks import Patch, rasterise
 from flawlens.imaging.samples import Sample
@@ -78,17 +78,18 @@ class Gallery:
         return {one: picture for some in drawn for one, picture in some.items()}
 
     def for_report(
-        self, rows: dict[str, pl.DataFrame], cases: Sequence[Case], most: int = MOST_PICTURES
+        self, rows: dict[str, pl.DataFrame], findings: Sequence[Finding], most: int = MOST_PICTURES
     ) -> dict[str, Any]:
         """Each finding's examples, and the table of defects with the failures first."""
         examples = [
-            [[rows[case.finding.target].row(at, named=True) for at in pair] for pair in case.examples] for case in cases
+            [[rows[finding.target].row(at, named=True) for at in pair] for pair in finding.examples]
+            for finding in findings
         ]
         rank = pl.col("outcome").replace_strict({"missed": 0, "misclassified": 1, "false_alarm": 2}, default=3)
         compared = "change" in rows["all"]
         order = [pl.col("change") != "newly_missed"] * compared + [rank, pl.col("finding")]
         table = rows["all"].sort(order, nulls_last=True, maintain_order=True).head(MOST_ROWS)
-        named = [condition.feature for case in cases for condition in case.finding.conditions]
+        named = [condition.feature for finding in findings for condition in finding.conditions]
         columns = [
             name for name in dict.fromkeys([*(_COMPARED if compared else _TABLE), *named]) if table[name].count()
         ][: len(_TABLE) + 2]

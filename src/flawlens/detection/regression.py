@@ -11,7 +11,7 @@ import numpy as np
 
 from flawlens.findings import search, significance
 from flawlens.findings.rules import Columns, Rule, select
-from flawlens.findings.search import ALPHA, LEAST_ODDS_RATIO, Finding, Problem, Search
+from flawlens.findings.search import ALPHA, LEAST_ODDS_RATIO, Association, Problem, Search
 from flawlens.gate import Check, Status
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate, odds_ratio, rate
@@ -71,7 +71,7 @@ class Regression:
 
     @property
     def worse(self) -> bool:
-        return bool(self.slices.findings or self.going(Direction.WORSE))
+        return bool(self.slices.associations or self.going(Direction.WORSE))
 
     def of(self, measure: Measure) -> dict[str, Change]:
         """A measure's change in each class."""
@@ -187,7 +187,7 @@ class Fate:
         }
 
 
-def fate(finding: Finding, columns: Columns, failed: Array, group: Array) -> Fate:
+def fate(finding: Association, columns: Columns, failed: Array, group: Array) -> Fate:
     """Apply an old rule to the new model's rows.
 
     It is gone when the slice's rate is clearly lower than it was and no longer stands out from the rest.

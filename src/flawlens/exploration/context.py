@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from flawlens import arguments
 from flawlens.errors import InputError
 from flawlens.exploration.salient.study import Factor
 from flawlens.findings import candidates
-from flawlens.labels.label_set import Options
 from flawlens.notes import Account
-from flawlens.runtime import arguments
+from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
+from flawlens.tables.columns import codes_of
 from flawlens.tables.reading import Table
 from flawlens.tables.roles import group_columns
 from flawlens.words import count, natural, number
@@ -49,7 +50,7 @@ class Context:
     time: str | None
     position: str | Sequence[str]
     exclude: str | Sequence[str]
-    options: Options
+    options: ReaderOptions
 
     def group_column(self, table: Table) -> str | None:
         """The one asked for, or one that names things with several rows each."""
@@ -96,7 +97,7 @@ def in_time(column: pl.Series, account: Account) -> Array:
         account.add(f"{count(column.null_count(), 'row')} with no {plain(column.name)}: put last.", warning=True)
     if column.dtype == pl.String:
         return by_number(column.fill_null("\U0010ffff").to_list())
-    return np.argsort(candidates.codes(column), kind="stable")
+    return np.argsort(codes_of(column), kind="stable")
 
 
 def clock(column: pl.Series) -> list[str]:

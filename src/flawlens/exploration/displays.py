@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import numpy as np
-from markupsafe import Markup
 
 from flawlens.exploration.salient.study import Factor, Hypothesis, Study, Variable
 from flawlens.report import series, svg
@@ -99,11 +98,11 @@ class Displays:
         kept = [(title, [name for name in names if name in self.pictures]) for title, names in named]
         return [(title, names) for title, names in kept if names]
 
-    def evidence(self, one: Hypothesis) -> Markup:
+    def evidence(self, one: Hypothesis) -> svg.Chart | None:
         """The chart that shows a hypothesis."""
         study, feature = self.study, one.feature
         if feature is None:
-            return Markup()
+            return None
         variable = study.variables.get(feature.variable) or Variable(
             feature.variable, feature.values, feature.variable.rstrip(", "), " px"
         )
@@ -124,7 +123,7 @@ class Displays:
         hot, fitted = (one.rows[:400], None) if single else (_NONE, feature.fitted)
         return self.over_time(variable, hot, fitted, limited=not adjusted)
 
-    def strata(self) -> Iterator[Markup]:
+    def strata(self) -> Iterator[svg.Chart]:
         """For each factor, the variable that it moves most, or else the first."""
         for factor in [one for one in self.study.factors.values() if one.levels][:MOST_CHARTS]:
             moved = (self.study.variables[one.variables[0]] for one in self.hypotheses if one.about == factor.name)
@@ -155,7 +154,7 @@ class Displays:
 
     def over_time(
         self, variable: Variable, hot: Array | None = None, fitted: Array | None = None, limited: bool = True
-    ) -> Markup:
+    ) -> svg.Chart:
         """The limits hold for readings, so adjusted values are not `limited`."""
         study, values = self.study, variable.values
         hot, size = self._marked(variable) if hot is None else hot, len(values)
@@ -174,7 +173,7 @@ class Displays:
             parts.append(svg.dot(plot.x(row + 1), plot.height - 41, "none", 3.5, title, picture))
         return plot.draw(f"In {study.order}", _title(variable), parts, series.marks(self._labels, plot.width))
 
-    def _boxes(self, boxes: list[tuple[str, Variable, Array, bool]], across: str, up: str) -> Markup:
+    def _boxes(self, boxes: list[tuple[str, Variable, Array, bool]], across: str, up: str) -> svg.Chart:
         """Quartiles, and whiskers to the last value within one and a half boxes, behind the points."""
         drawn = self._rows()
         boxes = [(name, one, rows[~np.isnan(one.values[rows])], hot) for name, one, rows, hot in boxes]
@@ -209,7 +208,7 @@ class Displays:
         ]
         return plot.draw(across, up, parts, list(enumerate(names)))
 
-    def by_stratum(self, variable: Variable, factor: Factor, hot: Array = _NONE) -> Markup:
+    def by_stratum(self, variable: Variable, factor: Factor, hot: Array = _NONE) -> svg.Chart:
         odd = set(factor.values[hot].tolist())
         boxes = [
             (name, variable, np.flatnonzero(factor.values == at), at in odd)
@@ -217,19 +216,19 @@ class Displays:
         ]
         return self._boxes(boxes, factor.name, _title(variable))
 
-    def by_location(self, family: str, odd: str = "") -> Markup:
+    def by_location(self, family: str, odd: str = "") -> svg.Chart:
         every = np.arange(len(self.study.names))
         boxes = [
             (one.title, one, every, one.name == odd) for one in self.study.variables.values() if one.family == family
         ]
         return self._boxes(boxes, "Location", family)
 
-    def _scatter(self, xs: Array, variable: Variable, across: str, kinds: Mapping[int, str] | None = None) -> Markup:
+    def _scatter(self, xs: Array, variable: Variable, across: str, kinds: Mapping[int, str] | None = None) -> svg.Chart:
         rows = self._rows()
         plot = svg.Plot(series.span(xs[rows]), series.span(variable.values[rows]), height=300)
         return plot.draw(across, _title(variable), self._dots(plot, xs, variable, rows, kinds or {}))
 
-    def over_position(self, variable: Variable) -> Markup:
+    def over_position(self, variable: Variable) -> svg.Chart:
         """Against one coordinate, or a map of two on which each place is coloured by its mean."""
         first, *others = self.study.position
         if not others:
@@ -253,14 +252,14 @@ class Displays:
         kinds = {row: f"point hue{code:.0f}" for row, code in codes.items() if code < HUES}
         return kinds | dict.fromkeys(self.marked.tolist(), "hot")
 
-    def components(self, found: Components, colours: Factor | None) -> Markup:
+    def components(self, found: Components, colours: Factor | None) -> svg.Chart:
         across, up = (f"Component {at + 1} ({percent(one)} of the variance)" for at, one in enumerate(found.explained))
         name = self.variables[0].name if self.variables else ""
         return self._scatter(
             found.scores[:, 0], Variable(name, found.scores[:, 1], up), across, self._coloured(colours)
         )
 
-    def haar(self, colours: Factor | None) -> list[Markup]:
+    def haar(self, colours: Factor | None) -> list[svg.Chart]:
         """The horizontal norm against each of the other two, as in the paper's Figure 8."""
         first, *others = (self.study.variables[f"haar_{way}"] for way in ("horizontal", "vertical", "diagonal"))
         return [self._scatter(first.values, other, first.heading, self._coloured(colours)) for other in others]

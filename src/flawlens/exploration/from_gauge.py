@@ -9,11 +9,11 @@ import polars as pl
 
 from flawlens.exploration.salient import facts
 from flawlens.exploration.salient.study import Hypothesis, Study, Variable
-from flawlens.metrology.gauge_result import STATUSES
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array, encode
 from flawlens.tables import readings
 from flawlens.tables.reading import Table
+from flawlens.tables.statuses import STATUSES
 from flawlens.words import count, listing
 
 _KINDS = re.compile(r"(?<![a-z])(gap|flush|misalignment)(?![a-z])")

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import polars as pl
 
+from flawlens import arguments
 from flawlens.errors import InputError
 from flawlens.exploration import context as columns
 from flawlens.exploration import image_topics
@@ -26,7 +27,6 @@ from flawlens.imaging.samples import Sample
 from flawlens.imaging.steps.chain import Chain
 from flawlens.imaging.thumbnails import inline
 from flawlens.notes import Account
-from flawlens.runtime import arguments
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers
 from flawlens.tables import grouping

@@ -13,13 +13,13 @@ from flawlens.exploration import from_gauge
 from flawlens.exploration.context import Context
 from flawlens.exploration.result import MOST_POINTS, PICTURE_SIDE, Subject
 from flawlens.exploration.salient.study import Study, Variable
-from flawlens.findings import candidates
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.thumbnails import inline
 from flawlens.notes import Account
 from flawlens.runtime.parallel import Workers, threads
 from flawlens.tables import metadata
 from flawlens.tables import readings as readings_table
+from flawlens.tables.columns import codes_of
 from flawlens.tables.gauged_images import GaugedImages
 from flawlens.tables.reading import WORKBOOKS, Table, read_table
 from flawlens.words import count, listing
@@ -72,7 +72,7 @@ def read(
 
     order = columns.in_time(table.frame[time], account) if time else np.arange(len(table.frame))
     frame = table.frame[order]
-    group = candidates.codes(frame[by]) if by else np.arange(len(frame))
+    group = codes_of(frame[by]) if by else np.arange(len(frame))
     causes = [name for name in rest.frame.columns if name not in (key, time, by, *position, *picked)]
     factors, left_out = columns.factors(frame, causes, len(np.unique(group)))
     noun = "part" if key and key.lower() == "part" and (readings or key != by) else "row"

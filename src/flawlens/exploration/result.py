@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from flawlens import arguments
 from flawlens.errors import InputError
 from flawlens.exploration.image_topics import Topic, TopicSet
 from flawlens.exploration.salient import facts, hypotheses, search
@@ -17,7 +18,6 @@ from flawlens.exploration.salient.study import Factor, Hypothesis, Study
 from flawlens.imaging.repeat_shots import connect
 from flawlens.notes import Account
 from flawlens.report.result import Result
-from flawlens.runtime import arguments
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.components import Components, principal
 from flawlens.words import count, listing, percent
@@ -157,7 +157,7 @@ class Exploration(Result):
         drawn = displays.Displays(subject.study, self.hypotheses, subject.shown, subject.links, self.limits)
         drawn.show(subject.fetch, [row for one in self.topics for row in one.typical])
         return page.render(
-            "explore.html",
+            "exploration/explore.html",
             result=self,
             study=subject.study,
             drawn=drawn,

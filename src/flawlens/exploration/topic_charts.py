@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from markupsafe import Markup
 
 from flawlens.imaging.thumbnails import inline
 from flawlens.report import svg
@@ -19,7 +18,7 @@ def map_of(values: Array, top: float | None = None) -> str:
     return inline(cv2.resize(pixels, None, None, times, times, cv2.INTER_NEAREST), 256)
 
 
-def pareto(shares: Sequence[float], pictures: Sequence[Array], titles: Sequence[str]) -> Markup:
+def pareto(shares: Sequence[float], pictures: Sequence[Array], titles: Sequence[str]) -> svg.Chart:
     """Each topic's share as a bar over its picture, and the running total."""
     step = min(170.0, 1000 / len(shares))
     side, parts = step - 22, []
@@ -40,7 +39,7 @@ def pareto(shares: Sequence[float], pictures: Sequence[Array], titles: Sequence[
     return svg.chart(1070, round(246 + tall), "Pareto chart of the topics", parts)
 
 
-def perplexity(values: Sequence[float], chosen: int) -> Markup:
+def perplexity(values: Sequence[float], chosen: int) -> svg.Chart:
     numbers = range(1, len(values) + 1)
     plot = svg.Plot((1, len(values)), (min(values), max(values)), height=200)
     parts = [svg.path(map(plot.x, numbers), map(plot.y, values), "line")]

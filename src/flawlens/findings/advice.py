@@ -5,8 +5,8 @@ from collections import Counter
 import polars as pl
 
 from flawlens.findings.rules import Rule, by_feature
-from flawlens.findings.search import Finding
-from flawlens.findings.wording import Voice, clause, clauses, side
+from flawlens.findings.search import Association
+from flawlens.findings.wording import Terms, clause, clauses, side
 from flawlens.imaging.samples import SPECK
 from flawlens.words import number, percent, score_range
 
@@ -113,9 +113,9 @@ _KINDS = {
 }
 
 
-def image_steps(finding: Finding, voice: Voice) -> list[str]:
+def image_steps(finding: Association, terms: Terms) -> list[str]:
     """The steps of `prepare` that are worth a trial, one at a time."""
-    keys = [_key(part) for part in by_feature(finding.conditions).values() if clause(part, voice)[0] == "with"]
+    keys = [_key(part) for part in by_feature(finding.conditions).values() if clause(part, terms)[0] == "with"]
     steps = []
     if {"colour", "same_colour"} & set(keys):
         steps = ["normalise_colour"] + ["grey"] * (finding.target == "misclassified")
@@ -130,12 +130,12 @@ def _key(conditions: Rule) -> str:
     return "colour" if "hue" in conditions[0].feature or "saturation" in conditions[0].feature else "coverage"
 
 
-def advise(finding: Finding, voice: Voice, failures: pl.DataFrame | None) -> list[str]:
+def advise(finding: Association, terms: Terms, failures: pl.DataFrame | None) -> list[str]:
     """Steps to take. `failures` holds the finding's failing rows, if they are rows of `explain`'s tables."""
     lines = [] if failures is None else _under_the_threshold(failures)
     if finding.target == "newly_missed":
         lines.append("The old model found these. Look at what changed for them in the training set or the images.")
-    lines += [_for_feature(part, finding.target, voice) for part in by_feature(finding.conditions).values()]
+    lines += [_for_feature(part, finding.target, terms) for part in by_feature(finding.conditions).values()]
     if failures is not None:
         lines += _from_failures(finding.target, failures)
     return list(dict.fromkeys(lines))
@@ -153,11 +153,11 @@ def _under_the_threshold(failures: pl.DataFrame) -> list[str]:
     ]
 
 
-def _for_feature(conditions: Rule, target: str, voice: Voice) -> str:
-    name, value, lead = conditions[0].feature, conditions[0].value, clause(conditions, voice)[0]
-    them = f"{voice.noun.removeprefix('found ')}s {clauses(conditions, voice)}"
+def _for_feature(conditions: Rule, target: str, terms: Terms) -> str:
+    name, value, lead = conditions[0].feature, conditions[0].value, clause(conditions, terms)[0]
+    them = f"{terms.noun.removeprefix('found ')}s {clauses(conditions, terms)}"
     if lead == "of":
-        if target == "false_alarm" and not voice.scored:
+        if target == "false_alarm" and not terms.scored:
             return f"Train on good parts that resemble class {value}."
         if target == "false_alarm":
             return f"Give class {value} a higher threshold of its own, and train on good parts that resemble it."
@@ -174,7 +174,7 @@ def _for_feature(conditions: Rule, target: str, voice: Voice) -> str:
     key = _key(conditions)
     if key in ("colour", "same_colour"):
         return _for_colour(them, target, key)
-    if voice.two_level and key in _ABOUT_LIGHT:
+    if terms.two_level and key in _ABOUT_LIGHT:
         key = "coverage"
     return _ADVICE[key][target == "false_alarm"].format(them=them)
 

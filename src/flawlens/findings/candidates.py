@@ -7,8 +7,8 @@ import polars as pl
 
 from flawlens.findings.rules import Column
 from flawlens.runtime.arrays import Array
+from flawlens.tables.columns import identifies, numbers_images
 
-_MANY_LEVELS = 20
 _RESTATES = 0.6
 
 
@@ -27,36 +27,21 @@ def to_column(series: pl.Series) -> Column | None:
     return Column(codes, tuple(series.drop_nulls().unique().sort()))
 
 
-def codes(series: pl.Series) -> Array:
-    """Number a column's values from 0. Every null gets a number of its own."""
-    ranks = series.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
-    ranks[ranks < 0] = ranks.max(initial=-1) + 1 + np.arange(np.count_nonzero(ranks < 0))
-    return ranks
-
-
-def identifies(series: pl.Series, things: int) -> bool:
-    """Whether text has so many values that it names the `things` one by one, and does not sort them."""
-    return series.dtype == pl.String and series.n_unique() > max(_MANY_LEVELS, things / 2)
-
-
-def numbers_images(series: pl.Series, images: pl.Series) -> bool:
-    """Whether whole numbers are the serial numbers in the images' own names."""
-    if not series.dtype.is_integer() or series.n_unique() < max(_MANY_LEVELS, 0.9 * images.n_unique()):
-        return False
-    return bool(images.str.contains(pl.lit(series.cast(pl.String)), literal=True).sum() >= 0.9 * len(images))
-
-
 def choose(frame: pl.DataFrame, names: Iterable[str], groups: int) -> tuple[dict[str, Column], dict[str, str]]:
     """The usable columns, and the reason for each of the others. One that never varies needs no reason."""
-    columns, left_out, named = {}, {}, frame.schema.get("image") == pl.String
+    columns: dict[str, Column] = {}
+    left_out = {}
+    names_images = frame.schema.get("image") == pl.String
     for name in names:
-        if frame[name].dtype == pl.Null:
+        series = frame[name]
+        if series.dtype == pl.Null:
             continue
-        if (column := to_column(frame[name])) is None:
-            left_out[name] = f"its type, {frame[name].dtype}, is neither numbers nor categories"
-        elif identifies(frame[name], groups) or (named and numbers_images(frame[name], frame["image"])):
+        column = to_column(series)
+        if column is None:
+            left_out[name] = f"its type, {series.dtype}, is neither numbers nor categories"
+        elif identifies(series, groups) or (names_images and numbers_images(series, frame["image"])):
             left_out[name] = "it is an identifier"
-        elif frame[name].n_unique() > 1:
+        elif series.n_unique() > 1:
             columns[name] = column
     return columns, left_out
 

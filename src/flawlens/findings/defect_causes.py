@@ -14,10 +14,11 @@ from flawlens.features.catalogue import FEATURES
 from flawlens.findings import candidates
 from flawlens.findings.rivals import OBSCURE, ORDINARY, PLAIN
 from flawlens.findings.rules import Column
-from flawlens.findings.wording import CLASS_COLUMNS, VOICES, Voice
+from flawlens.findings.wording import CLASS_COLUMNS, TERMS, Terms
 from flawlens.labels.good_classes import sounds_good
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
+from flawlens.tables.columns import codes_of
 from flawlens.tables.grouping import Images
 
 #: Of a prediction: what it is like wherever it lies, and what depends on where it lies.
@@ -42,14 +43,14 @@ _GREY = 16  # mean saturation below which images have no colour to speak of
 _FEWEST_GOOD = 10
 
 
-def fitted(voice: Voice, rows: pl.DataFrame) -> Voice:
-    """The voice, knowing what kind of images and predictions these rows come from."""
+def fitted(terms: Terms, rows: pl.DataFrame) -> Terms:
+    """The terms, knowing what kind of images and predictions these rows come from."""
     scored = "confidence" in rows and bool(rows["confidence"].count())
-    return replace(voice, two_level=_two_level(rows), scored=scored)
+    return replace(terms, two_level=_two_level(rows), scored=scored)
 
 
-def voice(target: str, rows: pl.DataFrame, mm_per_pixel: float | None) -> Voice:
-    return fitted(replace(VOICES[target], mm_per_pixel=mm_per_pixel), rows)
+def terms(target: str, rows: pl.DataFrame, mm_per_pixel: float | None) -> Terms:
+    return fitted(replace(TERMS[target], mm_per_pixel=mm_per_pixel), rows)
 
 
 def characteristics(rows: pl.DataFrame, of_predictions: bool) -> list[str]:
@@ -106,7 +107,7 @@ def metadata(
     defects = truth.filter(pl.col("outcome") != "ignored")
     largest = defects.sort("size", descending=True, maintain_order=True).unique("_sample", keep="first").sort("_sample")
     bad = np.bincount(largest["_sample"], minlength=len(table))
-    kind = candidates.codes(largest["label"])
+    kind = codes_of(largest["label"])
     restating = {}
     for name, column in columns.items():
         if candidates.restates(column, bad):

@@ -1,7 +1,7 @@
 """What a reader needs to judge a finding: its words, the failure rate along its features, and examples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,8 +10,8 @@ import polars as pl
 
 from flawlens.findings import advice, wording
 from flawlens.findings.rules import Column, Rule, by_feature, select
-from flawlens.findings.search import Finding, Problem, Search
-from flawlens.findings.wording import Voice
+from flawlens.findings.search import Association, Problem, Search
+from flawlens.findings.wording import Terms
 from flawlens.imaging.samples import SPECK
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate, rate
@@ -40,60 +40,89 @@ class Profile:
     bars: list[Bar]
 
 
-@dataclass(frozen=True)
-class Case:
-    """A finding, ready to be shown."""
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Finding(Association):
+    """A condition under which failures are more common, and which passed the test. It prints as its sentence.
 
-    finding: Finding
-    voice: Voice
+    Attributes
+    ----------
+    target
+        The kind of failure, such as `missed`.
+    conditions
+        One or two, each with a `feature`, an `op` and a `value`.
+    rows, failures
+        How many rows meet the conditions, and how many of those fail.
+    p_value
+        It allows for every rule and target tried, so 0.05 is the limit for all.
+    inside, outside
+        The failure rates, with their intervals, of those rows and of the rest.
+    text, remarks, advice
+        The finding in words, what qualifies it, and what to do.
+    commands
+        Each writes a changed copy of the images, to retrain on.
+    rivals
+        Other features that win on resamples, or at a nearby threshold.
+    """
+
+    terms: Terms
     overall: Rate
-    failures: Array = field(repr=False, compare=False)  #: true for the searched rows that it covers and that fail
-    headline: str
+    failed_rows: Array  #: true for the searched rows that it covers and that fail
+    text: str
     remarks: list[str]
     advice: list[str]
-    commands: list[str]  #: each writes a changed copy of the images, to retrain on
+    commands: list[str]
     profiles: list[Profile]
     examples: list[tuple[int, int]]  #: rows of failures, each with a similar success
 
+    @property
+    def rows(self) -> int:
+        return self.inside.rows
+
+    @property
+    def failures(self) -> int:
+        return self.inside.events
+
+    @property
+    def subject(self) -> str:
+        """The rows that it covers, in words."""
+        return wording.subject(self.conditions, self.terms, self.broad)
+
     def to_dict(self) -> dict[str, Any]:
-        return self.finding.to_dict() | {
-            "text": self.headline,
-            "remarks": self.remarks,
-            "advice": self.advice,
-            "commands": self.commands,
-        }
+        words = {"text": self.text, "remarks": self.remarks, "advice": self.advice, "commands": self.commands}
+        return super().to_dict() | words
+
+    def __repr__(self) -> str:
+        return self.text
 
 
-def cases(
-    search: Search,
-    voice: Voice,
-    rows: pl.DataFrame | None = None,
-    *,
-    command: Callable[[str], str] | None = None,
-) -> list[Case]:
-    """Present each finding. `rows` is the searched table, where it has the columns of `explain`.
+def findings(
+    search: Search, terms: Terms, rows: pl.DataFrame | None = None, *, command: Callable[[str], str] | None = None
+) -> list[Finding]:
+    """Put each association into words. `rows` is the searched table, where it has the columns of `explain`.
 
     `command` gives the command line for a step of `prepare`.
     """
     problem = search.problem
-    return [
-        Case(
-            finding,
-            voice,
-            search.overall,
-            finding.selected & problem.failed,
-            wording.headline(finding, voice),
-            wording.remarks(finding, voice),
-            advice.advise(finding, voice, None if rows is None else rows.filter(finding.selected & problem.failed)),
-            [command(step) for step in advice.image_steps(finding, voice)] if command else [],
-            [_profile(problem, finding, part, voice) for part in by_feature(finding.conditions).values()],
-            [] if rows is None else _examples(problem, finding, rows["outcome"].to_numpy()),
+
+    def finding(found: Association) -> Finding:
+        failed_rows = found.selected & problem.failed
+        return Finding(
+            **vars(found),
+            terms=terms,
+            overall=search.overall,
+            failed_rows=failed_rows,
+            text=wording.headline(found, terms),
+            remarks=wording.remarks(found, terms),
+            advice=advice.advise(found, terms, None if rows is None else rows.filter(failed_rows)),
+            commands=[command(step) for step in advice.image_steps(found, terms)] if command else [],
+            profiles=[_profile(problem, found, part, terms) for part in by_feature(found.conditions).values()],
+            examples=[] if rows is None else _examples(problem, found, rows["outcome"].to_numpy()),
         )
-        for finding in search.findings
-    ]
+
+    return [finding(found) for found in search.associations]
 
 
-def _profile(problem: Problem, finding: Finding, own: Rule, voice: Voice) -> Profile:
+def _profile(problem: Problem, finding: Association, own: Rule, terms: Terms) -> Profile:
     others = tuple(condition for condition in finding.conditions if condition not in own)
     among = select(others, problem.columns) if others else np.ones(len(problem.failed), dtype=bool)
     name, inside = own[0].feature, select(own, problem.columns)
@@ -102,7 +131,7 @@ def _profile(problem: Problem, finding: Finding, own: Rule, voice: Voice) -> Pro
     shown_rows = finding.selected | finding.compared
     if column.levels is None:
         slices = _ranges(
-            replace(column, values=column.values * voice.scale(name)[0]), among & shown_rows & ~absent, inside
+            replace(column, values=column.values * terms.scale(name)[0]), among & shown_rows & ~absent, inside
         )
     else:
         sizes = np.bincount(column.values[among & ~absent].astype(int), minlength=len(column.levels))
@@ -116,7 +145,7 @@ def _profile(problem: Problem, finding: Finding, own: Rule, voice: Voice) -> Pro
         for label, member in [*members, ("all the rest", ~among)]
         if (rows := member & shown_rows).any()
     ]
-    return Profile(wording.title(name, voice), wording.clauses(others, voice), bars)
+    return Profile(wording.title(name, terms), wording.clauses(others, terms), bars)
 
 
 def _ranges(column: Column, rows: Array, inside: Array) -> list[tuple[str, Array]]:
@@ -145,7 +174,7 @@ def _ranges(column: Column, rows: Array, inside: Array) -> list[tuple[str, Array
     return [(ends(low, high), (column.values >= low) & (column.values <= high)) for low, high in spans]
 
 
-def _examples(problem: Problem, finding: Finding, outcome: Array) -> list[tuple[int, int]]:
+def _examples(problem: Problem, finding: Association, outcome: Array) -> list[tuple[int, int]]:
     """Failures from different groups across the slice, each beside the most similar success outside it."""
     own = {condition.feature for condition in finding.conditions}
     failing = np.flatnonzero(finding.selected & problem.failed)

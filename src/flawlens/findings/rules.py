@@ -11,8 +11,8 @@ import numpy as np
 from flawlens.features.catalogue import quantity
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.distributions import xlogx
+from flawlens.tables.columns import FEWEST_ROWS
 
-FEWEST_ROWS = 8
 FEWEST_IN_CATEGORY = 3
 
 Level: TypeAlias = str | bool

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from flawlens.features.catalogue import quantity
-from flawlens.findings.rules import FEWEST_IN_CATEGORY, FEWEST_ROWS, Column, Columns, Condition, Rule
+from flawlens.findings.rules import FEWEST_IN_CATEGORY, Column, Columns, Condition, Rule
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 from flawlens.statistics.distributions import xlogx
+from flawlens.tables.columns import FEWEST_ROWS
 
 #: Outcomes scanned together. As a constant it lets the compiler turn the innermost loops into vector steps.
 LANES = 128

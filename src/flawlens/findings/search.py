@@ -10,7 +10,6 @@ from flawlens.findings import significance
 from flawlens.findings.rivals import Contest, Rival
 from flawlens.findings.rules import (
     FEWEST_IN_CATEGORY,
-    FEWEST_ROWS,
     Columns,
     Condition,
     Rule,
@@ -24,10 +23,10 @@ from flawlens.findings.significance import Trial, Verdict
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate, odds_ratio, rate
 from flawlens.statistics.runs import surviving_share
+from flawlens.tables.columns import FEW_GROUPS, FEWEST_ROWS
 
 ALPHA = 0.05
 LEAST_ODDS_RATIO = 1.5
-FEW_GROUPS = 20
 PROBE_SHARE = 0.15  #: the size of the slice for which a search states what it could have shown
 
 _MOST_ROUNDS = 16
@@ -81,8 +80,8 @@ class Problem:
         return {name for name, p_value in self.doubts(rule).items() if p_value > ALPHA}
 
 
-@dataclass(frozen=True)
-class Finding:
+@dataclass(frozen=True, kw_only=True)
+class Association:
     """A rule with its evidence. It is an association, not a proven cause."""
 
     target: str
@@ -101,7 +100,7 @@ class Finding:
     rivals: tuple[Rival, ...]  #: other features that win on resamples, or at a nearby threshold
     selected: Array = field(repr=False, compare=False)
     compared: Array = field(repr=False, compare=False)  #: the rows of `outside`
-    steps: tuple["Finding", ...] = ()  #: looser thresholds, within which failures are still more common
+    steps: tuple["Association", ...] = ()  #: looser thresholds, within which failures are still more common
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -130,7 +129,7 @@ class Search:
     problem: Problem = field(repr=False, compare=False)
     overall: Rate
     groups: int
-    findings: tuple[Finding, ...]
+    associations: tuple[Association, ...]
     #: The failure rate that a slice of `PROBE_SHARE` of the rows would need to show; None if none would do.
     detectable: float | None
 
@@ -150,7 +149,7 @@ def search(problem: Problem, budget: float = 1.0, seed: int = 0, workers: int = 
     """
     rng = np.random.default_rng(seed)
     left = np.lexsort((problem.unit, problem.group))
-    findings: list[Finding] = []
+    findings: list[Association] = []
     detectable, p_value = None, 0.0
     refused: set[str] = set()
     for attempt in range(_MOST_ROUNDS):
@@ -247,7 +246,7 @@ def _continues(rule: Rule, earlier: Rule) -> bool:
 
 
 def _picks(
-    verdict: Verdict, share: float, rest: Problem, earlier: list[Finding], rng: np.random.Generator
+    verdict: Verdict, share: float, rest: Problem, earlier: list[Association], rng: np.random.Generator
 ) -> Iterator[_Pick]:
     """The trial's rules that are significant and large enough to matter, up to the first that the control upholds."""
     trial = verdict.trial
@@ -278,7 +277,7 @@ def _picks(
             return
 
 
-def _as_step(rule: Rule, margin: float, trial: Trial, earlier: list[Finding]) -> Rule:
+def _as_step(rule: Rule, margin: float, trial: Trial, earlier: list[Association]) -> Rule:
     """What is left of a smooth effect belongs to its own feature, not to one that correlates with it."""
     needed = max(trial.score(rule) - margin - _NEAR_TIE, _NEAR_TIE)
     for old in earlier:
@@ -297,13 +296,13 @@ def _tidy(rule: Rule, problem: Problem) -> Rule:
     return (Condition(rule[0].feature, "==", float(values[0])),) if len(values) == 1 else rule
 
 
-def _describe(pick: _Pick, problem: Problem, left: Array) -> Finding:
+def _describe(pick: _Pick, problem: Problem, left: Array) -> Association:
     selected = select(pick.rule, problem.columns)
     inside, added, outside = (
         rate(problem.failed[rows], problem.group[rows])
         for rows in (selected, left[selected[left]], left[~selected[left]])
     )
-    return Finding(
+    return Association(
         target=problem.target,
         conditions=tuple(condition.written(problem.columns) for condition in pick.rule),
         inside=inside,

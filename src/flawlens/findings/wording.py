@@ -6,8 +6,9 @@ from typing import Any
 
 from flawlens.features.catalogue import FEATURES, Side
 from flawlens.findings.rules import Condition, Rule, by_feature
-from flawlens.findings.search import FEW_GROUPS, PROBE_SHARE, Finding, Search, testable
+from flawlens.findings.search import PROBE_SHARE, Association, Search, testable
 from flawlens.statistics.intervals import Rate
+from flawlens.tables.columns import FEW_GROUPS
 from flawlens.words import count, listing, number, percent, sentence
 
 CLASS_COLUMNS = ("label", "predicted_label")
@@ -19,7 +20,7 @@ _HUES = {0: "red", 30: "orange", 60: "yellow", 120: "green", 180: "cyan", 230: "
 
 
 @dataclass(frozen=True)
-class Voice:
+class Terms:
     """The words for one target."""
 
     title: str
@@ -35,12 +36,12 @@ class Voice:
         return FEATURES[name].scale(self.mm_per_pixel) if self.ours and name in FEATURES else (1.0, "")
 
 
-VOICES = {
-    "missed": Voice("Missed defects", "defect", "are missed", "misses"),
-    "misclassified": Voice("Wrong class", "found defect", "get the wrong class", "wrong classes"),
-    "poorly_outlined": Voice("Poor outlines", "found defect", "are poorly outlined", "poor outlines"),
-    "false_alarm": Voice("False alarms", "prediction", "are false alarms", "false alarms"),
-    "newly_missed": Voice("Where the new model is worse", "defect", "are newly missed", "new misses"),
+TERMS = {
+    "missed": Terms("Missed defects", "defect", "are missed", "misses"),
+    "misclassified": Terms("Wrong class", "found defect", "get the wrong class", "wrong classes"),
+    "poorly_outlined": Terms("Poor outlines", "found defect", "are poorly outlined", "poor outlines"),
+    "false_alarm": Terms("False alarms", "prediction", "are false alarms", "false alarms"),
+    "newly_missed": Terms("Where the new model is worse", "defect", "are newly missed", "new misses"),
 }
 
 
@@ -52,11 +53,11 @@ def side(conditions: Rule) -> Side | None:
     return FEATURES[name].low if op == "<=" else FEATURES[name].high
 
 
-def title(name: str, voice: Voice) -> str:
+def title(name: str, terms: Terms) -> str:
     """A column's name on a chart's axis."""
-    if not voice.ours or name not in FEATURES:
-        return "class" if voice.ours and name in CLASS_COLUMNS else name
-    unit = voice.scale(name)[1].strip()
+    if not terms.ours or name not in FEATURES:
+        return "class" if terms.ours and name in CLASS_COLUMNS else name
+    unit = terms.scale(name)[1].strip()
     return FEATURES[name].title + (f" ({unit})" if unit else "")
 
 
@@ -101,17 +102,17 @@ def _arc(conditions: Rule) -> str:
     return f"{arc} ({_HUES[min(_HUES, key=lambda hue: abs(hue - (low + high) / 2 % 360))]})"
 
 
-def clause(conditions: Rule, voice: Voice) -> tuple[str, str]:
+def clause(conditions: Rule, terms: Terms) -> tuple[str, str]:
     """The conditions on one feature, after the word that leads them in: (`with`, `area up to 80 px`)."""
     name, value = conditions[0].feature, conditions[0].value
-    feature = FEATURES.get(name) if voice.ours else None
+    feature = FEATURES.get(name) if terms.ours else None
     if value is None:
         absent = _ABSENT.get(name, feature and feature.title)
         return ("with", f"no {absent}") if feature else ("where", f"{name} has no value")
-    if voice.ours and name in CLASS_COLUMNS:
+    if terms.ours and name in CLASS_COLUMNS:
         return "of", f"class {value}"
     if feature and name == "neighbour_distance" and len(conditions) == 1 and conditions[0].op != "==":
-        factor, unit = voice.scale("length")
+        factor, unit = terms.scale("length")
         reach = f"within {number(100 * factor)}{unit}" if float(value) < 1 else "in the image"
         return "with", f"{'another' if conditions[0].op == '<=' else 'no other'} one {reach}"
     if feature and name == "contrast" and len(conditions) == 1 and conditions[0].op != "==":
@@ -120,41 +121,37 @@ def clause(conditions: Rule, voice: Voice) -> tuple[str, str]:
         return "with", f"{feature.title} {_arc(conditions)}"
     if feature is None:
         return "where", f"{name} is {_extent(conditions, 1, '')}"
-    return "with", f"{feature.title} {_extent(conditions, *voice.scale(name))}"
+    return "with", f"{feature.title} {_extent(conditions, *terms.scale(name))}"
 
 
-def clauses(rule: Rule, voice: Voice) -> str:
+def clauses(rule: Rule, terms: Terms) -> str:
     """`of class crack with area up to 80 px`, `where shift is night and speed is over 3`."""
-    parts = sorted((clause(part, voice) for part in by_feature(rule).values()), key=lambda p: _LEADS.index(p[0]))
+    parts = sorted((clause(part, terms) for part in by_feature(rule).values()), key=lambda p: _LEADS.index(p[0]))
     pairs = zip(["", *(lead for lead, _ in parts)], parts, strict=False)
     return " ".join(f"{'and' if lead == last else lead} {text}" for last, (lead, text) in pairs)
 
 
-def subject(rule: Rule, voice: Voice, broad: Collection[str] = ()) -> str:
+def subject(rule: Rule, terms: Terms, broad: Collection[str] = ()) -> str:
     """`faint, small defects (contrast up to 9 grey levels, area up to 80 px)`. `broad` features get no adjective."""
-    measured = [part for part in by_feature(rule).values() if clause(part, voice)[0] == "with"]
+    measured = [part for part in by_feature(rule).values() if clause(part, terms)[0] == "with"]
     ends = [side(part) for part in measured if part[0].feature not in broad]
     adjectives = ", ".join(dict.fromkeys(end.adjective for end in ends if end and end.adjective))
-    noun = voice.noun.removeprefix("found ") + "s"
+    noun = terms.noun.removeprefix("found ") + "s"
     if not adjectives:
-        return f"{noun} {clauses(rule, voice)}"
+        return f"{noun} {clauses(rule, terms)}"
     others = tuple(condition for condition in rule if not any(condition in part for part in measured))
-    limits = ", ".join(clause(part, voice)[1] for part in measured)
-    return " ".join(filter(None, [adjectives, noun, clauses(others, voice), f"({limits})"]))
+    limits = ", ".join(clause(part, terms)[1] for part in measured)
+    return " ".join(filter(None, [adjectives, noun, clauses(others, terms), f"({limits})"]))
 
 
 def tally(rate: Rate) -> str:
     return f"{count(rate.events, 'time')} in {rate.rows:,} ({percent(rate.value)})"
 
 
-def interval(rate: Rate) -> str:
-    return f"{percent(rate.low).rstrip('%')}–{percent(rate.high).replace('>99.9', '100')}"
-
-
-def headline(finding: Finding, voice: Voice) -> str:
+def headline(finding: Association, terms: Terms) -> str:
     """The finding in two or three sentences."""
-    text = f"{sentence(subject(finding.conditions, voice, finding.broad))} {voice.verb} {tally(finding.inside)}"
-    rest, share = percent(finding.outside.value), f"That is {percent(finding.share)} of all {voice.failures}."
+    text = f"{sentence(subject(finding.conditions, terms, finding.broad))} {terms.verb} {tally(finding.inside)}"
+    rest, share = percent(finding.outside.value), f"That is {percent(finding.share)} of all {terms.failures}."
     if finding.first:
         return f"{text}, against {rest} for the rest. {share}"
     if finding.added.rows == finding.inside.rows:
@@ -162,23 +159,23 @@ def headline(finding: Finding, voice: Voice) -> str:
     return f"{text}. {share} Setting earlier findings aside, it is {tally(finding.added)}, against {rest}."
 
 
-def remarks(finding: Finding, voice: Voice) -> list[str]:
+def remarks(finding: Association, terms: Terms) -> list[str]:
     """Further steps, look-alike features, and what narrows the finding's reach."""
     lines = [
-        f"A further step: among the others, those {clauses(step.conditions, voice)} "
-        f"{voice.verb} {tally(step.added)}, against {percent(step.outside.value)}."
+        f"A further step: among the others, those {clauses(step.conditions, terms)} "
+        f"{terms.verb} {tally(step.added)}, against {percent(step.outside.value)}."
         for step in finding.steps
     ]
     if finding.goes_with:
-        others = listing(clauses((condition,), voice) for condition in finding.goes_with)
-        lines.append(f"Goes with: nearly the same {voice.noun}s are those {others}. Any of these could be the cause.")
+        others = listing(clauses((condition,), terms) for condition in finding.goes_with)
+        lines.append(f"Goes with: nearly the same {terms.noun}s are those {others}. Any of these could be the cause.")
     if resampled := [rival for rival in finding.rivals if rival.share]:
         others = "; ".join(
-            f"those {clauses(rival.conditions, voice)}, in {percent(rival.share)}" for rival in resampled
+            f"those {clauses(rival.conditions, terms)}, in {percent(rival.share)}" for rival in resampled
         )
         lines.append(f"On resamples of these groups another feature would win: {others}.")
     for rival in (rival for rival in finding.rivals if rival.at):
-        lines.append(f"At {listing(rival.at)} another feature would win: those {clauses(rival.conditions, voice)}.")
+        lines.append(f"At {listing(rival.at)} another feature would win: those {clauses(rival.conditions, terms)}.")
     if finding.test == "within groups":
         lines.append("It holds inside the groups, each compared with its own rate.")
     if finding.groups < 5 and finding.groups < finding.inside.events:
@@ -186,22 +183,22 @@ def remarks(finding: Finding, voice: Voice) -> list[str]:
     return lines
 
 
-def reach(search: Search, voice: Voice) -> str:
+def reach(search: Search, terms: Terms) -> str:
     """What a search that found nothing, or nothing more, could have shown."""
     overall = search.overall
-    basis = f"{overall.events:,} of {count(overall.rows, voice.noun)}"
+    basis = f"{overall.events:,} of {count(overall.rows, terms.noun)}"
     if not overall.rows:
-        return f"There are no {voice.noun}s, so there is nothing to explain."
+        return f"There are no {terms.noun}s, so there is nothing to explain."
     if not overall.events:
-        return f"None among {count(overall.rows, voice.noun)}, so there is nothing to explain."
+        return f"None among {count(overall.rows, terms.noun)}, so there is nothing to explain."
     if overall.events == overall.rows:
-        return f"All {count(overall.rows, voice.noun)} {voice.verb}, so there is nothing to compare them with."
+        return f"All {count(overall.rows, terms.noun)} {terms.verb}, so there is nothing to compare them with."
     if not testable(search.problem.failed):
         return f"With {basis}, there is too little to compare for any test."
-    text = "No further pattern passed the test." if search.findings else f"No pattern found ({basis})."
+    text = "No further pattern passed the test." if search.associations else f"No pattern found ({basis})."
     if search.detectable is None:
         text += " This much data could hardly have shown one."
-    elif not search.findings and search.problem.control is None:
+    elif not search.associations and search.problem.control is None:
         text += (
             f" To show in this much data, {percent(PROBE_SHARE)} of them would have to fail about "
             f"{percent(search.detectable)} of the time, against {percent(overall.value)} overall."
@@ -209,7 +206,7 @@ def reach(search: Search, voice: Voice) -> str:
     if search.groups < min(FEW_GROUPS, overall.rows):
         text += f" With {count(search.groups, 'group')}, what is the same throughout a group could hardly be tested."
     elif overall.events < _FEW_FAILURES and search.detectable is not None:
-        text += f" With so few {voice.failures}, only a very strong pattern could pass."
+        text += f" With so few {terms.failures}, only a very strong pattern could pass."
     return text
 
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from flawlens.errors import InputError
 from flawlens.imaging.names import Name
-from flawlens.labels.label_set import NO_CLASS, LabelSet, Options
+from flawlens.labels.label_set import NO_CLASS, LabelSet
+from flawlens.options import ReaderOptions
 from flawlens.words import listing, plain_name
 
 
-def name_ids(labels: LabelSet, options: Options, offset: int | None = None) -> None:
+def name_ids(labels: LabelSet, options: ReaderOptions, offset: int | None = None) -> None:
     """Give numbered classes the names of --classes. Without an `offset`, ids start at 0 or 1, as fits."""
     if not labels.numbered or not options.classes:
         return
@@ -41,7 +42,7 @@ def forget_mirrored_folders(predictions: LabelSet, truth: LabelSet, images: Iter
         predictions.notes.append("Its folders repeat those of the images or of the truth, so they are no classes.")
 
 
-def align(truth: LabelSet, predictions: LabelSet, options: Options, by_class: bool) -> str | None:
+def align(truth: LabelSet, predictions: LabelSet, options: ReaderOptions, by_class: bool) -> str | None:
     """Rename classes so that the two sides agree. If they cannot be compared, return the reason."""
     name_ids(truth, options)
     ours, theirs = truth.labels(), predictions.labels()
@@ -75,7 +76,7 @@ def align(truth: LabelSet, predictions: LabelSet, options: Options, by_class: bo
     return None
 
 
-def _join(truth: LabelSet, predictions: LabelSet, options: Options) -> None:
+def _join(truth: LabelSet, predictions: LabelSet, options: ReaderOptions) -> None:
     """Give the side that has only class ids the names of the other."""
     if not truth.numbered and not predictions.numbered:
         return

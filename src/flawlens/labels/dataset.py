@@ -10,8 +10,9 @@ from flawlens.imaging import decoding
 from flawlens.imaging.names import Index, Name
 from flawlens.imaging.samples import Runs, Sample
 from flawlens.labels.geometry import Placer, extent, stated_size
-from flawlens.labels.label_set import Entry, LabelSet, Options
+from flawlens.labels.label_set import Entry, LabelSet
 from flawlens.notes import Account
+from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
@@ -22,7 +23,7 @@ def join(
     pictures: Mapping[str, Path | Array] | None,
     truth: LabelSet,
     predictions: LabelSet | None,
-    options: Options,
+    options: ReaderOptions,
     account: Account,
     home: str = "",
 ) -> list[Sample]:
@@ -142,7 +143,11 @@ def _attach(
 
 
 def _in_scope(
-    index: Index, true: Mapping[int, list[Entry]], predicted: Mapping[int, object], options: Options, account: Account
+    index: Index,
+    true: Mapping[int, list[Entry]],
+    predicted: Mapping[int, object],
+    options: ReaderOptions,
+    account: Account,
 ) -> list[int]:
     """The images, less any train, val or test folder that the truth or the predictions leave out whole."""
     splits = [name.split for name in index.names]
@@ -177,7 +182,7 @@ def _sample(
     header: decoding.Header | None,
     sides: tuple[list[Entry], list[Entry]],
     placers: tuple[Placer, Placer],
-    options: Options,
+    options: ReaderOptions,
 ) -> Sample:
     stated = [
         (size, placer.where)

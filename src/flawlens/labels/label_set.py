@@ -1,10 +1,9 @@
 """What a reader returns before labels are joined to images, and the pieces that readers share."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 from msgspec import Struct
@@ -14,26 +13,11 @@ from flawlens.imaging.decoding import MOST_PIXELS
 from flawlens.imaging.names import Name
 from flawlens.imaging.samples import UNCLASSIFIED, Polygons, Region
 from flawlens.labels import shapes
+from flawlens.options import ReaderOptions
 
 #: The class of regions whose file has no classes.
 NO_CLASS = "defect"
 IMAGE_COLUMNS = ("image", "imageid", "imageidclassid", "filename", "fname", "file", "imagename", "imagepath", "path")
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the user settles where files are ambiguous."""
-
-    encoding: str | None = None
-    decimal: str | None = None
-    date_order: str | None = None
-    crowd: Literal["auto", "ignore", "defect"] = "auto"
-    classes: Sequence[str] = ()
-    class_offset: int | None = None
-    class_field: str = ""
-    stroke: float = 5.0
-    unlabelled: Literal["auto", "good", "skip"] = "auto"
-    image_size: tuple[int, int] | None = None
 
 
 class Entry(Struct, gc=False):
@@ -74,7 +58,7 @@ class LabelSet:
             for entry in self.entries:
                 entry.regions = [replace(one, label=names.get(one.label, one.label)) for one in entry.regions]
 
-    def stroke(self, points: shapes.Points, options: Options) -> Polygons:
+    def stroke(self, points: shapes.Points, options: ReaderOptions) -> Polygons:
         self.strokes += 1
         return shapes.stroke(points, options.stroke)
 

@@ -18,7 +18,8 @@ from flawlens.errors import InputError, reading
 from flawlens.imaging import decoding
 from flawlens.imaging.samples import UNCLASSIFIED
 from flawlens.labels.formats import coco, cvat, label_studio, labelme, mask_folder, rows, run_length, via, voc, yolo
-from flawlens.labels.label_set import NO_CLASS, LabelSet, Options
+from flawlens.labels.label_set import NO_CLASS, LabelSet
+from flawlens.options import ReaderOptions
 from flawlens.runtime.parallel import Workers
 from flawlens.runtime.text import decode, read_bytes, read_unicode
 from flawlens.tables.reading import WORKBOOKS, read_table
@@ -49,7 +50,9 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def read_labels(source: object, options: Options, workers: Workers = None, *, predicted: bool = False) -> LabelSet:
+def read_labels(
+    source: object, options: ReaderOptions, workers: Workers = None, *, predicted: bool = False
+) -> LabelSet:
     """Read a file, a folder, or labels held in memory."""
     if not isinstance(source, str | Path):
         where = "The predictions" if predicted else "The truth"
@@ -72,7 +75,7 @@ def read_labels(source: object, options: Options, workers: Workers = None, *, pr
     return labels
 
 
-def _file(path: Path, options: Options, predicted: bool) -> LabelSet:
+def _file(path: Path, options: ReaderOptions, predicted: bool) -> LabelSet:
     suffix, where = path.suffix.lower(), str(path)
     with reading(path, *_DAMAGE):
         if suffix == ".json":
@@ -92,7 +95,7 @@ def _file(path: Path, options: Options, predicted: bool) -> LabelSet:
     raise UnknownFormatError(f"{path}: not a known label format ({_FORMATS}).")
 
 
-def _json(text: str, where: str, options: Options, predicted: bool) -> LabelSet:
+def _json(text: str, where: str, options: ReaderOptions, predicted: bool) -> LabelSet:
     def keys(raw: msgspec.Raw) -> set[str]:
         return set(msgspec.json.decode(raw, type=dict[str, msgspec.Raw])) if memoryview(raw)[0] == ord("{") else set()
 
@@ -143,7 +146,7 @@ def _xml(path: Path, encoding: str | None) -> Element:
     return root
 
 
-def _table(source: object, where: str, options: Options) -> LabelSet:
+def _table(source: object, where: str, options: ReaderOptions) -> LabelSet:
     table = read_table(source, options, raw=True)
     frame = table.frame
     if "region_shape_attributes" in frame:
@@ -161,7 +164,7 @@ def _table(source: object, where: str, options: Options) -> LabelSet:
     return labels
 
 
-def _folder(folder: Path, options: Options, workers: Workers, predicted: bool) -> LabelSet:
+def _folder(folder: Path, options: ReaderOptions, workers: Workers, predicted: bool) -> LabelSet:
     found, unknown = {}, []
     if names := yolo.label_files(folder):
         found["YOLO"] = yolo.read(folder, names, options)
@@ -206,7 +209,7 @@ def _merged(folder: Path, sets: dict[str, LabelSet]) -> LabelSet:
     return whole
 
 
-def _held(source: Any, where: str, options: Options, predicted: bool) -> LabelSet:
+def _held(source: Any, where: str, options: ReaderOptions, predicted: bool) -> LabelSet:
     """A frame or a list with a row per region; masks or regions by image name; or a parsed JSON file."""
     if isinstance(source, pl.DataFrame | pl.LazyFrame) or hasattr(source, "iloc"):
         if isinstance(source, pl.DataFrame | pl.LazyFrame) or not {"mask", "polygon", "box"} & set(source):

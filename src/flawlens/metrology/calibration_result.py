@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from flawlens import arguments
 from flawlens.errors import InputError
-from flawlens.labels.label_set import Options
 from flawlens.metrology.calibration import MOST_SLOPE_ERROR, Calibration, Factor, Term, default_terms, fit, slope_doubt
 from flawlens.notes import Account
+from flawlens.options import ReaderOptions
 from flawlens.output import stored
 from flawlens.report.result import Result
-from flawlens.runtime import arguments
 from flawlens.runtime.arrays import Array, encode
 from flawlens.statistics import screening
 from flawlens.tables import readings as readings_table
@@ -43,7 +43,7 @@ class CalibrationFit(Result):
 
     def apply(self, table: object) -> pl.DataFrame:
         """The `value` of each row of a table of readings, and whether it is `in_range`."""
-        given = read_table(table, Options())
+        given = read_table(table, ReaderOptions())
         columns = {name: readings_table.numbers(given, given.column(name, "input")) for name in self.calibration.inputs}
         values, covered = self.calibration.apply(columns)
         return pl.DataFrame({"value": values, "in_range": covered}, nan_to_null=True)
@@ -93,7 +93,7 @@ class CalibrationFit(Result):
 
         rows = {column.name: column.to_numpy() for column in self.residuals}
         return page.render(
-            "calibrate.html",
+            "metrology/calibrate.html",
             result=self,
             series=series,
             columns={name: rows[_own(name)] for name in self.calibration.inputs},
@@ -113,7 +113,7 @@ def build(
     unit: str | None,
     measurement: str | None,
     group: str | None,
-    options: Options,
+    options: ReaderOptions,
 ) -> CalibrationFit:
     account = Account()
     table = readings_table.read(source, options, account, timed=False)

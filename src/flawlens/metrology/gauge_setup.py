@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from flawlens import arguments
 from flawlens.errors import InputError
 from flawlens.metrology.calibration import Calibration
 from flawlens.metrology.calibration_result import CalibrationFit
 from flawlens.metrology.gauge_spec import Location, Spec, read_spec, sensed
 from flawlens.output import stored
-from flawlens.runtime import arguments
 from flawlens.runtime.arrays import Array
 from flawlens.words import listing
 

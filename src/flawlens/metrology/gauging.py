@@ -15,18 +15,19 @@ from flawlens.errors import InputError
 from flawlens.imaging.image_set import ImageSet, frame_name
 from flawlens.imaging.names import Index
 from flawlens.imaging.samples import Sample
-from flawlens.labels.label_set import Options
 from flawlens.metrology.calibration import MOST_SLOPE_ERROR, Calibration
 from flawlens.metrology.caliper import NoReadingError, inside
-from flawlens.metrology.gauge_result import STATUSES, Measurements, Reader, camera_column
+from flawlens.metrology.gauge_result import Measurements, Reader, camera_column
 from flawlens.metrology.gauge_setup import Measure, Setup
 from flawlens.metrology.gauge_spec import Naming, Shot
 from flawlens.metrology.probes import FAILED, FROZEN, OK, Probe, Reading, grain, read_frame
 from flawlens.notes import Account
+from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers
 from flawlens.tables import gauged_images, metadata
 from flawlens.tables.reading import Table, read_table
+from flawlens.tables.statuses import STATUSES
 from flawlens.words import count, listing, natural
 
 Frame: TypeAlias = dict[tuple[str, str], Reading]
@@ -50,7 +51,7 @@ def build(
     source: object,
     setup: Setup,
     table: object,
-    options: Options,
+    options: ReaderOptions,
     workers: Workers,
     bits: int | None,
     draw: bool,

@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 
 from flawlens import output
+from flawlens.arguments import require
 from flawlens.errors import InputError
-from flawlens.labels.label_set import Options
 from flawlens.monitoring import points
 from flawlens.monitoring.capability import Capability, capability
 from flawlens.monitoring.charted_series import Chart, Outliers, Standard
 from flawlens.monitoring.points import Layout, Series
 from flawlens.monitoring.result import Baseline, Charts
 from flawlens.notes import Account
+from flawlens.options import ReaderOptions
 from flawlens.output import stored
-from flawlens.runtime.arguments import require
 from flawlens.statistics import control, screening
 from flawlens.tables import readings as readings_table
 from flawlens.words import count, listing
@@ -48,7 +48,7 @@ class _NoLimitsError(InputError):
 
 
 def build(
-    source: object, layout: Layout, asked: Asked, baseline: Any, images: Any, gate: bool, options: Options
+    source: object, layout: Layout, asked: Asked, baseline: Any, images: Any, gate: bool, options: ReaderOptions
 ) -> Charts:
     account = Account()
     table = readings_table.read(source, options, account)

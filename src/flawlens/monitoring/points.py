@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from flawlens import arguments
 from flawlens.errors import InputError
 from flawlens.notes import Account
-from flawlens.runtime import arguments
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import control, screening
 from flawlens.tables import readings as readings_table

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import polars as pl
 from msgspec import Meta, Struct
 
+from flawlens.arguments import Kind, Limits
 from flawlens.errors import InputError
 from flawlens.gate import Gate
 from flawlens.monitoring import checks
@@ -18,7 +19,6 @@ from flawlens.monitoring.checks import Concern, Fault
 from flawlens.notes import Account
 from flawlens.output import stored
 from flawlens.report.result import Result
-from flawlens.runtime.arguments import Kind, Limits
 from flawlens.words import count, listing, number
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Baseline(Struct, frozen=True):
 class Charts(Result):
     """The result of `chart`."""
 
-    charts: list[Chart]
+    series: list[Chart]
     settings: Baseline
     baseline: Baseline  #: to save; one that was loaded stays as it was
     fixed: bool  #: the user has set new limits, which may take the place of saved ones
@@ -55,11 +55,11 @@ class Charts(Result):
 
     @cached_property
     def points(self) -> pl.DataFrame:
-        return pl.concat([chart.rows() for chart in self.charts])
+        return pl.concat([chart.rows() for chart in self.series])
 
     @cached_property
     def concerns(self) -> dict[Chart, list[Concern]]:
-        return {chart: checks.concerns(chart, self.gated) for chart in self.charts}
+        return {chart: checks.concerns(chart, self.gated) for chart in self.series}
 
     @property
     def _every_concern(self) -> list[Concern]:
@@ -67,19 +67,19 @@ class Charts(Result):
 
     @property
     def gate(self) -> Gate | None:
-        return checks.gate(self.charts, self._every_concern, self.skipped) if self.gated else None
+        return checks.gate(self.series, self._every_concern, self.skipped) if self.gated else None
 
     @property
     def headline(self) -> str:
         if worst := next(iter(checks.by_fault(self._every_concern)), None):
-            if len(self.charts) == 1:
+            if len(self.series) == 1:
                 return worst[0].headline
             names = dict.fromkeys(concern.chart.name for concern in worst)
-            return f"{worst[0].fault.value} in {len(names):,} of {len(self.charts):,} charts: {listing(names, 3)}"
+            return f"{worst[0].fault.value} in {len(names):,} of {len(self.series):,} charts: {listing(names, 3)}"
         if self.gated and self.skipped:
             return f"No chart of {listing(self.skipped, 3)}"
-        since = " after the baseline" if any(len(chart.any_alarms) for chart in self.charts) else ""
-        charted = self.charts[0].name if len(self.charts) == 1 else count(len(self.charts), "chart")
+        since = " after the baseline" if any(len(chart.any_alarms) for chart in self.series) else ""
+        charted = self.series[0].name if len(self.series) == 1 else count(len(self.series), "chart")
         return f"No alarm in {charted}{since}"
 
     def remarks(self, chart: Chart) -> list[str]:
@@ -88,18 +88,18 @@ class Charts(Result):
 
     @property
     def quiet(self) -> list[str]:
-        return [chart.name for chart in self.charts if not self.concerns[chart] and not len(chart.any_alarms)]
+        return [chart.name for chart in self.series if not self.concerns[chart] and not len(chart.any_alarms)]
 
     @property
     def chance(self) -> str:
-        points = sum(chart.read for chart in self.charts)
-        expected = number(sum(chart.chance_alarms(self.settings.width) for chart in self.charts), 2)
-        spread = " The chart of spread has false alarms of its own." * bool(self.charts[0].spread)
+        points = sum(chart.read for chart in self.series)
+        expected = number(sum(chart.chance_alarms(self.settings.width) for chart in self.series), 2)
+        spread = " The chart of spread has false alarms of its own." * bool(self.series[0].spread)
         steady = f"{count(points, 'point')} from a steady process"
         return f"Of {steady}, {expected} on average would be outside by chance.{spread}"
 
     def summary(self) -> dict[str, Any]:
-        settings, charts = self.settings, [chart.to_dict() for chart in self.charts]
+        settings, charts = self.settings, [chart.to_dict() for chart in self.series]
         smoothing = {"smoothing": settings.smoothing, "limits": settings.limits} if settings.kind == "ewma" else {}
         return {
             "command": "chart",
@@ -108,7 +108,7 @@ class Charts(Result):
             "width": settings.width,
             **smoothing,
             "charts": charts,
-            "alarms_by_chance": sum(chart.chance_alarms(settings.width) for chart in self.charts),
+            "alarms_by_chance": sum(chart.chance_alarms(settings.width) for chart in self.series),
             "not_charted": self.skipped,
             "headline": self.headline,
             "read": self.account.to_dict(),
@@ -146,14 +146,16 @@ class Charts(Result):
         cards = self._cards()
         pictures = self.images.thumbnails(self.pictured, _PICTURE_SIDE) if self.images else {}
         behind = [[(at, name) for at, name in some if name in pictures] for some in self._behind()]
-        return page.render("chart.html", result=self, cards=cards, behind=behind, pictures=pictures, series=series)
+        return page.render(
+            "monitoring/chart.html", result=self, cards=cards, behind=behind, pictures=pictures, series=series
+        )
 
     def _cards(self) -> list[Chart]:
         def weight(chart: Chart) -> tuple[int, int]:
             worst = min((list(Fault).index(concern.fault) for concern in self.concerns[chart]), default=len(Fault))
             return worst, -len(chart.any_alarms) - len(chart.series.beyond)
 
-        return sorted(self.charts, key=weight)[:_MOST_CARDS]
+        return sorted(self.series, key=weight)[:_MOST_CARDS]
 
     def _behind(self) -> list[list[tuple[int, str]]]:
         cards = self._cards()

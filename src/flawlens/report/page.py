@@ -1,52 +1,68 @@
-"""One page of HTML from a template, with its style and script inside."""
+"""HTML from templates. `detection/summary.html` is the file summary.html in the `templates` folder of that package."""
 
+import html
 from functools import cache
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup
 
 from flawlens import words
-from flawlens.detection import charts
-from flawlens.features.catalogue import FEATURES
-from flawlens.findings import wording
-from flawlens.findings.rules import by_feature
+from flawlens.statistics.intervals import interval_text
 from flawlens.version import __version__
 
-_TEMPLATES = Path(__file__).with_name("templates")
+_PACKAGE = Path(__file__).parents[1]
+_FILTERS = (
+    words.at_most,
+    words.count,
+    words.listing,
+    words.number,
+    words.percent,
+    words.rough,
+    words.rounded_down,
+    words.sentence,
+)
+
+
+def _source(name: str) -> str:
+    package, file = name.split("/")
+    return (_PACKAGE / package / "templates" / file).read_text(encoding="utf-8")
 
 
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        loader=jinja2.FunctionLoader(_source),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (
-        words.at_most,
-        words.count,
-        words.listing,
-        words.number,
-        words.percent,
-        words.rough,
-        words.rounded_down,
-        words.sentence,
-        wording.interval,
-    )
-    environment.filters |= {function.__name__: function for function in filters}
+    environment.filters |= {function.__name__: function for function in _FILTERS}
+    environment.filters["interval"] = interval_text
     environment.filters["file_name"] = lambda path: Path(path).name or path
-    environment.globals |= {
-        "charts": charts,
-        "wording": wording,
-        "features": FEATURES,
-        "by_feature": by_feature,
-        "version": __version__,
-    }
-    environment.globals["asset"] = lambda name: (_TEMPLATES / name).read_text(encoding="utf-8")
+    environment.globals["version"] = __version__
+    environment.globals["asset"] = lambda name: Markup(_source(name))
+    # TRANSITIONAL: for old_base.html and old_parts.html, until every result has sections.
+    from importlib import import_module as load
+
+    environment.globals["charts"] = load("flawlens.detection.charts")
+    environment.globals["profile_chart"] = load("flawlens.findings.profile_chart")
+    environment.globals["wording"] = load("flawlens.findings.wording")
+    environment.globals["features"] = load("flawlens.features.catalogue").FEATURES
+    environment.globals["by_feature"] = load("flawlens.findings.rules").by_feature
     return environment
 
 
-def render(template: str, **content: object) -> str:
-    return _environment().get_template(template).render(content)
+def render(template: str, **content: object) -> Markup:
+    return Markup(_environment().get_template(template).render(content))
+
+
+def in_notebook(page: str, size: str) -> str:
+    """A page in a frame, so that its style and the notebook's stay apart. `size` is the frame's CSS."""
+    return f'<iframe srcdoc="{html.escape(page)}" style="width:100%;border:0;{size}"></iframe>'
+
+
+def alone(piece: Markup, title: str) -> str:
+    """A page that holds only one chart, gallery or section."""
+    return str(render("report/piece.html", piece=piece, title=title))

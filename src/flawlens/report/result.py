@@ -1,27 +1,57 @@
 """What every command returns."""
 
-import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from flawlens import output
 from flawlens.gate import Gate
+from flawlens.report.section import Section
 from flawlens.version import __version__
 
+if TYPE_CHECKING:
+    from flawlens.report.gallery import Gallery
+    from flawlens.report.svg import Chart
 
-@dataclass(frozen=True, repr=False)
+
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Result:
-    """Prints as the command line's summary, and shows in a notebook as its report."""
+    """What every command returns. It prints as the command line's summary, and shows in a notebook as its report.
+
+    Attributes
+    ----------
+    gate
+        The verdict of the gate that was asked for, or None.
+    gate_failed
+        True where the command line would exit with 1.
+    charts, galleries
+        The report's charts and rows of pictures by name. Each shows in a notebook.
+    """
 
     MAIN_FILE: ClassVar[str] = "report.html"
 
     #: The run that made it, whose inputs it must spare wherever it is saved.
-    job: output.Job = field(default_factory=output.current_job.get, kw_only=True, compare=False)
+    job: output.Job = field(default_factory=output.current_job.get, compare=False)
+
+    @cached_property
+    def sections(self) -> Sequence[Section]:
+        """Its parts, in the order of the page. The summary, the tables, the lines and the page come from them."""
+        raise NotImplementedError
+
+    @property
+    def title(self) -> str:
+        """The page's title."""
+        raise NotImplementedError
+
+    @property
+    def footer(self) -> str:
+        """What follows `Made by flawlens 0.1` at the foot of the page."""
+        return ""
 
     @property
     def gate(self) -> Gate | None:
@@ -32,18 +62,31 @@ class Result:
     def gate_failed(self) -> bool:
         return self.gate is not None and not self.gate.passed
 
+    @property
+    def charts(self) -> "dict[str, Chart]":
+        return {name: chart for section in self.sections if section.shown for name, chart in section.charts.items()}
+
+    @property
+    def galleries(self) -> "dict[str, Gallery]":
+        return {name: one for section in self.sections if section.shown for name, one in section.galleries.items()}
+
     def summary(self) -> dict[str, Any]:
-        raise NotImplementedError
+        return {key: value for section in self.sections for key, value in section.summary().items()}
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        return {}
+        """The tables that `save` writes, by their files' names."""
+        return {name: table for section in self.sections for name, table in section.tables().items()}
 
     def lines(self) -> Iterable[str]:
-        raise NotImplementedError
+        for section in sorted(self.sections, key=lambda section: not section.opens_terminal):
+            yield from section.lines()
 
     def to_html(self) -> str:
         """The report, as one page that needs no other file."""
-        raise NotImplementedError
+        from flawlens.report import page
+
+        shown = [section for section in self.sections if section.shown]
+        return str(page.render("report/page.html", result=self, sections=shown))
 
     def to_dict(self) -> dict[str, Any]:
         """The content of summary.json."""
@@ -70,4 +113,6 @@ class Result:
         return "\n".join([*verdict, *self.lines()])
 
     def _repr_html_(self) -> str:
-        return f'<iframe srcdoc="{html.escape(self.to_html())}" style="width:100%;height:800px;border:0"></iframe>'
+        from flawlens.report import page
+
+        return page.in_notebook(self.to_html(), "height:800px")

@@ -3,7 +3,6 @@
 from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
-from markupsafe import Markup
 
 from flawlens.report import svg
 from flawlens.runtime.arrays import Array, starts
@@ -56,7 +55,7 @@ def marks(labels: Sequence[str], width: int) -> list[tuple[float, str]]:
     return [(at, labels[at - 1]) for at in places]
 
 
-def readings(lines: Mapping[str, Array], labels: Sequence[str], unit: str) -> Markup:
+def readings(lines: Mapping[str, Array], labels: Sequence[str], unit: str) -> svg.Chart:
     """One line for a measurement, or one for each camera."""
     plot, parts = svg.Plot((1, len(labels)), span(*lines.values()), height=220), []
     for at, values in enumerate(lines.values()):
@@ -78,7 +77,7 @@ def control(
     codes: Mapping[int, float] | None = None,
     gaps: bool = True,
     height: int = 300,
-) -> Markup:
+) -> svg.Chart:
     """A statistic between its limits. `track` holds the statistic, the centre, both limits and the alarms.
 
     Error `codes` lie below the axis, as do points with no statistic if `gaps` are to be shown.
@@ -108,7 +107,7 @@ def control(
     return plot.draw(*titles, parts, marks(labels, plot.width))
 
 
-def scatter(xs: Array, ys: Array, titles: tuple[str, str], odd: Container[int], level: bool) -> Markup:
+def scatter(xs: Array, ys: Array, titles: tuple[str, str], odd: Container[int], level: bool) -> svg.Chart:
     """Points about a `level` line at zero, or else about the diagonal."""
     low, high = span(xs)
     plot = svg.Plot((low, high), span(ys, [0] if level else [low, high]))
@@ -120,7 +119,7 @@ def scatter(xs: Array, ys: Array, titles: tuple[str, str], odd: Container[int], 
     return plot.draw(*titles, parts)
 
 
-def histogram(values: Array, given: Mapping[str, float | None], title: str) -> Markup:
+def histogram(values: Array, given: Mapping[str, float | None], title: str) -> svg.Chart:
     """The readings against the specification's limits."""
     values, limits = values[~np.isnan(values)], {name: one for name, one in given.items() if one is not None}
     low, high = span(values, list(limits.values()))

@@ -6,12 +6,45 @@ from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
+from flawlens.report import page
 from flawlens.words import number
 
 
-def chart(width: float, height: float, label: str, parts: Iterable[str]) -> Markup:
-    opening = f'<svg class="chart" viewBox="0 0 {width} {height}" role="img" aria-label="{escape(label)}">'
-    return Markup(f"{opening}{''.join(parts)}</svg>")
+@dataclass(frozen=True, repr=False)
+class Chart:
+    """One chart. It shows in a notebook.
+
+    Attributes
+    ----------
+    title
+        What it shows.
+    """
+
+    title: str
+    width: float
+    height: float
+    drawing: str
+
+    def __html__(self) -> Markup:
+        box = f"0 0 {self.width} {self.height}"
+        return Markup(
+            f'<svg class="chart" viewBox="{box}" role="img" aria-label="{escape(self.title)}">{self.drawing}</svg>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<Chart: {self.title}>"
+
+    def to_html(self) -> str:
+        """The chart as a page that needs no other file."""
+        return page.alone(self.__html__(), self.title)
+
+    def _repr_html_(self) -> str:
+        size = f"max-width:{1.3 * self.width:.0f}px;aspect-ratio:{self.width}/{self.height + 24}"
+        return page.in_notebook(self.to_html(), size)
+
+
+def chart(width: float, height: float, title: str, parts: Iterable[str]) -> Chart:
+    return Chart(title=title, width=width, height=height, drawing="".join(parts))
 
 
 def text(x: float, y: float, words: str, kind: str = "", most: int = 80) -> str:
@@ -72,7 +105,7 @@ class Plot:
 
     def draw(
         self, x_title: str, y_title: str, parts: Iterable[str], marks: Sequence[tuple[float, str]] | None = None
-    ) -> Markup:
+    ) -> Chart:
         """`marks` label the horizontal axis, where round numbers would not: dates, or the names of strata."""
         if marks is None:
             marks = [(tick, number(tick)) for tick in ticks(*_padded(*self.across), self.width // 70)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.distributions import beta_quantile
+from flawlens.words import percent
 
 
 @dataclass(frozen=True)
@@ -84,3 +85,7 @@ def odds_ratio(event: Array, inside: Array, group: Array, strata: Array) -> tupl
     widen = np.square(np.bincount(group, influence)).sum() / max(float(influence @ influence), 1e-300)
     reach = float(np.exp(NormalDist().inv_cdf(0.975) * np.sqrt(variance * max(1.0, widen))))
     return ratio, ratio / reach, ratio * reach
+
+
+def interval_text(rate: Rate) -> str:
+    return f"{percent(rate.low).rstrip('%')}–{percent(rate.high).replace('>99.9', '100')}"

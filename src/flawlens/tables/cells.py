@@ -3,7 +3,7 @@
 import polars as pl
 
 from flawlens.errors import InputError
-from flawlens.labels.label_set import Options
+from flawlens.options import ReaderOptions
 from flawlens.output import FORMULA
 
 _NULLS = [
@@ -45,7 +45,7 @@ def _pattern(decimal: str) -> str:
     return rf"^[+-]?(({whole}({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?|(?i:inf(inity)?))$"
 
 
-def typed(frame: pl.DataFrame, where: str, separator: str, options: Options, notes: list[str]) -> pl.DataFrame:
+def typed(frame: pl.DataFrame, where: str, separator: str, options: ReaderOptions, notes: list[str]) -> pl.DataFrame:
     """Give each column the type that all of its cells have. Codes with leading zeros stay text."""
     columns, pending, evidence = {}, {}, set()
     for column in frame:
@@ -87,7 +87,7 @@ def typed(frame: pl.DataFrame, where: str, separator: str, options: Options, not
     return pl.DataFrame(columns)
 
 
-def _plain_number(column: pl.Series, separator: str, options: Options) -> pl.Series | None:
+def _plain_number(column: pl.Series, separator: str, options: ReaderOptions) -> pl.Series | None:
     """The column as numbers, if it is written the way programs write them and can mean nothing else."""
     number = column.cast(pl.Float64, strict=False)
     if number.null_count() > column.null_count() or not column.count():
@@ -125,7 +125,7 @@ def time_of_day(column: pl.Series) -> pl.Series | None:
     return parsed if parsed.count() == len(present) else None
 
 
-def _dates(text: pl.Series, where: str, options: Options) -> pl.Series | None:
+def _dates(text: pl.Series, where: str, options: ReaderOptions) -> pl.Series | None:
     present = text.drop_nulls()
     shape = r"^(\d{1,4}[-/. ]+(\d{1,2}|[A-Za-z]+)[-/. ]\d{1,4}|[A-Za-z]+ \d{1,2}, \d{4})([ T]\d{1,2}:.*)?$"
     if not len(present) or not present.str.contains(shape).all():

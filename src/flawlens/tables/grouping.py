@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from flawlens.errors import InputError
-from flawlens.findings import candidates
 from flawlens.imaging import repeat_shots
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array, nested
 from flawlens.tables import metadata
+from flawlens.tables.columns import codes_of
 from flawlens.tables.reading import Table
 from flawlens.tables.repeats import many_things, named_as_things, orders
 from flawlens.words import count, natural
@@ -77,7 +77,7 @@ def describe(
     guessed = _shots_column(table.drop("image"), find_repeats) if guess and not column else None
     column = column or guessed
     unit: Array = np.arange(len(names))
-    group, part = [candidates.codes(table[name]) if name else unit for name in (column, parts_by)]
+    group, part = [codes_of(table[name]) if name else unit for name in (column, parts_by)]
     titles = table[column].cast(pl.String) if column else pl.Series([None] * len(names), dtype=pl.String)
     sizes = np.bincount(group)
     if titles.has_nulls() or sizes.max() > _LARGE:
@@ -105,7 +105,7 @@ def _shots_column(table: pl.DataFrame, find_repeats: Callable[[], Array]) -> str
     """
     found = []
     for column in (column for column in table if column.dtype == pl.String or column.dtype.is_integer()):
-        codes = candidates.codes(column)
+        codes = codes_of(column)
         things = int(codes.max()) + 1
         if named_as_things(column.name):
             fits = things < len(codes) and np.bincount(codes).max() <= _LARGE

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from flawlens.errors import InputError, reading
-from flawlens.labels.label_set import Options
+from flawlens.options import ReaderOptions
 from flawlens.runtime.text import read_bytes, read_text
 from flawlens.tables.cells import typed
 from flawlens.words import count, listing
@@ -44,7 +44,7 @@ class Table(NamedTuple):
         return found[0]
 
 
-def read_table(source: object, options: Options, *, raw: bool = False) -> Table:
+def read_table(source: object, options: ReaderOptions, *, raw: bool = False) -> Table:
     """Read a file, or take a Polars or pandas frame. With `raw`, the cells of a text file stay text."""
     if not isinstance(source, str | Path):
         return Table(_held(source, options), "The table", [])
@@ -60,7 +60,7 @@ def read_table(source: object, options: Options, *, raw: bool = False) -> Table:
         return Table(frame if raw else typed(frame, str(path), separator, options, notes), str(path), notes, units)
 
 
-def _held(source: Any, options: Options) -> pl.DataFrame:
+def _held(source: Any, options: ReaderOptions) -> pl.DataFrame:
     with reading("The table", TypeError, ValueError, pl.exceptions.PolarsError):
         if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
             frame = source.reset_index() if any(source.index.names) else source
@@ -83,7 +83,7 @@ def _literal(name: str) -> str:
     return f"meta_{name}" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
-def _from_pandas(name: str, column: Any, options: Options) -> pl.Series:
+def _from_pandas(name: str, column: Any, options: ReaderOptions) -> pl.Series:
     """Polars' own conversion needs pyarrow for text, and fails on intervals and on cells of mixed types."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb":
         return pl.Series(name, column.to_numpy())
@@ -108,7 +108,7 @@ def _sheet(path: Path, notes: list[str]) -> tuple[pl.DataFrame, str]:
         return pl.DataFrame(sheet), ","
 
 
-def _text(path: Path, options: Options, notes: list[str]) -> tuple[pl.DataFrame, str]:
+def _text(path: Path, options: ReaderOptions, notes: list[str]) -> tuple[pl.DataFrame, str]:
     text, encoding = read_text(path, options.encoding)
     notes.append(f"Its text is {encoding.replace('_', '-')} (--encoding overrides).")
     text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")

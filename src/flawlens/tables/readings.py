@@ -5,8 +5,8 @@ import re
 import polars as pl
 
 from flawlens.errors import InputError
-from flawlens.labels.label_set import Options
 from flawlens.notes import Account
+from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 from flawlens.tables.cells import time_of_day, typed
 from flawlens.tables.reading import Table, read_table
@@ -27,7 +27,7 @@ _FEATURES = ("feature", "characteristic", "dimension", "parameter", "merkmal")
 _CLOCK = r"(?i)time( of day|[ _]?stamp)?|(uhr)?zeit|heure|h?ora"
 
 
-def read(source: object, options: Options, account: Account, *, timed: bool = True) -> Table:
+def read(source: object, options: ReaderOptions, account: Account, *, timed: bool = True) -> Table:
     """A file, a frame, or the result of `gauge`, less any summary rows. If `timed`, its oldest row comes first."""
     table = read_table(getattr(source, "measurements", source) if hasattr(source, "tables") else source, options)
     if not len(frame := table.frame):

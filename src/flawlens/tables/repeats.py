@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from flawlens.findings import candidates
-from flawlens.findings.rules import FEWEST_ROWS
 from flawlens.runtime.arrays import Array, nested
+from flawlens.tables.columns import FEWEST_ROWS, codes_of
 
 _THING = re.compile(r"(part|serial|sn|piece|specimen|sample|item|unit)[ _-]?(id|no|nr|number|serial)?\.?", re.I)
 _FEWEST_THINGS, _MOST_ROWS_EACH = 30, 12
@@ -38,7 +37,7 @@ def many_things(column: pl.Series) -> bool:
 def orders(frame: pl.DataFrame) -> list[Array]:
     """Each row's place by each column along which failures may come in runs: times, and what may number things."""
     return [
-        candidates.codes(column)
+        codes_of(column)
         for column in frame
         if column.dtype in (pl.Date, pl.Datetime)
         or ((column.dtype == pl.String or column.dtype.is_integer()) and (many_things(column) or _counts_rows(column)))
@@ -80,7 +79,7 @@ def _keys(frame: pl.DataFrame) -> Iterator[Key]:
     for column in frame:
         names_rows = named_as_things(column.name) or column.dtype == pl.String
         if not column.dtype.is_nested() and 1 < column.n_unique() < (1 if names_rows else 0.9) * column.count():
-            repeated.append(Key((column.name,), candidates.codes(column)))
+            repeated.append(Key((column.name,), codes_of(column)))
     yield from (one for one in repeated if one.codes.max() + 1 >= _FEWEST_VALUES)
     for part in (one for one in repeated if named_as_things(one.columns[0])):
         for lot in (one for one in repeated if not frame[one.columns[0]].dtype.is_float()):

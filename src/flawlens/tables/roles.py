@@ -2,12 +2,17 @@
 
 from collections.abc import Container
 
+import numpy as np
 import polars as pl
 
 from flawlens.errors import InputError
+from flawlens.notes import Account
+from flawlens.runtime.arrays import Array, nested
+from flawlens.tables import repeats
+from flawlens.tables.columns import FEW_GROUPS, codes_of
 from flawlens.tables.reading import Table
 from flawlens.tables.repeats import many_things
-from flawlens.words import listing
+from flawlens.words import count, listing
 
 
 def failed_rows(table: Table, target: str, failure: object, known: Container[str] = ()) -> pl.Series:
@@ -56,3 +61,30 @@ def group_columns(table: Table, asked: str | None, taken: set[str]) -> tuple[str
         and frame[by].n_unique() < frame.select(by, name).n_unique() <= 1.05 * frame[name].n_unique()
     )
     return by, next(inside, None)
+
+
+def row_groups(
+    table: Table, asked: str | None, unused: set[str], failed: Array, account: Account
+) -> tuple[Array, Array, set[str]]:
+    """Each row's group and its unit inside that, and the columns that do nothing but name them."""
+    frame, rows = table.frame, np.arange(len(table.frame))
+    by, inner = group_columns(table, asked, unused)
+    stated = by if asked or (by or "").lower() in ("group", "image") else None
+    columns = frame.drop(unused, strict=False)
+    key = None if stated and (inner or frame[stated].n_unique() >= FEW_GROUPS) else repeats.key(columns, failed)
+    if stated and key and not asked and nested(codes_of(frame[stated]), key.codes).max() > key.codes.max():
+        stated = None  # it cuts through the things, so it is a category that happens to have that name
+    taken = {name for name in key.columns[:1] if frame[name].dtype == pl.String} if key else set()
+    units = rows
+    if stated:
+        groups, how = codes_of(frame[stated]), f"by {stated}"
+        taken |= {stated, inner or stated}
+        units = codes_of(frame[inner]) if inner else key.codes if key else rows
+    elif key:
+        groups, how = key.codes, f"by {listing(key.columns)}"
+    elif (runs := repeats.runs_of_copies(columns)) is not None:
+        groups, how = runs, "one for each run of near copies (--group overrides)"
+    else:
+        groups, how = rows, "one each: rows are taken as independent (--group names those that fail together)"
+    account.add(f"The rows form {count(len(np.unique(groups)), 'group')}, {how}.")
+    return groups, nested(groups, units), taken

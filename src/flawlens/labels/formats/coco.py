@@ -5,8 +5,9 @@ from msgspec import Raw, Struct
 
 from flawlens.errors import InputError
 from flawlens.imaging.samples import Polygons, Region, Runs, Shape
-from flawlens.labels.label_set import Entry, LabelSet, Options, size_of
+from flawlens.labels.label_set import Entry, LabelSet, size_of
 from flawlens.labels.shapes import polygon
+from flawlens.options import ReaderOptions
 from flawlens.words import count
 
 
@@ -48,7 +49,7 @@ class _DataSet(Struct):
     categories: list[_Category] = []
 
 
-def read(text: str | bytes, where: str, options: Options) -> LabelSet:
+def read(text: str | bytes, where: str, options: ReaderOptions) -> LabelSet:
     content = msgspec.json.decode(text, type=_DataSet | list[_Annotation], strict=False)
     data = _DataSet(content) if isinstance(content, list) else content
     names = {str(category.id): str(category.name).strip() for category in data.categories}
@@ -101,7 +102,7 @@ def _shape(annotation: _Annotation) -> Shape:
     return Polygons(outline)  # type: ignore[arg-type]
 
 
-def _has_crowds(annotations: list[_Annotation], options: Options, labels: LabelSet) -> bool:
+def _has_crowds(annotations: list[_Annotation], options: ReaderOptions, labels: LabelSet) -> bool:
     """Whether `iscrowd` marks regions to ignore. CVAT sets it on every mask, to mean run lengths."""
     marked = [annotation for annotation in annotations if annotation.iscrowd]
     if not marked:

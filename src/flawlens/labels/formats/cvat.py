@@ -7,12 +7,13 @@ from xml.etree.ElementTree import Element
 from flawlens.imaging import masks
 from flawlens.imaging.samples import Box, Region, Runs, Shape
 from flawlens.labels import shapes
-from flawlens.labels.label_set import Entry, LabelSet, Options, class_name, frame_size, size_of
+from flawlens.labels.label_set import Entry, LabelSet, class_name, frame_size, size_of
+from flawlens.options import ReaderOptions
 
 _SKIPPED = {"points": "keypoints", "skeleton": "skeletons", "tag": "image tags", "cuboid": "cuboids"}
 
 
-def read(root: Element, where: str, options: Options) -> LabelSet:
+def read(root: Element, where: str, options: ReaderOptions) -> LabelSet:
     labels = LabelSet(where, "CVAT", [], lists_good=root.find("track") is None)
 
     def add(name: str, size: tuple[int, int] | None, drawn: Iterable[tuple[Element, Element]]) -> None:
@@ -41,7 +42,7 @@ def read(root: Element, where: str, options: Options) -> LabelSet:
     return labels
 
 
-def _geometry(item: Element, labels: LabelSet, options: Options) -> tuple[Box | None, Shape | None] | None:
+def _geometry(item: Element, labels: LabelSet, options: ReaderOptions) -> tuple[Box | None, Shape | None] | None:
     def numbers(*names: str) -> list[float]:
         return [float(item.attrib[name]) for name in names]
 

@@ -12,14 +12,15 @@ import numpy as np
 from flawlens.imaging.names import Name
 from flawlens.imaging.samples import Polygons, Region
 from flawlens.labels import shapes
-from flawlens.labels.label_set import Entry, LabelSet, Options, class_name, frame_size, size_of
+from flawlens.labels.label_set import Entry, LabelSet, class_name, frame_size, size_of
+from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 
 _UPLOAD_PREFIX = re.compile(r"(^|(?<=/))[0-9a-f]{8}-(?=[^/]+$)")
 _SKIPPED = {"keypoint": "keypoints", "choices": "image tags", "taxonomy": "image tags", "relation": "relations"}
 
 
-def read(text: str, where: str, options: Options, predicted: bool) -> LabelSet:
+def read(text: str, where: str, options: ReaderOptions, predicted: bool) -> LabelSet:
     content = json.loads(text)
     tasks = content if isinstance(content, list) else [content]
     labels, doubled = LabelSet(where, "Label Studio", [], lists_good=True), 0

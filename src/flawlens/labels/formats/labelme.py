@@ -10,7 +10,8 @@ import numpy as np
 from flawlens.imaging import decoding
 from flawlens.imaging.samples import Box, Region, Shape
 from flawlens.labels import shapes
-from flawlens.labels.label_set import LabelSet, Options, class_name, own_entry, size_of
+from flawlens.labels.label_set import LabelSet, class_name, own_entry, size_of
+from flawlens.options import ReaderOptions
 
 
 class _Shape(msgspec.Struct):
@@ -30,7 +31,7 @@ class _File(msgspec.Struct, rename="camel"):
     flags: dict[str, bool] | None = None
 
 
-def read(text: str, where: str, options: Options) -> LabelSet:
+def read(text: str, where: str, options: ReaderOptions) -> LabelSet:
     content = msgspec.json.decode(text, type=_File, strict=False)
     labels, size, members = LabelSet(where, "LabelMe", []), size_of(content.image_width, content.image_height), []
     labels.skipped["image tags"] += sum((content.flags or {}).values())
@@ -43,7 +44,7 @@ def read(text: str, where: str, options: Options) -> LabelSet:
     return labels
 
 
-def _geometry(drawn: _Shape, labels: LabelSet, options: Options) -> tuple[Box | None, Shape | None] | None:
+def _geometry(drawn: _Shape, labels: LabelSet, options: ReaderOptions) -> tuple[Box | None, Shape | None] | None:
     match drawn.shape_type or "polygon", drawn.points:
         case "rectangle", [first, second] | [first, _, second, _]:
             return shapes.corners_box(*first, *second), None

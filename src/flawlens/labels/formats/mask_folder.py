@@ -14,7 +14,8 @@ from flawlens.imaging import decoding, masks
 from flawlens.imaging.names import SPLITS
 from flawlens.imaging.samples import SPECK, Region, Runs
 from flawlens.labels import class_names, shapes
-from flawlens.labels.label_set import NO_CLASS, Entry, LabelSet, Options
+from flawlens.labels.label_set import NO_CLASS, Entry, LabelSet
+from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers, each
 from flawlens.words import count
@@ -47,7 +48,7 @@ class Layers(NamedTuple):
     soft: bool
 
 
-def read(folder: Path, names: list[str], options: Options, workers: Workers) -> LabelSet:
+def read(folder: Path, names: list[str], options: ReaderOptions, workers: Workers) -> LabelSet:
     # Where photos lie among the masks, the masks have a suffix, or are the PNG twin of a photo.
     stems = {name: str(PurePosixPath(name).with_suffix("")) for name in names}
     photos = {stem for name, stem in stems.items() if not name.lower().endswith(".png")}

@@ -9,7 +9,8 @@ import polars as pl
 from flawlens.errors import InputError
 from flawlens.imaging.samples import Box, Region, Shape
 from flawlens.labels import shapes
-from flawlens.labels.label_set import Entry, LabelSet, Options, class_name
+from flawlens.labels.label_set import Entry, LabelSet, class_name
+from flawlens.options import ReaderOptions
 from flawlens.words import listing
 
 _CLASS_WORDS = ("class", "label", "category", "defect", "type", "name")
@@ -18,7 +19,7 @@ _SCORES = ("score", "confidence")
 Drawn = tuple[dict[str, Any], dict[str, Any]]  #: a region's shape and its attributes
 
 
-def read_json(text: str, where: str, options: Options) -> LabelSet:
+def read_json(text: str, where: str, options: ReaderOptions) -> LabelSet:
     content = json.loads(text)
     files = content if isinstance(content, list) else content.get("_via_img_metadata", content).values()
     pictures = []
@@ -29,7 +30,7 @@ def read_json(text: str, where: str, options: Options) -> LabelSet:
     return _assemble(pictures, where, options)
 
 
-def read_csv(table: pl.DataFrame, where: str, options: Options) -> LabelSet:
+def read_csv(table: pl.DataFrame, where: str, options: ReaderOptions) -> LabelSet:
     table = table.rename(lambda name: name.lstrip("#"))
     pictures: dict[str, list[Drawn]] = {}
     for row in table.iter_rows(named=True):
@@ -38,7 +39,7 @@ def read_csv(table: pl.DataFrame, where: str, options: Options) -> LabelSet:
     return _assemble(list(pictures.items()), where, options)
 
 
-def _assemble(pictures: list[tuple[str, list[Drawn]]], where: str, options: Options) -> LabelSet:
+def _assemble(pictures: list[tuple[str, list[Drawn]]], where: str, options: ReaderOptions) -> LabelSet:
     labels = LabelSet(where, "VIA", [], lists_good=True)
     field = _class_field(
         {key for _, drawn in pictures for _, given in drawn for key, v in given.items() if v}, labels, options
@@ -56,7 +57,7 @@ def _assemble(pictures: list[tuple[str, list[Drawn]]], where: str, options: Opti
     return labels
 
 
-def _class_field(fields: set[str], labels: LabelSet, options: Options) -> str:
+def _class_field(fields: set[str], labels: LabelSet, options: ReaderOptions) -> str:
     fields -= set(_SCORES)
     if options.class_field in fields:
         return options.class_field
@@ -71,7 +72,9 @@ def _class_field(fields: set[str], labels: LabelSet, options: Options) -> str:
     return likely[0] if likely else ""
 
 
-def _geometry(shape: dict[str, Any], labels: LabelSet, options: Options) -> tuple[Box | None, Shape | None] | None:
+def _geometry(
+    shape: dict[str, Any], labels: LabelSet, options: ReaderOptions
+) -> tuple[Box | None, Shape | None] | None:
     def numbers(*names: str) -> list[float]:
         return [float(shape[name]) for name in names]
 

@@ -5,10 +5,11 @@ from xml.etree.ElementTree import Element
 
 from flawlens.imaging.samples import Region
 from flawlens.labels import shapes
-from flawlens.labels.label_set import LabelSet, Options, class_name, own_entry, size_of
+from flawlens.labels.label_set import LabelSet, class_name, own_entry, size_of
+from flawlens.options import ReaderOptions
 
 
-def read(root: Element, where: str, options: Options) -> LabelSet:
+def read(root: Element, where: str, options: ReaderOptions) -> LabelSet:
     regions = [_region(item) for item in root.findall("object")]
     size = size_of(root.findtext("size/width"), root.findtext("size/height"))
     return LabelSet(where, "Pascal VOC", [own_entry(where, root.findtext("filename"), regions, size)])

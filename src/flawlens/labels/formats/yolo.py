@@ -7,7 +7,8 @@ from flawlens.errors import InputError
 from flawlens.imaging import decoding
 from flawlens.imaging.samples import Polygons, Region
 from flawlens.labels import class_names
-from flawlens.labels.label_set import Entry, LabelSet, Options
+from flawlens.labels.label_set import Entry, LabelSet
+from flawlens.options import ReaderOptions
 from flawlens.runtime.text import read_bytes, read_unicode
 from flawlens.words import listing
 
@@ -26,7 +27,7 @@ def label_files(folder: Path) -> list[str]:
     return names if any(_ROW.match(start) or not start.strip() for start in starts) else []
 
 
-def read_settings(path: Path, options: Options) -> LabelSet:
+def read_settings(path: Path, options: ReaderOptions) -> LabelSet:
     """The labels beside a data.yaml, or else under its `path`."""
     root = class_names.read(path, options.encoding)[1].get("path")
     folders = [path.parent, *([path.parent / root] if isinstance(root, str) else [])]
@@ -36,7 +37,7 @@ def read_settings(path: Path, options: Options) -> LabelSet:
     raise InputError(f"{path}: there are no YOLO labels in {listing(folders)}. Give the folder of the labels.")
 
 
-def read(folder: Path, names: list[str], options: Options, settings_file: Path | None = None) -> LabelSet:
+def read(folder: Path, names: list[str], options: ReaderOptions, settings_file: Path | None = None) -> LabelSet:
     """Read the label files with these names. `settings_file` is a data.yaml that the user pointed at."""
     labels = LabelSet(str(folder), "YOLO", [])
     settings: dict[str, object] = {}

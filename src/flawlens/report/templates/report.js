@@ -21,7 +21,7 @@ function crop([source, box, truth, predicted]) {
   return holder;
 }
 
-const pictures = new Map(Object.entries(JSON.parse(document.querySelector("#pictures")?.textContent ?? "{}")));
+const pictures = new Map([...document.querySelectorAll("script.pictures")].flatMap(one => Object.entries(JSON.parse(one.textContent))));
 
 document.addEventListener("click", ({ target }) => {
   const picture = target.closest(".crop"), open = document.querySelector("dialog");

@@ -17,6 +17,11 @@ def names(given: str | Sequence[str]) -> list[str]:
     return [name.strip() for item in items for name in item.split(",") if name.strip()]
 
 
+def flag(parameter: str) -> str:
+    """A parameter's name on the command line."""
+    return f"--{parameter.replace('_', '-')}"
+
+
 def require(holds: bool, option: str, expected: str, found: object) -> None:
     if not holds:
         raise InputError(f"{option} must be {expected}, not {found}.")

@@ -1,0 +1,60 @@
+"""The types of what the commands take. They go by shape, so that naming them loads no library."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Protocol, TypeAlias, runtime_checkable
+
+
+class ArrayLike(Protocol):
+    """A NumPy array, or anything that turns into one."""
+
+    def __array__(self) -> object: ...
+
+
+class Frame(Protocol):
+    """A Polars or pandas frame."""
+
+    @property
+    def columns(self) -> object: ...
+
+
+class GaugeResult(Protocol):
+    """What `gauge` returns."""
+
+    @property
+    def measurements(self) -> Frame: ...
+
+
+@runtime_checkable
+class TorchModule(Protocol):
+    def state_dict(self) -> object: ...
+
+
+@runtime_checkable
+class KerasModel(Protocol):
+    def get_weights(self) -> object: ...
+
+
+#: A file or a folder.
+FilePath: TypeAlias = str | Path
+#: A row of a table, or one region: values by name.
+Row: TypeAlias = Mapping[str, object]
+#: A folder, a picture or a video; or grey or RGB arrays by name.
+ImagesLike: TypeAlias = FilePath | Mapping[str, ArrayLike]
+#: A CSV, Excel or Parquet file; a frame; columns by name; or rows.
+TableLike: TypeAlias = FilePath | Frame | Mapping[str, Sequence[object] | ArrayLike] | Sequence[Row]
+#: A table, or the result of `gauge`.
+ReadingsLike: TypeAlias = TableLike | GaugeResult
+#: A file or a folder in any label format; a row per region; regions or a mask for each image; or COCO's dict.
+LabelsLike: TypeAlias = FilePath | Frame | Sequence[Row] | Mapping[str, Sequence[Row] | ArrayLike | Row]
+#: A network's file, or the network itself.
+NetworkLike: TypeAlias = FilePath | TorchModule | KerasModel
+#: Names one by one, or in one text with commas between.
+Names: TypeAlias = str | Sequence[str]
+#: One number or several, which may be in one text with commas between.
+Numbers: TypeAlias = float | str | Sequence[float]
+#: One threshold; or one per class, as a mapping or as `crack=0.3,0.5`.
+Confidence: TypeAlias = float | str | Mapping[str, float]
+#: A number of threads, or any Executor.
+Workers: TypeAlias = int | Executor

@@ -1,0 +1,32 @@
+"""What one column's values say about it."""
+
+import numpy as np
+import polars as pl
+
+from flawlens.runtime.arrays import Array
+
+#: A value, or any rule, with fewer rows than this cannot be shown to be a cause.
+FEWEST_ROWS = 8
+#: With fewer groups than this, intervals are wide and few patterns can pass.
+FEW_GROUPS = 20
+
+_MANY_LEVELS = 20
+
+
+def codes_of(series: pl.Series) -> Array:
+    """Number a column's values from 0. Every null gets a number of its own."""
+    ranks = series.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+    ranks[ranks < 0] = ranks.max(initial=-1) + 1 + np.arange(np.count_nonzero(ranks < 0))
+    return ranks
+
+
+def identifies(series: pl.Series, things: int) -> bool:
+    """Whether text has so many values that it names the `things` one by one, and does not sort them."""
+    return series.dtype == pl.String and series.n_unique() > max(_MANY_LEVELS, things / 2)
+
+
+def numbers_images(series: pl.Series, images: pl.Series) -> bool:
+    """Whether whole numbers are the serial numbers in the images' own names."""
+    if not series.dtype.is_integer() or series.n_unique() < max(_MANY_LEVELS, 0.9 * images.n_unique()):
+        return False
+    return bool(images.str.contains(pl.lit(series.cast(pl.String)), literal=True).sum() >= 0.9 * len(images))
