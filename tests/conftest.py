@@ -1,3 +1,4 @@
+import importlib
 import os
 from pathlib import Path
 
@@ -15,6 +16,13 @@ def need(present, what):
     """Skip on a user's clone what CI must run."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not here")
+
+
+def optional(module):
+    """A library that the light tests do without. The tests that need it skip, except where all must run."""
+    if os.environ.get("FLAWLENS_ALL_TESTS"):
+        return importlib.import_module(module)
+    return pytest.importorskip(module)
 
 
 @pytest.fixture(scope="session")
