@@ -16,6 +16,7 @@ from flawlens.findings.limits import Limits
 from flawlens.gate import Gate
 from flawlens.report.result import Result
 from flawlens.runtime.arrays import Array
+from flawlens.tables.clashes import name_beside
 from flawlens.words import count, percent
 
 
@@ -83,7 +84,7 @@ class Trained(Result):
     def tables(self) -> dict[str, pl.DataFrame]:
         folds = [(self.held_out, pl.lit(pl.Series(self.fold + 1).cast(pl.String))), (self.tested, pl.lit("test"))]
         frames = (
-            audit.images.rename({"fold": "meta_fold"}, strict=False).with_columns(fold=fold)
+            audit.images.rename(lambda name: name_beside(name, ["fold"])).with_columns(fold=fold)
             for audit, fold in folds
             if audit
         )

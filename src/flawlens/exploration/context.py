@@ -13,6 +13,7 @@ from flawlens.findings import candidates
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
+from flawlens.tables.clashes import name_beside, users_name
 from flawlens.tables.columns import codes_of
 from flawlens.tables.reading import Table
 from flawlens.tables.roles import group_columns
@@ -25,7 +26,7 @@ MOST_SETTINGS = 12  # a number with no more values than this is a setting, and e
 
 def plain(name: str) -> str:
     """A metadata column by its user's name for it."""
-    return name.removeprefix("meta_")
+    return users_name(name)
 
 
 def pick(table: Table, wanted: str | Sequence[str], option: str) -> list[str]:
@@ -33,7 +34,8 @@ def pick(table: Table, wanted: str | Sequence[str], option: str) -> list[str]:
     given = [wanted] if isinstance(wanted, str) else wanted
     names = [name for item in given for name in ([item] if item in table.frame else arguments.names(item))]
     renamed = {name.lower() for name in table.frame.columns}
-    return [table.column(f"meta_{name}" if f"meta_{name}".lower() in renamed else name, option) for name in names]
+    clashing = [name for name in names if name_beside(name, [name]).lower() in renamed]
+    return [table.column(name_beside(name, clashing), option) for name in names]
 
 
 def by_number(names: Sequence[str]) -> Array:

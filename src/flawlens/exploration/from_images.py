@@ -30,6 +30,7 @@ from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers
 from flawlens.tables import grouping
+from flawlens.tables.clashes import name_beside
 from flawlens.tables.reading import Table, read_table
 from flawlens.words import count
 
@@ -134,11 +135,7 @@ def read(
 
     status = pl.Series("status", np.select([empty, repeated], ["black", "frozen"], "ok"))
     own = pl.DataFrame({"image": study.names} | numbers | shares).fill_nan(None).with_columns(status)
-    rest = (
-        known.table[order]
-        .drop("image")
-        .rename(lambda name: f"meta_{name}" if name in (*own.columns, "pc_1", "pc_2") else name)
-    )
+    rest = known.table[order].drop("image").rename(lambda name: name_beside(name, (*own.columns, "pc_1", "pc_2")))
 
     def fetch(some: Collection[str]) -> dict[str, str]:
         kept = {name: picture for name in some if (picture := found[name].picture)}

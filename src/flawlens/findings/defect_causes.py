@@ -18,6 +18,7 @@ from flawlens.findings.wording import CLASS_COLUMNS, TERMS, Terms
 from flawlens.labels.good_classes import sounds_good
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
+from flawlens.tables.clashes import users_name
 from flawlens.tables.columns import codes_of
 from flawlens.tables.grouping import Images
 
@@ -148,5 +149,5 @@ def _conflicts(table: pl.DataFrame, name: str, bad: Array, account: Account) -> 
     marked = table.select("image", name, pl.Series("_bad", bad))
     odd = marked.filter(pl.col("_bad") == 0, pl.col("_bad").mean().over(name) > 0.5, pl.col(name).is_not_null())
     if not any(note.items == tuple(odd["image"]) for note in account.notes):
-        fate = f"with no labelled defect, though the metadata's {name.removeprefix('meta_')} says bad; counted as good"
+        fate = f"with no labelled defect, though the metadata's {users_name(name)} says bad; counted as good"
         account.name(odd["image"].to_list(), "image", fate)

@@ -20,6 +20,7 @@ from flawlens.report.result import Result
 from flawlens.runtime.arrays import Array, encode
 from flawlens.statistics import screening
 from flawlens.tables import readings as readings_table
+from flawlens.tables.clashes import name_beside
 from flawlens.tables.reading import Table, read_table
 from flawlens.words import listing, number, percent
 
@@ -185,7 +186,7 @@ def _refusal(calibration: Calibration, doubt: float, truth: Array, odd_rows: Arr
 
 
 def _own(name: str) -> str:
-    return f"meta_{name}" if name in _OURS else name
+    return name_beside(name, _OURS)
 
 
 def _inputs(table: Table, taken: set[str | None]) -> list[str]:

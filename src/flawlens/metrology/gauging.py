@@ -26,6 +26,7 @@ from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers
 from flawlens.tables import gauged_images, metadata
+from flawlens.tables.clashes import name_beside
 from flawlens.tables.reading import Table, read_table
 from flawlens.tables.statuses import STATUSES
 from flawlens.words import count, listing, natural
@@ -257,7 +258,7 @@ def _with_metadata(
             raise (error if "none of its columns" in str(other) else other) from None
     if not joined.width:
         return rows
-    joined = joined.rename(lambda name: f"meta_{name}" if name in (*rows.columns, "extrapolated") else name)
+    joined = joined.rename(lambda name: name_beside(name, (*rows.columns, "extrapolated")))
     by_part = joined.with_columns(part=pl.Series(owners)).group_by("part", maintain_order=True)
     known = by_part.agg(pl.all().drop_nulls().first())
     title, lacking = Path(table.where).name, known.filter(pl.all_horizontal(pl.exclude("part").is_null()))["part"]

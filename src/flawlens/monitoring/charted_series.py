@@ -14,6 +14,7 @@ from flawlens.monitoring.capability import Capability
 from flawlens.monitoring.points import Series
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import control
+from flawlens.tables.clashes import name_beside
 from flawlens.words import count, number, shown
 
 _TITLES = {"ewma": "EWMA", "individuals": "Individuals", "p": "Share of failures"}
@@ -223,5 +224,5 @@ class Chart:
             columns |= {f"spread_{key}".removesuffix("_statistic"): one for key, one in self.spread._asdict().items()}
         if series.images is not None:
             columns["images"] = series.images.list.join("; ")
-        keys = (pl.lit(value).alias(f"meta_{key}" if key in columns else key) for key, value in series.keys.items())
+        keys = (pl.lit(value).alias(name_beside(key, columns)) for key, value in series.keys.items())
         return pl.DataFrame(columns, nan_to_null=True).select(*keys, pl.all())

@@ -9,6 +9,7 @@ from flawlens.errors import InputError
 from flawlens.features.catalogue import OWN_COLUMNS
 from flawlens.imaging.names import Index, Name
 from flawlens.notes import Account
+from flawlens.tables.clashes import name_beside
 from flawlens.tables.reading import Table
 from flawlens.words import listing
 
@@ -17,7 +18,8 @@ _PROBE = 2000
 
 def own_name(column: str) -> str:
     """A metadata column's name in our tables, which keep some beginnings for themselves."""
-    return f"meta_{column}" if column in OWN_COLUMNS or column[:1] in "_" else column
+    is_private = column[:1] in ("_", "")
+    return name_beside(column, [column] if is_private else OWN_COLUMNS)
 
 
 def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:
@@ -55,8 +57,8 @@ def join_in_order(table: Table, names: list[str], account: Account) -> tuple[pl.
 
 
 def beside(own: pl.DataFrame, extra: pl.DataFrame) -> pl.DataFrame:
-    """Our columns, and then the user's, as meta_<name> where ours have the name."""
-    return own.hstack(extra.rename(lambda name: f"meta_{name}" if name in own else name))
+    """Our columns, and then the user's, renamed where ours have the name."""
+    return own.hstack(extra.rename(lambda name: name_beside(name, own.columns)))
 
 
 def attach(table: Table, key: str, extra: Table, account: Account) -> Table:

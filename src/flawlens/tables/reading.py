@@ -18,6 +18,7 @@ from flawlens.errors import InputError, reading
 from flawlens.options import ReaderOptions
 from flawlens.runtime.text import read_bytes, read_text
 from flawlens.tables.cells import typed
+from flawlens.tables.clashes import name_beside
 from flawlens.words import count, listing
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -80,7 +81,8 @@ def _plain(column: pl.Series) -> pl.Series:
 
 def _literal(name: str) -> str:
     """A column's name, changed if Polars would take it for a pattern."""
-    return f"meta_{name}" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return name_beside(name, [name]) if is_pattern else name
 
 
 def _from_pandas(name: str, column: Any, options: ReaderOptions) -> pl.Series:

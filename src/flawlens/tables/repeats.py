@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from flawlens.runtime.arrays import Array, nested
+from flawlens.tables.clashes import users_name
 from flawlens.tables.columns import FEWEST_ROWS, codes_of
 
 _THING = re.compile(r"(part|serial|sn|piece|specimen|sample|item|unit)[ _-]?(id|no|nr|number|serial)?\.?", re.I)
@@ -26,7 +27,7 @@ class Key(NamedTuple):
 
 
 def named_as_things(name: str) -> bool:
-    return bool(_THING.fullmatch(name.removeprefix("meta_")))
+    return bool(_THING.fullmatch(users_name(name)))
 
 
 def many_things(column: pl.Series) -> bool:

@@ -1,0 +1,15 @@
+"""The one rule for a user's column that has the name of one of ours: it is written as meta_<name>."""
+
+from collections.abc import Container
+
+_PREFIX = "meta_"
+
+
+def name_beside(name: str, ours: Container[str]) -> str:
+    """The name of a user's column in a table that has, or keeps for itself, the columns `ours`."""
+    return _PREFIX + name if name in ours else name
+
+
+def users_name(name: str) -> str:
+    """What the user called a column that may have been renamed."""
+    return name.removeprefix(_PREFIX)
