@@ -44,6 +44,8 @@ class ReaderOptions:
     stroke: float = option(5.0, "Width in pixels of labels that are drawn as lines.", parse=_from_to(1, 1000))
     crowd: Crowd = option("auto", "Whether COCO's iscrowd regions are ignored or are defects.")
     unlabelled: Unlabelled = option("auto", "Whether images that the truth does not mention are good or are skipped.")
+    split: str | None = option(None, "The split to judge, such as val or test, where the labels have several.")
+    as_is: bool = option(False, "Go on although labels and predictions look mismatched.")
     image_size: tuple[int, int] | None = option(
         None, "The images' size as WxH, for labels that need it when there are no images.", parse=arguments.size
     )

@@ -37,6 +37,8 @@ def compare(
     stroke: float = 5.0,
     crowd: Crowd = "auto",
     unlabelled: Unlabelled = "auto",
+    split: str | None = None,
+    as_is: bool = False,
     image_size: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,

@@ -42,6 +42,8 @@ def explain(
     stroke: float = 5.0,
     crowd: Crowd = "auto",
     unlabelled: Unlabelled = "auto",
+    split: str | None = None,
+    as_is: bool = False,
     image_size: str | None = None,
     bits: int | None = None,
     encoding: str | None = None,

@@ -21,6 +21,8 @@ def prepare(
     stroke: float = 5.0,
     crowd: Crowd = "auto",
     unlabelled: Unlabelled = "auto",
+    split: str | None = None,
+    as_is: bool = False,
     bits: int | None = None,
     encoding: str | None = None,
 ) -> "flawlens.Preparation":
