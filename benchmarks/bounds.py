@@ -72,7 +72,7 @@ def equal_model_not_worse(rng, *setting):
     missed = tuple(hard + 0.6 * normal() > 0.8 for _ in range(2))
     wrong = tuple(side | (normal() > 1.5) for side in missed)
     alarms = tuple(rng.poisson(0.2 * np.exp(0.7 * normal())) for _ in range(2))
-    problem = Problem("missed", columns, missed[0], group, np.arange(len(group)))
+    problem = Problem(target="missed", columns=columns, failed=missed[0], group=group, unit=np.arange(len(group)))
     labels = rng.choice(list("abcd"), group.max() + 1)[group]
     counts = {
         Count(Measure.MISSED): Paired(*missed, group),

@@ -10,7 +10,7 @@ import numpy as np
 
 from flawlens.classifier import selection, train_gate
 from flawlens.classifier.verdicts import Verdicts
-from flawlens.findings.limits import Limits
+from flawlens.findings.limits import ErrorLimits
 
 LIMIT, CLASSES = 0.05, ("OK", "NOK")
 
@@ -26,7 +26,7 @@ def trial(rng, separation, bad, per_group):
     verdicts, sent = tuning.judged_apart(candidates, selection.folds(labels, group, 5, 0))
     _, band = tuning.choose(candidates)
     shipped = train_gate.Judged(candidates[0].verdicts, candidates[0].verdicts.inside(band), CLASSES)
-    gate = train_gate.gate(Limits(LIMIT), train_gate.Judged(verdicts, sent, CLASSES), None, shipped)
+    gate = train_gate.gate(ErrorLimits(LIMIT), train_gate.Judged(verdicts, sent, CLASSES), None, shipped)
     return gate.passed, verdicts.rates(sent).escapes.value, NormalDist(separation / 2).cdf(band[0])
 
 

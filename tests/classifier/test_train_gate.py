@@ -15,7 +15,7 @@ from torch import nn
 from benchmarks import train_gate as benchmark
 from flawlens.classifier.train_gate import Judged, gate
 from flawlens.classifier.verdicts import Verdicts
-from flawlens.findings.limits import Limits
+from flawlens.findings.limits import ErrorLimits
 from tests import networks
 from tests.verdicts import verdict
 
@@ -126,8 +126,8 @@ def test_a_file_whose_band_passes_nothing_fails_whatever_the_folds_show():
     labels = np.arange(200) % 2
     verdicts = Verdicts(labels, labels, labels - 0.5, np.arange(200), 0)
     folds, shipped = (Judged(verdicts, sent, ("OK", "NOK")) for sent in (labels < 0, labels == 0))
-    assert gate(Limits(LIMIT), folds, None, folds).passed
-    assert "0 of 100 good images with the band in the file" in gate(Limits(LIMIT), folds, None, shipped).text
+    assert gate(ErrorLimits(LIMIT), folds, None, folds).passed
+    assert "0 of 100 good images with the band in the file" in gate(ErrorLimits(LIMIT), folds, None, shipped).text
 
 
 def test_the_test_is_judged_and_not_the_images_that_tuned_the_band(judge):

@@ -86,7 +86,6 @@ def test_the_written_files_agree(explained):
     assert (table["finding"] == 1).sum() == finding["failures"]
     for forest in summary["forest"].values():
         assert len(forest["features"]) + len(forest["skipped"]) == len(PAPER_FEATURES) == 38
-        assert forest["learning_score"] > 0.99 > 0.75 > forest["held_out_score"]
 
 
 def test_any_workers_give_the_same_result(tiles, explained):

@@ -4,7 +4,7 @@ import pytest
 from flawlens.errors import InputError
 from flawlens.features.catalogue import PAPER_FEATURES
 from flawlens.findings import forest
-from flawlens.findings.forest import Grower, Settings
+from flawlens.findings.forest import ForestSettings, Grower
 from tests import naive
 
 
@@ -58,7 +58,7 @@ def test_the_forest_equals_the_twins(limits, monkeypatch):
     monkeypatch.setattr(forest, "TREES", trees := 30)
     values, outcome = awkward(np.random.default_rng(0), 60)
     columns, group = list(values.values()), np.arange(60) // 3
-    result = Grower(values | {"coverage": np.full(60, np.nan)}, Settings(*limits)).explain("D", outcome, group, 7)
+    result = Grower(values | {"coverage": np.full(60, np.nan)}, ForestSettings(*limits)).explain("D", outcome, group, 7)
 
     nodes, answers = naive.forest(columns, outcome, np.ones(60, dtype=bool), trees, 7, *limits)
     own = [[node for node in nodes if node[0] == at] for at in range(len(columns))]
@@ -83,14 +83,14 @@ def test_the_forest_equals_the_twins(limits, monkeypatch):
 
 def test_random_labels_are_learnt_in_full_but_not_predicted():
     rng = np.random.default_rng(1)
-    result = Grower(noise(rng), Settings()).explain("D", rng.random(300) < 0.25, np.arange(300), 0)
+    result = Grower(noise(rng), ForestSettings()).explain("D", rng.random(300) < 0.25, np.arange(300), 0)
     assert result.learning_score == 1
     assert result.held_out_score == pytest.approx(0.5, abs=0.03)
 
 
 def test_copies_of_a_row_are_held_out_with_it():
     rng, group = np.random.default_rng(2), np.arange(600) // 4
-    grower = Grower({name: column[group] for name, column in noise(rng, 150).items()}, Settings())
+    grower = Grower({name: column[group] for name, column in noise(rng, 150).items()}, ForestSettings())
     outcome = (rng.random(150) < 0.4)[group]
     assert grower.explain("D", outcome, group, 0).held_out_score == pytest.approx(0.5, abs=0.03)
     assert grower.explain("D", outcome, np.arange(600), 0).held_out_score > 0.9
@@ -98,14 +98,14 @@ def test_copies_of_a_row_are_held_out_with_it():
 
 def test_two_groups_are_enough_to_hold_one_out_whatever_their_numbers():
     values, outcome = awkward(np.random.default_rng(3), 20)
-    grower = Grower(values, Settings())
+    grower = Grower(values, ForestSettings())
     assert all(grower.explain("D", outcome, np.repeat([4, 90], 10), seed).held_out_score for seed in range(20))
     assert grower.explain("D", outcome, np.full(20, 4), 0).held_out_score is None
 
 
 def test_a_planted_band_leads_and_is_its_range():
     values = noise(np.random.default_rng(4))
-    result = Grower(values, Settings()).explain("D", values["size"] < 0.3, np.arange(300), 0)
+    result = Grower(values, ForestSettings()).explain("D", values["size"] < 0.3, np.arange(300), 0)
     first = result.importances[0]
     assert (first.feature, first.der[0]) == ("size", values["size"].min())
     assert first.der[1] == pytest.approx(0.3, abs=0.1)
@@ -128,4 +128,4 @@ def test_table_5_has_a_score_for_each_setting_and_set_of_characteristics(monkeyp
 @pytest.mark.parametrize("bad", [{"max_depth": 0}, {"min_split": 1}, {"min_leaf": 0}, {"groups": ("texture",)}])
 def test_impossible_settings_are_refused(bad):
     with pytest.raises(InputError, match="--"):
-        Settings(**bad)
+        ForestSettings(**bad)

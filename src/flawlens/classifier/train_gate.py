@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from flawlens.classifier.verdicts import Rates, Verdicts
-from flawlens.findings.limits import Limits, class_escapes
+from flawlens.findings.limits import ErrorLimits, class_escapes
 from flawlens.findings.parts import claim
 from flawlens.gate import Check, Gate, Status
 from flawlens.runtime.arrays import Array
@@ -45,7 +45,7 @@ class Judged:
         return {name: labels == at for at, name in enumerate(self.classes) if at != good and at in labels}
 
 
-def gate(limits: Limits, folds: Judged, test: Judged | None, shipped: Judged) -> Gate:
+def gate(limits: ErrorLimits, folds: Judged, test: Judged | None, shipped: Judged) -> Gate:
     """The limits are judged on the test, or else on the folds.
 
     The rest can only speak against the model: the folds beside a test, and the `shipped` stage and band on the
@@ -68,14 +68,14 @@ def gate(limits: Limits, folds: Judged, test: Judged | None, shipped: Judged) ->
     return Gate(tuple(weightiest.values()), remarks=remarks)
 
 
-def _weak_classes(limits: Limits, judged: Judged) -> Iterator[tuple[str, str]]:
+def _weak_classes(limits: ErrorLimits, judged: Judged) -> Iterator[tuple[str, str]]:
     """The limit is on all bad images. Whoever signs should know of a class that clearly breaks it by itself."""
     for name, own in class_escapes(judged.passes, judged.bad_classes, judged.verdicts.group).items():
         if limits.max_escape is not None and own.low > limits.max_escape:
             yield name, f"Of class {name} alone, {own.events:,} of {own.rows:,} escape ({percent(own.value)})."
 
 
-def _bounds(limits: Limits, judged: Judged) -> Iterator[Check]:
+def _bounds(limits: ErrorLimits, judged: Judged) -> Iterator[Check]:
     bad, group = judged.verdicts.bad, judged.verdicts.group
     by_class = class_escapes(judged.passes, judged.bad_classes, group)
     for check in limits.checks(judged.rates.escapes, judged.rates.false_rejects, by_class):
@@ -100,7 +100,7 @@ def _untested_classes(judged: Judged) -> Iterator[Check]:
         yield Check("classes", Status.UNPROVEN, f"--test holds no image of class {listing(absent)}.")
 
 
-def _not_looking(limits: Limits, judged: Judged, where: str) -> Iterator[Check]:
+def _not_looking(limits: ErrorLimits, judged: Judged, where: str) -> Iterator[Check]:
     """Any model meets a limit on escapes if it passes next to nothing, and one on false rejects if it passes all."""
     good, escapes = ~judged.verdicts.bad, judged.rates.escapes
     passed, sent, rejected = (int(fate[good].sum()) for fate in (judged.passes, judged.sent, judged.rejects))
@@ -115,7 +115,7 @@ def _not_looking(limits: Limits, judged: Judged, where: str) -> Iterator[Check]:
         yield Check("escapes", Status.FAILED, text)
 
 
-def _broken_in_the_folds(limits: Limits, folds: Judged) -> Iterator[Check]:
+def _broken_in_the_folds(limits: ErrorLimits, folds: Judged) -> Iterator[Check]:
     """A test may be of easy lots. It does not outweigh folds that clearly break a limit."""
     sides = (
         ("escapes", folds.rates.escapes, limits.max_escape, "bad images escape"),

@@ -12,7 +12,7 @@ from flawlens.classifier import train_gate, verdict_texts
 from flawlens.classifier.auditing import Audit
 from flawlens.classifier.selection import Candidate
 from flawlens.classifier.verdicts import Rates
-from flawlens.findings.limits import Limits
+from flawlens.findings.limits import ErrorLimits
 from flawlens.gate import Gate
 from flawlens.report.result import Result
 from flawlens.runtime.arrays import Array
@@ -26,7 +26,7 @@ class Trained(Result):
     tested: Audit | None  #: the inspector itself, on the images of --test
     candidates: list[Candidate]
     fold: Array
-    limits: Limits
+    limits: ErrorLimits
     training: dict[str, Any]  #: the settings of the fine-tuning; empty for a user's network
 
     @property

@@ -18,7 +18,7 @@ from flawlens.classifier.networks.stages import Stage
 from flawlens.classifier.trained import Trained
 from flawlens.classifier.verdicts import Verdicts
 from flawlens.errors import InputError
-from flawlens.findings.limits import Limits
+from flawlens.findings.limits import ErrorLimits
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.repeat_shots import fingerprint
 from flawlens.imaging.samples import Sample
@@ -35,7 +35,7 @@ class Wishes:
     """The arguments that shape the result."""
 
     stage: str
-    limits: Limits
+    limits: ErrorLimits
     review: float | None
     folds: int
     test: str | None

@@ -17,9 +17,13 @@ from flawlens.tables.grouping import Images
 from flawlens.tables.metadata import beside
 
 TERMS = {
-    "escape": Terms("Escapes", "bad image", "escape", "escapes", ours=False),
-    "false_reject": Terms("False rejects", "good image", "are rejected", "false rejects", ours=False),
-    "wrong_class": Terms("Wrong class", "image", "get the wrong class", "wrong classes", ours=False),
+    "escape": Terms(title="Escapes", noun="bad image", verb="escape", failures="escapes", ours=False),
+    "false_reject": Terms(
+        title="False rejects", noun="good image", verb="are rejected", failures="false rejects", ours=False
+    ),
+    "wrong_class": Terms(
+        title="Wrong class", noun="image", verb="get the wrong class", failures="wrong classes", ours=False
+    ),
 }
 
 _EXAMPLES = 6

@@ -74,15 +74,15 @@ def explain(
     """
     options = reader_options()
     from flawlens.detection import assessment, explanation, loading
-    from flawlens.findings.forest import Settings
-    from flawlens.findings.limits import Limits
+    from flawlens.findings.forest import ForestSettings
+    from flawlens.findings.limits import ErrorLimits
 
     require(predictions is not None, "--predictions", "a file or a folder", "missing")
     thresholds = Thresholds.parse(confidence, "--confidence")
-    settings = Settings(max_depth, min_split, min_leaf, tuple(names(feature_groups)))
+    settings = ForestSettings(max_depth, min_split, min_leaf, tuple(names(feature_groups)))
     inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, part, names(good), seed)
     run = assessment.load(inputs, predictions, iou, thresholds, mode)
-    limits = Limits(max_escape, max_false_reject)
+    limits = ErrorLimits(max_escape, max_false_reject)
     result = explanation.build(run, limits, settings, grid=grid, pod_size=pod_size, mm_per_pixel=mm_per_pixel)
     result.save(out)
     return result

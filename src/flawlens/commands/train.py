@@ -102,7 +102,7 @@ def train(
     with extra("train"):
         from flawlens.classifier import training, user_model
     from flawlens.classifier.class_labels import Known
-    from flawlens.findings.limits import Limits
+    from flawlens.findings.limits import ErrorLimits
     from flawlens.imaging.image_set import ImageSet
     from flawlens.notes import Account
     from flawlens.tables.reading import read_table
@@ -110,7 +110,7 @@ def train(
     stated = user_model.Stated(
         options.classes, mean, std, size, resize, interpolation, crop, channels, layer, output, good
     )
-    wishes = training.Wishes(stage, Limits(max_escape, max_false_reject), review, folds, test, unseen, seed)
+    wishes = training.Wishes(stage, ErrorLimits(max_escape, max_false_reject), review, folds, test, unseen, seed)
     pictures = ImageSet.of(images, Account(), workers, bits)
     known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
     if model is None:

@@ -11,7 +11,7 @@ from flawlens.detection.assessment import BEST_F1, Run
 from flawlens.detection.detection_curve import Curve
 from flawlens.detection.tuning import Tuner, tidy
 from flawlens.features.catalogue import FEATURES
-from flawlens.findings.limits import Limits
+from flawlens.findings.limits import ErrorLimits
 from flawlens.findings.parts import Claim, Point
 from flawlens.gate import Check, Gate, Status
 from flawlens.labels import matching
@@ -31,7 +31,7 @@ class SignOff:
     groups: int  #: among the bad parts
     claims: list[Claim]
     curve: list[Point]
-    limits: Limits
+    limits: ErrorLimits
     chosen: Point | None  #: the one threshold that best meets the limits, if any does
     gate: Gate | None
 
@@ -70,7 +70,7 @@ class SignOff:
         }
 
 
-def deployable(run: Run, limits: Limits) -> Run:
+def deployable(run: Run, limits: ErrorLimits) -> Run:
     """Where no threshold was stated, the run at the one that meets the limits, so that all figures are of that."""
     if not limits or not run.point.tuned:
         return run
@@ -78,7 +78,7 @@ def deployable(run: Run, limits: Limits) -> Run:
     return run.at(Thresholds(threshold), FOR_LIMITS) if gate.passed else run
 
 
-def sign_off(run: Run, limits: Limits) -> SignOff:
+def sign_off(run: Run, limits: ErrorLimits) -> SignOff:
     parts, scores = run.parts, run.scene.confidence
     held_out = run.point.chosen == BEST_F1 and not limits  # a gate that fails speaks of the report's own threshold
     kept = run.scene.kept(_held_out_limits(run)) if held_out else run.kept
@@ -103,7 +103,7 @@ def _held_out_limits(run: Run) -> Array:
     return tuner.held_out(tuner.single, run.dataset.images.group, run.dataset.inputs.seed)
 
 
-def _gate(run: Run, limits: Limits) -> tuple[Gate, Point | None]:
+def _gate(run: Run, limits: ErrorLimits) -> tuple[Gate, Point | None]:
     """The verdict at the run's thresholds, and the one threshold that best meets the limits, if any does."""
     scores, point, low = run.scene.confidence, run.parts.point(run.kept), low_scores.of(run)
     checks = [*run.parts.checks(run.kept, limits), *blindness.checks(run, limits)]
@@ -128,7 +128,7 @@ def _gate(run: Run, limits: Limits) -> tuple[Gate, Point | None]:
     return Gate(tuple(checks), f"at confidence {run.point.thresholds}", remarks), chosen
 
 
-def _best_gate(run: Run, limits: Limits) -> tuple[float, Gate]:
+def _best_gate(run: Run, limits: ErrorLimits) -> tuple[float, Gate]:
     """The one threshold with the best chance to meet the limits, and whether it does."""
     scores = run.scene.confidence
     assert scores is not None
@@ -136,7 +136,7 @@ def _best_gate(run: Run, limits: Limits) -> tuple[float, Gate]:
     return threshold, Gate(tuple(run.parts.checks(scores >= threshold, limits)))
 
 
-def _beside(point: Point, limits: Limits) -> tuple[str, ...]:
+def _beside(point: Point, limits: ErrorLimits) -> tuple[str, ...]:
     """What a reader of the verdict must not overlook: the luck that it counts, and the rate that has no limit."""
     escapes, rejects = point.escapes_without_luck, point.false_rejects
     if limits.max_escape is None:

@@ -7,14 +7,14 @@ import polars as pl
 
 from flawlens.detection.assessment import Run
 from flawlens.features.catalogue import PLACE_COLUMNS
-from flawlens.findings.limits import Limits
+from flawlens.findings.limits import ErrorLimits
 from flawlens.gate import Check, Status
 
 _EVERY_PART = 0.95
 _TIGHT = 0.7  # an IoU that a box does not reach by chance
 
 
-def checks(run: Run, limits: Limits) -> Iterator[Check]:
+def checks(run: Run, limits: ErrorLimits) -> Iterator[Check]:
     parts = run.parts
     if limits.max_escape is None or parts.good.any():
         return

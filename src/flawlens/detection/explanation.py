@@ -15,8 +15,8 @@ from flawlens.detection.evaluation import Evaluation, evaluate
 from flawlens.detection.low_scores import LowScores
 from flawlens.findings import wording
 from flawlens.findings.evidence import Finding
-from flawlens.findings.forest import Forest, Settings
-from flawlens.findings.limits import Limits
+from flawlens.findings.forest import Forest, ForestSettings
+from flawlens.findings.limits import ErrorLimits
 from flawlens.findings.search import Search
 from flawlens.gate import Gate
 from flawlens.imaging.samples import Sample
@@ -138,7 +138,7 @@ class Explanation(Result):
 
 
 def build(
-    run: Run, limits: Limits, settings: Settings, *, grid: bool, pod_size: str, mm_per_pixel: float | None
+    run: Run, limits: ErrorLimits, settings: ForestSettings, *, grid: bool, pod_size: str, mm_per_pixel: float | None
 ) -> Explanation:
     run = acceptance.deployable(run, limits)
     dataset, low = run.dataset, low_scores.of(run)

@@ -17,7 +17,7 @@ from flawlens.features.catalogue import PLACE_COLUMNS
 from flawlens.findings import candidates, defect_causes, significance
 from flawlens.findings.rules import Columns, Rule, best_on, by_feature, narrowed, select
 from flawlens.findings.search import ALPHA, Problem, testable
-from flawlens.findings.significance import Trial
+from flawlens.findings.significance import PermutationTest
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import odds_ratio, rate
 
@@ -56,7 +56,7 @@ def controlled(problem: Problem, run: Run, budget: float, workers: int) -> Probl
 
 
 def _tests(
-    trial: Trial, credit: Callable[[Rule], float], share: float, rng: np.random.Generator, workers: int
+    trial: PermutationTest, credit: Callable[[Rule], float], share: float, rng: np.random.Generator, workers: int
 ) -> dict[str, Test]:
     """A test for each of the trial's columns that has any rule which passes."""
     verdict = (
@@ -77,7 +77,7 @@ def _tests(
     return {rule[0].feature: test for rule in leaders if test(rule) <= ALPHA}
 
 
-def _against_decoys(run: Run, names: list[str]) -> Trial:
+def _against_decoys(run: Run, names: list[str]) -> PermutationTest:
     """A decoy shares its false alarm's image, so a large lot's images may be swapped one by one."""
     images = run.dataset.images
     paired = (run.predictions["outcome"] == "false_alarm") & run.decoys["x"].is_not_null()
@@ -98,7 +98,14 @@ def _images(run: Run, names: list[str]) -> Problem:
     counts = np.bincount(alarms, minlength=len(images.group))
     brightness = pl.Series("image_brightness", [each.brightness for each in run.dataset.measured], nan_to_null=True)
     columns = _columns(images.table.with_columns(brightness.round(4)), names)
-    problem = Problem("false_alarm", columns, counts > np.median(counts), images.repeats, images.unit, images.sequences)
+    problem = Problem(
+        target="false_alarm",
+        columns=columns,
+        failed=counts > np.median(counts),
+        group=images.repeats,
+        unit=images.unit,
+        sequences=images.sequences,
+    )
     covered = np.bincount(run.truth["_sample"], run.truth["size"].fill_null(0), len(counts))
     roomy = 2 * covered < [sample.width * sample.height for sample in run.samples]
     order = np.lexsort((images.unit, images.repeats))

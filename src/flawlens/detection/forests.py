@@ -19,7 +19,9 @@ _CLASSIFICATION = {
 _TARGETS = {"joint": _DETECTION | _CLASSIFICATION, "detection": _DETECTION, "classification": _CLASSIFICATION}
 
 
-def grow(run: Run, settings: forest.Settings, grid: bool) -> tuple[list[forest.Forest], list[dict[str, Any]] | None]:
+def grow(
+    run: Run, settings: forest.ForestSettings, grid: bool
+) -> tuple[list[forest.Forest], list[dict[str, Any]] | None]:
     """A forest for each of the mode's targets that has both values, and on request the paper's Table V."""
     seed, workers = run.dataset.inputs.seed, threads(run.dataset.inputs.workers)
     rows = run.truth.filter(FOUND if run.point.mode == "classification" else COUNTED)

@@ -157,7 +157,7 @@ def _slices(defects: Problem, old: Array, new: Array, seed: int, workers: int) -
     lost, fixed = (new & ~old)[changeable], (old & ~new)[changeable]
 
     @cache
-    def swaps() -> significance.Verdict | None:
+    def swaps() -> significance.NullDistribution | None:
         trial = significance.swapping(either.columns, lost, fixed, either.group)
         return significance.judge(trial, ALPHA * SLICES_SHARE, np.random.default_rng(seed), workers, every_pair=True)
 

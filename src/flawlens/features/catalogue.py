@@ -12,7 +12,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Feature:
+class Characteristic:
     name: str
     group: str  #: colour, shape and meta are the paper's; context is ours
     title: str  #: as in "defects with ... up to 80 px"
@@ -30,7 +30,7 @@ class Feature:
         return (mm_per_pixel**2, " mm²") if self.name == "size" else (mm_per_pixel, " mm")
 
 
-def _channel(channel: str, background: bool) -> list[Feature]:
+def _channel(channel: str, background: bool) -> list[Characteristic]:
     prefix, place = ("background_", "the background") if background else ("", "the defect")
     own = "background " if background else ""
     unit = {"hue": "°", "saturation": "", "brightness": " grey levels"}[channel]
@@ -65,7 +65,7 @@ def _channel(channel: str, background: bool) -> list[Feature]:
         ("range", f"{own}{channel} range", unit, f"{spread} {channel}", "{} Range", variety),
     ]
     return [
-        Feature(
+        Characteristic(
             f"{prefix}{channel}_{statistic}",
             "colour",
             title,
@@ -81,10 +81,10 @@ def _channel(channel: str, background: bool) -> list[Feature]:
 
 def _feature(
     name: str, group: str, title: str, unit: str, definition: str, paper: str = "", **rest: str | bool
-) -> Feature:
+) -> Characteristic:
     """A side is written `adjective/advice`."""
     low, high = (Side(*str(rest.get(side, "/coverage")).split("/")) for side in ("low", "high"))
-    return Feature(name, group, title, unit, definition, paper, low, high, bool(rest.get("whole")))
+    return Characteristic(name, group, title, unit, definition, paper, low, high, bool(rest.get("whole")))
 
 
 _CHANNELS = ("hue", "saturation", "brightness")

@@ -24,7 +24,7 @@ GRID_GROUPS = [("colour",), ("shape",), ("meta",), ("colour", "shape"), ("colour
 
 
 @dataclass(frozen=True)
-class Settings:
+class ForestSettings:
     max_depth: int | None = None
     min_split: int = 2
     min_leaf: int = 1
@@ -74,7 +74,7 @@ class Forest:
 class Grower:
     """Grows forests on one table of the paper's characteristics, for any target."""
 
-    def __init__(self, values: dict[str, Array], settings: Settings) -> None:
+    def __init__(self, values: dict[str, Array], settings: ForestSettings) -> None:
         chosen = {name: column for name, column in values.items() if FEATURES[name].group in settings.groups}
         self.values = {name: column for name, column in chosen.items() if not np.isnan(column).all()}
         self.skipped = tuple(name for name in chosen if name not in self.values)
@@ -136,7 +136,7 @@ def grid(values: dict[str, Array], outcomes: Sequence[Array], seed: int, workers
     def row(limits: tuple[int | None, int, int]) -> dict[str, Any]:
         scores: dict[str, float | None] = {}
         for groups in GRID_GROUPS:
-            grower = Grower(values, Settings(*limits, groups))
+            grower = Grower(values, ForestSettings(*limits, groups))
             each_target = [grower.learning_score(outcome, seed) for outcome in outcomes if grower.values]
             scores["+".join(groups)] = float(np.mean(each_target)) if each_target else None
         return dict(zip(("max_depth", "min_split", "min_leaf"), limits, strict=True)) | {"scores": scores}

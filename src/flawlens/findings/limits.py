@@ -13,7 +13,7 @@ NEARLY_ALL = 0.75
 
 
 @dataclass(frozen=True)
-class Limits:
+class ErrorLimits:
     """The highest shares of bad parts that may escape, and of good parts that may be rejected."""
 
     max_escape: float | None = None

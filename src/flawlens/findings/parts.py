@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from flawlens.findings.limits import TAIL, Limits, class_escapes
+from flawlens.findings.limits import TAIL, ErrorLimits, class_escapes
 from flawlens.gate import Check
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate, rate, upper_bound
@@ -77,7 +77,7 @@ class Parts:
     def class_escapes(self, kept: Array) -> dict[str, Rate]:
         return class_escapes(self.undetected(kept), self.has_class, self.group)
 
-    def checks(self, kept: Array, limits: Limits) -> list[Check]:
+    def checks(self, kept: Array, limits: ErrorLimits) -> list[Check]:
         """What the limits require of these kept predictions."""
         point = self.point(kept)
         return list(limits.checks(point.escapes_without_luck, point.false_rejects, self.class_escapes(kept)))
@@ -89,7 +89,7 @@ class Parts:
         places = np.unique(np.linspace(0, len(distinct) - 1, _POINTS).astype(int))
         return [self.point(scores >= threshold, threshold) for threshold in distinct[places].tolist()]
 
-    def best_threshold(self, scores: Array, limits: Limits) -> float:
+    def best_threshold(self, scores: Array, limits: ErrorLimits) -> float:
         """The one threshold that has the best chance to meet the limits. If it fails, so do all.
 
         That is the highest that keeps escapes in their limit, or without one the lowest that does so for false

@@ -19,7 +19,7 @@ from flawlens.findings.rules import (
     score,
     select,
 )
-from flawlens.findings.significance import Trial, Verdict
+from flawlens.findings.significance import NullDistribution, PermutationTest
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate, odds_ratio, rate
 from flawlens.statistics.runs import surviving_share
@@ -34,7 +34,7 @@ _CROWDING_SHARE = 0.15
 _NEAR_TIE = 3.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Problem:
     """A table and a column to explain. Groups, and the units (images) inside them, are numbered from 0."""
 
@@ -186,7 +186,7 @@ def search(problem: Problem, budget: float = 1.0, seed: int = 0, workers: int = 
     return Search(problem, rate(problem.failed, problem.group), groups, tuple(findings), detectable)
 
 
-def _trials(problem: Problem) -> Iterator[tuple[Trial, float]]:
+def _trials(problem: Problem) -> Iterator[tuple[PermutationTest, float]]:
     """The tests that this table needs, each with its share of the chance of a false finding."""
     layout = problem.failed, problem.group, problem.unit
     sizes = np.bincount(problem.group)
@@ -246,7 +246,7 @@ def _continues(rule: Rule, earlier: Rule) -> bool:
 
 
 def _picks(
-    verdict: Verdict, share: float, rest: Problem, earlier: list[Association], rng: np.random.Generator
+    verdict: NullDistribution, share: float, rest: Problem, earlier: list[Association], rng: np.random.Generator
 ) -> Iterator[_Pick]:
     """The trial's rules that are significant and large enough to matter, up to the first that the control upholds."""
     trial = verdict.trial
@@ -277,7 +277,7 @@ def _picks(
             return
 
 
-def _as_step(rule: Rule, margin: float, trial: Trial, earlier: list[Association]) -> Rule:
+def _as_step(rule: Rule, margin: float, trial: PermutationTest, earlier: list[Association]) -> Rule:
     """What is left of a smooth effect belongs to its own feature, not to one that correlates with it."""
     needed = max(trial.score(rule) - margin - _NEAR_TIE, _NEAR_TIE)
     for old in earlier:

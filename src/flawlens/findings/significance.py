@@ -22,7 +22,7 @@ ONE_FEATURE = (*_SIMPLE, "band")  #: the kinds of rule that need only one column
 
 
 @dataclass(frozen=True)
-class Trial:
+class PermutationTest:
     """One way to test a table: the rules to search, the outcome, and that outcome's shuffles."""
 
     name: str
@@ -45,14 +45,14 @@ class Trial:
         return float(likelihood_ratio(self.outcome[inside].sum(), inside.sum(), total, len(inside)))
 
 
-def across_groups(columns: Columns, failed: Array, group: Array, unit: Array) -> Trial:
+def across_groups(columns: Columns, failed: Array, group: Array, unit: Array) -> PermutationTest:
     """The main test: whole groups exchange their outcomes."""
     shuffler = shuffles.between_groups(group, unit)
     kinds = (*_SIMPLE, "band", "pair")
-    return Trial("across groups", columns, kinds, failed, lambda *how: shuffler.deal(failed, *how), 1, group)
+    return PermutationTest("across groups", columns, kinds, failed, lambda *how: shuffler.deal(failed, *how), 1, group)
 
 
-def within_groups(columns: Columns, failed: Array, group: Array, unit: Array) -> Trial:
+def within_groups(columns: Columns, failed: Array, group: Array, unit: Array) -> PermutationTest:
     """For a few large lots: images move inside their lot, and count against the lot's own rate."""
     shuffler = shuffles.within_groups(group, unit)
     excess = (np.bincount(group, failed) / np.maximum(np.bincount(group), 1))[group] - failed.mean()
@@ -62,7 +62,7 @@ def within_groups(columns: Columns, failed: Array, group: Array, unit: Array) ->
         return np.asarray(_STEPS * outcome.astype(np.int8) - offset)
 
     kinds = (*_SIMPLE, "band", "pair")
-    return Trial(
+    return PermutationTest(
         "within groups",
         columns,
         kinds,
@@ -73,7 +73,7 @@ def within_groups(columns: Columns, failed: Array, group: Array, unit: Array) ->
     )
 
 
-def crowding(name: str, column: Column, failed: Array, group: Array, unit: Array) -> Trial:
+def crowding(name: str, column: Column, failed: Array, group: Array, unit: Array) -> PermutationTest:
     """For a column that follows the size of groups, which exchanges by size would hide: one rate per image."""
     cells = starts(group, unit, np.nan_to_num(column.values, nan=-np.inf))
     cell = np.repeat(np.arange(len(cells) - 1), np.diff(cells))
@@ -82,7 +82,7 @@ def crowding(name: str, column: Column, failed: Array, group: Array, unit: Array
     def weigh(outcome: Array) -> Array:
         return np.asarray(np.rint(_STEPS * np.add.reduceat(outcome, cells[:-1], -1, np.int32) / np.diff(cells)))
 
-    return Trial(
+    return PermutationTest(
         "crowding",
         {name: column.take(cells[:-1])},
         ("threshold",),
@@ -93,7 +93,7 @@ def crowding(name: str, column: Column, failed: Array, group: Array, unit: Array
     )
 
 
-def swapping(columns: Columns, worse: Array, better: Array, group: Array) -> Trial:
+def swapping(columns: Columns, worse: Array, better: Array, group: Array) -> PermutationTest:
     """For two models: in a shuffle each group keeps them or swaps them, which makes its gains its losses."""
 
     def shuffled(number: int, seed: int) -> Array:
@@ -102,10 +102,10 @@ def swapping(columns: Columns, worse: Array, better: Array, group: Array) -> Tri
 
     # Gains elsewhere must not make a small loss look significant, so all outcomes share one total.
     total = min(int(worse.sum() + better.sum()), len(worse) - 1)
-    return Trial("swapping the models", columns, (*_SIMPLE, "band", "pair"), worse, shuffled, 1, group, total)
+    return PermutationTest("swapping the models", columns, (*_SIMPLE, "band", "pair"), worse, shuffled, 1, group, total)
 
 
-def against_decoys(columns: Columns, real: Array, group: Array) -> Trial:
+def against_decoys(columns: Columns, real: Array, group: Array) -> PermutationTest:
     """For rows that each have a decoy: in a shuffle each group keeps the two or swaps them."""
     trial = swapping(columns, real, ~real, group)
     return replace(trial, name="against decoys", kinds=ONE_FEATURE, total=None)
@@ -120,10 +120,10 @@ def _side_by_side(observed: Array, shuffled: Array) -> Array:
 
 
 @dataclass
-class Verdict:
+class NullDistribution:
     """What a trial's shuffles say. Row 0 of `maxima` is the real outcome, and a column is a family of rules."""
 
-    trial: Trial
+    trial: PermutationTest
     kinds: list[str]
     maxima: Array
     leaders: dict[str, list[Rule]]
@@ -201,7 +201,7 @@ class Verdict:
                 yield refine(rule, columns, outcome), kind, value
 
 
-def _propose_pair(trial: Trial, rng: np.random.Generator) -> tuple[list[Rule], Family]:
+def _propose_pair(trial: PermutationTest, rng: np.random.Generator) -> tuple[list[Rule], Family]:
     """The best pair on a sample of the groups, and a family that holds its rows in the other groups."""
     share = min(0.5, _MOST_ROWS_TO_PROPOSE / len(trial.observed))
     sampled = (rng.random(trial.group.max() + 1) < share)[trial.group]
@@ -222,8 +222,8 @@ def _propose_pair(trial: Trial, rng: np.random.Generator) -> tuple[list[Rule], F
 
 
 def judge(
-    trial: Trial, alpha: float, rng: np.random.Generator, workers: int, every_pair: bool = False
-) -> Verdict | None:
+    trial: PermutationTest, alpha: float, rng: np.random.Generator, workers: int, every_pair: bool = False
+) -> NullDistribution | None:
     """Search the real outcome and its shuffles alike; None if the columns offer no rule.
 
     When the first shuffles already beat the real outcome often, the others are skipped. That can only
@@ -251,4 +251,4 @@ def judge(
         maxima = np.vstack([maxima, *rest])[: SHUFFLES + 1]
     kinds = [family.kind for family in families]
     leaders = {kind: rules for kind, (_, rules) in zip(kinds, first, strict=True)}
-    return Verdict(trial, kinds, maxima, leaders | proposed, split)
+    return NullDistribution(trial, kinds, maxima, leaders | proposed, split)

@@ -19,7 +19,7 @@ _ABSENT = {"nearest_distance": "other one in the image", "orientation": "long ax
 _HUES = {0: "red", 30: "orange", 60: "yellow", 120: "green", 180: "cyan", 230: "blue", 300: "magenta", 360: "red"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Terms:
     """The words for one target."""
 
@@ -37,11 +37,17 @@ class Terms:
 
 
 TERMS = {
-    "missed": Terms("Missed defects", "defect", "are missed", "misses"),
-    "misclassified": Terms("Wrong class", "found defect", "get the wrong class", "wrong classes"),
-    "poorly_outlined": Terms("Poor outlines", "found defect", "are poorly outlined", "poor outlines"),
-    "false_alarm": Terms("False alarms", "prediction", "are false alarms", "false alarms"),
-    "newly_missed": Terms("Where the new model is worse", "defect", "are newly missed", "new misses"),
+    "missed": Terms(title="Missed defects", noun="defect", verb="are missed", failures="misses"),
+    "misclassified": Terms(
+        title="Wrong class", noun="found defect", verb="get the wrong class", failures="wrong classes"
+    ),
+    "poorly_outlined": Terms(
+        title="Poor outlines", noun="found defect", verb="are poorly outlined", failures="poor outlines"
+    ),
+    "false_alarm": Terms(title="False alarms", noun="prediction", verb="are false alarms", failures="false alarms"),
+    "newly_missed": Terms(
+        title="Where the new model is worse", noun="defect", verb="are newly missed", failures="new misses"
+    ),
 }
 
 

@@ -22,7 +22,7 @@ _LASTING = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class Succession:
     leaving: list[str]  #: earlier results, to be replaced or removed
     staying: dict[str, str]  #: earlier results that belong to the new run too, with their digests; empty if not ours
     made_for: Purpose | None  #: of the calibration, baseline or inspector that the folder will then hold
@@ -32,7 +32,7 @@ def record_name(job: Job) -> str:
     return record.SIMULATED if job.simulated else record.RESULTS
 
 
-def plan(out: Path, job: Job, new: Path | None) -> Plan:
+def plan(out: Path, job: Job, new: Path | None) -> Succession:
     """Raise unless the results in `new` can go into `out`. Without `new`, judge what is known before the work."""
     present = {path.name for path in out.iterdir()}
     earlier = record.read(out / record_name(job))
@@ -49,7 +49,7 @@ def plan(out: Path, job: Job, new: Path | None) -> Plan:
         for name in sorted(_LASTING.keys() & earlier.files.keys() & set(leaving)):
             _spare_lasting(out / name, earlier, job, name in arriving)
         _spare_other_purposes(out, earlier, job, new, leaving)
-    return Plan(leaving, staying, earlier.made_for if BASELINE in staying else purpose.of(out, job))
+    return Succession(leaving, staying, earlier.made_for if BASELINE in staying else purpose.of(out, job))
 
 
 def _staying(out: Path, earlier: Record, job: Job, new: Path | None) -> set[str]:
