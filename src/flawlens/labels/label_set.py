@@ -41,6 +41,7 @@ class LabelSet:
     classes: dict[int, str] = field(default_factory=dict)  #: the names of the class ids, where the files say
     numbered: bool = False  #: the regions' labels are class ids that the files do not name
     lists_good: bool = False  #: the format lists images without defects too, so an absent image is unknown
+    whole_images: bool = False  #: it speaks of whole images: its regions have neither a box nor a shape
     layered: bool = False  #: several entries may describe one image
     files: frozenset[Path] = frozenset()  #: pictures that are masks, and so not images to inspect
     skipped: Counter[str] = field(default_factory=Counter)  #: what was not read, and how many of each
