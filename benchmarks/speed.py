@@ -99,7 +99,7 @@ def detector(table):
 
 
 def classifier(table):
-    from flawlens.classifier.networks.inspector import session
+    from flawlens.models.session import session
 
     welds = table.data / "welds"
     model = {

@@ -1,63 +1,74 @@
-"""Small networks and images for the classifier's tests, and Grad-CAM by autograd."""
-
-import warnings
+"""Small networks written by hand as ONNX graphs, and images for them."""
 
 import numpy as np
-import torch
-from captum.attr import LayerGradCam
-from torch import nn
-from torch.nn import functional
+import onnx
+from onnx import helper, numpy_helper
 
 PLAIN = {"mean": 0, "std": 1, "channels": "rgb"}
 
 
 def pictures(count=3, side=24, colour=True, seed=0):
     rng = np.random.default_rng(seed)
-    return {f"{at}.png": rng.integers(0, 256, (side, side, 3)[: 2 + colour], dtype=np.uint8) for at in range(count)}
+    shape = (side, side, 3) if colour else (side, side)
+    return {f"{number}.png": rng.integers(0, 256, shape, dtype=np.uint8) for number in range(count)}
 
 
-def tensor(images, mean=0, std=1):
-    pixels = torch.from_numpy(np.stack([np.atleast_3d(one) for one in images.values()])) / 255
-    return ((pixels - torch.tensor(mean)) / torch.tensor(std)).permute(0, 3, 1, 2).contiguous()
+def layer(operator, *weights, **attributes):
+    return operator, weights, attributes
 
 
-def export(network, path, shape=(3, 24, 24), batch=True, **options):
-    """As users have exported for years: by tracing, to opset 17."""
-    axes = {"image": {0: "batch"}} if batch else None
-    with warnings.catch_warnings(action="ignore"):
-        options = {"opset_version": 17, "dynamic_axes": axes} | options
-        torch.onnx.export(network, (torch.zeros(1, *shape),), path, input_names=["image"], dynamo=False, **options)
+def sequential(path, shape, layers, opset=17, kind=onnx.TensorProto.FLOAT):
+    """Save layers that each take the output of the one before. `shape` is one image's; the tensors are t1, t2..."""
+    nodes = []
+    constants = []
+    tensor = "image"
+    for number, (operator, weights, attributes) in enumerate(layers, start=1):
+        names = [f"w{number}_{place}" for place in range(len(weights))]
+        for name, values in zip(names, map(np.asarray, weights), strict=True):
+            constants.append(numpy_helper.from_array(np.float32(values) if values.dtype == float else values, name))
+        nodes.append(helper.make_node(operator, [tensor, *names], [f"t{number}"], f"layer{number}", **attributes))
+        tensor = f"t{number}"
+    inputs = [helper.make_tensor_value_info("image", kind, ["batch", *shape])]
+    outputs = [helper.make_tensor_value_info(tensor, onnx.TensorProto.FLOAT, ["batch", "classes"])]
+    graph = helper.make_graph(nodes, "network", inputs, outputs, constants)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8), path)
     return path
 
 
-def grad_cam(network, layer, pixels):
-    """Captum's heatmaps for the predicted classes, scaled to a maximum of 1, and the scores."""
-    network.eval()
-    with torch.no_grad():
-        logits = network(pixels)
-    single = logits.shape[1] == 1
-    forward = (lambda x: network(x) * logits.sign()) if single else network
-    maps = LayerGradCam(forward, layer).attribute(pixels, logits.argmax(1), relu_attributions=True).detach()
-    maps = functional.interpolate(maps, pixels.shape[2:], mode="bilinear")[:, 0]
-    scores = functional.pad(logits, (int(single), 0)).softmax(1)
-    return (maps / maps.amax((1, 2), keepdim=True).clamp(min=1e-30)).numpy(), scores.numpy()
+def body(channels=3):
+    """Two layers that give 8 maps of 6 x 6 from 24 px."""
+    weights = np.random.default_rng(0).normal(0, 0.4, (8, channels, 4, 4))
+    return [layer("Conv", weights, strides=[4, 4]), layer("Tanh")]
 
 
-def small(*head, channels=3, seed=0):
-    """Two convolutions that give 8 maps of 6 x 6 from 24 px, and then a head; by default pooling and 3 classes."""
-    torch.manual_seed(seed)
-    body = nn.Sequential(nn.Conv2d(channels, 8, 3, 2, 1), nn.ReLU(), nn.Conv2d(8, 8, 3, 2, 1), nn.Tanh())
-    network = nn.Sequential(body, *(head or (nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 3))))
-    for name, values in network.state_dict().items():
-        if values.is_floating_point():
-            values.uniform_(0.5, 2) if "running_var" in name else values.normal_(0, 0.4)
-    return network.eval()
+def dense(inputs, outputs):
+    return layer("Gemm", np.random.default_rng(1).normal(0, inputs**-0.5, (inputs, outputs)))
+
+
+def small(path):
+    """Random weights, from 24 px in colour to 3 classes."""
+    return sequential(path, (3, 24, 24), [*body(), layer("GlobalAveragePool"), layer("Flatten"), dense(8, 3)])
 
 
 def spot_finder(path, weight=-1.0):
     """A network set by hand that rejects a dark spot, or with a positive `weight` a bright mark. Its input is 64 px."""
-    network = nn.Sequential(nn.Conv2d(1, 1, 4, 4), nn.ReLU(), nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(1, 1))
-    values = weight / 16, 0.35 if weight < 0 else -0.7, 200, -2
-    for parameter, value in zip(network.parameters(), values, strict=True):
-        parameter.data.fill_(value)
-    return export(network, path, (1, 64, 64))
+    bias = 0.35 if weight < 0 else -0.7
+    layers = [
+        layer("Conv", np.full((1, 1, 4, 4), weight / 16), [bias], strides=[4, 4]),
+        layer("Relu"),
+        layer("GlobalMaxPool"),
+        layer("Flatten"),
+        layer("Gemm", [[200.0]], [-2.0]),
+    ]
+    return sequential(path, (1, 64, 64), layers)
+
+
+def grey_scorer(path, classes):
+    """From 8 px of grey. The second class's logit is (grey - 128) / 10, and a third is never predicted."""
+    layers = [
+        layer("Conv", np.full((1, 1, 4, 4), 255 / 16), [-128.0], strides=[4, 4]),
+        layer("GlobalAveragePool"),
+        layer("Flatten"),
+        layer("Gemm", [[0.0, 0.1, 0.1][:classes]], [0.0, 0.0, -1.0][:classes]),
+    ]
+    return sequential(path, (1, 8, 8), layers)

@@ -95,7 +95,7 @@ def test_what_is_not_stated_is_not_guessed(plates, changes, message):
 
 
 def test_resizing_and_channel_order_are_needed_only_where_they_matter(tmp_path):
-    model, stated = networks.export(networks.small(), tmp_path / "m.onnx"), STATED | {"classes": "a,b,c"}
+    model, stated = networks.small(tmp_path / "m.onnx"), STATED | {"classes": "a,b,c"}
     with pytest.raises(InputError, match="--channels rgb"):
         flawlens.audit(model, networks.pictures(), **stated)
     with pytest.raises(InputError, match=r"30 x 30.*--resize"):

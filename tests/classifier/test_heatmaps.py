@@ -12,7 +12,8 @@ from torch.nn import functional
 import flawlens
 from flawlens.classifier.networks import backbones
 from flawlens.errors import InputError
-from tests.networks import PLAIN, export, grad_cam, pictures, small, tensor
+from tests.classifier.torch_networks import export, grad_cam, small, tensor
+from tests.networks import PLAIN, pictures
 
 
 class Do(nn.Module):

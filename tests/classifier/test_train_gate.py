@@ -9,8 +9,6 @@ import cv2
 import numpy as np
 import polars as pl
 import pytest
-import torch
-from torch import nn
 
 from benchmarks import train_gate as benchmark
 from flawlens.classifier.train_gate import Judged, gate
@@ -29,12 +27,7 @@ def models(tmp_path_factory):
     found = {}
     for classes in ("OK,crack", "OK,crack,dent"):
         outputs = classes.count(",") + 1
-        network = nn.Sequential(nn.Conv2d(1, 1, 4, 4), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(1, outputs))
-        network[0].weight.data.fill_(255 / 16)
-        network[0].bias.data.fill_(-128)
-        network[3].weight.data = torch.tensor([[0.0], [0.1], [0.1]])[:outputs]
-        network[3].bias.data = torch.tensor([0.0, 0.0, -1.0])[:outputs]
-        found[classes] = networks.export(network, tmp_path_factory.mktemp("model") / "model.onnx", (1, 8, 8))
+        found[classes] = networks.grey_scorer(tmp_path_factory.mktemp("model") / "model.onnx", outputs)
     return found
 
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import cv2
 import msgspec
 import numpy as np
-import onnxruntime
 
 from flawlens.errors import InputError, reading
 from flawlens.models.preprocessing import Recipe
+from flawlens.models.session import session as session
 from flawlens.runtime.arrays import Array
 
 FORMAT = 1
@@ -46,14 +46,6 @@ class Reading(NamedTuple):
     risk: float  #: the best bad class's margin over the good one's
     review: bool
     brightness: float
-
-
-def session(model: bytes, threads: int = 1, *, optimise: bool = True) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 4
-    if not optimise:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 @dataclass(frozen=True)
