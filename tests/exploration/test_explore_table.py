@@ -49,7 +49,7 @@ def test_one_cause_gives_one_hypothesis(change, kind, words, tmp_path):
 
 def test_several_causes_in_one_reading_are_told_apart():
     result = planted(PLACE / 60 + 1.5 * (pl.col("machine") == "A") + 15.0 * (PLACE == 20))
-    sizes = {one.kind: one.feature.change for one in result.hypotheses}
+    sizes = {one.kind: one.effect.change for one in result.hypotheses}
     assert sizes == pytest.approx({"trend": 5, "stratum": 1.5, "outlier": 15}, rel=0.2)
     assert [one.p_value for one in result.hypotheses] == sorted(one.p_value for one in result.hypotheses)
 
@@ -153,7 +153,7 @@ def test_the_body_in_white_study_from_images_to_hypotheses(tmp_path, monkeypatch
     assert sorted(told(result)) == sorted(told(flawlens.explore(gauged))) == THREE
     failure, *others = result.hypotheses
     assert (failure.about, failure.items) == ("left", ["door_013", "door_014"])
-    assert {one.kind: one.feature.change for one in others} == pytest.approx({"location": -1.1, "trend": 0.4}, abs=0.08)
+    assert {one.kind: one.effect.change for one in others} == pytest.approx({"location": -1.1, "trend": 0.4}, abs=0.08)
     assert 'data-picture="door_013_left.png"' in (tmp_path / "explored/report.html").read_text()
 
 
@@ -213,7 +213,7 @@ def test_scatter_that_changes_in_time(first, last):
     assert told(result) == [("scatter", "process", "length")]
     (found,) = result.hypotheses
     assert found.rows[[0, -1]] == pytest.approx([first, last], abs=9)
-    assert found.feature.change == pytest.approx(6, rel=0.25)
+    assert found.effect.change == pytest.approx(6, rel=0.25)
     assert found.headline in result.to_html()
 
 
@@ -222,7 +222,7 @@ def test_two_populations(number):
     apart = np.random.default_rng(0).permutation(300) < number
     (found,) = planted(pl.Series(15.0 * apart)).hypotheses
     assert (found.kind, len(found.rows), len(set(apart[found.rows]))) == ("populations", number, 1)
-    assert abs(found.feature.change) == pytest.approx(15, abs=0.5)
+    assert abs(found.effect.change) == pytest.approx(15, abs=0.5)
 
 
 def test_whole_microns_are_readings_and_numbered_settings_are_not():

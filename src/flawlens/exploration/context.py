@@ -8,7 +8,7 @@ import polars as pl
 
 from flawlens import arguments
 from flawlens.errors import InputError
-from flawlens.exploration.salient.study import Factor
+from flawlens.exploration.salient.study import StudyFactor
 from flawlens.findings import candidates
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
@@ -113,11 +113,11 @@ def clock(column: pl.Series) -> list[str]:
     ).to_list()
 
 
-def coordinates(frame: pl.DataFrame, names: list[str]) -> tuple[Factor, ...]:
-    return tuple(Factor(plain(name), _finite(frame[name].cast(pl.Float64).to_numpy())) for name in names)
+def coordinates(frame: pl.DataFrame, names: list[str]) -> tuple[StudyFactor, ...]:
+    return tuple(StudyFactor(plain(name), _finite(frame[name].cast(pl.Float64).to_numpy())) for name in names)
 
 
-def factors(frame: pl.DataFrame, names: list[str], groups: int) -> tuple[dict[str, Factor], dict[str, str]]:
+def factors(frame: pl.DataFrame, names: list[str], groups: int) -> tuple[dict[str, StudyFactor], dict[str, str]]:
     """The possible causes among some columns, and the reason for each that is none."""
     columns, left_out = candidates.choose(frame, names, max(groups, len(frame) // 2))
     found = {}
@@ -125,14 +125,14 @@ def factors(frame: pl.DataFrame, names: list[str], groups: int) -> tuple[dict[st
         values, title = _finite(column.values), plain(name) if plain(name) not in frame else name
         distinct = np.unique(values[~np.isnan(values)])
         if column.levels is not None:
-            found[title] = Factor(title, values, tuple(map(str, column.levels)))
+            found[title] = StudyFactor(title, values, tuple(map(str, column.levels)))
         elif len(distinct) <= min(MOST_SETTINGS, len(values) / 4) and not column.times:
             codes = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
-            found[title] = Factor(title, codes, tuple(number(value).replace(",", "") for value in distinct))
+            found[title] = StudyFactor(title, codes, tuple(number(value).replace(",", "") for value in distinct))
         elif column.times or counts_rows(frame[name]):
             left_out[title] = "it is another clock or counter (--time chooses the order)"
         else:
-            found[title] = Factor(title, values)
+            found[title] = StudyFactor(title, values)
     return found, {plain(name): why for name, why in left_out.items()}
 
 

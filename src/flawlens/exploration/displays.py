@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from flawlens.exploration.salient.study import Factor, Hypothesis, Study, Variable
+from flawlens.exploration.salient.study import Hypothesis, Study, StudyFactor, Variable
 from flawlens.report import series, svg
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import control
@@ -74,9 +74,9 @@ class Displays:
 
     def _examples(self, one: Hypothesis) -> list[tuple[str, Array]]:
         """Rows that show a hypothesis, and rows to compare them with."""
-        if one.feature is None or one.kind in ("location", "unsteady"):
+        if one.effect is None or one.kind in ("location", "unsteady"):
             return []
-        values, fitted = one.feature.values, one.feature.fitted
+        values, fitted = one.effect.values, one.effect.fitted
         usable = self.shown[~np.isnan(values[self.shown])]
         if one.kind in _SINGLE:
             rest = np.setdiff1d(usable, one.rows)
@@ -100,11 +100,11 @@ class Displays:
 
     def evidence(self, one: Hypothesis) -> svg.Chart | None:
         """The chart that shows a hypothesis."""
-        study, feature = self.study, one.feature
+        study, feature = self.study, one.effect
         if feature is None:
             return None
         variable = study.variables.get(feature.variable) or Variable(
-            feature.variable, feature.values, feature.variable.rstrip(", "), " px"
+            feature.variable, feature.values, title=feature.variable.rstrip(", "), unit=" px"
         )
         if one.kind in ("stratum", "spread"):
             return self.by_stratum(variable, study.factors[one.about], one.rows)
@@ -118,7 +118,7 @@ class Displays:
             return self._scatter(across, variable, other.heading if other else one.about)
         adjusted = feature.adjusted(variable)
         title = f"{variable.title}, less the stronger patterns" if adjusted else variable.title
-        variable = Variable(variable.name, feature.values, title, variable.unit)
+        variable = Variable(variable.name, feature.values, title=title, unit=variable.unit)
         single = one.kind in (*_SINGLE, "scatter")
         hot, fitted = (one.rows[:400], None) if single else (_NONE, feature.fitted)
         return self.over_time(variable, hot, fitted, limited=not adjusted)
@@ -208,7 +208,7 @@ class Displays:
         ]
         return plot.draw(across, up, parts, list(enumerate(names)))
 
-    def by_stratum(self, variable: Variable, factor: Factor, hot: Array = _NONE) -> svg.Chart:
+    def by_stratum(self, variable: Variable, factor: StudyFactor, hot: Array = _NONE) -> svg.Chart:
         odd = set(factor.values[hot].tolist())
         boxes = [
             (name, variable, np.flatnonzero(factor.values == at), at in odd)
@@ -247,19 +247,19 @@ class Displays:
         key = f"{others[0].name}. {variable.heading}: {rough(low)} (blue) to {rough(high)} (red)"
         return plot.draw(first.name, key, parts)
 
-    def _coloured(self, colours: Factor | None) -> dict[int, str]:
+    def _coloured(self, colours: StudyFactor | None) -> dict[int, str]:
         codes = dict(zip(self.shown.tolist(), colours.values[self.shown], strict=True)) if colours else {}
         kinds = {row: f"point hue{code:.0f}" for row, code in codes.items() if code < HUES}
         return kinds | dict.fromkeys(self.marked.tolist(), "hot")
 
-    def components(self, found: Components, colours: Factor | None) -> svg.Chart:
+    def components(self, found: Components, colours: StudyFactor | None) -> svg.Chart:
         across, up = (f"Component {at + 1} ({percent(one)} of the variance)" for at, one in enumerate(found.explained))
         name = self.variables[0].name if self.variables else ""
         return self._scatter(
-            found.scores[:, 0], Variable(name, found.scores[:, 1], up), across, self._coloured(colours)
+            found.scores[:, 0], Variable(name, found.scores[:, 1], title=up), across, self._coloured(colours)
         )
 
-    def haar(self, colours: Factor | None) -> list[svg.Chart]:
+    def haar(self, colours: StudyFactor | None) -> list[svg.Chart]:
         """The horizontal norm against each of the other two, as in the paper's Figure 8."""
         first, *others = (self.study.variables[f"haar_{way}"] for way in ("horizontal", "vertical", "diagonal"))
         return [self._scatter(first.values, other, first.heading, self._coloured(colours)) for other in others]
@@ -271,7 +271,7 @@ class Displays:
 
 
 def _key(one: Hypothesis) -> str:
-    return one.feature.variable if one.feature else ""
+    return one.effect.variable if one.effect else ""
 
 
 def _title(variable: Variable) -> str:

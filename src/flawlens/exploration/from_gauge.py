@@ -74,7 +74,9 @@ class Long:
         for name, rows in self.rows_of.items():
             unit, kind = (frame[rows][one].drop_nulls().first() if one in frame else None for one in ("unit", "kind"))
             family = f"{kind} in {unit}" if kind and unit else str(kind) if kind else family_of(name, bare=True)
-            self.variables[name] = Variable(name, self._by_part(values, rows), name, f" {unit}" * bool(unit), family)
+            self.variables[name] = Variable(
+                name, self._by_part(values, rows), title=name, unit=f" {unit}" * bool(unit), family=family
+            )
             shots = [column for column in frame if re.fullmatch("image(_.+)?", column.name) and column[rows].count()]
             for column in shots:
                 self.links[f"{name}, {column.name[6:]}"] = self._by_part(column.to_numpy(), rows, None).tolist()
@@ -124,8 +126,18 @@ class Long:
                 words = headline, "The fault is the camera's, its cable's or its light's, not the parts'.", lost
                 if own in self.cameras:
                     pixels = self._by_part(self.cameras[own], self.rows_of[names[0]])[order]
-                    shown = Variable(f"{names[0]}, {own}", pixels, "")
-                found = facts.fact(study, "camera_failure", "camera", rows, words, shown, camera)
+                    shown = Variable(f"{names[0]}, {own}", pixels, title="")
+                found = facts.fact(
+                    study,
+                    kind="camera_failure",
+                    cause="camera",
+                    rows=rows,
+                    headline=words[0],
+                    suggestion=words[1],
+                    evidence=words[2],
+                    shown=shown,
+                    about=camera,
+                )
             else:
                 why = f"The gauge says that {STATUSES[status]}. " if status in STATUSES else ""
                 advice = f"{why}Look at the pictures: either the set-up or these parts are not as the gauge expects."
@@ -137,5 +149,15 @@ class Long:
                         f"{why}Unless the set-up moved, these may be the worst parts. No limit saw them.",
                         lost,
                     )
-                found = facts.fact(study, "no_reading", "process" if beyond else "camera", rows, words, shown, status)
+                found = facts.fact(
+                    study,
+                    kind="no_reading",
+                    cause="process" if beyond else "camera",
+                    rows=rows,
+                    headline=words[0],
+                    suggestion=words[1],
+                    evidence=words[2],
+                    shown=shown,
+                    about=status,
+                )
             yield replace(found, variables=names)

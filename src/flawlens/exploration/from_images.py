@@ -17,9 +17,9 @@ from flawlens.errors import InputError
 from flawlens.exploration import context as columns
 from flawlens.exploration import image_topics
 from flawlens.exploration.context import Context
-from flawlens.exploration.result import MOST_POINTS, PICTURE_SIDE, Subject
 from flawlens.exploration.salient import facts
 from flawlens.exploration.salient.study import Study, Variable
+from flawlens.exploration.subject import MOST_POINTS, PICTURE_SIDE, Subject
 from flawlens.features import texture
 from flawlens.imaging import decoding, repeat_shots
 from flawlens.imaging.image_set import ImageSet, frame_name
@@ -111,7 +111,9 @@ def read(
     repeated = facts.frozen(np.array([one.digest for one in seen]), probes, video is not None) & ~empty
     if not (sound := ~empty & ~repeated).any():
         raise InputError(f"All {count(len(seen), study.noun)} are black. Check the camera, or the scale with --bits.")
-    failed = facts.failed_frames(study, empty, repeated, Variable("brightness", light[0], "brightness", prose=True))
+    failed = facts.failed_frames(
+        study, empty, repeated, Variable("brightness", light[0], title="brightness", prose=True)
+    )
 
     counts = np.array([one.counts for one in seen])
     fitted, shares = image_topics.fit(counts, sound, study.groups, grid, wanted, references, account)
@@ -125,12 +127,12 @@ def read(
     per = np.sqrt([np.prod(one.shape) for one in seen]) if len(sizes) > 1 else None
     variables = [_variable(name, np.where(sound, values, np.nan), per) for name, values in numbers.items()]
     variables += [
-        Variable(one.column, shares[one.column], f"share of {one.title}", outliers=False, least=0.05, prose=True)
+        Variable(one.column, shares[one.column], title=f"share of {one.title}", outliers=False, least=0.05, prose=True)
         for one in fitted.topics
         if len(fitted.topics) > 1
     ]
-    variables.append(Variable("topic_misfit", shares["topic_misfit"], "misfit to the topics", prose=True))
-    variables.append(Variable("local_misfit", shares["local_misfit"], "local misfit", prose=True))
+    variables.append(Variable("topic_misfit", shares["topic_misfit"], title="misfit to the topics", prose=True))
+    variables.append(Variable("local_misfit", shares["local_misfit"], title="local misfit", prose=True))
     tones = tuple(np.where(sound, np.quantile(counts, (0.02, 0.99), axis=1), np.nan))
 
     status = pl.Series("status", np.select([empty, repeated], ["black", "frozen"], "ok"))
@@ -142,17 +144,17 @@ def read(
         return kept | pictures.revisit(partial(_picture, chain=chain), set(some) - kept.keys(), "Drawing")
 
     return Subject(
-        Path(source).resolve().name if isinstance(source, str | Path) else "Images",
-        replace(study, variables={one.name: one for one in variables}, tones=tones),
-        failed,
-        account,
-        left_out,
-        {"": list(study.names)},
-        fetch,
-        np.flatnonzero([one.picture is not None for one in seen]),
-        known.grouped_by is not None,
-        own.hstack(rest),
-        fitted,
+        source=Path(source).resolve().name if isinstance(source, str | Path) else "Images",
+        study=replace(study, variables={one.name: one for one in variables}, tones=tones),
+        facts=failed,
+        account=account,
+        left_out=left_out,
+        links={"": list(study.names)},
+        fetch=fetch,
+        shown=np.flatnonzero([one.picture is not None for one in seen]),
+        grouped=known.grouped_by is not None,
+        table=own.hstack(rest),
+        topics=fitted,
     )
 
 
@@ -207,14 +209,14 @@ def _arranged(
     if video and video.rate and not time:
         clock = [f"{at / video.rate:.1f} s" for at in range(len(names))]
     study = Study(
-        "frame" if video else "image",
-        [names[at] for at in order],
-        {},
-        known.group[order],
-        factors,
-        columns.coordinates(frame[order], position),
-        f"the order of {columns.plain(time)}" if time else "time" if video else "the order of the names",
-        clock,
+        noun="frame" if video else "image",
+        names=[names[at] for at in order],
+        variables={},
+        groups=known.group[order],
+        factors=factors,
+        position=columns.coordinates(frame[order], position),
+        order=f"the order of {columns.plain(time)}" if time else "time" if video else "the order of the names",
+        clock=clock,
         of_images=True,
     )
     return (
@@ -228,7 +230,9 @@ def _arranged(
 def _variable(name: str, values: Array, per: Array | None) -> Variable:
     if name in texture.HAAR:
         title = f"{name.removeprefix('haar_')} Haar norm" + " per pixel" * (per is not None)
-        return Variable(name, values if per is None else values / per, title, prose=True)
+        return Variable(name, values if per is None else values / per, title=title, prose=True)
     if name in texture.COLOURS:
-        return Variable(name, values, f"share of {name.removesuffix('_share')}", " points", least=0.1, prose=True)
-    return Variable(name, values, name.replace("_", " "), outliers=name not in texture.TEXTURE, prose=True)
+        return Variable(
+            name, values, title=f"share of {name.removesuffix('_share')}", unit=" points", least=0.1, prose=True
+        )
+    return Variable(name, values, title=name.replace("_", " "), outliers=name not in texture.TEXTURE, prose=True)

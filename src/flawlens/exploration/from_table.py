@@ -11,8 +11,8 @@ from flawlens.errors import InputError
 from flawlens.exploration import context as columns
 from flawlens.exploration import from_gauge
 from flawlens.exploration.context import Context
-from flawlens.exploration.result import MOST_POINTS, PICTURE_SIDE, Subject
 from flawlens.exploration.salient.study import Study, Variable
+from flawlens.exploration.subject import MOST_POINTS, PICTURE_SIDE, Subject
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.thumbnails import inline
 from flawlens.notes import Account
@@ -64,7 +64,7 @@ def read(
     else:
         picked = picked or [name for name in measured if name not in position]
         variables = [
-            Variable(name, readings_table.numbers(table, name), name, family=from_gauge.family_of(name))
+            Variable(name, readings_table.numbers(table, name), title=name, family=from_gauge.family_of(name))
             for name in picked
         ]
     if not variables:
@@ -77,16 +77,16 @@ def read(
     factors, left_out = columns.factors(frame, causes, len(np.unique(group)))
     noun = "part" if key and key.lower() == "part" and (readings or key != by) else "row"
     study = Study(
-        noun,
-        frame[key].cast(pl.String).fill_null("?").to_list()
+        noun=noun,
+        names=frame[key].cast(pl.String).fill_null("?").to_list()
         if noun == "part" and key
         else [str(at + 1) for at in order],
-        {one.name: replace(one, values=one.values[order]) for one in variables},
-        group,
-        factors,
-        columns.coordinates(frame, position),
-        f"the order of {columns.plain(time)}" if time else "the order of the rows",
-        columns.clock(frame[time]) if time else None,
+        variables={one.name: replace(one, values=one.values[order]) for one in variables},
+        groups=group,
+        factors=factors,
+        position=columns.coordinates(frame, position),
+        order=f"the order of {columns.plain(time)}" if time else "the order of the rows",
+        clock=columns.clock(frame[time]) if time else None,
     )
     how = (
         f"in {count(len(np.unique(group)), 'group')} by {by}" if by else "with no column of groups (--group names one)"
@@ -96,15 +96,15 @@ def read(
     if not readings and (image := next((name for name in frame.columns if name.lower() == "image"), None)):
         links = {"": frame[image].cast(pl.String).to_list()}
     return Subject(
-        Path(table.where).name,
-        study,
-        list(readings.failures(study, order)) if readings else [],
-        account,
-        left_out | dict.fromkeys(map(columns.plain, excluded), "it was excluded"),
-        links,
-        _pictures(source, table.where, folder, links, threads(workers), bits, account),
-        np.arange(0, len(frame), 1 + (len(frame) - 1) // MOST_POINTS),
-        by is not None,
+        source=Path(table.where).name,
+        study=study,
+        facts=list(readings.failures(study, order)) if readings else [],
+        account=account,
+        left_out=left_out | dict.fromkeys(map(columns.plain, excluded), "it was excluded"),
+        links=links,
+        fetch=_pictures(source, table.where, folder, links, threads(workers), bits, account),
+        shown=np.arange(0, len(frame), 1 + (len(frame) - 1) // MOST_POINTS),
+        grouped=by is not None,
     )
 
 

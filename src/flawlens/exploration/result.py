@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,38 +11,20 @@ import polars as pl
 
 from flawlens import arguments
 from flawlens.errors import InputError
-from flawlens.exploration.image_topics import Topic, TopicSet
+from flawlens.exploration.image_topics import Topic
 from flawlens.exploration.salient import facts, hypotheses, search
 from flawlens.exploration.salient.grouped import shots_in_a_row
-from flawlens.exploration.salient.study import Factor, Hypothesis, Study
+from flawlens.exploration.salient.study import Hypothesis, StudyFactor
+from flawlens.exploration.subject import Subject
 from flawlens.imaging.repeat_shots import connect
 from flawlens.notes import Account
 from flawlens.report.result import Result
-from flawlens.runtime.arrays import Array
 from flawlens.statistics.components import Components, principal
 from flawlens.words import count, listing, percent
 
-MOST_POINTS, PICTURE_SIDE = 800, 224
 _FEW_GROUPS = 20
 
 Limits = dict[str, tuple[float, float]]
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What is explored, as read and before any test."""
-
-    source: str
-    study: Study
-    facts: list[Hypothesis]
-    account: Account
-    left_out: dict[str, str]
-    links: dict[str, list[str | None]]  #: each row's image, for a variable or under "" for all
-    fetch: Callable[[Collection[str]], dict[str, str]]  #: pictures of some of those images, for a page
-    shown: Array  #: the rows that charts draw, beside those that stand out
-    grouped: bool  #: whether a column gives the groups
-    table: pl.DataFrame | None = None
-    topics: TopicSet | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -140,14 +122,14 @@ class Exploration(Result):
             yield f"  {at}. {one.cause.title()}: {one.headline}"
         yield f"  {self.searched}"
 
-    def _colours(self) -> Factor | None:
+    def _colours(self) -> StudyFactor | None:
         """What colours the scatter plots: the stratum that matters most, else each image's main topic."""
         study = self.subject.study
         strata = (study.factors[one.about] for one in self.hypotheses if one.kind == "stratum")
         if (first := next(strata, None)) or len(self.topics) < 2:
             return first or next((one for one in study.factors.values() if one.levels), None)
         main = np.argmax([study.variables[one.column].values for one in self.topics], axis=0)
-        return Factor("Main topic", main, tuple(one.name or str(one.number) for one in self.topics))
+        return StudyFactor("Main topic", main, tuple(one.name or str(one.number) for one in self.topics))
 
     def to_html(self) -> str:
         from flawlens.exploration import displays, topic_charts

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flawlens.exploration.salient.study import Cause, Feature, Hypothesis, Study, Variable
+from flawlens.exploration.salient.study import Cause, Effect, Hypothesis, Study, Variable
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing, number, percent, rough
 
@@ -64,11 +64,18 @@ def where(study: Study, rows: Array) -> str:
 
 
 def fact(
-    study: Study, kind: str, cause: Cause, rows: Array, words: tuple[str, str, str], shown: Variable, about: str = ""
+    study: Study,
+    *,
+    kind: str,
+    cause: Cause,
+    rows: Array,
+    headline: str,
+    suggestion: str,
+    evidence: str,
+    shown: Variable,
+    about: str = "",
 ) -> Hypothesis:
-    """`words` are the headline, the suggestion and the evidence."""
-    headline, suggestion, evidence = words
-    feature = Feature(kind, shown.name, 0, 0, shown.values, np.full(len(study.names), np.nan), about, rows)
+    feature = Effect(kind, shown.name, 0, 0, shown.values, np.full(len(study.names), np.nan), about, rows)
     items = [study.names[row] for row in rows]
     return Hypothesis(kind, cause, headline, suggestion, [evidence], [shown.name], rows, items, None, about, feature)
 
@@ -89,7 +96,18 @@ def failed_frames(study: Study, empty: Array, repeated: Array, brightness: Varia
             verb = "is" if len(rows) == 1 else "are each" if kind == "frozen" else "are"
             headline = f"{count(len(rows), study.noun)} {verb} {state}: {where(study, rows)}."
             evidence = f"{percent(mask.mean())} of all. {left_out}"
-            found.append(fact(study, kind, "camera", rows, (headline, suggestion, evidence), brightness))
+            found.append(
+                fact(
+                    study,
+                    kind=kind,
+                    cause="camera",
+                    rows=rows,
+                    headline=headline,
+                    suggestion=suggestion,
+                    evidence=evidence,
+                    shown=brightness,
+                )
+            )
     return found
 
 
@@ -112,4 +130,15 @@ def broken_limit(study: Study, variable: Variable, low: float, high: float) -> l
     )
     optical = study.of_images and variable.name in ("brightness", "sharpness")
     words = (words[0], "Check the light, the exposure and the focus.", words[2]) if optical else words
-    return [fact(study, "limit", "camera" if optical else "process", rows, words, variable)]
+    return [
+        fact(
+            study,
+            kind="limit",
+            cause="camera" if optical else "process",
+            rows=rows,
+            headline=words[0],
+            suggestion=words[1],
+            evidence=words[2],
+            shown=variable,
+        )
+    ]

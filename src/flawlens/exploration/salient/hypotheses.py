@@ -8,7 +8,7 @@ import numpy as np
 
 from flawlens.exploration.salient import wording
 from flawlens.exploration.salient.search import IN_TIME
-from flawlens.exploration.salient.study import Cause, Feature, Hypothesis, Study
+from flawlens.exploration.salient.study import Cause, Effect, Hypothesis, Study
 from flawlens.imaging.repeat_shots import connect
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.outliers import FEW
@@ -20,7 +20,7 @@ _UNCLIPPED = 32, 245  # grey levels beyond which a tone is too near black or whi
 _SCATTERS = ("spread", "unsteady", "scatter")
 
 
-def ranked(study: Study, features: list[Feature], facts: list[Hypothesis]) -> list[Hypothesis]:
+def ranked(study: Study, features: list[Effect], facts: list[Hypothesis]) -> list[Hypothesis]:
     """Facts first, the camera's before the others; then the tested features, best supported first."""
     features = sorted(_odd_frames(study, features), key=lambda feature: -feature.size)
     links = [(a, b) for a, one in enumerate(features) for b in range(a) if _one_cause(study, one, features[b])]
@@ -46,12 +46,12 @@ def ranked(study: Study, features: list[Feature], facts: list[Hypothesis]) -> li
     return [*sorted(facts, key=lambda one: (one.cause != "camera", -len(one.rows))), *found]
 
 
-def _relative(feature: Feature) -> float:
+def _relative(feature: Effect) -> float:
     """A feature's change, as a share of the variable's usual value."""
     return feature.change / max(abs(float(np.nanmedian(feature.values))), 1e-9)
 
 
-def _odd_frames(study: Study, features: list[Feature]) -> Iterator[Feature]:
+def _odd_frames(study: Study, features: list[Effect]) -> Iterator[Effect]:
     """Name the dark, bright and blurred frames. Whatever else is odd in them follows from that."""
     blamed: Array = np.zeros(0, dtype=int)
     kinds = {("brightness", -1): "dark", ("brightness", 1): "bright", ("sharpness", -1): "blurred"}
@@ -71,7 +71,7 @@ def _odd_frames(study: Study, features: list[Feature]) -> Iterator[Feature]:
                 yield replace(feature, rows=rows)
 
 
-def _one_cause(study: Study, one: Feature, other: Feature) -> bool:
+def _one_cause(study: Study, one: Effect, other: Effect) -> bool:
     timed = {*IN_TIME, "scatter"} if study.of_images else {*IN_TIME}
     if {one.kind, other.kind} <= timed or (one.kind == other.kind and one.kind in ("region", "scatter")):
         fits = np.array([one.fitted, other.fitted])
@@ -94,7 +94,7 @@ def _one_cause(study: Study, one: Feature, other: Feature) -> bool:
     return bool(one.about) and one.about == other.about
 
 
-def _cause(study: Study, members: list[Feature]) -> tuple[str | None, Feature]:
+def _cause(study: Study, members: list[Effect]) -> tuple[str | None, Effect]:
     """What in the imaging explains a pattern, if anything does, and the feature that shows it best.
 
     Light scales brightness and contrast alike and leaves the topics alone. Blur takes sharpness with the contrast.
@@ -122,7 +122,7 @@ def _cause(study: Study, members: list[Feature]) -> tuple[str | None, Feature]:
     return "setting" if named else None, lead
 
 
-def _all_tones(study: Study, lead: Feature) -> bool:
+def _all_tones(study: Study, lead: Effect) -> bool:
     """Whether the dark and the bright parts move with the brightness, as under light. A larger part moves neither."""
     light = _move(study.variables["brightness"].values, lead)[0]
     dark, bright = study.tones
@@ -130,13 +130,13 @@ def _all_tones(study: Study, lead: Feature) -> bool:
     return bool(tones) and all(_move(one, lead)[0] * light >= light**2 / 4 for one in tones)
 
 
-def _softer(study: Study, lead: Feature) -> bool:
+def _softer(study: Study, lead: Effect) -> bool:
     """Whether contrast goes with sharpness, as under blur. A larger feature gives more contrast and less sharpness."""
     contrast, sharpness = (_move(study.variables[name].values, lead)[0] for name in ("contrast", "sharpness"))
     return contrast * sharpness >= -0.1 * sharpness**2
 
 
-def _move(values: Array, lead: Feature) -> tuple[float, float]:
+def _move(values: Array, lead: Effect) -> tuple[float, float]:
     """How far some values go along with a pattern: as a share of their mean, and in standard deviations."""
     known = ~np.isnan(values + lead.fitted)
     values, pattern = values[known], lead.fitted[known]

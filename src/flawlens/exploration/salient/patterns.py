@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from flawlens.exploration.salient.study import Factor
+from flawlens.exploration.salient.study import StudyFactor
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.serial import normal_scores
 
@@ -26,7 +26,7 @@ class Pattern:
     refine: Callable[[Array, Array], Array] | None = None  #: or else better ones, from the scores and those
 
 
-def of_factor(factor: Factor, rng: np.random.Generator) -> list[Pattern]:
+def of_factor(factor: StudyFactor, rng: np.random.Generator) -> list[Pattern]:
     """Each stratum against the rest and all of them together, or a correlation. Unknown values count as average."""
     values, known = factor.values, ~np.isnan(factor.values)
     if len(np.unique(values[known])) < 2:
@@ -129,7 +129,7 @@ def best_cycle(scores: Array, rows: Array) -> tuple[Pattern, float]:
     return Pattern("cycle", "", np.array(terms)[None], 3 * span, 2), float(period)
 
 
-def over_position(position: tuple[Factor, ...], rows: Array) -> Iterator[Pattern]:
+def over_position(position: tuple[StudyFactor, ...], rows: Array) -> Iterator[Pattern]:
     """A slope along each coordinate, and the rows near each of some centres."""
     points = np.column_stack([coordinate.values[rows] for coordinate in position])
     known = ~np.isnan(points).any(axis=1)

@@ -14,7 +14,7 @@ import numpy as np
 from flawlens.exploration.salient import patterns
 from flawlens.exploration.salient.grouped import Partition, Tests
 from flawlens.exploration.salient.patterns import Pattern
-from flawlens.exploration.salient.study import Factor, Feature, Study, Variable
+from flawlens.exploration.salient.study import Effect, Study, StudyFactor, Variable
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import outliers
 from flawlens.statistics.outliers import spread
@@ -32,7 +32,7 @@ _TRIFLE, _ODD_LOCATION, _FAR = 0.25, 1.0, 4.0  # standard deviations
 _MOST_STEPS, _FOR_SPREAD = 6, 10
 
 
-def search(study: Study, seed: int = 0) -> list[Feature]:
+def search(study: Study, seed: int = 0) -> list[Effect]:
     return list(_Search(study, seed).run())
 
 
@@ -95,7 +95,7 @@ class _Search:
         present = values[~np.isnan(values)]
         return len(present) >= FEWEST_ROWS and np.ptp(present) > 1e-9 * np.abs(present).max()
 
-    def run(self) -> Iterator[Feature]:
+    def run(self) -> Iterator[Effect]:
         for variable in self.variables:
             on = self.rows((~np.isnan(variable.values)).tobytes())
             yield from self._levels(variable, on)
@@ -114,7 +114,7 @@ class _Search:
         whole[on.rows] = values
         return whole
 
-    def _levels(self, variable: Variable, on: _Rows) -> Iterator[Feature]:
+    def _levels(self, variable: Variable, on: _Rows) -> Iterator[Effect]:
         """Patterns in a variable's level: by factor, in time and over position."""
         left, taken = self.left[variable.name], set[tuple[str, str]]()
         for _ in range(_MOST_STEPS):
@@ -150,7 +150,7 @@ class _Search:
                 rows, change = _standing_out(pattern, fitted)
                 both = self._spaced(values, on), self._spaced(fitted, on)
                 turn = period * (pattern.kind == "cycle")
-                yield Feature(
+                yield Effect(
                     pattern.kind, variable.name, chance[key], size, *both, pattern.about, on.rows[rows], change, turn
                 )
             left[on.rows] -= fitted - fitted.mean()
@@ -167,7 +167,7 @@ class _Search:
         cost = (1 if pattern.kind == "correlation" else len(terms)) + pattern.cost
         return 2 * len(values) * np.log(error) + cost * np.log(len(values)), fitted
 
-    def _spreads(self, variable: Variable, on: _Rows) -> Iterator[Feature]:
+    def _spreads(self, variable: Variable, on: _Rows) -> Iterator[Effect]:
         """Strata that scatter more than the rest: Fligner and Killeen's scores, in the same tests."""
         left = self.left[variable.name]
         for factor in on.factors:
@@ -186,11 +186,11 @@ class _Search:
             widest = members[scales.argmax()]
             if (ratio := scales.max() / max(spread(values[~widest]), 1e-3 * scales.max(), 1e-300)) >= 1 + _TRIFLE:
                 both = self._spaced(values, on), self._spaced(np.full(len(values), np.median(values)), on)
-                yield Feature("spread", variable.name, chance, ratio - 1, *both, factor.name, on.rows[widest], ratio)
+                yield Effect("spread", variable.name, chance, ratio - 1, *both, factor.name, on.rows[widest], ratio)
                 for member, scale in zip(members, scales.clip(1e-3 * scales.max()), strict=True):
                     left[on.rows[member]] += (values[member] - np.median(values)) * (spread(values) / scale - 1)
 
-    def _scatter_in_time(self, variable: Variable, on: _Rows) -> Iterator[Feature]:
+    def _scatter_in_time(self, variable: Variable, on: _Rows) -> Iterator[Effect]:
         """A time in which the scatter is wider than in the rest, by the scores of `_spreads`."""
         left, fixed = self.left[variable.name], [one for one in on.fixed if one[0].kind in IN_TIME]
         if len(values := left[on.rows]) < 2 * _FOR_SPREAD:
@@ -210,11 +210,11 @@ class _Search:
         ratio = _scatter(values[wide]) / max(_scatter(values[~wide]), 1e-3 * _scatter(values[wide]), 1e-300)
         if ratio >= 1 + 2 * _TRIFLE:
             both = self._spaced(values, on), self._spaced(wide, on)
-            yield Feature("scatter", variable.name, chance, ratio - 1, *both, "", on.rows[wide], ratio)
+            yield Effect("scatter", variable.name, chance, ratio - 1, *both, "", on.rows[wide], ratio)
             near = np.convolve(wide, np.ones(2 * _FOR_SPREAD - 1), "same") > 0  # its ends are known only roughly
             left[on.rows[near]] += centred[near] * (1 / ratio - 1)
 
-    def _outliers(self, variable: Variable, on: _Rows) -> Iterator[Feature]:
+    def _outliers(self, variable: Variable, on: _Rows) -> Iterator[Effect]:
         own, left = variable.values[on.rows], self.left[variable.name][on.rows]
         middle = outliers.middle(left)
         low, high = (on.groups.reduce(left, how) for how in (np.minimum, np.maximum))
@@ -230,9 +230,9 @@ class _Search:
                 far = far[np.argsort(-side[far], kind="stable")]
                 both = variable.values, self._spaced(own - left + middle, on)
                 size, change = float(np.median(side[far]) / scale), float(np.median(left[far] - middle))
-                yield Feature("outlier", variable.name, chance, size, *both, "", on.rows[far], change)
+                yield Effect("outlier", variable.name, chance, size, *both, "", on.rows[far], change)
 
-    def _odd_locations(self, family: str, names: list[str]) -> Iterator[Feature]:
+    def _odd_locations(self, family: str, names: list[str]) -> Iterator[Effect]:
         """A location that differs from the others of its family, part by part, before any drift."""
         middles = {name: float(np.nanmedian(self.steady[name])) for name in names}
         noise = float(np.median([spread(own[~np.isnan(own)]) for own in map(self.steady.__getitem__, names)]))
@@ -251,9 +251,9 @@ class _Search:
             chance = chance_of_mean(series) * self.times["location"]
             if chance <= ALPHA and abs(change) >= _ODD_LOCATION * noise:
                 size = abs(change) / max(noise, 1e-3 * abs(change))
-                yield Feature("location", odd, chance, size, self.steady[odd], usual, family, change=change)
+                yield Effect("location", odd, chance, size, self.steady[odd], usual, family, change=change)
 
-    def _unsteady_location(self, family: str, names: list[str]) -> Iterator[Feature]:
+    def _unsteady_location(self, family: str, names: list[str]) -> Iterator[Effect]:
         """The location that scatters most, against the others part by part."""
         if len(names) < 2:
             return
@@ -271,12 +271,12 @@ class _Search:
             chance = chance_of_mean(Partition(self.study.groups[rows]).means(apart[rows])) * self.times["location"]
             if chance <= ALPHA:
                 values = self.left[names[widest]]
-                yield Feature("unsteady", names[widest], chance, ratio - 1, values, values, family, change=ratio)
+                yield Effect("unsteady", names[widest], chance, ratio - 1, values, values, family, change=ratio)
 
-    def _pairs(self) -> Iterator[Feature]:
+    def _pairs(self) -> Iterator[Effect]:
         """Correlations between what is left of the variables."""
         left = {name: values for name, values in self.left.items() if self._varies(values)}
-        terms = {name: patterns.of_factor(Factor(name, values), self.rng)[0] for name, values in left.items()}
+        terms = {name: patterns.of_factor(StudyFactor(name, values), self.rng)[0] for name, values in left.items()}
         for at, name in enumerate(list(left)[:-1]):
             rows, others = np.flatnonzero(~np.isnan(left[name])), list(left)[at + 1 :]
             designs = np.array([terms[other].designs[0][:, rows] for other in others])
@@ -285,7 +285,7 @@ class _Search:
             for other, design, chance in zip(others, designs, chances.tolist(), strict=True):
                 if chance <= ALPHA and abs(r := float(np.corrcoef(design[0], scores)[0, 1])) >= _TRIFLE / 2:
                     size = 3.3 * abs(r) / np.sqrt(max(1 - r**2, 1e-6))  # from the 5th to the 95th percentile
-                    yield Feature("correlation", name, chance, size, left[name], left[other], other, change=r)
+                    yield Effect("correlation", name, chance, size, left[name], left[other], other, change=r)
 
 
 def _standing_out(pattern: Pattern, fitted: Array) -> tuple[Array, float]:

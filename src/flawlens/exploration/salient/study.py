@@ -1,6 +1,6 @@
 """What is explored, and what is found in it."""
 
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -27,6 +27,7 @@ class Variable:
 
     name: str
     values: Array
+    _: KW_ONLY
     title: str
     unit: str = ""
     family: str | None = None  #: what it measures, if other variables measure the same at other locations
@@ -40,7 +41,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Factor:
+class StudyFactor:
     """A possible cause: a number per row, or with `levels` the code of a stratum. NaN where it is unknown."""
 
     name: str
@@ -48,7 +49,7 @@ class Factor:
     levels: tuple[str, ...] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Study:
     """Rows in time order."""
 
@@ -56,8 +57,8 @@ class Study:
     names: list[str]
     variables: dict[str, Variable]
     groups: Array  #: rows with one number are not independent
-    factors: dict[str, Factor] = field(default_factory=dict)
-    position: tuple[Factor, ...] = ()  #: one or two coordinates
+    factors: dict[str, StudyFactor] = field(default_factory=dict)
+    position: tuple[StudyFactor, ...] = ()  #: one or two coordinates
     order: str = "row order"  #: what the order is by
     clock: list[str] | None = None  #: each row's time, where it is known
     of_images: bool = False  #: the variables come from the same pixels, so they go together by construction
@@ -70,7 +71,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Feature:
+class Effect:
     """A pattern in one variable that has passed its test."""
 
     kind: str
@@ -103,7 +104,7 @@ class Hypothesis:
     items: list[str]  #: the names of those rows
     p_value: float | None = None
     about: str = ""
-    feature: Feature | None = None
+    effect: Effect | None = None
 
     @property
     def principle(self) -> str:
@@ -111,6 +112,6 @@ class Hypothesis:
 
     def to_dict(self) -> dict[str, Any]:
         keys = "kind principle cause headline suggestion evidence variables p_value items"
-        sizes = {key: None if self.p_value is None else float(getattr(self.feature, key)) for key in ("change", "size")}
-        period = {"period": self.feature.period} if self.feature and self.feature.period else {}
+        sizes = {key: None if self.p_value is None else float(getattr(self.effect, key)) for key in ("change", "size")}
+        period = {"period": self.effect.period} if self.effect and self.effect.period else {}
         return {key: getattr(self, key) for key in keys.split()} | {"about": self.about or None} | sizes | period

@@ -6,7 +6,7 @@ import numpy as np
 
 from flawlens.exploration.salient.facts import where
 from flawlens.exploration.salient.search import IN_TIME
-from flawlens.exploration.salient.study import Feature, Study
+from flawlens.exploration.salient.study import Effect, Study
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing, number, percent, rough
 
@@ -38,7 +38,7 @@ _CAMERA = {
 }
 
 
-def describe(study: Study, members: list[Feature], rows: Array, optical: str | None) -> tuple[str, str, list[str]]:
+def describe(study: Study, members: list[Effect], rows: Array, optical: str | None) -> tuple[str, str, list[str]]:
     """The headline, the suggestion and the evidence of features with one cause. The first shows it best.
 
     `optical` names what in the imaging explains them, if anything does.
@@ -63,7 +63,7 @@ def _title(study: Study, name: str) -> str:
     return study.variables[name].title
 
 
-def _coincidences(study: Study, feature: Feature) -> list[str]:
+def _coincidences(study: Study, feature: Effect) -> list[str]:
     """Where time and a stratum cannot be told apart."""
     rows = feature.rows
     if feature.kind == "stratum" and len(rows) >= 0.9 * (np.ptp(rows) + 1):
@@ -80,7 +80,7 @@ def _coincidences(study: Study, feature: Feature) -> list[str]:
 
 
 class _Words:
-    def __init__(self, study: Study, feature: Feature, rows: Array) -> None:
+    def __init__(self, study: Study, feature: Effect, rows: Array) -> None:
         self.study, self.feature, self.rows = study, feature, rows
         self.variable = study.variables[feature.variable]
         self.title, self.rising = self.variable.heading, feature.change > 0
