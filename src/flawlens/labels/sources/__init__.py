@@ -1,0 +1,1 @@
+"""Telling which reader a file, a folder or an object in memory needs."""
