@@ -50,6 +50,8 @@ class LabelSet:
     folder_classes: tuple[str, ...] = ()  #: classes that are only the names of folders, which may as well be lots
     good: frozenset[str] = frozenset()  #: classes whose regions were taken out, as no defects
     strokes: int = 0  #: how many regions are lines
+    #: The names of each split's images, where the files declare them. Folders called train or val need no entry here.
+    splits: dict[str, list[str]] = field(default_factory=dict)
 
     def labels(self) -> set[str]:
         return {region.label for entry in self.entries for region in entry.regions}
