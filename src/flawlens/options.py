@@ -1,5 +1,6 @@
 """What the user settles where files are ambiguous. Each option is declared here, with its default, help and check."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, TypeAlias, TypeVar
@@ -30,6 +31,13 @@ def _from_to(low: int, high: int, whole: bool = False) -> Parser:
     return parse
 
 
+def _mask_value(given: object, flag: str) -> str:
+    text = str(given).replace(" ", "")
+    is_colour = re.fullmatch(r"\d+,\d+,\d+", text) and max(map(int, text.split(","))) <= 255
+    arguments.require(bool(is_colour) or text.isdecimal(), flag, "a value such as 255, or a colour as R,G,B", given)
+    return text
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReaderOptions:
     """A command offers one of these by naming it in its signature."""
@@ -44,6 +52,9 @@ class ReaderOptions:
     stroke: float = option(5.0, "Width in pixels of labels that are drawn as lines.", parse=_from_to(1, 1000))
     crowd: Crowd = option("auto", "Whether COCO's iscrowd regions are ignored or are defects.")
     unlabelled: Unlabelled = option("auto", "Whether images that the truth does not mention are good or are skipped.")
+    background: str | None = option(
+        None, "The value, or R,G,B, that is no defect in masks that are mostly not black.", parse=_mask_value
+    )
     split: str | None = option(None, "The split to judge, such as val or test, where the labels have several.")
     as_is: bool = option(False, "Go on although labels and predictions look mismatched.")
     image_size: tuple[int, int] | None = option(

@@ -37,6 +37,7 @@ def compare(
     stroke: float = 5.0,
     crowd: Crowd = "auto",
     unlabelled: Unlabelled = "auto",
+    background: str | int | None = None,
     split: str | None = None,
     as_is: bool = False,
     image_size: str | None = None,

@@ -42,6 +42,7 @@ def explain(
     stroke: float = 5.0,
     crowd: Crowd = "auto",
     unlabelled: Unlabelled = "auto",
+    background: str | int | None = None,
     split: str | None = None,
     as_is: bool = False,
     image_size: str | None = None,

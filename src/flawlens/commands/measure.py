@@ -25,6 +25,7 @@ def measure(
     stroke: float = 5.0,
     crowd: Crowd = "auto",
     unlabelled: Unlabelled = "auto",
+    background: str | int | None = None,
     split: str | None = None,
     as_is: bool = False,
     image_size: str | None = None,

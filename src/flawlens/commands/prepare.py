@@ -21,6 +21,7 @@ def prepare(
     stroke: float = 5.0,
     crowd: Crowd = "auto",
     unlabelled: Unlabelled = "auto",
+    background: str | int | None = None,
     split: str | None = None,
     as_is: bool = False,
     bits: int | None = None,

@@ -191,8 +191,11 @@ def reduced(pixels: Array, scale: int) -> Array:
     return cv2.resize(pixels[: height * scale, : width * scale], (width, height), interpolation=cv2.INTER_AREA)
 
 
-def read_mask(path: Path | BytesIO) -> tuple[Array, bool]:
-    """A label mask's values, and whether they are numbers in a palette. Colours come as rows x columns x RGB."""
+def read_mask(path: Path | BytesIO, *, in_colour: bool = False) -> tuple[Array, bool]:
+    """A label mask's values, and whether they are numbers in a palette. Colours come as rows x columns x RGB.
+
+    `in_colour` gives a palette's colours in place of its numbers.
+    """
     with _opened(path) as image:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode in ("RGBA", "LA"):
@@ -200,6 +203,8 @@ def read_mask(path: Path | BytesIO) -> tuple[Array, bool]:
             if alpha.min() < alpha.max() and not np.any(colour, where=alpha > 0):
                 return (alpha > alpha.max() // 2).view(np.uint8), False  # drawn in black on a clear layer
             return np.dstack([channel * (alpha > alpha.max() // 2) for channel in colour]), False
+        if image.mode == "P" and in_colour:
+            return np.asarray(image.convert("RGB")), False
         if image.mode == "P":
             palette = np.array(image.getpalette() or [0] * 3).reshape(-1, 3)
             used = np.flatnonzero(image.histogram()[: len(palette)])

@@ -1,5 +1,6 @@
 """What every reader returns: regions on images, with no pixels."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -45,6 +46,18 @@ class Region(Struct, frozen=True, gc=False):
     crowd: bool = False
 
 
+class ScoreMap(Struct, frozen=True, kw_only=True):
+    """A model's score for every pixel, of which its regions are the peaks."""
+
+    read: Callable[[], Array]  #: each pixel's score for any defect
+    size: tuple[int, int]
+    background: float  #: the score of an ordinary pixel, in the whole set
+    median: float
+    highest: float
+    pointed: bool  #: only a few pixels have the highest score, so it is no plateau where the model is certain
+    full_scale: int  #: the stored value that scores 1
+
+
 class Sample(Struct, frozen=True):
     """An image with its labels."""
 
@@ -58,3 +71,4 @@ class Sample(Struct, frozen=True):
     #: Without the image its size may be a stand-in, for labels in pixels (open) or in shares of it (nominal).
     frame: Literal["known", "open", "nominal"] = "known"
     key: int | str | None = None  #: the truth's own id for the image
+    maps: tuple[ScoreMap, ...] = ()  #: those that its predictions come from

@@ -1,8 +1,6 @@
 """The files that name class ids: data.yaml, classes.txt and Darknet's .names."""
 
 import fnmatch
-import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +36,6 @@ def _listed(place: Path) -> list[str]:
         return sorted(entry.name for entry in decoding.entries(place))
     except InputError as error:
         raise InputError(f"{place}: it may name the classes, and cannot be read. Name them with --classes.") from error
-
-
-def colours(folder: Path, encoding: str | None) -> dict[str, str]:
-    """The names of mask colours such as `#fa3253`, from CVAT's labelmap.txt in or just above a folder."""
-    for path in (folder / "labelmap.txt", folder.resolve().parent / "labelmap.txt"):
-        if os.path.lexists(path):
-            rows = re.findall(r"^([^#:\n]+):(\d+),(\d+),(\d+)", read_unicode(path, encoding), re.MULTILINE)
-            return {"#" + "".join(f"{int(value):02x}" for value in colour): name for name, *colour in rows}
-    return {}
 
 
 def read(path: Path, encoding: str | None) -> tuple[dict[int, str], dict[str, Any]]:

@@ -214,4 +214,5 @@ def _sample(
         [region for entry in entries for region in placer.place(entry, name, *size)]
         for entries, placer in zip(sides, placers, strict=True)
     )
-    return Sample(name, source, *size, truth, predicted, undo, frame, sides[0][0].id if sides[0] else None)  # type: ignore[arg-type]
+    maps = tuple(entry.score_map for entry in sides[1] if entry.score_map)
+    return Sample(name, source, *size, truth, predicted, undo, frame, sides[0][0].id if sides[0] else None, maps)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from flawlens.imaging.decoding import MOST_PIXELS
 from flawlens.imaging.names import Name
-from flawlens.imaging.samples import UNCLASSIFIED, Polygons, Region
+from flawlens.imaging.samples import UNCLASSIFIED, Polygons, Region, ScoreMap
 from flawlens.labels import shapes
 from flawlens.options import ReaderOptions
 
@@ -29,6 +29,7 @@ class Entry(Struct, gc=False):
     id: int | str | None = None
     relative: bool = False  #: coordinates are shares of the image's width and height
     aliases: tuple[str, ...] = ()  #: other names to try, if the first finds no image
+    score_map: ScoreMap | None = None
 
 
 @dataclass

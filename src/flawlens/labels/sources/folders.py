@@ -32,8 +32,8 @@ def read(folder: Path, options: ReaderOptions, workers: Workers, predicted: bool
     if found:
         found[0].skipped["files that hold no labels"] += len(unknown)
         return found[0]
-    if names := decoding.files(folder):
-        return mask_folder.read(folder, names, options, workers)
+    if names := decoding.files(folder, mask_folder.SUFFIXES):
+        return mask_folder.read(folder, names, options, workers, predicted=predicted)
     if unknown:
         raise unknown[0]
     if any(PurePosixPath(name).name != "classes.txt" for name in decoding.files(folder, None)):

@@ -29,7 +29,8 @@ def _read(source: Any, where: str, options: ReaderOptions, predicted: bool) -> L
         source = source.astype(object).where(source.notna(), None).to_dict("records")
     values = list(source.values() if isinstance(source, Mapping) else source)
     if isinstance(source, Mapping) and values and all(hasattr(value, "shape") for value in values):
-        return _read_masks({str(name): np.asarray(mask) for name, mask in source.items()}, where)
+        arrays = {str(name): np.asarray(mask) for name, mask in source.items()}
+        return mask_folder.read_held(arrays, where, options, predicted=predicted)
     if (
         isinstance(source, Mapping)
         and "annotations" not in source
@@ -41,12 +42,3 @@ def _read(source: Any, where: str, options: ReaderOptions, predicted: bool) -> L
         return rows.read(source, where)
     text = json.dumps(source, default=lambda value: value.decode() if isinstance(value, bytes) else value.tolist())
     return json_text.read(text, where, options, predicted)
-
-
-def _read_masks(held: Mapping[str, Any], where: str) -> LabelSet:
-    """A mask for each image's name."""
-
-    def take_apart(name: str, soft: bool = False) -> mask_folder.Layers:
-        return mask_folder.split(held[name], f"{where} of {name}", lossy=soft)
-
-    return mask_folder.assemble(mask_folder.split_all(take_apart, list(held), 1), where, {}, {})

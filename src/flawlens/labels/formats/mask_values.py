@@ -1,0 +1,214 @@
+"""One mask taken apart: the connected parts of each of its values, whether its edges are hard or soft."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from flawlens.errors import InputError
+from flawlens.imaging import masks
+from flawlens.imaging.samples import Runs
+from flawlens.runtime.arrays import Array
+
+#: A mask's value as text: a number such as `3`, or a colour such as `#fa3253`.
+Value: TypeAlias = str
+
+BLACK: Value = "0"
+FULL: Value = "255"  #: full scale at any depth: the value of a mask that is only on or off
+#: Class ids go no higher, so a mask with more values than this has soft edges or holds instances.
+MOST_IDS = 64
+
+_FEW_VALUES = 8
+_AROUND = np.ones((3, 3), dtype=np.uint8)
+_RGB_DIGITS = np.array([65536, 256, 1], dtype=np.int32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskParts:
+    size: tuple[int, int]
+    parts: dict[Value, list[Runs]]  #: of each value but the background
+    soft: bool = False
+    commonest: Value = BLACK
+    commonest_share: float = 1.0  #: of the pixels; it is counted only where the commonest value is not black
+
+
+def take_apart(
+    pixels: Array,
+    where: str,
+    *,
+    exact: bool = False,
+    lossy: bool = False,
+    background: Value = BLACK,
+    objects: Array | None = None,
+) -> MaskParts:
+    """`exact` values are classes whatever they look like, and `lossy` ones never are.
+
+    `objects` is a second mask with a value for each defect. Without it, each connected part is one.
+    """
+    pixels = without_idle_channels(pixels)
+    _require_mask_values(pixels, where)
+    size = pixels.shape[1], pixels.shape[0]
+    if background != BLACK:
+        if exact or background != FULL or not (lossy or is_graded(pixels)):
+            return MaskParts(size=size, parts=_parts(pixels, background, objects))
+        pixels = _full_scale(pixels) - pixels  # soft edges on white
+    level = _level(pixels)
+    marked = masks.crop(level > 0)
+    if not marked.mask.size:
+        return MaskParts(size=size, parts={})
+    commonest, share = _commonest(pixels) if 2 * np.count_nonzero(marked.mask) > level.size else (BLACK, 1.0)
+    left, top, right, bottom = marked.edges
+    window = np.s_[top:bottom, left:right]
+    soft = not exact and (lossy or is_graded(pixels[window]))
+    hard = _hardened(pixels[window], size, commonest, where) if soft else pixels[window]
+    parts = _parts(hard, BLACK, None if objects is None else objects[window], left, top)
+    return MaskParts(size=size, parts=parts, soft=soft, commonest=commonest, commonest_share=share)
+
+
+def without_idle_channels(pixels: Array) -> Array:
+    """A grey picture that was saved with three equal channels, as grey."""
+    if pixels.ndim == 3 and (pixels == pixels[..., :1]).all():
+        return pixels[..., 0]
+    return pixels
+
+
+def codes(pixels: Array) -> Array:
+    """One number for each pixel, also in a colour mask."""
+    return pixels if pixels.ndim == 2 else np.asarray(pixels.astype(np.int32) @ _RGB_DIGITS)
+
+
+def colour_value(red: int, green: int, blue: int) -> Value:
+    """A grey is a number, since it reads the same from a file of one channel and from one of three."""
+    return str(red) if red == green == blue else f"#{red:02x}{green:02x}{blue:02x}"
+
+
+def is_graded(pixels: Array) -> bool:
+    """Whether values shade into one another, as soft edges and scores do. Classes are flat."""
+    level = _level(pixels)
+    present = np.unique(codes(pixels)[level > 0])
+    if not len(present):
+        return False
+    if level.dtype.kind == "f":
+        if (present != np.rint(present)).any():
+            return True
+        if present[-1] <= 1:
+            return False
+    few_values = len(present) <= _FEW_VALUES
+    if len(present) < 2 or (few_values and level.max() <= MOST_IDS):
+        return False
+    if pixels.ndim == 3 and len(present) > MOST_IDS and _mostly_specks(codes(pixels), len(present)):
+        return True
+    return _rises_inwards(level, len(present))
+
+
+def _rises_inwards(level: Array, values: int) -> bool:
+    """Whether most of the pixels between black and the brightest have a brighter neighbour."""
+    at_full_scale = level.max() == _full_scale(level)
+    level = level.astype(np.float32)
+    between = (level > 0) & (level < level.max())
+    if not between.any():
+        return False
+    if at_full_scale and values <= _FEW_VALUES and level[between].max() <= MOST_IDS:
+        # Class ids with an outline of 255 rise too. Only a rim with no inside is a soft edge.
+        has_inside = (cv2.erode(level, _AROUND) == level)[between].any()
+        return bool(not has_inside and level[between].max() > MOST_IDS / 2)
+    rising = (cv2.dilate(level, _AROUND) > level)[between].mean()
+    if values > MOST_IDS:
+        return bool(rising > 0.2)
+    return bool(rising > (0.5 if level.max() > MOST_IDS else 0.7))
+
+
+def _mostly_specks(coded: Array, values: int) -> bool:
+    """Whether most values nowhere fill three by three pixels."""
+    plane = coded.astype(np.float32)
+    flat = cv2.erode(plane, _AROUND) == cv2.dilate(plane, _AROUND)
+    return 2 * len(np.unique(coded[flat])) < values
+
+
+def _require_mask_values(pixels: Array, where: str) -> None:
+    if pixels.ndim != 2 and pixels.shape[2:] != (3,):
+        raise InputError(f"{where}: a mask has rows and columns, and perhaps RGB; this has the shape {pixels.shape}.")
+    if pixels.dtype.kind == "f" and not ((pixels >= 0) & ((pixels <= 1) | (pixels == np.rint(pixels)))).all():
+        raise InputError(f"{where}: its values are neither shares from 0 to 1 nor whole numbers. Are they logits?")
+
+
+def _level(pixels: Array) -> Array:
+    return pixels if pixels.ndim == 2 else np.asarray(pixels.max(axis=2))
+
+
+def _full_scale(pixels: Array) -> int:
+    highest = pixels.max()
+    if highest > 255:
+        return 65535
+    return 1 if pixels.dtype.kind == "f" and highest <= 1 else 255
+
+
+def _value(code: int, pixels: Array, full_scale: int) -> Value:
+    if pixels.ndim == 3:
+        return colour_value(*int(code).to_bytes(3))
+    return FULL if code == full_scale else f"{code:g}"
+
+
+def _commonest(pixels: Array) -> tuple[Value, float]:
+    present, counts = np.unique(codes(pixels), return_counts=True)
+    return _value(present[counts.argmax()], pixels, _full_scale(pixels)), float(counts.max() / counts.sum())
+
+
+def _parts(
+    pixels: Array, background: Value, objects: Array | None, left: int = 0, top: int = 0
+) -> dict[Value, list[Runs]]:
+    coded = codes(pixels)
+    full_scale = _full_scale(pixels)
+    present = np.unique(coded[coded > 0] if background == BLACK else coded)
+    parts = {}
+    for code in present.tolist():
+        value = _value(code, pixels, full_scale)
+        if value != background:
+            parts[value] = _defects(coded == code, objects, left, top)
+    return parts
+
+
+def _defects(marked: Array, objects: Array | None, left: int, top: int) -> list[Runs]:
+    if objects is None:
+        return masks.parts(marked, left, top)
+    numbers = np.unique(objects[marked & (objects > 0)])
+    numbered = [masks.encode(masks.crop(marked & (objects == number), left, top)) for number in numbers]
+    return numbered + masks.parts(marked & (objects == 0), left, top)
+
+
+def _hardened(pixels: Array, size: tuple[int, int], commonest: Value, where: str) -> Array:
+    """A soft mask cut above half of full scale."""
+    level = _level(pixels)
+    full_scale = _full_scale(level)
+    midtones = np.count_nonzero((level > 0.06 * full_scale) & (level < 0.94 * full_scale))
+    if midtones > 0.8 * size[0] * size[1] and not commonest.startswith("#"):
+        raise InputError(f"{where}: this looks like a photo, not a mask. Point at the folder of labels.")
+    if pixels.ndim == 2:
+        return np.asarray((level > full_scale / 2) * np.uint8(255))
+    solid, purity = _solid_colours(pixels, level)
+    if commonest.startswith("#") or purity < 0.7:
+        raise InputError(
+            f"{where}: this is a photo or a coloured picture of a map, not a mask, and its colours are not scores. "
+            "Give masks, or the maps' own values as grey PNG, float TIFF or .npy."
+        )
+    return solid
+
+
+def _solid_colours(pixels: Array, level: Array) -> tuple[Array, float]:
+    """Each part in its commonest pure colour, and the share of the parts' pixels that had that colour already.
+
+    A part is what lies above half of the brightness near it.
+    """
+    brightest_near = cv2.dilate(level, np.ones((7, 7), dtype=np.uint8))
+    inside = (level > brightest_near // 2) & (brightest_near > 63)
+    if not inside.any():
+        return np.zeros_like(pixels), 1.0
+    halves = np.rint(2.0 * pixels[inside] / level[inside][:, None]).astype(np.int32)
+    tints, tint = np.unique(np.minimum(128 * halves, 255), axis=0, return_inverse=True)
+    parts, numbers = cv2.connectedComponents(inside.view(np.uint8))
+    part = numbers[inside]
+    votes = np.bincount(part * len(tints) + tint.ravel(), minlength=parts * len(tints)).reshape(parts, len(tints))
+    solid = np.zeros_like(pixels)
+    solid[inside] = tints[votes.argmax(axis=1)[part]]
+    return solid, float(votes.max(axis=1).sum() / len(part))
