@@ -2,13 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, get_args
 
 from flawlens.errors import InputError
-
-#: The control charts, and the forms of an EWMA's limits.
-Kind: TypeAlias = Literal["ewma", "individuals", "xbar", "xbar-r", "xbar-s", "p"]
-Limits: TypeAlias = Literal["exact", "steady"]
 
 
 def names(given: str | Sequence[str]) -> list[str]:

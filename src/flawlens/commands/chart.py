@@ -1,9 +1,10 @@
 """`flawlens chart`."""
 
 import flawlens
-from flawlens.arguments import Kind, Limits, require
+from flawlens.arguments import require
 from flawlens.commands.call import command, reader_options
 from flawlens.inputs import FilePath, ReadingsLike
+from flawlens.monitoring.kinds import ChartKind, EwmaLimits
 from flawlens.options import DateOrder, Decimal
 
 
@@ -12,14 +13,14 @@ def chart(
     table: ReadingsLike,
     column: str,
     *,
-    kind: Kind | None = None,
+    kind: ChartKind | None = None,
     subgroup: str | int | None = None,
     baseline: int | FilePath | None = None,
     smoothing: float | None = None,
     target: float | None = None,
     sigma: float | None = None,
     width: float | None = None,
-    limits: Limits | None = None,
+    limits: EwmaLimits | None = None,
     lsl: float | None = None,
     usl: float | None = None,
     size: str | int | None = None,

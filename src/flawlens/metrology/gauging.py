@@ -255,7 +255,7 @@ def _with_metadata(
         try:
             joined, owners = metadata.join(table, parts, Account()), parts
         except InputError as other:
-            raise (error if "none of its columns" in str(other) else other) from None
+            raise (error if isinstance(other, metadata.NoNameColumnError) else other) from None
     if not joined.width:
         return rows
     joined = joined.rename(lambda name: name_beside(name, (*rows.columns, "extrapolated")))

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import polars as pl
 from msgspec import Meta, Struct
 
-from flawlens.arguments import Kind, Limits
 from flawlens.errors import InputError
 from flawlens.gate import Gate
 from flawlens.monitoring import checks
 from flawlens.monitoring.charted_series import Chart, Standard
 from flawlens.monitoring.checks import Concern, Fault
+from flawlens.monitoring.kinds import ChartKind, EwmaLimits
 from flawlens.notes import Account
 from flawlens.output import stored
 from flawlens.report.result import Result
@@ -33,10 +33,10 @@ class Baseline(Struct, frozen=True):
 
     column: str
     series: dict[str, Standard]
-    kind: Kind = "ewma"
+    kind: ChartKind = "ewma"
     smoothing: Annotated[float, Meta(gt=0, le=1)] = 0.2
     width: Annotated[float, Meta(gt=0)] = 3.0
-    limits: Limits = "exact"
+    limits: EwmaLimits = "exact"
 
 
 @dataclass(frozen=True, repr=False)

@@ -16,6 +16,10 @@ from flawlens.words import listing
 _PROBE = 2000
 
 
+class NoNameColumnError(InputError):
+    """No column of the table names any of the images."""
+
+
 def own_name(column: str) -> str:
     """A metadata column's name in our tables, which keep some beginnings for themselves."""
     is_private = column[:1] in ("_", "")
@@ -82,7 +86,7 @@ def _name_column(table: Table, index: Index) -> str:
     fits = {c.name: fit(c) for c in table.frame if c.dtype == pl.String or c.dtype.is_integer()}
     key = max(fits, key=fits.__getitem__, default=None)
     if key is None or not fits[key][0]:
-        raise InputError(
+        raise NoNameColumnError(
             f"{table.where}: none of its columns ({listing(table.frame.columns)}) holds the names of the images, "
             f"such as {index.texts[0]}."
         )

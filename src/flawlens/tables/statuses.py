@@ -1,23 +1,58 @@
-"""Why a table of `gauge` has no value for a reading: each status, in words."""
+"""Why a table of `gauge` has no value for a reading: each status, as it is written and in words."""
 
-STATUSES = {
-    "failed": "returned a black or blank frame, which is a fault of the camera or its light and not of the part",
-    "frozen": "repeated its last image, noise and all, so it did not see the part",
-    "missing": "has no image",
-    "unreadable": "has an image that cannot be decoded",
-    "no_edge": "there is no edge in the box",
-    "one_edge": "only one of the gap's edges is in the box, so it is closed or lies partly outside",
-    "several_edges": "the box holds more edges than one reading can use",
-    "ragged_edge": "an edge is too broken or crooked for a straight line",
-    "too_narrow": "the gap is too narrow to tell from the lens's blur",
-    "too_noisy": "the edges are too faint against the noise for a box of this length",
-    "other_feature": "what is in the box runs another way than in the reference, or is bright where that is dark",
-    "no_corner": "a panel's end runs along the gap, so the two make no corner",
-    "not_found": "the template is not within the search distance",
-    "plain_template": "the template shows nothing to follow",
-    "outside_image": "a box reaches outside the image",
-    "other_size": "the image's size is not the reference's, so its scale may not be either",
-    "clipped": "over 5% of the box is pure black or white",
-    "outside_calibration": "the pixels lie outside the calibrated range",
-    "no_calibration": "flush has a value only through a calibration",
+from enum import StrEnum
+
+
+class ReadingStatus(StrEnum):
+    """The values are those of measurements.csv, which users keep."""
+
+    OK = "ok"
+    FAILED = "failed"
+    FROZEN = "frozen"
+    MISSING = "missing"
+    UNREADABLE = "unreadable"
+    NO_EDGE = "no_edge"
+    ONE_EDGE = "one_edge"
+    SEVERAL_EDGES = "several_edges"
+    RAGGED_EDGE = "ragged_edge"
+    TOO_NARROW = "too_narrow"
+    TOO_NOISY = "too_noisy"
+    OTHER_FEATURE = "other_feature"
+    NO_CORNER = "no_corner"
+    NOT_FOUND = "not_found"
+    PLAIN_TEMPLATE = "plain_template"
+    OUTSIDE_IMAGE = "outside_image"
+    OTHER_SIZE = "other_size"
+    CLIPPED = "clipped"
+    OUTSIDE_CALIBRATION = "outside_calibration"
+    NO_CALIBRATION = "no_calibration"
+
+    @property
+    def blames_camera(self) -> bool:
+        return self in (ReadingStatus.FAILED, ReadingStatus.FROZEN, ReadingStatus.MISSING, ReadingStatus.UNREADABLE)
+
+
+#: What each status but `ok` means. Those that blame a camera follow its name in a sentence.
+STATUSES: dict[str, str] = {
+    ReadingStatus.FAILED: (
+        "returned a black or blank frame, which is a fault of the camera or its light and not of the part"
+    ),
+    ReadingStatus.FROZEN: "repeated its last image, noise and all, so it did not see the part",
+    ReadingStatus.MISSING: "has no image",
+    ReadingStatus.UNREADABLE: "has an image that cannot be decoded",
+    ReadingStatus.NO_EDGE: "there is no edge in the box",
+    ReadingStatus.ONE_EDGE: "only one of the gap's edges is in the box, so it is closed or lies partly outside",
+    ReadingStatus.SEVERAL_EDGES: "the box holds more edges than one reading can use",
+    ReadingStatus.RAGGED_EDGE: "an edge is too broken or crooked for a straight line",
+    ReadingStatus.TOO_NARROW: "the gap is too narrow to tell from the lens's blur",
+    ReadingStatus.TOO_NOISY: "the edges are too faint against the noise for a box of this length",
+    ReadingStatus.OTHER_FEATURE: "what is in the box runs another way than in the reference, or is bright where that is dark",
+    ReadingStatus.NO_CORNER: "a panel's end runs along the gap, so the two make no corner",
+    ReadingStatus.NOT_FOUND: "the template is not within the search distance",
+    ReadingStatus.PLAIN_TEMPLATE: "the template shows nothing to follow",
+    ReadingStatus.OUTSIDE_IMAGE: "a box reaches outside the image",
+    ReadingStatus.OTHER_SIZE: "the image's size is not the reference's, so its scale may not be either",
+    ReadingStatus.CLIPPED: "over 5% of the box is pure black or white",
+    ReadingStatus.OUTSIDE_CALIBRATION: "the pixels lie outside the calibrated range",
+    ReadingStatus.NO_CALIBRATION: "flush has a value only through a calibration",
 }
