@@ -64,6 +64,13 @@ def test_a_typing_slip_and_an_empty_cell_are_named(table):
     assert "empty cell, left out: row 3" in notes(result)
 
 
+def test_a_charts_dots_name_the_rows_of_the_table_past_an_empty_cell(table):
+    table[2, "left"] = None
+    page = flawlens.calibrate(table, "gap").charts["left out"].to_html()
+    assert "<title>row 30</title>" in page
+    assert "<title>row 3</title>" not in page
+
+
 def test_grey_levels_to_density_through_the_saved_file(tmp_path):
     density = np.linspace(0.1, 1, 8)
     rows = "".join(f"{d:.4f};{250 * 10**-d:.6f}\n".replace(".", ",") for d in density)

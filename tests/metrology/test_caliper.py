@@ -17,7 +17,8 @@ def rng():
 
 
 def status(pixels, box=BOX):
-    return read_frame({"": Probe(box)}, pixels)["", "gap"][:2]
+    reading = read_frame({"": Probe(box)}, pixels)["", "gap"]
+    return reading.status, reading.pixels
 
 
 def painted(rng, bright, size=(160, 200)):
@@ -154,7 +155,7 @@ def test_misalignment_of_rounded_corners_on_a_tilted_part(step, turned, rng):
     pixels, boxes = painted(rng, panels), [(70, 70, 60, 70), (120, 35, 60, 32), (20, 35, 60, 32)]
     if turned:
         pixels, boxes = pixels.T, [(y, x, height, width) for x, y, width, height in boxes]
-    reading = Probe(boxes[0], ("misalignment",), tuple(boxes[1:])).read(pixels)["misalignment"]
+    reading = Probe(boxes[0], kinds=("misalignment",), ends=tuple(boxes[1:])).read(pixels)["misalignment"]
     assert reading.pixels == pytest.approx(step, abs=0.08)
 
 

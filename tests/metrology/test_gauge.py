@@ -13,8 +13,8 @@ import pytest
 import flawlens
 from benchmarks.gauge import BOX, render
 from flawlens import InputError, cli
-from flawlens.metrology.gauge_result import STATUSES
 from flawlens.simulation import gaps
+from flawlens.tables.statuses import STATUSES
 from tests.conftest import notes
 
 PLACE = "[locations.A]\nbox = [60, 40, 80, 80]\n"

@@ -1,6 +1,7 @@
 """`flawlens calibrate`."""
 
 import flawlens
+from flawlens.arguments import names
 from flawlens.commands.call import command, reader_options
 from flawlens.inputs import FilePath, Names, ReadingsLike
 from flawlens.options import DateOrder, Decimal
@@ -41,10 +42,26 @@ def calibrate(
         The measurement to take, from a table of gauge that holds several.
     group
         Column that names the piece, where pieces were read several times. A piece is then left out whole.
-    """
-    options = reader_options()
-    from flawlens.metrology import calibration_result
 
-    result = calibration_result.build(table, reference, inputs, terms, unit, measurement, group, options)
+    Returns
+    -------
+    CalibrationFit
+        Its `calibration` holds the equation and its error, and `apply` turns new readings into values.
+
+    Examples
+    --------
+    >>> import flawlens
+    >>> masters = {"pixels": [10.02, 19.97, 30.01, 40.03, 49.98], "gap": [2, 4, 6, 8, 10]}
+    >>> fit = flawlens.calibrate(masters, "gap")
+    >>> values = fit.apply({"pixels": [25, 90]})
+    >>> values["value"].round(1).to_list(), values["in_range"].to_list()
+    ([5.0, 18.0], [True, False])
+    """
+    from flawlens.metrology import calibrating
+
+    given = calibrating.CalibrationOptions(
+        reference=reference, inputs=names(inputs), terms=names(terms), unit=unit, measurement=measurement, group=group
+    )
+    result = calibrating.build(table, given, reader_options())
     result.save(out)
     return result

@@ -49,14 +49,38 @@ def gauge(
         Also write every image with its edges and values, into drawn/.
     metadata
         Table with a row per part or per image. Its columns are added to measurements.csv.
+
+    Returns
+    -------
+    Measurements
+        Its `measurements` have a row per part and measurement, with a `value`, or a `status` that says why not.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import flawlens
+    >>> door = np.full((80, 100), 180, np.uint8)
+    >>> door[:, 40:60] = 50
+    >>> result = flawlens.gauge({"door": door, "dark": 0 * door}, box=(20, 10, 60, 60), mm_per_pixel=0.2)
+    >>> result.measurements["status"].to_list()
+    ['camera_failed', 'ok']
+    >>> round(result.measurements["value"][1], 2)
+    4.0
     """
-    options = reader_options()
-    given = "both" if box is not None else "neither"
-    require((box is None) != (spec is None), "The gauge", "set by --box X,Y,W,H or by --spec FILE.toml", given)
+    found = "both" if box is not None else "neither"
+    require((box is None) != (spec is None), "The gauge", "set by --box X,Y,W,H or by --spec FILE.toml", found)
     require(calibration is None or mm_per_pixel is None, "The scale", "--calibration or --mm-per-pixel", "both")
     from flawlens.metrology import gauge_setup, gauging
 
-    setup = gauge_setup.build(box, spec, calibration, mm_per_pixel, reference, uncalibrated)
-    result = gauging.build(images, setup, metadata, options, workers, bits, draw)
+    given = gauge_setup.GaugeOptions(
+        box=box,
+        spec=spec,
+        calibration=calibration,
+        mm_per_pixel=mm_per_pixel,
+        reference=reference,
+        uncalibrated=uncalibrated,
+    )
+    setup = gauge_setup.build(given)
+    result = gauging.build(images, setup, metadata=metadata, draw=draw, options=reader_options(), workers=workers)
     result.save(out, setup.files)
     return result

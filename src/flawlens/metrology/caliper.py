@@ -12,6 +12,7 @@ import numpy as np
 from flawlens.imaging.decoding import grey
 from flawlens.metrology import scan_lines
 from flawlens.runtime.arrays import Array
+from flawlens.tables.statuses import ReadingStatus
 
 Box: TypeAlias = tuple[int, int, int, int]  #: left, top, width and height
 Point: TypeAlias = tuple[float, float]
@@ -24,7 +25,11 @@ _RESOLVED = 3.5  # blur radii. Any narrower gap, even a hairline, looks 2.8 wide
 
 
 class NoReadingError(Exception):
-    """A measurement that cannot be made. Its argument is the status."""
+    """A measurement that cannot be made."""
+
+    def __init__(self, status: ReadingStatus) -> None:
+        super().__init__(status)
+        self.status = status
 
 
 class Edge(NamedTuple):
@@ -57,11 +62,11 @@ class Gap(NamedTuple):
     def require_like(self, model: "Gap") -> None:
         """Once a side of the gap has left the box, a seal or a shadow inside would pass for it."""
         if self.dark != model.dark or abs(self.direction @ model.direction) < 0.85:
-            raise NoReadingError("other_feature")
+            raise NoReadingError(ReadingStatus.OTHER_FEATURE)
         across = model.direction[::-1] * (1, -1)
         own, known = (across @ (one.edges[1].middle - one.edges[0].middle) for one in (self, model))
         if not 0.5 < self.balance ** np.sign(own * known) / model.balance < 2:  # near 45 degrees they may swap
-            raise NoReadingError("one_edge")
+            raise NoReadingError(ReadingStatus.ONE_EDGE)
 
 
 class _Peak(NamedTuple):
@@ -80,7 +85,7 @@ def inside(box: Box, pixels: Array) -> bool:
 
 def crop(pixels: Array, box: Box) -> Array:
     if not inside(box, pixels):
-        raise NoReadingError("outside_image")
+        raise NoReadingError(ReadingStatus.OUTSIDE_IMAGE)
     x, y, width, height = box
     return grey(pixels[y : y + height, x : x + width])
 
@@ -90,18 +95,18 @@ def gap(pixels: Array, box: Box) -> Gap:
     scan = _Scan(pixels, box)
     peaks = scan.peaks()
     if len(peaks) < 2 or abs(peaks[1].slope) < _WEAKEST_PARTNER * abs(peaks[0].slope):
-        raise NoReadingError("one_edge")
+        raise NoReadingError(ReadingStatus.ONE_EDGE)
     peaks.sort()
     if peaks[0].slope > 0 and scan.is_rim(*peaks):
-        raise NoReadingError("several_edges")
+        raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
     breadth, apart = min(peak.breadth for peak in peaks), peaks[1].place - peaks[0].place
     sigma = max(1.0, min(apart / 6, max(2.0, breadth / 2.5)))
     places, slopes, heights, (blur, most_blur) = scan.follow(peaks, sigma, apart / 2)
     apart = float(places[1] - places[0])
     if apart < _RESOLVED * most_blur:
-        raise NoReadingError("too_narrow")
+        raise NoReadingError(ReadingStatus.TOO_NARROW)
     if scan.floor * math.hypot(*1 / heights) > _MOST_DOUBT:  # by simulation, this is that error
-        raise NoReadingError("too_noisy")
+        raise NoReadingError(ReadingStatus.TOO_NOISY)
     # The tail of each edge pushes the other's peak outward.
     places += np.array([1, -1]) * heights[::-1] / heights * apart * math.exp(-0.5 * (apart / blur) ** 2)
     width = float(places[1] - places[0]) / math.hypot(1, slopes.mean())
@@ -114,7 +119,7 @@ def edge(pixels: Array, box: Box) -> Edge:
     scan = _Scan(pixels, box)
     peak, *others = scan.peaks()
     if any(abs(other.slope) > _RIVAL * abs(peak.slope) for other in others):
-        raise NoReadingError("several_edges")
+        raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
     places, slopes, _, _ = scan.follow([peak], max(2.0, peak.breadth / 2.5), math.inf)
     return scan.edge(places[0], slopes[0])
 
@@ -128,7 +133,7 @@ def misalignment(between: Gap, ends: list[Edge]) -> tuple[float, list[Point]]:
     corners = []
     for side, end in zip(between.edges, sorted(ends, key=lambda end: float(end.middle @ across)), strict=True):
         if abs(side.direction @ end.direction) > 0.9:
-            raise NoReadingError("no_corner")
+            raise NoReadingError(ReadingStatus.NO_CORNER)
         along = np.linalg.solve(np.column_stack([side.direction, end.direction]), end.middle - side.middle)[0]
         corners.append(side.middle + along * side.direction)
     return float((corners[1] - corners[0]) @ between.direction), [(float(x), float(y)) for x, y in corners]
@@ -175,7 +180,7 @@ class _Scan:
             if mass >= 0.76 * _FAINTEST_STEP and self.span.start <= place <= self.span.stop - 1:
                 found.append(_Peak(place, sign * top, len(run), bool(signed[self.span].max() < _RIVAL * top)))
         if not found:
-            raise NoReadingError("no_edge")
+            raise NoReadingError(ReadingStatus.NO_EDGE)
         return sorted(found, key=lambda peak: -abs(peak.slope))
 
     def is_rim(self, rise: _Peak, fall: _Peak) -> bool:
@@ -189,7 +194,7 @@ class _Scan:
     def follow(self, peaks: list[_Peak], sigma: float, room: float) -> tuple[Array, Array, Array, list[float]]:
         """Each edge's middle, slope and height; and their blur with the filter's, as found and at most."""
         if not all(peak.alone for peak in peaks):
-            raise NoReadingError("several_edges")
+            raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
         reach = math.ceil(min(room, 3 + max(peak.breadth for peak in peaks) / 2))
         moments = np.zeros((len(peaks), 2, len(self.rows)))
         lines = [
@@ -200,7 +205,7 @@ class _Scan:
         ]
         (middles, slopes, kept), (mass, second) = np.array(lines).T, moments.swapaxes(0, 1)
         if not (kept.all() and mass.sum(axis=1).min() > 0):
-            raise NoReadingError("ragged_edge")
+            raise NoReadingError(ReadingStatus.RAGGED_EDGE)
         share = second.sum() / mass.sum()
         doubt = np.linalg.norm(second - share * mass) / mass.sum()
         blurs = [sigma / math.sqrt(1 - min(0.99, max(0, one / sigma**2))) for one in (share, share + 4 * doubt)]

@@ -1,58 +1,107 @@
 """A gauge's boxes, edges and values, drawn on its images."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from flawlens.metrology.caliper import Point
-from flawlens.metrology.probes import OK, Reading
+from flawlens.metrology.probes import ProbeReading
 from flawlens.runtime.arrays import Array
+from flawlens.tables.statuses import ReadingStatus
 
-_EDGE, _BOX, _FAILED = (176, 224, 25), (28, 157, 255), (32, 69, 235)
-_FINE = 4  # bits of a coordinate after the point
+# In BGR.
+_EDGE = (176, 224, 25)
+_BOX = (28, 157, 255)
+_FAILED = (32, 69, 235)
+_PAPER = (43, 33, 23)
+_INK = (255, 255, 255)
+
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_LINE_HEIGHT = 48  # pixels, at a font scale of 1
+_FRACTION_BITS = 4  # of a coordinate, so that edges are drawn between pixels
+_CLOSE_UP_REACH = 0.62  # from the boxes' centre, in their longer side
 
 
-def close_up(pixels: Array, reading: Reading, side: int) -> Array:
+class Mark(NamedTuple):
+    reading: ProbeReading
+    lines: Sequence[str] = ()  #: to write beside its box
+
+
+def close_up(pixels: Array, reading: ProbeReading, side: int) -> Array:
     """A square about one reading's boxes, with its edges."""
     height, width = pixels.shape[:2]
     boxes = np.array(reading.boxes or [(0, 0, width, height)])
-    low, high = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
-    reach = 0.62 * (high - low).max()
-    left, top = np.clip((low + high) / 2 - reach, 0, [width - 1, height - 1]).astype(int)
-    right, bottom = np.ceil((low + high) / 2 + reach).astype(int)
-    return drawn(pixels[top:bottom, left:right], [(reading, [])], side, (left, top))
+    corners, sizes = np.hsplit(boxes, 2)
+    low = corners.min(axis=0)
+    high = (corners + sizes).max(axis=0)
+    centre = (low + high) / 2
+    reach = _CLOSE_UP_REACH * (high - low).max()
+    left, top = np.clip(centre - reach, 0, [width - 1, height - 1]).astype(int)
+    right, bottom = np.ceil(centre + reach).astype(int)
+    return drawn(pixels[top:bottom, left:right], [Mark(reading)], side, origin=(left, top))
 
 
-def drawn(pixels: Array, marks: Sequence[tuple[Reading, list[str]]], longest: int, origin: Point = (0, 0)) -> Array:
-    """The image in BGR at this size, with each reading and its lines of text."""
-    height, width = pixels.shape[:2]
-    size = np.maximum(1, np.rint(np.array([width, height]) * longest / max(width, height))).astype(int)
-    scale = size / [width, height]
-    canvas = cv2.resize(pixels, size.tolist(), interpolation=cv2.INTER_AREA if scale[0] < 1 else cv2.INTER_CUBIC)
-    canvas = cv2.cvtColor(canvas, cv2.COLOR_GRAY2BGR) if canvas.ndim == 2 else canvas
-    weight, font = max(1, longest // 900), max(0.45, longest / 1700)
+def drawn(pixels: Array, marks: Sequence[Mark], longest: int, origin: Point = (0, 0)) -> Array:
+    """The image in BGR at this size, with its marks. `origin` is where a crop lies in the whole image."""
+    canvas = _Canvas(pixels, longest, origin)
+    for mark in marks:
+        canvas.outline(mark.reading)
+        canvas.caption(mark)
+    return np.asarray(canvas.pixels)
 
-    def at(point: Point) -> list[int]:
-        return list(np.rint(((np.subtract(point, origin)) * scale - 0.5) * 2**_FINE).astype(int).tolist())
 
-    for reading, lines in marks:
-        colour = _BOX if reading.status == OK else _FAILED
-        for x, y, across, down in reading.boxes:
-            cv2.rectangle(canvas, at((x, y)), at((x + across, y + down)), colour, weight, cv2.LINE_AA, _FINE)
+class _Canvas:
+    """A resized image, on which things are drawn by their places in the original."""
+
+    def __init__(self, pixels: Array, longest: int, origin: Point) -> None:
+        height, width = pixels.shape[:2]
+        size = np.maximum(1, np.rint(np.array([width, height]) * longest / max(width, height))).astype(int)
+        self.width, self.height = size.tolist()
+        self.scale = size / [width, height]
+        self.origin = origin
+        interpolation = cv2.INTER_AREA if self.width < width else cv2.INTER_CUBIC
+        resized = cv2.resize(pixels, size.tolist(), interpolation=interpolation)
+        self.pixels = cv2.cvtColor(resized, cv2.COLOR_GRAY2BGR) if resized.ndim == 2 else resized
+        self.weight = max(1, longest // 900)
+        self.font_scale = max(0.45, longest / 1700)
+
+    def outline(self, reading: ProbeReading) -> None:
+        colour = _BOX if reading.status is ReadingStatus.OK else _FAILED
+        pen = (self.weight, cv2.LINE_AA, _FRACTION_BITS)
+        for x, y, width, height in reading.boxes:
+            cv2.rectangle(self.pixels, self._fine((x, y)), self._fine((x + width, y + height)), colour, *pen)
         for edge in reading.edges:
-            cv2.line(canvas, at(edge.start), at(edge.end), _EDGE, weight, cv2.LINE_AA, _FINE)
+            cv2.line(self.pixels, self._fine(edge.start), self._fine(edge.end), _EDGE, *pen)
         for corner in reading.corners:
-            cv2.circle(canvas, at(corner), 4 * weight << _FINE, _EDGE, weight, cv2.LINE_AA, _FINE)
-        x, y, across, down = reading.boxes[0] if reading.boxes else (0, 0, 0, 0)
-        left, top = (value >> _FINE for value in at((x + across, y)))
-        if any(left + cv2.getTextSize(one, cv2.FONT_HERSHEY_SIMPLEX, font, weight)[0][0] > size[0] for one in lines):
-            top = min(top + round(down * scale[1]) + 2, size[1] - round(48 * font * len(lines)))  # clear of the edges
-        for words in lines:
-            (wide, tall), below = cv2.getTextSize(words, cv2.FONT_HERSHEY_SIMPLEX, font, weight)
-            start, top = max(0, min(left + 6, size[0] - wide - 6)), max(0, top)
-            cv2.rectangle(canvas, (start, top), (start + wide + 6, top + tall + below + 4), (43, 33, 23), -1)
-            place = (start + 3, top + tall + 2)
-            cv2.putText(canvas, words, place, cv2.FONT_HERSHEY_SIMPLEX, font, (255, 255, 255), weight, cv2.LINE_AA)
-            top += tall + below + 5
-    return np.asarray(canvas)
+            cv2.circle(self.pixels, self._fine(corner), 4 * self.weight << _FRACTION_BITS, _EDGE, *pen)
+
+    def caption(self, mark: Mark) -> None:
+        """To the right of the first box, or below it where the lines would be pushed over its edges."""
+        x, y, width, height = mark.reading.boxes[0] if mark.reading.boxes else (0, 0, 0, 0)
+        left, top = (value >> _FRACTION_BITS for value in self._fine((x + width, y)))
+        if any(left + self._text_size(line)[0] > self.width for line in mark.lines):
+            below_box = top + round(height * self.scale[1]) + 2
+            top = min(below_box, self.height - round(_LINE_HEIGHT * self.font_scale * len(mark.lines)))
+        for line in mark.lines:
+            top = self._write(line, left, max(0, top))
+
+    def _write(self, line: str, left: int, top: int) -> int:
+        """One line on a dark strip. It returns the top of the next."""
+        width, height, descent = self._text_size(line)
+        start = max(0, min(left + 6, self.width - width - 6))
+        bottom = top + height + descent + 4
+        cv2.rectangle(self.pixels, (start, top), (start + width + 6, bottom), _PAPER, cv2.FILLED)
+        place = (start + 3, top + height + 2)
+        cv2.putText(self.pixels, line, place, _FONT, self.font_scale, _INK, self.weight, cv2.LINE_AA)
+        return bottom + 1
+
+    def _text_size(self, line: str) -> tuple[int, int, int]:
+        (width, height), descent = cv2.getTextSize(line, _FONT, self.font_scale, self.weight)
+        return width, height, descent
+
+    def _fine(self, point: Point) -> list[int]:
+        """In OpenCV's fixed point, in which a pixel's centre is a whole number."""
+        place = np.subtract(point, self.origin) * self.scale - 0.5
+        return list(np.rint(place * 2**_FRACTION_BITS).astype(int).tolist())

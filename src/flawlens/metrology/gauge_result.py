@@ -1,203 +1,231 @@
 """What `gauge` returns."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any
 
-import cv2
 import polars as pl
 
-from flawlens import output
-from flawlens.imaging import thumbnails
 from flawlens.imaging.image_set import ImageSet
-from flawlens.imaging.samples import Sample
-from flawlens.metrology import gauge_marks
-from flawlens.metrology.calibration import Calibration
-from flawlens.metrology.gauge_setup import Measure
-from flawlens.metrology.probes import OK, Reading
+from flawlens.metrology import gauge_pictures
+from flawlens.metrology.gauge_pictures import GaugePictures, ImageReader
+from flawlens.metrology.gauge_setup import GaugeSetup, Measurand
+from flawlens.metrology.gauge_table import camera_column
 from flawlens.notes import Account
 from flawlens.report.result import Result
-from flawlens.runtime.arrays import Array
-from flawlens.tables.statuses import STATUSES
-from flawlens.words import count, listing, number, shown
+from flawlens.report.section import Section
+from flawlens.report.what_was_read import WhatWasRead
+from flawlens.tables.statuses import ReadingStatus, explained
+from flawlens.words import count, listing, shown
 
-Key: TypeAlias = tuple[str, str]
-Reader: TypeAlias = Callable[[str, Array], dict[Key, Reading]]
+if TYPE_CHECKING:
+    from flawlens.report.gallery import Gallery
+    from flawlens.report.svg import Chart
 
-DRAWN = "drawn"
-
-
-_MOST_CARDS, _MOST_VIEWS = 24, 12
-
-
-class _Shot(NamedTuple):
-    image: str
-    title: str
+_MOST_CARDS = 24
 
 
-class _Card(NamedTuple):
-    measure: Measure
-    readings: Array
-    cameras: dict[str, Array]
-    shots: list[_Shot]
-
-
-def camera_column(what: str, camera: str, cameras: list[str]) -> str:
-    return f"{what}_{camera}" if len(cameras) > 1 else what
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Measurements(Result):
-    """The result of `gauge`."""
+    """The result of `gauge`. `chart`, `calibrate` and `explore` take it as their table.
+
+    Attributes
+    ----------
+    measurements
+        The content of measurements.csv: a row per part and measurement, with its `value` or its `status`.
+    parts
+        Their names, in order.
+    overview
+        For each measurement, how many parts were `read`, and their `mean`, `sd`, `lowest` and `highest`.
+    charts
+        Each measurement's values by its name, such as `gap_A`, and its pixels as `gap_A by camera`.
+    galleries
+        Each measurement's close-ups by its name, and whole images as `views`.
+    """
 
     measurements: pl.DataFrame
     parts: list[str]
-    measures: list[Measure]
-    cameras: list[str]
+    setup: GaugeSetup
     images: ImageSet
-    reader: Reader
+    reader: ImageReader
     draw: bool
     account: Account
 
     @property
-    def headline(self) -> str:
-        failed, total = self.measurements["value"].null_count(), count(len(self.measurements), "reading")
-        return f"{failed:,} of {total} could not be taken" if failed else f"{total} taken, and none failed"
+    def measurands(self) -> list[Measurand]:
+        return self.setup.measurands
 
-    @cached_property
-    def failures(self) -> list[dict[str, Any]]:
-        """Each reason for a missing reading, the commonest first."""
-        failed, found = self.measurements.filter(pl.col("status") != OK), []
-        for (status,), rows in failed.group_by("status", maintain_order=True):
-            parts, names = (rows[key].unique(maintain_order=True).to_list() for key in ("part", "measurement"))
-            camera, _, fault = status.rpartition("_")
-            why = STATUSES.get(status) or f"{camera.replace('_', ' ', 1)} {STATUSES[fault]}"
-            text = f"{count(len(rows), 'reading')} of {count(len(parts), 'part')} ({listing(parts, 3)}): {why}."
-            found.append({"status": status, "readings": len(rows), "parts": parts, "measurements": names, "text": text})
-        return sorted(found, key=lambda one: -one["readings"])
+    def rows_of(self, measurand: Measurand) -> pl.DataFrame:
+        return self.measurements.filter(measurement=measurand.name)
 
     @cached_property
     def overview(self) -> list[dict[str, Any]]:
-        rows = []
-        for at, measure in enumerate(self.measures):
-            values, fit = self._rows(at)["value"], measure.scale
-            rows.append(
-                {"measurement": measure.name, "unit": measure.unit, "cameras": list(filter(None, measure.cameras))}
-                | {"read": values.count(), "failed": values.null_count(), "mean": values.mean(), "sd": values.std()}
-                | {"lowest": values.min(), "highest": values.max()}
-                | {"calibration_error": fit.leave_one_out_rms if isinstance(fit, Calibration) else None}
+        return [_figures(measurand, self.rows_of(measurand)["value"]) for measurand in self.measurands]
+
+    @property
+    def title(self) -> str:
+        return "Measurements"
+
+    @cached_property
+    def sections(self) -> Sequence[Section]:
+        pictures = GaugePictures(self, self.measurands[:_MOST_CARDS])
+        return GaugeOverview(self), MeasurementCards(self, pictures), Views(pictures), WhatWasRead(self.account)
+
+    def write(self, folder: Path) -> None:
+        super().write(folder)
+        if self.draw:
+            gauge_pictures.write_drawn(self, folder / "drawn")
+
+
+def _figures(measurand: Measurand, values: pl.Series) -> dict[str, Any]:
+    return {
+        "measurement": measurand.name,
+        "unit": measurand.unit,
+        "cameras": [camera for camera in measurand.cameras if camera],
+        "read": values.count(),
+        "failed": values.null_count(),
+        "mean": values.mean(),
+        "sd": values.std(),
+        "lowest": values.min(),
+        "highest": values.max(),
+        "calibration_error": measurand.calibration.leave_one_out_rms if measurand.calibration else None,
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailedReadings:
+    """The readings that have no value for one reason."""
+
+    status: str
+    readings: int
+    parts: list[str]
+    measurements: list[str]
+
+    @property
+    def text(self) -> str:
+        parts = f"{count(len(self.parts), 'part')} ({listing(self.parts, 3)})"
+        return f"{count(self.readings, 'reading')} of {parts}: {explained(self.status)}."
+
+
+@dataclass(frozen=True)
+class GaugeOverview(Section):
+    """What could not be read, and each measurement's figures."""
+
+    template = "metrology/overview.html"
+    anchor = "summary"
+    link = "Summary"
+
+    result: Measurements
+
+    @property
+    def headline(self) -> str:
+        values = self.result.measurements["value"]
+        total = count(len(values), "reading")
+        if values.has_nulls():
+            return f"{values.null_count():,} of {total} could not be taken"
+        return f"{total} taken, and none failed"
+
+    @cached_property
+    def failures(self) -> list[FailedReadings]:
+        """The commonest first."""
+        failed = self.result.measurements.filter(pl.col("status") != ReadingStatus.OK.value)
+        failures = [
+            FailedReadings(
+                status=status,
+                readings=len(rows),
+                parts=rows["part"].unique(maintain_order=True).to_list(),
+                measurements=rows["measurement"].unique(maintain_order=True).to_list(),
             )
-        return rows
+            for (status,), rows in failed.group_by("status", maintain_order=True)
+        ]
+        return sorted(failures, key=lambda failure: -failure.readings)
+
+    def has_card(self, number: int) -> bool:
+        return number <= _MOST_CARDS
+
+    def figure(self, row: dict[str, Any], key: str) -> str:
+        """One of a measurement's figures, to the digits that its spread bears."""
+        return shown(row[key], row["sd"])
 
     def summary(self) -> dict[str, Any]:
         return {
             "command": "gauge",
-            "parts": len(self.parts),
-            "measurements": self.overview,
-            "failures": self.failures,
-            DRAWN: self.draw,
-            "read": self.account.to_dict(),
+            "parts": len(self.result.parts),
+            "measurements": self.result.overview,
+            "failures": [asdict(failure) | {"text": failure.text} for failure in self.failures],
+            "drawn": self.result.draw,
         }
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        return {"measurements.csv": self.measurements}
+        return {"measurements.csv": self.result.measurements}
 
     def lines(self) -> Iterator[str]:
-        yield from self.account.lines()
         yield f"\n{self.headline}"
-        yield from (f"  {failure['text']}" for failure in self.failures)
-        for row in (row for row in self.overview if row["read"]):
-            mean, low, high = (shown(row[key], row["sd"]) for key in ("mean", "lowest", "highest"))
-            yield f"  {row['measurement']}: mean {mean} {row['unit']}, from {low} to {high}"
-
-    def write(self, folder: Path) -> None:
-        super().write(folder)
-        labels = self._labels(self.measurements) if self.draw else {}
-        names = list(labels)
-        files = output.picture_names(names, ".jpg")
-        step = len(names) + 1 if self.images.video else 200  # a batch's pictures are held until they are written
-        for first in range(0, len(names), step):
-            batch = {name: labels[name] for name in names[first : first + step]}
-            for name, data in self.images.revisit(partial(_file, self.reader, batch), batch, "").items():
-                path = folder / DRAWN / files[name]
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
-
-    def to_html(self) -> str:
-        from flawlens.report import page, series
-
-        cards = [self._card(at) for at in range(min(len(self.measures), _MOST_CARDS))]
-        missing = self.measurements["value"].is_null().to_numpy().reshape(len(self.parts), -1).sum(axis=1)
-        best = self.measurements.filter(pl.col("part") == self.parts[int(missing.argmin())])
-        views = dict(list(self._labels(best).items())[:_MOST_VIEWS])
-        wanted: dict[str, list[Key]] = {name: [] for name in views}
-        for card in cards:
-            for shot in card.shots:
-                wanted.setdefault(shot.image, []).append(card.measure.key)
-        found = self.images.revisit(partial(_pictures, self.reader, wanted, views), wanted, "Drawing")
-        pictures = {(name, key): source for name, some in found.items() for key, source in some.items()}
-        return page.render(
-            "metrology/gauge.html", result=self, cards=cards, views=views, pictures=pictures, series=series, shown=shown
-        )
-
-    def _rows(self, measure: int) -> pl.DataFrame:
-        return self.measurements.gather_every(len(self.measures), measure)
-
-    def _card(self, at: int) -> _Card:
-        """A measurement's series, and its lowest, highest and failed parts as each camera saw them."""
-        measure, rows = self.measures[at], self._rows(at)
-        read = rows.drop_nulls("value").sort("value", maintain_order=True)
-        chosen = [("Lowest", read.head(1)), ("Highest", read.tail(1))] if len(read) > 1 else [("Value", read)]
-        chosen += [("Typical", read.slice(len(read) // 2, 1))] * (len(read) > 2 and len(measure.cameras) == 1)
-        firsts = self.measurements.filter(pl.col("status") != OK, pl.col("status").is_first_distinct())
-        chosen.append(("", firsts.filter(pl.col("measurement") == measure.name)))
-        shots = []
-        for title, row in ((title, row) for title, some in chosen for row in some.iter_rows(named=True)):
-            pixels = {one: row[camera_column("pixels", one, self.cameras)] for one in measure.cameras}
-            faulty = [one for one in pixels if pixels[one] is None]
-            words = f"{title}: {_value(row)}" if title else _value(row)
-            names = (row[camera_column("image", one, self.cameras)] for one in faulty or measure.cameras)
-            shots += [_Shot(name, words) for name in names if name]
-        lines = {one: rows[camera_column("pixels", one, self.cameras)].to_numpy() for one in measure.cameras}
-        return _Card(measure, rows["value"].to_numpy(), lines if measure.scale or len(lines) > 1 else {}, shots)
-
-    def _labels(self, rows: pl.DataFrame) -> dict[str, dict[Key, list[str]]]:
-        """The words to write beside each reading of each image."""
-        labels: dict[str, dict[Key, list[str]]] = defaultdict(dict)
-        keys = {one.name: one.key for one in self.measures}
-        columns = [camera_column("image", one, self.cameras) for one in self.cameras]
-        for row in rows.iter_rows(named=True):
-            for name in filter(None, (row[column] for column in columns)):
-                labels[name].setdefault(keys[row["measurement"]], []).append(f"{row['measurement']}: {_value(row)}")
-        return labels
+        for failure in self.failures:
+            yield f"  {failure.text}"
+        for row in self.result.overview:
+            if row["read"]:
+                extent = f"from {self.figure(row, 'lowest')} to {self.figure(row, 'highest')}"
+                yield f"  {row['measurement']}: mean {self.figure(row, 'mean')} {row['unit']}, {extent}"
 
 
-def _value(row: dict[str, Any]) -> str:
-    return f"{number(row['value'], 4)} {row['unit']}" if row["status"] == OK else str(row["status"].replace("_", " "))
+@dataclass(frozen=True)
+class MeasurementCards(Section):
+    """Each measurement part by part, and close-ups of its lowest, highest and failed parts."""
+
+    template = "metrology/measurement_cards.html"
+    anchor = "measurements"
+    link = "Measurements"
+
+    result: Measurements
+    pictures: GaugePictures
+
+    @property
+    def measurands(self) -> Sequence[Measurand]:
+        return self.pictures.measurands
+
+    @property
+    def leaves_some_out(self) -> bool:
+        return len(self.measurands) < len(self.result.measurands)
+
+    def hues(self, measurand: Measurand) -> dict[str, str]:
+        """The colour of each named camera's line."""
+        from flawlens.metrology.charts import hue
+
+        return {camera: hue(line) for line, camera in enumerate(measurand.cameras) if camera}
+
+    @cached_property
+    def charts(self) -> "dict[str, Chart]":
+        from flawlens.metrology.charts import readings
+
+        parts = self.result.parts
+        cameras = self.result.setup.cameras
+        charts = {}
+        for measurand in self.measurands:
+            rows = self.result.rows_of(measurand)
+            charts[measurand.name] = readings({"": rows["value"].to_numpy()}, parts, measurand.unit)
+            if measurand.scale or len(measurand.cameras) > 1:  # else the values are the pixels
+                lines = {name: rows[camera_column("pixels", name, cameras)].to_numpy() for name in measurand.cameras}
+                charts[f"{measurand.name} by camera"] = readings(lines, parts, measurand.raw_unit)
+        return charts
+
+    @cached_property
+    def galleries(self) -> "dict[str, Gallery]":
+        return {measurand.name: self.pictures.close_ups(measurand) for measurand in self.measurands}
 
 
-def _whole(pixels: Array, readings: dict[Key, Reading], labels: dict[Key, list[str]], longest: int) -> Array:
-    marks = [(readings[key], lines) for key, lines in labels.items() if readings[key].boxes]
-    unplaced = [line for key, lines in labels.items() if not readings[key].boxes for line in lines]
-    return gauge_marks.drawn(pixels, [*marks, (Reading(""), unplaced)], longest)
+@dataclass(frozen=True)
+class Views(Section):
+    """One part's whole images, with the boxes and edges."""
 
+    template = "metrology/views.html"
+    anchor = "views"
+    link = "Views"
 
-def _file(reader: Reader, labels: dict[str, dict[Key, list[str]]], sample: Sample, pixels: Array) -> bytes:
-    picture = _whole(pixels, reader(sample.name, pixels), labels[sample.name], max(720, *pixels.shape[:2]))
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+    pictures: GaugePictures
 
-
-def _pictures(
-    reader: Reader, wanted: dict[str, list[Key]], views: dict[str, dict[Key, list[str]]], sample: Sample, pixels: Array
-) -> dict[Key | None, str]:
-    """An image's close-ups by reading, and under None the whole of it."""
-    readings = reader(sample.name, pixels)
-    found: dict[Key | None, Array] = {
-        key: gauge_marks.close_up(pixels, readings[key], 260) for key in wanted[sample.name]
-    }
-    if sample.name in views:
-        found[None] = _whole(pixels, readings, views[sample.name], 720)
-    return {key: thumbnails.inline(picture, 720) for key, picture in found.items()}
+    @cached_property
+    def galleries(self) -> "dict[str, Gallery]":
+        return {"views": self.pictures.views()}

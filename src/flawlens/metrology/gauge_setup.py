@@ -1,24 +1,42 @@
-"""From a gauge's options and spec to its measurements, each with its cameras and its scale."""
+"""From a gauge's options and spec to what it measures, each with its cameras and its scale."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from flawlens import arguments
 from flawlens.errors import InputError
+from flawlens.inputs import FilePath
 from flawlens.metrology.calibration import Calibration
 from flawlens.metrology.calibration_result import CalibrationFit
-from flawlens.metrology.gauge_spec import Location, Spec, read_spec, sensed
+from flawlens.metrology.gauge_spec import LENGTHS, SHORTEST_SIDE, GaugeSpec, Location, read_spec, sensed
+from flawlens.metrology.probes import ReadingKey
 from flawlens.output import stored
 from flawlens.runtime.arrays import Array
 from flawlens.words import listing
 
+#: A calibration or its file, millimetres per pixel, or none.
+_ScaleSource: TypeAlias = CalibrationFit | Calibration | Path | float | None
 
-@dataclass(frozen=True)
-class Measure:
+
+@dataclass(frozen=True, kw_only=True)
+class GaugeOptions:
+    """What the user says to measure, and by what scale."""
+
+    box: str | Sequence[int] | None
+    spec: FilePath | None
+    calibration: FilePath | CalibrationFit | None
+    mm_per_pixel: float | None
+    reference: str | None
+    uncalibrated: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurand:
     """One thing that is measured on every part."""
 
     name: str
@@ -29,9 +47,12 @@ class Measure:
     inputs: dict[str, str]  #: the camera of each of the calibration's inputs
 
     @property
-    def key(self) -> tuple[str, str]:
-        """Its reading among those of one image."""
-        return self.location, sensed(self.kind)
+    def key(self) -> ReadingKey:
+        return ReadingKey(self.location, sensed(self.kind))
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return self.scale if isinstance(self.scale, Calibration) else None
 
     @property
     def raw_unit(self) -> str:
@@ -39,65 +60,106 @@ class Measure:
 
     @property
     def unit(self) -> str:
-        return self.scale.unit if isinstance(self.scale, Calibration) else "mm" if self.scale else self.raw_unit
+        if self.calibration:
+            return self.calibration.unit
+        return "mm" if self.scale else self.raw_unit
 
     def values(self, pixels: dict[str, Array]) -> tuple[Array, Array]:
         """Each part's value from each camera's readings, and whether the scale holds there."""
         if isinstance(self.scale, Calibration):
             return self.scale.apply({name: pixels[camera] for name, camera in self.inputs.items()})
-        values = np.mean(list(pixels.values()), axis=0) * (np.nan if self.kind == "flush" else self.scale or 1)
+        factor = np.nan if self.kind == "flush" else self.scale or 1  # flush has a value only through a calibration
+        values = np.mean(list(pixels.values()), axis=0) * factor
         return values, np.isfinite(values)
 
 
-@dataclass(frozen=True)
-class Setup:
-    spec: Spec
-    measures: list[Measure]
+@dataclass(frozen=True, kw_only=True)
+class GaugeSetup:
+    spec: GaugeSpec
+    measurands: list[Measurand]
     files: list[Path]  #: the calibrations that were read
     home: Path  #: where the spec's paths start
 
+    @property
+    def cameras(self) -> list[str]:
+        """Those that some measurement needs, in the spec's order."""
+        needed = {camera for measurand in self.measurands for camera in measurand.cameras}
+        return [camera for camera in self.spec.camera_names if camera in needed]
 
-def build(
-    box: Any, path: Any, calibration: Any, mm_per_pixel: float | None, reference: str | None, uncalibrated: bool
-) -> Setup:
-    spec = Spec({"": Location(arguments.box(box, "--box", least=8))}) if path is None else read_spec(Path(path))
-    home = Path() if path is None else Path(path).parent
-    if reference is not None:
-        spec.reference = str(Path(reference).resolve() if Path(reference).is_file() else reference)
-    measures, files, used = [], [], False
+
+def build(given: GaugeOptions) -> GaugeSetup:
+    spec = _spec(given)
+    home = Path() if given.spec is None else Path(given.spec).parent
+    sources = _scale_sources(spec, home, given)
+    if given.uncalibrated:
+        sources = dict.fromkeys(sources)
+    measurands = [_measurand(spec, location, kind, _loaded(source)) for (location, kind), source in sources.items()]
+    paths = [source for source in sources.values() if isinstance(source, Path)]
+    files = [path / "calibration.json" if path.is_dir() else path for path in paths]
+    return GaugeSetup(spec=spec, measurands=measurands, files=files, home=home)
+
+
+def _spec(given: GaugeOptions) -> GaugeSpec:
+    if given.spec is None:
+        box = arguments.box(given.box, "--box", least=SHORTEST_SIDE)
+        spec = GaugeSpec(locations={"": Location(box=box)})
+    else:
+        spec = read_spec(Path(given.spec))
+    if given.reference is not None:
+        file = Path(given.reference)
+        spec.reference = str(file.resolve() if file.is_file() else given.reference)
+    return spec
+
+
+def _scale_sources(spec: GaugeSpec, home: Path, given: GaugeOptions) -> dict[tuple[str, str], _ScaleSource]:
+    """By location and kind. The command's own scale serves where the spec gives none."""
+    fallback = given.calibration or given.mm_per_pixel
+    fallback_kinds = ("gap",) if given.calibration else LENGTHS
+    fallback_used = False
+    sources: dict[tuple[str, str], _ScaleSource] = {}
     for location, place in spec.locations.items():
         for kind in place.kinds:
-            name, cameras = "_".join(filter(None, [kind, location])), spec.cameras_of(location)
-            scale: Any = spec.scale_of(location, kind)
-            if isinstance(scale, str):
-                scale = home / scale.replace("\\", "/")
-            elif scale is None and kind in (("gap",) if calibration else ("gap", "misalignment")):
-                scale, used = calibration or mm_per_pixel, True
-            scale = None if uncalibrated else scale.calibration if isinstance(scale, CalibrationFit) else scale
-            if isinstance(scale, str | Path):
-                files.append(Path(scale) / "calibration.json" if Path(scale).is_dir() else Path(scale))
-                scale = stored.load(Path(scale), "calibration", Calibration)
-            inputs = _cameras_of(scale, cameras, name) if isinstance(scale, Calibration) else {}
-            needed = [camera for camera in cameras if not inputs or camera in inputs.values()]
-            measures.append(Measure(name, kind, location, needed, scale, inputs))
-    if (calibration or mm_per_pixel) and not used:
-        raise InputError(f"{path}: it leaves no gap for --calibration or --mm-per-pixel. Change the scale there.")
-    return Setup(spec, measures, files, home)
+            own = spec.scale_of(location, kind)
+            if own is None and kind in fallback_kinds:
+                sources[location, kind] = Path(fallback) if isinstance(fallback, str) else fallback
+                fallback_used = True
+            else:
+                sources[location, kind] = home / own.replace("\\", "/") if isinstance(own, str) else own
+    if fallback and not fallback_used:
+        raise InputError(f"{given.spec}: it leaves no gap for --calibration or --mm-per-pixel. Change the scale there.")
+    return sources
 
 
-def _cameras_of(calibration: Calibration, cameras: list[str], name: str) -> dict[str, str]:
+def _loaded(source: _ScaleSource) -> Calibration | float | None:
+    if isinstance(source, CalibrationFit):
+        return source.calibration
+    if isinstance(source, Path):
+        return stored.load(source, "calibration", Calibration)
+    return source
+
+
+def _measurand(spec: GaugeSpec, location: str, kind: str, scale: Calibration | float | None) -> Measurand:
+    name = f"{kind}_{location}" if location else kind
+    cameras = spec.cameras_of(location)
+    inputs = {}
+    if isinstance(scale, Calibration):
+        inputs = {column: _camera_of(column, scale, cameras, name) for column in scale.inputs}
+        cameras = [camera for camera in cameras if camera in inputs.values()]
+    return Measurand(name=name, kind=kind, location=location, cameras=cameras, scale=scale, inputs=inputs)
+
+
+def _camera_of(column: str, calibration: Calibration, cameras: list[str], measurement: str) -> str:
     """Inputs are matched to cameras by name, never by order, since exchanging two would turn the flush round."""
-    found = {}
-    for column in calibration.inputs:
-        bare = re.sub(r"^(pixels|px)[_ ]|[_ ](pixels|px)$", "", column.casefold())
-        named = [camera for camera in cameras if camera.casefold() in (bare, column.casefold())]
-        if len(calibration.inputs) == len(cameras) == 1 and not (cameras[0] and column.startswith("pixels_")):
-            named = cameras
-        if not named:
-            has = f"the cameras {listing(cameras)}" if cameras[0] else "one camera"
-            raise InputError(
-                f"{name} has {has}, but its calibration takes {listing(calibration.inputs)}. "
-                "Calibrate on one column for each camera, called pixels_<camera>; --inputs chooses them."
-            )
-        found[column] = named[0]
-    return found
+    are_named = bool(cameras[0])
+    names_a_camera = are_named and column.startswith("pixels_")
+    if len(calibration.inputs) == len(cameras) == 1 and not names_a_camera:
+        return cameras[0]
+    bare = re.sub(r"^(pixels|px)[_ ]|[_ ](pixels|px)$", "", column.casefold())
+    for camera in cameras:
+        if camera.casefold() in (bare, column.casefold()):
+            return camera
+    has = f"the cameras {listing(cameras)}" if are_named else "one camera"
+    raise InputError(
+        f"{measurement} has {has}, but its calibration takes {listing(calibration.inputs)}. "
+        "Calibrate on one column for each camera, called pixels_<camera>; --inputs chooses them."
+    )

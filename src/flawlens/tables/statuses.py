@@ -56,3 +56,18 @@ STATUSES: dict[str, str] = {
     ReadingStatus.OUTSIDE_CALIBRATION: "the pixels lie outside the calibrated range",
     ReadingStatus.NO_CALIBRATION: "flush has a value only through a calibration",
 }
+
+
+def written(status: ReadingStatus, camera: str) -> str:
+    """A status as the table holds it, such as `no_edge` or `camera_left_failed`."""
+    if not status.blames_camera:
+        return status.value
+    return f"camera_{camera}_{status}" if camera else f"camera_{status}"
+
+
+def explained(cell: str) -> str:
+    """What `written` gave, in words."""
+    if cell in STATUSES:
+        return STATUSES[cell]
+    camera, _, status = cell.rpartition("_")
+    return f"{camera.replace('_', ' ', 1)} {STATUSES[status]}"
