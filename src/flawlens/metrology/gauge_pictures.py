@@ -112,7 +112,7 @@ def _examples(result: "Measurements", measurand: Measurand) -> list[_Example]:
 def _typical_rows(rows: pl.DataFrame, measurand: Measurand) -> dict[str, dict[str, Any]]:
     read = rows.drop_nulls("value").sort("value", maintain_order=True)
     if len(read) < 2:
-        return {"Value": row for row in read.iter_rows(named=True)}
+        return {"Value": read.row(0, named=True)} if len(read) else {}
     chosen = {"Lowest": read.row(0, named=True), "Highest": read.row(-1, named=True)}
     if len(read) > 2 and len(measurand.cameras) == 1:
         chosen["Typical"] = read.row(len(read) // 2, named=True)

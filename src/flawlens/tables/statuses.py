@@ -46,7 +46,9 @@ STATUSES: dict[str, str] = {
     ReadingStatus.RAGGED_EDGE: "an edge is too broken or crooked for a straight line",
     ReadingStatus.TOO_NARROW: "the gap is too narrow to tell from the lens's blur",
     ReadingStatus.TOO_NOISY: "the edges are too faint against the noise for a box of this length",
-    ReadingStatus.OTHER_FEATURE: "what is in the box runs another way than in the reference, or is bright where that is dark",
+    ReadingStatus.OTHER_FEATURE: (
+        "what is in the box runs another way than in the reference, or is bright where that is dark"
+    ),
     ReadingStatus.NO_CORNER: "a panel's end runs along the gap, so the two make no corner",
     ReadingStatus.NOT_FOUND: "the template is not within the search distance",
     ReadingStatus.PLAIN_TEMPLATE: "the template shows nothing to follow",
