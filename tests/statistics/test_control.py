@@ -51,11 +51,11 @@ def test_ewma_equals_its_weighted_sum_with_gaps_and_unequal_subgroups(groups, sm
 @pytest.mark.parametrize("by", list(control.ESTIMATORS))
 def test_sigma_is_unbiased_and_its_intervals_cover(by):
     rng, sigmas, covered = np.random.default_rng(1), [], []
-    groups = None if by == control.MOVING_RANGE else np.repeat(np.arange(20), [1, 2, 3, 6] * 5)
+    groups = None if by == control.Spread.MOVING_RANGE else np.repeat(np.arange(20), [1, 2, 3, 6] * 5)
     for _ in range(1500):
         values = rng.normal(1, 2, 60)
         sigmas.append(found := control.sigma(control.points(values, groups), by))
-        spans = capability(values, found, -9, 9, None).intervals
+        spans = capability(values, found, lsl=-9, usl=9).intervals
         covered.append([low < (4 / 3 if key[-1] == "k" else 1.5) < high for key, (low, high) in spans.items()])
     assert np.mean([one.value for one in sigmas]) == pytest.approx(2, rel=0.012)
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 4, abs=0.02)
@@ -65,8 +65,12 @@ def test_chance_alarms_allow_for_the_baselines_error():
     rng, alarms = np.random.default_rng(2), []
     for _ in range(3000):
         points = control.points(rng.normal(size=130))
-        sigma = control.sigma(points.part(0, 30), control.MOVING_RANGE)
+        sigma = control.sigma(points.part(0, 30), control.Spread.MOVING_RANGE)
         alarms.append(control.ewma(points, points.part(0, 30).centre(), sigma.value, 3, 0.2).alarm[30:].sum())
-    expected = control.chance_alarms(np.ones(100), 3, 30, sigma.freedom)
+    expected = control.chance_alarms(np.ones(100), 3, readings=30, freedom=sigma.freedom)
     assert expected == pytest.approx(np.mean(alarms), rel=0.2)
-    assert expected > 4 * control.chance_alarms(np.ones(100), 3, None, None) == pytest.approx(4 * 0.27, rel=1e-3)
+    assert (
+        expected
+        > 4 * control.chance_alarms(np.ones(100), 3, readings=None, freedom=None)
+        == pytest.approx(4 * 0.27, rel=1e-3)
+    )

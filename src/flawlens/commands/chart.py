@@ -3,9 +3,11 @@
 import flawlens
 from flawlens.arguments import require
 from flawlens.commands.call import command, reader_options
-from flawlens.inputs import FilePath, ReadingsLike
+from flawlens.inputs import FilePath, ImagesLike, ReadingsLike
 from flawlens.monitoring.kinds import ChartKind, EwmaLimits
 from flawlens.options import DateOrder, Decimal
+
+_LARGEST = 1e100  # its square is still a float
 
 
 @command
@@ -28,7 +30,7 @@ def chart(
     measurement: str | None = None,
     by: str | None = None,
     order: str | None = None,
-    images: FilePath | None = None,
+    images: ImagesLike | None = None,
     fail_on_alarm: bool = False,
     out: FilePath | None = None,
     encoding: str | None = None,
@@ -78,18 +80,50 @@ def chart(
     fail_on_alarm
         Exit with 1 if a point after the baseline raises an alarm, a reading is out of specification, the process
         is not capable, or the data cannot show otherwise.
+
+    Returns
+    -------
+    Charts
+        Its `points` have a row per point, with the `statistic`, its limits and whether it is an `alarm`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import flawlens
+    >>> bore = np.random.default_rng(0).normal(10, 0.1, 60)
+    >>> bore[45] = 10.6
+    >>> result = flawlens.chart({"bore": bore}, "bore", kind="individuals", baseline=40)
+    >>> result.points.filter("alarm")["point"].to_list()
+    [46]
     """
-    options = reader_options()
     require(smoothing is None or 0 < smoothing <= 1, "--smoothing", "above 0 and at most 1", smoothing)
     for name, value in (("--sigma", sigma), ("--width", width)):
-        require(value is None or 0 < value < 1e100, name, "above 0", value)
+        require(value is None or 0 < value < _LARGEST, name, "above 0", value)
     for name, value in (("--target", target), ("--lsl", lsl), ("--usl", usl)):
-        require(value is None or abs(value) < 1e100, name, "a number", value)
+        require(value is None or abs(value) < _LARGEST, name, "a number", value)
     from flawlens.monitoring import charting, points
+    from flawlens.monitoring.options import ChartOptions
 
-    layout = points.Layout(column, subgroup, size, failure, measurement, by, order)
-    numbers = (None if one is None else float(one) for one in (smoothing, width, target, sigma, lsl, usl))
-    asked = charting.Asked(kind, limits, *numbers)
-    result = charting.build(table, layout, asked, baseline, images, fail_on_alarm, options)
+    layout = points.Layout(
+        column=column, subgroup=subgroup, size=size, failure=failure, measurement=measurement, by=by, order=order
+    )
+    given = ChartOptions(
+        kind=kind,
+        limits=limits,
+        smoothing=_as_float(smoothing),
+        width=_as_float(width),
+        target=_as_float(target),
+        sigma=_as_float(sigma),
+        lsl=_as_float(lsl),
+        usl=_as_float(usl),
+    )
+    result = charting.build(
+        table, layout, given, baseline=baseline, images=images, gated=fail_on_alarm, options=reader_options()
+    )
     result.save(out)
     return result
+
+
+def _as_float(value: float | None) -> float | None:
+    """NumPy's numbers cannot be written to baseline.json."""
+    return None if value is None else float(value)

@@ -12,7 +12,7 @@ from flawlens.statistics.control import Sigma
 _Z = NormalDist().inv_cdf(0.975)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Capability:
     """The C indices take the short-term sigma, and the P indices the deviation of all readings."""
 
@@ -29,27 +29,54 @@ class Capability:
 
 
 def capability(
-    values: Array, within: Sigma | None, lsl: float | None, usl: float | None, target: float | None
+    values: Array, within: Sigma | None, *, lsl: float | None, usl: float | None, target: float | None = None
 ) -> Capability | None:
     """None where the readings do not vary. With one limit, only the indices of that side."""
-    values = values[~np.isnan(values)]
     if not within or not within.value:
         return None
-    mean, deviation, indices, intervals = float(values.mean()), float(values.std(ddof=1)), {}, {}
-    rooms = {"l": None if lsl is None else mean - lsl, "u": None if usl is None else usl - mean}
-    for letter, (sigma, freedom) in (("C", within), ("P", (deviation, len(values) - 1))):
+    values = values[~np.isnan(values)]
+    mean = float(values.mean())
+    overall = Sigma(float(values.std(ddof=1)), freedom=len(values) - 1)
+    room = {}  # from the mean to each limit
+    outside = 0
+    if lsl is not None:
+        room["l"] = mean - lsl
+        outside += int((values < lsl).sum())
+    if usl is not None:
+        room["u"] = usl - mean
+        outside += int((values > usl).sum())
+
+    indices = {}
+    intervals = {}
+    for name, sigma in (("Cp", within), ("Pp", overall)):
         if lsl is not None and usl is not None:
-            whole = indices[f"{letter}p"] = (usl - lsl) / (6 * sigma)
-            # Wilson and Hilferty's form of the chi-squared quantiles.
-            low, high = (max(0, 1 - 2 / (9 * freedom) + z * math.sqrt(2 / (9 * freedom))) ** 1.5 for z in (-_Z, _Z))
-            intervals[f"{letter}p"] = whole * low, whole * high
-        sides = {f"{letter}p{side}": room / (3 * sigma) for side, room in rooms.items() if room is not None}
+            indices[name] = (usl - lsl) / (6 * sigma.value)
+            intervals[name] = _chi_squared_interval(indices[name], sigma.freedom)
+        sides = {f"{name}{side}": distance / (3 * sigma.value) for side, distance in room.items()}
         worst = min(sides.values())
-        reach = _Z * math.sqrt(1 / (9 * len(values)) + worst**2 / (2 * freedom))  # Bissell's
-        indices |= sides | {f"{letter}pk": worst}
-        intervals[f"{letter}pk"] = worst - reach, worst + reach
+        indices |= sides | {f"{name}k": worst}
+        intervals[f"{name}k"] = _bissell_interval(worst, len(values), sigma.freedom)
     if lsl is not None and usl is not None:
         aim = (lsl + usl) / 2 if target is None else target
         indices["Cpm"] = (usl - lsl) / (6 * math.hypot(within.value, mean - aim))
-    beyond = (values < (-np.inf if lsl is None else lsl)) | (values > (np.inf if usl is None else usl))
-    return Capability(len(values), mean, within.value, deviation, int(beyond.sum()), indices, intervals)
+    return Capability(
+        readings=len(values),
+        mean=mean,
+        sigma=within.value,
+        deviation=overall.value,
+        outside=outside,
+        indices=indices,
+        intervals=intervals,
+    )
+
+
+def _chi_squared_interval(index: float, freedom: float) -> tuple[float, float]:
+    """By Wilson and Hilferty's form of the quantiles, which spares `chart` the time that SciPy takes to load."""
+    variance = 2 / (9 * freedom)
+    low, high = (max(0, 1 - variance + z * math.sqrt(variance)) ** 1.5 for z in (-_Z, _Z))
+    return index * low, index * high
+
+
+def _bissell_interval(index: float, readings: int, freedom: float) -> tuple[float, float]:
+    reach = _Z * math.sqrt(1 / (9 * readings) + index**2 / (2 * freedom))
+    return index - reach, index + reach

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from flawlens.report import svg
 from flawlens.runtime.arrays import Array, starts
@@ -62,14 +63,14 @@ def foot(plot: svg.Plot) -> float:
     return plot.height - _ABOVE_FOOT
 
 
-def missing_rings(plot: svg.Plot, missing: Array, labels: Sequence[str], kind: str = "") -> list[str]:
+def missing_rings(plot: svg.Plot, missing: Array, labels: Sequence[str] | pl.Series, kind: str = "") -> list[str]:
     places = thinned(np.flatnonzero(missing), _MOST_RINGS).tolist()
     return [
         svg.dot(plot.x(place + 1), foot(plot), f"none {kind}", 3, f"{labels[place]}: no reading") for place in places
     ]
 
 
-def marks(labels: Sequence[str], width: int) -> list[tuple[float, str]]:
+def marks(labels: Sequence[str] | pl.Series, width: int) -> list[tuple[float, str]]:
     """As many labels for the horizontal axis as fit, at round places."""
     sampled = (labels[0], labels[len(labels) // 2], labels[-1])
     letters = min(_LONGEST_LABEL, max(map(len, sampled)))

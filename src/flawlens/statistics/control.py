@@ -1,7 +1,8 @@
 """Control charts: points from readings, sigma from points, and each chart's statistic and limits."""
 
 import math
-from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
@@ -10,12 +11,22 @@ import polars as pl
 
 from flawlens.runtime.arrays import Array
 
-MOVING_RANGE, RANGE, DEVIATION = "moving range", "range", "standard deviation"
+_MOVING_RANGE_CORRELATION = 0.224  # of neighbours, which share a reading
+_SAMPLED_REACHES = 500  # enough for their mean chance of an alarm
+
+
+class Spread(StrEnum):
+    """A measure of the spread within a point."""
+
+    MOVING_RANGE = "moving range"
+    RANGE = "range"
+    DEVIATION = "standard deviation"
+
 
 ESTIMATORS = {
-    MOVING_RANGE: "the mean moving range over d2",
-    RANGE: "the mean of the subgroups' ranges over d2",
-    DEVIATION: "the mean of the subgroups' standard deviations over c4",
+    Spread.MOVING_RANGE: "the mean moving range over d2",
+    Spread.RANGE: "the mean of the subgroups' ranges over d2",
+    Spread.DEVIATION: "the mean of the subgroups' standard deviations over c4",
 }
 
 
@@ -32,11 +43,13 @@ class Points(NamedTuple):
 
     def centre(self) -> float:
         """The mean of all readings. Taken about the first, so that a constant series gives that constant exactly."""
-        means, sizes = self.mean[self.size > 0], self.size[self.size > 0]
+        means = self.mean[self.size > 0]
+        sizes = self.size[self.size > 0]
         return float(means[0] + (means - means[0]) @ sizes / sizes.sum())
 
 
-class Track(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Track:
     """One chart. Where there is no reading, there is no statistic and no alarm."""
 
     statistic: Array
@@ -55,16 +68,21 @@ def points(values: Array, subgroup: Array | None = None) -> Points:
     """Summarise readings, of which NaN is a missing one, by their subgroup's number from 0."""
     present = ~np.isnan(values)
     if subgroup is None:
-        return Points(present.astype(np.int64), values, *np.full((2, len(values)), np.nan))
+        no_spread = np.full(len(values), np.nan)
+        return Points(size=present.astype(np.int64), mean=values, range=no_spread, deviation=no_spread)
     total = int(subgroup.max()) + 1
-    values, subgroup = values[present], subgroup[present]
-    size, low, high = np.bincount(subgroup, minlength=total), np.full(total, np.nan), np.full(total, np.nan)
+    values = values[present]
+    subgroup = subgroup[present]
+    size = np.bincount(subgroup, minlength=total)
+    low = np.full(total, np.nan)
+    high = np.full(total, np.nan)
     np.fmin.at(low, subgroup, values)
     np.fmax.at(high, subgroup, values)
-    mean = low + np.bincount(subgroup, values - low[subgroup], total) / np.maximum(size, 1)
+    mean = low + np.bincount(subgroup, values - low[subgroup], total) / np.maximum(size, 1)  # exact for equal readings
     squares = np.bincount(subgroup, np.square(values - mean[subgroup]), total)
+    freedom = np.where(size > 1, size - 1, np.nan)
     return Points(
-        size, mean, np.where(size > 1, high - low, np.nan), np.sqrt(squares / np.where(size > 1, size - 1, np.nan))
+        size=size, mean=mean, range=np.where(size > 1, high - low, np.nan), deviation=np.sqrt(squares / freedom)
     )
 
 
@@ -89,33 +107,39 @@ def deviation_constants(size: int) -> tuple[float, float]:
     return c4, math.sqrt(max(0, 1 - c4**2))
 
 
-def _spreads(data: Points, by: str) -> tuple[Array, Array, Array]:
+def _spreads(data: Points, by: Spread) -> tuple[Array, Array, Array]:
     """Each point's spread, and that spread's mean and deviation where sigma is 1. No moving range spans a gap."""
-    constants: Callable[[int], tuple[float, float]] = deviation_constants if by == DEVIATION else range_constants
-    if by == MOVING_RANGE:
-        mean, deviation = np.outer(constants(2), np.ones(len(data.mean)))
+    if by is Spread.MOVING_RANGE:
+        mean, deviation = np.outer(range_constants(2), np.ones(len(data.mean)))
         return np.abs(np.diff(data.mean, prepend=np.nan)), mean, deviation
-    sizes, which = np.unique(data.size, return_inverse=True)
-    table = np.array([constants(int(size)) if size > 1 else (np.nan, np.nan) for size in sizes])
-    return data.range if by == RANGE else data.deviation, table[which, 0], table[which, 1]
+    constants = range_constants if by is Spread.RANGE else deviation_constants
+    sizes, size_of = np.unique(data.size, return_inverse=True)
+    by_size = np.array([constants(int(size)) if size > 1 else (np.nan, np.nan) for size in sizes])
+    mean, deviation = by_size[size_of].T
+    spread = data.range if by is Spread.RANGE else data.deviation
+    return spread, mean, deviation
 
 
-def sigma(data: Points, by: str) -> Sigma | None:
+def sigma(data: Points, by: Spread) -> Sigma | None:
     """The short-term standard deviation of one reading, if any point has a spread."""
     spread, mean, deviation = _spreads(data, by)
-    if not (known := ~np.isnan(spread)).any():
+    known = ~np.isnan(spread)
+    if not known.any():
         return None
-    number = int(known.sum())
-    # Neighbouring moving ranges share a reading, which gives them a correlation of 0.224.
-    variance = np.square(deviation / mean)[known].sum() / number**2 * (1.448 if by == MOVING_RANGE else 1)
-    return Sigma(float((spread / mean)[known].mean()), max(1.0, 0.5 / float(variance)))
+    relative_variance = float(np.square(deviation / mean)[known].sum()) / int(known.sum()) ** 2
+    if by is Spread.MOVING_RANGE:
+        relative_variance *= 1 + 2 * _MOVING_RANGE_CORRELATION
+    return Sigma(float((spread / mean)[known].mean()), freedom=max(1.0, 0.5 / relative_variance))
 
 
-def _track(statistic: Array, centre: Array | float, reach: Array, low: float = -np.inf, high: float = np.inf) -> Track:
-    lower, upper = np.maximum(centre - reach, low), np.minimum(centre + reach, high)
+def _track(
+    statistic: Array, centre: Array | float, reach: Array, *, low: float = -np.inf, high: float = np.inf
+) -> Track:
+    lower = np.maximum(centre - reach, low)
+    upper = np.minimum(centre + reach, high)
     slack = 1e-9 * reach  # a point on its limit is inside, however the two were rounded
     alarm = (statistic < lower - slack) | (statistic > upper + slack)
-    return Track(statistic, np.full(len(statistic), centre), lower, upper, alarm)
+    return Track(statistic=statistic, centre=np.full(len(statistic), centre), lower=lower, upper=upper, alarm=alarm)
 
 
 def _sizes(data: Points) -> Array:
@@ -127,23 +151,24 @@ def means(data: Points, centre: float, sigma: float, width: float) -> Track:
     return _track(data.mean, centre, width * sigma / np.sqrt(_sizes(data)))
 
 
-def spreads(data: Points, by: str, sigma: float, width: float) -> Track:
+def spreads(data: Points, by: Spread, sigma: float, width: float) -> Track:
     spread, mean, deviation = _spreads(data, by)
     return _track(spread, mean * sigma, width * deviation * sigma, low=0)
 
 
 def shares(data: Points, centre: float, width: float) -> Track:
     """The p chart: each point's mean is its share of failures."""
-    return _track(data.mean, centre, width * np.sqrt(centre * (1 - centre) / _sizes(data)), 0, 1)
+    return _track(data.mean, centre, width * np.sqrt(centre * (1 - centre) / _sizes(data)), low=0, high=1)
 
 
-def ewma(data: Points, centre: float, sigma: float, width: float, smoothing: float, steady: bool = False) -> Track:
+def ewma(data: Points, centre: float, sigma: float, width: float, smoothing: float, *, steady: bool = False) -> Track:
     """Equations 12 to 14. The variance has a recursion of its own, which stays exact for unequal subgroups."""
     present = data.size > 0
     variances = smoothing / (2 - smoothing) / data.size[present]  # where each size would settle
-    statistic, variance = np.full((2, len(present)), np.nan)
+    statistic = np.full(len(present), np.nan)
     statistic[present] = centre + _smoothed(data.mean[present] - centre, smoothing, 0)
     start = variances[0] if steady and len(variances) else 0
+    variance = np.full(len(present), np.nan)
     variance[present] = _smoothed(variances, smoothing * (2 - smoothing), start)
     return _track(statistic, centre, width * sigma * np.sqrt(variance))
 
@@ -152,15 +177,16 @@ def _smoothed(values: Array, weight: float, start: float) -> Array:
     return pl.Series(np.append(float(start), values)).ewm_mean(alpha=weight, adjust=False).to_numpy()[1:]
 
 
-def chance_alarms(reaches: Array, width: float, readings: int | None, freedom: float | None) -> float:
+def chance_alarms(reaches: Array, width: float, *, readings: int | None, freedom: float | None) -> float:
     """How many new points a steady normal process puts outside limits that lie `reaches` sigmas from the centre.
 
     A centre estimated from so many `readings`, and a sigma with so much `freedom`, make that many times more likely.
     """
     if not len(reaches):
         return 0.0
-    sample = reaches[:: len(reaches) // 500 + 1]
-    t = sample / np.sqrt(np.square(sample / width) + (1 / readings if readings else 0))
+    sample = reaches[:: len(reaches) // _SAMPLED_REACHES + 1]
+    centre_variance = 1 / readings if readings else 0
+    t = sample / np.sqrt(np.square(sample / width) + centre_variance)
     if freedom:  # Wallace's normal equivalent of Student's t, for a sigma that is unbiased
         t *= 1 + 1 / (4 * freedom)
         t = (8 * freedom + 1) / (8 * freedom + 3) * np.sqrt(freedom * np.log1p(t * t / freedom))

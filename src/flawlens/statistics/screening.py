@@ -14,7 +14,8 @@ _PLAUSIBLE_CODES = (0.0, -1.0)  # where most readings have such a value, it is t
 
 GROSS = 6.0  #: standard deviations
 _RARE_SCORE = 4.0  # the normal score of a chance of 6 in 100,000
-_RARE_RUN = 1e-4
+_RARE_RUN = 1e-4  # the p-value under which a run is no accident
+_FEW_OUTLIERS = 4  # in any series, however short
 
 
 def error_codes(readings: Array) -> Array:
@@ -29,10 +30,16 @@ def error_codes(readings: Array) -> Array:
     if not suspect.any() or len(others) < 2:
         return np.zeros_like(suspect)
 
-    scale = max(spread(others), resolution(others)) if np.ptp(others) else abs(others[0]) or 1.0
     beyond = np.maximum(others.min() - readings, readings - others.max())
     of_another_size = beyond > size / 2  # 99.9 among readings of 95 is a reading
-    return np.asarray(suspect & of_another_size & (beyond > _reach(np.array(len(others))) * scale))
+    return np.asarray(suspect & of_another_size & (beyond > _reach(np.array(len(others))) * _scale(others)))
+
+
+def _scale(readings: Array) -> float:
+    """Their spread, or where they have none, their size."""
+    if np.ptp(readings):
+        return max(spread(readings), resolution(readings))
+    return float(abs(readings[0])) or 1.0
 
 
 def gross(values: Array, least_sigma: float = 0.0) -> Array:
@@ -67,7 +74,7 @@ def left_out(readings: Array, far: Array) -> Array:
     if not far.any():
         return far
     others = readings[~far & ~np.isnan(readings)]
-    many = far.sum() > max(4, FEW * (len(others) + far.sum()))
+    many = far.sum() > max(_FEW_OUTLIERS, FEW * (len(others) + far.sum()))
     if many or not np.ptp(others):
         return np.asarray(far & gross(readings, least_sigma=abs(float(np.median(others))) / 10))
     return far
@@ -100,15 +107,20 @@ def stuck(readings: Array) -> Array:
     values = readings[places]
     edges = np.r_[0, np.flatnonzero(np.diff(values)) + 1, len(values)]
     longest = np.diff(edges).argmax()
-    start, stop = edges[longest], edges[longest + 1]
+    start, stop = edges[longest : longest + 2]
     others = np.r_[values[:start], values[stop:]]
     if not len(others):
         return places[:0]
 
     repeats = max(np.sum(np.diff(others) == 0), np.sum(others == values[start]))
-    seen = np.arange(stop - start - 1)
-    log_chance = np.log((repeats + 1 + seen) / (len(others) + 2 + seen)).sum()
-    return places[start:stop] if log_chance + math.log(len(edges) - 1) < math.log(_RARE_RUN) else places[:0]
+    repeats_in_run = np.arange(stop - start - 1)
+    log_p = np.log((repeats + 1 + repeats_in_run) / (len(others) + 2 + repeats_in_run)).sum()
+    return places[start:stop] if _is_rare(log_p, runs=len(edges) - 1) else places[:0]
+
+
+def _is_rare(log_p: float, *, runs: int) -> bool:
+    """Whether a run with this log probability is no accident, as the longest of so many."""
+    return log_p + math.log(runs) < math.log(_RARE_RUN)
 
 
 def without_failures(shares: Array, sizes: Array, usual_share: float, usual_parts: int) -> Array:
@@ -121,8 +133,7 @@ def without_failures(shares: Array, sizes: Array, usual_share: float, usual_part
     clean = shares[places] == 0
     if not clean.any():
         return places[:0]
-    run = np.cumsum(~clean)[clean]
-    parts = np.bincount(run, sizes[places[clean]])
-    log_chance = -usual_share * usual_parts * math.log1p(parts.max() / usual_parts)
-    rare = log_chance + math.log(len(parts)) < math.log(_RARE_RUN)
-    return places[clean][run == parts.argmax()] if rare else places[:0]
+    run_of = np.cumsum(~clean)[clean]
+    parts = np.bincount(run_of, sizes[places[clean]])
+    log_p = -usual_share * usual_parts * math.log1p(parts.max() / usual_parts)
+    return places[clean][run_of == parts.argmax()] if _is_rare(log_p, runs=len(parts)) else places[:0]
