@@ -3,15 +3,16 @@ from dataclasses import replace
 import pytest
 
 from flawlens.features.catalogue import FEATURES
-from flawlens.findings import advice, wording
+from flawlens.findings import advice, rule_wording
 from flawlens.findings.rules import Condition
+from flawlens.findings.terms import TERMS
 
 
 def step(feature, op, target, **facts):
-    return advice._for_feature((Condition(feature, op, 5.0),), target, replace(wording.TERMS[target], **facts))
+    return advice._for_feature((Condition(feature, op, 5.0),), target, replace(TERMS[target], **facts))
 
 
-@pytest.mark.parametrize("target", list(wording.TERMS))
+@pytest.mark.parametrize("target", list(TERMS))
 def test_colour_steps_only_where_they_fit(target):
     steps = " ".join(step(name, op, target) for name in FEATURES for op in ("<=", ">"))
     assert "colour normalisation" in steps
@@ -19,7 +20,7 @@ def test_colour_steps_only_where_they_fit(target):
 
 
 def test_no_threshold_is_advised_for_a_model_without_scores():
-    rule, terms = (Condition("predicted_label", "==", "dent"),), wording.TERMS["false_alarm"]
+    rule, terms = (Condition("predicted_label", "==", "dent"),), TERMS["false_alarm"]
     assert "threshold" in advice._for_feature(rule, "false_alarm", terms)
     assert "threshold" not in advice._for_feature(rule, "false_alarm", replace(terms, scored=False))
 
@@ -57,4 +58,4 @@ def test_advice_follows_the_feature_and_its_direction():
     ],
 )
 def test_rules_in_plain_words(rule, text):
-    assert wording.subject(tuple(Condition(*each) for each in rule), wording.TERMS["missed"]) == text
+    assert rule_wording.subject(tuple(Condition(*condition) for condition in rule), TERMS["missed"]) == text

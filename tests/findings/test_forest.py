@@ -5,6 +5,7 @@ from flawlens.errors import InputError
 from flawlens.features.catalogue import PAPER_FEATURES
 from flawlens.findings import forest
 from flawlens.findings.forest import ForestSettings, Grower
+from flawlens.findings.trees import node_scores
 from tests import naive
 
 
@@ -49,7 +50,7 @@ def noise(rng, rows=300):
 )
 def test_node_scores_of_a_worked_example(true_ones, true_zeros, ds, ts, degree, status, direction):
     expected = ds, ts, 1 / 2, ((1 + ds) * ts + degree + status) / 2, direction
-    assert forest.node_scores(8, 12, true_ones, true_zeros, 40) == pytest.approx(expected)
+    assert node_scores(8, 12, true_ones, true_zeros, 40) == pytest.approx(expected)
     assert naive.node(8, 12, true_ones, true_zeros, 40) == pytest.approx(expected)
 
 
@@ -81,11 +82,15 @@ def test_the_forest_equals_the_twins(limits, monkeypatch):
     assert result.held_out_score == pytest.approx(naive.learning_score(unseen, outcome))
 
 
-def test_random_labels_are_learnt_in_full_but_not_predicted():
+def test_the_held_out_score_tells_a_real_pattern_from_random_outcomes():
     rng = np.random.default_rng(1)
-    result = Grower(noise(rng), ForestSettings()).explain("D", rng.random(300) < 0.25, np.arange(300), 0)
-    assert result.learning_score == 1
-    assert result.held_out_score == pytest.approx(0.5, abs=0.03)
+    values = {name: rng.random(300) for name in ("size", "coverage", "edge_ratio")}
+    grower = Grower(values, ForestSettings())
+    planted = values["size"] < 0.25
+    assert grower.explain("D", planted, np.arange(300), 0).held_out_score > 0.8
+    assert grower.explain("D", rng.permutation(planted), np.arange(300), 0).held_out_score == pytest.approx(
+        0.5, abs=0.06
+    )
 
 
 def test_copies_of_a_row_are_held_out_with_it():

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 from flawlens.findings import rules
+from flawlens.findings.lookalikes import lookalikes
 from flawlens.findings.rules import Column, Condition
 from tests import naive
 
@@ -77,7 +78,7 @@ def test_a_settled_threshold_is_a_round_number_in_the_gap():
 @given(st.floats(-1e12, 1e12), st.floats(-1e12, 1e12))
 def test_a_rounded_threshold_stays_in_its_gap(low, high):
     assume(low < high)
-    assert low <= rules._roundest(low, high) < high
+    assert low <= rules.roundest(low, high) < high
 
 
 @pytest.mark.parametrize("share", [0.2, 0.85])
@@ -96,7 +97,7 @@ def test_lookalikes_are_those_of_brute_force(share):
         name: max(jaccard(rows) for cut in column.values for rows in (column.values <= cut, column.values > cut))
         for name, column in columns.items()
     }
-    found = rules.lookalikes((Condition("x", "<=", share),), columns | {"x": Column(x)})
+    found = lookalikes((Condition("x", "<=", share),), columns | {"x": Column(x)})
     assert 2 < len(found) < 6
     assert {each.feature: jaccard(each.holds(columns)) for each in found} == {n: v for n, v in best.items() if v >= 0.7}
     assert [best[each.feature] for each in found] == sorted((best[each.feature] for each in found), reverse=True)

@@ -3,11 +3,11 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from flawlens.findings.rules import Column, Condition, select
+from flawlens.findings.rules import Column, Condition, RuleKind, select
 from flawlens.findings.scan import LANES, Family, lanes
 from tests import naive
 
-KINDS = ["threshold", "category", "band", "pair"]
+KINDS = list(RuleKind)
 
 
 def coarse(rng, rows):
@@ -79,7 +79,7 @@ def test_with_many_values_the_leader_selects_the_rows_that_were_scored(kind):
 
 def test_a_threshold_lies_within_one_of_64_quantiles():
     x = np.random.default_rng(2).permutation(6400).astype(float)
-    _, leaders = scan(Family("threshold", {"x": Column(x)}), (x > 4510)[:, None])
+    _, leaders = scan(Family(RuleKind.THRESHOLD, {"x": Column(x)}), (x > 4510)[:, None])
     assert leaders == [(Condition("x", ">", 4499),)]
 
 

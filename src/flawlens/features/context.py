@@ -18,7 +18,7 @@ NAMES = [
     "defects_in_image",
 ]
 
-_NEAR = 100
+NEAR = 100  #: pixels within which the paper calls another defect a neighbour
 
 
 def measure(patches: list[Patch], width: int, height: int) -> list[list[float]]:
@@ -26,7 +26,7 @@ def measure(patches: list[Patch], width: int, height: int) -> list[list[float]]:
     rows = []
     for patch, nearest in zip(patches, _nearest(patches), strict=True):
         left, top, right, bottom = patch.edges
-        neighbour = 2 if math.isnan(nearest) else int(nearest > _NEAR)
+        neighbour = 2 if math.isnan(nearest) else int(nearest > NEAR)
         border = min(left, top, width - right, height - bottom)
         rows.append(
             [

@@ -9,7 +9,11 @@ from flawlens.findings.rules import Column
 from flawlens.runtime.arrays import Array
 from flawlens.tables.columns import identifies, numbers_images
 
-_RESTATES = 0.6
+_RESTATES = 0.6  # Goodman and Kruskal's lambda
+_FOLLOWS = 0.98  # Pearson's correlation
+_BINS = 16
+_NANOSECONDS_PER_HOUR = 3.6e12
+_LARGEST = 1e300  # it stands in for infinity, between which and a number there is no threshold
 
 
 def to_column(series: pl.Series) -> Column | None:
@@ -18,9 +22,9 @@ def to_column(series: pl.Series) -> Column | None:
     if kind in (pl.Date, pl.Datetime):
         return Column(series.dt.epoch("s").cast(pl.Float64).to_numpy(), times=True)
     if kind.is_numeric() or kind == pl.Time:
-        numbers = series.to_physical() / 3.6e12 if kind == pl.Time else series
+        numbers = series.to_physical() / _NANOSECONDS_PER_HOUR if kind == pl.Time else series
         values = numbers.cast(pl.Float64).to_numpy()
-        return Column(np.clip(values, -1e300, 1e300))
+        return Column(np.clip(values, -_LARGEST, _LARGEST))
     if kind not in (pl.String, pl.Boolean):
         return None
     codes = series.rank("dense").cast(pl.Float64).to_numpy() - 1
@@ -54,10 +58,11 @@ def mirrors(column: Column, failed: Array) -> bool:
 def follows(column: Column, fact: Array) -> bool:
     """Whether a column of numbers is a copy of a fact that has several values, give or take rounding."""
     known = ~np.isnan(column.values)
-    values, fact = column.values[known], fact[known]
+    values = column.values[known]
+    fact = fact[known]
     if len(np.unique(values)) < 3 or len(np.unique(fact)) < 3:
         return False
-    return bool(np.corrcoef(values / np.abs(values).max(), fact)[0, 1] > 0.98)
+    return bool(np.corrcoef(values / np.abs(values).max(), fact)[0, 1] > _FOLLOWS)
 
 
 def restates(column: Column, fact: Array) -> bool:
@@ -66,15 +71,20 @@ def restates(column: Column, fact: Array) -> bool:
     The measure is Goodman and Kruskal's lambda: the share of wrong guesses that knowing the column saves.
     Each row is guessed from the other rows, so a column of many values earns nothing by that alone.
     """
-    values = column.values
-    if column.levels is None and len(column.order):
-        edges = np.unique(values[column.order[:: len(column.order) // 16 + 1]])
-        values = np.where(np.isnan(values), np.nan, np.searchsorted(edges, values))
-    level = np.nan_to_num(values + 1).astype(np.int64)
-    table = np.zeros((level.max() + 1, fact.max() + 1))
-    np.add.at(table, (level, fact), 1)
-    usual = table.sum(axis=0)
-    votes = table[level] + usual / (2 * len(fact))
+    codes = _coarse(column).codes
+    counts = np.zeros((codes.max() + 1, fact.max() + 1))
+    np.add.at(counts, (codes, fact), 1)
+    overall = counts.sum(axis=0)
+    votes = counts[codes] + overall / (2 * len(fact))  # under one vote, so that ties go to the commoner fact
     votes[np.arange(len(fact)), fact] -= 1
-    blind = len(fact) - usual.max()
-    return bool(blind >= 2 and np.count_nonzero(votes.argmax(axis=1) != fact) <= (1 - _RESTATES) * blind)
+    wrong = np.count_nonzero(votes.argmax(axis=1) != fact)
+    wrong_without_column = len(fact) - overall.max()
+    return bool(wrong_without_column >= 2 and wrong <= (1 - _RESTATES) * wrong_without_column)
+
+
+def _coarse(column: Column) -> Column:
+    """A column of numbers in bins of about equal counts, and any other as it is."""
+    if column.levels is not None or not len(column.order):
+        return column
+    edges = np.unique(column.values[column.order[:: len(column.order) // _BINS + 1]])
+    return Column(np.where(np.isnan(column.values), np.nan, np.searchsorted(edges, column.values)))

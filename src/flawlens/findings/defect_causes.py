@@ -14,7 +14,7 @@ from flawlens.features.catalogue import FEATURES
 from flawlens.findings import candidates
 from flawlens.findings.rivals import OBSCURE, ORDINARY, PLAIN
 from flawlens.findings.rules import Column
-from flawlens.findings.wording import CLASS_COLUMNS, TERMS, Terms
+from flawlens.findings.terms import CLASS_COLUMNS, TERMS, Terms
 from flawlens.labels.good_classes import sounds_good
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
@@ -41,7 +41,14 @@ _OUTLINE = (
     *("followed_turns", "small_turns", "reversed_turns"),
 )
 _GREY = 16  # mean saturation below which images have no colour to speak of
-_FEWEST_GOOD = 10
+_BLACK_TO_WHITE = 240  # grey levels
+_FILLS_ITS_BOX = 0.85
+_MOSTLY_BOXES = 0.7  # of the regions
+_STRAY_BOXES = 0.05  # the share without any outline that a set of outlines may have
+_STRAY_COLOUR = 0.02  # the share of coloured regions that a grey set may have
+_FEWEST_GOOD = 10  # images rightly passed, before a column can be told to be the model's verdict
+_MOSTLY_UNIQUE = 0.9  # a column with so many values for each image groups nothing
+_MOST_VERDICTS = 50  # a column with more values is no verdict
 
 
 def fitted(terms: Terms, rows: pl.DataFrame) -> Terms:
@@ -79,19 +86,22 @@ def _values(rows: pl.DataFrame, name: str) -> Array:
 def _outlined(rows: pl.DataFrame) -> bool:
     """Whether the regions have outlines of their own. A box has none, also when it is stored as four corners."""
     corners = _values(rows, "edge_count")
-    filled = _values(rows, "size") >= 0.85 * _values(rows, "length") * _values(rows, "thickness")
-    return bool(np.isnan(corners).sum() <= 0.05 * len(rows) and ((corners == 4) & filled).sum() < 0.7 * len(rows))
+    filled = _values(rows, "size") >= _FILLS_ITS_BOX * _values(rows, "length") * _values(rows, "thickness")
+    without_outline = np.isnan(corners).sum()
+    rectangles = ((corners == 4) & filled).sum()
+    return bool(without_outline <= _STRAY_BOXES * len(rows) and rectangles < _MOSTLY_BOXES * len(rows))
 
 
 def _has_colour(rows: pl.DataFrame, zone: str) -> bool:
     """Whether the regions, or their backgrounds, have a hue that more than a few stray pixels decide."""
-    return bool(np.count_nonzero(_values(rows, f"{zone}saturation_mean") > _GREY) >= 0.02 * len(rows) + 1)
+    coloured = np.count_nonzero(_values(rows, f"{zone}saturation_mean") > _GREY)
+    return bool(coloured >= _STRAY_COLOUR * len(rows) + 1)
 
 
 def _two_level(rows: pl.DataFrame) -> bool:
     """Whether the images are black and white: most regions lie on clipped pixels, and those of both ends."""
     spans = np.fmax(_values(rows, "brightness_range"), _values(rows, "background_brightness_range"))
-    both_ends = np.fmax(spans, _values(rows, "contrast_magnitude")) >= 240
+    both_ends = np.fmax(spans, _values(rows, "contrast_magnitude")) >= _BLACK_TO_WHITE
     return bool((both_ends & (_values(rows, "clipped_share") > 0.5)).sum() > 0.5 * len(rows))
 
 
@@ -103,18 +113,19 @@ def metadata(
     names = [name for name in table.columns[2:] if name not in (images.grouped_by, images.parts_by)]
     columns, left_out = candidates.choose(table, names, int(images.group.max()) + 1)
     if not images.grouped_by:
-        for name in (name for name in left_out if table[name].n_unique() < 0.9 * len(table)):
-            account.add(f"If images with the same {name} show the same part, add --group {name}.")
+        for name in left_out:
+            if table[name].n_unique() < _MOSTLY_UNIQUE * len(table):
+                account.add(f"If images with the same {name} show the same part, add --group {name}.")
     defects = truth.filter(pl.col("outcome") != "ignored")
     largest = defects.sort("size", descending=True, maintain_order=True).unique("_sample", keep="first").sort("_sample")
     bad = np.bincount(largest["_sample"], minlength=len(table))
-    kind = codes_of(largest["label"])
+    true_class = codes_of(largest["label"])
     restating = {}
     for name, column in columns.items():
         if candidates.restates(column, bad):
             restating[name] = "it restates which images have defects"
             _conflicts(table, name, bad, account)
-        elif column.levels is not None and candidates.restates(column.take(bad > 0), kind):
+        elif column.levels is not None and candidates.restates(column.take(bad > 0), true_class):
             restating[name] = "it restates the true class"
         elif _records_the_model(column, predictions, bad):
             restating[name] = "it restates what the model predicted"
@@ -127,7 +138,8 @@ def _records_the_model(column: Column, predictions: pl.DataFrame, bad: Array) ->
     A cause can also tell which bad images are caught, but it does not tell those from the good ones, or say OK.
     """
     image = predictions["_sample"].to_numpy()
-    counts, highest = np.bincount(image, minlength=len(bad)), np.zeros(len(bad))
+    counts = np.bincount(image, minlength=len(bad))
+    highest = np.zeros(len(bad))
     np.maximum.at(highest, image, predictions["confidence"].fill_null(0).to_numpy())
     fired = counts > 0
     if column.levels is None and (
@@ -139,15 +151,16 @@ def _records_the_model(column: Column, predictions: pl.DataFrame, bad: Array) ->
     if any(sounds_good(str(level)) for level in column.levels or ()):
         return True
     right = fired == (bad > 0)
-    return int(np.count_nonzero(right & ~fired)) >= _FEWEST_GOOD and candidates.restates(column.take(right), bad[right])
+    rightly_passed = int(np.count_nonzero(right & ~fired))
+    return rightly_passed >= _FEWEST_GOOD and candidates.restates(column.take(right), bad[right])
 
 
 def _conflicts(table: pl.DataFrame, name: str, bad: Array, account: Account) -> None:
     """Point out images whose metadata goes with defects, but which have no label."""
-    if table[name].dtype.is_float() or table[name].n_unique() > 50:
+    if table[name].dtype.is_float() or table[name].n_unique() > _MOST_VERDICTS:
         return
     marked = table.select("image", name, pl.Series("_bad", bad))
     odd = marked.filter(pl.col("_bad") == 0, pl.col("_bad").mean().over(name) > 0.5, pl.col(name).is_not_null())
     if not any(note.items == tuple(odd["image"]) for note in account.notes):
-        fate = f"with no labelled defect, though the metadata's {users_name(name)} says bad; counted as good"
-        account.name(odd["image"].to_list(), "image", fate)
+        remark = f"with no labelled defect, though the metadata's {users_name(name)} says bad; counted as good"
+        account.name(odd["image"].to_list(), "image", remark)

@@ -8,8 +8,8 @@ from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate, rate
 from flawlens.words import at_most, count, number, percent
 
-TAIL = 0.05  #: the chance that a true rate lies above its bound
-NEARLY_ALL = 0.75
+TAIL = 0.05  #: the probability that a true rate lies above its bound
+NEARLY_ALL = 0.75  #: a model that passes or rejects this share hardly tells bad from good
 
 
 @dataclass(frozen=True)
@@ -54,18 +54,18 @@ def class_escapes(escaped: Array, has_class: Mapping[str, Array], group: Array) 
     return {name: rate(escaped[parts], group[parts], TAIL / len(has_class)) for name, parts in has_class.items()}
 
 
-def _bounded(name: str, seen: Rate, limit: float, noun: str, verb: str) -> Check:
+def _bounded(name: str, observed: Rate, limit: float, noun: str, verb: str) -> Check:
     wanted = f"{number(100 * limit)}%"
-    if not seen.rows:
+    if not observed.rows:
         return Check(name, Status.UNPROVEN, f"There is no {noun}, so nothing shows that at most {wanted} {verb}.")
-    counted = f"{_tally(seen, noun)} {verb}"
-    if seen.value > limit:
+    counted = f"{_tally(observed, noun)} {verb}"
+    if observed.value > limit:
         return Check(name, Status.FAILED, f"{counted}, and the limit is {wanted}.")
-    if seen.high > limit:
-        text = f"{counted}, but this data can only show at most {at_most(seen.high)}, and the limit is {wanted}."
+    if observed.high > limit:
+        text = f"{counted}, but this data can only show at most {at_most(observed.high)}, and the limit is {wanted}."
         return Check(name, Status.UNPROVEN, text)
     return Check(name, Status.PASSED, f"{counted}: at most {wanted}, with 95% confidence.")
 
 
-def _tally(seen: Rate, noun: str) -> str:
-    return f"{seen.events:,} of {count(seen.rows, noun)} ({percent(seen.value)})"
+def _tally(observed: Rate, noun: str) -> str:
+    return f"{observed.events:,} of {count(observed.rows, noun)} ({percent(observed.value)})"

@@ -1,5 +1,6 @@
 """Escapes and false rejects per part, with one-sided bounds that respect groups."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,9 @@ from flawlens.gate import Check
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate, rate, upper_bound
 
-_CLAIMS = (0.1, 0.05, 0.02, 0.01)
+_CLAIMS = (0.1, 0.05, 0.02, 0.01)  # the escape rates that a report prices, beside the limit
 _MOST_GROUPS = 2**21
-_POINTS = 60
+_POINTS = 60  # thresholds on a curve, and in a search
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,21 +98,28 @@ class Parts:
         """
         if limits.max_escape is None:
             assert limits.max_false_reject is not None
-            own = self.highest(scores)[self.good]
-            return lowest_threshold(own, self.group[self.good], limits.max_false_reject, scores)
-        own = self.highest(np.where(self.on_defect, scores, -np.inf))[self.bad]
-        highest = highest_threshold(own, self.group[self.bad], limits.max_escape)
-        lower = np.unique(own[np.isfinite(own) & (own <= highest)])[::-1] if highest is not None else own[:0]
-        for threshold in lower[:: len(lower) // _POINTS + 1].tolist():
+            good_scores = self.highest(scores)[self.good]
+            return lowest_threshold(good_scores, self.group[self.good], limits.max_false_reject, scores)
+        bad_scores = self.highest(np.where(self.on_defect, scores, -np.inf))[self.bad]
+        highest = highest_threshold(bad_scores, self.group[self.bad], limits.max_escape)
+        if highest is None:
+            return float(scores.min())
+        # It may have to come down further, until no class escapes whole.
+        descending = np.unique(bad_scores[np.isfinite(bad_scores) & (bad_scores <= highest)])[::-1]
+        stride = len(descending) // _POINTS + 1
+        for threshold in descending[::stride].tolist():
             by_class = self.class_escapes(scores >= threshold)
             if not any(limits.blind_classes(by_class)):
                 return float(threshold)
         return float(scores.min())
 
     def claims(self, kept: Array, max_escape: float | None) -> list["Claim"]:
-        group = np.unique(self.group[self.bad], return_inverse=True)[1]
-        escapes, sizes = np.bincount(group, self.undetected(kept)[self.bad]), np.bincount(group)
-        return [claim(escapes, sizes, wanted) for wanted in sorted({*_CLAIMS, max_escape or _CLAIMS[0]}, reverse=True)]
+        """What it would take to claim each of the usual escape rates, and the limit."""
+        _, group = np.unique(self.group[self.bad], return_inverse=True)
+        escapes = np.bincount(group, self.undetected(kept)[self.bad])
+        sizes = np.bincount(group)
+        rates = {*_CLAIMS, max_escape} if max_escape else set(_CLAIMS)
+        return [claim(escapes, sizes, wanted) for wanted in sorted(rates, reverse=True)]
 
     def _rate(self, event: Array, among: Array) -> Rate:
         return rate(event[among], self.group[among], TAIL)
@@ -123,7 +131,8 @@ def highest_threshold(scores: Array, group: Array, max_escape: float) -> float |
     Escapes only grow with the threshold, so these tests in a fixed order make a wrong claim no more often than
     one test does. That is what allows the threshold to be chosen on the parts that judge it.
     """
-    sizes, chosen = np.bincount(group), None
+    sizes = np.bincount(group)
+    chosen = None
     for threshold in np.unique(scores[np.isfinite(scores)]).tolist():
         if upper_bound(np.bincount(group, scores < threshold), sizes, TAIL) > max_escape:
             break
@@ -151,17 +160,19 @@ class Claim:
 
 def claim(escapes: Array, sizes: Array, wanted: float) -> Claim:
     """The fewest further groups, of the usual size and with no escape, that bring the bound down to `wanted`."""
-    each = max(1, round(float(sizes.mean())))
+    usual_size = max(1, round(float(sizes.mean())))
 
     def enough(more: int) -> bool:
-        return upper_bound(np.append(escapes, np.zeros(more)), np.append(sizes, np.full(more, each)), TAIL) <= wanted
+        all_escapes = np.append(escapes, np.zeros(more))
+        all_sizes = np.append(sizes, np.full(more, usual_size))
+        return upper_bound(all_escapes, all_sizes, TAIL) <= wanted
 
-    low, high = -1, 0
-    while not enough(high):
-        low, high = high, max(1, 2 * high)
-        if high > _MOST_GROUPS:
-            return Claim(wanted, None, None)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return Claim(wanted, high * each, high)
+    too_few = -1
+    groups = 0
+    while not enough(groups):
+        too_few = groups
+        groups = max(1, 2 * groups)
+        if groups > _MOST_GROUPS:
+            return Claim(wanted, parts=None, groups=None)
+    groups = bisect_left(range(groups), True, lo=too_few + 1, key=enough)
+    return Claim(wanted, parts=groups * usual_size, groups=groups)

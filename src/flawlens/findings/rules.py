@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,7 +16,24 @@ from flawlens.tables.columns import FEWEST_ROWS
 
 FEWEST_IN_CATEGORY = 3
 
+_MIDDLE_OF_LIKELIHOOD = (0.4, 0.6)  # the quantiles between which a threshold settles
+_DIGITS_OF_A_FLOAT = 16
+_COMPARISONS = {"<=": np.less_equal, ">": np.greater, "==": np.equal}
+
 Level: TypeAlias = str | bool
+Operator: TypeAlias = Literal["<=", ">", "=="]
+
+
+class RuleKind(StrEnum):
+    THRESHOLD = "threshold"  #: one side of a cut in a column of numbers
+    CATEGORY = "category"  #: one level of a column, or its nulls
+    BAND = "band"  #: between two cuts in one column
+    PAIR = "pair"  #: a threshold or a category in each of two columns
+
+    @property
+    def simple(self) -> bool:
+        """Whether its rules have one condition."""
+        return self in (RuleKind.THRESHOLD, RuleKind.CATEGORY)
 
 
 @dataclass(frozen=True)
@@ -34,6 +52,15 @@ class Column:
         """The rows that have a value, from the lowest value to the highest."""
         return np.argsort(self.values)[: np.count_nonzero(~np.isnan(self.values))]
 
+    @property
+    def has_nulls(self) -> bool:
+        return len(self.order) < len(self.values)
+
+    @property
+    def codes(self) -> Array:
+        """Each row's category as a whole number from 1, and 0 for a null."""
+        return np.asarray(np.nan_to_num(self.values + 1).astype(np.int64))
+
 
 Columns: TypeAlias = Mapping[str, Column]
 
@@ -43,7 +70,7 @@ class Condition:
     """`feature op value`. With `==`, the value None selects the nulls; no other condition selects them."""
 
     feature: str
-    op: Literal["<=", ">", "=="]
+    op: Operator
     value: float | Level | None
 
     def holds(self, columns: Columns) -> Array:
@@ -51,17 +78,19 @@ class Condition:
         if self.value is None:
             return np.asarray(np.isnan(column.values))
         if column.levels is not None:
-            return np.asarray(column.values == (*column.levels, self.value).index(self.value))
-        compare = {"<=": np.less_equal, ">": np.greater, "==": np.equal}[self.op]
+            if self.value not in column.levels:  # the rule comes from another table
+                return np.zeros(len(column.values), dtype=bool)
+            return np.asarray(column.values == column.levels.index(self.value))
         value = np.datetime64(self.value, "s").astype(float) if isinstance(self.value, str) else self.value
-        return np.asarray(compare(column.values, value))
+        return np.asarray(_COMPARISONS[self.op](column.values, value))
 
     def written(self, columns: Columns) -> "Condition":
         """The same condition, with a point in time as text."""
         column = columns[self.feature]
         if not column.times or not isinstance(self.value, float):
             return self
-        moment = np.datetime64(int(column.values[column.values <= self.value].max()), "s")
+        latest = column.values[column.values <= self.value].max()
+        moment = np.datetime64(int(latest), "s")
         return replace(self, value=str(moment).removesuffix("T00:00:00"))
 
 
@@ -70,11 +99,37 @@ Rule: TypeAlias = tuple[Condition, ...]
 
 def by_feature(rule: Rule) -> dict[str, Rule]:
     """A rule's conditions by their feature: a band's two stay together."""
-    return {each.feature: tuple(other for other in rule if other.feature == each.feature) for each in rule}
+    parts: dict[str, Rule] = {}
+    for condition in rule:
+        parts[condition.feature] = (*parts.get(condition.feature, ()), condition)
+    return parts
+
+
+def is_threshold(rule: Rule) -> bool:
+    return len(rule) == 1 and rule[0].op != "=="
+
+
+def is_band(rule: Rule) -> bool:
+    """Whether a rule cuts one feature twice."""
+    return len(by_feature(rule)) < len(rule)
+
+
+def kind_of(rule: Rule, columns: Columns) -> RuleKind:
+    if len(rule) > 1:
+        return RuleKind.BAND if is_band(rule) else RuleKind.PAIR
+    [condition] = rule
+    if columns[condition.feature].levels is not None or condition.value is None:
+        return RuleKind.CATEGORY
+    return RuleKind.THRESHOLD if is_threshold(rule) else RuleKind.BAND  # one number is the narrowest band
 
 
 def quantities(rule: Rule) -> set[str]:
     return {quantity(condition.feature) for condition in rule}
+
+
+def written(rule: Rule, columns: Columns) -> Rule:
+    """The same rule, with points in time as text."""
+    return tuple(condition.written(columns) for condition in rule)
 
 
 def select(rule: Rule, columns: Columns) -> Array:
@@ -83,34 +138,64 @@ def select(rule: Rule, columns: Columns) -> Array:
 
 
 def likelihood_ratio(failures: Array | float, rows: Array | float, total: Array | float, size: Array | float) -> Array:
-    """Log likelihood ratio of two binomial rates against one; 0 unless the rate inside is the higher."""
+    """Log likelihood ratio of two binomial rates against one; 0 unless the rate inside is the higher.
 
-    def fit(events: Array | float, trials: Array | float) -> Array:
-        events = np.clip(events, 0, trials)
-        rest = trials - events
-        return np.asarray(xlogx(events) + xlogx(rest) - xlogx(trials))
+    A rule selects `rows` with so many `failures`, from a table of `size` rows with a `total` of failures.
+    """
+    inside = _log_likelihood(failures, rows)
+    outside = _log_likelihood(total - failures, size - rows)
+    gain = inside + outside - _log_likelihood(total, size)
+    higher_inside = np.asarray(failures * size > total * rows)
+    return np.where(higher_inside, gain, 0.0)
 
-    gain = fit(failures, rows) + fit(total - failures, size - rows) - fit(total, size)
-    return np.where(np.asarray(failures * size > total * rows), gain, 0.0)
+
+def _log_likelihood(events: Array | float, trials: Array | float) -> Array:
+    """Of the binomial rate that fits best."""
+    events = np.clip(events, 0, trials)
+    return np.asarray(xlogx(events) + xlogx(trials - events) - xlogx(trials))
 
 
 def score(rule: Rule, columns: Columns, outcome: Array) -> float:
     """The rule's log likelihood ratio."""
-    inside = select(rule, columns)
+    return score_rows(select(rule, columns), outcome)
+
+
+def score_rows(inside: Array, outcome: Array) -> float:
+    """The log likelihood ratio of the rows for which `inside` is true."""
     return float(likelihood_ratio(outcome[inside].sum(), inside.sum(), outcome.sum(), len(outcome)))
 
 
-def _profile(rule: Rule, place: int, columns: Columns, outcome: Array) -> tuple[Array, Array]:
-    """The distinct values open to one condition, and the rule's score with the threshold above each."""
-    column, others = columns[rule[place].feature], rule[:place] + rule[place + 1 :]
-    order = column.order[select(others, columns)[column.order]] if others else column.order
-    values, running = column.values[order], np.cumsum(outcome[order])
+class _Cuts(NamedTuple):
+    """The places open to one threshold of a rule."""
+
+    values: Array  #: the column's distinct values, among the rows that meet the rule's other condition
+    scores: Array  #: the rule's score with the threshold above each value but the last
+
+    def peak(self) -> float:
+        return float(self.values[self.scores.argmax()])
+
+    def middle(self) -> float:
+        """A round number near the middle of the threshold's likelihood."""
+        likelihood = np.cumsum(np.exp(self.scores - self.scores.max()))
+        first, last = np.searchsorted(likelihood, np.array(_MIDDLE_OF_LIKELIHOOD) * likelihood[-1])
+        return roundest(float(self.values[first]), float(self.values[last + 1]))
+
+
+def _cuts(feature: str, op: Operator, others: Rule, columns: Columns, outcome: Array) -> _Cuts:
+    column = columns[feature]
+    order = column.order
+    if others:
+        order = order[select(others, columns)[order]]
+    values = column.values[order]
+    running_failures = np.cumsum(outcome[order])
     cuts = np.flatnonzero(values[1:] != values[:-1])
-    rows, failures = cuts + 1, running[cuts]
-    if rule[place].op == ">":
-        rows, failures = len(order) - rows, running[-1:] - failures
+    rows = cuts + 1
+    failures = running_failures[cuts]
+    if op == ">":
+        rows = len(order) - rows
+        failures = running_failures[-1:] - failures
     scores = likelihood_ratio(failures, rows, outcome.sum(), len(outcome))
-    return np.append(values[cuts], values[-1:]), np.where(rows >= FEWEST_ROWS, scores, -np.inf)
+    return _Cuts(values=np.append(values[cuts], values[-1:]), scores=np.where(rows >= FEWEST_ROWS, scores, -np.inf))
 
 
 def refine(rule: Rule, columns: Columns, outcome: Array, *, settle: bool = False) -> Rule:
@@ -120,84 +205,68 @@ def refine(rule: Rule, columns: Columns, outcome: Array, *, settle: bool = False
     The peak always sits right beside a failure, and so draws the rule too tight.
     """
     movable = [place for place, condition in enumerate(rule) if condition.op != "=="]
-    for place in movable * (1 if settle else len(movable)):
-        values, scores = _profile(rule, place, columns, outcome)
-        if not np.isfinite(scores).any():
-            continue
-        if settle:
-            weight = np.cumsum(np.exp(scores - scores.max()))
-            first, last = np.searchsorted(weight, np.array([0.4, 0.6]) * weight[-1])
-            value = _roundest(float(values[first]), float(values[last + 1]))
-        else:
-            value = float(values[scores.argmax()])
-        rule = (*rule[:place], replace(rule[place], value=value), *rule[place + 1 :])
+    passes = 1 if settle else len(movable)  # moving one threshold can shift the other's peak
+    for _ in range(passes):
+        for place in movable:
+            condition = rule[place]
+            before = rule[:place]
+            after = rule[place + 1 :]
+            cuts = _cuts(condition.feature, condition.op, before + after, columns, outcome)
+            if np.isfinite(cuts.scores).any():
+                value = cuts.middle() if settle else cuts.peak()
+                rule = (*before, replace(condition, value=value), *after)
     return rule
 
 
 def best_on(name: str, given: Rule, columns: Columns, outcome: Array) -> list[Rule]:
     """The `given` conditions with one more on a column: its best category, or its best threshold on each side."""
-    column = columns[name]
-    if column.levels is None:
-        sides = [(*given, Condition(name, "<=", 0.0)), (*given, Condition(name, ">", 0.0))]
-        profiles = [_profile(rule, len(given), columns, outcome) for rule in sides]
-        return [
-            (*given, replace(rule[-1], value=float(values[scores.argmax()])))
-            for rule, (values, scores) in zip(sides, profiles, strict=True)
-            if scores.max(initial=0) > 0
-        ]
-    among = ~np.isnan(column.values) & (select(given, columns) if given else True)
-    level = column.values[among].astype(np.int64)
+    levels = columns[name].levels
+    if levels is None:
+        additions = _best_thresholds(name, given, columns, outcome)
+    else:
+        additions = _best_category(name, levels, given, columns, outcome)
+    return [(*given, condition) for condition in additions]
+
+
+def _best_thresholds(name: str, given: Rule, columns: Columns, outcome: Array) -> list[Condition]:
+    found = []
+    for op in ("<=", ">"):
+        cuts = _cuts(name, op, given, columns, outcome)
+        if cuts.scores.max(initial=0) > 0:
+            found.append(Condition(name, op, cuts.peak()))
+    return found
+
+
+def _best_category(
+    name: str, levels: tuple[Level, ...], given: Rule, columns: Columns, outcome: Array
+) -> list[Condition]:
+    values = columns[name].values
+    among = ~np.isnan(values)
+    if given:
+        among &= select(given, columns)
+    level = values[among].astype(np.int64)
     rows = np.bincount(level)
-    scores = likelihood_ratio(np.bincount(level, outcome[among]), rows, outcome.sum(), len(outcome))
-    scores[rows < (FEWEST_ROWS if given else FEWEST_IN_CATEGORY)] = 0
-    return [(*given, Condition(name, "==", column.levels[scores.argmax()]))] if scores.max(initial=0) > 0 else []
+    failures = np.bincount(level, outcome[among])
+    scores = likelihood_ratio(failures, rows, outcome.sum(), len(outcome))
+    fewest = FEWEST_ROWS if given else FEWEST_IN_CATEGORY
+    scores[rows < fewest] = 0
+    return [Condition(name, "==", levels[scores.argmax()])] if scores.max(initial=0) > 0 else []
 
 
 def narrowed(threshold: Rule, columns: Columns, outcome: Array) -> list[Rule]:
     """A threshold as a band, with the best end on its open side; nothing if no such band has a score."""
     [condition] = threshold
-    return [band for band in best_on(condition.feature, threshold, columns, outcome) if band[1].op != condition.op]
+    ends = _best_thresholds(condition.feature, threshold, columns, outcome)
+    return [(condition, end) for end in ends if end.op != condition.op]
 
 
-def _roundest(low: float, high: float) -> float:
+def roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` up to, but without, `high`."""
     if low <= 0 < high:
         return 0.0
-    widest = math.floor(math.log10(max(abs(low), abs(high))))
-    for digits in range(-widest, 16 - widest):
-        for value in (round((low + high) / 2, digits), round(low, digits)):
+    magnitude = math.floor(math.log10(max(abs(low), abs(high))))
+    for decimals in range(-magnitude, _DIGITS_OF_A_FLOAT - magnitude):
+        for value in (round((low + high) / 2, decimals), round(low, decimals)):
             if low <= value < high:
                 return value
     return low
-
-
-def lookalikes(rule: Rule, columns: Columns, least: float = 0.7) -> list[Condition]:
-    """Conditions on other columns that select nearly the same rows, by Jaccard index, closest first."""
-    inside = select(rule, columns)
-    size = int(inside.sum())
-    # Any two large selections overlap much, so a large one is compared by the rows that it leaves out.
-    flipped = 2 * size > len(inside)
-    found: list[tuple[float, Condition]] = []
-    for name, column in columns.items():
-        if quantity(name) in quantities(rule) or not len(column.order):
-            continue
-        values = column.values[column.order]
-        ends = np.append(np.flatnonzero(values[1:] != values[:-1]), len(values) - 1)
-        rows, shared = ends + 1, np.cumsum(inside[column.order])[ends]
-        sides: dict[Literal["<=", ">", "=="], tuple[Array, Array]]
-        if column.levels is None:
-            sides = {"<=": (rows, shared), ">": (rows[-1] - rows, shared[-1] - shared)}
-        else:
-            sides = {"==": (np.diff(rows, prepend=0), np.diff(shared, prepend=0))}
-        for op, (chosen, both) in sides.items():
-            either = size + chosen - both
-            index = (len(inside) - either) / np.maximum(len(inside) - both, 1) if flipped else both / either
-            best = int(index.argmax())
-            if index[best] >= least:
-                value: float | Level = float(values[ends[best]])
-                if column.levels is not None:
-                    value = column.levels[int(value)]
-                elif best + 1 < len(ends):
-                    value = _roundest(float(value), float(values[ends[best + 1]]))
-                found.append((float(index[best]), Condition(name, op, value)))
-    return [condition for _, condition in sorted(found, key=lambda entry: -entry[0])]
