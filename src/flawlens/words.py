@@ -9,7 +9,8 @@ from decimal import ROUND_FLOOR, Context, Decimal
 
 def count(number: int, singular: str, plural: str = "") -> str:
     """`1 image`, `1,200 images`."""
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+    plural = plural or f"{singular}s"
+    return f"{number:,} {singular if number == 1 else plural}"
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:
@@ -22,7 +23,7 @@ def listing(items: Iterable[object], most: int = 5) -> str:
 
 def percent(share: float) -> str:
     """A share in percent. Only none reads 0%, and only all reads 100%."""
-    distance = 100 * min(share, 1 - share)
+    distance = 100 * min(share, 1 - share)  # from the nearer end, in percent
     if 0 < distance < 0.05:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{100 * share:.1f}%" if 0 < distance < 2 else f"{100 * share:.0f}%"
@@ -30,13 +31,19 @@ def percent(share: float) -> str:
 
 def at_most(share: float) -> str:
     """An upper bound in percent, rounded up so that it stays one."""
-    steps = 100 if share >= 0.1 else 1000 if share >= 0.01 else 10_000
+    if share >= 0.1:
+        steps = 100
+    elif share >= 0.01:
+        steps = 1000
+    else:
+        steps = 10_000
     return f"{100 * math.ceil(share * steps - 1e-9) / steps:g}%"
 
 
 def number(value: float, digits: int = 10) -> str:
     """A number to at most `digits` significant digits, with thousands marked."""
-    return f"{float(f'{value:.{digits}g}') + 0:,.15g}"
+    rounded = float(f"{value:.{digits}g}") + 0  # adding 0 turns -0.0 into 0.0
+    return f"{rounded:,.15g}"
 
 
 def rounded_down(value: float, digits: int) -> float:
@@ -46,7 +53,9 @@ def rounded_down(value: float, digits: int) -> float:
 
 def score_range(scores: Sequence[float]) -> str:
     """`0.601 to 0.799`, from scores in rising order."""
-    return " to ".join(dict.fromkeys(number(rounded_down(score, 3)) for score in (scores[0], scores[-1])))
+    lowest = number(rounded_down(scores[0], 3))
+    highest = number(rounded_down(scores[-1], 3))
+    return lowest if lowest == highest else f"{lowest} to {highest}"
 
 
 def rough(value: float) -> str:
@@ -66,11 +75,15 @@ def plain_name(name: str) -> str:
 
 def natural(text: str) -> list[int | str]:
     """A key that puts part 9 before part 10."""
-    return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"(\d+)", text.casefold()))]
+    pieces = re.split(r"(\d+)", text.casefold())  # every second one is a number
+    return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
 
 
 def shown(value: float | None, spread: float | None = None) -> str:
     """A value to the third digit of its spread."""
     if value is None:
         return "–"
-    return f"{value:,.{min(6, max(0, 2 - math.floor(math.log10(spread))))}f}" if spread else number(value, 5)
+    if not spread:
+        return number(value, 5)
+    decimals = min(6, max(0, 2 - math.floor(math.log10(spread))))
+    return f"{value:,.{decimals}f}"

@@ -19,6 +19,7 @@ NAMES = [
 ]
 
 NEAR = 100  #: pixels within which the paper calls another defect a neighbour
+_NEAR_NEIGHBOUR, _FAR_NEIGHBOUR, _NO_NEIGHBOUR = range(3)
 
 
 def measure(patches: list[Patch], width: int, height: int) -> list[list[float]]:
@@ -26,43 +27,53 @@ def measure(patches: list[Patch], width: int, height: int) -> list[list[float]]:
     rows = []
     for patch, nearest in zip(patches, _nearest(patches), strict=True):
         left, top, right, bottom = patch.edges
-        neighbour = 2 if math.isnan(nearest) else int(nearest > NEAR)
+        across = (left + right) / 2 / width
+        down = (top + bottom) / 2 / height
         border = min(left, top, width - right, height - bottom)
-        rows.append(
-            [
-                (left + right) / 2 / width,
-                (top + bottom) / 2 / height,
-                border,
-                nearest,
-                neighbour,
-                len(patches),
-            ]
-        )
+        rows.append([across, down, border, nearest, _neighbour_class(nearest), len(patches)])
     return rows
+
+
+def _neighbour_class(distance: float) -> int:
+    if math.isnan(distance):
+        return _NO_NEIGHBOUR
+    return _FAR_NEIGHBOUR if distance > NEAR else _NEAR_NEIGHBOUR
 
 
 def _nearest(patches: list[Patch]) -> list[float]:
     """The distance between the closest pixels of each defect and any other; 0 where they overlap."""
     if len(patches) < 2:
         return [math.nan] * len(patches)
-    outlines = [
-        np.concatenate(cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(x, y))[0])[:, 0]
-        for x, y, mask in patches
-    ]
+    outlines = [_outline(patch) for patch in patches]
     edges = np.array([patch.edges for patch in patches])
     distances = []
-    for at, patch in enumerate(patches):
-        gaps = np.maximum(np.maximum(edges[:, :2] - edges[at, 2:], edges[at, :2] - edges[:, 2:]) + 1, 0)
-        least = np.hypot(*gaps.T)
-        least[at], best = math.inf, math.inf
-        while least[other := least.argmin()] < best:
-            if (patch.window(*patches[other].edges) & patches[other].window(*patch.edges)).any():
+    for own, patch in enumerate(patches):
+        # No two defects are closer than their boxes, so the others are tried in that order until none can win.
+        bounds = _box_distances(edges, edges[own])
+        bounds[own] = math.inf
+        best = math.inf
+        other = bounds.argmin()
+        while bounds[other] < best:
+            if patch.shared_area(patches[other]):
                 best = 0.0
             else:
-                best = _closest(outlines[at], outlines[other], edges[other], best)
-            least[other] = math.inf
+                best = _closest(outlines[own], outlines[other], edges[other], best)
+            bounds[other] = math.inf
+            other = bounds.argmin()
         distances.append(best)
     return distances
+
+
+def _outline(patch: Patch) -> Array:
+    """The x and y of every pixel on a patch's edge, and on those of its holes."""
+    contours, _ = cv2.findContours(patch.mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(patch.x, patch.y))
+    return np.concatenate(contours)[:, 0]
+
+
+def _box_distances(edges: Array, box: Array) -> Array:
+    """The distance between the closest pixels of one box and each of the others."""
+    gaps = np.maximum(edges[:, :2] - box[2:], box[:2] - edges[:, 2:]) + 1
+    return np.asarray(np.hypot(*np.maximum(gaps, 0).T))
 
 
 @kernel
@@ -71,7 +82,8 @@ def _closest(first: Array, second: Array, edges: Array, limit: float) -> float:
     best = limit * limit
     for a in range(len(first)):
         x, y = first[a, 0], first[a, 1]
-        dx, dy = max(edges[0] - x, x - edges[2], 0), max(edges[1] - y, y - edges[3], 0)
+        dx = max(edges[0] - x, x - edges[2], 0)
+        dy = max(edges[1] - y, y - edges[3], 0)
         if dx * dx + dy * dy < best:
             for b in range(len(second)):
                 dx, dy = second[b, 0] - x, second[b, 1] - y

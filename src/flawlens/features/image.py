@@ -23,6 +23,7 @@ _UNKNOWN = {
 }
 _SHARPNESS = NAMES.index("sharpness")
 _DECOY_TRIES = 20
+_STRIP = 64  # rows of pixels that stay in the processor's cache
 
 
 class Measured(NamedTuple):
@@ -45,36 +46,44 @@ def measure_image(
 
     Pixels of up to `keep` bytes are returned too. What is known already is spared without `with_truth`.
     """
-    brightness, look = np.nan, None
-    if pixels is not None:
-        if pixels.shape[:2] != (sample.height, sample.width):
-            raise InputError(f"{sample.name}: its pixels do not have the size that its header states. Save it again.")
-        look = fingerprint(pixels) if with_truth else None
-        brightness = _brightness(pixels)
-    true_patches, predicted_patches = (
-        [rasterise(region, sample.width, sample.height) for region in side]
-        for side in (sample.truth, sample.predictions)
-    )
+    if pixels is not None and pixels.shape[:2] != (sample.height, sample.width):
+        raise InputError(f"{sample.name}: its pixels do not have the size that its header states. Save it again.")
+    brightness = np.nan if pixels is None else _brightness(pixels)
+    true_patches = [rasterise(region, sample.width, sample.height) for region in sample.truth]
+    predicted_patches = [rasterise(region, sample.width, sample.height) for region in sample.predictions]
     truth = _measure(sample.truth if with_truth else [], true_patches, sample, pixels, brightness)
     predicted = _measure(sample.predictions, predicted_patches, sample, pixels, brightness)
     decoys = _decoys(predicted_patches, true_patches, sample, pixels, seed)
-    boxes = np.hstack([truth[:, :2], truth[:, :2] + truth[:, 2:4]])
+    corners = truth[:, :2]
+    boxes = np.hstack([corners, corners + truth[:, 2:4]])
     if sample.frame != "known":
         unknown = [NAMES.index(name) for name in _UNKNOWN[sample.frame]]
-        truth[:, unknown] = predicted[:, unknown] = decoys[:, unknown] = np.nan
-    if pixels is None or pixels.nbytes > keep or not (sample.truth or sample.predictions):
-        return Measured(truth, predicted, decoys, boxes, brightness, look, None)
+        for table in (truth, predicted, decoys):
+            table[:, unknown] = np.nan
     return Measured(
-        truth, predicted, decoys, boxes, brightness, look, pixels[..., ::-1] if pixels.ndim == 3 else pixels
+        truth=truth,
+        predictions=predicted,
+        decoys=decoys,
+        boxes=boxes,
+        brightness=brightness,
+        fingerprint=fingerprint(pixels) if pixels is not None and with_truth else None,
+        pixels=_kept_pixels(sample, pixels, keep),
     )
 
 
+def _kept_pixels(sample: Sample, pixels: Array | None, most_bytes: int) -> Array | None:
+    if pixels is None or pixels.nbytes > most_bytes or not (sample.truth or sample.predictions):
+        return None
+    return pixels[..., ::-1] if pixels.ndim == 3 else pixels
+
+
 def _brightness(pixels: Array) -> float:
+    """The mean of each pixel's highest channel, which is the V of HSV."""
     if pixels.ndim == 2:
         return float(cv2.mean(pixels)[0])
     total = 0.0
-    for top in range(0, len(pixels), 64):  # strips stay in the processor's cache
-        blue, green, red = cv2.split(pixels[top : top + 64])
+    for top in range(0, len(pixels), _STRIP):
+        blue, green, red = cv2.split(pixels[top : top + _STRIP])
         total += cv2.sumElems(cv2.max(cv2.max(blue, green), red))[0]
     return total / (pixels.size // 3)
 
@@ -106,20 +115,31 @@ def _decoys(predicted: list[Patch], truth: list[Patch], sample: Sample, pixels: 
     """What false alarms would measure if they fell anywhere. A row without a decoy is empty."""
     table = np.full((len(predicted), len(NAMES)), np.nan)
     defects = np.array([patch.edges for patch in truth]).reshape(-1, 4)
-    clear = [at for at, patch in enumerate(predicted) if not meeting(defects, patch.edges).any()]
+    clear = [place for place, patch in enumerate(predicted) if not meeting(defects, patch.edges).any()]
     if not clear:
         return table
     rng = np.random.default_rng([seed, zlib.crc32(sample.name.encode(errors="replace"))])
     edges = np.array([patch.edges for patch in predicted])
-    for at in clear:
-        rows, columns = predicted[at].mask.shape
-        corners = rng.integers((sample.width - columns + 1, sample.height - rows + 1), size=(_DECOY_TRIES, 2))
-        tries = (Patch(x, y, predicted[at].mask) for x, y in corners.tolist())
-        if (decoy := next((one for one in tries if not meeting(defects, one.edges).any()), None)) is None:
+    for place in clear:
+        decoy = _put_anywhere(predicted[place].mask, defects, sample, rng)
+        if decoy is None:
             continue
-        values = [decoy.x, decoy.y, columns, rows, *[np.nan] * len(shape.NAMES)]
+        height, width = decoy.mask.shape
+        values: list[float] = [decoy.x, decoy.y, width, height]
+        values += [np.nan] * len(shape.NAMES)  # its shape is the prediction's own
         values += context.measure([decoy], sample.width, sample.height)[0]
         if pixels is not None:
             values += colour.measure(pixels, decoy, predicted, edges)
-        table[at, : len(values)] = values
+        table[place, : len(values)] = values
     return table
+
+
+def _put_anywhere(mask: Array, defects: Array, sample: Sample, rng: np.random.Generator) -> Patch | None:
+    """The mask at a random place in the image that is clear of the boxes with the edges `defects`, if one turns up."""
+    height, width = mask.shape
+    corners = rng.integers((sample.width - width + 1, sample.height - height + 1), size=(_DECOY_TRIES, 2))
+    for x, y in corners.tolist():
+        patch = Patch(x, y, mask)
+        if not meeting(defects, patch.edges).any():
+            return patch
+    return None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from flawlens.features.characteristic import Characteristic, Remedy, Side
 
 _COLOUR = Side(Remedy.COLOUR)
+_SAME_COLOUR = Side(Remedy.SAME_COLOUR)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +20,7 @@ class _Channel:
     varied_defect: Side = _COLOUR
     varied_background: Side = _COLOUR
     even: Side = _COLOUR  #: few values, in the defect or in its background
-    like_background: Side = Side(Remedy.SAME_COLOUR)
+    like_background: Side = _SAME_COLOUR
     unlike_background: Side = _COLOUR
 
 

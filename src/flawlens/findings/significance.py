@@ -31,7 +31,7 @@ class NullDistribution:
     def __init__(
         self, test: PermutationTest, maxima: Array, leaders: Mapping[RuleKind, list[Rule]], *, proposed_pair: bool
     ) -> None:
-        """`maxima` has a row for the real outcome and then for each shuffle, and a column for each kind in `leaders`."""
+        """`maxima` has a row for the real outcome and one for each shuffle, and a column per kind in `leaders`."""
         self.test = test
         self.leaders = leaders  #: for each kind, the best rules on the real outcome
         self.kinds = list(leaders)

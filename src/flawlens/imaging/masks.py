@@ -11,6 +11,12 @@ from flawlens.imaging.samples import Box, Polygons, Region, Runs
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
+# COCO writes a count as characters of six bits each.
+_FIRST_CHARACTER = ord("0")
+_VALUE_BITS = 0b011111
+_SIGN_BIT = 0b010000
+_MORE_BIT = 0b100000
+
 
 class MaskError(ValueError):
     """Run lengths that describe no mask."""
@@ -31,7 +37,15 @@ class Patch(NamedTuple):
     def window(self, left: int, top: int, right: int, bottom: int) -> Array:
         """A view of the part of the mask that lies between these edges of the image."""
         rows = slice(max(top - self.y, 0), max(bottom - self.y, 0))
-        return self.mask[rows, max(left - self.x, 0) : max(right - self.x, 0)]
+        columns = slice(max(left - self.x, 0), max(right - self.x, 0))
+        return self.mask[rows, columns]
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    def shared_area(self, other: "Patch") -> int:
+        return int(np.count_nonzero(self.window(*other.edges) & other.window(*self.edges)))
 
 
 def meeting(edges: Array, box: tuple[int, int, int, int]) -> Array:
@@ -44,21 +58,24 @@ def rasterise(region: Region, width: int, height: int) -> Patch:
     shape = region.shape
     if shape is None:
         assert region.box is not None
-        left, right = _pixel_span(region.box[0], region.box[2], width)
-        top, bottom = _pixel_span(region.box[1], region.box[3], height)
+        x, y, box_width, box_height = region.box
+        left, right = _pixel_span(x, box_width, width)
+        top, bottom = _pixel_span(y, box_height, height)
         return Patch(left, top, np.ones((bottom - top, right - left), dtype=np.uint8))
     if isinstance(shape, Polygons):
         merged = coco_mask.merge(coco_mask.frPyObjects(shape.parts, height, width))
         shape = Runs(merged["counts"].decode(), height, width)
     patch = decode(shape)
-    if patch.edges[2] > width or patch.edges[3] > height or min(patch.x, patch.y) < 0:
-        return crop(patch.window(0, 0, width, height), max(patch.x, 0), max(patch.y, 0))
+    left, top, right, bottom = patch.edges
+    if left < 0 or top < 0 or right > width or bottom > height:
+        return crop(patch.window(0, 0, width, height), max(left, 0), max(top, 0))
     return patch
 
 
 def _pixel_span(start: float, length: float, limit: int) -> tuple[int, int]:
     """The pixels whose centres an interval covers; the nearest one, if it is too thin to cover any."""
-    first, stop = math.floor(start + 0.5), math.floor(start + length + 0.5)
+    first = math.floor(start + 0.5)
+    stop = math.floor(start + length + 0.5)
     if first == stop:
         first = math.floor(start + length / 2)
         stop = first + 1
@@ -80,7 +97,8 @@ def crop(mask: Array, x: int = 0, y: int = 0) -> Patch:
 def encode(patch: Patch) -> Runs:
     """A patch as compressed run lengths, which take little memory."""
     counts = coco_mask.encode(np.asfortranarray(patch.mask))["counts"].decode()
-    return Runs(counts, patch.mask.shape[0], patch.mask.shape[1], patch.x, patch.y, whole=False)
+    height, width = patch.mask.shape
+    return Runs(counts=counts, height=height, width=width, x=patch.x, y=patch.y, whole=False)
 
 
 def parts(mask: Array, x: int = 0, y: int = 0) -> list[Runs]:
@@ -89,27 +107,33 @@ def parts(mask: Array, x: int = 0, y: int = 0) -> list[Runs]:
     if not whole.mask.size:
         return []
     _, numbers, boxes, _ = cv2.connectedComponentsWithStats(whole.mask, connectivity=8)
-    patches = [
-        Patch(whole.x + left, whole.y + top, (numbers[top : top + h, left : left + w] == part).view(np.uint8))
-        for part, (left, top, w, h, _) in enumerate(boxes.tolist()[1:], start=1)
-    ]
+    patches = []
+    for part in range(1, len(boxes)):  # part 0 is the background
+        left, top, width, height, _ = boxes[part].tolist()
+        own = numbers[top : top + height, left : left + width] == part
+        patches.append(Patch(whole.x + left, whole.y + top, own.view(np.uint8)))
     return [encode(patch) for patch in sorted(patches, key=lambda patch: (patch.y, patch.x))]
 
 
 def decode(runs: Runs) -> Patch:
     """Run lengths as a patch, without ever building their whole frame."""
-    if isinstance(runs.counts, str):
-        counts = np.empty(len(runs.counts), dtype=np.int64)
-        counts = counts[: _expand(np.frombuffer(runs.counts.encode(), dtype=np.uint8), counts)]
-    else:
-        fits = max(map(abs, runs.counts), default=0) < 2**63
-        counts = np.array(runs.counts if fits else [-1], dtype=np.int64)
+    counts = _counts(runs)
     left, top, right, bottom, total = _bounds(counts, runs.height, runs.width)
     if total != runs.height * runs.width:
         raise MaskError(f"a mask's run lengths do not fill its {runs.width} x {runs.height} frame")
     mask = np.zeros((max(bottom - top, 0), max(right - left, 0)), dtype=np.uint8)
     _paint(counts, runs.height, left, top, mask)
     return Patch(runs.x + left, runs.y + top, mask)
+
+
+def _counts(runs: Runs) -> Array:
+    """The run lengths as numbers. Damaged ones come out as counts that fill no frame."""
+    if isinstance(runs.counts, str):
+        counts = np.empty(len(runs.counts), dtype=np.int64)
+        filled = _expand(np.frombuffer(runs.counts.encode(), dtype=np.uint8), counts)
+        return counts[:filled]
+    fits = max(map(abs, runs.counts), default=0) < 2**63
+    return np.array(runs.counts if fits else [-1], dtype=np.int64)
 
 
 @kernel
@@ -120,13 +144,13 @@ def _expand(text: Array, counts: Array) -> int:
     """
     filled = value = shift = 0
     for place in range(len(text)):
-        code = text[place] - 48
+        code = text[place] - _FIRST_CHARACTER
         if code < 0 or code > 63 or shift > 50:
             return 0
-        value |= (code & 31) << shift
+        value |= (code & _VALUE_BITS) << shift
         shift += 5
-        if not code & 32:
-            if code & 16:
+        if not code & _MORE_BIT:
+            if code & _SIGN_BIT:
                 value -= 1 << shift
             counts[filled] = value + (counts[filled - 2] if filled > 2 else 0)
             filled += 1
@@ -137,31 +161,35 @@ def _expand(text: Array, counts: Array) -> int:
 @kernel
 def _bounds(counts: Array, height: int, width: int) -> tuple[int, int, int, int, int]:
     """The edges of the set pixels, and the sum of the counts (-1 if one is impossible)."""
-    left, top, right, bottom, at = width, height, 0, 0, 0
+    left = width
+    top = height
+    right = bottom = start = 0
     for run in range(len(counts)):
-        if counts[run] < 0 or counts[run] > height * width - at:
+        if counts[run] < 0 or counts[run] > height * width - start:
             return 0, 0, 0, 0, -1
         if run % 2 and counts[run]:
-            last = at + counts[run] - 1
-            wraps = last // height > at // height
-            left, right = min(left, at // height), last // height + 1
-            top, bottom = (
-                min(top, 0 if wraps else at % height),
-                max(bottom, height if wraps else last % height + 1),
-            )
-        at += counts[run]
-    return left, top, right, bottom, at
+            last = start + counts[run] - 1
+            wraps = last // height > start // height  # into the next column
+            left = min(left, start // height)
+            right = last // height + 1
+            top = min(top, 0 if wraps else start % height)
+            bottom = max(bottom, height if wraps else last % height + 1)
+        start += counts[run]
+    return left, top, right, bottom, start
 
 
 @kernel
 def _paint(counts: Array, height: int, left: int, top: int, mask: Array) -> None:
-    at = 0
+    """Set the pixels of every second run, in a mask whose corner is at `left`, `top`."""
+    start = 0
     for run in range(len(counts)):
         if run % 2 and counts[run]:
-            column, row = at // height, at % height
+            column = start // height
+            row = start % height
             for _ in range(counts[run]):
                 mask[row - top, column - left] = 1
                 row += 1
                 if row == height:
-                    column, row = column + 1, 0
-        at += counts[run]
+                    column += 1
+                    row = 0
+        start += counts[run]

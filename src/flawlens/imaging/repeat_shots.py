@@ -4,8 +4,9 @@ They fail together, so counting them as independent would invent patterns. Liken
 usual in the set, because under a fixed camera all parts look alike.
 """
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -16,140 +17,204 @@ from flawlens.runtime.parallel import each, threads
 
 _SIDE = 40
 _COMMON_VIEWS = 10  # patterns that many images share: the fixture, the part's outline, its play
+_NO_VIEWS = slice(0)
 _MOST_REPEATS = 15  # likeness is measured against the neighbour of this rank
 _BLOCK = 2048  # images compared pair by pair
 _MOST_THREADS = 4  # each holds about 150 MB of those pairs
-_COPY, _ALIKE, _ALIKE_WITH_LABELS = 0.3, 0.75, 0.97  # distances, as shares of the usual one
-_IDENTICAL, _UNLIKE = 0.15, 0.9  # the same, with the common views left in
+_SAMPLED = 512  # images that choose the direction in which to cut a large set
+_CONVERTED = 1024  # fingerprints held as floats at a time while they are placed along it
+
+# Distances without the common views, as shares of the usual distance.
+_COPY = 0.3
+_ALIKE = 0.75
+_ALIKE_WITH_LABELS = 0.97
+# The same, with the common views left in.
+_IDENTICAL = 0.15
+_UNLIKE = 0.9
+
 _SAME_PLACE = 0.4  # IoU of two images' largest defects
+_SAME_PLACE_WITHOUT_PIXELS = 0.6
 _FIXED_CAMERA = 0.35  # mean correlation between fingerprints
+#: What Roboflow adds to the name of each augmented copy.
 _COPIES = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))*\.rf\.[0-9a-z]+\.\w+$", re.IGNORECASE)
 
 
 def fingerprint(pixels: Array) -> Array:
     """The fine structure of a thumbnail, whatever the exposure. Strong edges count no more than texture."""
-    side = _SIDE * (8 if max(pixels.shape) > 16 * _SIDE else 4)  # a whole factor makes the averaging fast
+    factor = 8 if max(pixels.shape) > 16 * _SIDE else 4  # a whole factor makes the averaging fast
+    side = factor * _SIDE
     grey = decoding.grey(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_LINEAR))
-    small = np.log(cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) + np.float32(8))
+    small = cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    small = np.log(small + np.float32(8))  # exposure becomes an offset; the 8 keeps the noise in shadows small
     detail = (small - cv2.GaussianBlur(small, (9, 9), 1.5)).ravel()
     typical = np.partition(np.abs(detail), len(detail) // 2)[len(detail) // 2]
     return np.asarray((127 * np.tanh(detail / (2 * typical + 1e-3))).astype(np.int8))
 
 
-def infer(names: Sequence[str], looks: Array | None, labels: Sequence[Array] = ()) -> Array:
+def infer(names: Sequence[str], fingerprints: Array | None, labels: Sequence[Array] = ()) -> Array:
     """Number the groups of images.
 
-    `looks` holds their fingerprints. `labels` holds a row per true defect of each: its class's number, then
-    left, top, right and bottom as shares of the image.
+    `labels` holds a row per true defect of each image: its class's number, then left, top, right and bottom as
+    shares of the image.
     """
-    labels = labels if len(labels) else [np.zeros((0, 5))] * len(names)
-    roots = encode(_COPIES.sub("", name.rpartition("/")[2]) if _COPIES.search(name) else (name,) for name in names)
-    links = [np.column_stack([np.arange(len(names)), np.unique(roots, return_index=True)[1][roots]])]
+    if not len(labels):
+        labels = [np.zeros((0, 5))] * len(names)
 
-    def join(block: Array) -> Array:
-        """Each image with the first of its set, which is far fewer links than all pairs."""
-        linked = _same(None if looks is None else looks[block], [labels[at] for at in block])
-        sets = connect(len(block), np.argwhere(linked))
-        return np.column_stack([block, block[np.unique(sets, return_index=True)[1][sets]]])
+    def links_in(block: Array) -> Array:
+        own_fingerprints = None if fingerprints is None else fingerprints[block]
+        same = _same(own_fingerprints, [labels[image] for image in block])
+        return _links_to_first(block, connect(len(block), np.argwhere(same)))
 
-    links += each(join, list(_blocks(looks, labels)), min(threads(None), _MOST_THREADS), "Finding repeat shots")
-    return connect(len(names), np.concatenate(links))
+    by_name = _links_to_first(np.arange(len(names)), encode(map(_original, names)))
+    blocks = list(_blocks(fingerprints, labels))
+    by_content = each(links_in, blocks, min(threads(None), _MOST_THREADS), "Finding repeat shots")
+    return connect(len(names), np.concatenate([by_name, *by_content]))
+
+
+def _original(name: str) -> Hashable:
+    """A key that the augmented copies of one picture share, in whatever folder, and that no other image has."""
+    if _COPIES.search(name):
+        return _COPIES.sub("", name.rpartition("/")[2])
+    return (name,)
+
+
+def _links_to_first(images: Array, sets: Array) -> Array:
+    """Link each image with the first of its set, which is far fewer links than all pairs."""
+    _, first = np.unique(sets, return_index=True)
+    return np.column_stack([images, images[first[sets]]])
 
 
 def connect(size: int, links: Array | Sequence[Sequence[int]]) -> Array:
     """Number the sets that these links join, in order of first appearance."""
-    root, ends = np.arange(size), np.array(links, dtype=np.int64).reshape(-1, 2)
-    while len(ends := ends[root[ends[:, 0]] != root[ends[:, 1]]]):
-        np.minimum.at(root, root[ends].max(axis=1), root[ends].min(axis=1))
-        while (root != (above := root[root])).any():
-            root = above
+    # SciPy's connected_components would add 0.13 s to every start, for a BLAS that the command line keeps out.
+    root = np.arange(size)
+    open_links = np.array(links, dtype=np.int64).reshape(-1, 2)
+    while len(open_links):
+        ends = root[open_links]
+        np.minimum.at(root, ends.max(axis=1), ends.min(axis=1))  # the higher root goes under the lower
+        while (root != root[root]).any():
+            root = root[root]
+        open_links = open_links[root[open_links[:, 0]] != root[open_links[:, 1]]]
     return np.unique(root, return_inverse=True)[1]
 
 
-def _blocks(looks: Array | None, labels: Sequence[Array]) -> Iterator[Array]:
-    """Sets small enough to compare in full. A large set is cut by name order, by label and by look."""
-    size = len(labels)
-    orders = [np.arange(size)]
-    if size > _BLOCK:
-        first = np.array([boxes[0, :2] if len(boxes) else (-1, 0) for boxes in labels])
-        orders.append(np.lexsort(first.T[::-1])[np.count_nonzero(first[:, 0] < 0) :])
-        if looks is not None:
-            yield from _halves(looks, orders[0])
-    for order in orders:
-        yield from np.array_split(order, -(-len(order) // _BLOCK)) if len(order) else ()
-
-
-def _halves(looks: Array, members: Array) -> Iterator[Array]:
-    """Cut across the direction in which the looks vary most, which near copies rarely straddle."""
-    if len(members) <= _BLOCK:
-        yield members
+def _blocks(fingerprints: Array | None, labels: Sequence[Array]) -> Iterator[Array]:
+    """Sets small enough to compare in full. A large set is cut three ways: by fingerprint, by name and by label."""
+    images = np.arange(len(labels))
+    if len(images) <= _BLOCK:
+        yield from _stretches(images)
         return
-    sample = looks[members[:: len(members) // 512]].astype(np.float32)
-    direction = _leading(sample - sample.mean(axis=0), 1)[0]
-    place = np.concatenate([looks[part] @ direction for part in np.array_split(members, len(members) // 1024)])
-    for half in np.array_split(members[np.argsort(place)], 2):
-        yield from _halves(looks, half)
+    if fingerprints is not None:
+        yield from _halves(fingerprints, images)
+    yield from _stretches(images)
+    labelled = [image for image, boxes in enumerate(labels) if len(boxes)]
+    labelled.sort(key=lambda image: labels[image][0, :2].tolist())  # by the first defect's class and left edge
+    yield from _stretches(np.array(labelled))
 
 
-def _leading(rows: Array, number: int) -> Array:
+def _stretches(images: Array) -> list[Array]:
+    return np.array_split(images, math.ceil(len(images) / _BLOCK)) if len(images) else []
+
+
+def _halves(fingerprints: Array, images: Array) -> Iterator[Array]:
+    """Cut across the direction in which the fingerprints vary most, which near copies rarely straddle."""
+    if len(images) <= _BLOCK:
+        yield images
+        return
+    sample = fingerprints[images[:: len(images) // _SAMPLED]].astype(np.float32)
+    [direction] = _leading_views(sample - sample.mean(axis=0), 1)
+    parts = np.array_split(images, len(images) // _CONVERTED)
+    position = np.concatenate([fingerprints[part] @ direction for part in parts])
+    for half in np.array_split(images[np.argsort(position)], 2):
+        yield from _halves(fingerprints, half)
+
+
+def _leading_views(rows: Array, number: int) -> Array:
     """The first right singular vectors, by randomised subspace iteration."""
-    basis = np.random.default_rng(0).standard_normal((len(rows), min(len(rows), number + 8)), dtype=np.float32)
+    oversampled = min(len(rows), number + 8)
+    basis = np.random.default_rng(0).standard_normal((len(rows), oversampled), dtype=np.float32)
     for _ in range(3):
-        basis = np.linalg.qr(rows @ (rows.T @ basis))[0]
-    return np.asarray(np.linalg.svd(basis.T @ rows, full_matrices=False)[2][:number])
+        basis = np.linalg.qr(rows @ (rows.T @ basis)).Q
+    return np.asarray(np.linalg.svd(basis.T @ rows, full_matrices=False).Vh[:number])
 
 
-def _unit(rows: Array) -> Array:
+def _unit_length(rows: Array) -> Array:
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6))
 
 
-def _same(looks: Array | None, labels: list[Array]) -> Array:
+class _Likeness:
+    """How alike each two images are, with or without the views that many of them share."""
+
+    def __init__(self, fingerprints: Array) -> None:
+        rows = _unit_length(fingerprints.astype(np.float32))
+        self.correlation = rows @ rows.T
+        self.loadings = rows @ _leading_views(rows, _COMMON_VIEWS).T  #: how much of each view each image shows
+        mean_correlation = np.square(rows.mean(axis=0)).sum()  # of which each image with itself makes 1 / n
+        self.fixed_camera = mean_correlation >= _FIXED_CAMERA + 1 / len(rows)
+
+    def widespread_views(self) -> Array:
+        """A view that only a few images carry is their identity, and must stay in."""
+        carriers = 1 / np.maximum((_unit_length(self.loadings.T) ** 4).sum(axis=1), 1e-9)
+        return np.asarray(carriers > 2 * _MOST_REPEATS)
+
+    def distance(self, *, without: Array | slice = _NO_VIEWS) -> Array:
+        """How far apart each two images are without these views, as a share of the usual distance."""
+        removed = self.loadings[:, without]
+        remaining = self.correlation - removed @ removed.T
+        length = np.sqrt(remaining.diagonal().clip(1e-5))
+        apart = 1 - remaining / (length[:, None] * length)
+        rank = min(_MOST_REPEATS, len(apart) * 2 // 3)
+        usual = np.sqrt(np.partition(apart, rank, axis=1)[:, rank].clip(1e-6, 1))
+        return np.asarray(apart / (usual[:, None] * usual))
+
+
+def _same(fingerprints: Array | None, labels: list[Array]) -> Array:
     """For each two images, whether they show the same thing."""
     overlap = _label_overlap(labels)
-    placed, good = overlap > _SAME_PLACE, np.array([not len(boxes) for boxes in labels])
+    same_place = overlap > _SAME_PLACE
     # Labels that many images share, such as a box round the whole picture, tell nothing.
-    rare = placed.sum(axis=1) <= _MOST_REPEATS
-    alike, both_good = placed & rare[:, None] & rare, good & good[:, None]
-    if looks is None:
-        return np.asarray(alike & (overlap > 0.6))
-    rows = _unit(looks.astype(np.float32))
-    views = _leading(rows, _COMMON_VIEWS)
-    likeness, shown = rows @ rows.T, rows @ views.T
-    if np.square(rows.mean(axis=0)).sum() < _FIXED_CAMERA + 1 / len(rows):
-        # A pattern that only a few images carry is their identity, and stays.
-        carriers = 1 / np.maximum((_unit(shown.T) ** 4).sum(axis=1), 1e-9)
-        distance = _distance(likeness, shown[:, carriers > 2 * _MOST_REPEATS])
-        same = (distance < _ALIKE) | (alike & (distance < _ALIKE_WITH_LABELS))
+    rare = same_place.sum(axis=1) <= _MOST_REPEATS
+    same_rare_place = same_place & rare[:, None] & rare
+    if fingerprints is None:
+        return np.asarray(same_rare_place & (overlap > _SAME_PLACE_WITHOUT_PIXELS))
+
+    good = np.array([not len(boxes) for boxes in labels])
+    both_good = good[:, None] & good
+    likeness = _Likeness(fingerprints)
+    if likeness.fixed_camera:
+        # Two parts in one pose look the same, but their defects lie in different places.
+        distance = likeness.distance(without=slice(1 + len(labels) // 6))
+        copies = likeness.distance(without=slice(1)) < _COPY
+        same = same_place & ((distance < _ALIKE) | copies)
+        same |= both_good & (distance < _COPY)
     else:
-        # Under a fixed camera two parts in one pose look the same, but their defects lie in different places.
-        distance = _distance(likeness, shown[:, : 1 + len(rows) // 6])
-        same = placed & ((distance < _ALIKE) | (_distance(likeness, shown[:, :1]) < _COPY)) | both_good & (
-            distance < _COPY
-        )
+        distance = likeness.distance(without=likeness.widespread_views())
+        same = distance < _ALIKE
+        same |= same_rare_place & (distance < _ALIKE_WITH_LABELS)
+
     # Where a few things were shot many times the common views are those things, and what is left misleads.
-    whole = _distance(likeness, shown[:, :0])
-    return np.asarray(same & (placed | (whole < _UNLIKE)) | (placed | both_good) & (whole < _IDENTICAL))
-
-
-def _distance(likeness: Array, shown: Array) -> Array:
-    """How far apart each two images are, as a share of the usual distance, without what they show of some views."""
-    own = likeness - shown @ shown.T
-    length = np.sqrt(own.diagonal().clip(1e-5))
-    apart = 1 - own / (length[:, None] * length)
-    rank = min(_MOST_REPEATS, len(own) * 2 // 3)
-    usual = np.sqrt(np.partition(apart, rank, axis=1)[:, rank].clip(1e-6, 1))
-    return np.asarray(apart / (usual[:, None] * usual))
+    whole_distance = likeness.distance()
+    same &= same_place | (whole_distance < _UNLIKE)
+    same |= (same_place | both_good) & (whole_distance < _IDENTICAL)
+    return np.asarray(same)
 
 
 def _label_overlap(labels: list[Array]) -> Array:
     """For each two images, the IoU of their largest defects' boxes; 0 if their classes differ."""
     overlap = np.zeros((len(labels), len(labels)), dtype=np.float32)
-    marked = np.flatnonzero([len(boxes) for boxes in labels])
-    if len(marked):
-        largest = [labels[at][np.prod(labels[at][:, 3:] - labels[at][:, 1:3], axis=1).argmax()] for at in marked]
-        kind, left, top, right, bottom = np.array(largest, dtype=np.float32).T
-        across = (np.minimum.outer(right, right) - np.maximum.outer(left, left)).clip(0)
-        shared = across * (np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)).clip(0)
-        area = (right - left) * (bottom - top)
-        overlap[np.ix_(marked, marked)] = shared / (np.add.outer(area, area) - shared + 1e-12) * (kind[:, None] == kind)
+    labelled = np.flatnonzero([len(boxes) for boxes in labels])
+    if not len(labelled):
+        return overlap
+    label, left, top, right, bottom = np.array([_largest(labels[image]) for image in labelled], dtype=np.float32).T
+    across = (np.minimum.outer(right, right) - np.maximum.outer(left, left)).clip(0)
+    down = (np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)).clip(0)
+    shared = across * down
+    area = (right - left) * (bottom - top)
+    iou = shared / (np.add.outer(area, area) - shared + 1e-12)
+    overlap[np.ix_(labelled, labelled)] = np.where(label[:, None] == label, iou, 0)
     return overlap
+
+
+def _largest(boxes: Array) -> Array:
+    _, left, top, right, bottom = boxes.T
+    return np.asarray(boxes[((right - left) * (bottom - top)).argmax()])

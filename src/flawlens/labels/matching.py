@@ -18,7 +18,8 @@ from flawlens.runtime.jit import kernel
 OUTCOMES = ("correct", "misclassified", "missed", "duplicate", "false_alarm")
 MISS_KINDS = ("low_confidence", "merged", "split", "mislocated", "unseen")
 
-UNMATCHED, ABSORBED = -1, -2
+UNMATCHED = -1
+ABSORBED = -2  #: by a crowd region
 _WHOLE = 1 - 1e-10  # an IoU of 1, as COCO takes it
 
 
@@ -31,6 +32,9 @@ class Pairs(NamedTuple):
     covered: Array  #: the share of the defect that the prediction covers
     inside: Array  #: the share of the prediction that lies on the defect
 
+    def take(self, pairs: list[int]) -> "Pairs":
+        return Pairs(*(column[pairs] for column in self))
+
 
 class Overlap(NamedTuple):
     """One image's pairs as the rows of an array, and the sample whose regions they number."""
@@ -41,55 +45,93 @@ class Overlap(NamedTuple):
     dropped: int  #: regions that cover no pixel of the image
 
 
+class _Drawn(NamedTuple):
+    """A region with its pixels."""
+
+    region: Region
+    patch: Patch
+    boxed: bool = False
+
+
 def overlap(sample: Sample) -> Overlap:
     """Mask overlap where both regions have a shape, else the overlap of their boxes."""
-    size, before, boxed = (sample.width, sample.height), len(sample.truth) + len(sample.predictions), 0
-    sides: tuple[list[tuple[Region, Patch]], ...] = [], []
     with reading(sample.name, MaskError, OverflowError):
-        for side, regions in zip(sides, (sample.truth, sample.predictions), strict=True):
-            for region in regions:
-                patch = rasterise(region, *size)
-                if not patch.mask.size and region.box and regions is sample.truth:
-                    region = replace(region, shape=None)
-                    patch = rasterise(region, *size)
-                    boxed += bool(patch.mask.size)
-                if patch.mask.size:
-                    side.append((region, patch))
-    truth, predicted = ([patch for _, patch in side] for side in sides)
-    kept = [[region for region, _ in side] for side in sides]
-    sample = replace(sample, truth=kept[0], predictions=kept[1])
-    rows = []
-    if truth and predicted:
-        ours, theirs = _edges(sample.truth, truth), _edges(sample.predictions, predicted)[:, None]
-        extent = np.minimum(ours[..., 2:], theirs[..., 2:]) - np.maximum(ours[..., :2], theirs[..., :2])
-        for p, t in np.argwhere((extent > 0).all(axis=-1)).tolist():
-            shared, own, other = _areas(sample.truth[t], truth[t], sample.predictions[p], predicted[p])
-            if shared > 0:
-                union = other if sample.truth[t].crowd else own + other - shared
-                rows.append((t, p, shared / union, shared / own, shared / other))
-    return Overlap(sample, np.array(rows).reshape(-1, 5), boxed, before - len(truth) - len(predicted))
+        truth = _draw(sample.truth, sample, or_box=True)
+        predicted = _draw(sample.predictions, sample, or_box=False)
+    return Overlap(
+        sample=replace(
+            sample, truth=[drawn.region for drawn in truth], predictions=[drawn.region for drawn in predicted]
+        ),
+        pairs=np.array(_pair_rows(truth, predicted)).reshape(-1, len(Pairs._fields)),
+        boxed=sum(drawn.boxed for drawn in truth),
+        dropped=len(sample.truth) - len(truth) + len(sample.predictions) - len(predicted),
+    )
 
 
-def _edges(regions: list[Region], patches: list[Patch]) -> Array:
+def _draw(regions: list[Region], sample: Sample, *, or_box: bool) -> list[_Drawn]:
+    """The regions that cover a pixel. With `or_box`, its box stands in for a shape that covers none."""
+    visible = []
+    for region in regions:
+        drawn = _Drawn(region, rasterise(region, sample.width, sample.height))
+        if or_box and region.box and not drawn.patch.mask.size:
+            box = replace(region, shape=None)
+            drawn = _Drawn(box, rasterise(box, sample.width, sample.height), boxed=True)
+        if drawn.patch.mask.size:
+            visible.append(drawn)
+    return visible
+
+
+def _pair_rows(truth: list[_Drawn], predicted: list[_Drawn]) -> list[tuple[float, ...]]:
+    """The fields of `Pairs`, for each two regions that share some area."""
+    if not truth or not predicted:
+        return []
+    true_edges = np.array([_edges(drawn) for drawn in truth])
+    predicted_edges = np.array([_edges(drawn) for drawn in predicted])[:, None]
+    starts = np.maximum(true_edges[..., :2], predicted_edges[..., :2])
+    ends = np.minimum(true_edges[..., 2:], predicted_edges[..., 2:])
+    rows: list[tuple[float, ...]] = []
+    for prediction, defect in np.argwhere((ends > starts).all(axis=-1)).tolist():
+        shared, true_area, predicted_area = _areas(truth[defect], predicted[prediction])
+        if shared > 0:
+            union = predicted_area if truth[defect].region.crowd else true_area + predicted_area - shared
+            rows.append((defect, prediction, shared / union, shared / true_area, shared / predicted_area))
+    return rows
+
+
+def _edges(drawn: _Drawn) -> tuple[float, float, float, float]:
     """Edges that hold both a region's pixels and its file's box."""
-    edges = []
-    for region, patch in zip(regions, patches, strict=True):
-        (x, y, width, height), (left, top, right, bottom) = box_of(region, patch), patch.edges
-        edges.append((min(x, left), min(y, top), max(x + width, right), max(y + height, bottom)))
-    return np.array(edges)
+    x, y, width, height = box_of(drawn.region, drawn.patch)
+    left, top, right, bottom = drawn.patch.edges
+    return min(x, left), min(y, top), max(x + width, right), max(y + height, bottom)
 
 
-def _areas(first: Region, own: Patch, second: Region, other: Patch) -> tuple[float, float, float]:
+def _areas(first: _Drawn, second: _Drawn) -> tuple[float, float, float]:
     """The area that two regions share, and the area of each."""
-    if first.shape is not None and second.shape is not None:
-        shared = np.count_nonzero(own.window(*other.edges) & other.window(*own.edges))
-        return int(shared), int(np.count_nonzero(own.mask)), int(np.count_nonzero(other.mask))
-    (x, y, width, height), (u, v, wide, high) = box_of(first, own), box_of(second, other)
-    across, down = min(x + width, u + wide) - max(x, u), min(y + height, v + high) - max(y, v)
-    return max(across, 0) * max(down, 0), width * height, wide * high
+    if first.region.shape is not None and second.region.shape is not None:
+        return first.patch.shared_area(second.patch), first.patch.area, second.patch.area
+    x, y, width, height = box_of(first.region, first.patch)
+    other_x, other_y, other_width, other_height = box_of(second.region, second.patch)
+    across = min(x + width, other_x + other_width) - max(x, other_x)
+    down = min(y + height, other_y + other_height) - max(y, other_y)
+    return max(across, 0) * max(down, 0), width * height, other_width * other_height
 
 
-@dataclass(frozen=True)
+def _joined(tables: list[Array], truth_counts: Array, prediction_counts: Array) -> Pairs:
+    """The pairs of all images, with each image's regions numbered on from the last one's."""
+    image = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    first_truth = np.cumsum(truth_counts) - truth_counts
+    first_prediction = np.cumsum(prediction_counts) - prediction_counts
+    truth, prediction, iou, covered, inside = np.concatenate(tables).T.copy()
+    return Pairs(
+        truth=truth.astype(np.int64) + first_truth[image],
+        prediction=prediction.astype(np.int64) + first_prediction[image],
+        iou=iou,
+        covered=covered,
+        inside=inside,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Scene:
     """All regions of a set, numbered across its images, with their overlaps."""
 
@@ -107,24 +149,22 @@ class Scene:
     def of(cls, samples: Sequence[Sample], overlaps: Iterable[Array]) -> "Scene":
         truth = [region for sample in samples for region in sample.truth]
         predicted = [region for sample in samples for region in sample.predictions]
-        sizes = np.array([(len(sample.truth), len(sample.predictions)) for sample in samples])
-        tables = list(overlaps)
-        pairs = np.concatenate(tables)
-        first = np.repeat(np.cumsum(sizes, axis=0) - sizes, [len(table) for table in tables], axis=0)
-        numbers = (pairs[:, :2].astype(np.int64) + first).T.copy()
+        truth_counts = np.array([len(sample.truth) for sample in samples])
+        prediction_counts = np.array([len(sample.predictions) for sample in samples])
         classes = sorted({region.label for region in truth} | {region.label for region in predicted})
-        place = {name: at for at, name in enumerate(classes)}
+        class_number = {name: number for number, name in enumerate(classes)}
         scores = [region.confidence for region in predicted]
+        ids = [sample.key if isinstance(sample.key, int) else 0 for sample in samples]
         return cls(
-            classes,
-            np.repeat(np.arange(len(samples)), sizes[:, 0]),
-            np.array([place[region.label] for region in truth], dtype=np.int64),
-            np.array([region.crowd for region in truth], dtype=bool),
-            np.repeat(np.arange(len(samples)), sizes[:, 1]),
-            np.array([place[region.label] for region in predicted], dtype=np.int64),
-            None if None in scores or not scores else np.array(scores, dtype=float),
-            Pairs(*numbers, *pairs[:, 2:].T.copy()),
-            np.argsort(np.argsort([s.key if isinstance(s.key, int) else 0 for s in samples], kind="stable")),
+            classes=classes,
+            truth_image=np.repeat(np.arange(len(samples)), truth_counts),
+            truth_class=np.array([class_number[region.label] for region in truth], dtype=np.int64),
+            crowd=np.array([region.crowd for region in truth], dtype=bool),
+            prediction_image=np.repeat(np.arange(len(samples)), prediction_counts),
+            prediction_class=np.array([class_number[region.label] for region in predicted], dtype=np.int64),
+            confidence=None if None in scores or not scores else np.array(scores, dtype=float),
+            pairs=_joined(list(overlaps), truth_counts, prediction_counts),
+            image_rank=np.argsort(np.argsort(ids, kind="stable")),
         )
 
     @property
@@ -147,7 +187,8 @@ class Scene:
 
     def on_defect(self, iou: float) -> Array:
         """The predictions that fit a true defect or lie at least half inside one: at no threshold false alarms."""
-        close = ((self.pairs.iou >= min(iou, _WHOLE)) | (self.pairs.inside >= 0.5)) & ~self.crowd[self.pairs.truth]
+        fits = self.pairs.iou >= min(iou, _WHOLE)
+        close = (fits | (self.pairs.inside >= 0.5)) & ~self.crowd[self.pairs.truth]
         return np.bincount(self.pairs.prediction[close], minlength=len(self.prediction_class)) > 0
 
     def assign(self, iou: float, allowed: Array) -> Array:
@@ -158,17 +199,19 @@ class Scene:
         """
         pairs = self.pairs
         chosen = np.flatnonzero(allowed & (pairs.iou >= min(iou, _WHOLE)))
-        truth, prediction = pairs.truth[chosen], pairs.prediction[chosen]
-        keys = [-truth, -pairs.iou[chosen], self.crowd[truth]]
+        truth = pairs.truth[chosen]
+        prediction = pairs.prediction[chosen]
+        keys = [-truth, -pairs.iou[chosen], self.crowd[truth]]  # the last key sorts first
         if self.confidence is not None:
             keys += [prediction, -self.confidence[prediction]]
         matched = np.full(len(self.prediction_class), UNMATCHED)
-        _take(chosen[np.lexsort(keys)], pairs.truth, pairs.prediction, self.crowd, self.crowd.copy(), matched)
+        taken = np.zeros_like(self.crowd)
+        _match_greedily(chosen[np.lexsort(keys)], pairs.truth, pairs.prediction, self.crowd, taken, matched)
         return matched
 
 
 @kernel
-def _take(order: Array, truth: Array, prediction: Array, crowd: Array, taken: Array, matched: Array) -> None:
+def _match_greedily(order: Array, truth: Array, prediction: Array, crowd: Array, taken: Array, matched: Array) -> None:
     for pair in order:
         if matched[prediction[pair]] == UNMATCHED:
             if crowd[truth[pair]]:
@@ -178,7 +221,7 @@ def _take(order: Array, truth: Array, prediction: Array, crowd: Array, taken: Ar
                 matched[prediction[pair]] = pair
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outcomes:
     """One outcome for every true defect and every prediction. A prediction under the threshold is `dropped`."""
 
@@ -189,8 +232,11 @@ class Outcomes:
     dropped_confidence: Array  #: for a miss of kind low_confidence, the best score that would have found it
 
     def counts(self) -> dict[str, int]:
-        sides = [self.truth] * 3 + [self.prediction] * 2
-        return {name: int(np.count_nonzero(side == name)) for name, side in zip(OUTCOMES, sides, strict=True)}
+        counts = {}
+        for name in OUTCOMES:
+            side = self.prediction if name in ("duplicate", "false_alarm") else self.truth
+            counts[name] = int(np.count_nonzero(side == name))
+        return counts
 
 
 def outcomes(scene: Scene, iou: float, confidence: float | Array | None, by_class: bool = True) -> Outcomes:
@@ -198,37 +244,47 @@ def outcomes(scene: Scene, iou: float, confidence: float | Array | None, by_clas
 
     `confidence` is one threshold, or one for each prediction.
     """
-    pairs, kept = scene.pairs, scene.kept(confidence)
+    pairs = scene.pairs
+    kept = scene.kept(confidence)
     truth = np.where(scene.crowd, "ignored", "missed").astype(object)
     prediction = np.where(kept, "false_alarm", "dropped").astype(object)
-    pair, free = np.full(len(truth), UNMATCHED), kept.copy()
-    passes = ("correct", scene.same_class | (not by_class)), ("misclassified", ~scene.crowd[pairs.truth])
-    for name, allowed in passes:
+    pair = np.full(len(truth), UNMATCHED)
+    free = kept.copy()
+    passes = {"correct": scene.same_class | (not by_class), "misclassified": ~scene.crowd[pairs.truth]}
+    for name, allowed in passes.items():
         matched = scene.assign(iou, allowed & free[pairs.prediction] & (pair[pairs.truth] == UNMATCHED))
         won = matched[matched >= 0]
         pair[pairs.truth[won]] = won
-        truth[pairs.truth[won]] = prediction[pairs.prediction[won]] = name
+        truth[pairs.truth[won]] = name
+        prediction[pairs.prediction[won]] = name
         prediction[matched == ABSORBED] = "ignored"
         free &= matched == UNMATCHED
     prediction[free & scene.on_defect(iou)] = "duplicate"
-
-    touching = defaultdict(list)
-    for at in np.flatnonzero((truth == "missed")[pairs.truth]).tolist():
-        touching[pairs.truth[at]].append(at)
-    detail = np.where(truth == "missed", "unseen", None)  # type: ignore[call-overload]
-    for defect, near in touching.items():
-        detail[defect] = _kind_of_miss(Pairs(*(column[near] for column in pairs)), prediction, iou)
+    detail = _kinds_of_miss(pairs, truth == "missed", prediction, iou)
     dropped = np.full(len(truth), np.nan)
     if scene.confidence is not None:
         fitting = (detail == "low_confidence")[pairs.truth] & ~kept[pairs.prediction] & (pairs.iou >= iou)
         np.fmax.at(dropped, pairs.truth[fitting], scene.confidence[pairs.prediction[fitting]])
-    return Outcomes(truth, prediction, detail, pair, dropped)
+    return Outcomes(truth=truth, prediction=prediction, detail=detail, pair=pair, dropped_confidence=dropped)
 
 
-def _kind_of_miss(near: Pairs, outcome: Array, iou: float) -> str:
+def _kinds_of_miss(pairs: Pairs, missed: Array, prediction_outcomes: Array, iou: float) -> Array:
+    """One of `MISS_KINDS` for each missed defect, and None for the others."""
+    touching = defaultdict(list)
+    for pair in np.flatnonzero(missed[pairs.truth]).tolist():
+        touching[pairs.truth[pair]].append(pair)
+    kinds = np.full(len(missed), None, dtype=object)
+    kinds[missed] = "unseen"
+    for defect, near in touching.items():
+        kinds[defect] = _kind_of_miss(pairs.take(near), prediction_outcomes, iou)
+    return kinds
+
+
+def _kind_of_miss(near: Pairs, prediction_outcomes: Array, iou: float) -> str:
     """Why a defect that some prediction touches was still missed."""
-    fate = outcome[near.prediction]
-    kept, taken = fate != "dropped", (fate == "correct") | (fate == "misclassified")
+    outcome = prediction_outcomes[near.prediction]
+    kept = outcome != "dropped"
+    taken = (outcome == "correct") | (outcome == "misclassified")
     if (~kept & (near.iou >= iou)).any():
         return "low_confidence"
     if (taken & ((near.iou >= iou) | (near.covered >= 0.5))).any():

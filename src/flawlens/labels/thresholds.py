@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,16 +24,12 @@ class Thresholds:
     by_class: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, given: Any, option: str) -> "Thresholds | None":
+    def parse(cls, given: object, option: str) -> "Thresholds | None":
         """From a number, from text such as `crack=0.3,0.5`, or from a mapping whose key `*` stands for the rest."""
         if given is None:
             return None
-        if isinstance(given, str):
-            items = _items(given, option)
-        else:
-            items = list(given.items()) if isinstance(given, Mapping) else [(None, given)]
         values: dict[str | None, float] = {}
-        for name, value in items:
+        for name, value in _items(given, option):
             key = None if name in _THE_REST else str(name)
             if key in values:
                 raise InputError(f"{option} gives two thresholds for {key or 'the other classes'}.")
@@ -44,14 +41,16 @@ class Thresholds:
     def fitted(self, known: Collection[str], predicted: Collection[str]) -> "Thresholds":
         """The same, with the `known` classes' own spelling. Every `predicted` class must have a threshold."""
         spelling = {plain_name(name): name for name in known}
-        if unknown := [name for name in self.by_class if plain_name(name) not in spelling]:
+        unknown = [name for name in self.by_class if plain_name(name) not in spelling]
+        if unknown:
             raise InputError(
                 f"A confidence is given for {listing(unknown)}, but the classes are {listing(sorted(known), 20)}."
             )
         by_class = {name if name in known else spelling[plain_name(name)]: own for name, own in self.by_class.items()}
         if len(by_class) < len(self.by_class):
             raise InputError(f"Two confidences are given for one class: {listing(self.by_class, 20)}.")
-        if self.rest is None and (without := sorted(set(predicted) - set(by_class))):
+        without = sorted(set(predicted) - set(by_class))
+        if without and self.rest is None:
             raise InputError(
                 f"No confidence is given for {listing(without)}. Add one for the rest, as in {self.typed},0.5"
                 ' (in a mapping, under the key "*").'
@@ -79,13 +78,23 @@ class Thresholds:
         return listing(own, len(own))
 
 
-def _items(text: str, option: str) -> list[tuple[str | None, Any]]:
+def _items(given: object, option: str) -> Sequence[tuple[object, object]]:
+    """Each class's name, or None for the rest, with its threshold as it was given."""
+    if isinstance(given, str):
+        return _typed_items(given, option)
+    if isinstance(given, Mapping):
+        return list(given.items())
+    return [(None, given)]
+
+
+def _typed_items(text: str, option: str) -> list[tuple[str | None, str]]:
     if _DECIMAL_COMMA.search(text):
         raise InputError(f"{option} {text}: write decimals with a point. A comma stands between classes.")
-    items: list[tuple[str | None, Any]] = []
+    items = []
     position = 0
     while position < len(text):
-        if not (item := _ITEM.match(text, position)):
+        item = _ITEM.match(text, position)
+        if item is None:
             raise InputError(f"{option} must be a number, or one for each class as in crack=0.3,0.5, not {text}.")
         bare, name, value = item.groups()
         items.append((name, bare or value))
@@ -94,9 +103,8 @@ def _items(text: str, option: str) -> list[tuple[str | None, Any]]:
 
 
 def _finite(value: Any, option: str) -> float:
-    try:
-        if math.isfinite(threshold := float(value)):
+    with suppress(TypeError, ValueError):
+        threshold = float(value)
+        if math.isfinite(threshold):
             return threshold
-    except (TypeError, ValueError):
-        pass
     raise InputError(f"{option} must be a number, not {value}.")

@@ -1,1 +1,1 @@
-"""Threads and clusters, compiled kernels, text files and what users type."""
+"""Threads and clusters, compiled kernels, arrays and text files."""

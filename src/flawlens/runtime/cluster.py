@@ -17,7 +17,8 @@ class _Cluster(Executor):
     """The work, which can hold a whole network, travels to each worker once and not with every chunk."""
 
     def __init__(self, client: Any) -> None:
-        self.client, self.pool = client, client.get_executor(pure=False)
+        self.client = client
+        self.pool = client.get_executor(pure=False)
         self.work: object = None
         self.sent: object = None
 
@@ -26,7 +27,8 @@ class _Cluster(Executor):
 
         work, chunk = arguments
         if work is not self.work:  # as a task, it is made again if its worker dies
-            self.work, self.sent = work, self.client.submit(pickle.loads, cloudpickle.dumps(work), pure=False)
+            self.work = work
+            self.sent = self.client.submit(pickle.loads, cloudpickle.dumps(work), pure=False)
         future: Future[Any] = self.pool.submit(partial(apply, chunk=chunk), self.sent)
         return future
 

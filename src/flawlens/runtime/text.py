@@ -13,7 +13,8 @@ def read_bytes(path: Path, limit: int = MOST_BYTES) -> bytes:
     with reading(path):
         if not path.is_file():
             raise InputError(f"{path}: {'this is not a file' if path.exists() else 'no such file or folder'}.")
-        if (size := path.stat().st_size) > limit:
+        size = path.stat().st_size
+        if size > limit:
             raise InputError(
                 f"{path}: {size >> 20:,} MB is past the limit of {limit >> 20:,} MB for such a file. Split it."
             )
