@@ -15,8 +15,9 @@ def shrink(pixels: Array, longest: int) -> Array:
     factor = max(pixels.shape[:2]) / longest
     if factor <= 1:
         return pixels
-    size = max(1, round(pixels.shape[1] / factor)), max(1, round(pixels.shape[0] / factor))
-    return cv2.resize(decoding.reduced(pixels, int(factor)), size, interpolation=cv2.INTER_LINEAR)
+    width = max(1, round(pixels.shape[1] / factor))
+    height = max(1, round(pixels.shape[0] / factor))
+    return cv2.resize(decoding.reduced(pixels, int(factor)), (width, height), interpolation=cv2.INTER_LINEAR)
 
 
 def inline(pixels: Array, longest: int) -> str:

@@ -7,9 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-SUMMARY, REPORT = "summary.json", "report.html"
-CALIBRATION, BASELINE, INSPECTOR = "calibration.json", "baseline.json", "inspector.onnx"
-NEW_BASELINE, DEMO_DATA = "baseline.new.json", "demo-data"
+SUMMARY = "summary.json"
+REPORT = "report.html"
+CALIBRATION = "calibration.json"
+BASELINE = "baseline.json"
+NEW_BASELINE = "baseline.new.json"
+INSPECTOR = "inspector.onnx"
+DEMO_DATA = "demo-data"
 
 #: The results that are folders.
 FOLDERS = frozenset({"overlays", "drawn", "images", "labels", DEMO_DATA})
@@ -35,43 +39,46 @@ WRITES = {
 }
 _WRITTEN_ON_REQUEST = {"overlays": "overlays", "draw": "drawn", "export": INSPECTOR}
 
-#: The arguments that say what a calibration, baseline or inspector is for: its source, and the choice within that.
-_SUBJECT = {
-    "calibrate": ("table", "measurement"),
-    "chart": ("table", "measurement"),
-    "train": ("images", "label"),
-    "audit": ("model", ""),
-}
+# The arguments that say what a calibration, baseline or inspector is for: its source, and the choice within that.
+_SOURCE = {"calibrate": "table", "chart": "table", "train": "images", "audit": "model"}
+_CHOICE = {"calibrate": "measurement", "chart": "measurement", "train": "label"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
+    """One run of a command, as the --out folder sees it."""
+
     command: str = ""
     out: Path | None = None
     inputs: tuple[Path, ...] = ()
     writes: frozenset[str] = frozenset()
     baseline: Path | None = None  #: the saved baseline that it is held to, or its folder
     source: Any = field(default=None, repr=False)  #: a path, or images in memory
-    choice: str = ""
+    choice: str = ""  #: its --measurement or --label
     classes: tuple[str, ...] = ()  #: of its inspector, once they are known
     simulated: bool = False  #: it generates data, which commands then take for the user's own
 
     @classmethod
     def of(cls, command: str, arguments: Mapping[str, Any], inputs: Iterable[object]) -> "Job":
         requested = [name for option, name in _WRITTEN_ON_REQUEST.items() if arguments.get(option)]
-        source, choice = (arguments.get(name) for name in _SUBJECT.get(command, ("", "")))
-        return cls(
+        out = arguments.get("out")
+        source = arguments.get(_SOURCE.get(command, ""))
+        choice = arguments.get(_CHOICE.get(command, ""))
+        images_in_memory = command == "train" and isinstance(source, Mapping)
+        job = cls(
             command=command,
-            out=None if arguments.get("out") is None else Path(arguments["out"]),
+            out=None if out is None else Path(out),
             writes=frozenset([*WRITES[command], *requested]),
             baseline=_path(arguments.get("baseline")),
-            source=source if command == "train" and isinstance(source, Mapping) else _path(source),
+            source=source if images_in_memory else _path(source),
             choice=str(choice or "").strip().casefold(),
-        ).reading(inputs)
+        )
+        return job.reading(inputs)
 
     def reading(self, inputs: Iterable[object]) -> "Job":
         """The same job with more inputs. Those held in memory need no protection."""
-        return replace(self, inputs=(*self.inputs, *filter(None, map(_path, inputs))))
+        paths = [path for path in map(_path, inputs) if path is not None]
+        return replace(self, inputs=(*self.inputs, *paths))
 
     def reads(self, path: Path) -> bool:
         """Whether an input is this file, or lies in this folder."""

@@ -49,17 +49,16 @@ def _source(earlier: Purpose) -> str:
 
 def other_calibration(out: Path, earlier: Record, job: Job, new: Path) -> str:
     """What the earlier one is for, if that is something else. Other terms, or a table that has changed, are not."""
-    old, fresh = read_json(out / CALIBRATION), read_json(new / CALIBRATION)
+    old = read_json(out / CALIBRATION)
+    fresh = read_json(new / CALIBRATION)
     if old == fresh:
         return ""
     if old["reference"].casefold() != fresh["reference"].casefold():
         return str(old["reference"])
     if set(old["inputs"]) != set(fresh["inputs"]):
         return f"{old['reference']} from {listing(old['inputs'])}"
-    if made_for := earlier.made_for:
-        if made_for.choice != job.choice:
-            return f"the measurement {made_for.choice}" if made_for.choice else "a table with one measurement"
-        return "" if _same_place(out, made_for, job) else _source(made_for)
+    if earlier.made_for:
+        return _other_measurement(out, earlier.made_for, job)
     # With no record, only the report names the table, and only the readings tell one measurement from another.
     if old["inputs"] == fresh["inputs"]:
         return ""
@@ -68,21 +67,37 @@ def other_calibration(out: Path, earlier: Record, job: Job, new: Path) -> str:
     return "other readings, perhaps of another measurement" if job.choice else ""
 
 
+def _other_measurement(out: Path, earlier: Purpose, job: Job) -> str:
+    if earlier.choice != job.choice:
+        return f"the measurement {earlier.choice}" if earlier.choice else "a table with one measurement"
+    return _other_source(out, earlier, job)
+
+
+def _other_source(out: Path, earlier: Purpose, job: Job) -> str:
+    return "" if _same_place(out, earlier, job) else _source(earlier)
+
+
 def _reported_table(folder: Path) -> str:
-    page = (folder / REPORT).read_text("utf-8", "replace") if (folder / REPORT).is_file() else ""
+    """The table's name above a report's headline, which is all that release 0.1 kept of it."""
+    if not (folder / REPORT).is_file():
+        return ""
+    page = (folder / REPORT).read_text("utf-8", "replace")
     found = re.search(r'<p class="eyebrow">(.*?) · ', page)
     return html.unescape(found[1]) if found else ""
 
 
 def other_baseline(out: Path, earlier: Record, job: Job, new: Path) -> str:
     """Likewise. Each month may have its own table, so another table counts only if it shows another product."""
-    old, fresh = read_json(out / BASELINE), read_json(new / BASELINE)
+    old = read_json(out / BASELINE)
+    fresh = read_json(new / BASELINE)
     if old["column"].casefold() != fresh["column"].casefold():
         return f"the column {old['column']}"
     if earlier.made_for:
-        table, same_table = _source(earlier.made_for), _same_place(out, earlier.made_for, job)
+        table = _source(earlier.made_for)
+        same_table = _same_place(out, earlier.made_for, job)
     else:
-        table, same_table = "another table", _reported_table(out) == _reported_table(new)
+        table = "another table"
+        same_table = _reported_table(out) == _reported_table(new)
     lacking = [name or old["column"] for name in old["series"] if name not in fresh["series"]]
     rows_went = same_table and not job.choice and len(lacking) < len(old["series"])
     if lacking and not rows_went:
@@ -90,7 +105,8 @@ def other_baseline(out: Path, earlier: Record, job: Job, new: Path) -> str:
     if same_table:
         return ""
     for name, limits in old["series"].items():
-        if difference := _other_product(limits, fresh["series"][name]):
+        difference = _other_product(limits, fresh["series"][name])
+        if difference:
             return f"{name or old['column']} in {table}, with {difference}"
     return ""
 
@@ -105,17 +121,20 @@ def _other_product(old: dict[str, Any], fresh: dict[str, Any]) -> str:
 
 def other_inspector(out: Path, earlier: Record, job: Job) -> str:
     """Likewise. Other settings are not, nor is a set of images that has grown or moved."""
-    made_for, card = earlier.made_for, inspector_card(out / INSPECTOR)
+    made_for = earlier.made_for
+    card = inspector_card(out / INSPECTOR)
     classes = sorted(card.get("classes", ()))
     if job.classes and classes != sorted(job.classes):
         return f"the classes {listing(classes)}"
     if made_for and made_for.choice != job.choice:
         return f"the labels in the column {made_for.choice}" if made_for.choice else "other labels"
     if job.command != "train":
-        return "" if not made_for or _same_place(out, made_for, job) else _source(made_for)
-    if (made_for and made_for.places and _same_place(out, made_for, job)) or _shares_images(out, job, card):
+        return _other_source(out, made_for, job) if made_for else ""
+    if made_for is None or not made_for.places:
+        return "" if _shares_images(out, job, card) else "other images"
+    if _same_place(out, made_for, job) or _shares_images(out, job, card):
         return ""
-    return f"the images in {_source(made_for)}" if made_for and made_for.places else "other images"
+    return f"the images in {_source(made_for)}"
 
 
 def _shares_images(out: Path, job: Job, card: dict[str, Any]) -> bool:
@@ -124,10 +143,10 @@ def _shares_images(out: Path, job: Job, card: dict[str, Any]) -> bool:
         given = decoding.listed(job.source)
         listed = pl.read_csv((out / "images.csv").read_bytes(), infer_schema=False)
         common = listed.select("image", pl.col("brightness").cast(float)).filter(pl.col("image").is_in(list(given)))
-        some = common.drop_nulls().gather_every(len(common) // _IMAGES_COMPARED + 1).rows()
+        sample = common.drop_nulls().gather_every(len(common) // _IMAGES_COMPARED + 1).rows()
         alike = 0
-        for name, brightness in some:
+        for name, brightness in sample:
             pixels, _ = decoding.read(given[name], card.get("bits") or 16)
             alike += abs(decoding.grey(pixels).mean() - brightness) < _SAME_BRIGHTNESS
-        return 2 * alike > len(some)
+        return 2 * alike > len(sample)
     return False

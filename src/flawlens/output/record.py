@@ -15,7 +15,8 @@ from msgspec import Struct
 from flawlens.errors import InputError
 
 FORMAT = 1
-RESULTS, SIMULATED = ".flawlens-results", ".flawlens-simulated"  #: the record of a whole run
+RESULTS = ".flawlens-results"  #: the record of a whole run
+SIMULATED = ".flawlens-simulated"  #: the same for generated data
 MANIFEST = ".flawlens-files"  #: the record inside a result that is a folder
 
 #: How many seconds after its record a file may have been written, where no digest can show that it is unchanged.
@@ -92,7 +93,8 @@ def contents(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
     for path in sorted(folder.iterdir()):
         name = prefix + _composed(path.name)
         if path.is_dir() and not path.is_symlink():
-            yield from list(contents(path, f"{name}/")) or [(name, path)]
+            inside = list(contents(path, f"{name}/"))
+            yield from inside or [(name, path)]
         elif name != MANIFEST and not _litter(path.name):
             yield name, path
 
@@ -111,21 +113,25 @@ def foreign(path: Path, recorded: str | None, successor: Path | None = None) -> 
     if not os.path.lexists(path):
         return []
     if path.is_symlink() or not path.is_dir():
-        return [] if _known(path, recorded, successor) else [path]
+        return [] if _reproducible(path, recorded, successor) else [path]
     manifest = read(path / MANIFEST) if recorded and recorded == digest(path) else None
     own = manifest.files if manifest else {}
-    return [
-        inner
-        for name, inner in contents(path)
-        if not _known(inner, own.get(name), successor and successor / name) and not _emptied(inner, name, own)
-    ]
+    lost = []
+    for name, inner in contents(path):
+        inner_successor = successor / name if successor else None
+        if not _reproducible(inner, own.get(name), inner_successor) and not _emptied(inner, name, own):
+            lost.append(inner)
+    return lost
 
 
-def _known(path: Path, recorded: str | None, successor: Path | None) -> bool:
+def _reproducible(path: Path, recorded: str | None, successor: Path | None) -> bool:
+    """Whether a file is as we wrote it, or as we are about to write it."""
     if not recorded and not (successor and successor.is_file()):
         return False  # a file of the user's can be huge, and need not be read
     found = digest(path)
-    return bool(found) and (found == recorded or (successor is not None and found == digest(successor)))
+    if not found:
+        return False
+    return found == recorded or (successor is not None and found == digest(successor))
 
 
 def _emptied(path: Path, name: str, own: dict[str, str]) -> bool:

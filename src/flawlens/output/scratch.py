@@ -25,7 +25,8 @@ from flawlens.output.record import Record
 LOCK = ".flawlens-lock"
 _PATIENCE = 5  # seconds: enough for another run to move its results in
 
-_SCRATCH, _SCRATCH_WITHOUT_LOCK = r"\.flawlens-run-[0-9a-f]{8}", r"\.flawlens-[a-z0-9_]{8}"
+_SCRATCH = r"\.flawlens-run-[0-9a-f]{8}"
+_SCRATCH_WITHOUT_LOCK = r"\.flawlens-[a-z0-9_]{8}"  # of release 0.1
 _ABANDONED = 600  # seconds without a write, after which a run of release 0.1 counts as dead
 
 
@@ -72,7 +73,8 @@ def create(out: Path) -> Path:
 
 def swap(new: Path, leaving: list[str]) -> None:
     """Put what `new` holds in the place of `leaving`. The summary goes first and comes last: it vouches for all."""
-    scratch, out = new.parent, new.parents[1]
+    scratch = new.parent
+    out = scratch.parent
     arriving = sorted((path.name for path in new.iterdir()), key=lambda name: (name == SUMMARY, name))
     record.write(scratch / "arriving", Record(files={name: record.digest(new / name) for name in arriving}))
     (scratch / "old").mkdir()
@@ -84,7 +86,8 @@ def swap(new: Path, leaving: list[str]) -> None:
 
 
 def _recover(out: Path) -> None:
-    for scratch in [path for path in out.iterdir() if path.name.startswith(".flawlens-") and not path.is_symlink()]:
+    hidden = [path for path in out.iterdir() if path.name.startswith(".flawlens-") and not path.is_symlink()]
+    for scratch in hidden:
         if re.fullmatch(_SCRATCH, scratch.name):
             _undo(scratch)
             shutil.rmtree(scratch, ignore_errors=True)
@@ -97,10 +100,13 @@ def _recover(out: Path) -> None:
 
 def _undo(scratch: Path) -> None:
     """Take back what arrived, and put back what left. It can itself be cut short, and be called again."""
-    out, new, old = scratch.parent, scratch / "new", scratch / "old"
+    out = scratch.parent
+    new = scratch / "new"
+    old = scratch / "old"
     if not old.is_dir():
         return
-    if arriving := record.read(scratch / "arriving"):
+    arriving = record.read(scratch / "arriving")
+    if arriving:
         for path in sorted(out.iterdir(), key=lambda path: path.name != SUMMARY):
             arrived = path.name in arriving.files and not (new / path.name).exists()
             if arrived and not record.foreign(path, arriving.files[path.name]):

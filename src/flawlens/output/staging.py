@@ -29,8 +29,9 @@ def check_ahead(*, writes: Sequence[str] = (), classes: Sequence[str] = ()) -> N
     """Refuse now what the running command would be refused at its end, given what it has learnt so far."""
     job = current_job.get()
     if job.out is not None:
+        foreseen = replace(job, writes=job.writes.union(writes), classes=tuple(classes))
         with _held(job.out):
-            succession.plan(job.out, replace(job, writes=job.writes.union(writes), classes=tuple(classes)), None)
+            succession.plan(job.out, foreseen, new=None)
 
 
 @contextmanager
@@ -47,10 +48,14 @@ def staged(out: Path, job: Job) -> Iterator[Path]:
         plan = succession.plan(out, job, new)
         for name in plan.staying:
             (new / name).unlink(missing_ok=True)
-        files = record.seal(new) | {name: digest for name, digest in plan.staying.items() if digest}
-        own = succession.record_name(job)
-        record.write(new / own, Record(command=job.command, made_for=plan.made_for, files=files))
-        scratch.swap(new, [*plan.leaving, own] if os.path.lexists(out / own) else plan.leaving)
+        files = record.seal(new)
+        files |= {name: digest for name, digest in plan.staying.items() if digest}
+        record_name = succession.record_name(job)
+        record.write(new / record_name, Record(command=job.command, made_for=plan.made_for, files=files))
+        leaving = list(plan.leaving)
+        if os.path.lexists(out / record_name):
+            leaving.append(record_name)
+        scratch.swap(new, leaving)
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from flawlens import output
 from flawlens.errors import InputError, reading
+from flawlens.output.writers import SCHEMA, write_json
 from flawlens.runtime.text import read_unicode
 
 T = TypeVar("T")
@@ -16,12 +16,12 @@ def check_version(content: dict[str, Any], path: Path) -> None:
     version = content.get("schema", 1)
     if not isinstance(version, int) or version < 1:
         raise InputError(f"{path}: its schema must be a whole number from 1, not {version!r}.")
-    if version > output.SCHEMA:
-        raise InputError(f"{path}: it has schema {version}, and this release reads {output.SCHEMA}. Upgrade flawlens.")
+    if version > SCHEMA:
+        raise InputError(f"{path}: it has schema {version}, and this release reads {SCHEMA}. Upgrade flawlens.")
 
 
 def save(path: Path, kind: str, content: msgspec.Struct) -> None:
-    output.write_json(path, {"schema": output.SCHEMA, "format": f"flawlens {kind}", **msgspec.to_builtins(content)})
+    write_json(path, {"schema": SCHEMA, "format": f"flawlens {kind}", **msgspec.to_builtins(content)})
 
 
 def load(path: Path, kind: str, shape: type[T]) -> T:

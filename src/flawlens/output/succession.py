@@ -35,21 +35,31 @@ def record_name(job: Job) -> str:
 def plan(out: Path, job: Job, new: Path | None) -> Succession:
     """Raise unless the results in `new` can go into `out`. Without `new`, judge what is known before the work."""
     present = {path.name for path in out.iterdir()}
-    earlier = record.read(out / record_name(job))
-    earlier = earlier or (Record(files={}) if job.simulated else unrecorded.recognise(out, job))
+    earlier = _earlier_record(out, job)
     arriving = {path.name for path in new.iterdir()} if new else set(job.writes)
     staying = {name: earlier.files.get(name, "") for name in _staying(out, earlier, job, new) & present}
-    affected = sorted((arriving | job.writes | (earlier.files.keys() & present)) - staying.keys())
+    needed = arriving | job.writes
+    earlier_results = earlier.files.keys() & present
+    affected = sorted((needed | earlier_results) - staying.keys())
 
     for name in affected:
         _spare_inputs(out / name, job)
-        _spare_foreign(out / name, earlier.files.get(name), new and new / name, name in arriving | job.writes)
+        successor = new / name if new else None
+        _spare_foreign(out / name, earlier.files.get(name), successor, needed=name in needed)
     leaving = [name for name in affected if os.path.lexists(out / name)]
     if not job.simulated:
         for name in sorted(_LASTING.keys() & earlier.files.keys() & set(leaving)):
-            _spare_lasting(out / name, earlier, job, name in arriving)
+            _spare_lasting(out / name, earlier, job, has_successor=name in arriving)
         _spare_other_purposes(out, earlier, job, new, leaving)
-    return Succession(leaving, staying, earlier.made_for if BASELINE in staying else purpose.of(out, job))
+    made_for = earlier.made_for if BASELINE in staying else purpose.of(out, job)
+    return Succession(leaving=leaving, staying=staying, made_for=made_for)
+
+
+def _earlier_record(out: Path, job: Job) -> Record:
+    written = record.read(out / record_name(job))
+    if written:
+        return written
+    return Record(files={}) if job.simulated else unrecorded.recognise(out, job)
 
 
 def _staying(out: Path, earlier: Record, job: Job, new: Path | None) -> set[str]:
@@ -72,11 +82,14 @@ def _staying(out: Path, earlier: Record, job: Job, new: Path | None) -> set[str]
 def _spare_inputs(target: Path, job: Job) -> None:
     if job.reads(target):
         raise InputError(f"{target}: the results would replace this input. Choose another --out.")
-    if target.name in FOLDERS and (around := [source for source in job.inputs if within(target.parent, source)]):
-        raise InputError(f"{target.parent}: --out lies inside {around[0]}, which is never written to. Choose another.")
+    if target.name not in FOLDERS:
+        return
+    for source in job.inputs:
+        if within(target.parent, source):
+            raise InputError(f"{target.parent}: --out lies inside {source}, which is never written to. Choose another.")
 
 
-def _spare_foreign(target: Path, recorded: str | None, successor: Path | None, needed: bool) -> None:
+def _spare_foreign(target: Path, recorded: str | None, successor: Path | None, *, needed: bool) -> None:
     way_out = "Move it, or choose another --out."
     folder_needed = successor.is_dir() if successor and successor.exists() else target.name in FOLDERS
     if needed and target.exists() and target.is_dir() != folder_needed:
@@ -92,8 +105,8 @@ def _spare_foreign(target: Path, recorded: str | None, successor: Path | None, n
         raise InputError(f"{target}: an earlier run left this, but perhaps did not write it as it is now. {way_out}")
 
 
-def _spare_lasting(target: Path, earlier: Record, job: Job, succeeded: bool) -> None:
-    if not succeeded or (target.name == INSPECTOR and earlier.command != job.command):
+def _spare_lasting(target: Path, earlier: Record, job: Job, *, has_successor: bool) -> None:
+    if not has_successor or (target.name == INSPECTOR and earlier.command != job.command):
         raise InputError(
             f"{target}: this is {_LASTING[target.name]} from an earlier run of {earlier.command}, and would be lost. "
             "Choose another --out, or delete it if it is no longer needed."

@@ -24,6 +24,7 @@ _REPORT_TABLES = {
     "points.csv": [{"point", "statistic", "centre", "alarm"}],
 }
 _TABLES = _REPORT_TABLES | {"measurements.csv": [{"part", "measurement", "value", "status", "unit", "kind"}]}
+#: What a command writes only with some options.
 _SOMETIMES = {
     "audit": [INSPECTOR],
     "predict": ["overlays"],
@@ -47,8 +48,11 @@ def read_json(path: Path) -> dict[str, Any]:
 def inspector_card(path: Path) -> dict[str, Any]:
     """What an inspector says of itself, in the metadata at its end; empty for any other file. It needs no extra."""
     _, start, rest = path.read_bytes().rpartition(b'{"format":')
+    if not start:
+        return {}
     with suppress(ValueError):
-        return dict(json.JSONDecoder().raw_decode((start + rest).decode(errors="replace"))[0]) if start else {}
+        card, _ = json.JSONDecoder().raw_decode((start + rest).decode(errors="replace"))
+        return dict(card)
     return {}
 
 
@@ -64,7 +68,8 @@ def is_report_file(path: Path) -> bool:
 def recognise(out: Path, job: Job) -> Record:
     """The record that the folder would have."""
     summary = earlier_summary(out)
-    if not (command := _command(summary)):
+    command = _command(summary)
+    if not command:
         return _lone_table(out, job)
     expected = [*WRITES[command], *_SOMETIMES.get(command, ())]
     own = [name for name in expected if _untouched(out / name, summary)]
@@ -84,7 +89,8 @@ def _lone_table(out: Path, job: Job) -> Record:
     table = out / "defects.csv"
     if not table.is_file() or not _is_table(table, without="outcome"):
         return Record(files={})
-    return Record(command="measure", files={table.name: record.digest(table) if job.command == "measure" else ""})
+    digest = record.digest(table) if job.command == "measure" else ""
+    return Record(command="measure", files={table.name: digest})
 
 
 def _left_over(out: Path, job: Job) -> list[str]:
@@ -92,7 +98,8 @@ def _left_over(out: Path, job: Job) -> list[str]:
     written = (out / SUMMARY).stat().st_mtime
     tables = [name for name in _REPORT_TABLES if (out / name).is_file() and (out / name).stat().st_mtime <= written]
     unread = [name for name in (*tables, "overlays", "drawn") if not job.reads(out / name)]
-    return [*unread, DEMO_DATA, *job.writes & _REPORT_TABLES.keys()]
+    rewritten = job.writes & _REPORT_TABLES.keys()
+    return [*unread, DEMO_DATA, *rewritten]
 
 
 def _untouched(path: Path, summary: dict[str, Any]) -> bool:
@@ -104,12 +111,25 @@ def _untouched(path: Path, summary: dict[str, Any]) -> bool:
     if path.name in _TABLES:
         return _is_table(path)
     if path.name == INSPECTOR:  # the summary repeats its card, but for the bits of an exported one
-        return inspector_card(path) | {"bits": None} == dict(summary.get("model", {})) | {"bits": None}
-    data = path.read_bytes()
+        return _without_bits(inspector_card(path)) == _without_bits(dict(summary.get("model", {})))
     if path.name == REPORT:
-        return b"<footer>Made by flawlens " in data and data.startswith(b"<!doctype") and data.endswith(b"</html>")
+        return _is_report(path.read_bytes())
     if path.name == "data.yaml":
-        return path.name in summary.get("files", ()) and _only_names(data)
+        return path.name in summary.get("files", ()) and _only_names(path.read_bytes())
+    return _is_our_json(path, summary)
+
+
+def _without_bits(card: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in card.items() if key != "bits"}
+
+
+def _is_report(page: bytes) -> bool:
+    return page.startswith(b"<!doctype") and page.endswith(b"</html>") and b"<footer>Made by flawlens " in page
+
+
+def _is_our_json(path: Path, summary: dict[str, Any]) -> bool:
+    """Laid out byte for byte as we write JSON, and with the content that its name calls for."""
+    data = path.read_bytes()
     content = read_json(path)
     if not content or data != msgspec.json.format(data) + b"\n":
         return False
@@ -121,7 +141,9 @@ def _untouched(path: Path, summary: dict[str, Any]) -> bool:
 
 
 def _only_names(settings: bytes) -> bool:
-    return [line for line in settings.splitlines() if not line.startswith(b" ")] in ([b"names:"], [b"names: {}"])
+    """Whether a data.yaml has no key but the one that `prepare` writes."""
+    keys = [line for line in settings.splitlines() if not line.startswith(b" ")]
+    return keys in ([b"names:"], [b"names: {}"])
 
 
 def _is_table(path: Path, without: str = "") -> bool:

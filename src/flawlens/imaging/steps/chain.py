@@ -19,11 +19,15 @@ from flawlens.words import listing
 STEPS: dict[str, Callable[..., Any]] = FILTERS | WARPS
 
 _SPELLINGS = {"gray": "grey", "color": "colour", "ize": "ise", "-": "_"}
-_LARGEST = 100_000
+_LARGEST = 100_000  # of any number in a step
+_LARGEST_IN_FILTER = 1000  # a larger size or width would take very long
+_DIVISORS = ("tiles", "noise")
 
 
 def settings(step: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    return {name: one for name, one in inspect.signature(step).parameters.items() if name != "pixels"}
+    """The parameters that a user may give to a step."""
+    parameters = inspect.signature(step).parameters
+    return {name: parameter for name, parameter in parameters.items() if name != "pixels"}
 
 
 class Chain:
@@ -43,34 +47,57 @@ class Chain:
         for step in self._steps:
             result = step(pixels)
             if isinstance(result, Warp):
-                regions = [moved for region in regions if (moved := result.move(region, *pixels.shape[1::-1]))]
-                result = result.pixels(pixels, cv2.INTER_CUBIC)
-            pixels = result
+                height, width = pixels.shape[:2]
+                moved = (result.move(region, width, height) for region in regions)
+                regions = [region for region in moved if region]
+                pixels = result.pixels(pixels, cv2.INTER_CUBIC)
+            else:
+                pixels = result
         return pixels, list(regions)
 
 
 def _parse(text: str) -> Callable[[Array], Array | Warp]:
-    name, *pairs = re.split(r":(?=\w+=)", text)
+    typed_name, *pairs = re.split(r":(?=\w+=)", text)
+    name = _step_name(typed_name)
+    parameters = settings(STEPS[name])
+    given = dict(pair.split("=", 1) for pair in pairs)
+    required = {key for key, parameter in parameters.items() if parameter.default is parameter.empty}
+    if not required <= given.keys() <= parameters.keys():
+        raise InputError(f"--steps: '{text}' does not fit the step's form, {_usage(name)}")
+    with reading(f"--steps {text}", ValueError):
+        values = {key: parameters[key].annotation(value) for key, value in given.items()}
+        numbers = [value for value in values.values() if not isinstance(value, str)]
+        if not all(0 <= number <= _LARGEST for number in numbers):
+            raise ValueError(f"its numbers must be from 0 to {_LARGEST:,}")
+        return WARPS[name](**values) if name in WARPS else _filter(name, values)
+
+
+def _step_name(typed: str) -> str:
+    name = typed.lower()
     for other, ours in _SPELLINGS.items():
-        name = name.lower().replace(other, ours)
+        name = name.replace(other, ours)
     if name not in STEPS:
         raise InputError(f"--steps: there is no step '{name}'. The steps are {listing(STEPS, 30)}.")
-    known, given = settings(STEPS[name]), dict(pair.split("=", 1) for pair in pairs)
-    needed = {key for key, one in known.items() if one.default is one.empty}
-    if not needed <= given.keys() <= known.keys():
-        usage = name + "".join(f":{key}={'...' if key in needed else one.default}" for key, one in known.items())
-        raise InputError(f"--steps: '{text}' does not fit the step's form, {usage}")
-    with reading(f"--steps {text}", ValueError):
-        values = {key: known[key].annotation(value) for key, value in given.items()}
-        if any(not isinstance(value, str) and not 0 <= value <= _LARGEST for value in values.values()):
-            raise ValueError(f"its numbers must be from 0 to {_LARGEST:,}")
-        if name in WARPS:
-            return WARPS[name](**values)
-        step = partial(FILTERS[name], **values)
-        try:
-            if values.get("tiles") == 0 or values.get("noise") == 0 or max(values.values(), default=0) > 1000:
-                raise ValueError("a number is 0 where it divides, or is past 1,000")
-            step(np.zeros((16, 16, 3), np.uint8))
-        except cv2.error as error:
-            raise ValueError("sizes must be odd, and widths above 0") from error
-        return step
+    return name
+
+
+def _usage(name: str) -> str:
+    """`crop:template=...:margin=0:least=0.5`."""
+    parts = [name]
+    for key, parameter in settings(STEPS[name]).items():
+        default = "..." if parameter.default is parameter.empty else parameter.default
+        parts.append(f"{key}={default}")
+    return ":".join(parts)
+
+
+def _filter(name: str, values: dict[str, float]) -> Callable[[Array], Array]:
+    """A filter with its settings. It is tried on a tiny picture, so that OpenCV refuses bad ones now."""
+    divides_by_zero = any(values.get(key) == 0 for key in _DIVISORS)
+    if divides_by_zero or max(values.values(), default=0) > _LARGEST_IN_FILTER:
+        raise ValueError(f"a number is 0 where it divides, or is past {_LARGEST_IN_FILTER:,}")
+    step = partial(FILTERS[name], **values)
+    try:
+        step(np.zeros((16, 16, 3), np.uint8))
+    except cv2.error as error:
+        raise ValueError("sizes must be odd, and widths above 0") from error
+    return step

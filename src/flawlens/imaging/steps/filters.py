@@ -8,6 +8,8 @@ import numpy as np
 from flawlens.imaging import decoding
 from flawlens.runtime.arrays import Array
 
+_SHADING = 0.03  # cycles per pixel: slower waves are the picture itself, and never noise
+
 
 def _on_lightness(pixels: Array, change: Callable[[Array], Array]) -> Array:
     if pixels.ndim == 2:
@@ -39,7 +41,9 @@ def level(pixels: Array, mean: float = 128) -> Array:
 def stretch(pixels: Array, clip: float = 0.5) -> Array:
     """Stretch the contrast linearly, giving up `clip` percent of the pixels at each end."""
     low, high = np.percentile(pixels, [clip, 100 - clip])
-    return cv2.LUT(pixels, _bytes((np.arange(256) - low) * 255 / (high - low))) if high > low else pixels
+    if high <= low:
+        return pixels
+    return cv2.LUT(pixels, _bytes((np.arange(256) - low) * 255 / (high - low)))
 
 
 def equalise(pixels: Array) -> Array:
@@ -92,7 +96,8 @@ def deblur(pixels: Array, sigma: float = 1.5, noise: float = 0.01) -> Array:
         return np.asarray((1 + noise) * passed / (passed**2 + noise))
 
     edge = int(8 * sigma) + 1  # mirrored, or the opposite border would ring through
-    return _filtered(cv2.copyMakeBorder(pixels, *[edge] * 4, cv2.BORDER_REFLECT), gain)[edge:-edge, edge:-edge]  # type: ignore[call-overload]
+    padded = cv2.copyMakeBorder(pixels, edge, edge, edge, edge, cv2.BORDER_REFLECT)
+    return _filtered(padded, gain)[edge:-edge, edge:-edge]
 
 
 def notch(pixels: Array, peak: float = 6) -> Array:
@@ -101,7 +106,7 @@ def notch(pixels: Array, peak: float = 6) -> Array:
     def gain(spectrum: Array, frequency: Array) -> Array:
         strength = np.fft.fftshift(np.abs(spectrum)).astype(np.float32) + 1e-3
         around = np.exp(cv2.blur(np.log(strength), (15, 15)))
-        spikes = (strength > peak * around) & (np.fft.fftshift(frequency) > 0.03)
+        spikes = (strength > peak * around) & (np.fft.fftshift(frequency) > _SHADING)
         return np.fft.ifftshift(np.where(spikes, around / strength, 1))
 
     return _filtered(pixels, gain)
@@ -117,7 +122,9 @@ def _morphology(operation: int, summary: str) -> Callable[..., Array]:
 
 def threshold(pixels: Array, level: int = 0) -> Array:
     """Black and white at a grey level; at 0, Otsu's."""
-    return cv2.threshold(grey(pixels), level, 255, cv2.THRESH_BINARY if level else cv2.THRESH_OTSU)[1]
+    method = cv2.THRESH_BINARY if level else cv2.THRESH_OTSU
+    _, black_and_white = cv2.threshold(grey(pixels), level, 255, method)
+    return black_and_white
 
 
 def adaptive(pixels: Array, size: int = 31, offset: float = 5) -> Array:
@@ -132,11 +139,31 @@ def edges(pixels: Array, low: float = 50, high: float = 150) -> Array:
 
 def sobel(pixels: Array) -> Array:
     """The strength of the gradient."""
-    return _bytes(cv2.magnitude(*(cv2.Sobel(grey(pixels), cv2.CV_32F, dx, 1 - dx) for dx in (0, 1))) / 4)
+    levels = grey(pixels)
+    down = cv2.Sobel(levels, cv2.CV_32F, 0, 1)
+    across = cv2.Sobel(levels, cv2.CV_32F, 1, 0)
+    return _bytes(cv2.magnitude(down, across) / 4)  # so that a step from black to white gives 255
 
 
-_PLAIN: list[Callable[..., Array]] = [grey, normalise_colour, level, enhance, stretch, equalise, clahe, sharpen, blur]
-_PLAIN += [median, denoise, deblur, notch, threshold, adaptive, edges, sobel]
+_PLAIN: list[Callable[..., Array]] = [
+    grey,
+    normalise_colour,
+    level,
+    enhance,
+    stretch,
+    equalise,
+    clahe,
+    sharpen,
+    blur,
+    median,
+    denoise,
+    deblur,
+    notch,
+    threshold,
+    adaptive,
+    edges,
+    sobel,
+]
 FILTERS = {step.__name__: step for step in _PLAIN} | {
     "erode": _morphology(cv2.MORPH_ERODE, "Shrink what is bright."),
     "dilate": _morphology(cv2.MORPH_DILATE, "Grow what is bright."),
