@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flawlens.metrology.caliper import Point
+from flawlens.metrology.geometry import Point
 from flawlens.metrology.probes import ProbeReading
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus

@@ -9,7 +9,7 @@ import numpy as np
 
 from flawlens.imaging.decoding import grey, reduced
 from flawlens.metrology import caliper
-from flawlens.metrology.caliper import Box, Edge, NoReadingError, Point
+from flawlens.metrology.geometry import Box, Edge, NoReadingError, Point, crop, inside
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
 
@@ -74,7 +74,7 @@ class Probe:
     image_size: tuple[int, ...] | None = None  #: of the reference image, where others must match it
 
     def lies_within(self, pixels: Array) -> bool:
-        return all(caliper.inside(box, pixels) for box in (self.box, *self.ends, self.landmark or self.box))
+        return all(inside(box, pixels) for box in (self.box, *self.ends, self.landmark or self.box))
 
     def taught(self, pixels: Array, *, strict: bool) -> "Probe":
         """Learn from an image on which the boxes are in place. A `strict` reference also fixes the images' size."""
@@ -83,7 +83,7 @@ class Probe:
                 raise NoReadingError(reading.status)
         gap = None if self.kinds == ("grey",) else caliper.gap(pixels, self.box)
         template_box = self.landmark or _grown([self.box, *self.ends], _SURROUNDINGS, pixels)
-        template = caliper.crop(pixels, template_box).copy()
+        template = crop(pixels, template_box).copy()
         if self.landmark and _is_blank(template):
             raise NoReadingError(ReadingStatus.PLAIN_TEMPLATE)
         follows = self.search and (gap or self.landmark) and not _is_blank(template)
@@ -116,14 +116,14 @@ class Probe:
 
     def _locate(self, pixels: Array) -> tuple[float, _Shift]:
         """The template's best normalised correlation, and where that is."""
-        if self.template is None or not caliper.inside(self.template_box, pixels):
+        if self.template is None or not inside(self.template_box, pixels):
             return 0.0, _Shift()
         x, y, width, height = self.template_box
         area = _grown([self.template_box], self.search, pixels)
         left, top, _, _ = area
         wanted_scale = round((width * height / _TEMPLATE_PIXELS) ** 0.5 + 0.25)
         scale = max(1, min(wanted_scale, _MOST_REDUCTION, min(width, height) // _LEAST_REDUCED_SIDE))
-        searched = reduced(caliper.crop(pixels, area), scale)
+        searched = reduced(crop(pixels, area), scale)
         scores = cv2.matchTemplate(searched, reduced(self.template, scale), cv2.TM_CCOEFF_NORMED)
         down = np.arange(scores.shape[0]) * scale + top - y
         across = np.arange(scores.shape[1]) * scale + left - x
@@ -144,7 +144,7 @@ class Probe:
 
     def _measure(self, kind: str, pixels: Array, boxes: tuple[Box, ...]) -> ProbeReading:
         box, *end_boxes = boxes
-        patch = caliper.crop(pixels, box)
+        patch = crop(pixels, box)
         if kind == "grey":
             if np.count_nonzero((patch == 0) | (patch == 255)) > _MOST_CLIPPED * patch.size:
                 raise NoReadingError(ReadingStatus.CLIPPED)
@@ -190,9 +190,9 @@ def read_frame(probes: dict[str, Probe], pixels: Array) -> ImageReadings:
 
 def noise_checksum(pixels: Array, boxes: tuple[Box, ...]) -> int | None:
     """A checksum of the first box, if it shows a sensor's noise, which no two exposures share."""
-    if not boxes or not caliper.inside(boxes[0], pixels):
+    if not boxes or not inside(boxes[0], pixels):
         return None
-    patch = caliper.crop(pixels, boxes[0])
+    patch = crop(pixels, boxes[0])
     twists = np.diff(np.diff(patch, axis=0), axis=1)
     is_noisy = np.count_nonzero(twists) > twists.size / 3
     return zlib.crc32(patch.tobytes()) if is_noisy else None

@@ -8,9 +8,9 @@ from flawlens.errors import InputError
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.names import Index
 from flawlens.imaging.samples import Sample
-from flawlens.metrology.caliper import NoReadingError
 from flawlens.metrology.file_names import Shot, View
 from flawlens.metrology.gauge_setup import GaugeSetup
+from flawlens.metrology.geometry import NoReadingError
 from flawlens.metrology.probes import Probe
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array

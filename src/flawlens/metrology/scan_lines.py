@@ -1,4 +1,7 @@
-"""The caliper's kernel: an edge's place on every scan line, and a robust line through those places."""
+"""The caliper's kernels: an edge's place on every scan line, and a robust line through those places.
+
+They are loops over plain arrays, since NumPy's array functions take numba seconds to compile.
+"""
 
 import math
 
@@ -7,99 +10,161 @@ import numpy as np
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
-_LEAST_SUPPORT, _MOST_SCATTER = 0.6, 1.5  # share of the scan lines; pixels
+_LEAST_SUPPORT = 0.6  # share of the scan lines
+_MOST_SCATTER = 1.5  # pixels
+_REACH = 3.5  # sigmas, beyond which the Gaussian is taken as 0
+_FIRM_SHARE = 0.4  # of the median step, under which a scan line does not show the edge
+_TINY_MASS = 1e-3
+_ROUNDS = 3
+
+_MAD_TO_SIGMA = 1.4826
+_TUKEY = 4.685  # sigmas, at which the biweight reaches 0
+_LEAST_CUTOFF = 0.75  # pixels; it keeps the staircase of a sharp, slightly tilted edge whole
+
+
+@kernel
+def rough_places(gradient: Array, place: float, slope: float, sign: float, search: int) -> Array:
+    """On each scan line, the column of the steepest gradient of this sign within `search` of a line."""
+    height, width = gradient.shape
+    centre = (height - 1) / 2
+    columns = np.empty(height, np.int64)
+    for row in range(height):
+        near = int(np.rint(place + slope * (row - centre)))
+        steepest = -math.inf
+        for column in range(near - search, near + search + 1):
+            value = sign * gradient[row, column] if 0 <= column < width else 0.0
+            if value > steepest:
+                steepest = value
+                columns[row] = column
+    return columns
 
 
 @kernel
 def follow(
-    gradient: Array, steps: Array, place: float, tilt: float, sign: float, search: int, sigma: float, moments: Array
+    steps: Array, rough: Array, sign: float, sigma: float, masses: Array, second_moments: Array
 ) -> tuple[float, float, int]:
-    """The middle and the slope of the edge near a line, and how many scan lines bear it out; 0 if it is ragged.
+    """The middle and the slope of an edge, and how many scan lines bear it out; 0 if it is ragged.
 
-    `moments` receives the weighted mass and second moment of the steps about the line, on each line that does.
+    `masses` and `second_moments` receive those of the steps about the line, on each scan line that does.
     """
-    height, width = steps.shape
-    reach, centre = math.ceil(3.5 * sigma) + 1, (height - 1) / 2
-    whole, exact, sums = np.empty(height, np.int64), np.empty(height), np.empty((3, height))
+    height = len(steps)
+    centre = (height - 1) / 2
+    places, shows_edge = _fine_places(steps, rough, sign, sigma)
+    weights = np.empty(height)
+    middle, slope, scatter = _robust_line(places, shows_edge, weights)
+    if not scatter <= _MOST_SCATTER:
+        return middle, slope, 0
+    supporting = 0
     for row in range(height):
-        near, top = int(np.rint(place + tilt * (row - centre))), -math.inf
-        for column in range(near - search, near + search + 1):
-            if (value := sign * gradient[row, column] if 0 <= column < width else 0.0) > top:
-                top, whole[row] = value, column
-        exact[row] = whole[row]
-    firm = 0.0
-    for _ in range(3):  # for a Gaussian edge, the weighted centre is a fixed share of the way to the peak
-        mass = second = 0.0
-        for row in range(height):
-            sums[0, row], sums[1, row], sums[2, row] = _moments(steps[row], whole[row], reach, exact[row], sign, sigma)
-            mass, second = mass + sums[0, row], second + sums[2, row]
-        firm = max(0.4 * _median(sums[0].copy()), 1e-3)
-        share = 1 - min(max(second / max(mass, 1e-3) / sigma**2, 0.0), 0.8)
-        for row in range(height):
-            exact[row] += min(max(sums[1, row] / max(sums[0, row], firm) / share, -sigma), sigma)
-    seen, weights = np.empty(height, np.bool_), np.empty(height)
-    for row in range(height):
-        seen[row] = sums[0, row] > firm and min(whole[row], width - 1 - whole[row]) >= 2 * sigma
-    middle, slope, scatter = _robust_line(exact, seen, weights)
-    kept = 0
-    for row in range(height if scatter <= _MOST_SCATTER else 0):
         if weights[row] > 0:  # about the line, not each scan line's own peak, or noise would pass for sharpness
             on_line = middle + slope * (row - centre)
-            moments[0, row], _, moments[1, row] = _moments(steps[row], whole[row], reach, on_line, sign, sigma)
-            kept += 1
-    return middle, slope, kept if kept >= _LEAST_SUPPORT * height else 0
+            masses[row], _, second_moments[row] = _moments(steps[row], rough[row], on_line, sign, sigma)
+            supporting += 1
+    return middle, slope, supporting if supporting >= _LEAST_SUPPORT * height else 0
 
 
 @kernel
-def _moments(
-    steps: Array, near: int, reach: int, about: float, sign: float, sigma: float
-) -> tuple[float, float, float]:
+def _fine_places(steps: Array, rough: Array, sign: float, sigma: float) -> tuple[Array, Array]:
+    """The peak on each scan line, between pixels, and whether that line shows the edge firmly and whole."""
+    height, width = steps.shape
+    places = np.empty(height)
+    for row in range(height):
+        places[row] = rough[row]
+    masses = np.empty(height)
+    first_moments = np.empty(height)
+    firm = 0.0
+    for _ in range(_ROUNDS):
+        total_mass = total_second = 0.0
+        for row in range(height):
+            masses[row], first_moments[row], second = _moments(steps[row], rough[row], places[row], sign, sigma)
+            total_mass += masses[row]
+            total_second += second
+        firm = max(_FIRM_SHARE * _median(masses.copy()), _TINY_MASS)
+        # For a Gaussian edge, the weighted centre is a fixed share of the way to the peak.
+        share = 1 - min(max(total_second / max(total_mass, _TINY_MASS) / sigma**2, 0.0), 0.8)
+        for row in range(height):
+            to_peak = first_moments[row] / max(masses[row], firm) / share
+            places[row] += min(max(to_peak, -sigma), sigma)
+    shows_edge = np.empty(height, np.bool_)
+    for row in range(height):
+        to_border = min(rough[row], width - 1 - rough[row])
+        shows_edge[row] = masses[row] > firm and to_border >= 2 * sigma
+    return places, shows_edge
+
+
+@kernel
+def _moments(steps: Array, near: int, about: float, sign: float, sigma: float) -> tuple[float, float, float]:
     """The mass and the first two moments of one scan line's steps, under a Gaussian."""
+    reach = math.ceil(_REACH * sigma) + 1
     mass = first = second = 0.0
     for column in range(max(0, near - reach), min(len(steps), near + reach + 1)):
         distance = column - about
         weighted = sign * steps[column] * math.exp(-0.5 * (distance / sigma) ** 2)
-        mass, first, second = mass + weighted, first + weighted * distance, second + weighted * distance * distance
+        mass += weighted
+        first += weighted * distance
+        second += weighted * distance * distance
     return mass, first, second
 
 
 @kernel
-def _robust_line(places: Array, seen: Array, weights: Array) -> tuple[float, float, float]:
-    """The middle and the slope of a line by Tukey's biweight, and the scatter about it."""
-    height, apart, spare = len(places), max(1, len(places) // 4), np.empty(len(places))
-    centre, scatter = (height - 1) / 2, 0.0
-    for row in range(height - apart):
-        spare[row] = places[row + apart] - places[row]
-    slope = _median(spare[: height - apart]) / apart
-    for row in range(height):
-        spare[row] = places[row] - slope * (row - centre)
-    middle = _median(spare)
-    for _ in range(3):
+def _robust_line(places: Array, usable: Array, weights: Array) -> tuple[float, float, float]:
+    """The middle and the slope of a line by Tukey's biweight, and the scatter about it. It fills in `weights`."""
+    height = len(places)
+    centre = (height - 1) / 2
+    middle, slope = _median_line(places)
+    distances = np.empty(height)
+    scatter = 0.0
+    for _ in range(_ROUNDS):
         for row in range(height):
-            spare[row] = weights[row] = abs(places[row] - middle - slope * (row - centre)) if seen[row] else math.inf
-        scatter = 1.4826 * _median(spare)
+            distances[row] = abs(places[row] - middle - slope * (row - centre)) if usable[row] else math.inf
+        scatter = _MAD_TO_SIGMA * _median(distances.copy())
         if scatter > 2 * _MOST_SCATTER:
             break
-        limit = max(4.685 * scatter, 0.75)  # the floor keeps the staircase of a sharp, slightly tilted edge whole
-        total = first = second = level = trend = 0.0
+        cutoff = max(_TUKEY * scatter, _LEAST_CUTOFF)
+        total = sum_y = sum_yy = sum_x = sum_xy = 0.0
         for row in range(height):
-            weights[row] = weight = max(0.0, 1 - (weights[row] / limit) ** 2) ** 2
+            weight = max(0.0, 1 - (distances[row] / cutoff) ** 2) ** 2
+            weights[row] = weight
             y = row - centre
-            total, first, second = total + weight, first + weight * y, second + weight * y * y
-            level, trend = level + weight * places[row], trend + weight * places[row] * y
-        if total * second <= first * first:
+            total += weight
+            sum_y += weight * y
+            sum_yy += weight * y * y
+            sum_x += weight * places[row]
+            sum_xy += weight * places[row] * y
+        determinant = total * sum_yy - sum_y * sum_y
+        if determinant <= 0:
             return middle, slope, math.inf
-        slope = (total * trend - first * level) / (total * second - first * first)
-        middle = (level - slope * first) / total
+        slope = (total * sum_xy - sum_y * sum_x) / determinant
+        middle = (sum_x - slope * sum_y) / total
     return middle, slope, scatter
+
+
+@kernel
+def _median_line(places: Array) -> tuple[float, float]:
+    """A first middle and slope that outliers cannot move, from pairs of scan lines a quarter of the box apart."""
+    height = len(places)
+    centre = (height - 1) / 2
+    apart = max(1, height // 4)
+    rises = np.empty(height - apart)
+    for row in range(height - apart):
+        rises[row] = places[row + apart] - places[row]
+    slope = _median(rises) / apart
+    middles = np.empty(height)
+    for row in range(height):
+        middles[row] = places[row] - slope * (row - centre)
+    return _median(middles), slope
 
 
 @kernel
 def _median(values: Array) -> float:
     """The upper median, by Hoare's selection. It reorders the values."""
-    low, high, wanted = 0, len(values) - 1, len(values) // 2
+    wanted = len(values) // 2
+    low = 0
+    high = len(values) - 1
     while low < high:
-        pivot, left, right = values[wanted], low, high
+        pivot = values[wanted]
+        left = low
+        right = high
         while left <= right:
             while values[left] < pivot:
                 left += 1
@@ -107,6 +172,10 @@ def _median(values: Array) -> float:
                 right -= 1
             if left <= right:
                 values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        low, high = left if right < wanted else low, right if left > wanted else high
+                left += 1
+                right -= 1
+        if right < wanted:
+            low = left
+        if left > wanted:
+            high = right
     return float(values[wanted])
