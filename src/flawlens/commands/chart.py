@@ -90,7 +90,7 @@ def chart(
     --------
     >>> import numpy as np
     >>> import flawlens
-    >>> bore = np.random.default_rng(0).normal(10, 0.1, 60)
+    >>> bore = np.random.default_rng(1).uniform(9.9, 10.1, 60)
     >>> bore[45] = 10.6
     >>> result = flawlens.chart({"bore": bore}, "bore", kind="individuals", baseline=40)
     >>> result.points.filter("alarm")["point"].to_list()
