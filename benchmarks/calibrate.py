@@ -6,7 +6,9 @@ import numpy as np
 
 import flawlens
 
-SCALE, NOISE = 0.0353, 0.3  # mm per pixel; pixels
+SCALE = 0.0353  # mm per pixel
+NOISE = 0.3  # pixels
+SPANS = (2, 10, 20, 50, 100, 300)  # times the noise
 
 
 def masters(rng, count, span, repeats=1):
@@ -27,11 +29,12 @@ def slope_error(table):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=500)
-    runs, rng, spans = parser.parse_args().runs, np.random.default_rng(0), (2, 10, 20, 50, 100, 300)
-    print(f"| Masters x readings | {' | '.join(f'span {span}' for span in spans)} |")
+    runs = parser.parse_args().runs
+    rng = np.random.default_rng(0)
+    print(f"| Masters x readings | {' | '.join(f'span {span}' for span in SPANS)} |")
     for count, repeats in ((3, 1), (3, 10), (5, 1), (10, 1), (45, 1)):
         cells = []
-        for span in spans:
+        for span in SPANS:
             errors = [slope_error(masters(rng, count, span, repeats)) for _ in range(runs)]
             accepted = np.array([error for error in errors if error is not None])
             cells.append(f"{len(accepted) / runs:.0%} ({np.sum(np.abs(accepted) > 0.1) / runs:.1%})")

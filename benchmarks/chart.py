@@ -11,7 +11,8 @@ from flawlens.statistics import control
 
 #: Each has 30 points of baseline, and 30 to judge.
 KINDS = {"ewma": {}, "individuals": {"kind": "individuals"}, "xbar of 5": {"kind": "xbar", "subgroup": 5}}
-BASELINE, SPECIFICATION = 30, {"lsl": 9.5, "usl": 10.5}
+BASELINE = 30
+SPECIFICATION = {"lsl": 9.5, "usl": 10.5}
 
 
 def run_length(rng, smoothing, width, shift, runs):
@@ -19,7 +20,10 @@ def run_length(rng, smoothing, width, shift, runs):
     lengths = []
     for _ in range(runs):
         values = rng.normal(shift, 1, 64 if shift else 1024)
-        while not (alarm := control.ewma(control.points(values), 0, 1, width, smoothing, steady=True).alarm).any():
+        while True:
+            alarm = control.ewma(control.points(values), 0, 1, width, smoothing, steady=True).alarm
+            if alarm.any():
+                break
             values = np.append(values, rng.normal(shift, 1, 3 * len(values)))
         lengths.append(alarm.argmax() + 1)
     return np.mean(lengths), np.std(lengths) / np.sqrt(runs)
@@ -53,6 +57,14 @@ def gate(values, kind, **options):
         return None
 
 
+def passes(verdict):
+    return verdict is not None and verdict.passed
+
+
+def fails_without_alarm(verdict):
+    return verdict is None or all(check.name != "alarms" for check in verdict.checks)
+
+
 def hidden_shift(code, most=1):
     """Up to `most` wild readings in the baseline, and a shift of 3 sigma after it."""
 
@@ -70,13 +82,14 @@ def stuck(rng, values):
     return values
 
 
+#: Each has its Cpk, the decimals of its readings, and the options.
 STEADY = {
-    "Cpk 1.67": (1.67, None, SPECIFICATION),
-    "Cpk 1.33": (1.33, None, SPECIFICATION),
-    "Cpk 0.8, which is not capable": (0.8, None, SPECIFICATION),
+    "Cpk 1.67": (1.67, 3, SPECIFICATION),
+    "Cpk 1.33": (1.33, 3, SPECIFICATION),
+    "Cpk 0.8, which is not capable": (0.8, 3, SPECIFICATION),
     "Cpk 1.67, read in steps of 1 sigma": (1.67, 1, SPECIFICATION),
-    "Cpk 1.67, --width 4": (1.67, None, SPECIFICATION | {"width": 4}),
-    "Cpk 1.67, stated limits": (1.67, None, SPECIFICATION | {"target": 10, "sigma": 0.1}),
+    "Cpk 1.67, --width 4": (1.67, 3, SPECIFICATION | {"width": 4}),
+    "Cpk 1.67, stated limits": (1.67, 3, SPECIFICATION | {"target": 10, "sigma": 0.1}),
 }
 BROKEN = {
     "A shift behind -9999": hidden_shift(-9999),
@@ -95,16 +108,16 @@ def gates(runs):
     for title, (cpk, decimals, options) in STEADY.items():
         cells = []
         for kind in KINDS:
-            found = [gate(steady(rng, kind, cpk).round(decimals or 3), kind, **options) for _ in range(runs)]
-            passed = np.mean([bool(one and one.passed) for one in found])
-            other = np.mean([not one or all(check.name != "alarms" for check in one.checks) for one in found])
+            found = [gate(steady(rng, kind, cpk).round(decimals), kind, **options) for _ in range(runs)]
+            passed = np.mean([passes(verdict) for verdict in found])
+            other = np.mean([fails_without_alarm(verdict) for verdict in found])
             cells.append(f"{passed:.0%} ({other:.1%})")
         print(f"| {title} | {' | '.join(cells)} |")
     for title, spoil in BROKEN.items():
         cells = []
         for kind in KINDS:
             found = [gate(spoil(rng, steady(rng, kind)), kind) for _ in range(runs)]
-            cells.append(f"{np.mean([bool(one and one.passed) for one in found]):.1%}")
+            cells.append(f"{np.mean([passes(verdict) for verdict in found]):.1%}")
         print(f"| {title} | {' | '.join(cells)} |")
 
 

@@ -11,7 +11,8 @@ import flawlens
 from flawlens.metrology import caliper
 from flawlens.metrology.probes import Probe, read_frame
 
-SIZE, BOX = (160, 200), (60, 40, 80, 80)
+SIZE = (160, 200)
+BOX = (60, 40, 80, 80)
 
 
 def render(rng, width, tilt=0.0, blur=1.0, *, shift=(0, 0), light=1.0, contrast=130, noise=3.0, size=SIZE):
@@ -33,8 +34,9 @@ def cases(count, seed):
 def errors(gaps, seed, *, moved=0.5, light=1.0, box=BOX):
     """Reading less truth for each gap, through the whole command. The first image is where the box was drawn."""
     rng = np.random.default_rng(seed)
-    shifts = rng.uniform(-moved, moved, (len(gaps), 2)) * (np.arange(len(gaps)) > 0)[:, None]
-    images = {f"{at}": render(rng, *gap, shift=shifts[at], light=light) for at, gap in enumerate(gaps)}
+    shifts = rng.uniform(-moved, moved, (len(gaps), 2))
+    shifts[0] = 0
+    images = {str(part): render(rng, *gap, shift=shifts[part], light=light) for part, gap in enumerate(gaps)}
     return flawlens.gauge(images, box=box).measurements["pixels"].to_numpy() - gaps[:, 0]
 
 
@@ -47,7 +49,8 @@ def canny(pixels, box=BOX):
 
 
 def accuracy(count):
-    gaps, rng = cases(count, 1), np.random.default_rng(2)
+    gaps = cases(count, 1)
+    rng = np.random.default_rng(2)
     rows = {
         "as stated, 80 scan lines": errors(gaps, 3),
         "part moved by up to 15 px": errors(gaps, 4, moved=15),

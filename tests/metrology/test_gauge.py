@@ -106,6 +106,26 @@ def test_no_reading_at_all_is_still_a_report(images, tmp_path):
     assert "1 of 1 reading could not be taken" in (tmp_path / "out/report.html").read_text()
 
 
+def test_charts_and_galleries_are_known_by_name(images):
+    result = flawlens.gauge(shoot(images, {"a.png": 12, "b.png": 16, "c.png": None}), box=BOX, mm_per_pixel=0.5)
+    assert list(result.charts) == ["gap", "gap by camera"]
+    tiles = result.galleries["gap"].tiles
+    assert [(tile.title.split(":")[0], tile.image) for tile in tiles] == [
+        ("Lowest", "a.png"),
+        ("Highest", "b.png"),
+        ("camera failed", "c.png"),
+    ]
+    assert [tile.image for tile in result.galleries["views"].tiles] == ["a.png"]
+
+
+def test_metadata_that_names_no_image_or_repeats_a_part_is_refused(images):
+    shoot(images, {"a_left.png": 12, "a_right.png": 16})
+    with pytest.raises(InputError, match=r"such as a_left\.png"):
+        gauged(images, PAIR + PLACE, metadata={"door": ["z"], "lot": ["early"]})
+    with pytest.raises(InputError, match="a has 2 rows that differ in lot"):
+        gauged(images, PAIR + PLACE, metadata={"door": ["a", "a"], "lot": ["early", "late"]})
+
+
 def test_any_workers_give_the_same(images):
     shoot(images, {f"{at}.png": 10 + at for at in range(6)})
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:

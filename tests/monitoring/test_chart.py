@@ -279,6 +279,18 @@ def test_bad_input_is_named(values, options, cause):
         flawlens.chart({"x": values}, "x", **options)
 
 
+def test_single_charts_are_known_by_name_and_a_measurement_keeps_its_own():
+    assert list(flawlens.chart({"x": STEADY}, "x", kind="individuals", usl=20).charts) == [
+        "x",
+        "x spread",
+        "x capability",
+    ]
+    table = {"measurement": ["x"] * 60 + ["x spread"] * 60, "value": STEADY * 2}
+    result = flawlens.chart(table, "value", kind="individuals")
+    assert result.charts["x spread"].title == "Individuals by Point"
+    assert result.to_html().count('aria-label="Moving range by Point"') == 2
+
+
 def test_not_capable_comes_first(rings):
     assert rings(lsl=73.99, usl=74.01).headline == "diameter is not capable: Cpk in the baseline is 0.30"
 

@@ -10,6 +10,7 @@ from flawlens.monitoring.capability import capability
 from flawlens.statistics import control
 
 
+@pytest.mark.slow
 def test_lucas_and_saccuccis_run_lengths(data):
     rng, scores = np.random.default_rng(0), []
     for smoothing, width, shift, expected in published(data):

@@ -42,7 +42,7 @@ class Gap:
         if self.dark != reference.dark or abs(self.direction @ along) < _SAME_WAY:
             raise NoReadingError(ReadingStatus.OTHER_FEATURE)
         normal = along[::-1] * (1, -1)
-        swapped = (normal @ self.across) * (normal @ reference.across) < 0  # near 45 degrees, the edges may be
+        swapped = (normal @ self.across) * (normal @ reference.across) < 0  # as can happen near 45 degrees
         balance = 1 / self.balance if swapped else self.balance
         if not 1 / _MOST_IMBALANCE < balance / reference.balance < _MOST_IMBALANCE:
             raise NoReadingError(ReadingStatus.ONE_EDGE)

@@ -58,7 +58,9 @@ class Measurements(Result):
         return self.setup.measurands
 
     def rows_of(self, measurand: Measurand) -> pl.DataFrame:
-        return self.measurements.filter(measurement=measurand.name)
+        """Every part has a row for each measurement, in one order."""
+        names = [other.name for other in self.measurands]
+        return self.measurements.gather_every(len(names), offset=names.index(measurand.name))
 
     @cached_property
     def overview(self) -> list[dict[str, Any]]:

@@ -111,6 +111,13 @@ class _AlarmRow:
     images: list[str]
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Drawings:
+    level: "Chart"
+    spread: "Chart | None"
+    capability: "Chart | None"
+
+
 @dataclass(frozen=True)
 class ChartCards(Section):
     """Each series' charts, its capability, its first alarms and the images behind them."""
@@ -149,19 +156,30 @@ class ChartCards(Section):
         return [behind for behind in self.result.alarm_images[chart] if behind.image in self.pictures]
 
     @cached_property
-    def charts(self) -> "dict[str, Chart]":
+    def drawings(self) -> dict[ChartedSeries, _Drawings]:
+        """By series and not by name, since a measurement may itself be called `width spread`."""
+        return {chart: self._draw(chart) for chart in self.result.worst_first}
+
+    def _draw(self, chart: ChartedSeries) -> _Drawings:
         from flawlens.monitoring import drawing
 
-        charts = {}
-        for chart in self.result.worst_first:
-            first_images: dict[int, str] = {}
-            for point, image in self._shown_images(chart):
-                first_images.setdefault(point, image)
-            charts[chart.name] = drawing.level(chart, first_images)
-            if chart.spread:
-                charts[f"{chart.name} spread"] = drawing.spread(chart, chart.spread, first_images)
-            if chart.capability:
-                charts[f"{chart.name} capability"] = drawing.histogram(chart)
+        first_images: dict[int, str] = {}
+        for point, image in self._shown_images(chart):
+            first_images.setdefault(point, image)
+        return _Drawings(
+            level=drawing.level(chart, first_images),
+            spread=drawing.spread(chart, chart.spread, first_images) if chart.spread else None,
+            capability=drawing.histogram(chart) if chart.capability else None,
+        )
+
+    @cached_property
+    def charts(self) -> "dict[str, Chart]":
+        charts = {chart.name: drawn.level for chart, drawn in self.drawings.items()}
+        for chart, drawn in self.drawings.items():
+            if drawn.spread:
+                charts.setdefault(f"{chart.name} spread", drawn.spread)
+            if drawn.capability:
+                charts.setdefault(f"{chart.name} capability", drawn.capability)
         return charts
 
     @cached_property
