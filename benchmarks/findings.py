@@ -4,6 +4,7 @@ import argparse
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,21 +14,43 @@ from sklearn.tree import DecisionTreeClassifier
 import flawlens
 from benchmarks.tables import generate, jaccard, selected
 
-EMPTY = [("none", layout, False) for layout in ("rows", "groups", "repeats", "lots", "giant", "crowded")]
-PLAIN = [(pattern, layout, False) for pattern in ("single", "pair", "band") for layout in ("rows", "groups")]
-HARD = [
-    *(("within", "groups", False), ("within", "lots", False), ("single", "giant", False), ("single", "groups", True)),
-    *(("null", "groups", True), ("rare", "groups", False), ("crowd", "crowded", False), ("smooth", "groups", False)),
+RECOVERED = 0.7  # the Jaccard index with the planted rows
+
+
+class Case(NamedTuple):
+    pattern: str
+    layout: str
+    nulls: bool = False
+
+
+class Answer(NamedTuple):
+    """A method's first rule."""
+
+    rows: np.ndarray
+    features: list[str]
+
+
+CASES = [
+    *(Case("none", layout) for layout in ("rows", "groups", "repeats", "lots", "giant", "crowded")),
+    Case("none", "groups", nulls=True),
+    *(Case(pattern, layout) for pattern in ("single", "pair", "band") for layout in ("rows", "groups")),
+    Case("within", "groups"),
+    Case("within", "lots"),
+    Case("single", "giant"),
+    Case("single", "groups", nulls=True),
+    Case("null", "groups", nulls=True),
+    Case("rare", "groups"),
+    Case("crowd", "crowded"),
+    Case("smooth", "groups"),
 ]
 
 
 def ours(table, seed):
     found = flawlens.reason(table.frame, "failed", group=table.group, seed=seed, workers=1).to_dict()["findings"]
-    return (
-        (selected(table.frame, found[0]["conditions"]), [c["feature"] for c in found[0]["conditions"]])
-        if found
-        else None
-    )
+    if not found:
+        return None
+    conditions = found[0]["conditions"]
+    return Answer(selected(table.frame, conditions), [condition["feature"] for condition in conditions])
 
 
 def _features(table):
@@ -37,10 +60,11 @@ def _features(table):
 
 def tree(table, seed):
     """The leaf of a depth-2 tree with the highest failure rate."""
-    frame, failed = _features(table), table.frame["failed"].to_numpy()
+    frame = _features(table)
+    failed = table.frame["failed"].to_numpy()
     model = DecisionTreeClassifier(max_depth=2, min_samples_leaf=8, random_state=seed).fit(frame.to_numpy(), failed)
     rates = model.predict_proba(frame.to_numpy())[:, -1]
-    return rates == rates.max(), [frame.columns[model.tree_.feature[0]]]
+    return Answer(rates == rates.max(), [frame.columns[model.tree_.feature[0]]])
 
 
 def subgroups(table, seed):
@@ -48,25 +72,27 @@ def subgroups(table, seed):
     import pysubgroup as ps
 
     frame = pd.DataFrame(_features(table).cast(pl.Float64).to_dict(as_series=False), dtype=float)
-    cuts = {name: np.unique(np.nanquantile(frame[name], np.arange(1, 16) / 16)) for name in frame}
-    ends = [
-        (name, *span) for name in cuts for cut in cuts[name] for span in ((-np.inf, cut + 1e-9), (cut + 1e-9, np.inf))
-    ]
+    space = []
+    for name in frame:
+        for cut in np.unique(np.nanquantile(frame[name], np.arange(1, 16) / 16)) + 1e-9:
+            space += [ps.IntervalSelector(name, -np.inf, cut), ps.IntervalSelector(name, cut, np.inf)]
     frame["failed"] = table.frame["failed"].to_numpy()
-    space, target = [ps.IntervalSelector(*end) for end in ends], ps.BinaryTarget("failed", True)
+    target = ps.BinaryTarget("failed", True)
     task = ps.SubgroupDiscoveryTask(frame, target, space, qf=ps.StandardQF(0.5), result_set_size=10, depth=2)
     with np.errstate(all="ignore"):
-        rule = ps.BeamSearch().execute(task).to_descriptions()[0][1]
-    return np.asarray(rule.covers(frame)), [selector.attribute_name for selector in rule.selectors]
+        _, rule = ps.BeamSearch().execute(task).to_descriptions()[0]
+    return Answer(np.asarray(rule.covers(frame)), [selector.attribute_name for selector in rule.selectors])
 
 
 def trial(method, case, seed):
     """Whether the method reports a rule where there is none, or recovers the one that there is."""
     table = generate(seed, *case)
     answer = method(table, seed)
-    if answer is None or case[0] == "none":
+    if answer is None or case.pattern == "none":
         return answer is not None
-    return "f0" in answer[1] if case[0] == "smooth" else jaccard(answer[0], table.truth) >= 0.7
+    if case.pattern == "smooth":
+        return "f0" in answer.features
+    return jaccard(answer.rows, table.truth) >= RECOVERED
 
 
 def main():
@@ -82,14 +108,15 @@ def main():
             return f"{np.mean(list(pool.map(function, seeds, chunksize=5))):.1%}" if tables else "-"
 
         print("| Pattern | Layout | flawlens | pysubgroup | Depth-2 tree |\n|---|---|---|---|---|")
-        for case in [*EMPTY, ("none", "groups", True), *PLAIN, *HARD]:
+        for case in CASES:
             sizes = {
-                ours: given.tables * (3 if case[0] == "none" else 1),
+                ours: given.tables * (3 if case.pattern == "none" else 1),
                 subgroups: given.peer_tables,
                 tree: given.tables,
             }
             cells = [share(partial(trial, method, case), tables) for method, tables in sizes.items()]
-            print(f"| {case[0]} | {case[1]}{', nulls' * case[2]} | {' | '.join(cells)} |", flush=True)
+            layout = f"{case.layout}, nulls" if case.nulls else case.layout
+            print(f"| {case.pattern} | {layout} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

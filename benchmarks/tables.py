@@ -6,8 +6,12 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, ndtr, ndtri
 
-ROWS, COLUMNS = 366, 38
-BASE, PLANTED = 0.08, 0.60
+ROWS = 366
+COLUMNS = 38
+# Failure rates.
+BASE = 0.08
+PLANTED = 0.60
+RARE = 0.95  # in a class of six rows
 
 
 @dataclass
@@ -58,6 +62,24 @@ def _plant(rng, pattern, values):
     return rank <= np.quantile(rank, share), first
 
 
+def _planted_rows(rng, pattern, values, absent, extra):
+    """The rows that fail more often; None where no rule selects them."""
+    rows = len(values)
+    match pattern:
+        case "single" | "pair" | "band":
+            truth, column = _plant(rng, pattern, values)
+            return truth & ~absent[:, column]
+        case "within":
+            return values[:, 0] > np.quantile(values[:, 0], 0.83)
+        case "null":
+            return absent[:, 0]
+        case "crowd":
+            return extra["defects_in_image"] >= np.quantile(extra["defects_in_image"], 0.75)
+        case "rare":
+            return np.isin(np.arange(rows), rng.choice(rows, 6, replace=False))
+    return None
+
+
 def generate(seed, pattern="none", layout="rows", nulls=False, rows=ROWS):
     """A table whose failures follow `pattern`: none, single, pair, band, within, rare, null, crowd or smooth."""
     rng = np.random.default_rng(seed)
@@ -73,27 +95,19 @@ def generate(seed, pattern="none", layout="rows", nulls=False, rows=ROWS):
         values[:, 0] -= (np.bincount(ids, values[:, 0]) / np.maximum(np.bincount(ids), 1))[ids]
     absent = (rng.random((rows, COLUMNS)) < 0.2) & (np.arange(COLUMNS) % 3 == 0) & (nulls or pattern == "null")
 
-    truth, chance = None, np.full(rows, rng.uniform(0.1, 0.3))
-    if pattern in ("single", "pair", "band"):
-        truth, column = _plant(rng, pattern, values)
-        truth &= ~absent[:, column]
-    elif pattern == "within":
-        truth = values[:, 0] > np.quantile(values[:, 0], 0.83)
-    elif pattern == "null":
-        truth = absent[:, 0]
-    elif pattern == "crowd":
-        truth = extra["defects_in_image"] >= np.quantile(extra["defects_in_image"], 0.75)
-    elif pattern == "rare":
-        truth = np.isin(np.arange(rows), rng.choice(rows, 6, replace=False))
+    failure_rate = np.full(rows, rng.uniform(0.1, 0.3))
+    truth = _planted_rows(rng, pattern, values, absent, extra)
+    if pattern == "rare":
         extra["label"] = np.where(truth, "rare", rng.choice(["a", "b", "c"], rows))
-    if truth is not None:
-        chance = np.where(truth, 0.95 if pattern == "rare" else PLANTED, BASE)
-    if pattern == "smooth":
-        chance = expit(-2 + 1.5 * values[:, 0])
+        failure_rate = np.where(truth, RARE, BASE)
+    elif pattern == "smooth":
+        failure_rate = expit(-2 + 1.5 * values[:, 0])
+    elif truth is not None:
+        failure_rate = np.where(truth, PLANTED, BASE)
 
     # With a pattern, groups share half as much of their luck as they do of their features.
     luck = levels if pattern == "none" else {name: (ids, share / 2) for name, (ids, share) in levels.items()}
-    failed = _normal(rng, luck, rows, 1)[:, 0] < ndtri(chance)
+    failed = _normal(rng, luck, rows, 1)[:, 0] < ndtri(failure_rate)
     values[:, 1::3] = np.exp(values[:, 1::3])
     values[:, -4:] = np.round(values[:, -4:])
     values[absent] = np.nan
@@ -106,7 +120,8 @@ def selected(frame, conditions):
     """The rows that a finding's conditions select, worked out from its JSON alone."""
     keep = pl.lit(True)
     for condition in conditions:
-        column, value = pl.col(condition["feature"]), condition["value"]
+        column = pl.col(condition["feature"])
+        value = condition["value"]
         if value is None:
             keep &= column.is_null()
         else:

@@ -27,14 +27,15 @@ def from_run_lengths(counts, height, width):
 
 def expand(text):
     """COCO's compressed counts as a list, or None if the text is none."""
-    counts, digits = [], []
+    counts = []
+    digits = []
     for letter in text:
         if not 48 <= ord(letter) < 112:
             return None
         more, digit = divmod(ord(letter) - 48, 32)
         digits.append(digit)
         if not more:
-            value = sum(each * 32**at for at, each in enumerate(digits)) - (digit >= 16) * 32 ** len(digits)
+            value = sum(group * 32**at for at, group in enumerate(digits)) - (digit >= 16) * 32 ** len(digits)
             counts.append(value + (counts[-2] if len(counts) > 2 else 0))
             digits = []
     return None if digits else counts
@@ -61,14 +62,21 @@ def hsv(blue, green, red):
     chroma = top - min(red, green, blue)
     if not chroma:
         return None, 0, top
-    start, lead = (0, green - blue) if top == red else (120, blue - red) if top == green else (240, red - green)
-    return _nearest_whole(start + Fraction(60 * lead, chroma)) % 360, _nearest_whole(Fraction(255 * chroma, top)), top
+    if top == red:
+        hue = Fraction(60 * (green - blue), chroma)
+    elif top == green:
+        hue = 120 + Fraction(60 * (blue - red), chroma)
+    else:
+        hue = 240 + Fraction(60 * (red - green), chroma)
+    saturation = Fraction(255 * chroma, top)
+    return _nearest_whole(hue) % 360, _nearest_whole(saturation), top
 
 
 def _channel(values, circular):
     if not values:
         return dict.fromkeys(("mean", "mode", "unique", "range"), math.nan)
-    mean, spread = statistics.mean(values), max(values) - min(values)
+    mean = statistics.mean(values)
+    spread = max(values) - min(values)
     if circular:
         pull = np.exp(1j * np.radians(values)).mean()
         mean = round(math.degrees(np.angle(pull)), 8) % 360 if abs(pull) > 1e-9 else math.nan
@@ -96,11 +104,17 @@ def colour(pixels, mask, others):
             first, second = Counter(own), Counter(around)
             gaps = [abs(first[level] / len(own) - second[level] / len(around)) for level in first | second]
             out[f"{name}_difference"] = sum(gaps) / 2
+    return out | _against_the_surface(tone, mask, defect, background, out)
+
+
+def _against_the_surface(tone, mask, defect, background, out):
+    """The values that set a defect against what it lies on. `out` holds its colour values."""
     rim = [tone[y, x][2] for y, x in background if mask[max(y - 5, 0) : y + 6, max(x - 5, 0) : x + 6].any()]
     median = statistics.median_low(rim or [math.nan])
     nearer = [value for value in rim if abs(value - out["brightness_mean"]) < abs(value - median)]
     if (median <= 32 or median >= 240) and len(nearer) >= 0.3 * len(rim):
-        rim, median = nearer, statistics.median_low(nearer)
+        rim = nearer
+        median = statistics.median_low(nearer)
     reach = max(16, 5 * statistics.median_low([abs(value - median) for value in rim] or [0]))
     surface = {place: tone[place][2] for place in background if abs(tone[place][2] - median) <= reach}
     steps = [
@@ -110,7 +124,7 @@ def colour(pixels, mask, others):
         if beside in surface
     ]
     contrast = out["brightness_mean"] - statistics.mean(surface.values() or [math.nan])
-    return out | {
+    return {
         "contrast": contrast,
         "contrast_magnitude": abs(contrast),
         "contrast_to_noise": abs(contrast) / max(1, statistics.pstdev(surface.values() or [0])),
@@ -216,11 +230,16 @@ def assign(overlaps, crowd, scores, iou):
 
 def node(n1, n0, tc1, tc0, n):
     """DS, TS, U, IDX and DIR, from equations 6-9 and Table II."""
-    fc1, fc0 = n1 - tc1, n0 - tc0
+    fc1 = n1 - tc1
+    fc0 = n0 - tc0
     ds = (abs(Fraction(tc1 - fc1, n1)) + abs(Fraction(tc0 - fc0, n0))) / 2
     ts = abs(Fraction(tc1, n1) - Fraction(tc0, n0))
     degree = [0, 0.1, 0.2, 0.3, 0.5][(ts > 0) + (ts >= 0.25) + (ts >= 0.5) + (ts == 1)]
-    status = 0.5 if 0 in (tc1, tc0) else 0.2 if tc1 == fc1 or tc0 == fc0 else 0
+    status = 0
+    if 0 in (tc1, tc0):
+        status = 0.5
+    elif tc1 == fc1 or tc0 == fc0:
+        status = 0.2
     lead = Fraction(tc1, tc1 + tc0) - Fraction(fc1, fc1 + fc0)
     u = (n1 + n0) / n
     return float(ds), float(ts), u, u * ((1 + ds) * ts + degree + status), (lead > 0) - (lead < 0)
@@ -228,8 +247,10 @@ def node(n1, n0, tc1, tc0, n):
 
 def forest(columns, outcome, trained, trees, seed, max_depth=None, min_split=2, min_leaf=1):
     """Every node as (column, threshold, IDX, DIR), and each tree's answer for every row."""
-    random, order = np.random.RandomState(seed), list(range(len(columns)))
-    nodes, answers = [], np.zeros((trees, len(outcome)), dtype=bool)
+    random = np.random.RandomState(seed)
+    order = list(range(len(columns)))
+    nodes = []
+    answers = np.zeros((trees, len(outcome)), dtype=bool)
 
     def choose(rows):
         for tried in range(len(order)):
@@ -242,10 +263,15 @@ def forest(columns, outcome, trained, trees, seed, max_depth=None, min_split=2, 
 
     def grow(reached, depth, answer):
         rows = reached & trained
-        n1, n0 = int((rows & outcome).sum()), int((rows & ~outcome).sum())
-        if n1 and n0 and depth != max_depth and n1 + n0 >= max(min_split, 2 * min_leaf) and (split := choose(rows)):
-            true = columns[split[0]] <= split[1]
-            tc1, tc0 = int((rows & true & outcome).sum()), int((rows & true & ~outcome).sum())
+        n1 = int((rows & outcome).sum())
+        n0 = int((rows & ~outcome).sum())
+        may_split = n1 and n0 and depth != max_depth and n1 + n0 >= max(min_split, 2 * min_leaf)
+        split = choose(rows) if may_split else None
+        if split:
+            column, threshold = split
+            true = columns[column] <= threshold
+            tc1 = int((rows & true & outcome).sum())
+            tc0 = int((rows & true & ~outcome).sum())
             if min_leaf <= tc1 + tc0 <= n1 + n0 - min_leaf:
                 nodes.append((*split, *node(n1, n0, tc1, tc0, int(trained.sum()))[3:]))
                 grow(reached & true, depth + 1, answer)
@@ -297,11 +323,13 @@ def likelihood_ratio(inside, outcome):
 
 def deal(outcome, shuffler, shuffles, seed):
     """Each group takes a peer's outcomes, with its units turned and then the rows of each unit."""
-    random, members = np.random.RandomState(seed), shuffler.members.tolist()
+    random = np.random.RandomState(seed)
+    members = shuffler.members.tolist()
     units = np.split(np.arange(len(outcome)), shuffler.unit_starts[1:-1])
     groups = [units[a:b] for a, b in zip(shuffler.group_starts[:-1], shuffler.group_starts[1:], strict=True)]
     peers = [members[a:b] for a, b in zip(shuffler.peer_starts[:-1], shuffler.peer_starts[1:], strict=True)]
-    decks, out = [list(ring) for ring in peers], np.zeros((shuffles, len(outcome)), dtype=int)
+    decks = [list(ring) for ring in peers]
+    out = np.zeros((shuffles, len(outcome)), dtype=int)
     for row in out:
         for ring, deck in zip(peers, decks, strict=True):
             turned = np.roll(ring, -int(random.random_sample() * len(ring)))

@@ -12,10 +12,10 @@ import pytest
 
 import flawlens
 from flawlens import InputError, cli
-from flawlens.classifier import training
 from flawlens.output.job import WRITES
 from flawlens.simulation import gaps, plates, production, weld_sections
 from tests import networks, writers
+from tests.conftest import optional
 from tests.folders import as_release_01, everything, fill
 
 LABELLED = "parts --truth coco.json"
@@ -37,7 +37,11 @@ LINES = {
     "chart": "chart table.csv --column x --baseline 30",
 }
 LASTING = {"demo", "prepare", "audit", "train", "gauge", "calibrate", "chart"}
-every_command = pytest.mark.parametrize("command", LINES)
+#: One command for each kind of result: a report alone, tables, a folder, and a file that other work is built on.
+QUICK = {"reason", "explain", "prepare", "calibrate"}
+every_command = pytest.mark.parametrize(
+    "command", [command if command in QUICK else pytest.param(command, marks=pytest.mark.slow) for command in LINES]
+)
 
 
 def run(line, out):
@@ -46,7 +50,7 @@ def run(line, out):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """Inputs for every command, and under first/ the results of each."""
+    """Inputs for every command, and under first/ the results of each that needs no heavy library."""
     folder = tmp_path_factory.mktemp("project")
     labels = writers.generate(folder / "parts")
     writers.coco(folder, labels)
@@ -64,7 +68,7 @@ def project(tmp_path_factory):
     pl.DataFrame(long).write_csv(folder / "long.csv")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        assert {run(line, f"first/{command}") for command, line in LINES.items()} == {0}
+        assert {run(line, f"first/{command}") for command, line in LINES.items() if command != "train"} == {0}
     return folder
 
 
@@ -96,27 +100,39 @@ def refused(capsys):
     return check
 
 
+def first(command):
+    """The folder with a command's first results. Those of `train` are made when a slow test asks for them."""
+    folder = Path("first", command)
+    if not folder.exists():
+        optional("xgboost")
+        assert run(LINES[command], folder) == 0
+    return folder
+
+
 def copy(command, out):
     """As cp -r makes it, with new times."""
-    return shutil.copytree(f"first/{command}", out, copy_function=shutil.copy)
+    return shutil.copytree(first(command), out, copy_function=shutil.copy)
 
 
 def names(folder):
     return {path.name for path in Path(folder).iterdir() if not path.name.startswith(".")}
 
 
-def test_every_command_is_here_and_writes_what_it_claims():
+def test_every_command_is_here():
     assert set(LINES) == set(WRITES) == {name for name in flawlens.__all__ if name.isalpha() and name.islower()}
-    optional = {"inspector.onnx", "overlays", "drawn", "baseline.json", "images.csv"}
-    for command, claimed in WRITES.items():
-        assert set(claimed) <= names(f"first/{command}") <= optional.union(claimed)
+
+
+@every_command
+def test_it_writes_what_it_claims(command):
+    on_request = {"inspector.onnx", "overlays", "drawn", "baseline.json", "images.csv"}
+    assert set(WRITES[command]) <= names(first(command)) <= on_request.union(WRITES[command])
 
 
 @every_command
 def test_the_same_command_runs_again_on_a_copy(command, aged, out):
     fill(aged(copy(command, out)), {"notes.txt": "mine", "old/report.html": "mine"})
     assert run(LINES[command], out) == 0
-    assert names(out) == names(f"first/{command}") | {"notes.txt", "old"}
+    assert names(out) == names(first(command)) | {"notes.txt", "old"}
     assert run(LINES[command], out) == 0
 
 
@@ -128,7 +144,7 @@ def test_it_also_does_where_the_copy_left_out_hidden_files(command, out):
 
 @every_command
 def test_a_users_file_under_a_results_name_is_never_replaced(command, aged, tmp_path, refused):
-    for name in names(f"first/{command}"):
+    for name in names(first(command)):
         mine = f"{name}/mine.png" if Path("first", command, name).is_dir() else name
         text = '{"a": 1}\n' if name.endswith(".json") else "a,b\n1,2\n"
         refused(LINES[command], fill(tmp_path / f"new {name}", {mine: text}), name)
@@ -138,7 +154,7 @@ def test_a_users_file_under_a_results_name_is_never_replaced(command, aged, tmp_
 
 @every_command
 def test_nor_is_a_result_that_the_user_has_added_to(command, aged, tmp_path, refused):
-    for name in filter(lambda name: Path("first", command, name).is_file(), names(f"first/{command}")):
+    for name in filter(lambda name: Path("first", command, name).is_file(), names(first(command))):
         out = aged(copy(command, tmp_path / name))
         if name == "inspector.onnx":
             shutil.copy("model.onnx", out / name)
@@ -185,7 +201,7 @@ def test_what_release_01_left_of_other_commands_goes(out):
 )
 def test_results_of_other_options_go(command, line, gone, aged, out):
     assert run(line, aged(copy(command, out))) == 0
-    assert names(out) == names(f"first/{command}") - gone
+    assert names(out) == names(first(command)) - gone
 
 
 @pytest.mark.parametrize(
@@ -193,7 +209,7 @@ def test_results_of_other_options_go(command, line, gone, aged, out):
     [
         ("gauge", "chart {}/measurements.csv --column pixels_middle"),
         ("explain", "reason {}/defects.csv --target outcome --failure missed"),
-        ("train", "predict {}/inspector.onnx plates/images"),
+        pytest.param("train", "predict {}/inspector.onnx plates/images", marks=pytest.mark.slow),
         ("predict", "explore {}/overlays"),
         ("predict", "explore {}"),
         ("prepare", "measure {0}/images --truth {0}/truth.json"),
@@ -223,7 +239,7 @@ def test_a_result_that_is_saved_again_keeps_its_pictures(tmp_path):
         ("demo", flawlens.demo(parts=10, out=tmp_path / "demo")),
     ):
         result.save(tmp_path / command)
-        assert names(tmp_path / command) == names(f"first/{command}")
+        assert names(tmp_path / command) == names(first(command))
 
 
 def test_the_demos_data_stays_for_a_run_that_reads_it(aged, out):
@@ -318,12 +334,13 @@ def test_a_chart_may_be_held_to_the_baseline_in_its_own_folder_even_an_edited_on
     assert (out / "baseline.json").read_text() == edited and names(out) == names("first/chart")
 
 
+@pytest.mark.slow
 def test_an_inspector_is_replaced_only_by_one_for_the_same_thing(aged, tmp_path, refused, monkeypatch):
     out = aged(copy("train", tmp_path / "out"))
     renamed = shutil.copytree("plates/images", tmp_path / "renamed")
     (renamed / "NOK/plate_001.png").unlink()
     with monkeypatch.context() as patch:
-        patch.setattr(training, "finish", None)  # each refusal must come before the training
+        patch.setattr("flawlens.classifier.training.finish", None)  # each refusal must come before the training
         refused(f"train others/images {TRAIN}", out, "inspector for something else")
         refused(LINES["audit"], out, "a trained inspector")
         (renamed / "NOK").rename(renamed / "dent")
@@ -355,8 +372,9 @@ SIMULATIONS = {
 }
 
 
-@pytest.mark.parametrize("simulate", SIMULATIONS.values(), ids=SIMULATIONS)
-def test_simulations_follow_the_same_rules(simulate, tmp_path):
+@pytest.mark.parametrize("name", ["plates", pytest.param("gaps", marks=pytest.mark.slow), "welds", "production"])
+def test_simulations_follow_the_same_rules(name, tmp_path):
+    simulate = SIMULATIONS[name]
     simulate(tmp_path / "small", 2)
     simulate(out := fill(tmp_path / "out", {"notes.txt": "mine"}), 3)
     simulate(as_release_01(out), 3)

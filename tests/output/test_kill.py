@@ -73,6 +73,7 @@ def test_after_a_kill_at_any_step_the_next_run_finds_the_old_results_or_the_new(
     assert ends == [old] * ends.count(old) + [new] * ends.count(new)
 
 
+@pytest.mark.slow
 def test_a_kill_while_cleaning_up_loses_nothing_either(start, tmp_path):
     copies = killed(half_moved(killed(start, tmp_path / "first")), tmp_path / "second")
     whole = everything(start), everything(copies[-1])
@@ -88,6 +89,7 @@ def test_what_the_user_writes_after_a_kill_is_spared(start, tmp_path):
     assert tidy(out) == everything(start)
 
 
+@pytest.mark.slow
 def test_a_live_run_is_left_alone_and_a_dead_one_is_cleared(tmp_path, monkeypatch):
     monkeypatch.setattr(output.scratch, "_PATIENCE", 0.1)
     out = tmp_path / "out"
@@ -107,6 +109,7 @@ def test_a_live_run_is_left_alone_and_a_dead_one_is_cleared(tmp_path, monkeypatc
     assert everything(out) == before
 
 
+@pytest.mark.slow
 def test_runs_that_race_take_turns(tmp_path):
     code = "import sys, pathlib, tests.folders as f\nfor _ in range(60): f.write(pathlib.Path(sys.argv[1]), f.{})"
     lines = [[sys.executable, "-c", code.format(files), tmp_path] for files in ("EARLIER", "LATER", "LATER")]

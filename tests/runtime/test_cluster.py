@@ -10,15 +10,19 @@ import flawlens
 from flawlens import cli
 from flawlens.errors import InputError
 from flawlens.runtime import cluster, parallel
-from flawlens.simulation import plates
+from flawlens.simulation import gaps, plates
 from tests import networks
+from tests.conftest import optional
+
+distributed = optional("distributed")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
 def workers():
-    from distributed import LocalCluster
-
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running:
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as running:
         yield running
 
 
@@ -59,12 +63,11 @@ def inputs(tmp_path_factory):
 def test_the_results_equal_the_threaded_runs(line, workers, inputs, monkeypatch):
     monkeypatch.chdir(inputs)  # the workers started elsewhere
     if line.startswith("gauge"):
-        from flawlens.simulation import gaps
-
         gaps.produce("g", 6)
     words = [*line.split(), "--out", line.split()[0]]
     assert cli.main(words) == 0
-    threaded, tasks = written(Path(words[-1])), workers.scheduler.n_tasks
+    threaded = written(Path(words[-1]))
+    tasks = workers.scheduler.n_tasks
     assert cli.main([*words, "--cluster", workers.scheduler_address]) == 0
     assert written(Path(words[-1])) == threaded and workers.scheduler.n_tasks > tasks
 
@@ -103,10 +106,8 @@ def test_an_address_that_is_no_cluster(inputs, monkeypatch, tmp_path):
     monkeypatch.setattr(cluster, "_PATIENCE", 1)
     with pytest.raises(InputError, match="--cluster nonsense://"):
         flawlens.explore(inputs / "p/images", cluster="nonsense://here")
-    from distributed import LocalCluster
-
     with (
-        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as idle,
+        distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as idle,
         pytest.raises(InputError, match="no worker"),
     ):
         flawlens.explore(inputs / "p/images", cluster=idle.scheduler_address)
