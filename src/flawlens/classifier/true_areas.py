@@ -16,7 +16,7 @@ from flawlens.words import count
 def join(truth: LabelSet, pictures: ImageSet, options: ReaderOptions) -> dict[str, list[Region]]:
     require(not pictures.video, "IMAGES", "a folder, for --masks (a video takes --region)", pictures.video)
     own, sources = Account(), {sample.name: sample.image for sample in pictures.samples if sample.image is not None}
-    samples = dataset.join(sources, truth, None, replace(options, unlabelled="good"), own)
+    samples = dataset.join(sources, truth, None, replace(options, unlabelled="good", as_is=True), own)
     turned = [sample.name for sample in samples if sample.undo > 1]
     pictures.account.notes += [note for note in own.notes if note.warning and "cannot be decoded" not in note.text]
     pictures.account.name(turned, "image", "labelled without its EXIF rotation, so its area is left out")

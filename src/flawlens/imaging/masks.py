@@ -115,6 +115,19 @@ def parts(mask: Array, x: int = 0, y: int = 0) -> list[Runs]:
     return [encode(patch) for patch in sorted(patches, key=lambda patch: (patch.y, patch.x))]
 
 
+def bounding_area(region: Region, width: int, height: int) -> float:
+    """About how many pixels a region's patch would hold in an image of this size, without building it."""
+    if isinstance(region.shape, Runs):
+        left, top, right, bottom, _ = _bounds(_counts(region.shape), region.shape.height, region.shape.width)
+        return max(right - left, 0) * max(bottom - top, 0)
+    if region.shape:
+        xs = [x for part in region.shape.parts for x in part[::2]]
+        ys = [y for part in region.shape.parts for y in part[1::2]]
+        return min(max(xs) - min(xs), width) * min(max(ys) - min(ys), height)
+    assert region.box is not None
+    return min(region.box[2], width) * min(region.box[3], height)
+
+
 def decode(runs: Runs) -> Patch:
     """Run lengths as a patch, without ever building their whole frame."""
     counts = _counts(runs)

@@ -2,21 +2,32 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from flawlens.errors import InputError
 from flawlens.imaging.decoding import SUFFIXES
 from flawlens.words import listing
 
+#: What tools call the folders of the three splits.
 SPLITS = {
-    **dict.fromkeys(("train", "training", "train2017", "obj_train_data"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "val2017", "obj_valid_data", "obj_validation_data"), "val"),
-    **dict.fromkeys(("test", "testing", "test2017", "obj_test_data"), "test"),
+    **dict.fromkeys(("train", "training", "train2014", "train2017", "obj_train_data"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "val2014", "val2017"), "val"),
+    **dict.fromkeys(("obj_valid_data", "obj_validation_data"), "val"),
+    **dict.fromkeys(("test", "testing", "test2014", "test2017", "obj_test_data"), "test"),
 }
+_SPLIT_DEPTH = 3  # as in val/images/lot; a folder called test that is further out is somebody's workplace
 
 
-_PLAIN = ("", "images", "image", "imgs", "img", "jpegimages", "data", "..", ".")
+class Likeness(NamedTuple):
+    """How alike two names are. Each field counts for more than all that follow it."""
+
+    same_split: bool
+    same_inner_folders: int
+    shared_folders: int
+    same_suffix: bool
+    same_case: bool
 
 
 class Name(NamedTuple):
@@ -30,65 +41,115 @@ class Name(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "Name":
         *folders, written = unicodedata.normalize("NFKC", text.strip()).replace("\\", "/").split("/")
-        stem, dot, suffix = written.casefold().rpartition(".")
-        if dot + suffix not in SUFFIXES:
-            stem, suffix = stem + dot + suffix, ""
+        stem, suffix = _without_suffix(written.casefold())
         return cls(tuple(folder.casefold() for folder in folders), stem, suffix, written)
 
     @property
     def split(self) -> str | None:
         """Train, val or test, if the innermost folders say so."""
-        return next((SPLITS[folder] for folder in self.folders[:-4:-1] if folder in SPLITS), None)
+        return _split_among(self.folders)
 
-    def likeness(self, other: "Name") -> tuple[int, ...]:
-        pairs = zip(self.folders[::-1], other.folders[::-1], strict=False)
-        ending = next((at for at, (a, b) in enumerate([*pairs, (0, 1)]) if a != b))
-        shared = len(set(self.folders) & set(other.folders))
-        same_case = self.written[: len(self.stem)] == other.written[: len(other.stem)]
-        return self.split == other.split, ending, shared, self.suffix == other.suffix, same_case
+    def as_stem(self) -> "Name":
+        """The name if what looks like its extension is part of its stem, as `a.png` is of `a.png.jpg`."""
+        return self._replace(stem=self.written.casefold(), suffix="")
+
+    def likeness(self, other: "Name", around: tuple[str, ...] = ()) -> Likeness:
+        """`around` are the folders that the other name is relative to."""
+        inner, shared = _common_folders(self.folders, around + other.folders)
+        return Likeness(
+            same_split=self.split == other.split,
+            same_inner_folders=inner,
+            shared_folders=shared,
+            same_suffix=self.suffix == other.suffix,
+            same_case=self.written[: len(self.stem)] == other.written[: len(other.stem)],
+        )
+
+
+def _without_suffix(name: str) -> tuple[str, str]:
+    stem, dot, suffix = name.rpartition(".")
+    return (stem, suffix) if dot + suffix in SUFFIXES else (name, "")
+
+
+def _shortened(stem: str) -> str:
+    """Programs and spreadsheets drop a number's leading zeros, and both extensions of a converted picture."""
+    return str(int(stem)) if stem.isdecimal() else _without_suffix(stem)[0]
+
+
+@lru_cache(maxsize=1024)
+def _split_among(folders: tuple[str, ...]) -> str | None:
+    return next((SPLITS[folder] for folder in reversed(folders[-_SPLIT_DEPTH:]) if folder in SPLITS), None)
+
+
+@lru_cache(maxsize=1024)
+def _common_folders(ours: tuple[str, ...], theirs: tuple[str, ...]) -> tuple[int, int]:
+    """How many folders two paths end in alike, and how many they share anywhere."""
+    inner = 0
+    while inner < min(len(ours), len(theirs)) and ours[-1 - inner] == theirs[-1 - inner]:
+        inner += 1
+    return inner, len(set(ours) & set(theirs))
 
 
 class Index:
-    """A set of images to look names up in."""
+    """A set of images to look names up in. Each is known by its place in the set."""
 
-    def __init__(self, names: Iterable[str], home: str = "") -> None:
-        """`home` is the name of the folder that the names are relative to."""
+    def __init__(self, names: Iterable[str], home: Sequence[str] = ()) -> None:
+        """`home` holds the innermost folders of the path that the names are relative to."""
         self.texts = list(names)
-        self.preferred: set[str | None] = set()  #: the splits to take, where a name fits several
         self.names = [Name.of(text) for text in self.texts]
-        self._homes = [name.folders[-1] if name.folders else home.casefold() for name in self.names]
-        self._folders = {folder for name in self.names for folder in name.folders} | set(self._homes)
-        self._places: dict[str | int, list[int]] = defaultdict(list)
-        for at, name in enumerate(self.names):
-            self._places[name.stem].append(at)
-            if name.stem.isdecimal():  # programs and spreadsheets drop leading zeros
-                self._places[int(name.stem)].append(at)
+        self.home = Name.of("/".join((*home, "")))
+        self.preferred: Collection[int] = ()  #: the images to take, where a name fits several equally well
+        self._by_stem: dict[str, list[int]] = defaultdict(list)
+        self._by_shortened_stem: dict[str, list[int]] = defaultdict(list)
+        for place, name in enumerate(self.names):
+            self._by_stem[name.stem].append(place)
+            shortened = _shortened(name.stem)
+            if shortened != name.stem:
+                self._by_shortened_stem[shortened].append(place)
+
+    def has_stem(self, stem: str) -> bool:
+        return stem in self._by_stem
 
     def candidates(self, name: Name) -> list[int]:
-        """The images that fit a name best. One in another split does not fit."""
-        places = self._places.get(name.stem)
-        if not places and name.stem.isdecimal() and not name.suffix and name.stem == str(int(name.stem)):
-            places = self._places.get(int(name.stem))
-        places = [at for at in places or () if name.split is None or self.names[at].split in (None, name.split)]
+        """The images that fit a name best. One in another split's folder does not fit."""
+        places = self._same_stem(name)
+        if split := name.split:
+            places = [place for place in places if self.names[place].split in (None, split)]
         if len(places) < 2:
             return places
-        scores = [(*name.likeness(self.names[at]), self.names[at].split in self.preferred) for at in places]
-        best = max(scores)
-        return [at for at, score in zip(places, scores, strict=True) if score == best]
+        ranks = {place: (self._closeness(name, place), place in self.preferred) for place in places}
+        best = max(ranks.values())
+        return [place for place in places if ranks[place] == best]
 
-    def foreign(self, name: Name, at: int, folders: set[str]) -> bool:
-        """Whether labels that are sorted into `folders` have one for this image, and this name is from another.
+    def closest(self, rivals: Mapping[int, Name], place: int) -> list[int]:
+        """Among numbered names that all fit one image, those that fit it best."""
+        if len(rivals) == 1:
+            return list(rivals)
+        ranks = {number: self._closeness(name, place) for number, name in rivals.items()}
+        best = max(ranks.values())
+        return [number for number, rank in ranks.items() if rank == best]
 
-        Numbering starts again in each lot's folder, so there an equal stem means nothing.
-        """
-        home = self._homes[at]
-        if home not in folders or home in _PLAIN or home in SPLITS or home in name.folders or not name.folders:
-            return False
-        return name.folders[-1] not in self._folders
+    def _closeness(self, name: Name, place: int) -> tuple[bool, Likeness]:
+        image = self.names[place]
+        return name.stem == image.stem, name.likeness(image, self.home.folders)
 
     def find(self, text: str, where: str) -> int | None:
-        places = self.candidates(Name.of(text))
+        return self.place_of(Name.of(text), where)
+
+    def place_of(self, name: Name, where: str) -> int | None:
+        places = self.candidates(name)
         if len(places) > 1:
-            rivals = listing((self.texts[at] for at in places), 3)
-            raise InputError(f"{where}: '{text}' could be any of {rivals}. Give its folder, or a narrower IMAGES.")
+            rivals = listing((self.texts[place] for place in places), 3)
+            text = "/".join((*name.folders, name.written))
+            across_splits = len({self.names[place].split for place in places}) > 1
+            remedy = "Give its folder, or a narrower IMAGES" + (", or --split" if across_splits else "")
+            raise InputError(f"{where}: '{text}' could be any of {rivals}. {remedy}.")
         return places[0] if places else None
+
+    def _same_stem(self, name: Name) -> list[int]:
+        """The images of a stem as it is written, or else with an extension more or less."""
+        places = self._by_stem.get(name.stem, [])
+        if name.suffix and all(self.names[place].suffix != name.suffix for place in places):
+            places = self._by_stem.get(name.written.casefold(), places)
+        if places or (name.suffix and name.stem.isdecimal()):  # with its extension, a number keeps its zeros
+            return places
+        return self._by_shortened_stem.get(name.stem) or self._by_stem.get(_without_suffix(name.stem)[0], [])

@@ -72,3 +72,4 @@ class Sample(Struct, frozen=True):
     frame: Literal["known", "open", "nominal"] = "known"
     key: int | str | None = None  #: the truth's own id for the image
     maps: tuple[ScoreMap, ...] = ()  #: those that its predictions come from
+    splits: frozenset[str] = frozenset()  #: those that it belongs to, such as val

@@ -46,7 +46,7 @@ def align(truth: LabelSet, predictions: LabelSet, options: ReaderOptions, by_cla
     """Rename classes so that the two sides agree. If they cannot be compared, return the reason."""
     name_ids(truth, options)
     ours, theirs = truth.labels(), predictions.labels()
-    if not theirs:
+    if not ours or not theirs:
         return None
     if NO_CLASS in ours and len(ours) == 1 and theirs != ours:
         return "the truth has no classes"

@@ -1,22 +1,23 @@
 """Joining images, truth and predictions into samples, with an account of all that did not join."""
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from flawlens.errors import InputError
 from flawlens.imaging import decoding
-from flawlens.imaging.names import Index, Name
-from flawlens.imaging.samples import Runs, Sample
-from flawlens.labels.geometry import Placer, extent, stated_size
+from flawlens.imaging.names import Index
+from flawlens.imaging.samples import Sample
+from flawlens.labels import attaching, frames, splits
+from flawlens.labels.attaching import Attachment
+from flawlens.labels.geometry import Placer
 from flawlens.labels.label_set import Entry, LabelSet
+from flawlens.labels.splits import Scope, Splits
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
-_NOMINAL = 1000
+_HOME_DEPTH = 2  # as in val/images and images/val
 
 
 def join(
@@ -28,191 +29,178 @@ def join(
     home: str = "",
 ) -> list[Sample]:
     """A sample for every image that the truth speaks for. Without `pictures`, the labels give the images."""
-    absent_is_good = options.unlabelled == "good" or (options.unlabelled == "auto" and not truth.lists_good)
-    names = list(pictures if pictures is not None else dict.fromkeys(_title(entry) for entry in truth.entries))
     if not truth.entries:
         raise InputError(f"{truth.where}: it labels no defect, so there is nothing to measure.")
-    if pictures is None and predictions and absent_is_good:
-        known, folders = Index(names), _folders(predictions)
-        titles = {title: Name.of(title) for title in map(_title, predictions.entries)}
-        names += [
-            text
-            for text, name in titles.items()
-            if all(known.foreign(name, at, folders) for at in known.candidates(name))
-        ]
-    index = Index(names, home)
-    true = _attach(truth, index, lambda entry: _by_name(entry, index, truth.where), account)
-    index.preferred = {index.names[at].split for at in true}
-    predicted = _attach(predictions, index, _finder(predictions, truth, true, index), account) if predictions else {}
-
-    chosen = _in_scope(index, true, predicted, options, account)
-    unlabelled = [names[at] for at in chosen if at not in true]
-    if absent_is_good:
-        account.name(unlabelled, "image", "without a label, taken as good (--unlabelled skip leaves out)", False)
-    else:
-        account.name(unlabelled, "image", "that the truth does not list, left out (--unlabelled good counts them)")
-        chosen = [at for at in chosen if at in true]
-    sources = [pictures[names[at]] if pictures is not None else None for at in chosen]
-    placers = Placer(truth.where), Placer(predictions.where if predictions else "")
-    samples, broken, turned = [], [], []
-    for at, source, header in zip(chosen, sources, map(_header, sources), strict=True):
-        if source is not None and header is None:
-            broken.append(names[at])
-            continue
-        sides = true.get(at, []), predicted.get(at, [])
-        samples.append(_sample(names[at], source, header, sides, placers, options))
-        turned += [names[at]] * bool(header and header.orientation > 1 and samples[-1].undo == 1 and any(sides))
-    account.name(broken, "image", "that cannot be decoded, left out of every figure")
-    account.name(turned, "image", "with an EXIF rotation, taken to be labelled as viewers show them", False)
-    for placer in placers:
-        for fault, affected in placer.faults.items():
-            account.name(affected, "region", f"of {Path(placer.where).name} {fault}")
-    return samples
+    joining = _Joining(pictures, truth, predictions, options, account)
+    return joining.samples(joining.places_to_judge())
 
 
-def _title(entry: Entry) -> str:
-    return entry.name or str(entry.id)
+class _Joining:
+    """The images, each known by its place, with the entries and the splits that belong to it."""
 
+    def __init__(
+        self,
+        pictures: Mapping[str, Path | Array] | None,
+        truth: LabelSet,
+        predictions: LabelSet | None,
+        options: ReaderOptions,
+        account: Account,
+    ) -> None:
+        self.pictures = pictures
+        self.truth = truth
+        self.predictions = predictions
+        self.options = options
+        self.account = account
+        self.absent_is_good = options.unlabelled == "good" or (options.unlabelled == "auto" and not truth.lists_good)
+        self.wanted = splits.wanted(options)
+        self.index = Index(self._named_images()) if pictures is None else Index(pictures, _home(pictures))
+        self.true, self.splits = self._attach_truth()
+        self.predicted = Attachment()
+        if predictions:
+            self.index.preferred = self._likely_judged()
+            self.predicted = attaching.attach_predictions(predictions, self.index, truth, self.true)
 
-def _folders(labels: LabelSet) -> set[str]:
-    return {folder for entry in labels.entries for folder in Name.of(_title(entry)).folders}
+    def _named_images(self) -> list[str]:
+        """With no pictures, a good image that has no label file is known from a split's list or a prediction."""
+        titles = list(dict.fromkeys(entry.title for entry in self.truth.entries))
+        if not self.absent_is_good:
+            return titles
+        listed = [Entry(text, []) for texts in self.truth.splits.values() for text in texts]
+        titles += attaching.unknown_titles(LabelSet(self.truth.where, self.truth.format, listed), Index(titles))
+        if self.predictions:
+            titles += attaching.unknown_titles(self.predictions, Index(titles))
+        return titles
 
+    def _attach_truth(self) -> tuple[Attachment, list[Splits]]:
+        truth, index = self.truth, self.index
+        image_splits = splits.declared(truth, index)
+        entry_splits = [splits.NO_SPLIT] * len(truth.entries)
+        if truth.splits:
+            entry_splits = splits.declared(truth, Index((entry.title for entry in truth.entries), _folders(truth)))
+        if self.wanted:
+            index.preferred = self._in_wanted_splits(splits.completed(image_splits, truth, index, {}))
+        true = attaching.attach_truth(truth, index, image_splits, entry_splits)
+        return true, splits.completed(image_splits, truth, index, true.by_image)
 
-def _by_name(entry: Entry, index: Index, where: str) -> int | None:
-    return next((at for name in (_title(entry), *entry.aliases) if (at := index.find(name, where)) is not None), None)
+    def _in_wanted_splits(self, image_splits: Sequence[Splits]) -> set[int]:
+        return {place for place, own in enumerate(image_splits) if own & self.wanted}
 
+    def _likely_judged(self) -> set[int]:
+        """The images that a prediction means, if its name fits one in each of several splits."""
+        if self.wanted:
+            return self._in_wanted_splits(self.splits)
+        labelled = {self.splits[place] for place in self.true.by_image}
+        return {place for place, own in enumerate(self.splits) if own in labelled}
 
-def _finder(
-    predictions: LabelSet, truth: LabelSet, true: dict[int, list[Entry]], index: Index
-) -> Callable[[Entry], int | None]:
-    """Predictions without file names go by the truth's ids, unless more of them are the stems of images."""
-    places = {str(entry.id): at for at, entries in true.items() for entry in entries}
-    ids = {str(entry.id) for entry in truth.entries}
-    bare = [entry for entry in predictions.entries if entry.name is None]
-    stems = [index.candidates(Name.of(str(entry.id))) for entry in bare]
-    lead = sum(str(entry.id) in ids for entry in bare) - sum(map(bool, stems))
-    if not lead:  # the numbers fit both ways, so the boxes decide
-        for entry, named in zip(bare, stems, strict=True):
-            lead += _lands(entry, true.get(places.get(str(entry.id), -1), []))
-            lead -= _lands(entry, true.get(named[0], []) if named else [])
-    by_id = lead >= 0
-
-    def find(entry: Entry) -> int | None:
-        if entry.name is None and by_id:
-            return places.get(str(entry.id))
-        return _by_name(entry, index, predictions.where)
-
-    return find
-
-
-def _lands(entry: Entry, truth: list[Entry]) -> int:
-    """How many of an entry's first boxes have their centre inside a true box."""
-    centres = [(box[0] + box[2] / 2, box[1] + box[3] / 2) for region in entry.regions[:20] if (box := region.box)]
-    boxes = [region.box for own in truth for region in own.regions if region.box]
-    return sum(any(x <= u <= x + wide and y <= v <= y + high for x, y, wide, high in boxes) for u, v in centres)
-
-
-def _attach(
-    labels: LabelSet, index: Index, find: Callable[[Entry], int | None], account: Account
-) -> dict[int, list[Entry]]:
-    """Each image's entries. Of two that claim one image, the closer name wins."""
-    claims, lost, folders = defaultdict(list), [], _folders(labels)
-    for entry in labels.entries:
-        if (at := find(entry)) is None or (folders and index.foreign(Name.of(_title(entry)), at, folders)):
-            lost.append(entry)
+    def places_to_judge(self) -> list[int]:
+        places = self._in_scope()
+        unlabelled = [self.index.texts[place] for place in places if place not in self.true.by_image]
+        if self.absent_is_good:
+            fate = "without a label, taken as good (--unlabelled skip leaves out)"
+            self.account.name(unlabelled, "image", fate, warning=False)
+            self._report_unjoined(self.truth, self.true, unlabelled, "would count as good")
         else:
-            claims[at].append(entry)
-    for at, entries in claims.items():
-        if len(entries) > 1:
-            names = [Name.of(_title(entry)) for entry in entries]
-            scores = [(name.stem == index.names[at].stem, *name.likeness(index.names[at])) for name in names]
-            claims[at] = [entry for entry, score in zip(entries, scores, strict=True) if score == max(scores)]
-            lost += [entry for entry, score in zip(entries, scores, strict=True) if score < max(scores)]
-            if len(claims[at]) > 1 and not labels.layered:
-                rivals = listing(map(_title, claims[at]), 3)
-                raise InputError(f"{labels.where}: {rivals} are all labels for {index.texts[at]}. Keep one.")
-    if lost and not claims:
-        raise InputError(
-            f"{labels.where}: none of its images ({listing(map(_title, lost), 2)}) is among those to evaluate "
-            f"({listing(index.texts, 2)}). Are these the labels of another split, or ids from another file?"
-        )
-    regions = count(sum(len(entry.regions) for entry in lost), "region")
-    fate = f"of {Path(labels.where).name} that did not join, left out with {regions}"
-    account.name([_title(entry) for entry in lost], "image", fate)
-    return claims
+            fate = "that the truth does not list, left out (--unlabelled good counts them)"
+            self.account.name(unlabelled, "image", fate)
+            self._report_unjoined(self.truth, self.true, [], "")
+            places = [place for place in places if place in self.true.by_image]
+        if self.predictions:
+            unpredicted = [self.index.texts[place] for place in places if place not in self.predicted.by_image]
+            self._report_unjoined(self.predictions, self.predicted, unpredicted, "would count as passed by the model")
+        return places
 
+    def _in_scope(self) -> list[int]:
+        true, predicted, as_is = self.true.by_image, self.predicted.by_image, self.options.as_is
+        scope = Scope(self.index.texts, self.splits, self.truth, self.account)
+        if self.wanted:
+            scope.keep_only(self.wanted)
+            if not as_is:
+                scope.require_predictions(predicted)
+            return scope.places
+        if self.options.unlabelled != "good":
+            scope.drop_unlabelled_splits(true)
+        if predicted:
+            self._require_shared_names()
+            scope.drop_unpredicted_splits(true, predicted, as_is)
+        return scope.places
 
-def _in_scope(
-    index: Index,
-    true: Mapping[int, list[Entry]],
-    predicted: Mapping[int, object],
-    options: ReaderOptions,
-    account: Account,
-) -> list[int]:
-    """The images, less any train, val or test folder that the truth or the predictions leave out whole."""
-    splits = [name.split for name in index.names]
-    chosen = list(range(len(splits)))
-    for side, covered in (("labels", true), ("predictions", predicted)) * (options.unlabelled != "good"):
-        present = {splits[at] for at in chosen if at in covered}
-        absent = {split for at in chosen if (split := splits[at])} - present
-        if not present or not absent:
-            continue
-        dropped = [at for at in chosen if splits[at] in absent]
-        if missed := {splits[at] for at in dropped if any(entry.regions for entry in true.get(at, []))} - {"train"}:
+    def _require_shared_names(self) -> None:
+        """With no pictures, predictions under other names would pass for false alarms on good images."""
+        predicted = self.predicted.by_image
+        if self.pictures is None and not self.options.as_is and predicted.keys().isdisjoint(self.true.by_image):
+            ours = listing((self.index.texts[place] for place in self.true.by_image), 2)
+            theirs = listing((self.index.texts[place] for place in predicted), 2)
             raise InputError(
-                f"The {listing(missed)} split has defects but not one prediction. If the model was not run on it, "
-                "give only the other split's images and labels. If it found nothing there, add --unlabelled good."
+                f"No image with predictions ({theirs}) is one with labels ({ours}). Give both sides the same names "
+                "or, if the model fired only on good images, add --as-is."
             )
-        fate = f"of a split with no {side} at all ({listing(sorted(absent))}), left out"
-        account.name([index.texts[at] for at in dropped], "image", fate)
-        chosen = [at for at in chosen if splits[at] not in absent]
-    return chosen
 
-
-def _header(source: Path | Array | None) -> decoding.Header | None:
-    try:
-        return None if source is None else decoding.header(source)
-    except decoding.UnreadableImageError:
-        return None
-
-
-def _sample(
-    name: str,
-    source: Path | Array | None,
-    header: decoding.Header | None,
-    sides: tuple[list[Entry], list[Entry]],
-    placers: tuple[Placer, Placer],
-    options: ReaderOptions,
-) -> Sample:
-    stated = [
-        (size, placer.where)
-        for entries, placer in zip(sides, placers, strict=True)
-        for entry in entries
-        if (size := stated_size(entry))
-    ]
-    size = header[:2] if header else stated[0][0] if stated else options.image_size
-    undo, frame = 1, "known"
-    if header and header.orientation > 4 and stated and stated[0][0] == header[1::-1] != size:
-        undo, size = header.orientation, stated[0][0]
-    for other, where in stated:
-        if size and other != size:
+    def _report_unjoined(self, labels: LabelSet, attachment: Attachment, bare: list[str], risk: str) -> None:
+        """Regions with no image may belong to the `bare` images, which have none, and then a count would be wrong."""
+        strays = [entry.title for entry in attachment.strays if entry.regions]
+        if strays and bare and not self.options.as_is:
             raise InputError(
-                f"{where}: its labels for {name} were made on a picture of {other[0]} x {other[1]}, but this one is "
-                f"{size[0]} x {size[1]}. Use the pictures that were labelled, or export the labels at this size."
+                f"{labels.where}: it has regions for {count(len(strays), 'image')} that cannot be found "
+                f"({listing(strays, 3)}), while {count(len(bare), 'image')} {risk} for want of an entry "
+                f"({listing(bare, 3)}). Make the names agree or, if these are other images, add --as-is."
             )
-    if size is None:
-        entries = [entry for entries in sides for entry in entries if entry.regions]
-        relative = {entry.relative for entry in entries}
-        shapes = (region.shape for entry in entries for region in entry.regions)
-        if len(relative) > 1 or any(isinstance(shape, Runs) and not shape.height for shape in shapes):
-            raise InputError(f"{name}: its labels need the image's size. Give the images, or --image-size WxH.")
-        side = _NOMINAL if True in relative else math.ceil(max(map(extent, entries), default=1)) + 1
-        size, frame = (side, side), "nominal" if True in relative else "open"
-    elif size[0] * size[1] > decoding.MOST_PIXELS:
-        raise InputError(f"{name}: {size[0]:,} x {size[1]:,} pixels is past the limit of 1,000 megapixels.")
-    truth, predicted = (
-        [region for entry in entries for region in placer.place(entry, name, *size)]
-        for entries, placer in zip(sides, placers, strict=True)
-    )
-    maps = tuple(entry.score_map for entry in sides[1] if entry.score_map)
-    return Sample(name, source, *size, truth, predicted, undo, frame, sides[0][0].id if sides[0] else None, maps)  # type: ignore[arg-type]
+        for entries, reason, warning in (
+            (attachment.strays, "that did not join", True),
+            (attachment.elsewhere, "that are not among those given", False),
+        ):
+            regions = count(sum(len(entry.regions) for entry in entries), "region")
+            fate = f"of {Path(labels.where).name} {reason}, left out with {regions}"
+            self.account.name([entry.title for entry in entries], "image", fate, warning)
+
+    def samples(self, places: list[int]) -> list[Sample]:
+        true_placer = Placer(self.truth.where)
+        predicted_placer = Placer(self.predictions.where if self.predictions else "")
+        samples, broken, turned = [], [], []
+        for place in places:
+            name = self.index.texts[place]
+            source = None if self.pictures is None else self.pictures[name]
+            try:
+                header = None if source is None else decoding.header(source)
+            except decoding.UnreadableImageError:
+                broken.append(name)
+                continue
+            true = self.true.by_image.get(place, [])
+            predicted = self.predicted.by_image.get(place, [])
+            sides = (true_placer.where, true), (predicted_placer.where, predicted)
+            frame = frames.of(name, header, sides, self.options.image_size)
+            sample = Sample(
+                name=name,
+                image=source,
+                width=frame.width,
+                height=frame.height,
+                truth=true_placer.place(true, name, frame),
+                predictions=predicted_placer.place(predicted, name, frame),
+                undo=frame.undo,
+                frame=frame.kind,
+                key=true[0].id if true else None,
+                maps=tuple(entry.score_map for entry in predicted if entry.score_map),
+                splits=self.splits[place],
+            )
+            samples.append(sample)
+            if header and header.orientation > 1 and frame.undo == 1 and (true or predicted):
+                turned.append(name)
+        self.account.name(broken, "image", "that cannot be decoded, left out of every figure")
+        fate = "with an EXIF rotation, taken to be labelled as viewers show them"
+        self.account.name(turned, "image", fate, warning=False)
+        true_placer.report(self.account)
+        predicted_placer.report(self.account)
+        return samples
+
+
+def _home(pictures: Mapping[str, Path | Array]) -> Sequence[str]:
+    """The innermost folders of the path that the pictures' names are relative to."""
+    name, source = next(iter(pictures.items()), ("", None))
+    if not isinstance(source, Path):
+        return ()
+    return source.parents[name.count("/")].resolve().parts[-_HOME_DEPTH:]
+
+
+def _folders(labels: LabelSet) -> Sequence[str]:
+    """The innermost folders of the path that the entries' names are relative to, if the labels are a folder."""
+    path = Path(labels.where)
+    return path.resolve().parts[-_HOME_DEPTH:] if path.is_dir() else ()

@@ -1,34 +1,27 @@
-"""Placing a file's regions on an image of known size, and finding those that cannot be drawn."""
+"""Placing a file's regions on an image of known size, and finding those that cannot be drawn or are repeated."""
 
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from flawlens.errors import InputError
 from flawlens.imaging import masks
-from flawlens.imaging.samples import Polygons, Region, Runs
+from flawlens.imaging.samples import Box, Polygons, Region, Runs
+from flawlens.labels.frames import Frame
 from flawlens.labels.label_set import Entry
+from flawlens.notes import Account
 
-_REACH = 3  # no real label lies more than this many image sizes away
+#: Without its picture, nothing bears out a region's size, and a line of text could claim all memory.
+MOST_PIXELS_WITHOUT_PICTURE = 25_000_000
+MOST_TOTAL_PIXELS_WITHOUT_PICTURE = 300_000_000
 
-
-def stated_size(entry: Entry) -> tuple[int, int] | None:
-    """The size of the image that labels in pixels were drawn on, if they say."""
-    frames = (region.shape for region in entry.regions if isinstance(region.shape, Runs) and region.shape.whole)
-    return entry.size or next(((frame.width, frame.height) for frame in frames if frame.height), None)
-
-
-def extent(entry: Entry) -> float:
-    """The farthest coordinate of any region."""
-    reach = [1.0]
-    for region in entry.regions:
-        if region.box:
-            reach += [region.box[0] + region.box[2], region.box[1] + region.box[3]]
-        if isinstance(region.shape, Polygons):
-            reach += [max(part) for part in region.shape.parts if isinstance(part, list) and part]
-        elif region.shape:
-            reach += [region.shape.x + region.shape.width, region.shape.y + region.shape.height]
-    return max(value for value in reach if value < 1e5)
+_REACH = 3  # no real label lies more than this many image sizes away,
+_MARGIN = 1000  # or this many pixels more
+_LARGEST_CONFIDENCE = 1e9
+_FEWEST_COORDINATES = 6  # of a polygon: three points
+_DECIMALS = 6  # of a share times a size; further ones are the noise of that product
 
 
 class Placer:
@@ -36,51 +29,123 @@ class Placer:
 
     def __init__(self, where: str) -> None:
         self.where = where
-        self.faults: dict[str, list[str]] = defaultdict(list)
+        self._faults: dict[str, list[str]] = defaultdict(list)
 
-    def place(self, entry: Entry, name: str, width: int, height: int) -> list[Region]:
-        scale = (width, height) if entry.relative else (1, 1)
-        regions = [part for region in entry.regions for part in self._parts(region, name, width, height)]
-        return [placed for region in regions if (placed := self._place(region, name, scale, width, height))]
+    def place(self, entries: Sequence[Entry], name: str, frame: Frame) -> list[Region]:
+        """The regions of one image, in pixels."""
+        regions = []
+        for entry in entries:
+            for region in entry.regions:
+                for part in self._parts(region, name, frame):
+                    if placed := self._place(part, name, frame, entry.relative):
+                        regions.append(placed)
+        regions = self._without_repeats(regions, name)
+        if not frame.has_picture and len(regions) * frame.width * frame.height > MOST_PIXELS_WITHOUT_PICTURE:
+            self._require_modest_areas(regions, name, frame)
+        return regions
 
-    def _parts(self, region: Region, name: str, width: int, height: int) -> list[Region]:
+    def report(self, account: Account) -> None:
+        for fault, names in self._faults.items():
+            account.name(names, "region", f"of {Path(self.where).name} {fault}")
+
+    def _parts(self, region: Region, name: str, frame: Frame) -> list[Region]:
         """Run lengths that left their size to the picture mark a whole class, and each part is a defect."""
-        if not isinstance(region.shape, Runs) or region.shape.height or isinstance(region.shape.counts, str):
+        runs = region.shape
+        if not isinstance(runs, Runs) or runs.height or isinstance(runs.counts, str):
             return [region]
-        if (rest := width * height - sum(region.shape.counts)) < 0 or min(region.shape.counts, default=0) < 0:
-            raise InputError(f"{self.where}: the runs of {name} go past the end of its {width} x {height} pixels.")
-        x, y, mask = masks.decode(Runs([*region.shape.counts, rest], height, width))
+        rest = frame.width * frame.height - sum(runs.counts)
+        if rest < 0 or min(runs.counts, default=0) < 0:
+            size = f"{frame.width} x {frame.height}"
+            raise InputError(f"{self.where}: the runs of {name} go past the end of its {size} pixels.")
+        x, y, mask = masks.decode(Runs([*runs.counts, rest], frame.height, frame.width))
         return [replace(region, shape=part) for part in masks.parts(mask, x, y)]
 
-    def _place(self, region: Region, name: str, scale: tuple[int, int], width: int, height: int) -> Region | None:
-        box, shape, limit = region.box, region.shape, _REACH * max(width, height) + 1000
-        if box and scale != (1, 1):
-            x, y, wide, high = (round(value * scale[at % 2], 6) for at, value in enumerate(box))
-            box = x, y, wide, high
-        numbers = list(box or ())
+    def _place(self, region: Region, name: str, frame: Frame, relative: bool) -> Region | None:
+        box, shape = region.box, region.shape
+        if box and relative:
+            x, y, width, height = _in_pixels(box, frame)
+            box = x, y, width, height
+        if box:
+            self._require_near(box, name, frame)
         if isinstance(shape, Polygons):
-            if any(not isinstance(part, list) or len(part) % 2 for part in shape.parts):
-                raise InputError(f"{self.where}: a polygon of {name} is not a list of x, y pairs.")
-            parts = [part for part in shape.parts if len(part) >= 6]
-            if scale != (1, 1):
-                parts = [[round(value * scale[at % 2], 6) for at, value in enumerate(part)] for part in parts]
-            numbers += [value for part in parts for value in (min(part), max(part), sum(part) / len(part))]
-            shape = Polygons(parts) if parts else None
-            if not parts and box:
-                self.faults["with a polygon of under three points, read as a box"].append(name)
-        elif shape and shape.whole and (shape.width, shape.height) != (width, height):
+            shape = self._polygons(shape, name, frame, relative)
+            if box and not shape:
+                self._faults["with a polygon of under three points, read as a box"].append(name)
+        elif shape and shape.whole and (shape.width, shape.height) != (frame.width, frame.height):
             raise InputError(
                 f"{self.where}: a mask of {name} is {shape.width} x {shape.height}, but the image is "
-                f"{width} x {height}. Export the masks at the images' own size."
+                f"{frame.width} x {frame.height}. Export the masks at the images' own size."
             )
-        if not all(-limit <= value <= limit for value in numbers):
-            far = next(value for value in numbers if not -limit <= value <= limit)
-            raise InputError(f"{self.where}: {name} is {width} x {height}, but a region has the coordinate {far:g}.")
-        if region.confidence is not None and not abs(region.confidence) < 1e9:
+        if region.confidence is not None and not abs(region.confidence) < _LARGEST_CONFIDENCE:
             raise InputError(f"{self.where}: a region of {name} has the confidence {region.confidence}.")
-        if box and min(box[2:]) <= 0:
+        if box and not _has_area(box):
             box = None
         if not box and not shape:
-            self.faults["without a shape or a box of any area, left out"].append(name)
+            self._faults["without a shape or a box of any area, left out"].append(name)
             return None
         return replace(region, box=box, shape=shape)
+
+    def _polygons(self, polygons: Polygons, name: str, frame: Frame, relative: bool) -> Polygons | None:
+        if any(not isinstance(part, list) or len(part) % 2 for part in polygons.parts):
+            raise InputError(f"{self.where}: a polygon of {name} is not a list of x, y pairs.")
+        parts = [part for part in polygons.parts if len(part) >= _FEWEST_COORDINATES]
+        if relative:
+            parts = [_in_pixels(part, frame) for part in parts]
+        for part in parts:
+            mean = sum(part) / len(part)  # shows a NaN, which min and max may pass over
+            self._require_near((min(part), max(part), mean), name, frame)
+        return Polygons(parts) if parts else None
+
+    def _require_near(self, coordinates: Sequence[float], name: str, frame: Frame) -> None:
+        limit = _REACH * max(frame.width, frame.height) + _MARGIN
+        for value in coordinates:
+            if not -limit <= value <= limit:
+                size = f"is {frame.width} x {frame.height}" if frame.kind == "known" else "has no stated size"
+                raise InputError(f"{self.where}: {name} {size}, but a region has the coordinate {value:g}.")
+
+    def _without_repeats(self, regions: list[Region], name: str) -> list[Region]:
+        """A row that is there twice, as after a second import or a second run into one folder, is one region."""
+        if len(regions) < 2:
+            return regions
+        alike: dict[Hashable, list[Region]] = defaultdict(list)
+        kept = []
+        for region in regions:
+            earlier = alike[_quick_key(region)]
+            if region in earlier:
+                self._faults["repeating another exactly, counted once"].append(name)
+            else:
+                earlier.append(region)
+                kept.append(region)
+        return kept
+
+    def _require_modest_areas(self, regions: list[Region], name: str, frame: Frame) -> None:
+        areas = [masks.bounding_area(region, frame.width, frame.height) for region in regions]
+        for claimed, limit, subject in (
+            (max(areas), MOST_PIXELS_WITHOUT_PICTURE, f"a region of {name} spans"),
+            (sum(areas), MOST_TOTAL_PIXELS_WITHOUT_PICTURE, f"the regions of {name} together span"),
+        ):
+            if claimed > limit:
+                raise InputError(
+                    f"{self.where}: {subject} {claimed / 1e6:,.0f} megapixels, which is past the limit of "
+                    f"{limit / 1e6:,.0f} for labels without their image. Check the coordinates, or give the images."
+                )
+
+
+def _in_pixels(shares: Sequence[float], frame: Frame) -> list[float]:
+    """Coordinates that are x and y in turn."""
+    sides = frame.width, frame.height
+    return [round(share * sides[number % 2], _DECIMALS) for number, share in enumerate(shares)]
+
+
+def _has_area(box: Box) -> bool:
+    _, _, width, height = box
+    return width > 0 and height > 0
+
+
+def _quick_key(region: Region) -> Hashable:
+    """Equal for equal regions, and seldom for others."""
+    if isinstance(region.shape, Polygons):
+        return region.confidence, *region.shape.parts[0][:2]
+    if region.shape:
+        return region.confidence, region.shape.x, region.shape.y, *region.shape.counts[:4]
+    return region.confidence, region.box

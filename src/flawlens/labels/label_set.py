@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 from msgspec import Struct
@@ -31,6 +32,17 @@ class Entry(Struct, gc=False):
     aliases: tuple[str, ...] = ()  #: other names to try, if the first finds no image
     score_map: ScoreMap | None = None
 
+    @property
+    def title(self) -> str:
+        return self.name or str(self.id)
+
+
+class TrainingSet(NamedTuple):
+    """Where a set's settings say that its training images are."""
+
+    images: Path
+    settings: Path
+
 
 @dataclass
 class LabelSet:
@@ -52,7 +64,9 @@ class LabelSet:
     good: frozenset[str] = frozenset()  #: classes whose regions were taken out, as no defects
     strokes: int = 0  #: how many regions are lines
     #: The names of each split's images, where the files declare them. Folders called train or val need no entry here.
+    #: A split with no names is one that is declared, but whose images were not found.
     splits: dict[str, list[str]] = field(default_factory=dict)
+    training: TrainingSet | None = None
 
     def labels(self) -> set[str]:
         return {region.label for entry in self.entries for region in entry.regions}

@@ -46,7 +46,7 @@ def _read_path(path: Path, options: ReaderOptions, workers: Workers, predicted: 
     if path.is_dir():
         return folders.read(path, options, workers, predicted)
     if path.suffix.lower() in (".yaml", ".yml"):
-        return yolo.read_settings(path, options)
+        return yolo.read_settings(path, options, workers)
     return files.read(path, options, predicted)
 
 

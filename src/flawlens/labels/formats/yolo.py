@@ -1,88 +1,141 @@
-"""YOLO text files, as Ultralytics and Darknet lay them out: boxes, polygons and rotated boxes."""
+"""A text file of labels for each image, as Ultralytics and Darknet lay them out."""
 
+import os
 import re
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from flawlens.errors import InputError
 from flawlens.imaging import decoding
-from flawlens.imaging.samples import Polygons, Region
+from flawlens.imaging.names import Name
 from flawlens.labels import class_names
-from flawlens.labels.label_set import Entry, LabelSet
+from flawlens.labels.formats import named_rows, text_rows, yolo_masks, yolo_rows, yolo_settings
+from flawlens.labels.formats.text_rows import TextRow, number
+from flawlens.labels.formats.yolo_settings import DataSettings
+from flawlens.labels.label_set import Entry, LabelSet, TrainingSet
 from flawlens.options import ReaderOptions
-from flawlens.runtime.text import read_bytes, read_unicode
-from flawlens.words import listing
+from flawlens.runtime.parallel import Workers
+from flawlens.runtime.text import read_bytes
 
-_NOT_LABELS = re.compile(  # Ultralytics saves its predictions under runs/
-    r"(^|/)(imagesets/|runs/|(readme(\.\w+)*|licen[cs]e|class(es|_names)|label(s|map)|train|valid|val|test)\.txt$)"
+_TEXT = frozenset({".txt"})
+#: Pascal VOC keeps its lists under ImageSets, and Ultralytics its predictions under runs.
+_OTHER_FOLDERS = re.compile(r"(^|/)(imagesets|runs)/", re.IGNORECASE)
+#: Files that sets keep beside their labels. One that holds rows is the label file of an image of that name.
+_NOTES = re.compile(
+    r"(^|/)(readme(\.\w+)*|licen[cs]e|class(es|_names)|label(s|map)|(autosplit_)?(train|valid|val|test))\.txt$",
+    re.IGNORECASE,
 )
-_ROW = re.compile(rb"\W*\S+([\s,;]+-?[\d.]+){4}")
-_SLACK = 0.5  # how far past the image's edge a share may reach before it must be a pixel count
+_ROW = re.compile(rb"[^\r\n]*?[^\s,;]([ \t,;]+-?[\d.]+(e-?\d+)?){4}")
+_START = 200  # bytes, which hold the first four coordinates
 
 
 def label_files(folder: Path) -> list[str]:
-    """The text files that are labels, not lists of images or notes; none if no file looks like one."""
-    names = [name for name in decoding.files(folder, frozenset({".txt"})) if not _NOT_LABELS.search(name.lower())]
+    """The text files that are labels, not notes; none if no file looks like one."""
+    names = [name for name in decoding.files(folder, _TEXT) if not _OTHER_FOLDERS.search(name)]
+    names = [name for name in names if not _NOTES.search(name) or _ROW.match(_start(folder / name))]
     names = [name for name in names if "labels/" in name] or names
-    starts = (read_bytes(folder / name)[:200].replace(b"\0", b"") for name in names)
-    return names if any(_ROW.match(start) or not start.strip() for start in starts) else []
+    starts = (_start(folder / name) for name in names)
+    return names if any(not start or _ROW.match(start) for start in starts) else []
 
 
-def read_settings(path: Path, options: ReaderOptions) -> LabelSet:
-    """The labels beside a data.yaml, or else under its `path`."""
-    root = class_names.read(path, options.encoding)[1].get("path")
-    folders = [path.parent, *([path.parent / root] if isinstance(root, str) else [])]
-    for folder in folders:
-        if names := label_files(folder):
-            return read(folder, names, options, path)
-    raise InputError(f"{path}: there are no YOLO labels in {listing(folders)}. Give the folder of the labels.")
+def _start(path: Path) -> bytes:
+    """A file's first row, in any form of Unicode."""
+    return re.sub(rb"\0|#.*", b"", read_bytes(path)).lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")[:_START]
 
 
-def read(folder: Path, names: list[str], options: ReaderOptions, settings_file: Path | None = None) -> LabelSet:
-    """Read the label files with these names. `settings_file` is a data.yaml that the user pointed at."""
-    labels = LabelSet(str(folder), "YOLO", [])
-    settings: dict[str, object] = {}
-    if settings_file:
-        labels.classes, settings = class_names.read(settings_file, options.encoding)
-    elif not options.classes:
-        labels.classes, settings_file, settings = class_names.find(folder, options.encoding)
-    if labels.classes and settings_file:
-        labels.notes.append(f"Class names come from {settings_file.name}.")
-    labels.numbered = not labels.classes
-    for name in names:
-        regions = []
-        for number, line in enumerate(read_unicode(folder / name, None).splitlines(), start=1):
-            if cells := line.partition("#")[0].split():
-                try:
-                    regions.append(_region(cells, labels, "kpt_shape" in settings))
-                except ValueError as error:
-                    raise InputError(f"{folder / name}, line {number}: {error}.") from error
-        labels.entries.append(Entry(name[: -len(".txt")], regions, relative=True))
+def read_settings(path: Path, options: ReaderOptions, workers: Workers) -> LabelSet:
+    """The labels of the set that a data.yaml describes: its text files or, in a semantic set, its masks."""
+    settings = yolo_settings.read(path, options.encoding)
+    root = settings.root
+    if settings.masks_folder:
+        labels = yolo_masks.read(settings, settings.masks_folder, options, workers)
+    elif names := _declared_label_files(settings) or label_files(root):
+        labels = LabelSet(str(path), "YOLO", [], classes=settings.names)
+        _read_rows(labels, root, names, options, settings)
+    elif (root / yolo_masks.USUAL_FOLDER).is_dir():
+        labels = yolo_masks.read(settings, yolo_masks.USUAL_FOLDER, options, workers)
+    else:
+        raise InputError(f"{path}: there are no YOLO labels in {root}. Give the folder of the labels.")
+    labels.where = str(path)
+    _declare_splits(labels, settings, list(settings.splits))
     return labels
 
 
-def _region(cells: list[str], labels: LabelSet, posed: bool) -> Region:
+def read(folder: Path, names: list[str], options: ReaderOptions) -> LabelSet:
+    """The label files with these names, with what the files around their folder declare."""
+    labels = LabelSet(str(folder), "YOLO", [])
+    if not options.classes:
+        labels.classes, source = class_names.find(folder, options.encoding)
+        if source:
+            labels.notes.append(f"Class names come from {source.name}.")
+    settings = _settings_around(folder, options)
+    _read_rows(labels, folder, names, options, settings)
+    if settings and any(_nested(folder, declared) for declared in settings.folders()):
+        # The user chose this folder, so it is no fault if other parts of the set are not here.
+        _declare_splits(labels, settings, [split for split, files in settings.splits.items() if files.images])
+    return labels
+
+
+def _settings_around(folder: Path, options: ReaderOptions) -> DataSettings | None:
     try:
-        kind, *values = (float(cell.replace(",", ".")) for cell in cells)
-    except ValueError:
-        if len(cells) == 10 and cells[-1] in "012":
-            raise ValueError("this is DOTA's layout, which is not supported. Export as YOLO OBB or COCO") from None
-        found = " ".join(cells)[:60]
-        raise ValueError(f"expected a class id and coordinates with spaces between, found '{found}'") from None
-    if len(values) < 4 or not kind.is_integer() or kind < 0:
-        raise ValueError(f"expected a class id and at least 4 coordinates, found '{' '.join(cells)[:60]}'")
-    if labels.classes and int(kind) not in labels.classes:
-        raise ValueError(f"class {int(kind)} is not among the {len(labels.classes)} named. Name them with --classes")
-    visibility = values[6::3]
-    if len(values) > 5 and (posed or (len(values) % 3 == 1 and 2 in visibility and set(visibility) <= {0, 1, 2})):
-        labels.skipped["sets of keypoints"] += 1
-        values = values[:4]
-    score = values.pop() if len(values) % 2 else None
-    if not all(-_SLACK <= value <= 1 + _SLACK for value in values):
-        raise ValueError("its coordinates look like pixels. YOLO needs shares (0-1) of the image's width and height")
-    if score is not None and not 0 <= score <= 1:
-        raise ValueError(f"its last number, {score:g}, is neither a coordinate nor a confidence from 0 to 1")
-    label = labels.classes.get(int(kind), str(int(kind)))
-    if len(values) > 4:
-        return Region(label, None, Polygons([values]), score)
-    x, y, width, height = values
-    return Region(label, (x - width / 2, y - height / 2, width, height), None, score)
+        return yolo_settings.find(folder, options.encoding)
+    except InputError:
+        if options.classes:  # which is what the error would ask for
+            return None
+        raise
+
+
+def _nested(folder: Path, other: Path) -> bool:
+    folder, other = folder.resolve(), other.resolve()
+    return folder.is_relative_to(other) or other.is_relative_to(folder)
+
+
+def _declared_label_files(settings: DataSettings) -> list[str]:
+    """The files in the splits' folders, and in those of a split that the settings leave out or misplace."""
+    root = settings.root
+    names = [
+        yolo_settings.path_from(root, folder) + name for folder in settings.folders() for name in label_files(folder)
+    ]
+    if names:
+        found = {split for split, files in settings.splits.items() if files.folders}
+        names += [name for name in label_files(root) if Name.of(name).split not in {None, *found}]
+    return sorted(set(names))
+
+
+def _declare_splits(labels: LabelSet, settings: DataSettings, splits: Sequence[str]) -> None:
+    labels.splits = {split: settings.splits[split].images for split in splits}
+    if "train" in splits and (folders := settings.splits["train"].folders) and labels.splits["train"]:
+        labels.training = TrainingSet(Path(os.path.commonpath(folders)), settings.path)
+
+
+def _read_rows(
+    labels: LabelSet, folder: Path, names: Sequence[str], options: ReaderOptions, settings: DataSettings | None
+) -> None:
+    files = {name: text_rows.read(folder / name, options.encoding) for name in names}
+    files = {name: rows for name, rows in files.items() if not _lists_images(rows)}
+    rows = [row for own in files.values() for row in own]
+    named = bool(rows) and _starts_with_name(rows[0])
+    if named:
+        labels.format = named_rows.FORMAT
+        regions = named_rows.regions(rows)
+    else:
+        labels.numbered = not labels.classes
+        regions = yolo_rows.regions(
+            rows,
+            labels,
+            class_count=settings.class_count if settings else None,
+            keypoint_values=settings.keypoint_values if settings else 0,
+            as_is=options.as_is,
+        )
+    remaining = iter(regions)
+    for name, own in files.items():
+        labels.entries.append(Entry(name[: -len(".txt")], list(islice(remaining, len(own))), relative=not named))
+
+
+def _lists_images(rows: Sequence[TextRow]) -> bool:
+    return bool(rows) and rows[0].cells[-1].lower().endswith(tuple(decoding.SUFFIXES))
+
+
+def _starts_with_name(row: TextRow) -> bool:
+    return len(row.cells) > 1 and any(letter.isalpha() for letter in row.cells[0]) and number(row.cells[0]) is None
