@@ -212,4 +212,6 @@ def test_a_test_split_without_predictions_is_not_dropped(boxes):
     given = {"truth": writers.coco_content(both), "predictions": results(boxes), "no_images": True}
     with pytest.raises(InputError, match="test split has defects but not one prediction"):
         flawlens.explain(**given)
-    assert flawlens.explain(**given, unlabelled="good").counts == PERFECT | {"missed": 15}
+    assert flawlens.explain(**given, split="val").counts == PERFECT
+    for both_splits in ({"as_is": True}, {"split": "val,test"}):
+        assert flawlens.explain(**given, **both_splits).counts == PERFECT | {"missed": 15}

@@ -24,6 +24,8 @@ _ROUNDING = 0.01  # how far past the edge a box may reach that was clipped to it
 _KEYPOINT_REACH = 0.6  # of a box's side, from its centre: keypoints may lie a little outside
 _VISIBILITIES = {0, 1, 2}
 _FEWEST_TO_TELL = 3  # rows, to be sure that the score comes first
+_TELLING_SHARE = 0.25  # of the rows, likewise
+_UNCLIPPED_SHARE = 0.1  # of the rows, whose boxes may leave the image since Darknet does not clip them
 _DOTA_CELLS = 10
 
 
@@ -161,11 +163,9 @@ def _score_comes_first(rows: Sequence[TextRow], values: Sequence[Values], as_is:
     table = np.array(values)
     outside_if_last = _outside(table[:, :_BOX])
     if_last, if_first = int(outside_if_last.sum()), int(_outside(table[:, 1:]).sum())
-    if if_last <= if_first:
-        return False
-    if if_last >= max(_FEWEST_TO_TELL, len(rows) / 2, 5 * if_first):
+    if if_last >= max(_FEWEST_TO_TELL, _TELLING_SHARE * len(rows)) and not if_first:
         return True
-    if as_is:
+    if as_is or if_last <= max(_UNCLIPPED_SHARE * len(rows), 2 * if_first):
         return False
     raise rows[int(outside_if_last.argmax())].error(
         f"its box leaves the image, as those of {if_last:,} of {len(rows):,} rows do. With the score before the box, "
