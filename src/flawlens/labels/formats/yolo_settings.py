@@ -90,7 +90,7 @@ def _texts(path: Path, key: str, value: object) -> list[str]:
     values = value if isinstance(value, list) else [value]
     if not all(isinstance(text, str) for text in values):
         raise InputError(f"{path}: `{key}` must be a path, or a list of paths.")
-    return [text.replace("\\", "/") for text in values]
+    return [str(text).replace("\\", "/") for text in values]
 
 
 def _root(path: Path, content: dict[str, Any], sources: Sequence[str]) -> Path:
