@@ -37,7 +37,7 @@ def topic_speed(data, _):
         model = LatentDirichletAllocation(
             5, doc_topic_prior=topics.ALPHA, topic_word_prior=topics.BETA, random_state=0
         ).fit(counts)
-        return lambda: topics.Model.of(model.components_, model.transform(counts))
+        return lambda: topics.TopicModel.of(model.components_, model.transform(counts))
 
     def tomo(counts):
         model = tomotopy.LDAModel(k=5, alpha=topics.ALPHA, eta=topics.BETA, seed=0)
@@ -49,7 +49,7 @@ def topic_speed(data, _):
         def estimates():
             pictures = np.full((5, counts.shape[1]), 1e-12)
             pictures[:, list(map(int, model.used_vocabs))] = [model.get_topic_word_dist(at) for at in range(5)]
-            return topics.Model.of(pictures, np.array([document.get_topic_dist() for document in model.docs]))
+            return topics.TopicModel.of(pictures, np.array([document.get_topic_dist() for document in model.docs]))
 
         return estimates
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from flawlens.detection.measurement import Measurement
     from flawlens.detection.preparation import Preparation
     from flawlens.exploration.result import Exploration
-    from flawlens.exploration.salient.study import Hypothesis
+    from flawlens.exploration.salient.hypothesis import Hypothesis
     from flawlens.findings.evidence import Finding
     from flawlens.findings.table_result import TableFindings
     from flawlens.gate import Gate
@@ -53,7 +53,7 @@ _MODULE_OF = {
     "Finding": "findings.evidence",
     "Gallery": "report.gallery",
     "Gate": "gate",
-    "Hypothesis": "exploration.salient.study",
+    "Hypothesis": "exploration.salient.hypothesis",
     "Measurement": "detection.measurement",
     "Measurements": "metrology.gauge_result",
     "Preparation": "detection.preparation",

@@ -14,7 +14,7 @@ def corpus(seed, number, images=120, tokens=5000):
     """Counts drawn from the model itself, with its topics and shares."""
     rng = np.random.default_rng(seed)
     pictures, shares = rng.dirichlet(np.full(150, 0.3), number), rng.dirichlet(np.full(number, 0.15), images)
-    return rng.multinomial(tokens, shares @ pictures), topics.Model.of(pictures, shares)
+    return rng.multinomial(tokens, shares @ pictures), topics.TopicModel.of(pictures, shares)
 
 
 @pytest.mark.parametrize("fit", [topics.fit, lambda counts, number: gibbs.fit(counts, number, sweeps=150)])
@@ -60,7 +60,7 @@ def test_perplexity_is_no_worse_than_scikit_learns(data):
     counts = np.array([cv2.resize(cv2.imread(str(one), 0), (20, 10), interpolation=3).ravel() for one in paths])
     peer = LatentDirichletAllocation(5, doc_topic_prior=topics.ALPHA, topic_word_prior=topics.BETA, random_state=0)
     shares = peer.fit_transform(counts)
-    assert topics.fit(counts, 5).perplexity(counts) <= topics.Model.of(peer.components_, shares).perplexity(counts)
+    assert topics.fit(counts, 5).perplexity(counts) <= topics.TopicModel.of(peer.components_, shares).perplexity(counts)
 
 
 def test_a_sample_defines_the_topics_of_a_large_set():

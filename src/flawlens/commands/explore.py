@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 import flawlens
 from flawlens.arguments import require
 from flawlens.commands.call import command, reader_options
+from flawlens.errors import InputError
 from flawlens.inputs import FilePath, ImagesLike, Names, ReadingsLike, TableLike, Workers
 from flawlens.options import DateOrder, Decimal
 
@@ -67,25 +68,56 @@ def explore(
         Size as WxH to which images are brought for the topics. By default their shape, in up to 1,024 pixels.
     method
         How topics are fitted: by expected counts, or by the paper's Gibbs sampler, which is far slower.
-    """
-    options = reader_options()
-    require(topics is None or 1 <= topics <= 100, "--topics", "from 1 to 100", topics)
-    from flawlens import output
-    from flawlens.exploration import from_images, from_table, image_topics
-    from flawlens.exploration import result as exploration
-    from flawlens.exploration.context import Context
 
-    context = Context(metadata, group, time, position, exclude, options)
-    bounds = exploration.parse_limits(limits)
+    Returns
+    -------
+    Exploration
+        Its `hypotheses` print as sentences, and have a `kind`, a `cause` and a `p_value`. For images it also has
+        `topics`, and a row for each in `images`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import flawlens
+    >>> rng = np.random.default_rng(0)
+    >>> machine = rng.choice(["A", "B"], 200)
+    >>> gap = rng.normal(4, 0.1, 200) + 0.3 * (machine == "B")
+    >>> result = flawlens.explore({"machine": machine, "gap": gap})
+    >>> [(hypothesis.kind, hypothesis.about) for hypothesis in result.hypotheses]
+    [('stratum', 'machine')]
+    >>> result.charts["hypothesis 1"]
+    <Chart: gap by machine>
+    """
+    from flawlens.exploration import exploring, from_table
+    from flawlens.exploration.context import Context
+    from flawlens.exploration.image_topics import TopicOptions
+    from flawlens.exploration.limits import parse_limits
+
+    require(topics is None or 1 <= topics <= 100, "--topics", "from 1 to 100", topics)
+    bounds = parse_limits(limits)
     if from_table.is_table(images):
-        unfit = {"topics": topics, "references": references, "steps": steps or None, "grid": grid}
-        exploration.refuse(unfit, "images or a video, not a table")
-        subject = from_table.read(images, context, columns, pictures, workers, bits)
+        _refuse("images or a video, not a table", topics=topics, references=references, steps=steps or None, grid=grid)
     else:
-        exploration.refuse({"columns": columns or None, "pictures": pictures}, "a table, not images")
-        output.check_ahead(writes=["images.csv"])
-        wanted = image_topics.Topics(topics, references, grid, method, seed)
-        subject = from_images.read(images, context, wanted, steps, workers, bits)
-    result = exploration.build(subject, bounds, seed)
+        _refuse("a table, not images", columns=columns or None, pictures=pictures)
+    result = exploring.explore(
+        images,
+        context=Context(
+            metadata=metadata, group=group, time=time, position=position, exclude=exclude, options=reader_options()
+        ),
+        bounds=bounds,
+        topics=TopicOptions(number=topics, references=references, grid=grid, method=method, seed=seed),
+        steps=steps,
+        columns=columns,
+        pictures=pictures,
+        workers=workers,
+        seed=seed,
+    )
     result.save(out)
     return result
+
+
+def _refuse(fitting_input: str, **options: object) -> None:
+    """Options that are for another kind of input."""
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"--{name} is for {fitting_input}.")

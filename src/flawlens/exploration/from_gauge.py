@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from flawlens.exploration.salient import facts
-from flawlens.exploration.salient.study import Hypothesis, Study, Variable
+from flawlens.exploration.salient.hypothesis import Hypothesis
+from flawlens.exploration.salient.study import Study, Variable
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array, encode
 from flawlens.tables import readings
@@ -115,7 +116,7 @@ class Long:
             if status == "ok" or not hit.any():
                 continue
             rows, names = np.unique(place[self.row[hit]]), measurement.filter(hit).unique(maintain_order=True).to_list()
-            parts = f"{count(len(rows), study.noun)}: {facts.where(study, rows)}."
+            parts = f"{count(len(rows), study.noun)}: {study.listed(rows)}."
             lost = f"{count(int(hit.sum()), 'reading')} of {listing(names)}: left out of every test."
             shown = study.variables[names[0]]
             if fault := _CAMERA.fullmatch(status):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from flawlens.exploration.topics import ALPHA, BETA, Model
+from flawlens.exploration.topics import ALPHA, BETA, TopicModel
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
 SWEEPS = 300
 
 
-def fit(counts: Array, topics: int, seed: int = 0, sweeps: int = SWEEPS) -> Model:
+def fit(counts: Array, topics: int, seed: int = 0, sweeps: int = SWEEPS) -> TopicModel:
     """Fit images by pixels of whole counts, from a uniform draw. The last sweep gives the estimates."""
     counts = np.ascontiguousarray(counts, dtype=np.int64)
     by_pixel, by_image = np.zeros((counts.shape[1], topics)), np.zeros((len(counts), topics))
@@ -18,7 +18,7 @@ def fit(counts: Array, topics: int, seed: int = 0, sweeps: int = SWEEPS) -> Mode
     for sweep in range(sweeps + 1):  # a call each, so that an interruption is heard
         totals = by_pixel.sum(axis=0) + counts.shape[1] * BETA
         _sweep(counts, drawn, by_pixel, by_image, totals, np.zeros(topics), sweep == 0)
-    return Model.of(by_pixel.T + BETA, by_image + ALPHA)
+    return TopicModel.of(by_pixel.T + BETA, by_image + ALPHA)
 
 
 @kernel

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from flawlens.exploration.image_topics import TopicSet
-from flawlens.exploration.salient.study import Hypothesis, Study
+from flawlens.exploration.salient.hypothesis import Hypothesis
+from flawlens.exploration.salient.study import Study
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 
 MOST_POINTS = 800  #: in one chart, beside those that stand out
 PICTURE_SIDE = 224  #: in pixels, of the picture behind a point
+COMPONENT_COLUMNS = ("pc_1", "pc_2")  #: of images.csv
 
 
 @dataclass(frozen=True, kw_only=True)

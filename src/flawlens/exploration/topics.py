@@ -22,14 +22,14 @@ _NEAR = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
-class Model:
+class TopicModel:
     """Topics, largest first."""
 
     pictures: Array  #: topic by pixel; each row sums to 1 (equation 6)
     shares: Array  #: image by topic; each row sums to 1 (equation 7)
 
     @classmethod
-    def of(cls, pictures: Array, shares: Array) -> "Model":
+    def of(cls, pictures: Array, shares: Array) -> "TopicModel":
         """From counts to which the priors have been added."""
         pictures, shares = (part / part.sum(axis=1, keepdims=True, dtype=np.float64) for part in (pictures, shares))
         order = np.argsort(-shares.mean(axis=0), kind="stable")
@@ -58,20 +58,20 @@ class Model:
         return float(np.exp(-(counts * np.log(self.shares @ self.pictures)).sum() / counts.sum()))
 
 
-def fit(counts: Array, topics: int, seed: int = 0) -> Model:
+def fit(counts: Array, topics: int, seed: int = 0) -> TopicModel:
     """Fit images by pixels. Of a large set, a sample defines the topics."""
     rng = np.random.default_rng(seed)
     sample = _sample(counts, _TO_FIT, rng)
     pictures, sizes = _improve(sample, *_start(sample, topics, rng))
     if len(sample) < len(counts):
-        return Model.of(pictures, np.concatenate([_fold(counts[rows], pictures) for rows in _blocks(counts, 32)]))
-    return Model.of(pictures, sizes)
+        return TopicModel.of(pictures, np.concatenate([_fold(counts[rows], pictures) for rows in _blocks(counts, 32)]))
+    return TopicModel.of(pictures, sizes)
 
 
-def fold_in(counts: Array, pictures: Array) -> Model:
+def fold_in(counts: Array, pictures: Array) -> TopicModel:
     """The shares of given topics in other images, in the topics' own order."""
     sizes = _fold(counts, pictures.astype(np.float32)).astype(np.float64)
-    return Model(pictures, sizes / sizes.sum(axis=1, keepdims=True))
+    return TopicModel(pictures, sizes / sizes.sum(axis=1, keepdims=True))
 
 
 def choose(counts: Array, seed: int = 0) -> tuple[int, list[float]]:

@@ -22,7 +22,10 @@ def principal(table: Array) -> Components | None:
         return None
     standard = ((known - known.mean(axis=0)) / np.where(varying, scale, np.inf)).filled(0)
     variances, vectors = np.linalg.eigh(standard.T @ standard)
-    loadings = vectors.T[:-3:-1]
-    loadings = loadings * np.sign(loadings[[0, 1], np.abs(loadings).argmax(axis=1)])[:, None]
-    scores = np.where(np.isnan(table).all(axis=1, keepdims=True), np.nan, standard @ loadings.T)
-    return Components(scores, loadings, variances[:-3:-1].clip(0) / variances.sum())
+    largest = [-1, -2]  # eigh sorts upward
+    loadings = vectors.T[largest]
+    heaviest = loadings[[0, 1], np.abs(loadings).argmax(axis=1)]
+    loadings = loadings * np.sign(heaviest)[:, None]
+    empty = np.isnan(table).all(axis=1, keepdims=True)
+    scores = np.where(empty, np.nan, standard @ loadings.T)
+    return Components(scores, loadings, variances[largest].clip(0) / variances.sum())

@@ -1,11 +1,8 @@
-"""The quantiles that intervals need. SciPy has them, but takes longer to import than a small job takes to run."""
-
-import math
+"""Quantiles and small functions. SciPy loads at the first call, so a command that needs none starts sooner."""
 
 import numpy as np
 
 from flawlens.runtime.arrays import Array
-from flawlens.runtime.jit import kernel
 
 
 def xlogx(values: Array | float) -> Array:
@@ -14,36 +11,20 @@ def xlogx(values: Array | float) -> Array:
 
 
 def logistic(values: Array) -> Array:
-    return np.asarray(np.exp(-np.logaddexp(0, -values)))
+    from scipy.special import expit
+
+    return np.asarray(expit(values))
 
 
-def t_quantile(freedom: int, chance: float) -> float:
-    """Student's t below which lies this `chance`, which is over a half."""
-    share = beta_quantile(0.5, freedom / 2, 2 * chance - 1)
-    return math.sqrt(freedom * share / (1 - share))
+def t_quantile(freedom: int, probability: float) -> float:
+    """The value of Student's t below which this `probability` lies."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, probability))
 
 
-@kernel
-def beta_quantile(a: float, b: float, chance: float) -> float:
-    """By bisection on the regularised incomplete beta function, as the continued fraction of DLMF 8.17.22."""
-    low, high = 0.0, 1.0
-    scale = math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
-    for _ in range(64):
-        middle = (low + high) / 2
-        mirrored = middle > (a + 1) / (a + b + 2)  # the fraction converges fast only below the mean
-        p, q, x = (b, a, 1 - middle) if mirrored else (a, b, middle)
-        fraction, upper, lower = 1.0, 1.0, 0.0
-        for term in range(1, 100_000):  # Lentz's method
-            m = term // 2
-            above = -(p + m) * (p + q + m) if term % 2 else m * (q - m)
-            d = above * x / ((p + term - 1) * (p + term))
-            upper, lower = 1 + d / upper, 1 / (1 + d * lower)
-            fraction *= upper * lower
-            if not abs(upper * lower - 1) > 1e-15:
-                break
-        tail = math.exp(scale + p * math.log(x) + q * math.log1p(-x)) / (p * fraction)
-        if (1 - tail if mirrored else tail) < chance:
-            low = middle
-        else:
-            high = middle
-    return (low + high) / 2
+def beta_quantile(a: float, b: float, probability: float) -> float:
+    """The value of a beta distribution below which this `probability` lies."""
+    from scipy.special import betaincinv
+
+    return float(betaincinv(a, b, probability))

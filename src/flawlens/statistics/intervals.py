@@ -10,9 +10,19 @@ from flawlens.statistics.distributions import beta_quantile
 from flawlens.words import percent
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Rate:
-    """So many `events` in so many `rows`, with a 95% interval."""
+    """A share with its 95% interval.
+
+    Attributes
+    ----------
+    events, rows
+        The share's numerator and denominator.
+    value
+        The share, or 0 where there are no rows.
+    low, high
+        The interval, which allows for rows that fail together.
+    """
 
     events: int
     rows: int
@@ -35,10 +45,14 @@ def rate(event: Array, group: Array, tail: float = 0.025) -> Rate:
     fail whole, it is theirs for the groups.
     """
     if not len(event):
-        return Rate(0, 0, 0.0, 1.0)
-    sizes, events = np.bincount(group), np.bincount(group, event)
+        return Rate(events=0, rows=0, low=0.0, high=1.0)
+    sizes = np.bincount(group)
+    events = np.bincount(group, event)
     return Rate(
-        int(event.sum()), len(event), 1 - upper_bound(sizes - events, sizes, tail), upper_bound(events, sizes, tail)
+        events=int(event.sum()),
+        rows=len(event),
+        low=1 - upper_bound(sizes - events, sizes, tail),
+        high=upper_bound(events, sizes, tail),
     )
 
 
@@ -52,12 +66,14 @@ def upper_bound(events: Array, sizes: Array, tail: float) -> float:
     if events.sum() == sizes.sum():
         return 1.0
     typical = sizes @ sizes / sizes.sum()
-    events, sizes = np.append(events, typical), np.append(sizes, typical)
-    rows, share = sizes.sum(), events.sum() / sizes.sum()
+    events = np.append(events, typical)
+    sizes = np.append(sizes, typical)
+    rows = sizes.sum()
+    share = events.sum() / rows
     variance = np.square(events - share * sizes).sum() / rows**2
     # The rows are worth no more than independent ones, and no fewer than if each group failed as one.
     effective = np.clip(share * (1 - share) / variance, rows**2 / (sizes @ sizes), rows)
-    return float(beta_quantile(share * effective, (1 - share) * effective, 1 - tail))
+    return beta_quantile(share * effective, (1 - share) * effective, 1 - tail)
 
 
 def odds_ratio(event: Array, inside: Array, group: Array, strata: Array) -> tuple[float, float, float]:
@@ -67,25 +83,37 @@ def odds_ratio(event: Array, inside: Array, group: Array, strata: Array) -> tupl
     Robins, Breslow and Greenland's variance, which is Woolf's for one stratum, is widened by as much as the
     groups' sandwich variance exceeds that of independent rows.
     """
-    cell = 2 * ~inside + ~event
+    cell = 2 * ~inside + ~event  # 0 to 3, for the cells a to d of a two-by-two table
     table = np.bincount(4 * strata + cell, minlength=4 * (strata.max() + 1)).reshape(-1, 4).astype(float)
-    table = table[(table[:, :2].sum(axis=1) > 0) & (table[:, 2:].sum(axis=1) > 0)]
+    has_both_sides = table[:, :2].any(axis=1) & table[:, 2:].any(axis=1)
+    table = table[has_both_sides]
     if not len(table):
         return 1.0, 0.0, float("inf")
     table += 0.5 * table.sum(axis=1, keepdims=True) / table.sum()
     a, b, c, d = table.T
     rows = table.sum(axis=1)
-    agree, differ = a * d / rows, b * c / rows
+    agree = a * d / rows
+    differ = b * c / rows
     ratio = float(agree.sum() / differ.sum())
     weight = (agree / agree.sum() + differ / differ.sum()) / (2 * rows)
     variance = weight @ ((a + d) / agree.sum() + (b + c) / differ.sum())
     influence = (np.array([1, -1, -1, 1]) / table.sum(axis=0))[cell]
-    sides = 2 * strata + inside
-    influence -= (np.bincount(sides, influence) / np.maximum(np.bincount(sides), 1))[sides]
-    widen = np.square(np.bincount(group, influence)).sum() / max(float(influence @ influence), 1e-300)
-    reach = float(np.exp(NormalDist().inv_cdf(0.975) * np.sqrt(variance * max(1.0, widen))))
+    variance *= _design_effect(influence, 2 * strata + inside, group)
+    reach = float(np.exp(NormalDist().inv_cdf(0.975) * np.sqrt(variance)))
     return ratio, ratio / reach, ratio * reach
 
 
+def _design_effect(influence: Array, side: Array, group: Array) -> float:
+    """The sandwich variance of the groups over that of independent rows, and at least 1."""
+    side_means = np.bincount(side, influence) / np.maximum(np.bincount(side), 1)
+    centred = influence - side_means[side]
+    grouped = float(np.square(np.bincount(group, centred)).sum())
+    independent = max(float(centred @ centred), 1e-300)
+    return max(1.0, grouped / independent)
+
+
 def interval_text(rate: Rate) -> str:
-    return f"{percent(rate.low).rstrip('%')}–{percent(rate.high).replace('>99.9', '100')}"
+    """Both bounds in percent, with a dash between."""
+    low = percent(rate.low).rstrip("%")
+    high = percent(rate.high).replace(">99.9", "100")
+    return f"{low}–{high}"

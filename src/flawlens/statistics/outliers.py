@@ -5,56 +5,107 @@ the gap below the j-th largest value, times j, is one more exponential draw (Ren
 tail's weights by how well each fits the values below the gap.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from flawlens.runtime.arrays import Array
 
-_LIGHT = np.array([0.8, 0.3, 0.1, 0])  # how fast the hazard rises, as a normal's does
-_HEAVY = np.array([0.04, 0.1, 0.2, 0.4, 0.8])  # how fast it falls
-_PRIOR = np.log([1, 1, 1, 0.5, 0.5, 0.3, 0.2, 0.1, 0.05])  # many values need less of it
-_FEWEST, _WIDE = 8, 2  # values; standard deviations of the empty gap between two populations
-FEW = 0.15  # a larger share of the values is a population of its own
+FEW = 0.15  #: a larger share of the values is a population of its own
+SIGMAS_PER_MAD = 1.4826  #: a normal distribution's standard deviation over its median absolute deviation
+
+_LIGHT_TAILS = np.array([0.8, 0.3, 0.1, 0])  # how fast the hazard rises, as a normal's does
+_HEAVY_TAILS = np.array([0.04, 0.1, 0.2, 0.4, 0.8])  # how fast it falls
+_LOG_PRIOR = np.log([1, 1, 1, 0.5, 0.5, 0.3, 0.2, 0.1, 0.05])  # of the light tails, and then of the heavy ones
+_FEWEST_VALUES = 8
+_WIDE_GAP = 2  # standard deviations of the empty gap between two populations
+_GAPS_TESTED = 4
+_SHORTEST_TAIL = 40  # values below a gap to which the tail is fitted, if there are as many
+_LONGEST_TAIL = 300
+
+
+class TailGap(NamedTuple):
+    beyond: Array  #: the places of the values beyond it
+    p_value: float  #: allowing for all gaps
 
 
 def spread(values: Array) -> float:
     """A standard deviation that outliers do not move; where most values are equal, the plain one."""
-    return 1.4826 * float(np.median(np.abs(values - np.median(values)))) or float(values.std())
+    median_deviation = float(np.median(np.abs(values - np.median(values))))
+    return SIGMAS_PER_MAD * median_deviation or float(values.std())
 
 
 def middle(values: Array) -> float:
     """The median; where a wide gap parts the values in two, that of the larger part."""
-    ordered, few = np.sort(values), int(FEW * len(values))
-    if len(steps := np.diff(ordered[few : len(values) - few])):
+    ordered = np.sort(values)
+    few = int(FEW * len(values))
+    steps = np.diff(ordered[few : len(values) - few])
+    if len(steps):
         larger = max(np.split(ordered, [few + steps.argmax() + 1]), key=len)
-        if steps.max() > _WIDE * spread(larger) and len(larger) >= _FEWEST:
+        if steps.max() > _WIDE_GAP * spread(larger) and len(larger) >= _FEWEST_VALUES:
             return float(np.median(larger))
     return float(np.median(values))
 
 
-def farthest(values: Array, rng: np.random.Generator) -> list[tuple[Array, float]]:
-    """The widest gaps in the distances from the median: the places beyond each, and a p-value allowing for all gaps."""
+def widest_gaps(values: Array, rng: np.random.Generator) -> list[TailGap]:
+    """The widest gaps in the distances from the middle."""
     distinct = np.unique(values)
-    if len(values) < _FEWEST or len(distinct) < 2:
+    if len(values) < _FEWEST_VALUES or len(distinct) < 2:
         return []
+    resolution = _resolution(distinct)
+    unrounding = resolution * rng.uniform(-0.5, 0.5, len(values))
+    distances = np.abs(values - middle(values) + unrounding)
+    order = np.argsort(-distances)
+    falling = distances[order]
+    return [
+        TailGap(order[:beyond], _p_value(falling, beyond, resolution)) for beyond in _candidates(falling, resolution)
+    ]
+
+
+def _resolution(distinct: Array) -> float:
+    """The step of a gauge that rounds. Two values alone tell it only if they are neighbouring whole numbers."""
     steps = np.diff(distinct)
-    step = steps.min() if len(distinct) > 2 or steps[0] == 1 else 0.0  # of a gauge that rounds: its ties are spread out
-    away = np.abs(values - middle(values) + step * rng.uniform(-0.5, 0.5, len(values)))
-    order, most = np.argsort(-away), int(FEW * len(values))
-    top, found = away[order], []
-    gaps = np.diff(top[: len(values) // 2 + 1]) * np.arange(1, len(values) // 2 + 1)
-    deep = most + gaps[most:].argmin()  # so far in, a skewed distribution is no Pareto: the gap must be wide as well
-    wide = top[deep] - top[deep + 1] - step > _WIDE * 1.4826 * np.median(top[deep + 1 :])
-    for above in 1 + np.array([*np.argsort(gaps[:most])[:4], *[deep] * bool(wide)]):
-        below = min(len(values) - above - 1, max(40, len(values) // 2), 300)
-        excess = top[above - 1 : above + below] - top[above + below]
-        excess[0] = max(excess[0] - step, excess[1])
-        excess = excess / max(excess[1:].mean(), 1e-9 * excess[0], 1e-300)
-        light, heavy = np.outer(_LIGHT, excess), np.outer(_HEAVY, excess)
-        straight = np.vstack([excess * (1 + light / 2), np.log1p(heavy) / _HEAVY[:, None]])
-        slope = np.vstack([np.log1p(light), -np.log1p(heavy)])
-        total = above * straight[:, 1] + straight[:, 1:].sum(axis=1) + 1e-290
-        fit = _PRIOR * min(0.8, 10 / np.sqrt(len(values))) - below * np.log(total) + slope[:, 1:].sum(axis=1)
-        gap = np.minimum(above * (straight[:, 0] - straight[:, 1]), 1e15 * total)
-        chance = np.average(np.exp(-below * np.log1p(gap / total)), weights=np.exp(fit - fit.max()))
-        found.append((order[:above], min(1.0, float(chance) * above * (above + 1))))
-    return found
+    return float(steps.min()) if len(distinct) > 2 or steps[0] == 1 else 0.0
+
+
+def _candidates(falling: Array, resolution: float) -> list[int]:
+    """For each gap that is worth a test, how many values lie beyond it."""
+    few = int(FEW * len(falling))
+    half = len(falling) // 2
+    widths = -np.diff(falling[: half + 1]) * np.arange(1, half + 1)
+    candidates = [int(place) + 1 for place in np.argsort(-widths[:few])[:_GAPS_TESTED]]
+    # Further in, a skewed distribution is no Pareto, so a gap there must be wide as well.
+    population = few + int(widths[few:].argmax()) + 1
+    empty = falling[population - 1] - falling[population] - resolution
+    if empty > _WIDE_GAP * SIGMAS_PER_MAD * np.median(falling[population:]):
+        candidates.append(population)
+    return candidates
+
+
+def _p_value(falling: Array, beyond: int, resolution: float) -> float:
+    """Of the gap after the first `beyond` distances."""
+    size = len(falling)
+    below = min(size - beyond - 1, max(_SHORTEST_TAIL, size // 2), _LONGEST_TAIL)
+    # Over a threshold: first the value just beyond the gap, then those of the tail below it.
+    excess = falling[beyond - 1 : beyond + below] - falling[beyond + below]
+    excess[0] = max(excess[0] - resolution, excess[1])
+    excess = excess / max(excess[1:].mean(), 1e-9 * excess[0], 1e-300)
+
+    straight, log_slope = _straightened(excess)
+    total = beyond * straight[:, 1] + straight[:, 1:].sum(axis=1) + 1e-290
+    prior_weight = min(0.8, 10 / np.sqrt(size))  # many values need less of it
+    log_posterior = _LOG_PRIOR * prior_weight - below * np.log(total) + log_slope[:, 1:].sum(axis=1)
+    gap = np.minimum(beyond * (straight[:, 0] - straight[:, 1]), 1e15 * total)
+    by_tail = np.exp(-below * np.log1p(gap / total))
+    p_value = float(np.average(by_tail, weights=np.exp(log_posterior - log_posterior.max())))
+    # The j-th gap has a share of 1 / (j (j + 1)) of the level, and these shares add up to 1.
+    return min(1.0, p_value * beyond * (beyond + 1))
+
+
+def _straightened(excess: Array) -> tuple[Array, Array]:
+    """For each weight of tail, the excesses made exponential, and the log of that change's slope."""
+    light = np.outer(_LIGHT_TAILS, excess)
+    heavy = np.outer(_HEAVY_TAILS, excess)
+    straight = np.vstack([excess * (1 + light / 2), np.log1p(heavy) / _HEAVY_TAILS[:, None]])
+    log_slope = np.vstack([np.log1p(light), -np.log1p(heavy)])
+    return straight, log_slope

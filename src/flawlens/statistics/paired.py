@@ -17,6 +17,7 @@ from flawlens.runtime.arrays import Array
 K = TypeVar("K")
 
 _MOST_TO_ENUMERATE = 13  # groups; beyond that, as many swaps are drawn at random
+_GROUPS_AT_ONCE = 1024  # bounds the memory that the drawn swaps take
 _UNSEEN_GROUPS = 3  # the rule of three: so many groups could have changed where none was seen to
 
 
@@ -66,28 +67,40 @@ class Change:
 
 
 def changes(counts: Mapping[K, Paired], alpha: float, seed: int = 0) -> dict[K, Change]:
-    """Equally good models get a verdict of worse on any of the counts with a chance of at most `alpha`."""
-    groups = 1 + max(int(each.group.max(initial=0)) for each in counts.values())
-    losses = np.array([np.bincount(each.group, _difference(each), groups) for each in counts.values()])
-    totals = np.sort(swapped := _swapped_totals(losses[:, losses.any(axis=0)], seed), axis=1)
+    """Equally good models get a verdict of worse on any of the counts with a probability of at most `alpha`."""
+    groups = 1 + max(int(paired.group.max(initial=0)) for paired in counts.values())
+    losses = np.array([np.bincount(paired.group, _difference(paired), groups) for paired in counts.values()])
+    changed = losses.any(axis=0)
+    swapped = _swapped_totals(losses[:, changed], seed)
+    totals = np.sort(swapped, axis=1)
+    # For each swap, how rare the rarest of its counts' totals is.
+    rarest = np.sort(np.min(list(map(_reaching, totals, swapped)), axis=0))
+    return {
+        name: _change(paired, own_losses, _Swaps(own_totals, rarest), alpha)
+        for (name, paired), own_losses, own_totals in zip(counts.items(), losses, totals, strict=True)
+    }
 
-    def reached(at: int, total: Array) -> Array:
-        """How many swaps bring a count to such a total or more."""
-        return np.asarray(totals.shape[1] - np.searchsorted(totals[at], total))
 
-    rarest = np.sort(np.min([reached(at, own) for at, own in enumerate(swapped)], axis=0))
+def _reaching(totals: Array, total: Array | float) -> Array:
+    """How many of the swaps' `totals`, which rise, are as large as this one."""
+    return np.asarray(len(totals) - np.searchsorted(totals, total))
 
-    def p_value(at: int, total: Array) -> Array:
+
+@dataclass(frozen=True)
+class _Swaps:
+    """What one count does under the swaps that all share."""
+
+    totals: Array  #: its own, rising
+    rarest: Array  #: of all counts, rising
+
+    def p_value(self, total: Array | float) -> Array:
         """The share of swaps in which some count is as extreme as this total."""
-        return np.asarray(np.searchsorted(rarest, reached(at, total), "right") / len(rarest))
+        as_rare = np.searchsorted(self.rarest, _reaching(self.totals, total), "right")
+        return np.asarray(as_rare / len(self.rarest))
 
-    result = {}
-    for at, (name, paired) in enumerate(counts.items()):
-        total = losses[at].sum()
-        by_chance = float(totals[at][p_value(at, totals[at]) > alpha].max())
-        p_values = float(p_value(at, total)), float(p_value(at, -total))
-        result[name] = _change(paired, losses[at], by_chance, p_values, alpha)
-    return result
+    def critical_total(self, alpha: float) -> float:
+        """The largest total that is not significant."""
+        return float(self.totals[self.p_value(self.totals) > alpha].max())
 
 
 def change(old: Array, new: Array, group: Array, alpha: float = 0.025, seed: int = 0) -> Change:
@@ -101,26 +114,30 @@ def _difference(paired: Paired) -> Array:
 
 def _swapped_totals(losses: Array, seed: int) -> Array:
     """Each count's total under each way to swap groups. Swapping none and swapping all are among them."""
-    groups, swaps = losses.shape[1], 2 ** (_MOST_TO_ENUMERATE - 1)
+    groups = losses.shape[1]
     if groups <= _MOST_TO_ENUMERATE:
         swapped = (np.arange(2**groups) >> np.arange(groups)[:, None]) & 1
         return np.asarray(losses @ (1 - 2 * swapped))
-    rng, totals = np.random.default_rng(seed), np.zeros((len(losses), swaps))
-    for some in np.array_split(losses.astype(np.float32), groups // 1024 + 1, axis=1):
-        swapped = rng.integers(2, size=(some.shape[1], swaps), dtype=np.int8)
+    swaps = 2 ** (_MOST_TO_ENUMERATE - 1)  # each counts with its opposite
+    rng = np.random.default_rng(seed)
+    totals = np.zeros((len(losses), swaps))
+    for block in np.array_split(losses.astype(np.float32), groups // _GROUPS_AT_ONCE + 1, axis=1):
+        swapped = rng.integers(2, size=(block.shape[1], swaps), dtype=np.int8)
         swapped[:, 0] = 0
-        totals += some @ (1 - 2 * swapped)
+        totals += block @ (1 - 2 * swapped)
     return np.hstack([totals, -totals])
 
 
-def _change(paired: Paired, losses: Array, by_chance: float, p_values: tuple[float, float], alpha: float) -> Change:
-    """`by_chance` is the largest total that is not significant."""
-    difference, rows, total = _difference(paired), max(len(paired.group), 1), float(losses.sum())
+def _change(paired: Paired, losses: Array, swaps: _Swaps, alpha: float) -> Change:
+    difference = _difference(paired)
+    rows = max(len(paired.group), 1)
+    total = float(losses.sum())
+    critical = swaps.critical_total(alpha)
     sizes = np.bincount(paired.group)
     # Where few groups changed, their swaps understate what others might do. That must not undo a verdict.
-    wide = float(np.hypot(by_chance, _UNSEEN_GROUPS * (sizes @ sizes) / rows))
-    low = total - (by_chance if total > by_chance else wide)
-    high = total + (by_chance if -total > by_chance else wide)
+    wide = float(np.hypot(critical, _UNSEEN_GROUPS * (sizes @ sizes) / rows))
+    low = total - (critical if total > critical else wide)
+    high = total + (critical if -total > critical else wide)
     most = max(1, int(np.abs(difference).max(initial=0)))
     return Change(
         rows=len(paired.group),
@@ -131,16 +148,16 @@ def _change(paired: Paired, losses: Array, by_chance: float, p_values: tuple[flo
         groups=int(np.count_nonzero(losses)),
         low=max(low / rows, -most),
         high=min(high / rows, most),
-        p_worse=p_values[0],
-        p_better=p_values[1],
+        p_worse=float(swaps.p_value(total)),
+        p_better=float(swaps.p_value(-total)),
         alpha=alpha,
-        verdict=_direction(losses, by_chance) if difference.any() else Direction.SAME,
+        verdict=_direction(losses, critical) if difference.any() else Direction.SAME,
     )
 
 
-def _direction(losses: Array, by_chance: float) -> Direction:
+def _direction(losses: Array, critical: float) -> Direction:
     total = losses.sum()
-    if abs(total) > by_chance:
+    if abs(total) > critical:
         return Direction.WORSE if total > 0 else Direction.BETTER
     if total and abs(total) == np.abs(losses).sum():  # every group that changed went one way, and still it is chance
         return Direction.WORSE_UNTESTED if total > 0 else Direction.BETTER_UNTESTED

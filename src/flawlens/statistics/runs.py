@@ -21,21 +21,33 @@ def surviving_share(failed: Array, inside: Array, others: Array, group: Array, p
     present, first, group = np.unique(group, return_index=True, return_inverse=True)
     if len(present) < _FEWEST_GROUPS or inside.all() or not inside.any():
         return 1.0
-    order, sizes = np.argsort(places[first], kind="stable"), np.bincount(group)
+    order = np.argsort(places[first], kind="stable")
+    sizes = np.bincount(group)
 
     def series(values: Array) -> Array:
         return np.asarray((np.bincount(group, values - values.mean()) / np.sqrt(sizes))[order])
 
+    members = series(inside)
+    failures = series(failed)
+    residuals = series(_unexplained(failed, inside, others))
+    design_effect = _design_effect(residuals, members)
+    association = _association(members, failures)
+    if design_effect == 1 or association <= 0:
+        return 1 / design_effect
+
+    local_members = _less_neighbours(members)
+    local_association = max(_association(local_members, _less_neighbours(failures)), 0)
+    local_effect = _design_effect(_less_neighbours(residuals), local_members)
+    local_share = (local_association / association) ** 2 / local_effect
+    return min(1.0, max(1 / design_effect, local_share))
+
+
+def _unexplained(failed: Array, inside: Array, others: Array) -> Array:
+    """The failures less the rates that the causes give, with as much put back as the search may have taken."""
     cell = np.unique(2 * others + inside, return_inverse=True)[1]
-    unexplained = failed - (np.bincount(cell, failed) / np.bincount(cell))[cell]
-    unexplained += _ABSORBED * failed.std() * inside / (inside.std() * np.sqrt(len(inside)))
-    members, failures, residuals = series(inside), series(failed), series(unexplained)
-    overall = _design_effect(residuals, members)
-    if overall == 1 or (whole := _association(members, failures)) <= 0:
-        return 1 / overall
-    members, failures, residuals = (_less_neighbours(values) for values in (members, failures, residuals))
-    local = (max(_association(members, failures), 0) / whole) ** 2 / _design_effect(residuals, members)
-    return min(1.0, max(1 / overall, local))
+    rates = np.bincount(cell, failed) / np.bincount(cell)
+    absorbed = _ABSORBED * failed.std() * inside / (inside.std() * np.sqrt(len(inside)))
+    return np.asarray(failed - rates[cell] + absorbed)
 
 
 def _association(members: Array, failures: Array) -> float:
@@ -49,7 +61,8 @@ def _less_neighbours(values: Array) -> Array:
 
 def _design_effect(residuals: Array, members: Array) -> float:
     """Bartlett's factor on the variance of the two series' product, over the lags at which residuals agree."""
-    runs, own = _autocorrelation(residuals), _autocorrelation(members)
+    runs = _autocorrelation(residuals)
+    own = _autocorrelation(members)
     # Short runs show in the first lag, and long, weak ones only in many together.
     lags = np.arange(1, len(runs) + 1)
     evidence = np.cumsum(runs) / np.sqrt(lags / len(residuals))

@@ -5,117 +5,153 @@ each of many noise spectra. The F test's p-value is averaged over those spectra 
 (their restricted likelihood), as Student's t averages the z test over an unknown variance.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
-from statistics import NormalDist
 
 import numpy as np
+from scipy.fft import dct
+from scipy.special import betainc, ndtri
 
 from flawlens.runtime.arrays import Array
 
-_BANDS = 96  # frequencies within a band share a weight
-_SHARES = np.array([0.15, 0.35, 0.6, 0.85, 0.97, 0.999])  # of the variance that is not white
+_GEOMETRIC_BANDS = 96  # frequencies within a band share a weight
+_EVEN_BANDS = 16  # further cuts, so that the high frequencies' bands are not too wide
+_SERIAL_SHARES = np.array([0.15, 0.35, 0.6, 0.85, 0.97, 0.999])  # of the variance that is not white
+_SHORTEST_MEMORY = 0.7  # rows
+_MEMORY_STEP = 1.7  # from one noise's memory to the next one's
+_SMOOTH_ODDS = 0.2  # of a smooth noise against a rough one, before any data
+_LEAST_FREEDOM = 3  # with less, nothing can be said about the noise
+_TAIL_POINTS = 1000
 
 
 def normal_scores(values: Array, rng: np.random.Generator) -> Array:
     """Normal quantiles in the order of the values. Ties are broken at random, so any distribution gives the same."""
-    mixed = rng.permutation(len(values))
+    shuffled = rng.permutation(len(values))
+    rising = shuffled[np.argsort(values[shuffled], kind="stable")]
     scores = np.empty(len(values))
-    scores[mixed[np.argsort(values[mixed], kind="stable")]] = _quantiles(len(values))
+    scores[rising] = _normal_quantiles(len(values))
     return scores
 
 
 @lru_cache(maxsize=32)
-def _quantiles(size: int) -> Array:
-    return np.array(list(map(NormalDist().inv_cdf, ((np.arange(size) + 0.5) / size).tolist())))
-
-
-def cosines(values: Array) -> Array:
-    """The orthonormal DCT-II along the last axis, by Makhoul's reordering."""
-    size = values.shape[-1]
-    turned = np.fft.rfft(np.concatenate([values[..., ::2], values[..., 1::2][..., ::-1]], axis=-1))
-    turned *= np.exp(-0.5j * np.pi * np.arange(size // 2 + 1) / size) * np.sqrt(2 / size)
-    turned[..., 0] /= np.sqrt(2)
-    return np.concatenate([turned.real, -turned.imag[..., (size - 1) // 2 : 0 : -1]], axis=-1)
+def _normal_quantiles(size: int) -> Array:
+    return np.asarray(ndtri((np.arange(size) + 0.5) / size))
 
 
 def f_tail(share: Array, terms: int, freedom: int) -> Array:
-    """The chance that `terms` regressors explain this share of noise, with `freedom` left over."""
-    grid, tail = _tail_table(terms, freedom)
-    return np.asarray(np.exp(np.interp(np.sqrt(-np.log1p(-share.clip(0, 1 - 1e-15))), grid, tail)))
+    """The probability that `terms` regressors explain this share of noise, with `freedom` left over.
+
+    A search asks for millions of these, and reading them off a table is five times as fast as computing each.
+    """
+    grid, log_tail = _tail_table(terms, freedom)
+    u = np.sqrt(-np.log1p(-share.clip(0, 1 - 1e-15)))
+    return np.asarray(np.exp(np.interp(u, grid, log_tail)))
 
 
 @lru_cache(maxsize=256)
 def _tail_table(terms: int, freedom: int) -> tuple[Array, Array]:
-    """The beta density, summed in u = sqrt(-ln(1 - share)), in which it is smooth and nearly normal."""
-    edges = np.linspace(0, min(7 + 6 / freedom, np.sqrt((1200 + 10 * terms) / freedom)), 4001)
-    u = (edges[1:] + edges[:-1]) / 2
-    density = np.log(u) - freedom / 2 * u**2 + (terms / 2 - 1) * np.log(-np.expm1(-(u**2)))
-    tail = np.logaddexp.accumulate(density[::-1])[::-1]
-    return edges[:-1], tail - tail[0]
+    """Values of u = sqrt(-ln(1 - share)), in which the tail is nearly a normal's, and the log of the tail at each."""
+    smallest_tail = np.sqrt((1200 + 10 * terms) / freedom)  # where it is about 1e-260, and soon underflows
+    largest_share = 7 + 6 / freedom  # past the last that can be told from 1
+    u = np.linspace(0, min(smallest_tail, largest_share), _TAIL_POINTS)
+    return u, np.log(betainc(freedom / 2, terms / 2, np.exp(-(u**2))))
+
+
+@dataclass(frozen=True)
+class _Noises:
+    """The spectra that the noise of a series may have."""
+
+    band_starts: Array  #: the first frequency of each band
+    weights: Array  #: noise by band: one over its power
+    log_prior: Array  #: of each noise, with the determinant that its likelihood has for any data
 
 
 @lru_cache(maxsize=32)
-def _noises(size: int, longest: float, usual: float, white: float = 4) -> tuple[Array, Array, Array]:
-    """Where each band of frequencies starts, each noise's weight for each band, and each noise's log prior.
+def _noises(size: int, *, longest: float, usual: float, white_odds: float = 4) -> _Noises:
+    """Noises whose memories, in rows, reach the `longest`. Those past the `usual` are held less and less likely."""
+    geometric = np.geomspace(1, size, _GEOMETRIC_BANDS)[:-1]
+    even = np.linspace(0, size, _EVEN_BANDS + 1)[:-1]
+    band_starts = np.unique(np.r_[0, geometric, even].astype(int))
+    widths = np.diff(band_starts, append=size)
+    frequency = np.pi * (2 * band_starts + widths - 1) / (2 * size)
 
-    The noises' memories, in rows, reach the `longest`. Those past the `usual` are held less and less likely.
-    Plain noise counts as `white` of the others.
-    """
-    first = np.unique(np.r_[0, np.geomspace(1, size, _BANDS)[:-1], np.linspace(0, size, 17)[:-1]].astype(int))
-    frequency = np.pi * (first + np.r_[first[1:], size] - 1) / (2 * size)
-    spectra, prior = [np.ones(len(first))], [white]
-    for memory in 0.7 * 1.7 ** np.arange(1 + int(np.log(max(longest / 0.7, 1)) / np.log(1.7))):
+    spectra = [np.ones(len(band_starts))]
+    odds = [white_odds]
+    steps = int(np.log(max(longest / _SHORTEST_MEMORY, 1)) / np.log(_MEMORY_STEP))
+    for memory in _SHORTEST_MEMORY * _MEMORY_STEP ** np.arange(steps + 1):
         rho = np.exp(-1 / memory)
-        rough = (1 - rho**2) / (1 - 2 * rho * np.cos(frequency) + rho**2)  # AR(1); twice over, it is smooth
-        for spectrum, weight in ((rough, 1), (rough**2 * (1 - rho**2) / (1 + rho**2), 0.2)):
-            spectra += [1 - share + share * spectrum for share in _SHARES]
-            prior += [weight / (1 + (memory / usual) ** 5)] * len(_SHARES)
-    return first, 1 / np.array(spectra), np.log(prior)
+        rough = (1 - rho**2) / (1 - 2 * rho * np.cos(frequency) + rho**2)  # AR(1)
+        smooth = rough**2 * (1 - rho**2) / (1 + rho**2)  # the same twice over
+        for spectrum, own_odds in ((rough, 1), (smooth, _SMOOTH_ODDS)):
+            for share in _SERIAL_SHARES:
+                spectra.append(1 - share + share * spectrum)
+                odds.append(own_odds / (1 + (memory / usual) ** 5))
+    weights = 1 / np.array(spectra)
+    log_determinant = np.log(weights[:, 1:]) @ widths[1:]  # the first band is the mean alone
+    return _Noises(band_starts, weights, np.log(odds) + log_determinant / 2)
 
 
-class Regressions:
+def _about_mean(values: Array) -> Array:
+    """The cosine coefficients along the last axis, with that of the mean set to 0."""
+    waves: Array = dct(values, norm="ortho")
+    waves[..., 0] = 0
+    return waves
+
+
+class SerialRegressions:
     """Alternative designs, as alternative by term by row, to test against any series. Each has an intercept too.
 
     With `drift`, the designs are shapes in time, and noise that wanders for much of the series counts towards them.
     """
 
     def __init__(self, designs: Array, drift: bool = False) -> None:
-        self.terms, size = designs.shape[1:]
-        self.freedom = size - 1 - self.terms
-        self._first, self._weights, prior = _noises(size, size, *((size / 12, 10) if drift else (size,)))
-        self._designs = cosines(designs)
-        self._designs[..., 0] = 0
-        bands = np.split(self._designs, self._first[1:], axis=-1)
-        gram = np.tensordot(self._weights, np.array([band @ band.swapaxes(1, 2) for band in bands]), 1)
-        gram += np.eye(self.terms) * (1e-10 * np.trace(gram, axis1=2, axis2=3) + 1e-12)[..., None, None]
-        self._inverse = 1 / gram if self.terms == 1 else np.linalg.inv(gram)
-        scale = np.log(self._weights[:, 1:]) @ np.diff(self._first, append=size)[1:]
-        self._prior = (prior + scale / 2)[:, None] - np.linalg.slogdet(gram)[1] / 2
+        self._terms, size = designs.shape[1:]
+        self._freedom = size - 1 - self._terms
+        if drift:
+            self._noises = _noises(size, longest=size, usual=size / 12, white_odds=10)
+        else:
+            self._noises = _noises(size, longest=size, usual=size)
+        self._designs = _about_mean(designs)
+        gram = self._gram()
+        self._inverse = 1 / gram if self._terms == 1 else np.linalg.inv(gram)
+        self._log_prior = self._noises.log_prior[:, None] - np.linalg.slogdet(gram).logabsdet / 2
 
-    def chances(self, series: Array) -> Array:
-        """The p-value of each design."""
-        if self.freedom < 3:
+    def _gram(self) -> Array:
+        """The terms' weighted products, as noise by alternative by term by term. A ridge keeps them invertible."""
+        bands = np.split(self._designs, self._noises.band_starts[1:], axis=-1)
+        by_band = np.array([band @ band.swapaxes(1, 2) for band in bands])
+        gram = np.tensordot(self._noises.weights, by_band, 1)
+        ridge = 1e-10 * np.trace(gram, axis1=2, axis2=3) + 1e-12
+        return np.asarray(gram + np.eye(self._terms) * ridge[..., None, None])
+
+    def p_values(self, series: Array) -> Array:
+        """One for each design."""
+        if self._freedom < _LEAST_FREEDOM:
             return np.ones(len(self._designs))
-        waves = cosines(series)
-        waves[0] = 0
-        total = self._weights @ np.add.reduceat(waves**2, self._first) + 1e-300
-        cross = np.tensordot(self._weights, np.add.reduceat(self._designs * waves, self._first, axis=-1), (1, 2))
+        noises = self._noises
+        waves = _about_mean(series)
+        total = noises.weights @ np.add.reduceat(waves**2, noises.band_starts) + 1e-300
+        by_band = np.add.reduceat(self._designs * waves, noises.band_starts, axis=-1)
+        cross = np.tensordot(noises.weights, by_band, (1, 2))
         explained = np.einsum("nai,naij,naj->na", cross, self._inverse, cross)
-        return _averaged(explained, total[:, None], self._prior, self.terms, self.freedom)
+        return _averaged(explained, total[:, None], self._log_prior, terms=self._terms, freedom=self._freedom)
 
 
-def chance_of_mean(series: Array) -> float:
-    """The p-value of a mean of 0. Noise that outlasts a tenth of the series cannot be told from a mean."""
-    if len(series) < 4:
+def p_value_of_mean(series: Array) -> float:
+    """Against a mean of 0. Noise that outlasts a tenth of the series cannot be told from a mean."""
+    size = len(series)
+    if size - 1 < _LEAST_FREEDOM:
         return 1.0
-    first, weights, prior = _noises(len(series), len(series) / 10, len(series) / 20)
-    power = np.add.reduceat(cosines(series) ** 2, first)
-    prior = prior + np.log(weights[:, 1:]) @ np.diff(first, append=len(series))[1:] / 2
-    return float(_averaged(weights[:, 0] * power[0], weights @ power + 1e-300, prior, 1, len(series) - 1))
+    noises = _noises(size, longest=size / 10, usual=size / 20)
+    power = np.add.reduceat(dct(series, norm="ortho") ** 2, noises.band_starts)
+    explained = noises.weights[:, 0] * power[0]
+    total = noises.weights @ power + 1e-300
+    return float(_averaged(explained, total, noises.log_prior, terms=1, freedom=size - 1))
 
 
-def _averaged(explained: Array, total: Array, prior: Array, terms: int, freedom: int) -> Array:
+def _averaged(explained: Array, total: Array, log_prior: Array, *, terms: int, freedom: int) -> Array:
+    """The F test's p-value, averaged over the noises (the first axis) by how well each fits the residuals."""
     share = (explained / total).clip(0, 1 - 1e-12)
-    fit = prior - freedom / 2 * (np.log(total) + np.log1p(-share))
-    weight = np.exp(fit - fit.max(axis=0))
+    log_posterior = log_prior - freedom / 2 * (np.log(total) + np.log1p(-share))
+    weight = np.exp(log_posterior - log_posterior.max(axis=0))
     return np.asarray((weight * f_tail(share, terms, freedom)).sum(axis=0) / weight.sum(axis=0))

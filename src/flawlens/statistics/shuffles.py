@@ -13,7 +13,7 @@ from flawlens.runtime.jit import kernel
 _ENOUGH_PEERS = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Shuffler:
     """Which groups may take each other's outcomes."""
 
@@ -37,25 +37,41 @@ def between_groups(group: Array, unit: Array, *, by_units: bool = False) -> Shuf
     group_starts = starts(group[unit_starts[:-1]])
     peers = _size_classes(np.diff(group_starts if by_units else unit_starts[group_starts]))
     members = np.argsort(peers, kind="stable")
-    return Shuffler(unit_starts, group_starts, members, starts(peers[members]), keep_order=False)
+    return Shuffler(
+        unit_starts=unit_starts,
+        group_starts=group_starts,
+        members=members,
+        peer_starts=starts(peers[members]),
+        keep_order=False,
+    )
 
 
 def within_groups(group: Array, unit: Array) -> Shuffler:
     """Exchange units of like size inside their own group, and rotate each one."""
     unit_starts = starts(group, unit)
-    home, peers = group[unit_starts[:-1]], _size_classes(np.diff(unit_starts))
+    home = group[unit_starts[:-1]]
+    peers = _size_classes(np.diff(unit_starts))
     members = np.lexsort((peers, home))
     peer_starts = starts(home[members], peers[members])
-    return Shuffler(unit_starts, np.arange(len(unit_starts)), members, peer_starts, keep_order=True)
+    return Shuffler(
+        unit_starts=unit_starts,
+        group_starts=np.arange(len(unit_starts)),
+        members=members,
+        peer_starts=peer_starts,
+        keep_order=True,
+    )
 
 
 def _size_classes(sizes: Array) -> Array:
     """Classes of sizes less than a factor of 2 apart, and closer still where there are peers to spare."""
     distinct, inverse, counts = np.unique(sizes, return_inverse=True, return_counts=True)
-    classes, smallest, held = [], 0, 0
+    classes = []
+    smallest = 0  # of the class that is being filled
+    held = 0
     for size, number in zip(distinct.tolist(), counts.tolist(), strict=True):
         if size >= 2 * smallest or min(held, number) >= _ENOUGH_PEERS:
-            smallest, held = size, 0
+            smallest = size
+            held = 0
         held += number
         classes.append(smallest)
     return np.array(classes)[inverse]
@@ -77,24 +93,27 @@ def _deal(
     np.random.seed(seed)
     for shuffle in range(out.shape[0]):
         for peers in range(len(peer_starts) - 1):
-            first, stop = peer_starts[peers], peer_starts[peers + 1]
+            first = peer_starts[peers]
+            stop = peer_starts[peers + 1]
             shift = int(np.random.random() * (stop - first))
             for place in range(first, stop):
                 if keep_order:
                     donor = members[first + (place - first + shift) % (stop - first)]
-                else:
+                else:  # a step of Fisher and Yates's shuffle
                     pick = place + int(np.random.random() * (stop - place))
                     donor = donors[pick]
                     donors[pick] = donors[place]
                     donors[place] = donor
-                own, given = group_starts[members[place]], group_starts[donor]
+                own = group_starts[members[place]]
+                given = group_starts[donor]
                 units = group_starts[donor + 1] - given
-                turn = 0
+                turn = 0  # one draw rotates both the units and the rows in each
                 if unit_starts[given + units] - unit_starts[given] > 1:
                     turn = int(np.random.random() * 2.0**40)
                 for unit in range(own, group_starts[members[place] + 1]):
                     source = given + ((unit - own + turn) % units if units > 1 else 0)
-                    start, size = unit_starts[source], unit_starts[source + 1] - unit_starts[source]
+                    start = unit_starts[source]
+                    size = unit_starts[source + 1] - start
                     offset = turn // units % size if size > 1 else 0
                     for row in range(unit_starts[unit], unit_starts[unit + 1]):
                         out[shuffle, row] = outcome[start + offset]

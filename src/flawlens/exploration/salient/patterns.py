@@ -6,69 +6,54 @@ from functools import partial
 
 import numpy as np
 
+from flawlens.exploration.salient.hypothesis import EffectKind
 from flawlens.exploration.salient.study import StudyFactor
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.serial import normal_scores
 
-_FEWEST = 3  # rows of a stratum, and on each side of a shift
+FEWEST_IN_STRATUM = 3  #: rows; as many must lie on each side of a shift, and in a stretch or a region
+_MOST_LEVELS = 200
+_MOST_TERMS = 30  # more strata than this are only tested one by one
+
 _ONSETS = np.array([0.25, 0.4, 0.55, 0.7, 0.85])  # of a trend, as shares of the series
-_MOST_TERMS, _MOST_LEVELS, _MOST_CENTRES = 30, 200, 25
+_EVEN_SHIFTS = 12  # parts into which the fixed shifts cut the series
+_STRETCH_GRID = 150  # places at which a stretch's ends are sought first
+_STRETCH_ROUNDS = 5
+_PADDING = 4  # frequencies tried for each that the series resolves
+_FEWEST_TURNS = 3
+_NEARBY = 32  # the fewest frequencies on each side that give the floor under a peak
+
+_MOST_CENTRES = 25
+_REGION_SHARES = (1 / 32, 1 / 12, 1 / 4)  # of the rows, beside those at the centre itself
+_CENTRES_REFINED = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pattern:
-    kind: str
-    about: str
+    kind: EffectKind
     designs: Array  #: alternative by term by row
     trials: float  #: how many tests its best alternative stands for
-    cost: float = 0  #: the parameters that choosing the alternative takes, beside its terms
+    about: str = ""  #: the factor or the coordinate
+    choices: float = 0  #: the parameters that choosing the alternative takes, beside its terms
+    period: float = 0.0  #: of a cycle, in rows
     whole: Array | None = None  #: the terms that describe it, if they are not those of the best alternative
     refine: Callable[[Array, Array], Array] | None = None  #: or else better ones, from the scores and those
 
-
-def of_factor(factor: StudyFactor, rng: np.random.Generator) -> list[Pattern]:
-    """Each stratum against the rest and all of them together, or a correlation. Unknown values count as average."""
-    values, known = factor.values, ~np.isnan(factor.values)
-    if len(np.unique(values[known])) < 2:
-        return []
-    if factor.levels is None:
-        scores, plain = np.zeros((2, len(values)))
-        tied = np.unique(values[known], return_inverse=True)[1]
-        scores[known] = (np.bincount(tied, normal_scores(values[known], rng)) / np.bincount(tied))[tied]
-        plain[known] = values[known] - values[known].mean()
-        return [Pattern("correlation", factor.name, scores[None, None], 1, whole=np.array([scores, plain]))]
-    sizes = np.bincount(values[known].astype(int))
-    levels = [level for level in np.argsort(-sizes, kind="stable")[:_MOST_LEVELS] if sizes[level] >= _FEWEST]
-    members = (values == np.array(levels)[:, None]).astype(float)
-    if len(members) < 2:
-        return []
-    terms = members[1:] if members.sum() == len(values) else members
-    if len(members) == 2:
-        return [Pattern("stratum", factor.name, (members[:1] - members[1:])[None], 1, whole=terms)]
-    together = [Pattern("stratum", factor.name, terms[None], 2, whole=terms)] * (len(terms) <= _MOST_TERMS)
-    alone = Pattern("stratum", factor.name, members[:, None], 2 * len(members), 1, None if together else terms)
-    return [alone, *together]
+    def terms(self, best: Array, scores: Array) -> Array:
+        """The terms that describe it, given its `best` alternative."""
+        if self.refine:
+            return self.refine(scores, best)
+        return best if self.whole is None else self.whole
 
 
-def in_time(rows: Array) -> list[Pattern]:
-    """Trends, shifts at even steps, and stretches from a half down to a sixteenth of these `rows`."""
-    size, place = len(rows), np.arange(len(rows))
-    if size < 4 * _FEWEST:
-        return []
-    cuts = np.unique(np.linspace(0, size, 13).round().clip(_FEWEST, size - _FEWEST))
-    spans = [
-        (first / parts / 2, (first + 2) / parts / 2)
-        for parts in (2, 4, 8, 16)
-        for first in range(1, 2 * parts - 2)
-        if size >= 2 * _FEWEST * parts
-    ]
-    stretches = np.array([(start * size <= place) & (place < stop * size) for start, stop in spans], dtype=float)
-    return [
-        Pattern("trend", "", rows[None, None] / rows[-1], 4),
-        Pattern("trend", "", (rows / rows[-1] - _ONSETS[:, None, None]).clip(0), 3 * len(_ONSETS), 1.5),
-        Pattern("shift", "", (place >= cuts[:, None, None]).astype(float), 2 * len(cuts), 2),
-        Pattern("stretch", "", stretches[:, None], 4 * len(spans), 4),
-    ]
+def _single(term: Array) -> Array:
+    """The designs of a pattern with one alternative of one term."""
+    return term[None, None].astype(float)
+
+
+def _alternatives(terms: Array) -> Array:
+    """The designs of a pattern in which each of these terms is an alternative."""
+    return terms[:, None].astype(float, copy=False)
 
 
 def _gain(sums: Array, rows: Array, size: int) -> Array:
@@ -76,57 +61,132 @@ def _gain(sums: Array, rows: Array, size: int) -> Array:
     return np.asarray(sums**2 / (rows * (size - rows)))
 
 
+def of_factor(factor: StudyFactor, rng: np.random.Generator) -> list[Pattern]:
+    """Each stratum against the rest and all of them together, or a correlation. Unknown values count as average."""
+    if len(np.unique(factor.values[~np.isnan(factor.values)])) < 2:
+        return []
+    if factor.levels is None:
+        return [_correlation(factor, rng)]
+    return _strata(factor)
+
+
+def tied_scores(values: Array, rng: np.random.Generator) -> Array:
+    """Normal scores, of which equal values share their mean, and 0 for an unknown value."""
+    known = ~np.isnan(values)
+    tie = np.unique(values[known], return_inverse=True)[1]
+    means = np.bincount(tie, normal_scores(values[known], rng)) / np.bincount(tie)
+    scores = np.zeros(len(values))
+    scores[known] = means[tie]
+    return scores
+
+
+def _correlation(factor: StudyFactor, rng: np.random.Generator) -> Pattern:
+    """It is tested on the ranks, and described by the values as well."""
+    scores = tied_scores(factor.values, rng)
+    centred = np.nan_to_num(factor.values - np.nanmean(factor.values))
+    whole = np.array([scores, centred])
+    return Pattern(kind="correlation", about=factor.name, designs=_single(scores), trials=1, whole=whole)
+
+
+def _strata(factor: StudyFactor) -> list[Pattern]:
+    sizes = np.bincount(factor.values[~np.isnan(factor.values)].astype(int))
+    largest = np.argsort(-sizes, kind="stable")[:_MOST_LEVELS]
+    levels = largest[sizes[largest] >= FEWEST_IN_STRATUM]
+    if len(levels) < 2:
+        return []
+    members = (factor.values == levels[:, None]).astype(float)
+    covers_all = members.sum() == len(factor.values)
+    terms = members[1:] if covers_all else members  # else the intercept would repeat them
+
+    stratum = partial(Pattern, kind="stratum", about=factor.name)
+    if len(levels) == 2:
+        return [stratum(designs=_single(members[0] - members[1]), trials=1, whole=terms)]
+    one_by_one = partial(stratum, designs=_alternatives(members), trials=2 * len(levels), choices=1)
+    if len(terms) > _MOST_TERMS:
+        return [one_by_one(whole=terms)]
+    return [one_by_one(), stratum(designs=terms[None], trials=2, whole=terms)]
+
+
+def in_time(rows: Array) -> list[Pattern]:
+    """Trends, shifts at even steps, and stretches from a half down to a sixteenth of these `rows`."""
+    size = len(rows)
+    if size < 4 * FEWEST_IN_STRATUM:
+        return []
+    elapsed = rows / rows[-1]
+    ramps = (elapsed - _ONSETS[:, None]).clip(0)
+    cuts = np.linspace(0, size, _EVEN_SHIFTS + 1).round()
+    cuts = np.unique(cuts.clip(FEWEST_IN_STRATUM, size - FEWEST_IN_STRATUM))
+    shifts = np.arange(size) >= cuts[:, None]
+    stretches = np.array(list(_even_stretches(size)))
+    return [
+        Pattern(kind="trend", designs=_single(elapsed), trials=4),
+        Pattern(kind="trend", designs=_alternatives(ramps), trials=3 * len(ramps), choices=1.5),
+        Pattern(kind="shift", designs=_alternatives(shifts), trials=2 * len(shifts), choices=2),
+        Pattern(kind="stretch", designs=_alternatives(stretches), trials=4 * len(stretches), choices=4),
+    ]
+
+
+def _even_stretches(size: int) -> Iterator[Array]:
+    """Stretches of each length, which overlap by half and touch neither end."""
+    place = np.arange(size)
+    for halves in (4, 8, 16, 32):
+        if size >= FEWEST_IN_STRATUM * halves:
+            for first in range(1, halves - 2):
+                yield (first / halves * size <= place) & (place < (first + 2) / halves * size)
+
+
 def best_shift(scores: Array) -> Pattern:
     """The one shift that fits best. It stands for a test of every place, of which neighbours nearly agree."""
     size = len(scores)
-    before = np.arange(_FEWEST, size - _FEWEST + 1)
+    before = np.arange(FEWEST_IN_STRATUM, size - FEWEST_IN_STRATUM + 1)
     gain = _gain(np.cumsum(scores - scores.mean())[before - 1], before, size)
-    return Pattern("shift", "", (np.arange(size) >= before[gain.argmax()])[None, None] * 1.0, size, 2)
+    after = np.arange(size) >= before[gain.argmax()]
+    return Pattern(kind="shift", designs=_single(after), trials=size, choices=2)
 
 
 def best_stretch(scores: Array) -> Pattern:
     """The stretch that fits best, sought on a grid and then end by end. It stands for a test of every one."""
-    sums, size = np.r_[0, np.cumsum(scores - scores.mean())], len(scores)
-    starts = stops = np.unique(np.linspace(1, size - 1, 150).astype(int))
-    for turn in range(5):
+    size = len(scores)
+    place = np.arange(size)
+    sums = np.r_[0, np.cumsum(scores - scores.mean())]
+    starts = stops = np.unique(np.linspace(1, size - 1, _STRETCH_GRID).astype(int))
+    for turn in range(_STRETCH_ROUNDS):
         lengths = stops - starts[:, None]
-        gain = _gain(sums[stops] - sums[starts, None], lengths.clip(1), size) * (lengths >= _FEWEST)
+        gain = _gain(sums[stops] - sums[starts, None], lengths.clip(1), size)
+        gain[lengths < FEWEST_IN_STRATUM] = 0
         first, last = np.unravel_index(gain.argmax(), gain.shape)
-        start, stop, every = starts[first], stops[last], np.arange(1, size)
-        starts, stops = (every, stop[None]) if turn % 2 else (start[None], every)
-    inside = (start <= np.arange(size)) & (np.arange(size) < stop)
-    return Pattern("stretch", "", inside[None, None] * 1.0, size**2 / 3, 4)
+        start = starts[first]
+        stop = stops[last]
+        starts = place[1:] if turn % 2 else start[None]
+        stops = stop[None] if turn % 2 else place[1:]
+    inside = (start <= place) & (place < stop)
+    return Pattern(kind="stretch", designs=_single(inside), trials=size**2 / 3, choices=4)
 
 
-def _best_region(points: Array, known: Array, scores: Array, rough: Array) -> Array:
-    """The disc that fits best, of those about the middle of a rough region or about one of its places."""
-    centred, inside = scores - scores.mean(), np.unique(points[rough[0] > 0], axis=0)
-    best, middle = (0.0, rough), inside.mean(axis=0)
-    for centre in (middle, *inside[:: len(inside) // 20 + 1], *(inside[:: len(inside) // 20 + 1] + middle) / 2):
-        apart = np.where(known, np.square(points - centre).sum(axis=1), np.inf)
-        order = np.argsort(apart)[: known.sum() // 2 + 1]
-        sizes = np.flatnonzero(np.diff(apart[order]) > 1e-9) + 1
-        if len(sizes := sizes[sizes >= _FEWEST]):
-            gain = _gain(np.cumsum(centred[order])[sizes - 1], sizes, len(scores))
-            near = apart <= apart[order[sizes[gain.argmax()] - 1]]
-            best = max(best, (gain.max(), near[None] * 1.0), key=lambda option: option[0])
-    return best[1]
-
-
-def best_cycle(scores: Array, rows: Array) -> tuple[Pattern, float]:
-    """The sine wave of three or more turns that stands highest above nearby frequencies, and its period in rows."""
+def best_cycle(scores: Array, rows: Array) -> Pattern:
+    """The sine wave of three or more turns that stands highest above nearby frequencies."""
     span = rows[-1] + 1
-    spaced = np.zeros(4 * span)
-    spaced[rows] = scores - scores.mean()
-    power = np.abs(np.fft.rfft(spaced)) ** 2
-    sums, place = np.r_[0, np.cumsum(np.log(power + 1e-12))], np.arange(len(power))
-    reach = np.clip(place, 32, max(32, span // 4))
-    low, high = (place - reach).clip(0), (place + reach).clip(max=len(power))
-    floor = np.exp((sums[high] - sums[low]) / (high - low))
-    period = 4 * span / (12 + np.argmax((power / np.maximum(floor, np.median(power)))[12:]))
+    padded = np.zeros(_PADDING * span)
+    padded[rows] = scores - scores.mean()
+    power = np.abs(np.fft.rfft(padded)) ** 2
+    prominence = power / np.maximum(_floor(power, span), np.median(power))
+    slowest = _FEWEST_TURNS * _PADDING
+    period = float(len(padded) / (slowest + np.argmax(prominence[slowest:])))
     angle = 2 * np.pi * rows / period
-    terms = [np.cos(angle), np.sin(angle)][: 1 + (period > 2)]
-    return Pattern("cycle", "", np.array(terms)[None], 3 * span, 2), float(period)
+    terms = [np.cos(angle)]
+    if period > 2:  # at every second row, the sine is 0 throughout
+        terms.append(np.sin(angle))
+    return Pattern(kind="cycle", designs=np.array([terms]), trials=3 * span, choices=2, period=period)
+
+
+def _floor(power: Array, span: int) -> Array:
+    """The geometric mean of the power near each frequency."""
+    sums = np.r_[0, np.cumsum(np.log(power + 1e-12))]
+    frequency = np.arange(len(power))
+    reach = np.clip(frequency, _NEARBY, max(_NEARBY, span // 4))
+    low = (frequency - reach).clip(0)
+    high = (frequency + reach).clip(max=len(power))
+    return np.asarray(np.exp((sums[high] - sums[low]) / (high - low)))
 
 
 def over_position(position: tuple[StudyFactor, ...], rows: Array) -> Iterator[Pattern]:
@@ -136,19 +196,56 @@ def over_position(position: tuple[StudyFactor, ...], rows: Array) -> Iterator[Pa
     places = np.unique(points[known], axis=0)
     if len(places) < 3:
         return
-    scale = np.maximum(places.std(axis=0), 1e-300)
-    points, places = np.where(known[:, None], points - points[known].mean(axis=0), 0) / scale, places / scale
-    for coordinate, values in zip(position, points.T, strict=True):
-        yield Pattern("gradient", coordinate.name, values[None, None], 3 * len(position))
-    apart = np.where(known, np.square(points).sum(axis=1), np.inf)
-    centre, nearest, regions = apart.argmin(), np.where(known, np.inf, 0), {}
-    for _ in range(min(len(places), _MOST_CENTRES)):  # each centre is the farthest from those before
-        apart = np.where(known, np.square(points - points[centre]).sum(axis=1), np.inf)
-        for reach in (0, *np.quantile(apart[known], (1 / 32, 1 / 12, 1 / 4), method="lower")):
-            if _FEWEST <= (near := apart <= reach).sum() <= known.sum() / 2:
-                regions[near.tobytes()] = near
-        nearest = np.minimum(nearest, apart)
-        centre = nearest.argmax()
-    if regions:
-        designs = np.array(list(regions.values()), dtype=float)[:, None]
-        yield Pattern("region", "", designs, 1.5 * len(regions), 3, refine=partial(_best_region, points, known))
+    centred = np.where(known[:, None], points - points[known].mean(axis=0), 0)
+    surface = _Surface(centred / np.maximum(places.std(axis=0), 1e-300), known)
+    for coordinate, values in zip(position, surface.points.T, strict=True):
+        yield Pattern(kind="gradient", about=coordinate.name, designs=_single(values), trials=3 * len(position))
+    discs = surface.discs(centres=min(len(places), _MOST_CENTRES))
+    if len(discs):
+        designs = _alternatives(discs)
+        yield Pattern(kind="region", designs=designs, trials=1.5 * len(discs), choices=3, refine=surface.best_disc)
+
+
+@dataclass(frozen=True)
+class _Surface:
+    points: Array  #: row by coordinate, standardised
+    known: Array  #: the rows that have every coordinate
+
+    def _distances(self, centre: Array | float) -> Array:
+        """Squared, and infinite for a row with no place."""
+        return np.where(self.known, np.square(self.points - centre).sum(axis=1), np.inf)
+
+    def discs(self, centres: int) -> Array:
+        """Disc by row, for discs of several sizes. Each centre is the farthest from those before."""
+        discs = {}
+        centre = self._distances(0).argmin()
+        to_nearest = np.where(self.known, np.inf, 0)
+        for _ in range(centres):
+            distances = self._distances(self.points[centre])
+            for reach in (0, *np.quantile(distances[self.known], _REGION_SHARES, method="lower")):
+                inside = distances <= reach
+                if FEWEST_IN_STRATUM <= inside.sum() <= self.known.sum() / 2:
+                    discs[inside.tobytes()] = inside
+            to_nearest = np.minimum(to_nearest, distances)
+            centre = to_nearest.argmax()
+        return np.array(list(discs.values()))
+
+    def best_disc(self, scores: Array, rough: Array) -> Array:
+        """The terms of the disc that fits best, of those about the middle of a rough one or about one of its places."""
+        centred = scores - scores.mean()
+        places = np.unique(self.points[rough[0] > 0], axis=0)
+        middle = places.mean(axis=0)
+        some = places[:: len(places) // _CENTRES_REFINED + 1]
+        best = rough
+        best_gain = 0.0
+        for centre in (middle, *some, *(some + middle) / 2):
+            distances = self._distances(centre)
+            order = np.argsort(distances)[: self.known.sum() // 2 + 1]
+            sizes = np.flatnonzero(np.diff(distances[order]) > 1e-9) + 1  # rows at one distance stay together
+            sizes = sizes[sizes >= FEWEST_IN_STRATUM]
+            gain = _gain(np.cumsum(centred[order])[sizes - 1], sizes, len(scores))
+            if gain.max(initial=0) > best_gain:
+                best_gain = gain.max()
+                farthest = order[sizes[gain.argmax()] - 1]
+                best = (distances <= distances[farthest])[None].astype(float)
+        return best

@@ -1,0 +1,114 @@
+"""What names, folders and metadata say of a set of images: their order, their groups and the possible causes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from flawlens.errors import InputError
+from flawlens.exploration import context as columns
+from flawlens.exploration.context import Context
+from flawlens.exploration.image_measures import ImageMeasures
+from flawlens.exploration.salient.study import Study
+from flawlens.imaging import repeat_shots
+from flawlens.imaging.decoding import Video
+from flawlens.notes import Account
+from flawlens.runtime.arrays import Array
+from flawlens.tables import grouping
+from flawlens.tables.reading import Table
+from flawlens.words import count, natural
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArrangedImages:
+    study: Study  #: it lacks only its variables
+    metadata: pl.DataFrame  #: in the study's order
+    left_out: dict[str, str]  #: the columns that are no possible causes, each with why
+    grouped: bool  #: whether a column gives the groups
+
+
+def arrange(
+    measures: Mapping[str, ImageMeasures],
+    metadata: Table | None,
+    *,
+    context: Context,
+    video: Video | None,
+    account: Account,
+) -> ArrangedImages:
+    if metadata is None:
+        _refuse_columns(context)
+    names = sorted(measures, key=natural)
+
+    def repeats() -> Array:
+        if video:
+            return np.arange(len(names))
+        return repeat_shots.infer(names, np.array([measures[name].fingerprint for name in names]))
+
+    group_column = context.group_column(metadata) if metadata else context.group
+    described = grouping.describe(names, metadata, group_column, None, repeats, account)
+    if video and not group_column:
+        _note_frames(len(names), video, account)
+    frame = _with_folders(described.table, names)
+    table = Table(frame.drop("group"), metadata.where if metadata else "", [])
+    excluded = columns.pick(table, context.exclude, "--exclude")
+    table = table._replace(frame=table.frame.drop(excluded))
+    time = context.time_column(table)
+    position = context.position_columns(table)
+    causes = [name for name in table.frame.columns if name not in ("image", time, described.grouped_by, *position)]
+
+    order = columns.in_time(frame[time], account) if time else np.arange(len(names))
+    frame = frame[order]
+    factors, left_out = columns.factors(frame, causes, int(described.group.max()) + 1)
+    study = Study(
+        noun="frame" if video else "image",
+        names=[names[row] for row in order],
+        variables={},
+        groups=described.group[order],
+        factors=factors,
+        position=columns.coordinates(frame, position),
+        order=_order_text(time, video),
+        clock=_clock(frame, time, video),
+        of_images=True,
+    )
+    return ArrangedImages(
+        study=study,
+        metadata=frame.drop("image"),
+        left_out=left_out | dict.fromkeys(map(columns.plain, excluded), "it was excluded"),
+        grouped=described.grouped_by is not None,
+    )
+
+
+def _refuse_columns(context: Context) -> None:
+    for option, value in (("--time", context.time), ("--position", context.position), ("--exclude", context.exclude)):
+        if value:
+            raise InputError(f"{option} names a column of the metadata. Give that table with --metadata.")
+
+
+def _note_frames(frames: int, video: Video, account: Account) -> None:
+    """In place of the note on groups. Frames are not grouped: the tests allow for neighbours that are alike."""
+    account.notes.pop()
+    rate = f" at {video.rate:.3g} a second" if video.rate > 0 else ""
+    account.add(f"{count(frames, 'frame')}{rate}.")
+
+
+def _with_folders(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Subfolders are strata."""
+    folders = [name.rpartition("/")[0] or "." for name in names]
+    if len(set(folders)) > 1 and "folder" not in frame:
+        return frame.with_columns(folder=pl.Series(folders))
+    return frame
+
+
+def _order_text(time: str | None, video: Video | None) -> str:
+    if time:
+        return f"the order of {columns.plain(time)}"
+    return "time" if video else "the order of the names"
+
+
+def _clock(frame: pl.DataFrame, time: str | None, video: Video | None) -> list[str] | None:
+    if time:
+        return columns.clock(frame[time])
+    if video and video.rate:
+        return [f"{number / video.rate:.1f} s" for number in range(len(frame))]
+    return None
