@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.fft import dct
-from scipy.special import betainc, ndtri
+from scipy.fft import dct  # type: ignore[import-untyped, unused-ignore]
+from scipy.special import betainc, ndtri  # type: ignore[import-untyped, unused-ignore]
 
 from flawlens.runtime.arrays import Array
 
@@ -54,7 +54,8 @@ def _tail_table(terms: int, freedom: int) -> tuple[Array, Array]:
     smallest_tail = np.sqrt((1200 + 10 * terms) / freedom)  # where it is about 1e-260, and soon underflows
     largest_share = 7 + 6 / freedom  # past the last that can be told from 1
     u = np.linspace(0, min(smallest_tail, largest_share), _TAIL_POINTS)
-    return u, np.log(betainc(freedom / 2, terms / 2, np.exp(-(u**2))))
+    tail = betainc(freedom / 2, terms / 2, np.exp(-(u**2)))
+    return u, np.log(np.maximum(tail, 1e-300))
 
 
 @dataclass(frozen=True)
