@@ -11,11 +11,13 @@ from pytorch_grad_cam import GradCAM
 
 import flawlens
 from benchmarks.timing import fastest
-from flawlens.classifier.networks import backbones, inspector
+from flawlens.classifier.networks import backbones
 from flawlens.models import conversion
+from flawlens.models.session import session
 from flawlens.runtime.parallel import threads
 
-SIDE, _ROUNDS = 128, 5
+SIDE = 128
+_ROUNDS = 5
 
 
 def rested(work, runs):
@@ -26,17 +28,20 @@ def rested(work, runs):
 def row(name, layer, batch, network, data, plain):
     pixels = np.random.default_rng(0).integers(0, 256, (batch, SIDE, SIDE, 3), dtype=np.uint8)
     scaled = np.ascontiguousarray(np.float32(pixels / 255).transpose(0, 3, 1, 2))
-    ours, bare = (inspector.session(model, threads(None)) for model in (data, plain))
-    feed, runs = {bare.get_inputs()[0].name: scaled}, 60 if batch == 1 else 3
+    inspector = session(data, threads(None))
+    bare = session(plain, threads(None))
+    feed = {bare.get_inputs()[0].name: scaled}
+    runs = 60 if batch == 1 else 3
+    rounds = []
     with GradCAM(network, [getattr(network, layer)]) as peer:
-        works = (
-            (lambda: ours.run(None, {"image": pixels}), runs),
-            (lambda: peer(torch.from_numpy(scaled), None), runs // 10 + 1),
-            (lambda: bare.run(None, feed), runs),
-        )
-        own, theirs, floor = np.min([[rested(*work) for work in works] for _ in range(_ROUNDS)], axis=0)
-    cells = (f"{1000 * seconds / batch:.2f}" for seconds in (own, theirs, floor))
-    print(f"| {name} | {batch} | {' | '.join(cells)} | {theirs / own:.1f}x | {own / floor - 1:+.0%} |", flush=True)
+        for _ in range(_ROUNDS):
+            ours = rested(lambda: inspector.run(None, {"image": pixels}), runs)
+            theirs = rested(lambda: peer(torch.from_numpy(scaled), None), runs // 10 + 1)
+            floor = rested(lambda: bare.run(None, feed), runs)
+            rounds.append((ours, theirs, floor))
+    ours, theirs, floor = np.min(rounds, axis=0)
+    cells = (f"{1000 * seconds / batch:.2f}" for seconds in (ours, theirs, floor))
+    print(f"| {name} | {batch} | {' | '.join(cells)} | {theirs / ours:.1f}x | {ours / floor - 1:+.0%} |", flush=True)
 
 
 def main():
@@ -47,7 +52,8 @@ def main():
         network = timm.create_model(backbones.NAMES[name], pretrained=True, num_classes=2).eval()
         plain = conversion.from_torch(network, 3, SIDE, SIDE).SerializeToString()
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "model.onnx")).write_bytes(plain)
+            path = Path(folder, "model.onnx")
+            path.write_bytes(plain)
             blank = {"blank": np.zeros((SIDE, SIDE), np.uint8)}
             data = flawlens.audit(path, blank, classes="OK,NOK", mean=0, std=1, export=True).export
         for batch in (1, 32):

@@ -8,11 +8,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from flawlens.classifier import selection, train_gate
+from flawlens.classifier import selection, splitting, train_gate
 from flawlens.classifier.verdicts import Verdicts
 from flawlens.findings.limits import ErrorLimits
 
-LIMIT, CLASSES = 0.05, ("OK", "NOK")
+LIMIT = 0.05
+CLASSES = ("OK", "NOK")
 
 
 def trial(rng, separation, bad, per_group):
@@ -21,19 +22,22 @@ def trial(rng, separation, bad, per_group):
     group = np.arange(2 * bad) // (2 * per_group)
     noise = (rng.normal(size=group.max() + 1)[group] + rng.normal(size=len(group))) / np.sqrt(2)
     risk = separation * (labels - 0.5) + noise
-    candidates = [selection.Candidate("network", Verdicts(labels, (risk > 0).astype(int), risk, group, 0), None)]
-    tuning = selection.Tuning("network", LIMIT, None)
-    verdicts, sent = tuning.judged_apart(candidates, selection.folds(labels, group, 5, 0))
+    network = Verdicts(labels=labels, predicted=(risk > 0).astype(int), risk=risk, group=group, good=0)
+    candidates = selection.compare({"network": network})
+    tuning = selection.StageTuning(stage="network", max_escape=LIMIT, review=None)
+    verdicts, sent = tuning.judged_apart(candidates, splitting.folds(labels, group, 5, 0))
     _, band = tuning.choose(candidates)
-    shipped = train_gate.Judged(candidates[0].verdicts, candidates[0].verdicts.inside(band), CLASSES)
-    gate = train_gate.gate(ErrorLimits(LIMIT), train_gate.Judged(verdicts, sent, CLASSES), None, shipped)
+    folds = train_gate.JudgedImages(verdicts, sent, CLASSES)
+    shipped = train_gate.JudgedImages(network, network.inside(band), CLASSES)
+    gate = train_gate.gate(ErrorLimits(LIMIT), folds, None, shipped)
     return gate.passed, verdicts.rates(sent).escapes.value, NormalDist(separation / 2).cdf(band[0])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=500)
-    runs, rng = parser.parse_args().runs, np.random.default_rng(0)
+    runs = parser.parse_args().runs
+    rng = np.random.default_rng(0)
     print("| Classes apart (sd) | Bad images | In a group | Passes | Passes, truly over 5% | Headline | True escapes |")
     for separation in (0, 1, 2.5, 4, 6):
         for bad, per_group in ((100, 1), (300, 1), (1000, 5)):

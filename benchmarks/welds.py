@@ -18,7 +18,8 @@ KEPT_APART = ["R03", "R06", "R09"]
 
 
 def row(title, table):
-    bad, right = table["label"] == "NOK", table["label"] == table["predicted_label"]
+    bad = table["label"] == "NOK"
+    right = table["label"] == table["predicted_label"]
     decided = table["verdict"] != "review"
     shares = right, (~right).filter(bad), ~decided, right.filter(decided), (~right & decided).filter(bad)
     print(f"| {title} | {len(table)} | {' | '.join(f'{share.mean():.1%}' for share in shares)} |")
@@ -26,15 +27,17 @@ def row(title, table):
 
 def richer_heatmaps(result):
     """Whether more of the heatmap than its red ratio helps a linear second stage."""
-    table, maps = result.held_out.images, np.array(list(result.held_out.heatmaps().values()))
-    flat, score = maps.reshape(len(maps), -1), table["score_NOK"].to_numpy().clip(1e-6, 1 - 1e-6)
-    margin, red = np.log(score / (1 - score))[:, None], table["red_ratio"].to_numpy()[:, None]
-    shape = np.column_stack([red, flat.mean(1), flat.std(1), np.median(flat, 1), maps[:, 32:-32, 32:-32].mean((1, 2))])
+    table = result.held_out.images
+    maps = np.array(list(result.held_out.heatmaps().values()))
+    score = table["score_NOK"].to_numpy().clip(1e-6, 1 - 1e-6)
+    margin = np.log(score / (1 - score))[:, None]
+    red = table["red_ratio"].to_numpy()[:, None]
+    flat = maps.reshape(len(maps), -1)
+    centre = maps[:, 32:-32, 32:-32].mean((1, 2))
+    shape = np.column_stack([red, flat.mean(1), flat.std(1), np.median(flat, 1), centre])
     for name, heat in (("no heatmap", red[:, :0]), ("red ratio", red), ("five statistics", shape)):
-        rows, model = (
-            np.hstack([margin, heat, heat * np.sign(margin)]),
-            make_pipeline(StandardScaler(), LogisticRegression()),
-        )
+        rows = np.hstack([margin, heat, heat * np.sign(margin)])
+        model = make_pipeline(StandardScaler(), LogisticRegression())
         found = cross_val_predict(model, rows, table["label"].to_numpy(), cv=PredefinedSplit(result.fold))
         print(f"A logistic second stage with {name}: {np.mean(found == table['label'].to_numpy()):.1%} right")
 
@@ -45,7 +48,8 @@ def main():
     parser.add_argument("--test", action="store_true", help="keep three radiographs out, and judge the file on them")
     parser.add_argument("--out", type=Path)
     given = parser.parse_args()
-    welds, start = given.data / "welds", time.perf_counter()
+    welds = given.data / "welds"
+    start = time.perf_counter()
     test = f"radiograph={','.join(KEPT_APART)}" if given.test else None
     known = {"metadata": welds / "metadata.csv", "group": "radiograph"}
     result = flawlens.train(welds / "images", **known, test=test, review=0.25, out=given.out)

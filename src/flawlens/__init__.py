@@ -20,8 +20,8 @@ from flawlens.errors import InputError
 from flawlens.version import __version__
 
 if TYPE_CHECKING:
-    from flawlens.classifier.auditing import Audit
-    from flawlens.classifier.trained import Trained
+    from flawlens.classifier.audit_result import Audit
+    from flawlens.classifier.train_result import Trained
     from flawlens.detection.comparison import Comparison
     from flawlens.detection.explanation import Explanation
     from flawlens.detection.measurement import Measurement
@@ -43,7 +43,7 @@ COMMANDS = (audit, calibrate, chart, compare, demo, explain, explore, gauge, mea
 
 #: The classes of results are loaded when they are first named, so that `import flawlens` stays quick.
 _MODULE_OF = {
-    "Audit": "classifier.auditing",
+    "Audit": "classifier.audit_result",
     "CalibrationFit": "metrology.calibration_result",
     "Chart": "report.svg",
     "Charts": "monitoring.result",
@@ -60,7 +60,7 @@ _MODULE_OF = {
     "Rate": "statistics.intervals",
     "Result": "report.result",
     "TableFindings": "findings.table_result",
-    "Trained": "classifier.trained",
+    "Trained": "classifier.train_result",
 }
 
 __all__ = [

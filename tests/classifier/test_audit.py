@@ -14,7 +14,7 @@ from flawlens import cli
 from flawlens.errors import InputError
 from flawlens.simulation.plates import produce
 from tests import networks
-from tests.conftest import notes
+from tests.conftest import notes, optional
 
 STATED = {"classes": "OK,NOK", "mean": 0, "std": 1}
 IMAGENET = {"classes": "OK,NOK", "mean": "0.485,0.456,0.406", "std": "0.229,0.224,0.225"}
@@ -28,6 +28,7 @@ def plates(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_the_known_answer_on_the_welds(data, tmp_path):
     welds = data / "welds"
     for path in (path for path in (welds / "images").rglob("*.png") if path.name[:3] in ("r03", "r06", "r09")):
@@ -104,8 +105,12 @@ def test_resizing_and_channel_order_are_needed_only_where_they_matter(tmp_path):
     assert "24 x 24 px (pad, antialias), BGR" in repr(result) and "--good" in notes(result)
 
 
-@pytest.mark.parametrize("name", ["cut.onnx", "empty.onnx", "model.pt", "absent.onnx", "cut.keras"])
+@pytest.mark.parametrize(
+    "name", ["cut.onnx", "empty.onnx", "model.pt", "absent.onnx", pytest.param("cut.keras", marks=pytest.mark.slow)]
+)
 def test_a_file_that_is_no_model(plates, tmp_path, name):
+    if name == "cut.keras":
+        optional("tf2onnx")
     if name != "absent.onnx":
         (tmp_path / name).write_bytes((plates / "model.onnx").read_bytes()[: 0 if "empty" in name else 200])
     for command in (lambda *files: flawlens.audit(*files, **STATED), flawlens.predict):
@@ -150,6 +155,7 @@ def test_a_video_gives_what_its_frames_give(plates, tmp_path):
         flawlens.predict(plates / "out/inspector.onnx", tmp_path / "notes.txt")
 
 
+@pytest.mark.slow
 def test_a_real_video(plates, data):
     result = flawlens.predict(plates / "out/inspector.onnx", data / "video/bottle-detection.mp4")
     assert len(result.images) == 1189 and not notes(result).count("only")
@@ -187,8 +193,10 @@ def test_sixteen_bits_keep_the_scale_that_the_file_stores(plates, tmp_path):
         ("onnxruntime", "predict model.onnx images", 2, '".[onnx]"'),
         ("tf2onnx", "audit metadata.pb images", 2, '".[tensorflow]"'),
         ("sklearn", "train images", 2, '".[train]"'),
+        ("xgboost", "train images", 2, '".[train]"'),
     ],
 )
+@pytest.mark.slow
 def test_without_an_extra(plates, tmp_path, absent, arguments, code, text):
     (plates / "metadata.pb").touch()
     start = f"import sys; sys.modules.update(dict.fromkeys({absent.split()})); from flawlens.cli import run; run()"
@@ -217,3 +225,24 @@ def test_classes_in_the_wrong_order_do_not_pass_unnoticed(plates, tmp_path):
     with pytest.raises(InputError, match="another order"):
         flawlens.audit(tmp_path / "named.onnx", plates / "images", **swapped)
     assert flawlens.audit(tmp_path / "named.onnx", plates / "images", **STATED).rates.accuracy.value > 0.5
+
+
+def test_a_mean_and_a_deviation_may_be_arrays(tmp_path):
+    model = networks.small(tmp_path / "m.onnx")
+    scale = {"mean": np.array([0.5, 0.4, 0.3]), "std": np.full(3, 0.25)}
+    result = flawlens.audit(model, networks.pictures(), classes="a,b,c", channels="rgb", **scale)
+    assert result.card.recipe.mean == (0.5, 0.4, 0.3)
+
+
+def test_an_image_that_cannot_be_decoded_is_named_once(plates, tmp_path):
+    images = shutil.copytree(plates / "images", tmp_path / "images")
+    (images / "NOK/plate_001.png").write_bytes(b"no picture")
+    result = flawlens.audit(plates / "out/inspector.onnx", images, masks=plates / "masks")
+    assert notes(result).count("cannot be decoded") == 1
+
+
+def test_the_charts_and_galleries_have_names(plates):
+    result = flawlens.predict(plates / "out/inspector.onnx", plates / "images")
+    assert list(result.charts) == ["score against red ratio"]
+    assert [tile.title for tile in result.galleries["mean heatmaps"].tiles] == ["OK", "NOK"]
+    assert result.galleries["worst"].tiles[0].title == "NOK taken for OK"

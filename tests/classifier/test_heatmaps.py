@@ -4,16 +4,22 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import timm
-import torch
-from torch import nn
-from torch.nn import functional
 
 import flawlens
-from flawlens.classifier.networks import backbones
 from flawlens.errors import InputError
-from tests.classifier.torch_networks import export, grad_cam, small, tensor
+from tests.conftest import optional
 from tests.networks import PLAIN, pictures
+
+pytestmark = pytest.mark.slow
+torch = optional("torch")
+timm = optional("timm")
+optional("captum")
+
+from torch import nn  # noqa: E402
+from torch.nn import functional  # noqa: E402
+
+from flawlens.classifier.networks import backbones  # noqa: E402
+from tests.classifier.torch_networks import export, grad_cam, small, tensor  # noqa: E402
 
 
 class Do(nn.Module):
@@ -182,7 +188,7 @@ def test_a_module_is_taken_as_it_is_and_left_so():
     assert all(module.training and not module._forward_hooks for module in network.modules())
     maps, _ = grad_cam(network, network[0], tensor(pictures()))
     assert np.abs(np.array(list(result.heatmaps().values())) - maps).max() < 1e-3
-    assert b"site-packages" not in result.look.inspector.data
+    assert b"site-packages" not in result.inspector.graph.data
 
 
 @pytest.mark.parametrize("name", ["max", "layer norm", "some columns"])

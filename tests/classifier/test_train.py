@@ -9,10 +9,16 @@ import pytest
 
 import flawlens
 from flawlens import cli
-from flawlens.classifier.networks import backbones, finetune, stages
+from flawlens.classifier.networks import stages
+from flawlens.classifier.options import FineTuningOptions
 from flawlens.errors import InputError
 from flawlens.simulation.plates import produce
 from tests import networks
+from tests.conftest import optional
+
+pytestmark = pytest.mark.slow
+optional("xgboost")
+optional("timm")
 
 STATED = {"classes": "OK,NOK", "mean": 0, "std": 1}
 
@@ -42,13 +48,13 @@ def test_a_trained_shortcut_is_flagged_and_an_honest_model_is_not(mark, kinds, v
 
 @pytest.mark.parametrize("paper", [False, True])
 def test_the_networks_do_not_depend_on_the_threads(paper):
+    from flawlens.classifier.networks import backbones, learning
+
     images, labels = list(networks.pictures(8, 64).values()), np.arange(8) % 2
-    settings, backbone = (
-        finetune.Settings("mobilenetv3", paper, 1, 4, None, True),
-        backbones.pretrained("mobilenetv3", None),
-    )
+    options = FineTuningOptions(network="mobilenetv3", paper=paper, epochs=1, batch=4)
+    backbone = backbones.pretrained("mobilenetv3", None)
     subsets = [np.arange(4), np.arange(8)]
-    one, two = (finetune.fit(backbone, images, labels, subsets, settings, 0, threads) for threads in (1, 2))
+    one, two = (learning.fit(backbone, images, labels, subsets, options, seed=0, threads=threads) for threads in (1, 2))
     assert all(a.weight.equal(b.weight) and a.weight.any() for a, b in zip(one, two, strict=True))
 
 
@@ -58,7 +64,9 @@ def test_the_file_in_bare_onnxruntime_equals_the_fitted_pipeline(stage, plates, 
     result = flawlens.train(**known, model=model, **STATED, unseen="all", stage=stage, folds=2, out=tmp_path)
     table = result.held_out.images
     scores, red = table.select("score_OK", "score_NOK").to_numpy(), table["red_ratio"].to_numpy()
-    fitted = stages.Stage.fit(stage, scores, red, (table["label"] == "NOK").to_numpy().astype(int), 0).estimators[0]
+    fitted = stages.FittedStage.fit(stage, scores, red, (table["label"] == "NOK").to_numpy().astype(int), 0).estimators[
+        0
+    ]
     pixels = np.stack([cv2.imread(str(known["images"] / name)) for name in table["image"]])[..., :1]
     predicted, label = onnxruntime.InferenceSession(tmp_path / "inspector.onnx").run(
         ["predicted", "label"], {"image": pixels}
@@ -95,6 +103,7 @@ def test_only_unseen_groups_fit_the_second_stage(plates):
         ({"unseen": "lot=L1"}, "two groups or more"),
         ({"unseen": "class=OK"}, "share their groups"),
         ({"test": "lot"}, "COLUMN=VALUES"),
+        ({"test": "=L1"}, "COLUMN=VALUES"),
         ({"classes": "a,b", "max_escape": 0.1}, "--good"),
         ({"model": None}, "--mean describes a network of your own"),
     ],

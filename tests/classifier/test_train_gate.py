@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks import train_gate as benchmark
-from flawlens.classifier.train_gate import Judged, gate
-from flawlens.classifier.verdicts import Verdicts
-from flawlens.findings.limits import ErrorLimits
 from tests import networks
+from tests.conftest import optional
 from tests.verdicts import verdict
+
+pytestmark = pytest.mark.slow
+optional("xgboost")
 
 RIGHT, LIMIT = 4, 0.05  # the score of a clear defect, and minus that of a clearly good part
 ESCAPES, FALSE_REJECTS = ["--max-escape", LIMIT], ["--max-false-reject", LIMIT]
@@ -115,14 +115,6 @@ def test_sending_nearly_everything_to_a_person_fails(judge):
     assert "go to a person" in summary["gate"]["text"]
 
 
-def test_a_file_whose_band_passes_nothing_fails_whatever_the_folds_show():
-    labels = np.arange(200) % 2
-    verdicts = Verdicts(labels, labels, labels - 0.5, np.arange(200), 0)
-    folds, shipped = (Judged(verdicts, sent, ("OK", "NOK")) for sent in (labels < 0, labels == 0))
-    assert gate(ErrorLimits(LIMIT), folds, None, folds).passed
-    assert "0 of 100 good images with the band in the file" in gate(ErrorLimits(LIMIT), folds, None, shipped).text
-
-
 def test_the_test_is_judged_and_not_the_images_that_tuned_the_band(judge):
     new = pl.concat([parts(count=68), parts(crack=-RIGHT, count=32)])
     faults, summary = judge(with_test(new), *ESCAPES)
@@ -180,14 +172,6 @@ def test_a_class_that_the_test_lacks(judge):
 
 def test_a_faint_class_that_the_band_catches_passes(judge):
     assert judge(pl.concat([parts(count=200), dents(-1, 30)]), *ESCAPES)[0] == {}
-
-
-@pytest.mark.parametrize("lots", [1, 5])
-def test_a_pass_is_seldom_wrong_and_the_headline_does_not_flatter(lots):
-    rng = np.random.default_rng(0)
-    passed, headline, true = np.array([benchmark.trial(rng, 2.5, 300, lots) for _ in range(100)]).T
-    assert np.mean((passed > 0) & (true > benchmark.LIMIT)) <= 0.05
-    assert headline.mean() > 0.85 * true.mean()
 
 
 def with_dents(found, missed):

@@ -6,6 +6,15 @@ import pytest
 
 import flawlens
 from flawlens.errors import InputError
+from tests.conftest import optional
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def converter():
+    optional("tf2onnx")
+
 
 DIGITS = {
     f"{digit}.png": cv2.putText(

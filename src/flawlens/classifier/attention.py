@@ -1,81 +1,106 @@
-"""Where the heat falls: a heatmap laid over its image, and the test of whether it favours the true area."""
+"""The test of whether a classifier's heat favours the true area."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any
 
 import cv2
 import numpy as np
 
-from flawlens.imaging.masks import rasterise
-from flawlens.imaging.samples import Region
+from flawlens.classifier.class_labels import renumbered
+from flawlens.classifier.overlays import laid_over
 from flawlens.models.preprocessing import Recipe
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.distributions import t_quantile
 
 LEAST_RATIO = 1.25  #: a true area that is shown to be less hot than this, against the rest, is not what decides
-FEWEST_GROUPS = 3
+FEWEST_GROUPS = 3  #: for an interval
+
+_LONGEST_SIDE = 512  # a heatmap is coarse, so more pixels would change nothing
+_HIGHEST_CONTRAST = 0.998  # a ratio of 999, where all heat inside would give infinity
 
 
-def laid_over(heatmap: Array, recipe: Recipe, width: int, height: int, size: tuple[int, int]) -> Array:
-    """The heat at each pixel of an image of this width and height, shown at `size`. What was cropped away has none."""
-    x, y, wide, high = recipe.window(width, height)
-    if recipe.resize == "stretch":
-        return cv2.resize(heatmap, size, interpolation=cv2.INTER_LINEAR)
-    across, down = size[0] / width, size[1] / height
-    zoom = across * wide / recipe.width, down * high / recipe.height
-    move = np.array([[zoom[0], 0, across * x + (zoom[0] - 1) / 2], [0, zoom[1], down * y + (zoom[1] - 1) / 2]])
-    return cv2.warpAffine(heatmap, move, size)
+class Focus(StrEnum):
+    ON_TARGET = "on_target"
+    ELSEWHERE = "elsewhere"
+    UNCLEAR = "unclear"
 
 
-def area(regions: Sequence[Region], width: int, height: int) -> Array:
-    """The union of some regions: 255 inside."""
-    mask = np.zeros((height, width), np.uint8)
-    for patch in (rasterise(region, width, height) for region in regions):
-        left, top, right, bottom = patch.edges
-        mask[top:bottom, left:right] |= 255 * patch.mask
-    return mask
+@dataclass(frozen=True, kw_only=True)
+class AreaShares:
+    """One image's true area, as a share of the heat and of the image."""
+
+    of_heat: float
+    of_image: float
 
 
-def on_area(heatmap: Array, recipe: Recipe, mask: Array) -> tuple[float, float]:
-    """The area's share of the heat, and of the image. An empty heatmap favours nothing, so it gives equal shares."""
+def area_shares(heatmap: Array, recipe: Recipe, mask: Array) -> AreaShares:
+    """An empty heatmap favours nothing, so it gives equal shares."""
     height, width = mask.shape
-    size = min(width, 512), min(height, 512)
+    size = min(width, _LONGEST_SIDE), min(height, _LONGEST_SIDE)
     inside = cv2.resize(mask, size, interpolation=cv2.INTER_AREA) / np.float32(255)
-    heat, chance = laid_over(heatmap, recipe, width, height, size), float(inside.mean())
-    return float(np.vdot(heat, inside) / total) if (total := heat.sum()) else chance, chance
+    of_image = float(inside.mean())
+    heat = laid_over(heatmap, recipe, (width, height), size)
+    total = heat.sum()
+    of_heat = float(np.vdot(heat, inside) / total) if total else of_image
+    return AreaShares(of_heat=of_heat, of_image=of_image)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Attention:
     """How much hotter than the rest of the image the true area is, over a set of images."""
 
     images: int
     groups: int
     heat: float  #: the area's mean share of the heat
-    chance: float  #: its mean share of the image
+    chance: float  #: the share that it would get by chance, which is its mean share of the image
     ratio: float
     low: float
     high: float
 
     @property
-    def verdict(self) -> Literal["on_target", "elsewhere", "unclear"]:
-        return "elsewhere" if self.high < LEAST_RATIO else "on_target" if self.low > 1 else "unclear"
+    def verdict(self) -> Focus:
+        if self.high < LEAST_RATIO:
+            return Focus.ELSEWHERE
+        return Focus.ON_TARGET if self.low > 1 else Focus.UNCLEAR
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"verdict": self.verdict.value}
 
 
-def contrast(heat: Array, chance: Array) -> Array:
+def attention(heat_share: Array, area_share: Array, group: Array) -> Attention:
+    """The mean contrast as a ratio, with a 95% interval from the spread between groups."""
+    contrasts = _contrast(heat_share, area_share)
+    group = renumbered(group)
+    mean = float(contrasts.mean())
+    margin = _margin_of_error(contrasts, group)
+    return Attention(
+        images=len(contrasts),
+        groups=int(group.max()) + 1,
+        heat=float(heat_share.mean()),
+        chance=float(area_share.mean()),
+        ratio=_as_ratio(mean),
+        low=_as_ratio(mean - margin),
+        high=_as_ratio(mean + margin),
+    )
+
+
+def _contrast(heat_share: Array, area_share: Array) -> Array:
     """(inside - outside) / (inside + outside) of the mean heat: -1 to 1, and 0 by chance for an area of any size."""
-    inside, outside = heat / chance, (1 - heat).clip(0) / (1 - chance)
+    inside = heat_share / area_share
+    outside = (1 - heat_share).clip(0) / (1 - area_share)
     return np.asarray((inside - outside) / (inside + outside))
 
 
-def attention(heat: Array, chance: Array, group: Array) -> Attention:
-    """The mean contrast as a ratio, with a 95% interval from the spread between groups."""
-    values, group = contrast(heat, chance), np.unique(group, return_inverse=True)[1]
-    mean, groups, reach = float(values.mean()), int(group.max()) + 1, 2.0
-    if groups >= FEWEST_GROUPS:
-        # Each group's residual is scaled as if it had been left out, which keeps the coverage when groups are few.
-        residuals = np.bincount(group, values - mean) / (len(values) - np.bincount(group))
-        reach = t_quantile(groups - 1, 0.975) * float(np.sqrt(residuals @ residuals))
-    ends = np.clip([mean, mean - reach, mean + reach], -1, 0.998)
-    return Attention(len(values), groups, float(heat.mean()), float(chance.mean()), *((1 + ends) / (1 - ends)).tolist())
+def _margin_of_error(values: Array, group: Array) -> float:
+    sizes = np.bincount(group)
+    if len(sizes) < FEWEST_GROUPS:
+        return np.inf
+    # Each group's residual is scaled as if it had been left out, which keeps the coverage when groups are few.
+    residuals = np.bincount(group, values - values.mean()) / (len(values) - sizes)
+    return t_quantile(len(sizes) - 1, 0.975) * float(np.sqrt(residuals @ residuals))
+
+
+def _as_ratio(contrast: float) -> float:
+    contrast = min(max(contrast, -1.0), _HIGHEST_CONTRAST)
+    return (1 + contrast) / (1 - contrast)

@@ -1,8 +1,8 @@
 """Each image's class, from its folders or from the metadata, and which class passes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,52 +19,76 @@ from flawlens.tables import grouping
 from flawlens.tables.reading import Table
 from flawlens.words import count, listing
 
+#: A class for each image, or None where it has none.
+_Labels: TypeAlias = list[str | None]
 
-@dataclass(frozen=True)
-class Known:
-    """The arguments that say what is known of the images."""
 
-    source: object
+@dataclass(frozen=True, kw_only=True)
+class Labelling:
+    """Where the images' classes and groups are found."""
+
+    root: str | None  #: the name of the folder that was given, which may be that of a class
     metadata: Table | None
-    label: str | None
+    label: str | None  #: the column that --label names
     group: str | None
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledImages:
     images: grouping.Images
     labels: pl.Series
     column: str | None  #: the metadata's column of labels
+
+    @property
+    def has_label(self) -> Array:
+        return self.labels.is_not_null().to_numpy()
+
+    @property
+    def names(self) -> list[str]:
+        return self.images.table["image"].to_list()
 
     def codes(self, classes: Sequence[str]) -> Array:
         """Each image's class as a number; -1 where it has none."""
         return self.labels.cast(pl.Enum(classes)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
 
-    def take(self, rows: Array) -> "Labelled":
-        own = self.images
-        group, unit = (np.unique(codes[rows], return_inverse=True)[1] for codes in (own.group, own.unit))
-        images = replace(own, table=own.table[rows], group=group, unit=unit, part=own.part[rows])
-        return Labelled(images, self.labels[rows], self.column)
+    def take(self, rows: Array) -> Self:
+        images = replace(
+            self.images,
+            table=self.images.table[rows],
+            group=renumbered(self.images.group[rows]),
+            unit=renumbered(self.images.unit[rows]),
+            part=self.images.part[rows],
+        )
+        return replace(self, images=images, labels=self.labels[rows])
 
 
-def describe(known: Known, prints: Mapping[str, Array | None], pictures: ImageSet, classes: Sequence[str]) -> Labelled:
-    """The metadata, the group and the class of the images with these fingerprints."""
-    names, looks = list(prints), list(prints.values())
+def renumbered(codes: Array) -> Array:
+    """The same groups, numbered from 0 with no gaps."""
+    return np.unique(codes, return_inverse=True)[1]
 
-    def repeats() -> Array:
-        if pictures.video:  # the frames of one video are never independent
+
+def describe(
+    labelling: Labelling, fingerprints: Mapping[str, Array | None], images: ImageSet, classes: Sequence[str]
+) -> LabelledImages:
+    """The metadata, the group and the class of these images. With no fingerprints, their groups play no part."""
+    names = list(fingerprints)
+    groups_matter = fingerprints[names[0]] is not None
+
+    def find_repeats() -> Array:
+        if images.video:  # the frames of one video are never independent
             return np.zeros(len(names), dtype=np.int64)
-        if looks[0] is None:
+        if not groups_matter:
             return np.arange(len(names))
-        return repeat_shots.infer(names, np.array(looks))
+        return repeat_shots.infer(names, np.array(list(fingerprints.values())))
 
-    images = grouping.describe(
-        names, known.metadata, known.group, None, repeats, pictures.account, told=looks[0] is not None
+    described = grouping.describe(
+        names, labelling.metadata, labelling.group, None, find_repeats, images.account, told=groups_matter
     )
-    return Labelled(images, *_read(known.source, images.table, known.metadata, known.label, classes, pictures.account))
+    labels, column = _read_labels(labelling, described.table, classes, images.account)
+    return LabelledImages(described, labels, column)
 
 
-def doubt_groups(labelled: Labelled, account: Account) -> None:
+def warn_of_guessed_groups(labelled: LabelledImages, account: Account) -> None:
     if not labelled.images.grouped_by:
         account.add(
             "Without --group, images that do not look alike count as independent. "
@@ -73,87 +97,128 @@ def doubt_groups(labelled: Labelled, account: Account) -> None:
         )
 
 
-def require_new(names: Sequence[str]) -> None:
-    if seen := [name for name in names if Name.of(name).split == "train"]:
-        raise InputError(f"--unseen: {seen[0]} lies in a folder of training images. Give only the other folders.")
+def refuse_training_folders(names: Iterable[str]) -> None:
+    for name in names:
+        if Name.of(name).split == "train":
+            raise InputError(f"--unseen: {name} lies in a folder of training images. Give only the other folders.")
 
 
 def good_class(classes: Sequence[str], wanted: str | None, account: Account) -> int | None:
     if wanted is not None:
-        if _key(wanted) not in (keys := list(map(_key, classes))):
+        keys = [_key(name) for name in classes]
+        if _key(wanted) not in keys:
             raise InputError(f"--good must be one of {listing(classes, 20)}, not {wanted}.")
         return keys.index(_key(wanted))
-    named = [at for at, name in enumerate(classes) if sounds_good(name)]
-    if len(named) != 1:
-        account.add("No escape rate is given, since no one class is plainly the good one. Name it with --good.", True)
-    return named[0] if len(named) == 1 else None
+    candidates = [code for code, name in enumerate(classes) if sounds_good(name)]
+    if len(candidates) == 1:
+        return candidates[0]
+    account.add(
+        "No escape rate is given, since no one class is plainly the good one. Name it with --good.", warning=True
+    )
+    return None
 
 
 def _key(name: str) -> str:
     return name.strip().casefold()
 
 
-def _read(
-    source: object,
-    table: pl.DataFrame,
-    given: Table | None,
-    wanted: str | None,
-    classes: Sequence[str],
-    account: Account,
+def _spellings(classes: Iterable[str]) -> dict[str, str]:
+    """Each class by its key. Of two spellings, the later one counts."""
+    return {_key(name): name for name in classes}
+
+
+def _read_labels(
+    labelling: Labelling, table: pl.DataFrame, classes: Sequence[str], account: Account
 ) -> tuple[pl.Series, str | None]:
-    """Each image's class, spelt as in `classes` if those are known, and the column that it came from, if one.
+    """Each image's class, spelt as in `classes` if those are known, and the metadata's column of classes, if any.
 
     A column that is asked for comes first, then folders, then a column called label or class.
     """
-    home = (Path(source).resolve().name,) * bool(classes) if isinstance(source, str | Path) else ()
-    paths = [(*home, *name.replace("\\", "/").split("/")[:-1]) for name in table["image"]]
-    known = {_key(name): name for name in classes or (() if wanted else _folder_classes(paths))}
-    by_folder = [next((known[_key(part)] for part in path[::-1] if _key(part) in known), None) for path in paths]
-    titled = wanted or (given and find_column(given.frame, "label", "class"))
-    column = grouping.column_of(given, table, titled, "--label")
-    written = [None if value is None else class_name(value) for value in table[column]] if column else []
-    if column and not wanted and any(by_folder):
-        of_classes = any(_key(text or "") in known for text in written)
-        if not classes and not of_classes:
-            raise InputError(
-                f"The classes could be the folders ({listing(known.values())}) or the metadata's {titled}. "
-                f"Settle it with --label {titled}, or with --classes."
-            )
-        pairs = zip(table["image"], by_folder, written, strict=True)
-        odd = [name for name, own, text in pairs if own and text and known.get(_key(text)) != own]
-        if odd and of_classes:
-            raise InputError(
-                f"The folder and the metadata's {titled} give different classes for {listing(odd, 3)}. "
-                f"Correct one, or take the column with --label {titled}."
-            )
-        labels, how = by_folder, "their folders"
-    elif column:
-        if not classes:
-            known = {_key(text): text for text in sorted(filter(None, written), reverse=True)}
-        if foreign := sorted({text for text in written if text and _key(text) not in known}):
-            raise InputError(
-                f"The metadata's {titled} holds {listing(foreign)}; the classes are {listing(classes, 20)}."
-            )
-        labels, how = [text and known[_key(text)] for text in written], f"the metadata's {titled}"
-    else:
-        labels, how = by_folder, "their folders"
+    names = table["image"]
+    folders = [name.replace("\\", "/").split("/")[:-1] for name in names]
+    spellings = _spellings(classes)
+    labels: _Labels = []
+    if not labelling.label:
+        spellings = spellings or _spellings(_folder_classes(folders))
+        root = [labelling.root] if classes and labelling.root is not None else []
+        labels = [_nearest_class([*root, *path], spellings) for path in folders]
+    source = "their folders"
+
+    title = labelling.label or (labelling.metadata and find_column(labelling.metadata.frame, "label", "class"))
+    column = grouping.column_of(labelling.metadata, table, title, "--label")
+    if title and column:
+        written = [None if value is None else class_name(value) for value in table[column]]
+        if any(labels):
+            _ClassColumn(title, written).check_against_folders(names, labels, spellings, classes_stated=bool(classes))
+        else:
+            labels = _ClassColumn(title, written).labels(classes)
+            source = f"the metadata's {title}"
+
     series = pl.Series("label", labels, dtype=pl.String)
     if series.count():
-        sizes = (f"{size:,} {name}" for name, size in series.drop_nulls().value_counts().sort("label").rows())
-        account.add(f"{count(series.count(), 'image')} labelled by {how}: {listing(sizes, 12)}.")
-        account.name(table["image"].filter(series.is_null()).to_list(), "image", "with no class, left out of the rates")
-    elif classes and (folders := sorted({path[-1] for path in paths if len(path) > len(home)})):
-        account.add(f"No image has a label: the folders ({listing(folders)}) are not named after the classes.")
+        _note_labels(series, names, source, account)
+    elif classes and any(folders):
+        innermost = sorted({path[-1] for path in folders if path})
+        account.add(f"No image has a label: the folders ({listing(innermost)}) are not named after the classes.")
     return series, column
 
 
-def _folder_classes(paths: Sequence[tuple[str, ...]]) -> list[str]:
+@dataclass(frozen=True)
+class _ClassColumn:
+    title: str
+    written: _Labels
+
+    def labels(self, classes: Sequence[str]) -> _Labels:
+        texts = sorted(set(filter(None, self.written)))
+        spellings = _spellings(classes or reversed(texts))
+        foreign = [text for text in texts if _key(text) not in spellings]
+        if foreign:
+            raise InputError(
+                f"The metadata's {self.title} holds {listing(foreign)}; the classes are {listing(classes, 20)}."
+            )
+        return [text and spellings[_key(text)] for text in self.written]
+
+    def check_against_folders(
+        self, names: Iterable[str], by_folder: _Labels, spellings: Mapping[str, str], *, classes_stated: bool
+    ) -> None:
+        """Beside folders that give the classes, the column must agree with them, or plainly be about something else."""
+        if not any(_key(text or "") in spellings for text in self.written):
+            if classes_stated:
+                return
+            raise InputError(
+                f"The classes could be the folders ({listing(spellings.values())}) or the metadata's {self.title}. "
+                f"Settle it with --label {self.title}, or with --classes."
+            )
+        rows = zip(names, by_folder, self.written, strict=True)
+        conflicts = [name for name, folder, text in rows if folder and text and spellings.get(_key(text)) != folder]
+        if conflicts:
+            raise InputError(
+                f"The folder and the metadata's {self.title} give different classes for {listing(conflicts, 3)}. "
+                f"Correct one, or take the column with --label {self.title}."
+            )
+
+
+def _note_labels(labels: pl.Series, names: pl.Series, source: str, account: Account) -> None:
+    sizes = [f"{size:,} {name}" for name, size in labels.drop_nulls().value_counts().sort("label").rows()]
+    account.add(f"{count(labels.count(), 'image')} labelled by {source}: {listing(sizes, 12)}.")
+    account.name(names.filter(labels.is_null()).to_list(), "image", "with no class, left out of the rates")
+
+
+def _nearest_class(path: Sequence[str], spellings: Mapping[str, str]) -> str | None:
+    """The class of the innermost folder that is named after one."""
+    return next((spellings[_key(folder)] for folder in reversed(path) if _key(folder) in spellings), None)
+
+
+def _folder_classes(folders: Sequence[Sequence[str]]) -> list[str]:
     """The names at the level of folders that holds a good class, or else at the only one that varies."""
-    own = [[part for part in path if part.casefold() not in SPLITS] for path in paths]
-    levels = [{path[depth] for path in own if len(path) > depth} for depth in range(max(map(len, own)))]
-    varying = [sorted(level, reverse=True) for level in levels if len(level) > 1]
+    paths = [[folder for folder in path if folder.casefold() not in SPLITS] for path in folders]
+    deepest = max(map(len, paths))
+    levels = [{path[depth] for path in paths if len(path) > depth} for depth in range(deepest)]
+    varying = [sorted(level) for level in levels if len(level) > 1]
     likely = [level for level in varying if any(map(sounds_good, level))] or varying
-    if len({frozenset(level) for level in likely}) > 1:
-        choices = " or the folders ".join(listing(level[::-1], 3) for level in likely[:2])
+    if not likely:
+        return []
+    if any(level != likely[0] for level in likely):
+        choices = " or the folders ".join(listing(level, 3) for level in likely[:2])
         raise InputError(f"The classes could be the folders {choices}. Name them with --classes.")
-    return likely[0] if likely else []
+    return likely[0][::-1]  # so that of two spellings the first in the alphabet counts

@@ -1,72 +1,90 @@
 """The part of `train` that needs PyTorch: from images to a network per fold, and one from all of them."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from flawlens.arguments import require
+from flawlens import arguments
 from flawlens.classifier import class_labels, training
-from flawlens.classifier.class_labels import Known
-from flawlens.classifier.inspection import Unstated
-from flawlens.classifier.networks import assembly, backbones, finetune
-from flawlens.classifier.networks.assembly import Plan
-from flawlens.classifier.networks.finetune import Settings
-from flawlens.classifier.networks.inspector import Card
-from flawlens.classifier.networks.network import Network
-from flawlens.classifier.trained import Trained
-from flawlens.classifier.training import Wishes
+from flawlens.classifier.inspector import Card
+from flawlens.classifier.networks import backbones, learning
+from flawlens.classifier.networks.assembly import RESERVED_NAMES, Blueprint
+from flawlens.classifier.networks.backbones import STRIDE, Classifier
+from flawlens.classifier.options import FineTuningOptions, ImageInputs, ModelOptions, TrainingOptions
+from flawlens.classifier.train_result import Trained
+from flawlens.classifier.train_sections import FineTuningRecord
 from flawlens.imaging.image_set import ImageSet
 from flawlens.models import conversion
+from flawlens.models.input_options import InputOptions
+from flawlens.models.network import Network
 from flawlens.models.preprocessing import Recipe
+from flawlens.models.resizer import resizer
 from flawlens.runtime.parallel import progress, threads
 
-_STRIDE, _SIDE = 32, 224
+_USUAL_SIDE = 224  # that the backbones were trained on
+_PAPER_SIZE = (128, 128)
+_LEAST_SIDE = 2 * STRIDE  # a heatmap needs two cells each way
+_HARMLESS_SHRINKING = 3  # times, each way
+
+
+def with_pretrained_network(
+    fine_tuning: FineTuningOptions, inputs: ImageInputs, description: ModelOptions, options: TrainingOptions
+) -> Trained:
+    images = inputs.image_set()
+    labelling = inputs.labelling()
+    recipe = _recipe(images, description.input, paper=fine_tuning.paper)
+    split, resized = training.read(images, labelling, description.classes, options, resizer(recipe))
+    good = class_labels.good_class(split.classes, description.good, images.account)
+    card = Card(classes=split.classes, good=good, recipe=recipe)
+    training.require_good_class(card, options)
+
+    subsets = [np.flatnonzero(split.fold != number) for number in np.unique(split.fold)]
+    subsets.append(np.arange(len(resized)))
+    backbone = backbones.pretrained(fine_tuning.network, Path(fine_tuning.weights) if fine_tuning.weights else None)
+    networks = learning.fit(
+        backbone, resized, split.labels, subsets, fine_tuning, seed=options.seed, threads=threads(images.workers)
+    )
+    del resized  # the exports need the memory
+
+    *of_folds, of_all = networks
+    inspectors = []
+    for network in of_folds:
+        inspectors.append(_blueprint(network, card).build())
+        progress.get()("Exporting", len(inspectors), len(networks))
+    first = training.FirstStage(
+        blueprint=_blueprint(of_all, card),
+        held_out={name: inspectors[fold] for name, fold in zip(split.learning.names, split.fold, strict=True)},
+        fine_tuning=FineTuningRecord(fine_tuning, fine_tuning.steps(len(split.fold)), learning.device()),
+    )
+    progress.get()("Exporting", len(networks), len(networks))
+    return training.finish(first, images, split, options)
 
 
 def input_size(width: int, height: int) -> tuple[int, int]:
     """The image's own shape, in whole cells of the feature map, with about as many pixels as 224 x 224 at most."""
-    scale = min(1, _SIDE / math.sqrt(width * height)) / _STRIDE
-    return max(2, round(width * scale)) * _STRIDE, max(2, round(height * scale)) * _STRIDE
+    cells_per_pixel = min(1, _USUAL_SIDE / math.sqrt(width * height)) / STRIDE
+    columns = round(width * cells_per_pixel)
+    rows = round(height * cells_per_pixel)
+    return max(_LEAST_SIDE, columns * STRIDE), max(_LEAST_SIDE, rows * STRIDE)
 
 
-def build(
-    pictures: ImageSet,
-    known: Known,
-    classes: Sequence[str],
-    good: str | None,
-    size: tuple[int, int] | None,
-    resize: str,
-    settings: Settings,
-    weights: Path | None,
-    wishes: Wishes,
-) -> Trained:
-    (height, width), account = pictures.first().shape[:2], pictures.account
-    size = size or ((128, 128) if settings.paper else input_size(width, height))
-    require(min(size) >= 2 * _STRIDE, "--size", "64 or more each way", min(size))
-    if width * height > 9 * size[0] * size[1]:
-        shrunk = f"Images of {width} x {height} are shrunk to {size[0]} x {size[1]}"
-        account.add(f"{shrunk}, which hides small flaws. Crop them with prepare, or raise --size.", warning=True)
-    recipe = Recipe(*size, backbones.MEAN, backbones.STD, "rgb", resize)
-    split, images = training.read(pictures, known, classes, wishes, assembly.Resizer.of(recipe))
-    card = Card(classes=split.classes, good=class_labels.good_class(split.classes, good, account), recipe=recipe)
-    wishes.check(card)
+def _recipe(images: ImageSet, stated: InputOptions, *, paper: bool) -> Recipe:
+    image_height, image_width = images.first().shape[:2]
+    default = _PAPER_SIZE if paper else input_size(image_width, image_height)
+    width, height = arguments.size(stated.size, "--size") or default
+    shorter = min(width, height)
+    arguments.require(shorter >= _LEAST_SIDE, "--size", f"{_LEAST_SIDE} or more each way", shorter)
+    if image_width * image_height > _HARMLESS_SHRINKING**2 * width * height:
+        images.account.add(
+            f"Images of {image_width} x {image_height} are shrunk to {width} x {height}, which hides small flaws. "
+            "Crop them with prepare, or raise --size.",
+            warning=True,
+        )
+    resize = stated.resize or "stretch"
+    return Recipe(width=width, height=height, mean=backbones.MEAN, std=backbones.STD, channels="rgb", resize=resize)
 
-    subsets = [*(np.flatnonzero(split.fold != at) for at in np.unique(split.fold)), np.arange(len(images))]
-    backbone = backbones.pretrained(settings.network, weights)
-    networks = finetune.fit(backbone, images, split.labels, subsets, settings, wishes.seed, threads(pictures.workers))
-    del images
-    inspectors = []
-    for network in networks:
-        plan = Plan.of(Network.of(conversion.from_torch(network, 3, *size), "inspector.onnx"), card)
-        inspectors.append(plan.build())
-        progress.get()("Exporting", len(inspectors), len(networks))
-    held_out = {name: inspectors[fold] for name, fold in zip(split.names(split.rows), split.fold, strict=True)}
-    facts = asdict(settings) | {
-        "batch": settings.size,
-        "steps": settings.steps(len(split.rows)),
-        "device": finetune.device(),
-    }
-    return training.finish(plan, held_out, Unstated(), split, pictures, wishes, facts)
+
+def _blueprint(network: Classifier, card: Card) -> Blueprint:
+    exported = conversion.from_torch(network, 3, card.recipe.width, card.recipe.height)
+    return Blueprint.of(Network.of(exported, "inspector.onnx", RESERVED_NAMES), card)

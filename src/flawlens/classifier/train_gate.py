@@ -1,25 +1,28 @@
 """The gate of `train`, on verdicts that no stage or band was tuned on."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from flawlens.classifier.verdicts import Rates, Verdicts
+from flawlens.classifier.class_labels import renumbered
+from flawlens.classifier.verdicts import VerdictRates, Verdicts
 from flawlens.findings.limits import ErrorLimits, class_escapes
 from flawlens.findings.parts import claim
 from flawlens.gate import Check, Gate, Status
 from flawlens.runtime.arrays import Array
+from flawlens.statistics.intervals import Rate
 from flawlens.words import count, listing, percent
 
-_MOST = 0.5  # of the images of one kind
+_MOST = 0.5  # more than this share of the images of one kind is most of them
 _AMONG_THE_GOOD = 0.9  # the quantile of the good images' risks under which a bad one does not stand out
-_WEIGHT = {Status.PASSED: 0, Status.UNPROVEN: 1, Status.FAILED: 2}
+_GRAVITY = {Status.PASSED: 0, Status.UNPROVEN: 1, Status.FAILED: 2}
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedImages:
     """The images of the folds, or of the test."""
 
     verdicts: Verdicts
@@ -27,7 +30,7 @@ class Judged:
     classes: tuple[str, ...]
 
     @cached_property
-    def rates(self) -> Rates:
+    def rates(self) -> VerdictRates:
         return self.verdicts.rates(self.sent)
 
     @property
@@ -41,11 +44,16 @@ class Judged:
     @property
     def bad_classes(self) -> dict[str, Array]:
         """The images of each that has any."""
-        labels, good = self.verdicts.labels, self.verdicts.good
-        return {name: labels == at for at, name in enumerate(self.classes) if at != good and at in labels}
+        labels = self.verdicts.labels
+        bad = {code: name for code, name in enumerate(self.classes) if code != self.verdicts.good}
+        return {name: labels == code for code, name in bad.items() if code in labels}
+
+    @cached_property
+    def escapes_by_class(self) -> dict[str, Rate]:
+        return class_escapes(self.passes, self.bad_classes, self.verdicts.group)
 
 
-def gate(limits: ErrorLimits, folds: Judged, test: Judged | None, shipped: Judged) -> Gate:
+def gate(limits: ErrorLimits, folds: JudgedImages, test: JudgedImages | None, shipped: JudgedImages) -> Gate:
     """The limits are judged on the test, or else on the folds.
 
     The rest can only speak against the model: the folds beside a test, and the `shipped` stage and band on the
@@ -54,31 +62,48 @@ def gate(limits: ErrorLimits, folds: Judged, test: Judged | None, shipped: Judge
     judged = test or folds
     checks = [*_bounds(limits, judged), *_untested_classes(judged), *_not_looking(limits, judged, "")]
     if test:
-        checks += [*_broken_in_the_folds(limits, folds), *_not_looking(limits, folds, " in the folds")]
+        checks += _broken_in_the_folds(limits, folds)
+        checks += _not_looking(limits, folds, " in the folds")
     checks += _not_looking(limits, shipped, " with the band in the file")
     checks += _blind_classes([folds, test] if test else [folds])
     checks.append(_basis(judged, "--test" if test else "the folds"))
 
-    weightiest: dict[str, Check] = {}
+    by_name = _gravest(checks)
+    remarks = [text for name, text in _weak_classes(limits, judged).items() if f"class {name}" not in by_name]
+    return Gate(tuple(by_name.values()), remarks=tuple(remarks))
+
+
+def _gravest(checks: Iterable[Check]) -> dict[str, Check]:
+    """Of the checks of each name, the first that is as grave as any."""
+    by_name: dict[str, Check] = {}
     for check in checks:
-        earlier = weightiest.setdefault(check.name, check)
-        if _WEIGHT[check.status] > _WEIGHT[earlier.status]:
-            weightiest[check.name] = check
-    remarks = tuple(text for name, text in _weak_classes(limits, judged) if f"class {name}" not in weightiest)
-    return Gate(tuple(weightiest.values()), remarks=remarks)
+        earlier = by_name.setdefault(check.name, check)
+        if _GRAVITY[check.status] > _GRAVITY[earlier.status]:
+            by_name[check.name] = check
+    return by_name
 
 
-def _weak_classes(limits: ErrorLimits, judged: Judged) -> Iterator[tuple[str, str]]:
+def _tally(rate: Rate, what_happens: str) -> str:
+    return f"{rate.events:,} of {rate.rows:,} {what_happens} ({percent(rate.value)})"
+
+
+def _clearly_over(rate: Rate, limit: float | None) -> bool:
+    return limit is not None and rate.low > limit
+
+
+def _weak_classes(limits: ErrorLimits, judged: JudgedImages) -> dict[str, str]:
     """The limit is on all bad images. Whoever signs should know of a class that clearly breaks it by itself."""
-    for name, own in class_escapes(judged.passes, judged.bad_classes, judged.verdicts.group).items():
-        if limits.max_escape is not None and own.low > limits.max_escape:
-            yield name, f"Of class {name} alone, {own.events:,} of {own.rows:,} escape ({percent(own.value)})."
+    return {
+        name: f"Of class {name} alone, {_tally(escapes, 'escape')}."
+        for name, escapes in judged.escapes_by_class.items()
+        if _clearly_over(escapes, limits.max_escape)
+    }
 
 
-def _bounds(limits: ErrorLimits, judged: Judged) -> Iterator[Check]:
-    bad, group = judged.verdicts.bad, judged.verdicts.group
-    by_class = class_escapes(judged.passes, judged.bad_classes, group)
-    for check in limits.checks(judged.rates.escapes, judged.rates.false_rejects, by_class):
+def _bounds(limits: ErrorLimits, judged: JudgedImages) -> Iterator[Check]:
+    bad = judged.verdicts.bad
+    group = judged.verdicts.group
+    for check in limits.checks(judged.rates.escapes, judged.rates.false_rejects, judged.escapes_by_class):
         advice = ""
         if check.status is Status.UNPROVEN and check.name == "escapes":
             advice = _more_groups(judged.passes[bad], group[bad], limits.max_escape, "bad")
@@ -90,60 +115,65 @@ def _bounds(limits: ErrorLimits, judged: Judged) -> Iterator[Check]:
 def _more_groups(wrong: Array, group: Array, limit: float | None, kind: str) -> str:
     if not limit or not len(group):
         return ""
-    group = np.unique(group, return_inverse=True)[1]
+    group = renumbered(group)
     more = claim(np.bincount(group, wrong), np.bincount(group), limit).groups
     return f" It would take at least {count(more, 'more group')} with {kind} images." if more else ""
 
 
-def _untested_classes(judged: Judged) -> Iterator[Check]:
-    if absent := [name for at, name in enumerate(judged.classes) if at not in judged.verdicts.labels]:
+def _untested_classes(judged: JudgedImages) -> Iterator[Check]:
+    absent = [name for code, name in enumerate(judged.classes) if code not in judged.verdicts.labels]
+    if absent:
         yield Check("classes", Status.UNPROVEN, f"--test holds no image of class {listing(absent)}.")
 
 
-def _not_looking(limits: ErrorLimits, judged: Judged, where: str) -> Iterator[Check]:
+def _not_looking(limits: ErrorLimits, judged: JudgedImages, where: str) -> Iterator[Check]:
     """Any model meets a limit on escapes if it passes next to nothing, and one on false rejects if it passes all."""
-    good, escapes = ~judged.verdicts.bad, judged.rates.escapes
-    passed, sent, rejected = (int(fate[good].sum()) for fate in (judged.passes, judged.sent, judged.rejects))
-    if sent + rejected > max(_MOST, limits.max_false_reject or 0) * good.sum():
+    good = ~judged.verdicts.bad
+    total = int(good.sum())
+    sent = int(judged.sent[good].sum())
+    rejected = int(judged.rejects[good].sum())
+    if sent + rejected > max(_MOST, limits.max_false_reject or 0) * total:
         text = (
-            f"It passes {passed:,} of {count(int(good.sum()), 'good image')}{where}, which is too few: "
+            f"It passes {total - sent - rejected:,} of {count(total, 'good image')}{where}, which is too few: "
             f"{sent:,} go to a person, and {rejected:,} are rejected."
         )
         yield Check("false_rejects", Status.FAILED, text)
+    escapes = judged.rates.escapes
     if limits.max_escape is None and escapes.value > _MOST:
         text = f"It passes {escapes.events:,} of {count(escapes.rows, 'bad image')}{where}."
         yield Check("escapes", Status.FAILED, text)
 
 
-def _broken_in_the_folds(limits: ErrorLimits, folds: Judged) -> Iterator[Check]:
+def _broken_in_the_folds(limits: ErrorLimits, folds: JudgedImages) -> Iterator[Check]:
     """A test may be of easy lots. It does not outweigh folds that clearly break a limit."""
-    sides = (
-        ("escapes", folds.rates.escapes, limits.max_escape, "bad images escape"),
-        ("false_rejects", folds.rates.false_rejects, limits.max_false_reject, "good images are rejected"),
-    )
-    for name, rate, limit, fate in sides:
-        if limit is not None and rate.low > limit:
-            seen = f"{rate.events:,} of {rate.rows:,} {fate} ({percent(rate.value)})"
-            yield Check(name, Status.FAILED, f"In the folds {seen}, which is clearly over the limit.")
+    sentence = "In the folds {}, which is clearly over the limit."
+    if _clearly_over(folds.rates.escapes, limits.max_escape):
+        tally = _tally(folds.rates.escapes, "bad images escape")
+        yield Check("escapes", Status.FAILED, sentence.format(tally))
+    if _clearly_over(folds.rates.false_rejects, limits.max_false_reject):
+        tally = _tally(folds.rates.false_rejects, "good images are rejected")
+        yield Check("false_rejects", Status.FAILED, sentence.format(tally))
 
 
-def _blind_classes(sets: list[Judged]) -> Iterator[Check]:
+def _blind_classes(sets: list[JudgedImages]) -> Iterator[Check]:
     """A band catches some images of a class that looks good to the model, but only as it catches good ones."""
-    overlooked: dict[str, list[bool]] = {}
+    overlooked: dict[str, list[bool]] = defaultdict(list)
     for judged in sets:
         verdicts = judged.verdicts
         if verdicts.bad.all():
             continue
-        like_good = verdicts.passed & (verdicts.risk <= np.quantile(verdicts.risk[~verdicts.bad], _AMONG_THE_GOOD))
+        usual_risk = np.quantile(verdicts.risk[~verdicts.bad], _AMONG_THE_GOOD)
+        looks_good = verdicts.passed & (verdicts.risk <= usual_risk)
         for name, rows in judged.bad_classes.items():
-            overlooked.setdefault(name, []).extend(like_good[rows].tolist())
-    for name, own in overlooked.items():
-        if np.mean(own) > _MOST:
-            text = f"It is blind to class {name}: {sum(own):,} of its {count(len(own), 'image')} score as good ones do."
-            yield Check(f"class {name}", Status.FAILED, text)
+            overlooked[name] += looks_good[rows].tolist()
+    for name, flags in overlooked.items():
+        if np.mean(flags) > _MOST:
+            share = f"{sum(flags):,} of its {count(len(flags), 'image')}"
+            yield Check(f"class {name}", Status.FAILED, f"It is blind to class {name}: {share} score as good ones do.")
 
 
-def _basis(judged: Judged, source: str) -> Check:
-    groups, review = count(len(np.unique(judged.verdicts.group)), "group"), judged.rates.review
+def _basis(judged: JudgedImages, source: str) -> Check:
+    groups = count(len(np.unique(judged.verdicts.group)), "group")
+    review = judged.rates.review
     sent = f", with {percent(review.value)} of the images sent to a person" if review.events else ""
     return Check("basis", Status.PASSED, f"That is on the {groups} of {source}, if they fail independently{sent}.")

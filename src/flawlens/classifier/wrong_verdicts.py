@@ -5,23 +5,24 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from flawlens.classifier.inspection import LOOKS
-from flawlens.classifier.networks.inspector import Card
+from flawlens.classifier.class_labels import LabelledImages
+from flawlens.classifier.image_table import ImageOutcome
+from flawlens.classifier.inspection import TONES
+from flawlens.classifier.inspector import Card
 from flawlens.findings import candidates
 from flawlens.findings.causes import Causes, Target, find_causes
 from flawlens.findings.evidence import Finding
 from flawlens.findings.rules import by_feature
 from flawlens.findings.wording import Terms
 from flawlens.notes import Account
-from flawlens.tables.grouping import Images
 from flawlens.tables.metadata import beside
 
-TERMS = {
-    "escape": Terms(title="Escapes", noun="bad image", verb="escape", failures="escapes", ours=False),
-    "false_reject": Terms(
+_TERMS = {
+    ImageOutcome.ESCAPE: Terms(title="Escapes", noun="bad image", verb="escape", failures="escapes", ours=False),
+    ImageOutcome.FALSE_REJECT: Terms(
         title="False rejects", noun="good image", verb="are rejected", failures="false rejects", ours=False
     ),
-    "wrong_class": Terms(
+    ImageOutcome.WRONG_CLASS: Terms(
         title="Wrong class", noun="image", verb="get the wrong class", failures="wrong classes", ours=False
     ),
 }
@@ -45,24 +46,25 @@ class WrongVerdicts:
 
 
 def explain(
-    table: pl.DataFrame, images: Images, card: Card, label: str | None, account: Account, seed: int, threads: int
+    table: pl.DataFrame, labelled: LabelledImages, card: Card, account: Account, *, seed: int, threads: int
 ) -> WrongVerdicts:
     """Search each kind of wrong verdict. Nothing that the model gave is a candidate."""
-    metadata = images.table.drop("image", "group", *{images.grouped_by or "image", label or "image"} - {"image"})
-    own = table.select("image", "label", pl.selectors.by_name(*LOOKS, "area_share", require_all=False))
-    frame = beside(own, metadata)
+    images = labelled.images
+    measured = table.select("image", "label", pl.selectors.by_name(*TONES, "area_share", require_all=False))
+    not_causes = {"image", "group", images.grouped_by, labelled.column}
+    frame = beside(measured, images.table.drop(name for name in images.table.columns if name in not_causes))
     usable, left_out = candidates.choose(frame, frame.columns[1:], int(images.group.max()) + 1)
     targets = {}
-    for name, at_risk in _rows_at_risk(card).items():
+    for outcome, at_risk in _rows_at_risk(card).items():
         rows = np.flatnonzero(table.select(at_risk.fill_null(False)).to_series())
         if len(rows):
-            targets[name] = Target(
-                name=name,
-                terms=TERMS[name],
+            targets[outcome.value] = Target(
+                name=outcome.value,
+                terms=_TERMS[outcome],
                 rows=frame[rows],
-                failed=(table["outcome"][rows] == name).to_numpy(),
+                failed=(table["outcome"][rows] == outcome.value).to_numpy(),
                 candidates=list(usable),
-                vouched_for=own.columns,
+                vouched_for=measured.columns,
                 group=images.group[rows],
                 unit=images.unit[rows],
                 sequences=tuple(places[rows] for places in images.sequences),
@@ -73,15 +75,15 @@ def explain(
     return WrongVerdicts(replace(causes, findings=findings), examples)
 
 
-def _rows_at_risk(card: Card) -> dict[str, pl.Expr]:
+def _rows_at_risk(card: Card) -> dict[ImageOutcome, pl.Expr]:
     """The kinds of wrong verdict that this inspector can give, and the images that could get each."""
     label = pl.col("label")
     if card.good is None:
-        return {"wrong_class": label.is_not_null()}
-    good = label == card.classes[card.good]
-    at_risk = {"escape": ~good, "false_reject": good}
+        return {ImageOutcome.WRONG_CLASS: label.is_not_null()}
+    good = label == card.good_name
+    at_risk = {ImageOutcome.ESCAPE: ~good, ImageOutcome.FALSE_REJECT: good}
     if len(card.classes) > 2:
-        at_risk["wrong_class"] = ~good & (pl.col("outcome") != "escape")
+        at_risk[ImageOutcome.WRONG_CLASS] = ~good & (pl.col("outcome") != ImageOutcome.ESCAPE.value)
     return at_risk
 
 

@@ -61,36 +61,59 @@ def audit(
         The model did not train on these images, so their rates get bounds.
     export
         Also write inspector.onnx: the model with its preprocessing and its heatmap.
+
+    Returns
+    -------
+    Audit
+        It has a row per image in `images`, the `rates`, the `attention` and the `findings`. `heatmaps()` gives arrays.
+
+    Examples
+    --------
+    A network that rejects an image with a dark spot:
+
+    >>> import numpy as np
+    >>> import onnx
+    >>> import flawlens
+    >>> darkest_spot = onnx.parser.parse_model('''
+    ...     <ir_version: 8, opset_import: ["": 18]>
+    ...     spots (float[1, 1, 32, 32] pixels) => (float[1, 1] logit) {
+    ...         darkness = Neg(pixels)
+    ...         maps = AveragePool<kernel_shape = [4, 4], strides = [4, 4]>(darkness)
+    ...         darkest = GlobalMaxPool(maps)
+    ...         logit = Flatten(darkest)
+    ...     }''')
+    >>> onnx.save(darkest_spot, "model.onnx")
+    >>> plain = np.full((32, 32), 200, np.uint8)
+    >>> spotted = plain.copy()
+    >>> spotted[8:12, 8:12] = 0
+    >>> images = {"OK/plain.png": plain, "NOK/spotted.png": spotted}
+    >>> result = flawlens.audit("model.onnx", images, classes="OK,NOK", mean=0.5, std=0.1)
+    >>> result.rates.accuracy.value
+    1.0
+    >>> heatmap = result.heatmaps()["NOK/spotted.png"]
+    >>> float(heatmap[10, 10]), float(heatmap[30, 30])
+    (1.0, 0.0)
     """
-    options = reader_options()
     require(masks is None or region is None, "--region", "left out when --masks is given", region)
     with extra("onnx"):
-        from flawlens.classifier import auditing, inspection, user_model
-    from dataclasses import replace
+        from flawlens.classifier import auditing
+    from flawlens.classifier.options import ImageInputs, ModelOptions
+    from flawlens.models.input_options import InputOptions
 
-    from flawlens.classifier import true_areas
-    from flawlens.classifier.class_labels import Known
-    from flawlens.imaging.image_set import ImageSet
-    from flawlens.imaging.samples import Region
-    from flawlens.labels.recognise import read_labels
-    from flawlens.notes import Account
-    from flawlens.output import check_ahead
-    from flawlens.tables.reading import read_table
-
-    area = None if region is None else Region("", box(region, "--region"))
-    truth = None if masks is None else read_labels(masks, replace(options, classes=()), workers)
-    pictures = ImageSet.of(images, Account(), workers, bits, truth.files if truth else frozenset())
-    stated = user_model.Stated(
-        options.classes, mean, std, size, resize, interpolation, crop, channels, layer, output, good
+    reader = reader_options()
+    inputs = ImageInputs(images=images, metadata=metadata, label=label, group=group, reader=reader, workers=workers)
+    description = ModelOptions(
+        classes=reader.classes,
+        good=good,
+        input=InputOptions(
+            mean=mean, std=std, size=size, resize=resize, interpolation=interpolation, crop=crop, channels=channels
+        ),
+        layer=layer,
+        output=output,
     )
-    loaded = user_model.load(model, stated, pictures.first(), pictures.account)
-    look = inspection.Look(loaded[0].build(), loaded[1]) if isinstance(loaded, tuple) else inspection.Look(loaded)
-    check_ahead(classes=look.inspector.card.classes)
-    look = replace(look, areas=true_areas.join(truth, pictures, options) if truth else {}, region=area)
-    known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
-    result = auditing.build("audit", look, pictures, known, unseen, seed)
-    if export:
-        own = loaded[0].build(bits=pictures.bits if pictures.deep else None) if isinstance(loaded, tuple) else loaded
-        result = replace(result, export=own.data)
+    area = None if region is None else box(region, "--region")
+    result = auditing.audit(
+        model, inputs, description, masks=masks, region=area, unseen=unseen, export=export, seed=seed
+    )
     result.save(out)
     return result

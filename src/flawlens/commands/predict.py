@@ -1,7 +1,5 @@
 """`flawlens predict`."""
 
-from pathlib import Path
-
 import flawlens
 from flawlens.arguments import require
 from flawlens.commands.call import command, reader_options
@@ -38,26 +36,41 @@ def predict(
         Table with a row per image. Its columns are added to images.csv.
     overlays
         Also save every image under its heatmap, in the folder overlays.
+
+    Returns
+    -------
+    Audit
+        It has a row per image in `images`, with its `verdict` and its scores. `heatmaps()` gives arrays.
+
+    Examples
+    --------
+    An inspector comes from `train` or, as here, from a network that `audit` exports:
+
+    >>> import numpy as np
+    >>> import onnx
+    >>> import flawlens
+    >>> darkest_spot = onnx.parser.parse_model('''
+    ...     <ir_version: 8, opset_import: ["": 18]>
+    ...     spots (float[1, 1, 32, 32] pixels) => (float[1, 1] logit) {
+    ...         darkness = Neg(pixels)
+    ...         maps = AveragePool<kernel_shape = [4, 4], strides = [4, 4]>(darkness)
+    ...         darkest = GlobalMaxPool(maps)
+    ...         logit = Flatten(darkest)
+    ...     }''')
+    >>> onnx.save(darkest_spot, "model.onnx")
+    >>> plain = np.full((32, 32), 200, np.uint8)
+    >>> spotted = plain.copy()
+    >>> spotted[8:12, 8:12] = 0
+    >>> _ = flawlens.audit("model.onnx", {"a": plain}, classes="OK,NOK", mean=0.5, std=0.1, export=True, out="made")
+    >>> result = flawlens.predict("made/inspector.onnx", {"plain": plain, "spotted": spotted})
+    >>> result.images.select("image", "verdict").rows()
+    [('plain', 'pass'), ('spotted', 'reject')]
     """
-    options = reader_options()
     require(out is not None or not overlays, "out", "a folder, for the overlays", out)
     with extra("onnx"):
-        from flawlens.classifier.networks.inspector import Inspector
-    from flawlens import output
-    from flawlens.classifier import auditing
-    from flawlens.classifier.class_labels import Known
-    from flawlens.classifier.inspection import Look
-    from flawlens.imaging.image_set import ImageSet
-    from flawlens.notes import Account
-    from flawlens.tables.reading import read_table
+        from flawlens.classifier import predicting
+    from flawlens.classifier.options import ImageInputs
 
-    inspector, pictures = Inspector.load(Path(model)), ImageSet.of(images, Account(), workers, bits)
-    known = Known(images, None if metadata is None else read_table(metadata, options), label, None)
-    if out is None:
-        return auditing.build("predict", Look(inspector), pictures, known, False, 0)
-    with output.staged(Path(out), output.current_job.get()) as folder:
-        names = output.picture_names([sample.name for sample in pictures.samples], ".jpg") if overlays else {}
-        look = Look(inspector, overlay_folder=folder / "overlays" if overlays else None, overlay_names=names)
-        result = auditing.build("predict", look, pictures, known, False, 0)
-        result.write(folder)
-    return result
+    reader = reader_options()
+    inputs = ImageInputs(images=images, metadata=metadata, label=label, group=None, reader=reader, workers=workers)
+    return predicting.predict(model, inputs, overlays=overlays, out=out)

@@ -1,15 +1,15 @@
 """`flawlens train`."""
 
-from pathlib import Path
-
 import flawlens
-from flawlens import arguments
 from flawlens.arguments import require
 from flawlens.commands.call import command, reader_options
 from flawlens.commands.parameters import Backbone, Channels, Interpolation, Resize, SecondStage
 from flawlens.errors import InputError, extra
 from flawlens.inputs import FilePath, ImagesLike, Names, NetworkLike, Numbers, TableLike, Workers
 from flawlens.options import DateOrder, Decimal
+
+#: Of the options that describe a model, those that also apply to one that is fine-tuned here.
+_FOR_ANY_NETWORK = {"--classes", "--size", "--resize", "--good"}
 
 
 @command
@@ -96,53 +96,78 @@ def train(
         With --model, the images that it did not train on: COLUMN=VALUES of the metadata, or all.
     classes
         The class names, with commas between. With --model, in the order of its outputs.
+
+    Returns
+    -------
+    Trained
+        Its `inspector` is the content of the file. `held_out` and `tested` are audits of the folds and of the test.
+
+    Examples
+    --------
+    >>> import flawlens
+    >>> from flawlens.simulation import plates
+    >>> folder = plates.produce("plates", 120)
+    >>> lots = {"metadata": folder / "metadata.csv", "group": "lot"}
+    >>> result = flawlens.train(folder / "images", **lots, folds=2, epochs=15, out="trained")  # doctest: +SKIP
+    >>> result.held_out.rates.escapes.rows  # doctest: +SKIP
+    60
     """
-    options = reader_options()
     require(folds >= 2, "--folds", "2 or more", folds)
     with extra("train"):
-        from flawlens.classifier import training, user_model
-    from flawlens.classifier.class_labels import Known
-    from flawlens.findings.limits import ErrorLimits
-    from flawlens.imaging.image_set import ImageSet
-    from flawlens.notes import Account
-    from flawlens.tables.reading import read_table
+        import xgboost  # noqa: F401 - it is first used after the training, which is too late to miss it
 
-    stated = user_model.Stated(
-        options.classes, mean, std, size, resize, interpolation, crop, channels, layer, output, good
+        from flawlens.classifier import training
+    from flawlens.classifier.options import FineTuningOptions, ImageInputs, ModelOptions, TrainingOptions
+    from flawlens.findings.limits import ErrorLimits
+    from flawlens.models.input_options import InputOptions
+
+    reader = reader_options()
+    inputs = ImageInputs(images=images, metadata=metadata, label=label, group=group, reader=reader, workers=workers)
+    description = ModelOptions(
+        classes=reader.classes,
+        good=good,
+        input=InputOptions(
+            mean=mean, std=std, size=size, resize=resize, interpolation=interpolation, crop=crop, channels=channels
+        ),
+        layer=layer,
+        output=output,
     )
-    wishes = training.Wishes(stage, ErrorLimits(max_escape, max_false_reject), review, folds, test, unseen, seed)
-    pictures = ImageSet.of(images, Account(), workers, bits)
-    known = Known(images, None if metadata is None else read_table(metadata, options), label, group)
+    limits = ErrorLimits(max_escape, max_false_reject)
+    options = TrainingOptions(
+        folds=folds, test=test, unseen=unseen, stage=stage, limits=limits, review=review, seed=seed
+    )
     if model is None:
+        _refuse_description(description.given, unseen)
         with extra("train"):
             from flawlens.classifier import fine_tuning
-            from flawlens.classifier.networks.finetune import Settings
-        if idle := {*stated.given, *["--unseen"] * bool(unseen)} - {"--classes", "--size", "--resize", "--good"}:
-            raise InputError(f"{min(idle)} describes a network of your own. Give it with --model.")
-        settings = Settings(network, paper, epochs, batch, learning_rate, not no_flips)
-        sized = arguments.size(size, "--size")
-        result = fine_tuning.build(
-            pictures,
-            known,
-            options.classes,
-            good,
-            sized,
-            resize or "stretch",
-            settings,
-            Path(weights) if weights else None,
-            wishes,
+        learning = FineTuningOptions(
+            network=network,
+            weights=weights,
+            paper=paper,
+            epochs=epochs,
+            batch=batch,
+            learning_rate=learning_rate,
+            flips=not no_flips,
         )
+        result = fine_tuning.with_pretrained_network(learning, inputs, description, options)
     else:
-        if unseen is None:
-            raise InputError(
-                "A second stage that is fitted on a network's own training images looks perfect and is not. "
-                "Say which images the model did not train on: --unseen COLUMN=VALUES, or --unseen all."
-            )
-        loaded = user_model.load(model, stated, pictures.first(), pictures.account)
-        if not isinstance(loaded, tuple):
-            raise InputError(f"{model}: it is an inspector already. Give the network that it was made from.")
-        wishes.check(loaded[0].card)
-        split, _ = training.read(pictures, known, options.classes, wishes)
-        result = training.finish(loaded[0], {}, loaded[1], split, pictures, wishes, {})
+        _require_unseen(unseen)
+        result = training.with_own_network(model, inputs, description, options)
     result.save(out)
     return result
+
+
+def _refuse_description(given: list[str], unseen: str | None) -> None:
+    idle = set(given) - _FOR_ANY_NETWORK
+    if unseen:
+        idle.add("--unseen")
+    if idle:
+        raise InputError(f"{min(idle)} describes a network of your own. Give it with --model.")
+
+
+def _require_unseen(unseen: str | None) -> None:
+    if unseen is None:
+        raise InputError(
+            "A second stage that is fitted on a network's own training images looks perfect and is not. "
+            "Say which images the model did not train on: --unseen COLUMN=VALUES, or --unseen all."
+        )

@@ -1,6 +1,6 @@
 """Adding nodes to an ONNX graph."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,15 +10,21 @@ from onnx import helper, numpy_helper
 from flawlens.runtime.arrays import Array
 
 OPSET = 18  #: the first with antialiased resizing
-TREES = "ai.onnx.ml"
-FLOAT, DOUBLE = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
+IR_VERSION = 8  #: the first with that operator set
+STANDARD_DOMAINS = ("", "ai.onnx")
+TREE_DOMAIN = "ai.onnx.ml"
+_TREE_OPSET = 3
+
+FLOAT = onnx.TensorProto.FLOAT
+DOUBLE = onnx.TensorProto.DOUBLE
+UINT8 = onnx.TensorProto.UINT8
 
 #: A tensor's name, or a constant. Python's floats become float32, and its whole numbers int64.
 Operand: TypeAlias = str | float | Sequence[float] | Array
 
 
 class Builder:
-    """`g.Mul(x, 2.0)` appends a node, and returns the name of its output."""
+    """`g.Mul(x, 2.0)` appends a node, and returns the name of its output. It is `g` wherever formulas are written."""
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
@@ -27,18 +33,18 @@ class Builder:
 
     def node(self, operator: str, inputs: Iterable[Operand], outputs: int = 1, **attributes: Any) -> list[str]:
         name = f"{self.prefix}/{len(self.nodes)}/{operator}"
-        names = [f"{name}:{at}" for at in range(outputs)]
-        self.nodes.append(helper.make_node(operator, list(map(self._name, inputs)), names, name, **attributes))
-        return names
+        input_names = [self._name(operand) for operand in inputs]
+        output_names = [f"{name}:{index}" for index in range(outputs)]
+        self.nodes.append(helper.make_node(operator, input_names, output_names, name, **attributes))
+        return output_names
 
-    def __getattr__(self, operator: str) -> Any:
+    def __getattr__(self, operator: str) -> Callable[..., str]:
         if not operator[0].isupper():
             raise AttributeError(operator)
         return lambda *inputs, **attributes: self.node(operator, inputs, **attributes)[0]
 
-    def rename(self, tensor: str, name: str) -> str:
+    def rename(self, tensor: str, name: str) -> None:
         self.nodes.append(helper.make_node("Identity", [tensor], [name]))
-        return name
 
     def _name(self, operand: Operand) -> str:
         if isinstance(operand, str):
@@ -46,39 +52,55 @@ class Builder:
         values = np.asarray(operand)
         if not isinstance(operand, np.ndarray):
             values = values.astype(np.float32 if values.dtype.kind == "f" else np.int64)
-        self.constants.append(numpy_helper.from_array(values, f"{self.prefix}/constant{len(self.constants)}"))
-        return self.constants[-1].name
+        name = f"{self.prefix}/constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(values, name))
+        return name
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:
-    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
-def reads(node: onnx.NodeProto) -> list[str]:
-    """The tensors that a node needs, those of its branches included."""
-    inner = [name for each in node.attribute for own in each.g.node for name in reads(own)]
-    return [name for name in (*node.input, *inner) if name]
+def tensors_read(nodes: Iterable[onnx.NodeProto]) -> set[str]:
+    """The tensors that some nodes need, those of their branches included."""
+    names: set[str] = set()
+    for node in nodes:
+        names.update(node.input)
+        for attribute in node.attribute:
+            names |= tensors_read(attribute.g.node)
+    return names - {""}  # an optional input that is left out
 
 
-def needed(nodes: Sequence[onnx.NodeProto], outputs: Iterable[str]) -> tuple[list[onnx.NodeProto], set[str]]:
-    """The nodes, in order, that lead to these outputs, and the tensors that they read."""
-    wanted, kept = set(outputs), []
+def leading_to(nodes: Sequence[onnx.NodeProto], outputs: Iterable[str]) -> list[onnx.NodeProto]:
+    """The nodes, in order, that these outputs need."""
+    wanted = set(outputs)
+    kept = []
     for node in reversed(nodes):
         if wanted.intersection(node.output):
-            wanted.update(reads(node))
+            wanted |= tensors_read([node])
             kept.append(node)
-    return kept[::-1], wanted
+    return kept[::-1]
 
 
 def model(
     g: Builder,
     inputs: Sequence[onnx.ValueInfoProto],
     outputs: Sequence[onnx.ValueInfoProto],
-    like: onnx.ModelProto | None = None,
+    network: onnx.ModelProto | None = None,
 ) -> onnx.ModelProto:
-    """The nodes that lead to these outputs, in the operator sets of a network that they hold."""
-    nodes, used = needed(g.nodes, (each.name for each in outputs))
-    own = helper.make_graph(nodes, g.prefix, inputs, outputs, [each for each in g.constants if each.name in used])
-    versions = {"": OPSET} | {each.domain: each.version for each in (like.opset_import if like else ())} | {TREES: 3}
-    sets = [helper.make_opsetid(name, versions[name]) for name in sorted({node.domain for node in nodes})]
-    return helper.make_model(own, opset_imports=sets, ir_version=like.ir_version if like else 8)
+    """The nodes that lead to these outputs. If some are a `network`'s, it gives their weights and their versions."""
+    nodes = leading_to(g.nodes, (output.name for output in outputs))
+    constants = list(g.constants)
+    versions = {"": OPSET}
+    if network:
+        constants += network.graph.initializer
+        versions |= {opset.domain: opset.version for opset in network.opset_import}
+    versions[TREE_DOMAIN] = _TREE_OPSET
+
+    used = tensors_read(nodes)
+    domains = sorted({node.domain for node in nodes})
+    return helper.make_model(
+        helper.make_graph(nodes, g.prefix, inputs, outputs, [tensor for tensor in constants if tensor.name in used]),
+        opset_imports=[helper.make_opsetid(domain, versions[domain]) for domain in domains],
+        ir_version=network.ir_version if network else IR_VERSION,
+    )

@@ -1,7 +1,7 @@
 """The networks that `train` fine-tunes: a pretrained backbone between a contrast layer and a linear head."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import huggingface_hub
 import safetensors.torch
@@ -12,7 +12,13 @@ from torch.nn import functional
 
 from flawlens.errors import InputError, reading
 
-MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  #: ImageNet's, on which the backbones were trained
+#: A model of timm, whose `forward_features` and `num_features` no type declares.
+TimmModel: TypeAlias = Any
+
+#: ImageNet's, on which the backbones were trained.
+MEAN = (0.485, 0.456, 0.406)
+STD = (0.229, 0.224, 0.225)
+STRIDE = 32  #: pixels per cell of the last feature map
 NAMES = {
     "mobilenetv2": "mobilenetv2_100.ra_in1k",
     "mobilenetv3": "mobilenetv3_small_100.lamb_in1k",
@@ -20,37 +26,46 @@ NAMES = {
 }
 
 _WEIGHTS = "model.safetensors"
-_VIEWS = ((), (2,), (3,), (2, 3))
-_GAIN, _LIMIT, _COARSE, _SIGMA = 11.0, 3.0, 4, 3.0
+_MIRRORED_AXES = ((), (2,), (3,), (2, 3))  # of each view
+
+# The contrast layer. It blurs a shrunk copy, which is quicker.
+_SHRINK = 4
+_BLUR_SIGMA = 3.0
+_DETAIL_GAIN = 11.0
+_DETAIL_LIMIT = 3.0  # strong edges level off here
 
 
-def pretrained(network: str, weights: Path | None) -> nn.Module:
-    """The backbone. Its weights are downloaded once, unless a file is given, and never looked up again."""
+def pretrained(network: str, weights: Path | None) -> TimmModel:
+    """The backbone, with the weights of a file or else the published ones."""
     name = NAMES[network]
-    if weights is None:
-        source = f"timm/{name}"
-        with reading(
-            f"The weights {source} cannot be downloaded (--weights takes a copy of its {_WEIGHTS})", Exception
-        ):
-            cached = huggingface_hub.try_to_load_from_cache(source, _WEIGHTS)
-            weights = Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(source, _WEIGHTS))
-    with torch.random.fork_rng([]):
-        backbone: Any = timm.create_model(name, num_classes=0)
+    weights = weights or _downloaded(f"timm/{name}")
+    with torch.random.fork_rng([]):  # the caller's random numbers stay as they are
+        backbone = timm.create_model(name, num_classes=0)
     with reading(f"{weights}: not the weights of {name}", RuntimeError, safetensors.SafetensorError):
-        if missing := backbone.load_state_dict(safetensors.torch.load_file(weights), strict=False).missing_keys:
-            raise InputError(f"{weights}: not the weights of {name}, since {missing[0]} is missing.")
-    return backbone  # type: ignore[no-any-return]
+        missing = backbone.load_state_dict(safetensors.torch.load_file(weights), strict=False).missing_keys
+    if missing:
+        raise InputError(f"{weights}: not the weights of {name}, since {missing[0]} is missing.")
+    return backbone
+
+
+def _downloaded(source: str) -> Path:
+    """Weights are downloaded once, and never looked up again."""
+    with reading(f"The weights {source} cannot be downloaded (--weights takes a copy of its {_WEIGHTS})", Exception):
+        cached = huggingface_hub.try_to_load_from_cache(source, _WEIGHTS)
+        return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(source, _WEIGHTS))
 
 
 def with_detail(pixels: Tensor) -> Tensor:
     """The image plus its amplified difference from a 12 px blur: flaws are often a few grey levels deep."""
-    reach = int(2.5 * _SIGMA)
-    bell = torch.exp(-0.5 * (torch.arange(-reach, reach + 1, device=pixels.device) / _SIGMA) ** 2)
+    radius = int(2.5 * _BLUR_SIGMA)
+    bell = torch.exp(-0.5 * (torch.arange(-radius, radius + 1, device=pixels.device) / _BLUR_SIGMA) ** 2)
     bell = (bell / bell.sum()).expand(3, 1, 1, -1)
-    smooth = functional.pad(functional.avg_pool2d(pixels, _COARSE), [reach] * 4, mode="replicate")
-    smooth = functional.conv2d(functional.conv2d(smooth, bell, groups=3), bell.transpose(2, 3), groups=3)
+    smooth = functional.avg_pool2d(pixels, _SHRINK)
+    smooth = functional.pad(smooth, [radius] * 4, mode="replicate")
+    smooth = functional.conv2d(smooth, bell, groups=3)
+    smooth = functional.conv2d(smooth, bell.transpose(2, 3), groups=3)
     detail = pixels - functional.interpolate(smooth, pixels.shape[2:], mode="bilinear")
-    return pixels + _LIMIT * torch.tanh(detail * (_GAIN / _LIMIT))
+    return pixels + _DETAIL_LIMIT * torch.tanh(detail * (_DETAIL_GAIN / _DETAIL_LIMIT))
 
 
 def _flipped(pixels: Tensor, axes: tuple[int, ...]) -> Tensor:
@@ -60,18 +75,26 @@ def _flipped(pixels: Tensor, axes: tuple[int, ...]) -> Tensor:
 class Classifier(nn.Module):
     """From normalised RGB to logits."""
 
-    def __init__(self, backbone: Any, classes: int, detail: bool, flips: bool) -> None:
+    def __init__(self, backbone: TimmModel, classes: int, *, contrast_layer: bool, mirrored_views: bool) -> None:
         super().__init__()
-        self.backbone, self.detail, self.flips = backbone, detail, flips
+        self.backbone = backbone
+        self.contrast_layer = contrast_layer
+        self.views = _MIRRORED_AXES if mirrored_views else _MIRRORED_AXES[:1]
         self.weight = nn.Parameter(torch.zeros(classes, backbone.num_features))
         self.bias = nn.Parameter(torch.zeros(classes))
 
     def forward(self, pixels: Tensor) -> Tensor:
-        pixels = with_detail(pixels) if self.detail else pixels
+        if self.contrast_layer:
+            pixels = with_detail(pixels)
         if self.training:
             maps = self.backbone.forward_features(pixels.contiguous(memory_format=torch.channels_last))
-        else:  # the mirrored views' maps are turned back and averaged, so the heatmap gains as the scores do
-            views, size = _VIEWS[: 4 if self.flips else 1], pixels.shape[0]
-            every = self.backbone.forward_features(torch.cat([_flipped(pixels, axes) for axes in views]))
-            maps = sum(_flipped(every[at * size : (at + 1) * size], axes) for at, axes in enumerate(views)) / len(views)
+        else:
+            maps = self._mean_of_views(pixels)
         return functional.linear(maps.mean((2, 3)), self.weight, self.bias)
+
+    def _mean_of_views(self, pixels: Tensor) -> Tensor:
+        """The mirrored views' maps are turned back and averaged, so the heatmap gains as the scores do."""
+        batch = pixels.shape[0]
+        stacked = self.backbone.forward_features(torch.cat([_flipped(pixels, axes) for axes in self.views]))
+        maps = [_flipped(stacked[view * batch : (view + 1) * batch], axes) for view, axes in enumerate(self.views)]
+        return sum(maps[1:], maps[0]) / len(maps)

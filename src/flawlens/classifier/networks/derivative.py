@@ -1,295 +1,244 @@
 """The derivative of a network's head, as ordinary ONNX nodes (reverse mode, one rule per operator)."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import onnx
 
-from flawlens.models.graph import FLOAT, Builder, attributes
+from flawlens.classifier.networks import slopes
+from flawlens.classifier.networks.backward_step import TINY, BackwardStep, NoRuleError, indicator
+from flawlens.models.graph import STANDARD_DOMAINS, Builder, attributes
 from flawlens.runtime.arrays import Array
 
-
-class NoRuleError(Exception):
-    """An operator, or a use of one, whose derivative is not known here."""
-
-
-@dataclass(frozen=True)
-class Step:
-    """One node, with the gradient `d` of its output. A rule gives that of its input number `at`."""
-
-    g: Builder
-    node: onnx.NodeProto
-    at: int
-    d: str
-    trace: Mapping[str, Array]  #: every tensor's value for one image
-    last: bool  #: this input is the layer itself
-
-    @property
-    def x(self) -> str:
-        return str(self.node.input[self.at])
-
-    @property
-    def y(self) -> str:
-        return str(self.node.output[0])
-
-    @property
-    def other(self) -> str:
-        return str(self.node.input[1 - self.at])
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.trace[self.x].shape
-
-    def get(self, attribute: str, default: Any = None) -> Any:
-        return attributes(self.node).get(attribute, default)
-
-    def given(self, at: int) -> str:
-        """An optional input's name; empty if it is left out."""
-        return str(self.node.input[at]) if at < len(self.node.input) else ""
-
-    def where(self, condition: str) -> str:
-        return str(self.g.Cast(condition, to=FLOAT))
-
-    def between(self, tensor: str, low: Any, high: Any) -> str:
-        return self.where(self.g.And(self.g.Greater(tensor, low), self.g.Less(tensor, high)))
-
-
-def _gelu(s: Step) -> Any:
-    g, square = s.g, s.g.Mul(s.x, s.x)
-    if s.get("approximate") == b"tanh":
-        scale = math.sqrt(2 / math.pi)
-        bent = g.Tanh(g.Mul(s.x, g.Add(g.Mul(square, 0.044715 * scale), scale)))
-        inner = g.Mul(g.Sub(1.0, g.Mul(bent, bent)), g.Add(g.Mul(square, 3 * 0.044715 * scale), scale))
-        return g.Mul(g.Add(g.Add(bent, 1.0), g.Mul(s.x, inner)), 0.5)
-    density = g.Mul(g.Exp(g.Mul(square, -0.5)), (2 * math.pi) ** -0.5)
-    return g.Add(g.Mul(g.Add(g.Erf(g.Mul(s.x, 0.5**0.5)), 1.0), 0.5), g.Mul(s.x, density))
-
-
-def _mish(s: Step) -> Any:
-    bent = s.g.Tanh(s.g.Softplus(s.x))
-    return s.g.Add(bent, s.g.Mul(s.g.Mul(s.x, s.g.Sigmoid(s.x)), s.g.Sub(1.0, s.g.Mul(bent, bent))))
-
-
-def _swish(s: Step) -> Any:
-    alpha = s.get("alpha", 1.0)
-    gate = s.g.Sigmoid(s.g.Mul(s.x, alpha))
-    return s.g.Add(gate, s.g.Mul(s.g.Mul(s.y, alpha), s.g.Sub(1.0, gate)))
-
-
-def _selu(s: Step) -> Any:
-    gamma = s.get("gamma", 1.050701)
-    return s.g.Where(s.g.Greater(s.x, 0.0), gamma, s.g.Add(s.y, gamma * s.get("alpha", 1.6732632)))
-
-
-def _batch_norm(s: Step) -> Any:
-    scale, variance = (s.trace[s.node.input[at]] for at in (1, 4))
-    return (scale / np.sqrt(variance + np.float32(s.get("epsilon", 1e-5)))).reshape(-1, *[1] * (len(s.shape) - 2))
-
-
-def _chosen(s: Step) -> str:
-    return s.where(s.g.Equal(s.x, s.y))
-
-
-#: Operators of one element at a time: the output's slope in that input.
-_SLOPES: dict[str, Callable[[Step], Any]] = {
-    "Abs": lambda s: s.g.Sign(s.x),
-    "BatchNormalization": _batch_norm,
-    "Clip": lambda s: s.between(s.x, s.given(1) or -math.inf, s.given(2) or math.inf),
-    "Elu": lambda s: s.g.Where(s.g.Greater(s.x, 0.0), 1.0, s.g.Add(s.y, s.get("alpha", 1.0))),
-    "Erf": lambda s: s.g.Mul(s.g.Exp(s.g.Neg(s.g.Mul(s.x, s.x))), 2 / math.sqrt(math.pi)),
-    "Exp": lambda s: s.y,
-    "Gelu": _gelu,
-    "HardSigmoid": lambda s: s.g.Mul(s.between(s.y, 0.0, 1.0), s.get("alpha", 0.2)),
-    "HardSwish": lambda s: s.g.Where(
-        s.g.Less(s.x, 3.0), s.g.Mul(s.where(s.g.Greater(s.x, -3.0)), s.g.Add(s.g.Div(s.x, 3.0), 0.5)), 1.0
-    ),
-    "LeakyRelu": lambda s: s.g.Where(s.g.Greater(s.x, 0.0), 1.0, s.get("alpha", 0.01)),
-    "Log": lambda s: s.g.Reciprocal(s.x),
-    "Mish": _mish,
-    "Neg": lambda s: -1.0,
-    "Pow": lambda s: s.g.Mul(s.g.Pow(s.x, s.g.Sub(power := s.g.Cast(s.other, to=FLOAT), 1.0)), power),
-    "PRelu": lambda s: s.g.Where(s.g.Greater(s.x, 0.0), 1.0, s.other),
-    "Reciprocal": lambda s: s.g.Neg(s.g.Mul(s.y, s.y)),
-    "Relu": lambda s: s.g.Sign(s.y),
-    "Selu": _selu,
-    "Sigmoid": lambda s: s.g.Mul(s.y, s.g.Sub(1.0, s.y)),
-    "Softplus": lambda s: s.g.Sigmoid(s.x),
-    "Softsign": lambda s: s.g.Pow(s.g.Add(s.g.Abs(s.x), 1.0), -2.0),
-    "Sqrt": lambda s: s.g.Div(0.5, s.y),
-    "Swish": _swish,
-    "Tanh": lambda s: s.g.Sub(1.0, s.g.Mul(s.y, s.y)),
-}
-#: The same, where any input may depend on the layer and be broadcast.
-_PAIRED: dict[str, Callable[[Step], Any]] = {
-    "Add": lambda s: None,
-    "Div": lambda s: s.g.Neg(s.g.Div(s.y, s.x)) if s.at else s.g.Reciprocal(s.other),
-    "Max": _chosen,
-    "Min": _chosen,
-    "Mul": lambda s: s.other,
-    "Sub": lambda s: -1.0 if s.at else None,
-    "Sum": lambda s: None,
-    "Where": lambda s: s.where(s.g.Not(s.given(0)) if s.at == 2 else s.given(0)),
-}
-
-
-def _paired(s: Step) -> Any:
-    slope, wide = _PAIRED[s.node.op_type](s), s.trace[s.y].shape
-    d, own = s.d if slope is None else s.g.Mul(s.d, slope), (1,) * (len(wide) - len(s.shape)) + s.shape
-    if s.shape == wide:
-        return d
-    spread = [axis for axis, size in enumerate(own) if size < wide[axis]]
-    return s.g.Reshape(s.g.ReduceSum(d, spread) if spread else d, s.g.Shape(s.x))
-
-
-def _reduced(s: Step) -> Any:
-    """Sums, means, maxima and norms along axes. Tied maxima share the gradient."""
-    g, kind = s.g, s.node.op_type
-    every = range(2 * kind.startswith("Global"), len(s.shape))
-    axes = s.trace[s.given(1)].ravel().tolist() if s.given(1) else list(every)
-    d, y = (each if s.get("keepdims", 1) else g.Unsqueeze(each, axes) for each in (s.d, s.y))
-    if "Max" in kind:
-        top = s.where(g.Equal(s.x, y))
-        return g.Mul(top, g.Div(d, g.ReduceSum(top, axes)))
-    if kind == "ReduceL2":
-        return g.Mul(s.x, g.Div(d, g.Max(y, 1e-30)))
-    if kind == "ReduceLogSumExp":
-        return g.Mul(g.Exp(g.Sub(s.x, y)), d)
-    share = 1.0 if kind == "ReduceSum" else s.trace[s.y].size / s.trace[s.x].size
-    even = s.last and len(axes) == 2  # the same all over the layer's maps, whose mean is all that is needed
-    return g.Mul(d, share) if even else g.Expand(g.Mul(d, share), g.Shape(s.x))
-
-
-def _window(s: Step, kernel: Sequence[int]) -> dict[str, Any]:
-    """The attributes of the transposed convolution that undoes a sliding window."""
-    strides, dilations = (np.array(s.get(name, [1, 1])) for name in ("strides", "dilations"))
-    if len(s.shape) != 4:
-        raise NoRuleError(f"{s.node.op_type} that is not two-dimensional")
-    extra = (np.array(s.trace[s.y].shape[2:]) - 1) * strides + (np.array(kernel) - 1) * dilations + 1 - s.shape[2:]
-    same = {b"SAME_UPPER": extra.clip(0) // 2, b"SAME_LOWER": (extra.clip(0) + 1) // 2}
-    before = same.get(s.get("auto_pad"), np.array(s.get("pads", [0] * 4)[:2]))
-    pads, short = [*before.tolist(), *(extra - before).clip(0).tolist()], (before - extra).clip(0)
-    return {"strides": strides.tolist(), "dilations": dilations.tolist(), "pads": pads, "output_padding": short}
-
-
-def _average_pool(s: Step) -> Any:
-    kernel, channels = s.get("kernel_shape"), s.shape[1]
-    window, ones = _window(s, kernel), np.ones((channels, 1, *kernel), np.float32)
-    # Each output's divisor, whatever the padding and rounding: its mean of ones, over how many pixels it covers.
-    flat = np.ones((1, 1, *s.shape[2:]), np.float32)
-    covered = s.g.Conv(flat, ones[:1], **{key: window[key] for key in ("strides", "dilations", "pads")})
-    share = s.g.Div(s.g.AveragePool(flat, **attributes(s.node)), covered)
-    return s.g.ConvTranspose(s.g.Mul(s.d, share), ones, group=channels, **window)
-
-
-def _max_pool(s: Step) -> Any:
-    g = s.g
-    _, places = g.node("MaxPool", [s.x], 2, **attributes(s.node))
-    zeros, places = g.ConstantOfShape(g.Reshape(g.Size(s.x), [1])), g.Reshape(places, [-1])
-    return g.Reshape(g.ScatterElements(zeros, places, g.Reshape(s.d, [-1]), reduction="add"), g.Shape(s.x))
-
-
-def _normalised(s: Step) -> Any:
-    """Layer and instance normalisation."""
-    g, rank, scale = s.g, len(s.shape), s.trace[s.node.input[1]]
-    axes = list(range(s.get("axis", -1) % rank, rank))
-    if s.node.op_type == "InstanceNormalization":
-        axes, scale = list(range(2, rank)), scale.reshape(-1, *[1] * (rank - 2))
-    centred, d = g.Sub(s.x, g.ReduceMean(s.x, axes)), g.Mul(s.d, scale)
-    variance = g.Add(g.ReduceMean(g.Mul(centred, centred), axes), s.get("epsilon", 1e-5))
-    along = g.Mul(centred, g.Div(g.ReduceMean(g.Mul(d, centred), axes), variance))
-    return g.Div(g.Sub(g.Sub(d, g.ReduceMean(d, axes)), along), g.Sqrt(variance))
-
-
-def _gemm(s: Step) -> Any:
-    if s.get("transA"):
-        raise NoRuleError("Gemm with transA")
-    return s.g.Gemm(s.d, s.other, transB=1 - s.get("transB", 0), alpha=s.get("alpha", 1.0))
-
-
-def _matmul(s: Step) -> Any:
-    if s.trace[s.other].ndim != 2:
-        raise NoRuleError("MatMul whose weights are no matrix")
-    return s.g.MatMul(s.d, s.g.Transpose(s.other))
-
-
-def _concat(s: Step) -> Any:
-    axis = s.get("axis")
-    start = sum(s.trace[name].shape[axis] for name in s.node.input[: s.at])
-    return s.g.Slice(s.d, [start], [start + s.shape[axis]], [axis])
-
-
-def _picked(s: Step) -> Any:
-    """Operators that only pick elements: the same pick from their numbers says where each gradient goes."""
-    g, flat = s.g, s.g.Reshape(s.g.Size(s.x), [1])
-    numbers = g.Reshape(g.Range(1, g.Add(g.Size(s.x), 1), 1), g.Shape(s.x))  # 0 is left for padding
-    rest = ["" if (s.node.op_type, at) == ("Pad", 1) else name for at, name in enumerate(s.node.input[1:])]
-    places = g.Reshape(g.node(s.node.op_type, [numbers, *rest], **attributes(s.node))[0], [-1])
-    spread = g.ScatterElements(g.ConstantOfShape(g.Add(flat, 1)), places, g.Reshape(s.d, [-1]), reduction="add")
-    return g.Reshape(g.Slice(spread, [1], [2**62]), g.Shape(s.x))
-
-
-def _softmax(s: Step) -> Any:
-    return s.g.Mul(s.y, s.g.Sub(s.d, s.g.ReduceSum(s.g.Mul(s.d, s.y), [s.get("axis", -1)])))
-
-
-_REDUCTIONS = "GlobalAveragePool GlobalMaxPool ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceSum"
 RESHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
-_RULES: dict[str, Callable[[Step], Any]] = {
-    **dict.fromkeys(_SLOPES, lambda s: s.g.Mul(s.d, _SLOPES[s.node.op_type](s))),
-    **dict.fromkeys(_PAIRED, _paired),
-    **dict.fromkeys(_REDUCTIONS.split(), _reduced),
-    **dict.fromkeys(RESHAPES, lambda s: s.g.Reshape(s.d, s.g.Shape(s.x))),
-    **dict.fromkeys(("Cast", "Identity"), lambda s: s.d),
-    **dict.fromkeys(("InstanceNormalization", "LayerNormalization"), _normalised),
-    **dict.fromkeys(("Expand", "Gather", "Pad", "Slice"), _picked),
-    "AveragePool": _average_pool,
-    "Concat": _concat,
-    "Conv": lambda s: s.g.ConvTranspose(
-        s.d, s.other, group=s.get("group", 1), **_window(s, s.trace[s.other].shape[2:])
-    ),
-    "Gemm": _gemm,
-    "MatMul": _matmul,
-    "MaxPool": _max_pool,
-    "Softmax": _softmax,
-    "Transpose": lambda s: s.g.Transpose(s.d, perm=np.argsort(s.get("perm", range(len(s.shape))[::-1])).tolist()),
-}
 
-
-def flowing(nodes: Sequence[onnx.NodeProto], source: str, trace: Mapping[str, Array]) -> set[str]:
-    """The tensors of real numbers that depend on the values of `source`, and not only on its shape."""
-    found = {source}
-    for node in nodes:
-        if node.op_type not in ("Shape", "Size") and found.intersection(
-            node.input[: 1 if node.op_type == "CastLike" else None]
-        ):
-            found.update(name for name in node.output if name and trace[name].dtype != bool)
-    return found
+_GLOBAL_POOLS = ("GlobalAveragePool", "GlobalMaxPool")
+_REDUCTIONS = (*_GLOBAL_POOLS, "ReduceL2", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceSum")
+_TO_THE_END = 2**62  # of a slice
 
 
 def gradient(
-    g: Builder, nodes: Sequence[onnx.NodeProto], trace: Mapping[str, Array], layer: str, output: str, seed: str
+    g: Builder, nodes: Sequence[onnx.NodeProto], trace: Mapping[str, Array], *, layer: str, output: str, seed: str
 ) -> str:
     """Add the nodes that give the gradient at `layer`, where `seed` is the gradient at `output`.
 
     It may have one row and one column, if it is the same in all.
     """
-    active, parts = flowing(nodes, layer, trace), defaultdict(list, {output: [seed]})
+    active = downstream(nodes, layer, trace)
+    contributions = defaultdict(list, {output: [seed]})  # to a tensor's gradient, from each node that reads it
     for node in reversed(nodes):
-        if layer in node.output or not any(name in parts for name in node.output):
+        if layer in node.output or not any(name in contributions for name in node.output):
             continue
-        if node.op_type not in _RULES or node.domain not in ("", "ai.onnx"):
+        if node.op_type not in _RULES or node.domain not in STANDARD_DOMAINS:
             raise NoRuleError(node.op_type)
-        d = reduce(g.Add, parts[node.output[0]])
-        for at, name in enumerate(node.input):
+        dy = reduce(g.Add, contributions[node.output[0]])
+        for position, name in enumerate(node.input):
             if name in active:
-                if at and node.op_type not in (*_PAIRED, "Concat"):
-                    raise NoRuleError(f"{node.op_type} whose weights depend on the image")
-                if trace[name].dtype != np.float32:
-                    raise NoRuleError(f"{node.op_type} on {trace[name].dtype} numbers")
-                parts[name].append(_RULES[node.op_type](Step(g, node, at, d, trace, name == layer)))
-    return str(reduce(g.Add, parts[layer]))
+                step = BackwardStep(node=node, position=position, dy=dy, trace=trace, reaches_layer=name == layer)
+                contributions[name].append(_backward(g, step))
+    return reduce(g.Add, contributions[layer])
+
+
+def downstream(nodes: Sequence[onnx.NodeProto], source: str, trace: Mapping[str, Array]) -> set[str]:
+    """The tensors of real numbers that depend on the values of `source`, and not only on its shape."""
+    found = {source}
+    for node in nodes:
+        if found.intersection(_inputs_read_for_values(node)):
+            found.update(name for name in node.output if name and trace[name].dtype != bool)
+    return found
+
+
+def _inputs_read_for_values(node: onnx.NodeProto) -> Sequence[str]:
+    if node.op_type in ("Shape", "Size"):
+        return ()
+    if node.op_type == "CastLike":
+        return list(node.input[:1])
+    return list(node.input)
+
+
+def _backward(g: Builder, step: BackwardStep) -> str:
+    operator = step.node.op_type
+    if step.position > 0 and operator not in (*slopes.BROADCASTING, "Concat"):
+        raise NoRuleError(f"{operator} whose weights depend on the image")
+    dtype = step.trace[step.x].dtype
+    if dtype != np.float32:
+        raise NoRuleError(f"{operator} on {dtype} numbers")
+    return _RULES[operator](g, step)
+
+
+def _unary(g: Builder, step: BackwardStep) -> str:
+    return g.Mul(step.dy, slopes.UNARY[step.node.op_type](g, step))
+
+
+def _broadcasting(g: Builder, step: BackwardStep) -> str:
+    """An input that was spread along some axes gets the sum of the gradient along them."""
+    slope = slopes.BROADCASTING[step.node.op_type](g, step)
+    dx = step.dy if slope is None else g.Mul(step.dy, slope)
+    y_shape = step.trace[step.y].shape
+    if step.x_shape == y_shape:
+        return dx
+    aligned_shape = (1,) * (len(y_shape) - len(step.x_shape)) + step.x_shape
+    spread_axes = [axis for axis, size in enumerate(aligned_shape) if size < y_shape[axis]]
+    if spread_axes:
+        dx = g.ReduceSum(dx, spread_axes)
+    return g.Reshape(dx, g.Shape(step.x))
+
+
+def _reduced_axes(step: BackwardStep) -> list[int]:
+    if step.input(1):
+        return list(step.trace[step.input(1)].ravel().tolist())
+    first = 2 if step.node.op_type in _GLOBAL_POOLS else 0
+    return list(range(first, len(step.x_shape)))
+
+
+def _reduction(g: Builder, step: BackwardStep) -> str:
+    """Sums, means, maxima and norms along axes. Tied maxima share the gradient."""
+    operator = step.node.op_type
+    axes = _reduced_axes(step)
+    dy = step.dy
+    y = step.y
+    if not step.attribute("keepdims", 1):
+        dy = g.Unsqueeze(dy, axes)
+        y = g.Unsqueeze(y, axes)
+    if operator in ("GlobalMaxPool", "ReduceMax"):
+        is_top = indicator(g, g.Equal(step.x, y))
+        return g.Mul(is_top, g.Div(dy, g.ReduceSum(is_top, axes)))
+    if operator == "ReduceL2":
+        return g.Mul(step.x, g.Div(dy, g.Max(y, TINY)))
+    if operator == "ReduceLogSumExp":
+        return g.Mul(g.Exp(g.Sub(step.x, y)), dy)
+    share = 1.0 if operator == "ReduceSum" else step.trace[step.y].size / step.trace[step.x].size
+    dx = g.Mul(dy, share)
+    if step.reaches_layer and len(axes) == 2:  # the same all over the layer's maps, whose mean is all that is needed
+        return dx
+    return g.Expand(dx, g.Shape(step.x))
+
+
+def _transposed_window(step: BackwardStep, kernel: Sequence[int]) -> dict[str, list[int]]:
+    """The attributes of the transposed convolution that undoes a sliding window."""
+    if len(step.x_shape) != 4:
+        raise NoRuleError(f"{step.node.op_type} that is not two-dimensional")
+    strides = np.array(step.attribute("strides", [1, 1]))
+    dilations = np.array(step.attribute("dilations", [1, 1]))
+    y_size = np.array(step.trace[step.y].shape[2:])
+    swept = (y_size - 1) * strides + (np.array(kernel) - 1) * dilations + 1
+    overhang = swept - step.x_shape[2:]  # negative where the last window stops short of the edge
+
+    before = np.array(step.attribute("pads", [0, 0, 0, 0])[:2])
+    if step.attribute("auto_pad") == b"SAME_UPPER":
+        before = overhang.clip(0) // 2
+    elif step.attribute("auto_pad") == b"SAME_LOWER":
+        before = (overhang.clip(0) + 1) // 2
+    after = overhang - before
+    return {
+        "strides": strides.tolist(),
+        "dilations": dilations.tolist(),
+        "pads": [*before.tolist(), *after.clip(0).tolist()],
+        "output_padding": (-after).clip(0).tolist(),
+    }
+
+
+def _convolution(g: Builder, step: BackwardStep) -> str:
+    kernel = step.trace[step.other].shape[2:]
+    return g.ConvTranspose(step.dy, step.other, group=step.attribute("group", 1), **_transposed_window(step, kernel))
+
+
+def _average_pool(g: Builder, step: BackwardStep) -> str:
+    kernel = step.attribute("kernel_shape")
+    window = _transposed_window(step, kernel)
+    _, channels, rows, columns = step.x_shape
+    kernels = np.ones((channels, 1, *kernel), np.float32)
+    # Each output's divisor, whatever the padding and rounding: its mean of ones, over how many pixels it covers.
+    ones = np.ones((1, 1, rows, columns), np.float32)
+    covered = g.Conv(ones, kernels[:1], strides=window["strides"], dilations=window["dilations"], pads=window["pads"])
+    share = g.Div(g.AveragePool(ones, **attributes(step.node)), covered)
+    return g.ConvTranspose(g.Mul(step.dy, share), kernels, group=channels, **window)
+
+
+def _scattered(g: Builder, values: str, places: str, length: str) -> str:
+    """A vector of zeros, with the values added at their places."""
+    zeros = g.ConstantOfShape(g.Reshape(length, [1]))
+    return g.ScatterElements(zeros, g.Reshape(places, [-1]), g.Reshape(values, [-1]), reduction="add")
+
+
+def _max_pool(g: Builder, step: BackwardStep) -> str:
+    _, places = g.node("MaxPool", [step.x], outputs=2, **attributes(step.node))
+    return g.Reshape(_scattered(g, step.dy, places, g.Size(step.x)), g.Shape(step.x))
+
+
+def _picking(g: Builder, step: BackwardStep) -> str:
+    """Operators that only pick elements: the same pick from their numbers says where each gradient goes."""
+    length = g.Add(g.Size(step.x), 1)  # number 0 is left for padding
+    numbers = g.Reshape(g.Range(1, length, 1), g.Shape(step.x))
+    inputs = [numbers, *step.node.input[1:]]
+    if step.node.op_type == "Pad" and step.input(2):
+        inputs[2] = ""  # the value to pad with, which is then 0
+    (places,) = g.node(step.node.op_type, inputs, **attributes(step.node))
+    dx = g.Slice(_scattered(g, step.dy, places, length), [1], [_TO_THE_END])
+    return g.Reshape(dx, g.Shape(step.x))
+
+
+def _normalisation(g: Builder, step: BackwardStep) -> str:
+    """Layer and instance normalisation."""
+    rank = len(step.x_shape)
+    scale = step.trace[step.input(1)]
+    if step.node.op_type == "InstanceNormalization":
+        axes = list(range(2, rank))
+        scale = np.expand_dims(scale, tuple(range(1, rank - 1)))
+    else:
+        axes = list(range(step.attribute("axis", -1) % rank, rank))
+    centred = g.Sub(step.x, g.ReduceMean(step.x, axes))
+    variance = g.Add(g.ReduceMean(g.Mul(centred, centred), axes), step.attribute("epsilon", 1e-5))
+    dy = g.Mul(step.dy, scale)
+    along_centred = g.Mul(centred, g.Div(g.ReduceMean(g.Mul(dy, centred), axes), variance))
+    return g.Div(g.Sub(g.Sub(dy, g.ReduceMean(dy, axes)), along_centred), g.Sqrt(variance))
+
+
+def _gemm(g: Builder, step: BackwardStep) -> str:
+    if step.attribute("transA"):
+        raise NoRuleError("Gemm with transA")
+    return g.Gemm(step.dy, step.other, transB=1 - step.attribute("transB", 0), alpha=step.attribute("alpha", 1.0))
+
+
+def _matmul(g: Builder, step: BackwardStep) -> str:
+    if step.trace[step.other].ndim != 2:
+        raise NoRuleError("MatMul whose weights are no matrix")
+    return g.MatMul(step.dy, g.Transpose(step.other))
+
+
+def _concat(g: Builder, step: BackwardStep) -> str:
+    axis = step.attribute("axis")
+    start = sum(step.trace[name].shape[axis] for name in step.node.input[: step.position])
+    return g.Slice(step.dy, [start], [start + step.x_shape[axis]], [axis])
+
+
+def _softmax(g: Builder, step: BackwardStep) -> str:
+    expected = g.ReduceSum(g.Mul(step.dy, step.y), [step.attribute("axis", -1)])
+    return g.Mul(step.y, g.Sub(step.dy, expected))
+
+
+def _transpose(g: Builder, step: BackwardStep) -> str:
+    permutation = step.attribute("perm", range(len(step.x_shape))[::-1])
+    return g.Transpose(step.dy, perm=np.argsort(permutation).tolist())
+
+
+#: By operator, what gives the gradient at one of its inputs.
+_RULES: dict[str, Callable[[Builder, BackwardStep], str]] = {
+    **dict.fromkeys(slopes.UNARY, _unary),
+    **dict.fromkeys(slopes.BROADCASTING, _broadcasting),
+    **dict.fromkeys(_REDUCTIONS, _reduction),
+    **dict.fromkeys(RESHAPES, lambda g, step: g.Reshape(step.dy, g.Shape(step.x))),
+    **dict.fromkeys(("Cast", "Identity"), lambda g, step: step.dy),
+    **dict.fromkeys(("InstanceNormalization", "LayerNormalization"), _normalisation),
+    **dict.fromkeys(("Expand", "Gather", "Pad", "Slice"), _picking),
+    "AveragePool": _average_pool,
+    "Concat": _concat,
+    "Conv": _convolution,
+    "Gemm": _gemm,
+    "MatMul": _matmul,
+    "MaxPool": _max_pool,
+    "Softmax": _softmax,
+    "Transpose": _transpose,
+}

@@ -1,135 +1,125 @@
 """The paper's four second stages: fitted by their libraries, and then written as ONNX nodes."""
 
-import json
 import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 from onnx import helper
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from xgboost import XGBClassifier
 
-from flawlens.classifier.networks.assembly import verdict
-from flawlens.classifier.networks.inspector import Card, session
+from flawlens.classifier.inspector import Card
+from flawlens.classifier.networks import tree_nodes
+from flawlens.classifier.networks.assembly import against_zero, class_and_risk
+from flawlens.classifier.networks.class_weights import balance
+from flawlens.classifier.networks.stage_names import kind_of, uses_heatmap
 from flawlens.models import graph
 from flawlens.models.graph import DOUBLE, FLOAT, Builder
+from flawlens.models.session import session
 from flawlens.runtime.arrays import Array
 
-KINDS = ("linear", "tree", "poly", "xgboost")  #: simplest first
-NAMES = (*KINDS, *(f"{kind}+heatmap" for kind in KINDS))
-
-_DEGREE, _MOST_SVM_ROWS, _NEVER = 5, 4000, -1e6
-
-Tree = tuple[Any, Any, Any, Any, Any]  #: per node: left child (-1 in a leaf), right child, feature, threshold, values
+_SVM_KINDS = ("linear", "poly")
+_DEGREE = 5  # of the paper's polynomial kernel
+_MOST_SVM_ROWS = 4000  # an SVM's time grows with the square of the rows
+_NEVER = -1e6  # the margin of a class that a stage has not seen
+_TIE_BREAK = 1e-3  # the weight of the network's scores beside a tree's
 
 
 def features(scores: Array, red_ratio: Array, name: str) -> Array:
-    """What a stage sees, each from -1 to 1. `Stage.__call__` computes the same bits."""
-    columns = np.column_stack([scores, red_ratio * np.float32(0.01)]) if name.endswith("+heatmap") else scores
+    """What a stage sees, each from -1 to 1. `_feature_nodes` computes the same bits."""
+    columns = np.column_stack([scores, red_ratio * np.float32(0.01)]) if uses_heatmap(name) else scores
     return np.asarray(2 * columns - 1, dtype=np.float32)
 
 
-def balance(labels: Array) -> Array:
-    """A weight per row, with mean 1, that lifts a rare class halfway (on a log scale) to the common one."""
-    weights = np.bincount(labels)[labels] ** -0.5
-    return np.asarray(weights / weights.mean())
+def _feature_nodes(g: Builder, scores: str, red_ratio: str, name: str) -> str:
+    columns = scores
+    if uses_heatmap(name):
+        columns = g.Concat(scores, g.Unsqueeze(g.Mul(red_ratio, 0.01), [1]), axis=1)
+    return g.Sub(g.Mul(columns, 2.0), 1.0)
 
 
-@dataclass(frozen=True)
-class Stage:
+@dataclass(frozen=True, kw_only=True)
+class FittedStage:
     name: str
-    estimators: list[Any]  #: an SVM for each class against the rest (one for two classes), or one model of trees
+    #: An SVM for each class against the rest (one for two classes), or one model of trees.
+    estimators: list[ClassifierMixin]
     present: Array  #: the classes that it was fitted on
     classes: int
 
     @classmethod
-    def fit(cls, name: str, scores: Array, red_ratio: Array, labels: Array, seed: int) -> "Stage":
+    def fit(cls, name: str, scores: Array, red_ratio: Array, labels: Array, seed: int) -> Self:
         present, codes = np.unique(labels, return_inverse=True)
-        rows, weights, kind = features(scores, red_ratio, name), balance(codes), name.removesuffix("+heatmap")
-        if kind in ("tree", "xgboost"):
-            model = (
-                DecisionTreeClassifier()
-                if kind == "tree"
-                else XGBClassifier(learning_rate=0.5, base_score=0.5, n_jobs=1)
-            )
-            fitted = [model.set_params(random_state=seed % 2**31).fit(rows, codes, sample_weight=weights)]
-            return cls(name, fitted, present, scores.shape[1])
-        # An SVM's time grows with the square of the rows. Thinning each class in turn keeps the rare ones.
-        keep = np.minimum(1, _MOST_SVM_ROWS / len(present) / np.bincount(codes))[codes]
-        kept = np.random.default_rng(seed).random(len(rows)) < keep
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fitted = [
-                SVC(kernel=kind, degree=_DEGREE, gamma=1 / rows.shape[1], coef0=1, max_iter=1_000_000).fit(
-                    rows[kept], codes[kept] == code, sample_weight=(weights / keep)[kept]
-                )
-                for code in range(len(present) == 2, len(present))
-            ]
-        return cls(name, fitted, present, scores.shape[1])
+        kind = kind_of(name)
+        fit = _fit_svms if kind in _SVM_KINDS else _fit_trees
+        estimators = fit(kind, features(scores, red_ratio, name), codes, seed)
+        return cls(name=name, estimators=estimators, present=present, classes=scores.shape[1])
 
-    def __call__(self, g: Builder, scores: str, red_ratio: str) -> str:
-        rows = scores
-        if self.name.endswith("+heatmap"):
-            rows = g.Concat(scores, g.Unsqueeze(g.Mul(red_ratio, 0.01), [1]), axis=1)
-        rows, first = g.Sub(g.Mul(rows, 2.0), 1.0), self.estimators[0]
-        if isinstance(first, SVC):
-            margins = g.Concat(*(_svm(g, rows, each) for each in self.estimators), axis=1)
-            margins = g.Pad(margins, [0, 1, 0, 0]) if len(self.present) == 2 else margins
-        elif isinstance(first, DecisionTreeClassifier):
-            margins = _trees(g, rows, [_gini(first.tree_)], "BRANCH_LEQ", len(self.present))
-        else:
-            margins = _trees(g, rows, _boosted(first, len(self.present)), "BRANCH_LT", len(self.present))
-        spread = np.eye(self.classes, dtype=np.float32)[self.present]
-        margins = g.Add(g.MatMul(margins, spread), _NEVER * (1 - spread.sum(axis=0)))
-        # A tree is sure of everything, so the network's scores rank its verdicts for the band.
-        return str(g.Add(margins, g.Mul(scores, 1e-3)) if isinstance(first, DecisionTreeClassifier) else margins)
+    def nodes(self, g: Builder, scores: str, red_ratio: str) -> str:
+        """Add the nodes that give each class's margin."""
+        margins = self._margins_of_present(g, _feature_nodes(g, scores, red_ratio, self.name))
+        to_all_classes = np.eye(self.classes, dtype=np.float32)[self.present]
+        is_absent = 1 - to_all_classes.sum(axis=0)
+        margins = g.Add(g.MatMul(margins, to_all_classes), _NEVER * is_absent)
+        if kind_of(self.name) == "tree":  # it is sure of everything, so the scores rank its verdicts for the band
+            return g.Add(margins, g.Mul(scores, _TIE_BREAK))
+        return margins
 
-    def judge(self, scores: Array, red_ratio: Array, card: Card) -> list[Array]:
+    def _margins_of_present(self, g: Builder, rows: str) -> str:
+        kind = kind_of(self.name)
+        if kind == "tree":
+            return tree_nodes.decision_tree(g, rows, self.estimators[0], len(self.present))
+        if kind == "xgboost":
+            return tree_nodes.boosted_trees(g, rows, self.estimators[0], len(self.present))
+        margins = g.Concat(*(_svm_nodes(g, rows, svm) for svm in self.estimators), axis=1)
+        return against_zero(g, margins) if len(self.present) == 2 else margins
+
+    def judge(self, scores: Array, red_ratio: Array, card: Card) -> tuple[Array, Array]:
         """Each row's class and risk, from the very nodes that an inspector would hold."""
         g = Builder("stage")
-        ends = verdict(g, self(g, "scores", "red_ratio"), card)
-        inputs = [helper.make_tensor_value_info(name, FLOAT, None) for name in ("scores", "red_ratio")]
-        model = graph.model(g, inputs, [helper.make_empty_tensor_value_info(name) for name in ends])
-        return list(session(model.SerializeToString()).run(None, {"scores": scores, "red_ratio": red_ratio}))
+        feed = {"scores": scores, "red_ratio": red_ratio}
+        ends = class_and_risk(g, self.nodes(g, "scores", "red_ratio"), card)
+        inputs = [helper.make_tensor_value_info(name, FLOAT, None) for name in feed]
+        outputs = [helper.make_empty_tensor_value_info(name) for name in ends]
+        predicted, risk = session(graph.model(g, inputs, outputs).SerializeToString()).run(None, feed)
+        return predicted, risk
 
 
-def _svm(g: Builder, rows: str, svm: SVC) -> Any:
+def _fit_trees(kind: str, rows: Array, codes: Array, seed: int) -> list[ClassifierMixin]:
+    random_state = seed % 2**31
+    if kind == "tree":
+        model = DecisionTreeClassifier(random_state=random_state)
+    else:
+        from xgboost import XGBClassifier
+
+        model = XGBClassifier(learning_rate=0.5, base_score=0.5, n_jobs=1, random_state=random_state)
+    return [model.fit(rows, codes, sample_weight=balance(codes))]
+
+
+def _fit_svms(kernel: str, rows: Array, codes: Array, seed: int) -> list[ClassifierMixin]:
+    """Too many rows are thinned class by class, which keeps the rare ones, and the weights make up for it."""
+    sizes = np.bincount(codes)
+    kept_share = np.minimum(1, _MOST_SVM_ROWS / len(sizes) / sizes)[codes]
+    kept = np.random.default_rng(seed).random(len(rows)) < kept_share
+    weights = balance(codes) / kept_share
+    scored_classes = range(1, 2) if len(sizes) == 2 else range(len(sizes))
+    svms = []
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        for code in scored_classes:
+            svm = SVC(kernel=kernel, degree=_DEGREE, gamma=1 / rows.shape[1], coef0=1, max_iter=1_000_000)
+            svms.append(svm.fit(rows[kept], codes[kept] == code, sample_weight=weights[kept]))
+    return svms
+
+
+def _svm_nodes(g: Builder, rows: str, svm: SVC) -> str:
+    """Its decision function, in double precision as the library computes it."""
     rows = g.Cast(rows, to=DOUBLE)
     if svm.kernel == "linear":
-        return g.Cast(g.Add(g.MatMul(rows, svm.coef_.T), svm.intercept_), to=FLOAT)
-    kernel = g.Pow(g.Add(g.MatMul(rows, svm.gamma * svm.support_vectors_.T), np.ones(1)), np.full(1, float(_DEGREE)))
-    return g.Cast(g.Add(g.MatMul(kernel, svm.dual_coef_.T), svm.intercept_), to=FLOAT)
-
-
-def _gini(tree: Any) -> Tree:
-    limits = tree.threshold.astype(np.float32)
-    limits = np.where(limits > tree.threshold, np.nextafter(limits, np.float32(-np.inf)), limits)  # never round up
-    return tree.children_left, tree.children_right, tree.feature, limits, tree.value[:, 0]
-
-
-def _boosted(model: XGBClassifier, classes: int) -> Iterable[Tree]:
-    forest = json.loads(model.get_booster().save_raw("json"))["learner"]["gradient_booster"]["model"]
-    for tree, target in zip(forest["trees"], forest["tree_info"], strict=True):
-        limits = tree["split_conditions"]  # a leaf holds its value here
-        values = np.outer(limits, np.eye(classes)[1 if classes == 2 else target])
-        yield tree["left_children"], tree["right_children"], tree["split_indices"], limits, values
-
-
-def _trees(g: Builder, rows: str, trees: Iterable[Tree], branch: str, classes: int) -> Any:
-    nodes: list[tuple[Any, ...]] = []
-    leaves: list[tuple[Any, ...]] = []
-    for tree, parts in enumerate(trees):
-        for node, (left, right, feature, limit, values) in enumerate(zip(*parts, strict=True)):
-            split = (branch, int(feature), float(limit), int(left), int(right)) if left >= 0 else ("LEAF", 0, 0.0, 0, 0)
-            nodes.append((tree, node, *split))
-            leaves += [(tree, node, at, float(value)) for at, value in enumerate(values) if left < 0]
-    names = "treeids nodeids modes featureids values truenodeids falsenodeids", "treeids nodeids ids weights"
-    columns = {
-        f"{side}_{name}": column
-        for side, titles, table in zip(("nodes", "target"), names, (nodes, leaves), strict=True)
-        for name, column in zip(titles.split(), zip(*table, strict=True), strict=True)
-    }
-    return g.TreeEnsembleRegressor(rows, domain=graph.TREES, n_targets=classes, **columns)
+        weighted = g.MatMul(rows, svm.coef_.T)
+    else:
+        products = g.MatMul(rows, svm.gamma * svm.support_vectors_.T)
+        kernel = g.Pow(g.Add(products, np.ones(1)), np.full(1, float(_DEGREE)))
+        weighted = g.MatMul(kernel, svm.dual_coef_.T)
+    return g.Cast(g.Add(weighted, svm.intercept_), to=FLOAT)

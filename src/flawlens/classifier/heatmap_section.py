@@ -1,0 +1,116 @@
+"""The report's heatmaps: the worst images, each class's mean, and the paper's plot of score against red ratio."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import polars as pl
+
+from flawlens.classifier import image_table, overlays
+from flawlens.classifier.confusion import ConfusionMatrix
+from flawlens.classifier.pictures import SIDE, ReportPictures
+from flawlens.imaging import thumbnails
+from flawlens.report.section import Section
+
+if TYPE_CHECKING:
+    from flawlens.classifier.audit_result import Audit
+    from flawlens.report.gallery import Gallery
+    from flawlens.report.svg import Chart
+
+_MOST_POINTS = 3000
+_MOST_MEANS = 12
+_MOST_CLASSES_IN_MATRIX = 25
+_LEAST_TOP_OF_AXIS = 10  # percent of red
+_POINT_STYLES = {True: "hot point", False: "dark point", None: "cool point"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heatmaps(Section):
+    template = "classifier/heatmaps.html"
+    anchor = "heatmaps"
+    link = "Heatmaps"
+
+    audit: "Audit"
+    pictures: ReportPictures
+    of_test: bool  #: the images are those of --test
+
+    def summary(self) -> dict[str, Any]:
+        confusion = self.audit.confusion
+        return {
+            "empty_heatmaps": int((self.audit.images["red_ratio"] == 0).sum()),
+            "confusion": confusion and confusion.decided,
+            "sent_to_a_person": confusion and confusion.sent,
+        }
+
+    @property
+    def order(self) -> str:
+        """The order of the worst images, in words."""
+        if self.audit.rates:
+            missing = "whose heat misses the true area (outlined in white), and those " if self.audit.attention else ""
+            return (
+                "Wrong verdicts come first, the most confident leading; "
+                f"then right ones, or ones sent to a person, {missing}that were least certain."
+            )
+        if self.audit.card.good is None:
+            return "The least certain lead."
+        return "Images that did not pass come first, and among each kind the least certain lead."
+
+    @property
+    def legend(self) -> dict[str, str]:
+        """What the points of each colour are."""
+        good = self.audit.card.good_name
+        if good is not None:
+            verb = "labelled" if self.audit.rates else "predicted"
+            return {"hot": f"{verb} bad", "dark": f"{verb} {good}."}
+        return {"hot": "wrong", "dark": "right."} if self.audit.rates else {}
+
+    @property
+    def matrix(self) -> ConfusionMatrix | None:
+        return self.audit.confusion if len(self.audit.card.classes) <= _MOST_CLASSES_IN_MATRIX else None
+
+    @cached_property
+    def galleries(self) -> "dict[str, Gallery]":
+        return {"worst": self.pictures.worst(), "mean heatmaps": self._mean_heatmaps()}
+
+    @cached_property
+    def charts(self) -> "dict[str, Chart]":
+        return {"score against red ratio": self._scatter(self.pictures.overlays())}
+
+    def _mean_heatmaps(self) -> "Gallery":
+        from flawlens.report.gallery import Gallery, Picture, Tile
+
+        recipe = self.audit.card.recipe
+        tiles = []
+        for name, heat in islice(self.audit.mean_heat.items(), _MOST_MEANS):
+            pixels = overlays.coloured(cv2.resize(heat, (recipe.width, recipe.height)))
+            tiles.append(Tile(pictures=[Picture(thumbnails.inline(pixels, SIDE))], title=name))
+        return Gallery(tiles, "Mean heatmap of each predicted class", columns=4)
+
+    def _scatter(self, pictured: Collection[str]) -> "Chart":
+        """A point per image, coloured by its label if it has one. Of very many, the pictured ones and a sample."""
+        from flawlens.report import svg
+
+        table = self.audit.images
+        good = self.audit.card.good_name
+        shown_class = pl.col("label" if self.audit.rates else "predicted_label")
+        if good is None:
+            title = "Score of the predicted class"
+            score = image_table.top_score(self.audit.card)
+            hot = shown_class != pl.col("predicted_label")
+        else:
+            title = f"Score of not being {good}"
+            score = 1 - pl.col(f"score_{good}")
+            hot = shown_class != pl.lit(good)
+        sampled = pl.int_range(pl.len()) % (len(table) // _MOST_POINTS + 1) == 0
+        shown = table.filter(pl.col("image").is_in(list(pictured)) | sampled)
+        points = shown.select("image", score.alias("score"), "red_ratio", hot.alias("hot"))
+
+        plot = svg.Plot((0, 1), (0, max(_LEAST_TOP_OF_AXIS, *table["red_ratio"])), height=330)
+        dots = []
+        for name, x, y, is_hot in points.rows():
+            picture = name if name in pictured else None
+            dots.append(svg.dot(plot.x(x), plot.y(y), _POINT_STYLES[is_hot], radius=3, title=name, picture=picture))
+        return plot.draw(title, "Red ratio (%)", dots)

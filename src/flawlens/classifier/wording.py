@@ -1,0 +1,129 @@
+"""A classifier's results in words, for the terminal and the report."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from flawlens.classifier import image_table
+from flawlens.classifier.attention import FEWEST_GROUPS, Attention, Focus
+from flawlens.classifier.image_table import Disposition
+from flawlens.classifier.inspector import Card
+from flawlens.classifier.networks.stage_names import NETWORK, kind_of, uses_heatmap
+from flawlens.classifier.verdicts import VerdictRates
+from flawlens.statistics.intervals import Rate, interval_text
+from flawlens.words import at_most, count, listing, number, percent
+
+WITH_BOUNDS = "Bounds are at 95%, and allow for images of one group failing together."
+WITHOUT_BOUNDS = (
+    "The model may have trained on these images, so no bounds are given. If it did not, audit with --unseen."
+)
+
+_STAGE_KINDS = {"linear": "linear SVM", "poly": "degree-5 SVM", "tree": "decision tree", "xgboost": "XGBoost"}
+_DISPOSITIONS = {Disposition.PASS: "passed", Disposition.REJECT: "rejected", Disposition.REVIEW: "sent to a person"}
+_FOCUS = {
+    Focus.ELSEWHERE: "The model does not look at the true area, so it may be right for the wrong reason.",
+    Focus.ON_TARGET: "The model looks at the true area.",
+    Focus.UNCLEAR: "These images cannot show whether the model looks at the true area.",
+}
+
+
+def stage(name: str) -> str:
+    if name == NETWORK:
+        return "the network alone"
+    inputs = "scores and red ratio" if uses_heatmap(name) else "scores"
+    return f"{_STAGE_KINDS[kind_of(name)]} on {inputs}"
+
+
+def model_facts(card: Card) -> dict[str, str]:
+    classes = f"{listing(card.classes, 20)}, in this order"
+    if card.good is not None:
+        classes += f"; {card.good_name} passes"
+    verdict = stage(card.stage)
+    if card.band:
+        low, high = card.band
+        verdict += f"; risks from {number(low, 3)} to {number(high, 3)} go to a person"
+    if card.brightness:
+        darkest, brightest = card.brightness
+        verdict += f"; images of mean brightness under {darkest:.0f} or over {brightest:.0f} go to a person"
+    return {
+        "Classes": classes,
+        "Input": str(card.recipe),
+        "Heatmap": f"Grad-CAM at {card.layer} ({' x '.join(map(str, card.layer_size))})",
+        "Verdict": verdict,
+    }
+
+
+def headline(images: pl.DataFrame, rates: VerdictRates | None) -> str:
+    if rates is None:
+        return _headline_without_labels(images)
+    parts = []
+    if rates.escapes.rows:
+        parts.append(f"{_tally(rates.escapes, 'bad image')} passed")
+    if rates.false_rejects.rows:
+        parts.append(f"{_tally(rates.false_rejects, 'good image')} rejected")
+    if not parts:
+        return f"{_tally(rates.accuracy, 'image')} got the right class"
+    if rates.review.events:
+        parts.append(f"{rates.review.events:,} sent to a person")
+    return listing(parts)
+
+
+def _headline_without_labels(images: pl.DataFrame) -> str:
+    counts = image_table.counts(images)
+    if "verdict" in images:
+        parts = [f"{size:,} {_DISPOSITIONS[Disposition(verdict)]}" for verdict, size in counts.items()]
+    else:
+        parts = [f"{size:,} of class {name}" for name, size in counts.items()]
+    return f"{count(len(images), 'image')}: {listing(parts, 10)}"
+
+
+def _tally(rate: Rate, noun: str) -> str:
+    return f"{rate.events:,} of {count(rate.rows, noun)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RateFigure:
+    """One rate, as a summary shows it."""
+
+    title: str
+    value: str
+    detail: str
+    alarming: bool
+
+    @property
+    def line(self) -> str:
+        return f"{self.title}: {self.value} ({self.detail})"
+
+
+def figures(rates: VerdictRates, *, bounds: bool) -> list[RateFigure]:
+    """Each rate that has rows."""
+    shown = []
+
+    def add(title: str, rate: Rate, noun: str, *, one_sided: bool = False, alarming: bool = False) -> None:
+        if not rate.rows:
+            return
+        detail = _tally(rate, noun)
+        if bounds:
+            detail += f"; at most {at_most(rate.high)}" if one_sided else f"; {interval_text(rate)}"
+        shown.append(RateFigure(title=title, value=percent(rate.value), detail=detail, alarming=alarming))
+
+    add("Escapes", rates.escapes, "bad image", one_sided=True, alarming=rates.escapes.events > 0)
+    add("False rejects", rates.false_rejects, "good image", one_sided=True)
+    if rates.review.events:
+        add("Right class, before review", rates.accuracy, "image")
+        add("Sent to a person", rates.review, "image")
+        add("Right where decided", rates.decided_accuracy, "image")
+    else:
+        add("Right class", rates.accuracy, "image")
+    return shown
+
+
+def attention(found: Attention) -> str:
+    spread = f"95% interval {number(found.low, 2)} to {number(found.high, 2)}"
+    if found.groups < FEWEST_GROUPS:
+        spread = f"{count(found.groups, 'group')} cannot give an interval"
+    return (
+        f"{_FOCUS[found.verdict]} On {count(found.images, 'rejected image')} it gets {percent(found.heat)} of the "
+        f"heat, against {percent(found.chance)} by chance, and is {number(found.ratio, 2)} times as hot as the rest "
+        f"({spread})."
+    )
