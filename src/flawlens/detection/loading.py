@@ -170,7 +170,7 @@ def describe(samples: Sequence[Sample], measured: Sequence[Measured], inputs: In
     """Join the metadata, find the groups, and count what was read."""
     given = None if inputs.metadata is None else read_table(inputs.metadata, inputs.options)
     names, repeats = [sample.name for sample in samples], partial(_repeats, samples, measured)
-    known = grouping.describe(names, given, inputs.group, inputs.part, repeats, account, guess=True)
+    known = grouping.describe(names, given, inputs.group, inputs.part, repeats, account)
     count_regions(samples, account)
     areas = (result.truth[:, NAMES.index("size")] for result in measured)
     specks = [sample.name for sample, size in zip(samples, areas, strict=True) for _ in size[size <= SPECK]]

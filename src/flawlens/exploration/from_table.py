@@ -1,7 +1,7 @@
 """The first step of `explore` on a table: a row per part, with a variable for each reading."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,22 +9,32 @@ import polars as pl
 
 from flawlens.errors import InputError
 from flawlens.exploration import context as columns
-from flawlens.exploration import from_gauge
+from flawlens.exploration import failed_readings, from_gauge
 from flawlens.exploration.context import Context
+from flawlens.exploration.from_gauge import LongTable
 from flawlens.exploration.salient.study import Study, Variable
 from flawlens.exploration.subject import MOST_POINTS, PICTURE_SIDE, Subject
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.thumbnails import inline
+from flawlens.inputs import Names
 from flawlens.notes import Account
+from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers, threads
-from flawlens.tables import metadata
-from flawlens.tables import readings as readings_table
-from flawlens.tables.columns import codes_of
+from flawlens.tables import metadata, readings, roles
+from flawlens.tables.clashes import users_name
+from flawlens.tables.columns import listed_names
 from flawlens.tables.gauged_images import GaugedImages
 from flawlens.tables.reading import WORKBOOKS, Table, read_table
+from flawlens.tables.roles import Roles
 from flawlens.words import count, listing
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", *WORKBOOKS)
+_NUMBER_WITH_UNIT = r"^\W{0,2}\d+[.,]\d+\D{0,4}$"
+_MOSTLY = 0.8
+_FEWEST_READINGS = 4  # different values; fewer are settings, whatever they look like
+_RARE = 2.5  # standard errors under an even share
+_OFTEN = 0.25  # the share of the rows at which a reading changes
+_HARDLY_GROUPED = 0.9  # groups for each row; with more, the rows may hold repeats that no column names
 
 
 def is_table(source: object) -> bool:
@@ -33,113 +43,189 @@ def is_table(source: object) -> bool:
     return not isinstance(source, Mapping) or not any(np.ndim(value) > 1 for value in source.values())
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Uses:
+    """What each column of a table with a row per part is used as."""
+
+    roles: Roles
+    row_names: tuple[str, ...]  #: the columns of the part, if a row is one
+    position: list[str]
+    variables: list[Variable]
+    causes: list[str]
+    excluded: list[str]
+
+
 def read(
-    source: object,
-    context: Context,
-    chosen: str | Sequence[str],
-    folder: str | Path | None,
-    workers: Workers,
-    bits: int | None,
+    source: object, context: Context, chosen: Names, folder: str | Path | None, workers: Workers, bits: int | None
 ) -> Subject:
     account = Account()
-    table = readings_table.read(source, context.options, account)
-    readings = from_gauge.recognise(table, account)
-    table = table._replace(frame=readings.parts) if readings else table
-    key = next((name for wanted in ("part", "image") for name in table.frame.columns if name.lower() == wanted), None)
+    table = readings.read(source, context.options, account)
+    long = _long_table(table, context, chosen, account)
+    if long:
+        table = table._replace(frame=long.parts)
     if context.metadata is not None:
-        if key is None:
-            raise InputError(f"{table.where}: --metadata joins by a column called part or image, and it has neither.")
-        table = metadata.attach(table, key, read_table(context.metadata, context.options), account)
-    wide = readings.variables.keys() if readings else ()
-    named = Table(table.frame.with_columns(pl.lit(0).alias(name) for name in wide), table.where, [])
-    excluded, picked = columns.pick(named, context.exclude, "--exclude"), columns.pick(named, chosen, "--columns")
-    rest = table._replace(frame=table.frame.drop(*excluded, *picked, strict=False))
-    time, by = context.time_column(rest), context.group_column(rest)
-    measured = [name for name in rest.frame.columns if name not in (key, time, by) and _measured(rest.frame[name])]
-    position = context.position_columns(rest, bool(readings or picked) or len(measured) > 2)
-    if readings:
-        variables = [
-            one for name, one in readings.variables.items() if name in (picked or wide) and name not in excluded
-        ]
-    else:
-        picked = picked or [name for name in measured if name not in position]
-        variables = [
-            Variable(name, readings_table.numbers(table, name), title=name, family=from_gauge.family_of(name))
-            for name in picked
-        ]
-    if not variables:
-        raise InputError(f"{table.where}: none of its columns holds readings. Name them with --columns.")
-
-    order = columns.in_time(table.frame[time], account) if time else np.arange(len(table.frame))
+        table = metadata.attach(table, _join_column(table), read_table(context.metadata, context.options), account)
+    uses = _uses(table, long, context, chosen)
+    _with_long(uses.roles, long).record(account)
+    order = columns.in_time(table.frame, uses.roles.time, account)
     frame = table.frame[order]
-    group = codes_of(frame[by]) if by else np.arange(len(frame))
-    causes = [name for name in rest.frame.columns if name not in (key, time, by, *position, *picked)]
-    factors, left_out = columns.factors(frame, causes, len(np.unique(group)))
-    noun = "part" if key and key.lower() == "part" and (readings or key != by) else "row"
-    study = Study(
-        noun=noun,
-        names=frame[key].cast(pl.String).fill_null("?").to_list()
-        if noun == "part" and key
-        else [str(at + 1) for at in order],
-        variables={one.name: replace(one, values=one.values[order]) for one in variables},
-        groups=group,
-        factors=factors,
-        position=columns.coordinates(frame, position),
-        order=f"the order of {columns.plain(time)}" if time else "the order of the rows",
-        clock=columns.clock(frame[time]) if time else None,
-    )
-    how = (
-        f"in {count(len(np.unique(group)), 'group')} by {by}" if by else "with no column of groups (--group names one)"
-    )
-    account.add(f"{count(len(frame), noun)}, {how}. The readings are {listing(study.variables, 12)}.")
-    links = {name: [own[at] for at in order] for name, own in readings.links.items()} if readings else {}
-    if not readings and (image := next((name for name in frame.columns if name.lower() == "image"), None)):
-        links = {"": frame[image].cast(pl.String).to_list()}
+    study, left_out = _study(frame, order, uses)
+    groups = len(np.unique(study.groups))
+    how = "with no column of groups (--group names one)"
+    if uses.roles.group:
+        how = f"in {count(groups, 'group')} by {listing(uses.roles.group)}"
+    account.add(f"{count(len(frame), study.noun)}, {how}. The readings are {listing(study.variables, 12)}.")
+    links = _links(frame, long, order)
     return Subject(
         source=Path(table.where).name,
         study=study,
-        facts=list(readings.failures(study, order)) if readings else [],
+        facts=list(failed_readings.hypotheses(long, study, order)) if long else [],
         account=account,
-        left_out=left_out | dict.fromkeys(map(columns.plain, excluded), "it was excluded"),
+        left_out=left_out | dict.fromkeys(map(users_name, uses.excluded), "it was excluded"),
         links=links,
-        fetch=_pictures(source, table.where, folder, links, threads(workers), bits, account),
+        fetch=_pictures(source, table.where, folder, account, links, workers=threads(workers), bits=bits),
         shown=np.arange(0, len(frame), 1 + (len(frame) - 1) // MOST_POINTS),
-        grouped=by is not None,
+        grouped=bool(context.group) or groups < _HARDLY_GROUPED * len(frame),
     )
 
 
-def _measured(column: pl.Series) -> bool:
+def _long_table(table: Table, context: Context, chosen: Names, account: Account) -> LongTable | None:
+    """A table that is long under other names than a gauge's stays as it is, if the options need its own columns."""
+    notes = Account()
+    long = from_gauge.recognise(table, notes)
+    if long and not long.as_gauge_writes:
+        options = (chosen, context.exclude, context.position, context.group or (), context.time or ())
+        named = {name.lower() for option in options for name in listed_names(table.frame, option)}
+        lost = {name.lower() for name in table.frame.columns if name not in long.parts} | {"value"}
+        if named & lost or (context.metadata is not None and not long.roles.part):
+            return None
+    account.notes += notes.notes
+    return long
+
+
+def _join_column(table: Table) -> str:
+    name = roles.name_column(table.frame)
+    if name is None:
+        raise InputError(f"{table.where}: --metadata joins by a column called part or image, and it has neither.")
+    return name
+
+
+def _uses(table: Table, long: LongTable | None, context: Context, chosen: Names) -> _Uses:
+    measurements = long.variables if long else {}
+    nameable = table._replace(frame=table.frame.with_columns(pl.lit(0).alias(name) for name in measurements))
+    excluded = columns.pick(nameable, context.exclude, "--exclude")
+    picked = columns.pick(nameable, chosen, "--columns")
+    rest = table._replace(frame=table.frame.drop(*excluded, *picked, strict=False))
+    found = _roles(rest, long, context)
+    part = [name for name in found.part[:1] if name in rest.frame and roles.is_label(rest.frame[name])]
+    group = [name for name in found.group[:1] if context.group or roles.is_label(rest.frame[name])]
+    taken = {*part, *group, found.time, roles.image_column(rest.frame)}
+    free = [name for name in rest.frame.columns if name not in taken]
+    measured = [name for name in free if _is_measured(rest.frame[name])]
+    # Where x and y are the only numbers, they are the readings.
+    position = context.position_columns(rest, guess=bool(long or picked) or len(measured) > 2)
+    if long:
+        wanted = [name for name in measurements if name in (picked or measurements) and name not in excluded]
+        variables = [measurements[name] for name in wanted]
+    else:
+        picked = picked or [name for name in measured if name not in position]
+        variables = [_variable(table, name) for name in picked]
+    if not variables:
+        raise InputError(f"{table.where}: none of its columns holds readings. Name them with --columns.")
+    one_row_each = bool(part) and found.part != found.group
+    return _Uses(
+        roles=found,
+        row_names=found.part if long or one_row_each else (),
+        position=position,
+        variables=variables,
+        causes=[name for name in free if name not in position and name not in picked],
+        excluded=excluded,
+    )
+
+
+def _roles(table: Table, long: LongTable | None, context: Context) -> Roles:
+    """A long table has shown which columns name its parts. If each part is now one row, they are no groups."""
+    if long is None:
+        return context.roles(table)
+    part = long.roles.part
+    if len(part) > 1 and not context.group and table.frame.select(part).is_unique().all():
+        table = table._replace(frame=table.frame.drop(part[0]))
+    return replace(context.roles(table), part=part)
+
+
+def _with_long(found: Roles, long: LongTable | None) -> Roles:
+    """The roles in the table as the user gave it, where the rows of a part belong together."""
+    if long is None:
+        return found
+    return replace(found, group=found.group or long.roles.group, measurement=long.roles.measurement)
+
+
+def _variable(table: Table, name: str) -> Variable:
+    return Variable(name, readings.numbers(table, name), title=name, family=from_gauge.family_of(name))
+
+
+def _study(frame: pl.DataFrame, order: Array, uses: _Uses) -> tuple[Study, dict[str, str]]:
+    """The study of rows that are in `order` already, and why each column that is no possible cause is none."""
+    time = uses.roles.time
+    groups = roles.group_codes(frame, uses.roles.group)
+    factors, left_out = columns.factors(frame, uses.causes, len(np.unique(groups)))
+    names = roles.titles(frame, uses.row_names) if uses.row_names else pl.Series(order + 1).cast(pl.String)
+    study = Study(
+        noun="part" if uses.row_names else "row",
+        names=names.fill_null("?").to_list(),
+        variables={variable.name: replace(variable, values=variable.values[order]) for variable in uses.variables},
+        groups=groups,
+        factors=factors,
+        position=columns.coordinates(frame, uses.position),
+        order=f"the order of {users_name(time)}" if time else "the order of the rows",
+        clock=columns.clock(frame[time]) if time else None,
+    )
+    return study, left_out
+
+
+def _links(frame: pl.DataFrame, long: LongTable | None, order: Array) -> dict[str, list[str | None]]:
+    if long:
+        return {name: [images[row] for row in order] for name, images in long.links.items()}
+    image = roles.image_column(frame)
+    return {"": frame[image].cast(pl.String).to_list()} if image else {}
+
+
+def _is_measured(column: pl.Series) -> bool:
     """Whether a column holds readings, and not a setting or a counter."""
-    if column.dtype == pl.String and column.n_unique() > columns.MOST_SETTINGS:  # numbers in a form that is refused
-        return bool(column.str.contains(r"^\W{0,2}\d+[.,]\d+\D{0,4}$").sum() > 0.8 * column.count())
+    values = column.n_unique()
+    if column.dtype == pl.String and values > columns.MOST_SETTINGS:  # numbers in a form that is refused
+        return bool(column.str.contains(_NUMBER_WITH_UNIT).sum() > _MOSTLY * column.count())
     if not column.dtype.is_numeric() or not column.count() or columns.counts_rows(column):
         return False
-    setting = column.n_unique() <= min(columns.MOST_SETTINGS, len(column) / 4)
-    return not setting or (column.n_unique() > 3 and (bool((column % 1 != 0).any()) or _rounded(column)))
+    if not columns.is_setting(values, len(column)):
+        return True
+    return values >= _FEWEST_READINGS and (bool((column % 1 != 0).any()) or _is_rounded(column))
 
 
-def _rounded(column: pl.Series) -> bool:
+def _is_rounded(column: pl.Series) -> bool:
     """Whether a few whole numbers scatter as readings do: they are neighbours, and the outermost two are rare.
 
     Settings hold for runs of rows or are used about equally, and machines and cavities count from 1.
     """
     values = column.drop_nulls().cast(pl.Float64).to_numpy()
-    distinct, times = np.unique(values, return_counts=True)
-    even = 2 / len(distinct)
-    rare = times[0] + times[-1] < even * len(values) - 2.5 * np.sqrt(even * (1 - even) * len(values))
-    return bool(
-        rare and distinct[0] != 1 and np.median(np.diff(distinct)) == 1 and np.mean(np.diff(values) != 0) > 0.25
-    )
+    distinct, uses = np.unique(values, return_counts=True)
+    even_share = 2 / len(distinct)
+    standard_error = np.sqrt(even_share * (1 - even_share) * len(values))
+    ends_are_rare = uses[0] + uses[-1] < even_share * len(values) - _RARE * standard_error
+    neighbours = np.median(np.diff(distinct)) == 1
+    changes_often = np.mean(np.diff(values) != 0) > _OFTEN
+    return bool(ends_are_rare and neighbours and changes_often and distinct[0] != 1)
 
 
 def _pictures(
     source: object,
     where: str,
     folder: str | Path | None,
+    account: Account,
     links: Mapping[str, list[str | None]],
+    *,
     workers: int,
     bits: int | None,
-    account: Account,
 ) -> Callable[[Collection[str]], dict[str, str]]:
     """What draws the images that a table names: from where the user says, or where its gauge found them."""
     held = getattr(source, "images", None)

@@ -57,7 +57,7 @@ def arrange(
     position = context.position_columns(table)
     causes = [name for name in table.frame.columns if name not in ("image", time, described.grouped_by, *position)]
 
-    order = columns.in_time(frame[time], account) if time else np.arange(len(names))
+    order = columns.in_time(frame, time, account)
     frame = frame[order]
     factors, left_out = columns.factors(frame, causes, int(described.group.max()) + 1)
     study = Study(

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from flawlens import arguments
 from flawlens.errors import InputError
 from flawlens.features.catalogue import FEATURES, OUTCOME_COLUMNS, PAPER_FEATURES, PLACE_COLUMNS, VERDICT_COLUMNS
 from flawlens.findings import candidates, defect_causes
@@ -22,12 +21,11 @@ from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import threads
 from flawlens.tables import metadata as image_metadata
-from flawlens.tables import repeats
-from flawlens.tables.columns import codes_of
-from flawlens.tables.grouping import name_orders
+from flawlens.tables import roles, time_order
+from flawlens.tables.columns import codes_of, listed_names
+from flawlens.tables.outcomes import failed_rows
 from flawlens.tables.reading import Table, read_table
-from flawlens.tables.roles import failed_rows, row_groups
-from flawlens.words import count
+from flawlens.words import count, listing
 
 #: A table with all of these is one that `explain` or `measure` wrote.
 _DEFECT_COLUMNS = {"image", "label", *PAPER_FEATURES, "length", "thickness", "contrast_magnitude", "clipped_share"}
@@ -84,9 +82,9 @@ def build(
 
     frame = rows.frame
     failed = rows.failed.to_numpy().astype(bool)
-    groups, units, taken = row_groups(Table(frame, table.where, []), group, {target, *left_out}, failed, account)
-    names = [name for name in frame.columns if name not in {target, *taken, *left_out}]
-    columns, unusable = candidates.choose(frame, names, len(np.unique(groups)))
+    groups = _groups(Table(frame, table.where, []), group, {target, *left_out}, failed, account)
+    names = [name for name in frame.columns if name not in {target, *groups.labels, *left_out}]
+    columns, unusable = candidates.choose(frame, names, len(np.unique(groups.group)))
     left_out |= unusable
     if of_defects:
         left_out |= dict.fromkeys(_restating_the_class(columns, frame), "it restates the truth")
@@ -99,8 +97,8 @@ def build(
         failed=failed,
         candidates=[name for name in columns if name not in left_out],
         vouched_for=CLASS_COLUMNS if of_defects else (),
-        group=groups,
-        unit=units,
+        group=groups.group,
+        unit=groups.unit,
         sequences=_sequences(frame),
         obscurity=defect_causes.OBSCURITY if of_defects else {},
     )
@@ -119,10 +117,21 @@ def _read(source: TableLike, metadata: TableLike | None, options: ReaderOptions,
 
 
 def _excluded(table: Table, exclude: Names) -> dict[str, str]:
-    """A column's whole name goes before a list with commas, since a name can hold one."""
-    given = [exclude] if isinstance(exclude, str) else exclude
-    names = [name for item in given for name in ([item] if item in table.frame else arguments.names(item))]
-    return {table.column(name, "--exclude"): "it was excluded" for name in names}
+    return {table.column(name, "--exclude"): "it was excluded" for name in listed_names(table.frame, exclude)}
+
+
+def _groups(table: Table, asked: str | None, unused: set[str], failed: Array, account: Account) -> roles.RowGroups:
+    stated = roles.stated_group(table, asked) if asked else None
+    groups = roles.with_outcome(table.frame.drop(unused - {stated}, strict=False), failed, stated)
+    groups.roles.record(account)
+    if groups.by:
+        how = f"by {listing(groups.by)}"
+    elif groups.by_runs:
+        how = "one for each run of near copies (--group overrides)"
+    else:
+        how = "one each: rows are taken as independent (--group names those that fail together)"
+    account.add(f"The rows form {count(len(np.unique(groups.group)), 'group')}, {how}.")
+    return groups
 
 
 def _consequences(columns: Sequence[str], target: str) -> dict[str, str]:
@@ -174,7 +183,7 @@ def _restating_the_class(columns: dict[str, Column], frame: pl.DataFrame) -> lis
 
 def _sequences(frame: pl.DataFrame) -> tuple[Array, ...]:
     """Each row's place in the orders in which the rows may have been made."""
-    sequences = (np.arange(len(frame)), *repeats.orders(frame.drop(*FEATURES, strict=False)))
+    sequences = (np.arange(len(frame)), *roles.sequences(frame.drop(*FEATURES, strict=False)))
     if frame.schema.get("image") == pl.String:
-        return sequences + name_orders(frame["image"].fill_null("").to_list())
+        return sequences + time_order.places_by_name(frame["image"].fill_null("").to_list())
     return sequences

@@ -18,7 +18,7 @@ from flawlens.notes import Account
 from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array, encode
 from flawlens.statistics import screening
-from flawlens.tables import readings
+from flawlens.tables import readings, roles
 from flawlens.tables.reading import Table
 from flawlens.words import listing, number, percent
 
@@ -73,7 +73,7 @@ def build(source: ReadingsLike, given: CalibrationOptions, options: ReaderOption
 def _one_measurement(table: Table, measurement: str | None) -> Table:
     if measurement:
         table = readings.only(table, measurement)
-    column = readings.measurement_column(table)
+    column = roles.measurement_column(table.frame)
     if column and table.frame[column].n_unique() > 1:
         names = listing(table.frame[column].unique(maintain_order=True), 12)
         raise InputError(f"{table.where}: it holds several measurements ({names}). Choose one with --measurement.")

@@ -20,7 +20,7 @@ from flawlens.monitoring.result import Charts
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
 from flawlens.output import stored
-from flawlens.tables import readings
+from flawlens.tables import readings, roles
 from flawlens.tables.reading import Table
 from flawlens.words import count, listing
 
@@ -51,7 +51,7 @@ def build(
     settings = given.settings(column, saved, layout)
 
     series = list(points.split(table, layout, settings.kind == "p", account))
-    measurement_column = readings.measurement_column(table)
+    measurement_column = roles.measurement_column(table.frame)
     if measurement_column:
         _require_one_measurement(given, series, measurement_column)
     _note_missing(series, account)

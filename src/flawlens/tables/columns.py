@@ -1,8 +1,10 @@
-"""What one column's values say about it."""
+"""What one column's values say about it, and the columns that an option lists."""
 
 import numpy as np
 import polars as pl
 
+from flawlens import arguments
+from flawlens.inputs import Names
 from flawlens.runtime.arrays import Array
 
 #: A value, or any rule, with fewer rows than this cannot be shown to be a cause.
@@ -11,6 +13,7 @@ FEWEST_ROWS = 8
 FEW_GROUPS = 20
 
 _MANY_LEVELS = 20
+_NEARLY_ALL = 0.9
 
 
 def codes_of(series: pl.Series) -> Array:
@@ -27,6 +30,15 @@ def identifies(series: pl.Series, things: int) -> bool:
 
 def numbers_images(series: pl.Series, images: pl.Series) -> bool:
     """Whether whole numbers are the serial numbers in the images' own names."""
-    if not series.dtype.is_integer() or series.n_unique() < max(_MANY_LEVELS, 0.9 * images.n_unique()):
+    if not series.dtype.is_integer() or series.n_unique() < max(_MANY_LEVELS, _NEARLY_ALL * images.n_unique()):
         return False
-    return bool(images.str.contains(pl.lit(series.cast(pl.String)), literal=True).sum() >= 0.9 * len(images))
+    in_name = images.str.contains(pl.lit(series.cast(pl.String)), literal=True)
+    return bool(in_name.sum() >= _NEARLY_ALL * len(images))
+
+
+def listed_names(frame: pl.DataFrame, given: Names) -> list[str]:
+    """The names in an option. A column's whole name goes before a list with commas, since a name can hold one."""
+    names = []
+    for item in [given] if isinstance(given, str) else given:
+        names += [item] if item in frame else arguments.names(item)
+    return names

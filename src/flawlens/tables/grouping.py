@@ -1,26 +1,24 @@
 """What is known of each image beside its pixels: its metadata, its group and its part."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
 
 from flawlens.errors import InputError
-from flawlens.imaging import repeat_shots
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array, nested
-from flawlens.tables import metadata
-from flawlens.tables.columns import codes_of
+from flawlens.tables import metadata, roles, time_order
+from flawlens.tables.clashes import users_name
+from flawlens.tables.likeness import joined
 from flawlens.tables.reading import Table
-from flawlens.tables.repeats import many_things, named_as_things, orders
-from flawlens.words import count, natural
-
-_LARGE = 16  # images in a group that is a lot, and not the shots of one thing
+from flawlens.tables.repeats import MOST_REPEATS
+from flawlens.words import count, listing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Images:
     """What is known of each image, in the order of the samples."""
 
@@ -35,22 +33,14 @@ class Images:
     @cached_property
     def repeats(self) -> Array:
         """The groups, with a large one cut into its units."""
-        large = np.bincount(self.group)[self.group] > _LARGE
-        return nested(self.group, np.where(large, self.unit, 0))
+        return nested(self.group, np.where(_in_large(self.group), self.unit, 0))
 
     @cached_property
     def sequences(self) -> tuple[Array, ...]:
         """Each image's place in the orders in which they may have been taken."""
-        listed = [] if self.metadata_row is None else [self.metadata_row]
-        return (*name_orders(self.table["image"].to_list()), *listed, *orders(self.table.drop("image", "group")))
-
-
-def name_orders(names: list[str]) -> tuple[Array, ...]:
-    """Each image's place by name, and by the last number in its name."""
-    keys = [natural(name) for name in names]
-    by_name = sorted(range(len(keys)), key=keys.__getitem__)
-    by_number = sorted(by_name, key=lambda at: keys[at][-2:-1])
-    return tuple(np.argsort(order) for order in (by_name, by_number))
+        by_name = time_order.places_by_name(self.table["image"].to_list())
+        as_listed = [] if self.metadata_row is None else [self.metadata_row]
+        return (*by_name, *as_listed, *roles.sequences(self.table.drop("image", "group")))
 
 
 def describe(
@@ -60,60 +50,82 @@ def describe(
     parts: str | None,
     find_repeats: Callable[[], Array],
     account: Account,
+    *,
     told: bool = True,
-    guess: bool = False,
 ) -> Images:
-    """Join the metadata, and group the images `by` one of its columns, or else as `find_repeats` numbers them.
+    """Join the metadata, and group the images `by` one of its columns, by its roles, or as `find_repeats` numbers them.
 
-    Groups that play no part need not be `told` to the user. To `guess` is to take a column that numbers repeats.
+    Groups that play no part need not be `told` to the user.
     """
+    find_alike = cache(find_repeats)
     table = pl.DataFrame({"image": names})
-    find_repeats, metadata_row = cache(find_repeats), None
+    metadata_row = None
     if given:
-        joined, rows = metadata.join_in_order(given, names, account)
-        table, metadata_row = table.hstack(joined), np.array([row or 0 for row in rows])
+        columns, rows = metadata.join_in_order(given, names, account)
+        table = table.hstack(columns)
+        metadata_row = np.array([row or 0 for row in rows])
     parts_by = column_of(given, table, parts, "--part")
-    column = column_of(given, table, by, "--group") or parts_by
-    guessed = _shots_column(table.drop("image"), find_repeats) if guess and not column else None
-    column = column or guessed
-    unit: Array = np.arange(len(names))
-    group, part = [codes_of(table[name]) if name else unit for name in (column, parts_by)]
-    titles = table[column].cast(pl.String) if column else pl.Series([None] * len(names), dtype=pl.String)
-    sizes = np.bincount(group)
-    if titles.has_nulls() or sizes.max() > _LARGE:
-        repeats = find_repeats()
-        unknown = titles.is_null().to_numpy()
-        group = np.unique(np.where(unknown, len(names) + repeats, group), return_inverse=True)[1]
-        unit = np.where(~unknown & (np.bincount(group)[group] > _LARGE), len(names) + repeats, unit)
-        unit = nested(group, unit)
-        titles = titles.fill_null(table["image"].gather(np.unique(group, return_index=True)[1][group]))
+    found, settled = _roles(table, column_of(given, table, by, "--group"), parts_by, find_alike)
+    if given:
+        found.record(account)
+
+    titles = roles.titles(table, found.group)
+    group, unit = _groups(roles.group_codes(table, found.group), titles.is_null().to_numpy(), find_alike)
+    if found.group and not settled:
+        group = joined(group, find_alike())
+    part = roles.group_codes(table, (parts_by,) if parts_by else ())
     if parts_by:  # a part's images belong together, whatever their groups
-        first = np.unique(part, return_index=True)[1][part]
-        group = repeat_shots.connect(int(group.max()) + 1, np.column_stack([group, group[first]]))[group]
-        titles = titles.gather(np.unique(group, return_index=True)[1][group])
-    how = f"by {by or parts or guessed}" if column else "by likeness of names, pixels and labels"
-    how += "" if by or parts else " (--group overrides)"
+        group = joined(group, part)
+    first_images = np.unique(group, return_index=True)[1]
+    titles = titles.fill_null(table["image"]).gather(first_images[group])
     if told:
-        account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, {how}.")
-    return Images(table.insert_column(1, titles.alias("group")), group, unit, column, part, parts_by, metadata_row)
+        how = by or parts or _guessed(found.group, settled)
+        account.add(f"The {count(len(names), 'image')} form {count(group.max() + 1, 'group')}, by {how}.")
+    return Images(
+        table=table.insert_column(1, titles.alias("group")),
+        group=group,
+        unit=unit,
+        grouped_by=next(iter(found.group), None),
+        part=part,
+        parts_by=parts_by,
+        metadata_row=metadata_row,
+    )
 
 
-def _shots_column(table: pl.DataFrame, find_repeats: Callable[[], Array]) -> str | None:
-    """A column with a few images for each value, if it is called so or if those are the images that look alike.
+def _roles(
+    table: pl.DataFrame, by: str | None, parts_by: str | None, find_alike: Callable[[], Array]
+) -> tuple[roles.Roles, bool]:
+    """The roles in the metadata, and whether its groups need no help from likeness."""
+    stated = by or parts_by
+    if not stated:
+        return roles.of_images(table.drop("image"), find_alike)
+    found = replace(roles.find(table.drop("image")), group=(stated,))
+    if parts_by:
+        found = replace(found, part=(parts_by,))
+    return found, True
 
-    Groups widen every bound, so a column that may as well be a lot or a cause is left to the user.
-    """
-    found = []
-    for column in (column for column in table if column.dtype == pl.String or column.dtype.is_integer()):
-        codes = codes_of(column)
-        things = int(codes.max()) + 1
-        if named_as_things(column.name):
-            fits = things < len(codes) and np.bincount(codes).max() <= _LARGE
-        else:  # over half of its repeats are also joined by likeness
-            fits = many_things(column) and nested(codes, find_repeats()).max() < (len(codes) + things) / 2
-        if fits:
-            found.append((things, column.name))
-    return max(found)[1] if found else None
+
+def _groups(codes: Array, unknown: Array, find_alike: Callable[[], Array]) -> tuple[Array, Array]:
+    """Each image's group and unit. Likeness groups the images with no value, and cuts large groups into units."""
+    alone = np.arange(len(codes))
+    if not unknown.any() and not _in_large(codes).any():
+        return codes, alone
+    alike = len(codes) + find_alike()  # past all the other numbers
+    group = np.unique(np.where(unknown, alike, codes), return_inverse=True)[1]
+    unit = np.where(~unknown & _in_large(group), alike, alone)
+    return group, nested(group, unit)
+
+
+def _in_large(group: Array) -> Array:
+    """Whether each image is in a group that is a lot, and not the shots of one thing."""
+    return np.bincount(group)[group] > MOST_REPEATS
+
+
+def _guessed(columns: tuple[str, ...], settled: bool) -> str:
+    sources = [users_name(name) for name in columns]
+    if not settled:
+        sources.append("likeness" if columns else "likeness of names, pixels and labels")
+    return f"{listing(sources)} (--group overrides)"
 
 
 def column_of(given: Table | None, table: pl.DataFrame, wanted: str | None, option: str) -> str | None:

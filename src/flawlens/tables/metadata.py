@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -11,9 +12,11 @@ from flawlens.imaging.names import Index, Name
 from flawlens.notes import Account
 from flawlens.tables.clashes import name_beside
 from flawlens.tables.reading import Table
+from flawlens.tables.repeats import can_number_things
 from flawlens.words import listing
 
-_PROBE = 2000
+_PROBE = 2000  # names, which are enough to tell the column that holds them
+_TITLES = ("image", "file", "name", "path", "img")
 
 
 class NoNameColumnError(InputError):
@@ -33,31 +36,55 @@ def join(table: Table, names: list[str], account: Account) -> pl.DataFrame:
 
 def join_in_order(table: Table, names: list[str], account: Account) -> tuple[pl.DataFrame, list[int | None]]:
     """The same, and the number of each image's row in the table."""
-    index, frame, title = Index(names), table.frame, Path(table.where).name
+    index = Index(names)
     key = _name_column(table, index)
-    rows, lost = defaultdict(list), []
-    for row, text in enumerate(frame[key].cast(pl.String)):
-        if text is not None and (at := index.find(text, table.where)) is not None:
-            rows[at].append((Name.of(text).likeness(index.names[at]), row))
-        else:
-            lost.append(text or "(no name)")
-    columns = [column.alias(own_name(column.name)) for column in frame if column.name != key]
-    if twice := [name for name, uses in Counter(column.name for column in columns).items() if uses > 1]:
-        raise InputError(f"{table.where}: two of its columns would be written as {twice[0]}. Rename one.")
-    rest = pl.DataFrame([column for column in columns if not column.dtype.is_nested()])
+    rows_of, strays = _closest_rows(table, key, index)
+    rest = _other_columns(table, key)
     chosen: list[int | None] = [None] * len(names)
-    for at, claims in rows.items():
-        closest = [row for likeness, row in claims if likeness == max(claims)[0]]
-        if differing := [column.name for column in rest if len(closest) > 1 and column[closest].n_unique() > 1]:
-            raise InputError(
-                f"{table.where}: {names[at]} has {len(closest)} rows that differ in {listing(differing)}. "
-                "Metadata needs one row per image."
-            )
-        chosen[at] = closest[0]
-    account.add(f"{title} joins {len(rows):,} of the images by its column {key}. {' '.join(table.notes)}".strip())
-    account.name(lost, "row", f"of {title} for images that are not evaluated", False)
-    account.name([name for at, name in enumerate(names) if at not in rows], "image", f"without a row in {title}")
+    for image, rows in rows_of.items():
+        if len(rows) > 1:
+            _require_alike(rest[rows], names[image], table.where)
+        chosen[image] = rows[0]
+    title = Path(table.where).name
+    unlisted = [name for image, name in enumerate(names) if image not in rows_of]
+    account.add(f"{title} joins {len(rows_of):,} of the images by its column {key}. {' '.join(table.notes)}".strip())
+    account.name(strays, "row", f"of {title} for images that are not evaluated", warning=False)
+    account.name(unlisted, "image", f"without a row in {title}")
     return rest.select(pl.all().gather(pl.Series(chosen, dtype=pl.Int64))), chosen
+
+
+def _closest_rows(table: Table, key: str, index: Index) -> tuple[dict[int, list[int]], list[str]]:
+    """For each image, the rows that name it most closely; and the names of the rows that fit no image."""
+    claims: dict[int, dict[int, Any]] = defaultdict(dict)
+    strays = []
+    for row, text in enumerate(table.frame[key].cast(pl.String)):
+        image = None if text is None else index.find(text, table.where)
+        if image is None:
+            strays.append(text or "(no name)")
+        else:
+            claims[image][row] = Name.of(text).likeness(index.names[image])
+    rows_of = {}
+    for image, likeness_of in claims.items():
+        best = max(likeness_of.values())
+        rows_of[image] = [row for row, likeness in likeness_of.items() if likeness == best]
+    return rows_of, strays
+
+
+def _other_columns(table: Table, key: str) -> pl.DataFrame:
+    """The columns of plain values beside the names, as our tables call them."""
+    columns = [column.alias(own_name(column.name)) for column in table.frame if column.name != key]
+    uses = Counter(column.name for column in columns)
+    if twice := [name for name in uses if uses[name] > 1]:
+        raise InputError(f"{table.where}: two of its columns would be written as {twice[0]}. Rename one.")
+    return pl.DataFrame([column for column in columns if not column.dtype.is_nested()])
+
+
+def _require_alike(rows: pl.DataFrame, image: str, where: str) -> None:
+    if differing := [column.name for column in rows if column.n_unique() > 1]:
+        raise InputError(
+            f"{where}: {image} has {len(rows)} rows that differ in {listing(differing)}. "
+            "Metadata needs one row per image."
+        )
 
 
 def beside(own: pl.DataFrame, extra: pl.DataFrame) -> pl.DataFrame:
@@ -78,12 +105,12 @@ def _name_column(table: Table, index: Index) -> str:
     def fit(column: pl.Series) -> tuple[int, bool]:
         values = column.unique(maintain_order=True).drop_nulls().cast(pl.String)
         probe = values.gather_every(len(table.frame) // _PROBE + 1)
-        titled = any(word in column.name.lower() for word in ("image", "file", "name", "path", "img"))
+        titled = any(word in column.name.lower() for word in _TITLES)
         # A row counter fits numbered files by chance, so numbers count for less unless the title agrees.
         weight = 2 if titled or column.dtype == pl.String else 1
         return weight * sum(bool(index.candidates(Name.of(value))) for value in probe), titled
 
-    fits = {c.name: fit(c) for c in table.frame if c.dtype == pl.String or c.dtype.is_integer()}
+    fits = {column.name: fit(column) for column in table.frame if can_number_things(column)}
     key = max(fits, key=fits.__getitem__, default=None)
     if key is None or not fits[key][0]:
         raise NoNameColumnError(

@@ -1,139 +1,220 @@
-"""Finding the rows of a table that repeat one thing, where the user has not said which do."""
+"""Finding the columns whose values each stand for one thing with several rows. Only `roles` asks."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from flawlens.runtime.arrays import Array, nested
-from flawlens.tables.clashes import users_name
-from flawlens.tables.columns import FEWEST_ROWS, codes_of
+from flawlens.runtime.arrays import Array
+from flawlens.tables import vocabulary
+from flawlens.tables.columns import FEW_GROUPS, FEWEST_ROWS
+from flawlens.tables.likeness import Jumps, fail_together, joint_codes
+from flawlens.tables.vocabulary import is_called
 
-_THING = re.compile(r"(part|serial|sn|piece|specimen|sample|item|unit)[ _-]?(id|no|nr|number|serial)?\.?", re.I)
-_FEWEST_THINGS, _MOST_ROWS_EACH = 30, 12
-_FEWEST_VALUES = 5
-_MOST_ROWS_TO_JUDGE = 5000
+#: With more rows than this for each value, a column may be a lot or a type of part, whatever it is called.
+MOST_REPEATS = 16
+#: Where no name says so, things are known by being many, with a few rows each.
+_FEWEST_THINGS = 30
+_MOST_UNNAMED_REPEATS = 12
+#: With more values for each row than this, only the odd row is repeated.
+_NEARLY_UNIQUE = 0.9
 #: How much more the rows of different things differ than those of one: where they are alike, and near copies.
-_ALIKE, _NEAR_COPIES = 1.5, 4.0
+_ALIKE = 1.5
+_NEAR_COPIES = 4.0
+_FEWEST_VALUES = 5  # fewer are a category, whatever the outcome
+_FEWEST_VALUES_TO_BE_ALIKE = 10  # the jump between fewer is too uncertain for anything but near copies
+#: A part's number starts again if, with its lot, it gives so many times more things, yet no more for each row.
+_RESTARTS = 1.5
+_MOST_PAIRS = 0.6
+_MOST_RUNS_EACH = 1.05
+#: The standard errors by which rows must agree in their outcome, once so many of the worst values are aside.
+_TOGETHER = 1.5
+_MOST_ASIDE = 3
 
 
-class Key(NamedTuple):
-    """One or two columns, and the number of each row's values in them."""
+@dataclass(frozen=True, eq=False)
+class Key:
+    """A column whose values may stand for things, or a part's number and then the lot in which it counts."""
 
+    frame: pl.DataFrame
     columns: tuple[str, ...]
-    codes: Array
 
+    @property
+    def column(self) -> pl.Series:
+        return self.frame[self.columns[0]]
 
-def named_as_things(name: str) -> bool:
-    return bool(_THING.fullmatch(users_name(name)))
+    @cached_property
+    def codes(self) -> Array:
+        """The number of each row's thing. A row with an empty cell is a thing by itself."""
+        return joint_codes(self.frame, self.columns)
+
+    @cached_property
+    def things(self) -> int:
+        filled = self.frame.select(list(dict.fromkeys(self.columns))).drop_nulls()
+        return filled.n_unique() + len(self.frame) - len(filled)
+
+    @property
+    def named(self) -> bool:
+        return _named_as_part(self.column.name)
+
+    @property
+    def mostly_repeats(self) -> bool:
+        return self.things < _NEARLY_UNIQUE * len(self.frame)
+
+    def splits(self, other: "Key") -> bool:
+        """Whether some rows of one of the other's things have different values here."""
+        return Key(self.frame, (*self.columns, *other.columns)).things > other.things
 
 
 def many_things(column: pl.Series) -> bool:
     """Whether a column has many values with a few rows each, as serial numbers have."""
-    return max(_FEWEST_THINGS, len(column) / _MOST_ROWS_EACH) <= column.n_unique() < 0.9 * column.count()
+    fewest = max(_FEWEST_THINGS, len(column) / _MOST_UNNAMED_REPEATS)
+    return fewest <= column.n_unique() < _NEARLY_UNIQUE * column.count()
 
 
-def orders(frame: pl.DataFrame) -> list[Array]:
-    """Each row's place by each column along which failures may come in runs: times, and what may number things."""
-    return [
-        codes_of(column)
-        for column in frame
-        if column.dtype in (pl.Date, pl.Datetime)
-        or ((column.dtype == pl.String or column.dtype.is_integer()) and (many_things(column) or _counts_rows(column)))
-    ]
+def can_number_things(column: pl.Series) -> bool:
+    return column.dtype == pl.String or column.dtype.is_integer()
 
 
-def _counts_rows(column: pl.Series) -> bool:
-    return column.dtype.is_integer() and column.n_unique() == len(column)
+def _named_as_part(name: str) -> bool:
+    return is_called(name, vocabulary.PART) or is_called(name, vocabulary.MAYBE_PART)
 
 
-def key(frame: pl.DataFrame, failed: Array) -> Key | None:
-    """The columns whose values each stand for one thing with several rows, such as a part's number.
+def plain_keys(frame: pl.DataFrame, measurements: int = 1) -> list[Key]:
+    """The keys that plainly stand for things, by their name or their structure, the surest first.
 
-    Many things whose rows are near copies need no more evidence. A column that only looks like things, by its name
-    or its values, may as well be a cause, such as a mould's cavity. It counts if its values have too few rows for
-    that, or if the failures go by it throughout.
+    In a long table a thing has a row for each of the `measurements`, and those are no repeats.
     """
-    sample = np.random.default_rng(0).permutation(len(frame))[:_MOST_ROWS_TO_JUDGE]
-    ranks = _ranks(frame[sample], pl.all())
+    jumps = Jumps(frame)
     found = []
-    for one in _keys(frame):
-        things, first = int(one.codes.max()) + 1, frame[one.columns[0]]
-        jump = _jump(ranks.drop(one.columns, strict=False), one.codes[sample])
-        in_runs = np.count_nonzero(np.diff(one.codes)) < 1.05 * things
-        named = named_as_things(first.name)
-        looks_so = named or (first.dtype == pl.String and things >= _FEWEST_THINGS) or (many_things(first) and in_runs)
-        alike = jump >= (_ALIKE if things >= 10 else _NEAR_COPIES)
-        copies = jump >= _NEAR_COPIES and (named or things >= 20)
-        too_small_for_causes = looks_so and len(frame) < FEWEST_ROWS * things
-        if copies or too_small_for_causes or ((looks_so or alike) and _fail_together(one.codes, failed, 3) >= 1.5):
-            found.append(one)
-    # Of several, the one that matters is the one by which the rows fail together the most.
-    return max(found, key=lambda one: _fail_together(one.codes, failed, 0), default=None)
-
-
-def _keys(frame: pl.DataFrame) -> Iterator[Key]:
-    """Each column whose values repeat. A part's number may start again in each lot, so it is tried with each too."""
-    repeated = []
     for column in frame:
-        names_rows = named_as_things(column.name) or column.dtype == pl.String
-        if not column.dtype.is_nested() and 1 < column.n_unique() < (1 if names_rows else 0.9) * column.count():
-            repeated.append(Key((column.name,), codes_of(column)))
-    yield from (one for one in repeated if one.codes.max() + 1 >= _FEWEST_VALUES)
-    for part in (one for one in repeated if named_as_things(one.columns[0])):
-        for lot in (one for one in repeated if not frame[one.columns[0]].dtype.is_float()):
-            both = nested(lot.codes, part.codes)
-            if 1.5 * max(part.codes.max(), lot.codes.max()) < both.max() < 0.6 * len(frame):
-                yield Key(part.columns + lot.columns, both)
+        if _named_as_part(column.name) and not column.dtype.is_nested():
+            key = with_its_lot(frame, column.name, jumps)
+        elif can_number_things(column):
+            key = Key(frame, (column.name,))
+        else:
+            continue
+        if _is_plain(key, len(frame) / measurements, jumps):
+            found.append(key)
+    return sorted(found, key=_doubt)
 
 
-def _jump(ranks: pl.DataFrame, codes: Array) -> float:
-    """How much more rows differ between neighbouring values than within one. A measurement has no such jumps."""
-    order = np.argsort(codes, kind="stable")
-    same = np.diff(codes[order]) == 0
-    if not ranks.width or not 10 <= same.sum() < len(same):
-        return 1.0
-    steps = _steps(ranks.to_numpy()[order])
-    return float(steps[~same].mean() / max(steps[same].mean(), 1.0))
+def doubtful_keys(frame: pl.DataFrame) -> Iterator[Key]:
+    """The keys that may stand for things if the images bear it out, and the number of a table's only part."""
+    for column in filter(can_number_things, frame):
+        only_part = _named_as_part(column.name) and column.n_unique() == 1 < column.count()
+        if only_part or many_things(column):
+            yield Key(frame, (column.name,))
 
 
-def _fail_together(codes: Array, failed: Array, most_aside: int) -> float:
-    """By how many standard errors the rows of one value agree in their outcome.
+def _is_plain(key: Key, rows: float, jumps: Jumps) -> bool:
+    column = key.column
+    if key.named:
+        if column.drop_nulls().n_unique() < 2 or key.things == len(column):
+            return False
+        if rows <= MOST_REPEATS * key.things and not _has_fractions(column):
+            return True
+        return key.things >= _FEWEST_VALUES and jumps.of(key.columns) >= _NEAR_COPIES
+    values = column.drop_nulls().n_unique()
+    if values == column.count() or values < max(_FEWEST_THINGS, rows / _MOST_UNNAMED_REPEATS):
+        return False
+    if column.dtype == pl.String:
+        return True
+    # Whole numbers may as well be readings.
+    return values < _NEARLY_UNIQUE * column.count() and jumps.of(key.columns) >= _NEAR_COPIES
 
-    A single value that fails is a finding. So the worst can be set aside: one in twenty, up to `most_aside`.
+
+def _has_fractions(column: pl.Series) -> bool:
+    return column.dtype.is_float() and bool((column % 1 != 0).any())
+
+
+def _doubt(key: Key) -> tuple[bool, int, int]:
+    """Of columns called so, the finest is the part and the others are its types. Of the rest, the coarsest is safe."""
+    seldom_repeats = not key.mostly_repeats
+    if is_called(key.column.name, vocabulary.PART):
+        return seldom_repeats, 0, -key.things
+    if key.named:
+        return seldom_repeats, 1, -key.things
+    return seldom_repeats, 2, key.things
+
+
+def with_its_lot(frame: pl.DataFrame, part: str, jumps: Jumps) -> Key:
+    """A part's number, together with its lot if it starts again in each.
+
+    No part is in two lots, but it may be under two cameras. So a column with another name than a lot's counts
+    only if it takes both to make the rows alike.
     """
-    rows, failures = np.bincount(codes), np.bincount(codes, failed)
-    excess = (failures - rows * failed.mean()) / np.sqrt(rows)
-    rest = np.argsort(excess, kind="stable")[: len(rows) - min(most_aside, max(1, len(rows) // 20))]
-    rows, failures = rows[rest], failures[rest]
-    rate = failures.sum() / rows.sum()
-    pairs = np.square(failures - rows * rate) - failures * (1 - rate) ** 2 - (rows - failures) * rate**2
-    return float(pairs.sum() / max(rate * (1 - rate) * np.sqrt(2.0 * rows @ (rows - 1)), 1e-9))
+    alone = Key(frame, (part,))
+    if not alone.mostly_repeats:
+        return alone
+    for pair in _restarts(alone):
+        if is_called(pair.columns[1], vocabulary.LOT):
+            return pair
+        if jumps.of(alone.columns) < _ALIKE and jumps.of(pair.columns) >= _NEAR_COPIES:
+            return pair
+    return alone
 
 
-def runs_of_copies(frame: pl.DataFrame) -> Array | None:
-    """Number the runs of rows that nearly repeat the one before, if the table is made of such runs.
+def _restarts(part: Key) -> Iterator[Key]:
+    """A part's number with each column in whose values it may start again."""
+    frame = part.frame
+    most = _MOST_PAIRS * len(frame)
+    for lot in frame.drop(part.columns):
+        if lot.dtype.is_float() or lot.dtype.is_nested() or not 1 < lot.n_unique() < most / _RESTARTS:
+            continue
+        pair = Key(frame, (*part.columns, lot.name))
+        if _RESTARTS * max(part.things, lot.n_unique()) < pair.things < most:
+            yield pair
 
-    A series that only moves slowly has no breaks between them.
+
+def key_by_outcome(frame: pl.DataFrame, failed: Array, plain: Key | None) -> Key | None:
+    """The key by which the rows fail together the most. It never parts the rows of a `plain` key's things."""
+    jumps = Jumps(frame)
+    found = [plain] if plain else []
+    for key in _repeated(frame):
+        if plain and (key.things >= plain.things or key.splits(plain)):
+            continue
+        if _stands_for_things(key, jumps.of(key.columns), failed):
+            found.append(key)
+    return max(found, key=lambda key: fail_together(key.codes, failed), default=None)
+
+
+def _repeated(frame: pl.DataFrame) -> Iterator[Key]:
+    """Each column whose values repeat, and each part's number with what may be its lot."""
+    parts = []
+    for column in frame:
+        named = _named_as_part(column.name)
+        most = 1 if named or column.dtype == pl.String else _NEARLY_UNIQUE
+        if column.dtype.is_nested() or not 1 < column.n_unique() < most * column.count():
+            continue
+        key = Key(frame, (column.name,))
+        if key.things >= _FEWEST_VALUES:
+            yield key
+        if named:
+            parts.append(key)
+    for part in parts:
+        yield from _restarts(part)
+
+
+def _stands_for_things(key: Key, jump: float, failed: Array) -> bool:
+    """Many things whose rows are near copies need no more evidence.
+
+    A column that only looks like things may as well be a cause, such as a mould's cavity. It counts if its values
+    have too few rows for that, or if the failures go by it throughout.
     """
-    ranks = _ranks(frame, pl.selectors.numeric()).to_numpy()
-    if ranks.shape[1] < 3 or len(ranks) < 20:
-        return None
-    steps = _steps(ranks) / max(2 * float(np.nansum(ranks.var(axis=0))), 1.0)  # 1 between any two rows
-    breaks = steps > 0.25
-    if breaks.sum() < 10 or breaks.mean() > 2 / 3 or np.median(steps[breaks]) < 0.7:
-        return None
-    return np.append(0, np.cumsum(breaks))
+    if jump >= _NEAR_COPIES and (key.named or key.things >= FEW_GROUPS):
+        return True
+    looks_so = _looks_like_things(key)
+    if looks_so and len(key.frame) < FEWEST_ROWS * key.things:
+        return True
+    alike = jump >= (_ALIKE if key.things >= _FEWEST_VALUES_TO_BE_ALIKE else _NEAR_COPIES)
+    return (looks_so or alike) and fail_together(key.codes, failed, _MOST_ASIDE) >= _TOGETHER
 
 
-def _ranks(frame: pl.DataFrame, columns: pl.Expr) -> pl.DataFrame:
-    """The columns on one scale."""
-    usable = frame.select(name for name, kind in frame.schema.items() if not kind.is_nested() and kind != pl.Null)
-    return usable.select(columns.rank().cast(pl.Float32).fill_null(strategy="mean"))
-
-
-def _steps(ranks: Array) -> Array:
-    """How far each row is from the one before."""
-    return np.asarray(np.nansum(np.square(np.diff(ranks, axis=0)), axis=1))
+def _looks_like_things(key: Key) -> bool:
+    if key.named or (key.column.dtype == pl.String and key.things >= _FEWEST_THINGS):
+        return True
+    in_runs = np.count_nonzero(np.diff(key.codes)) < _MOST_RUNS_EACH * key.things
+    return many_things(key.column) and bool(in_runs)
