@@ -139,7 +139,7 @@ def of_images(metadata: pl.DataFrame, find_alike: Callable[[], Array]) -> tuple[
     for key in filter(None, [things.group(), *things.keys, *repeats.doubtful_keys(things.frame)]):
         if key.things < FEW_GROUPS and len(metadata) > repeats.MOST_REPEATS * key.things:
             continue
-        if (key.named and key.mostly_repeats) or likeness.bears_out(key.codes, find_alike()):
+        if key.mostly_repeats and (key.named or likeness.bears_out(key.codes, find_alike())):
             return replace(roles, group=key.columns), True
         if is_label(key.column) and not likeness.cuts_across(key.codes, find_alike()):
             return replace(roles, group=key.columns), False
