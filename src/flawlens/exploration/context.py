@@ -1,6 +1,5 @@
 """What `explore` makes of the columns beside the readings: time, position, strata and other possible causes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,11 +23,6 @@ _ROWS_FOR_EACH_SETTING = 4
 _LARGEST = 1e100  # beyond it, squares overflow
 
 
-def plain(name: str) -> str:
-    """A metadata column by its user's name for it."""
-    return users_name(name)
-
-
 def pick(table: Table, wanted: Names, option: str) -> list[str]:
     """The columns that an option names, whether or not ours took their names."""
     names = listed_names(table.frame, wanted)
@@ -37,12 +31,7 @@ def pick(table: Table, wanted: Names, option: str) -> list[str]:
     return [table.column(name_beside(name, clashing), option) for name in names]
 
 
-def by_number(names: Sequence[str]) -> Array:
-    """The order in which 9 comes before 10."""
-    return time_order.natural_order(names)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Context:
     """The options that say what the columns are."""
 
@@ -57,7 +46,7 @@ class Context:
         """The roles of the columns, with those that the options state."""
         found = roles.without_evidence(table.frame)
         if self.group:
-            found = replace(found, group=(roles.stated_group(table, pick(table, [self.group], "--group")[0]),))
+            found = replace(found, group=(_stated_group(table, self.group),))
         if self.time:
             found = replace(found, time=self.time_column(table))
         return found
@@ -65,7 +54,7 @@ class Context:
     def group_column(self, table: Table) -> str | None:
         """The metadata's column of groups, where only `explore` takes it: it is stated, or its groups are large."""
         if self.group:
-            return self.roles(table).group[0]
+            return _stated_group(table, self.group)
         return roles.large_groups(table.frame)
 
     def time_column(self, table: Table) -> str | None:
@@ -80,6 +69,10 @@ class Context:
         if chosen or not guess:
             return chosen
         return roles.position_columns(table.frame)
+
+
+def _stated_group(table: Table, name: str) -> str:
+    return roles.stated_group(table, pick(table, [name], "--group")[0])
 
 
 def in_time(frame: pl.DataFrame, time: str | None, account: Account) -> Array:

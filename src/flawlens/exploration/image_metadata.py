@@ -15,7 +15,8 @@ from flawlens.imaging import repeat_shots
 from flawlens.imaging.decoding import Video
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
-from flawlens.tables import grouping
+from flawlens.tables import grouping, time_order
+from flawlens.tables.clashes import users_name
 from flawlens.tables.reading import Table
 from flawlens.words import count, natural
 
@@ -47,9 +48,9 @@ def arrange(
 
     group_column = context.group_column(metadata) if metadata else context.group
     described = grouping.describe(names, metadata, group_column, None, repeats, account)
-    if video and not group_column:
+    if video and not described.grouped_by:
         _note_frames(len(names), video, account)
-    frame = _with_folders(described.table, names)
+    frame = time_order.with_times_of_day(_with_folders(described.table, names), account)
     table = Table(frame.drop("group"), metadata.where if metadata else "", [])
     excluded = columns.pick(table, context.exclude, "--exclude")
     table = table._replace(frame=table.frame.drop(excluded))
@@ -74,7 +75,7 @@ def arrange(
     return ArrangedImages(
         study=study,
         metadata=frame.drop("image"),
-        left_out=left_out | dict.fromkeys(map(columns.plain, excluded), "it was excluded"),
+        left_out=left_out | dict.fromkeys(map(users_name, excluded), "it was excluded"),
         grouped=described.grouped_by is not None,
     )
 
@@ -102,7 +103,7 @@ def _with_folders(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
 
 def _order_text(time: str | None, video: Video | None) -> str:
     if time:
-        return f"the order of {columns.plain(time)}"
+        return f"the order of {users_name(time)}"
     return "time" if video else "the order of the names"
 
 

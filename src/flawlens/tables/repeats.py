@@ -1,6 +1,6 @@
 """Finding the columns whose values each stand for one thing with several rows. Only `roles` asks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -53,7 +53,8 @@ class Key:
     @cached_property
     def things(self) -> int:
         filled = self.frame.select(list(dict.fromkeys(self.columns))).drop_nulls()
-        return filled.n_unique() + len(self.frame) - len(filled)
+        values = filled.to_series() if filled.width == 1 else filled.hash_rows()
+        return values.n_unique() + len(self.frame) - len(filled)
 
     @property
     def named(self) -> bool:
@@ -65,6 +66,8 @@ class Key:
 
     def splits(self, other: "Key") -> bool:
         """Whether some rows of one of the other's things have different values here."""
+        if self.things == len(self.frame):
+            return other.things < self.things
         return Key(self.frame, (*self.columns, *other.columns)).things > other.things
 
 
@@ -82,21 +85,21 @@ def _named_as_part(name: str) -> bool:
     return is_called(name, vocabulary.PART) or is_called(name, vocabulary.MAYBE_PART)
 
 
-def plain_keys(frame: pl.DataFrame, measurements: int = 1) -> list[Key]:
+def plain_keys(singles: Iterable[Key], jumps: Jumps, measurements: int) -> list[Key]:
     """The keys that plainly stand for things, by their name or their structure, the surest first.
 
     In a long table a thing has a row for each of the `measurements`, and those are no repeats.
     """
-    jumps = Jumps(frame)
     found = []
-    for column in frame:
-        if _named_as_part(column.name) and not column.dtype.is_nested():
-            key = with_its_lot(frame, column.name, jumps)
+    for single in singles:
+        column = single.column
+        if _named_as_part(column.name) and (can_number_things(column) or column.dtype.is_float()):
+            key = with_its_lot(single, jumps)
         elif can_number_things(column):
-            key = Key(frame, (column.name,))
+            key = single
         else:
             continue
-        if _is_plain(key, len(frame) / measurements, jumps):
+        if _is_plain(key, len(column) / measurements, jumps):
             found.append(key)
     return sorted(found, key=_doubt)
 
@@ -112,12 +115,12 @@ def doubtful_keys(frame: pl.DataFrame) -> Iterator[Key]:
 def _is_plain(key: Key, rows: float, jumps: Jumps) -> bool:
     column = key.column
     if key.named:
-        if column.drop_nulls().n_unique() < 2 or key.things == len(column):
+        if column.min() == column.max() or key.things == len(column):
             return False
         if rows <= MOST_REPEATS * key.things and not _has_fractions(column):
             return True
         return key.things >= _FEWEST_VALUES and jumps.of(key.columns) >= _NEAR_COPIES
-    values = column.drop_nulls().n_unique()
+    values = key.things - column.null_count()
     if values == column.count() or values < max(_FEWEST_THINGS, rows / _MOST_UNNAMED_REPEATS):
         return False
     if column.dtype == pl.String:
@@ -140,33 +143,35 @@ def _doubt(key: Key) -> tuple[bool, int, int]:
     return seldom_repeats, 2, key.things
 
 
-def with_its_lot(frame: pl.DataFrame, part: str, jumps: Jumps) -> Key:
+def with_its_lot(alone: Key, jumps: Jumps) -> Key:
     """A part's number, together with its lot if it starts again in each.
 
     No part is in two lots, but it may be under two cameras. So a column with another name than a lot's counts
     only if it takes both to make the rows alike.
     """
-    alone = Key(frame, (part,))
     if not alone.mostly_repeats:
         return alone
-    for pair in _restarts(alone):
-        if is_called(pair.columns[1], vocabulary.LOT):
-            return pair
-        if jumps.of(alone.columns) < _ALIKE and jumps.of(pair.columns) >= _NEAR_COPIES:
+    for pair in _pairs(alone):
+        is_lot = is_called(pair.columns[1], vocabulary.LOT)
+        if not is_lot and (jumps.of(pair.columns) < _NEAR_COPIES or jumps.of(alone.columns) >= _ALIKE):
+            continue
+        if _restarts(alone, pair):
             return pair
     return alone
 
 
-def _restarts(part: Key) -> Iterator[Key]:
-    """A part's number with each column in whose values it may start again."""
-    frame = part.frame
-    most = _MOST_PAIRS * len(frame)
-    for lot in frame.drop(part.columns):
-        if lot.dtype.is_float() or lot.dtype.is_nested() or not 1 < lot.n_unique() < most / _RESTARTS:
-            continue
-        pair = Key(frame, (*part.columns, lot.name))
-        if _RESTARTS * max(part.things, lot.n_unique()) < pair.things < most:
-            yield pair
+def _pairs(part: Key) -> Iterator[Key]:
+    """A part's number with each column that could be its lot."""
+    for lot in part.frame.drop(part.columns):
+        if not lot.dtype.is_float() and not lot.dtype.is_nested():
+            yield Key(part.frame, (*part.columns, lot.name))
+
+
+def _restarts(part: Key, pair: Key) -> bool:
+    lots = pair.frame[pair.columns[1]].n_unique()
+    fewest = _RESTARTS * max(part.things, lots)
+    most = _MOST_PAIRS * len(pair.frame)
+    return lots > 1 and fewest < most and fewest < pair.things < most
 
 
 def key_by_outcome(frame: pl.DataFrame, failed: Array, plain: Key | None) -> Key | None:
@@ -195,7 +200,7 @@ def _repeated(frame: pl.DataFrame) -> Iterator[Key]:
         if named:
             parts.append(key)
     for part in parts:
-        yield from _restarts(part)
+        yield from (pair for pair in _pairs(part) if _restarts(part, pair))
 
 
 def _stands_for_things(key: Key, jump: float, failed: Array) -> bool:

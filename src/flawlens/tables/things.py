@@ -9,6 +9,7 @@ from flawlens.tables.repeats import Key
 from flawlens.tables.vocabulary import first_called, is_called
 
 _MOST_GROUPS_EACH = 1.05  # a thing lies inside a group, give or take a slip in the records
+_FIRST_ROWS = 10_000
 
 
 class Things:
@@ -20,20 +21,22 @@ class Things:
         if measurement:
             self.frame = frame.drop(_of_measurement(frame, measurement))
             measurements = frame[measurement].n_unique()
-        self.keys = repeats.plain_keys(self.frame, measurements)
+        self._singles = {name: Key(self.frame, (name,)) for name in self.frame.columns}
+        self._jumps = Jumps(self.frame)
+        self.keys = repeats.plain_keys(self._singles.values(), self._jumps, measurements)
         self.plain = next(iter(self.keys), None)
 
     def called(self, pattern: str) -> Key | None:
         usable = (column.name for column in self.frame if not column.dtype.is_nested() and column.count())
         name = first_called(usable, pattern)
-        return Key(self.frame, (name,)) if name else None
+        return self._singles[name] if name else None
 
     def part(self) -> Key | None:
         """A column that is called so, the one with a few rows each first; else many things under another name."""
         if self.plain and is_called(self.plain.column.name, vocabulary.PART):
             return self.plain
         if one_part := self.called(vocabulary.ONE_PART):
-            return repeats.with_its_lot(self.frame, one_part.column.name, Jumps(self.frame))
+            return repeats.with_its_lot(one_part, self._jumps)
         called = self.called(vocabulary.PART)
         if called and not called.mostly_repeats:
             return called
@@ -75,5 +78,10 @@ def _of_measurement(frame: pl.DataFrame, measurement: str) -> list[str]:
     """The columns that describe the measurement and not the part, as its unit does."""
     measurements = frame[measurement].n_unique()
     few_valued = [column.name for column in frame if repeats.can_number_things(column)]
-    few_valued = [name for name in few_valued if name != measurement and frame[name].n_unique() <= measurements]
+    few_valued = [name for name in few_valued if name != measurement and _has_at_most(frame[name], measurements)]
     return [measurement, *(name for name in few_valued if frame.n_unique([measurement, name]) == measurements)]
+
+
+def _has_at_most(column: pl.Series, values: int) -> bool:
+    """The first rows mostly settle it."""
+    return column.head(_FIRST_ROWS).n_unique() <= values and column.n_unique() <= values

@@ -20,7 +20,8 @@ _AFTER_ALL_TEXT = "\U0010ffff"
 
 def with_times_of_day(frame: pl.DataFrame, account: Account) -> pl.DataFrame:
     """Times of day as times. Beside a column of days they become whole timestamps, and the days stay as they are."""
-    clocks = [clock for clock in map(time_of_day, frame) if clock is not None]
+    likely = (column for column in frame if time_of_day(column.drop_nulls().head(1)) is not None)  # a quick look
+    clocks = [clock for clock in map(time_of_day, likely) if clock is not None]
     if not clocks:
         return frame
     days = next(filter(_holds_days, dates_and_times(frame.with_columns(clocks))), None)
@@ -68,9 +69,14 @@ def time_column(frame: pl.DataFrame) -> str | None:
     serial_days = filter(_counts_days, frame)
     for columns in (dates, counters, serial_days):
         for column in columns:
-            if column.count() >= _FILLED * len(column) and column.n_unique() > 2:
+            if column.count() >= _FILLED * len(column) and _has_three_values(column):
                 return column.name
     return None
+
+
+def _has_three_values(column: pl.Series) -> bool:
+    """Two values make a stratum, and no order."""
+    return bool(column.is_between(column.min(), column.max(), closed="none").any())
 
 
 def _is_counter(column: pl.Series) -> bool:
