@@ -30,15 +30,20 @@ def remove(sides: Sequence[LabelSet], stated: Sequence[str], account: Account) -
     good = _named(stated, known) if stated else set(filter(sounds_good, known))
     for labels in sides:
         labels.good = frozenset(good)
-    dropped = 0
-    for entry in (entry for labels in sides for entry in labels.entries if good):
-        defects = [region for region in entry.regions if region.label not in good]
-        dropped += len(entry.regions) - len(defects)
-        entry.regions = defects
+    dropped = sum(map(_drop_good_regions, sides)) if good else 0
     if dropped:
         text = f"{count(dropped, 'region')} of class {listing(sorted(good))} left out, as no defect."
         guess = f" That goes by the name: --good names the classes that pass, and --good {NONE} counts all."
         account.add(text if stated else text + guess, warning=not stated)
+
+
+def _drop_good_regions(labels: LabelSet) -> int:
+    dropped = 0
+    for entry in labels.entries:
+        defects = [region for region in entry.regions if region.label not in labels.good]
+        dropped += len(entry.regions) - len(defects)
+        entry.regions = defects
+    return dropped
 
 
 def _named(stated: Sequence[str], known: Collection[str]) -> set[str]:
