@@ -215,3 +215,90 @@ def test_a_test_split_without_predictions_is_not_dropped(boxes):
     assert flawlens.explain(**given, split="val").counts == PERFECT
     for both_splits in ({"as_is": True}, {"split": "val,test"}):
         assert flawlens.explain(**given, **both_splits).counts == PERFECT | {"missed": 15}
+
+
+def renamed(labels, rename):
+    return {rename(number, name): defects for number, (name, defects) in enumerate(labels.items())}
+
+
+@pytest.mark.parametrize("writer", [writers.yolo, writers.voc, writers.coco])
+def test_stems_that_end_like_a_picture(writer, boxes, images, tmp_path):
+    new = ["a.png", "a.png.png", "b.webp.png", "c.jpg.png", "c.bmp.png", "d.png"]
+    for old, name in zip(boxes, new, strict=True):
+        (images / old).rename(images / name)
+    truth = renamed(boxes, lambda number, _: new[number])
+    found = writers.yolo(tmp_path / "found", writers.scored(truth))
+    assert flawlens.explain(images, writer(tmp_path, truth), found).counts == PERFECT
+
+
+@pytest.mark.parametrize("extra", ["images", "labels"])
+def test_an_extension_more_or_less(extra, boxes, images, tmp_path):
+    if extra == "images":
+        for name in boxes:
+            (images / name).rename(images / f"{name}.png")
+    else:
+        boxes = renamed(boxes, lambda _, name: f"{name}.jpg.jpg")
+    assert len(flawlens.measure(images, writers.yolo(tmp_path, boxes)).defects) == 15
+
+
+@pytest.mark.parametrize("mark", ["-", "__"])
+def test_an_uploads_prefix_is_passed_over(mark, boxes, images, tmp_path):
+    truth = writers.yolo(tmp_path, renamed(boxes, lambda number, name: f"0c1f9a{number:02x}{mark}{name}"))
+    assert flawlens.explain(images, truth, results(boxes, 0, by_stem=True)).counts == PERFECT
+
+
+def test_a_date_is_no_uploads_prefix(boxes, images, tmp_path):
+    with pytest.raises(InputError, match="none of its images"):
+        flawlens.measure(images, writers.yolo(tmp_path / "day", renamed(boxes, lambda _, name: f"20240301-{name}")))
+    (images / "part 0.png").rename(images / "20240300-part 0.png")
+    with pytest.raises(InputError, match="cannot be found"):
+        flawlens.measure(images, writers.yolo(tmp_path, renamed(boxes, lambda day, name: f"2024030{day}-{name}")))
+
+
+@pytest.mark.parametrize("writer", [writers.yolo, writers.voc, writers.labelme])
+def test_a_label_file_that_joins_nothing_stops_the_run(writer, boxes, images, tmp_path):
+    truth = writer(tmp_path, boxes)
+    (images / "part 0.png").rename(images / "part 0 (1).png")
+    with pytest.raises(InputError, match=r"cannot be found \(part 0.*would count as good.*--as-is"):
+        flawlens.measure(images, truth)
+    for settled in ({"as_is": True}, {"unlabelled": "skip"}):
+        assert len(flawlens.measure(images, truth, **settled).defects) == 12
+
+
+def test_predictions_that_join_nothing_stop_the_run(boxes, images):
+    found = results(renamed(boxes, lambda number, name: name if number else "part 0_pred.png"), by_stem=True)
+    with pytest.raises(InputError, match=r"cannot be found \(part 0_pred\).*--as-is"):
+        flawlens.explain(images, writers.coco_content(boxes), found)
+    assert flawlens.explain(images, writers.coco_content(boxes), found, as_is=True).counts["missed"] == 3
+
+
+def test_without_images_other_names_are_no_good_images(boxes, tmp_path):
+    found = writers.yolo(tmp_path / "found", writers.scored(renamed(boxes, lambda _, name: f"new {name}")))
+    with pytest.raises(InputError, match="No image with predictions"):
+        flawlens.explain(None, writers.yolo(tmp_path, boxes), found, no_images=True)
+
+
+def test_empty_label_files_are_refused_for_what_they_are(boxes, images, tmp_path):
+    truth = save(tmp_path / "empty/part 0.txt", "").parent
+    with pytest.raises(InputError, match="labels no defect"):
+        flawlens.explain(images, truth, writers.yolo(tmp_path / "found", writers.scored(boxes), names=False))
+
+
+@pytest.mark.parametrize("size", [{}, {"width": 30_000, "height": 30_000}])
+@pytest.mark.parametrize(
+    "regions",
+    [
+        [{"bbox": [0, 0, 30_000, 30_000]}],
+        [{"segmentation": [[0, 0, 30_000, 0, 0, 30_000]]}],
+        [{"segmentation": {"size": [30_000, 30_000], "counts": [0, 900_000_000]}}],
+        [{"bbox": [x, 0, 4000, 4000]} for x in range(100)],
+    ],
+)
+def test_huge_regions_without_their_image_are_refused(regions, size):
+    truth = {
+        "images": [{"id": 1, "file_name": "a.png"} | size],
+        "annotations": [{"image_id": 1, "category_id": 1} | region for region in regions],
+        "categories": [{"id": 1, "name": "dent"}],
+    }
+    with pytest.raises(InputError, match="for labels without their image"):
+        flawlens.measure(truth=truth, no_images=True)

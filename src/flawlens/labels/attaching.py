@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from flawlens.errors import InputError
 from flawlens.imaging.names import SPLITS, Index, Name
 from flawlens.labels.label_set import Entry, LabelSet
-from flawlens.labels.splits import NO_SPLIT, Splits
+from flawlens.labels.splits import NO_SPLIT, Splits, judged_as
 from flawlens.words import listing
 
 #: What Label Studio puts before the name of a file that it stores or downloads.
@@ -102,8 +102,8 @@ class _OtherImages:
     """Tells the labels of another split or lot. Numbering starts again in each, so there a stem means nothing."""
 
     def __init__(self, index: Index, names: Sequence[Name], image_splits: Sequence[Splits]) -> None:
-        self._image_splits = image_splits
-        self._all_declared = NO_SPLIT.union(*image_splits)
+        self._image_splits = list(map(judged_as, image_splits))
+        self._all_declared = NO_SPLIT.union(*self._image_splits)
         self._lots = [(index.home.folders + name.folders)[-1:] for name in index.names]
         self._image_folders = {folder for name in index.names for folder in name.folders}.union(*self._lots)
         label_folders = {folder for name in names for folder in name.folders}
@@ -116,7 +116,7 @@ class _OtherImages:
     def include(self, name: Name, splits: Splits, place: int | None) -> bool:
         """Whether a name belongs elsewhere than with the image at this place, or with any if there is no place."""
         image_splits = self._all_declared if place is None or not splits else self._image_splits[place]
-        if splits and image_splits and splits.isdisjoint(image_splits):
+        if splits and image_splits and judged_as(splits).isdisjoint(image_splits):
             return True
         if not name.folders:
             return False

@@ -50,6 +50,11 @@ def completed(known: Sequence[Splits], truth: LabelSet, index: Index, true: Mapp
     return found
 
 
+def judged_as(splits: Splits) -> Splits:
+    """An image that is in train and in val is judged as val."""
+    return splits - {TRAIN} or splits
+
+
 def wanted(options: ReaderOptions) -> Splits:
     return frozenset(usual_name(split) for split in (options.split or "").split(",") if split.strip())
 
@@ -138,5 +143,4 @@ class Scope:
 
 
 def _judged_names(groups: Iterable[Splits]) -> list[str]:
-    """The names of some images' splits. An image that is in train and in val is judged as val."""
-    return sorted({split for splits in groups for split in splits - {TRAIN} or splits})
+    return sorted({split for splits in groups for split in judged_as(splits)})

@@ -16,12 +16,10 @@ def regions(rows: Sequence[TextRow]) -> list[Region]:
     """A region for each row. A name may have spaces and numbers in it, so rows are read from their end."""
     cells = [row.cells[:-1] if row.cells[-1] == _DIFFICULT else row.cells for row in rows]
     endings = [[number(cell) for cell in own[1:][-_CORNERS - 1 :]] for own in cells]
-    score_place = _score_place(endings)
-    found = [_region(row, own, score_place) for row, own in zip(rows, cells, strict=True)]
-    boxes = [region.box for region in found if region.box]
-    if all(x + width <= 1 and y + height <= 1 for x, y, width, height in boxes):
+    if all(ending and all(map(_is_score, ending)) for ending in endings):
         raise rows[0].error(f"its coordinates look like shares of the image. Expected {_LAYOUT}")
-    return found
+    score_place = _score_place(endings)
+    return [_region(row, own, score_place) for row, own in zip(rows, cells, strict=True)]
 
 
 def _score_place(endings: Sequence[list[float | None]]) -> int | None:

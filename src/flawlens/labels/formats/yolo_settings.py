@@ -56,7 +56,7 @@ def read(path: Path, encoding: str | None) -> DataSettings:
     sources = {SPLITS.get(key, key): _texts(path, key, content[key]) for key in _SPLIT_KEYS if content.get(key)}
     root = _root(path, content, [source for listed in sources.values() for source in listed])
     with reading(f"{path}, kpt_shape", ValueError, TypeError):
-        points, dimensions = map(int, content.get("kpt_shape", (0, 0)))
+        points, dimensions = map(int, _listed(content.get("kpt_shape", [0, 0])))
     with reading(f"{path}, label_mapping", ValueError, TypeError):
         mask_mapping = dict(content.get("label_mapping", {}))
     return DataSettings(
@@ -86,8 +86,12 @@ def _darknet_keys(path: Path, encoding: str | None) -> dict[str, Any]:
     return {key: value for key, value in _DARKNET_LINE.findall(read_unicode(path, encoding)) if key in _SPLIT_KEYS}
 
 
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def _texts(path: Path, key: str, value: object) -> list[str]:
-    values = value if isinstance(value, list) else [value]
+    values = _listed(value)
     if not all(isinstance(text, str) for text in values):
         raise InputError(f"{path}: `{key}` must be a path, or a list of paths.")
     return [str(text).replace("\\", "/") for text in values]
