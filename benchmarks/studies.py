@@ -8,8 +8,8 @@ import polars as pl
 def wander(rng, shape, rho, share=1.0):
     """AR(1) down the first axis, as this share of a unit variance; the rest is white."""
     values = rng.normal(size=shape)
-    for at in range(1, len(values)):
-        values[at] = rho * values[at - 1] + np.sqrt(1 - rho**2) * values[at]
+    for row in range(1, len(values)):
+        values[row] = rho * values[row - 1] + np.sqrt(1 - rho**2) * values[row]
     return np.sqrt(share) * values + np.sqrt(1 - share) * rng.normal(size=shape)
 
 
@@ -31,7 +31,7 @@ NOISES = {
 def causes(rng, rows):
     """Lots one after another, machines at random, and a temperature that wanders."""
     return {
-        "lot": [f"L{6 * at // rows}" for at in range(rows)],
+        "lot": [f"L{6 * row // rows}" for row in range(rows)],
         "machine": rng.choice(list("ABC"), rows),
         "temperature": 20 + wander(rng, rows, 0.9),
     }
@@ -44,20 +44,21 @@ def table(seed, rows=200, noise="normal", repeats=False):
     frame = frame.hstack(pl.DataFrame(causes(rng, rows)))
     if not repeats:
         return frame
-    frame = frame.with_columns(part=pl.format("P{}", pl.int_range(rows)))[
-        np.repeat(range(rows), rng.integers(1, 7, rows))
-    ]
+    readings = np.repeat(range(rows), rng.integers(1, 7, rows))
+    frame = frame.with_columns(part=pl.format("P{}", pl.int_range(rows)))[readings]
     again = [pl.col(name) + 0.4 * rng.normal(size=len(frame)) for name in ("length", "width", "mass")]
     return frame.with_columns(*again, operator=pl.Series(rng.choice(list("XY"), len(frame))))
 
 
 def gauged(seed, parts=80, planted=True):
     """A three-camera gauge's table. Planted are a failed camera, a small gap at A and a drift of the flush at C2."""
-    rng, blocks = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    blocks = []
+    faults = {"gap_A": -1, "flush_C2": np.linspace(0, 0.4, parts)} if planted else {}
     failed = planted & (np.arange(parts) == 13)
     for name in ("gap_A", "gap_C1", "gap_C2", "gap_C3", "flush_C1", "flush_C2", "flush_C3"):
-        value = rng.normal(4 * name.startswith("gap"), 0.1, parts)
-        value += planted * {"gap_A": -1, "flush_C2": np.linspace(0, 0.4, parts)}.get(name, 0)
+        value = rng.normal(4 if name.startswith("gap") else 0, 0.1, parts)
+        value += faults.get(name, 0)
         pixels = {f"pixels_{camera}": rng.normal(20, 0.5, parts) for camera in ("left", "middle", "right")}
         pixels["pixels_left"][failed] = value[failed] = np.nan
         rest = {"value": value, "status": np.where(failed, "camera_left_failed", "ok")}
@@ -73,9 +74,10 @@ def surface(rng, side=48):
 def pictures(seed, things=100, shots=1):
     """Rough surfaces, each shot several times under names in random order, and their unrelated metadata."""
     rng = np.random.default_rng(seed)
-    surfaces, owner = [surface(rng) for _ in range(things)], rng.permutation(np.repeat(range(things), shots))
+    surfaces = [surface(rng) for _ in range(things)]
+    owner = rng.permutation(np.repeat(range(things), shots))
     images = {
-        f"{at}.png": (surfaces[own] + rng.normal(0, 2, surfaces[0].shape)).clip(0, 255).astype(np.uint8)
-        for at, own in enumerate(owner)
+        f"{shot}.png": (surfaces[thing] + rng.normal(0, 2, surfaces[0].shape)).clip(0, 255).astype(np.uint8)
+        for shot, thing in enumerate(owner)
     }
     return images, pl.DataFrame(causes(rng, things))[owner].with_columns(image=pl.Series(list(images)))

@@ -36,7 +36,7 @@ def told(result):
     return [(one.kind, one.cause) for one in result.hypotheses]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_the_weld_shapes_and_their_order_are_recovered(seed, tmp_path):
     weld_sections.write(tmp_path, seed=seed)
     result = flawlens.explore(tmp_path, references=tmp_path / "references", out=tmp_path / "out")
@@ -97,12 +97,25 @@ def test_light_and_focus_are_told_from_the_parts(rows, change, expected):
     assert result.hypotheses[0].rows[0] == rows[0]
 
 
+def test_a_hypothesis_prints_as_its_sentence_and_its_charts_show_alone():
+    result = flawlens.explore(surfaces(60, marked=(range(30, 60), spot)), topics=2)
+    (found,) = result.hypotheses
+    assert str(found) == repr(found) == found.headline
+    assert (found.change, found.size) == (found.to_dict()["change"], found.to_dict()["size"])
+    assert {"hypothesis 1", "topics", "brightness over time", "components"} <= result.charts.keys()
+    assert "<svg" in result.charts["hypothesis 1"].to_html()
+    ends = [result.galleries[f"hypothesis 1 {end}"].tiles for end in ("low", "high")]
+    spotted = [{int(tile.image.removesuffix(".png")) >= 30 for tile in tiles} for tiles in ends]
+    assert spotted == ([{False}, {True}] if found.change > 0 else [{True}, {False}])
+
+
 def test_folders_are_strata():
     images = surfaces(marked=(range(0, 120, 2), spot))
     result = flawlens.explore({f"{'ab'[at % 2]}/{name}": one for at, (name, one) in enumerate(images.items())})
     assert [(one.about, one.cause) for one in result.hypotheses] == [("folder", "process")]
 
 
+@pytest.mark.slow
 def test_unnamed_repeat_shots_invent_nothing():
     sets = (studies.pictures(seed, 25, 4) for seed in range(10))
     assert sum(bool(flawlens.explore(images, metadata=table, topics=1).hypotheses) for images, table in sets) <= 2
@@ -159,6 +172,7 @@ def test_bad_input_is_named(options, message):
         flawlens.explore(**{"images": surfaces(10)} | options)
 
 
+@pytest.mark.slow
 def test_a_point_leads_to_its_image_and_users_text_stays_text(browser, tmp_path):  # noqa: F811
     images = surfaces(marked=(range(0, 120, 2), spot))
     images[f"{HOSTILE}.png".replace("/", "")] = images.pop("7.png") // 4
@@ -199,7 +213,9 @@ SOME = sorted(np.random.default_rng(1).permutation(150)[:36].tolist())
     [
         (lambda at: {"radius": 18 + 2 * (at >= 100)}, ("shift", "process"), range(100, 150)),
         (lambda at: {"light": 1 + 0.1 * (at >= 100)}, ("shift", "camera"), range(100, 150)),
-        (lambda at: {"radius": 18 - 16 * (at in (20, 70))}, ("outlier", "process"), [20, 70]),
+        pytest.param(
+            lambda at: {"radius": 18 - 16 * (at in (20, 70))}, ("outlier", "process"), [20, 70], marks=pytest.mark.slow
+        ),
         (lambda at: {"scratch": at in (20, 70)}, ("outlier", "process"), [20, 70]),
         (lambda at: {"hole": at not in SOME}, ("populations", "process"), SOME),
         (lambda at: {"light": 1 - 0.6 * (at in SOME)}, ("dark", "camera"), SOME),

@@ -7,6 +7,7 @@ import pytest
 from sklearn.decomposition import LatentDirichletAllocation
 
 from flawlens.exploration import gibbs, topics
+from flawlens.exploration.expectation import ALPHA, BETA
 from flawlens.simulation import weld_sections
 
 
@@ -36,8 +37,8 @@ def test_the_sampler_draws_from_equation_4():
         for (image, pixel), topic in zip(tokens, drawn, strict=True):
             by_image[image, topic] += 1
             by_pixel[topic, pixel] += 1
-        terms = [*(by_image + topics.ALPHA).flat, *(by_pixel + topics.BETA).flat]
-        odds = np.exp(sum(map(lgamma, terms)) - sum(map(lgamma, by_pixel.sum(axis=1) + 2 * topics.BETA)))
+        terms = [*(by_image + ALPHA).flat, *(by_pixel + BETA).flat]
+        odds = np.exp(sum(map(lgamma, terms)) - sum(map(lgamma, by_pixel.sum(axis=1) + 2 * BETA)))
         total, together = total + odds, together + odds * (drawn[0] == drawn[1])
     seen = [gibbs.fit(np.ones((2, 2)), 2, seed, 150).shares[0].max() > 0.6 for seed in range(500)]
     assert np.mean(seen) == pytest.approx(together / total, abs=0.07)
@@ -58,7 +59,7 @@ def test_noise_has_one_topic(images):
 def test_perplexity_is_no_worse_than_scikit_learns(data):
     paths = sorted(data.glob("pipeline/images/*"))[:80]
     counts = np.array([cv2.resize(cv2.imread(str(one), 0), (20, 10), interpolation=3).ravel() for one in paths])
-    peer = LatentDirichletAllocation(5, doc_topic_prior=topics.ALPHA, topic_word_prior=topics.BETA, random_state=0)
+    peer = LatentDirichletAllocation(5, doc_topic_prior=ALPHA, topic_word_prior=BETA, random_state=0)
     shares = peer.fit_transform(counts)
     assert topics.fit(counts, 5).perplexity(counts) <= topics.TopicModel.of(peer.components_, shares).perplexity(counts)
 

@@ -9,7 +9,14 @@ import numpy as np
 from flawlens.exploration.salient import fitting, patterns
 from flawlens.exploration.salient.hypothesis import IN_TIME, NO_ROWS, Effect, EffectKind
 from flawlens.exploration.salient.patterns import Pattern
-from flawlens.exploration.salient.residuals import ALPHA, LEAST_SIZE, MeasuredRows, PatternTests, Question, Residuals
+from flawlens.exploration.salient.residuals import (
+    ALPHA,
+    LEAST_SIZE,
+    MeasuredRows,
+    PatternTests,
+    Question,
+    SearchResiduals,
+)
 from flawlens.exploration.salient.study import Variable
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.serial import normal_scores
@@ -45,7 +52,7 @@ class _Description:
     p_value: float  #: the best of its source
 
 
-def effects(residuals: Residuals, variable: Variable, measured: MeasuredRows) -> Iterator[Effect]:
+def effects(residuals: SearchResiduals, variable: Variable, measured: MeasuredRows) -> Iterator[Effect]:
     """Take the patterns out one by one, each time the one that describes what is left best."""
     left = residuals.left[variable.name]
     found: set[_Source] = set()
@@ -68,7 +75,7 @@ def effects(residuals: Residuals, variable: Variable, measured: MeasuredRows) ->
 
 
 def _best_description(
-    residuals: Residuals, values: Array, measured: MeasuredRows, found: set[_Source]
+    residuals: SearchResiduals, values: Array, measured: MeasuredRows, found: set[_Source]
 ) -> _Description | None:
     """Of the patterns whose source passes its test and is not yet `found`."""
     scores = normal_scores(values, residuals.rng)

@@ -7,7 +7,7 @@ import numpy as np
 from flawlens.exploration.salient import fitting
 from flawlens.exploration.salient.grouped import Partition
 from flawlens.exploration.salient.hypothesis import Effect
-from flawlens.exploration.salient.residuals import ALPHA, FEWEST_ROWS, Question, Residuals, varies
+from flawlens.exploration.salient.residuals import ALPHA, FEWEST_ROWS, Question, SearchResiduals, varies
 from flawlens.exploration.salient.scatters import FEWEST_FOR_SCATTER, PLAINLY_WIDER
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.outliers import spread
@@ -17,7 +17,7 @@ _LEAST_OFFSET = 1.0  # standard deviations; no two locations are quite alike
 _CLIPPED_AT = 3  # standard deviations, so that one bad part does not make a location odd
 
 
-def effects(residuals: Residuals) -> Iterator[Effect]:
+def effects(residuals: SearchResiduals) -> Iterator[Effect]:
     families: dict[str, list[str]] = {}
     for variable in residuals.variables:
         if variable.family is not None:
@@ -27,7 +27,7 @@ def effects(residuals: Residuals) -> Iterator[Effect]:
         yield from _unsteady(residuals, family, [name for name in names if varies(residuals.left[name])])
 
 
-def _offsets(residuals: Residuals, family: str, names: list[str]) -> Iterator[Effect]:
+def _offsets(residuals: SearchResiduals, family: str, names: list[str]) -> Iterator[Effect]:
     """Up to half of the locations, the oddest first, each against those that remain. Drifts do not count."""
     steady = residuals.steady
     medians = {name: float(np.nanmedian(steady[name])) for name in names}
@@ -62,7 +62,7 @@ def _farthest(medians: dict[str, float]) -> str:
     return max(medians, key=lambda name: abs(medians[name] - centre))
 
 
-def _unsteady(residuals: Residuals, family: str, names: list[str]) -> Iterator[Effect]:
+def _unsteady(residuals: SearchResiduals, family: str, names: list[str]) -> Iterator[Effect]:
     """The location that scatters most, against the others."""
     if len(names) < 2:
         return
@@ -90,7 +90,7 @@ def _unsteady(residuals: Residuals, family: str, names: list[str]) -> Iterator[E
         )
 
 
-def _p_value(residuals: Residuals, difference: Array) -> float:
+def _p_value(residuals: SearchResiduals, difference: Array) -> float:
     """Against a mean difference of 0. Each group counts once."""
     rows = np.flatnonzero(~np.isnan(difference))
     by_group = Partition(residuals.study.groups[rows]).means(difference[rows])

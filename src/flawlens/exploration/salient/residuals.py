@@ -89,7 +89,7 @@ class MeasuredRows:
         return whole
 
 
-class Residuals:
+class SearchResiduals:
     """The state of a search. Each effect that is found is taken out of `left`, so that it is not found again."""
 
     def __init__(self, study: Study, seed: int) -> None:

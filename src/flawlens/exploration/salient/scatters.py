@@ -7,7 +7,7 @@ import numpy as np
 from flawlens.exploration.salient import fitting, patterns
 from flawlens.exploration.salient.hypothesis import Effect
 from flawlens.exploration.salient.patterns import Pattern
-from flawlens.exploration.salient.residuals import ALPHA, LEAST_SIZE, MeasuredRows, Question, Residuals
+from flawlens.exploration.salient.residuals import ALPHA, LEAST_SIZE, MeasuredRows, Question, SearchResiduals
 from flawlens.exploration.salient.study import StudyFactor, Variable
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.outliers import spread
@@ -23,7 +23,7 @@ def _scores(values: Array, rng: np.random.Generator) -> Array:
     return normal_scores(np.abs(values - np.median(values)), rng)
 
 
-def by_stratum(residuals: Residuals, variable: Variable, measured: MeasuredRows) -> Iterator[Effect]:
+def by_stratum(residuals: SearchResiduals, variable: Variable, measured: MeasuredRows) -> Iterator[Effect]:
     """For each factor, the stratum that scatters most. What is left is then brought to one scatter."""
     left = residuals.left[variable.name]
     for factor in measured.factors:
@@ -61,7 +61,7 @@ def _large_strata(factor: StudyFactor) -> list[Array]:
     return [stratum for stratum in strata if stratum.sum() >= FEWEST_FOR_SCATTER]
 
 
-def _p_value_of_strata(residuals: Residuals, values: Array, factor: StudyFactor, measured: MeasuredRows) -> float:
+def _p_value_of_strata(residuals: SearchResiduals, values: Array, factor: StudyFactor, measured: MeasuredRows) -> float:
     """Of the stratum that differs most from the rest."""
     one_by_one = next(
         tests for pattern, tests in measured.fixed if pattern.kind == "stratum" and pattern.about == factor.name
@@ -70,7 +70,7 @@ def _p_value_of_strata(residuals: Residuals, values: Array, factor: StudyFactor,
     return float(p_values.min() * len(p_values) * residuals.allowance[Question.SPREAD])
 
 
-def in_time(residuals: Residuals, variable: Variable, measured: MeasuredRows) -> Iterator[Effect]:
+def in_time(residuals: SearchResiduals, variable: Variable, measured: MeasuredRows) -> Iterator[Effect]:
     """A time in which the scatter is wider than in the rest. What is left is then narrowed there."""
     left = residuals.left[variable.name]
     values = left[measured.rows]

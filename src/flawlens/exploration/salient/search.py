@@ -12,7 +12,7 @@ import numpy as np
 from flawlens.exploration.salient import levels, locations, patterns, scatters
 from flawlens.exploration.salient.grouped import GroupedTests, Partition
 from flawlens.exploration.salient.hypothesis import Effect
-from flawlens.exploration.salient.residuals import ALPHA, LEAST_SIZE, MeasuredRows, Question, Residuals, varies
+from flawlens.exploration.salient.residuals import ALPHA, LEAST_SIZE, MeasuredRows, Question, SearchResiduals, varies
 from flawlens.exploration.salient.study import Study, Variable
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import outliers
@@ -31,7 +31,7 @@ class _Boundary(NamedTuple):
 
 
 def search(study: Study, seed: int = 0) -> list[Effect]:
-    residuals = Residuals(study, seed)
+    residuals = SearchResiduals(study, seed)
     effects: list[Effect] = []
     for variable in residuals.variables:
         effects += _in_variable(residuals, variable)
@@ -41,7 +41,7 @@ def search(study: Study, seed: int = 0) -> list[Effect]:
     return effects
 
 
-def _in_variable(residuals: Residuals, variable: Variable) -> Iterator[Effect]:
+def _in_variable(residuals: SearchResiduals, variable: Variable) -> Iterator[Effect]:
     """First its level, then its scatter about that, and last the values that neither explains."""
     measured = residuals.rows_of(variable)
     yield from levels.effects(residuals, variable, measured)
@@ -53,7 +53,7 @@ def _in_variable(residuals: Residuals, variable: Variable) -> Iterator[Effect]:
         yield from _outliers(residuals, variable, measured)
 
 
-def _outliers(residuals: Residuals, variable: Variable, measured: MeasuredRows) -> Iterator[Effect]:
+def _outliers(residuals: SearchResiduals, variable: Variable, measured: MeasuredRows) -> Iterator[Effect]:
     """The values beyond a gap: those above the rest, and those below."""
     left = residuals.left[variable.name][measured.rows]
     middle = outliers.middle(left)
@@ -78,7 +78,7 @@ def _outliers(residuals: Residuals, variable: Variable, measured: MeasuredRows) 
         )
 
 
-def _innermost_gap(residuals: Residuals, values: Array, middle: float, groups: Partition) -> _Boundary | None:
+def _innermost_gap(residuals: SearchResiduals, values: Array, middle: float, groups: Partition) -> _Boundary | None:
     """Of the gaps that pass their test and lie far out. A group counts once, by its farthest value."""
     low = groups.reduce(values, np.minimum)
     high = groups.reduce(values, np.maximum)
@@ -96,7 +96,7 @@ def _innermost_gap(residuals: Residuals, values: Array, middle: float, groups: P
     return min(passed, default=None)
 
 
-def _correlations(residuals: Residuals) -> Iterator[Effect]:
+def _correlations(residuals: SearchResiduals) -> Iterator[Effect]:
     """Between what is left of each two variables."""
     left = {name: values for name, values in residuals.left.items() if varies(values)}
     names = list(left)
