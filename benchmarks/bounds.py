@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
 from flawlens.detection import detection_curve, regression
-from flawlens.detection.regression import Count, Measure
+from flawlens.detection.paired_counts import Count, Metric
 from flawlens.findings import parts
 from flawlens.findings.limits import TAIL
 from flawlens.findings.rules import Column
@@ -75,13 +75,13 @@ def equal_model_not_worse(rng, *setting):
     problem = Problem(target="missed", columns=columns, failed=missed[0], group=group, unit=np.arange(len(group)))
     labels = rng.choice(list("abcd"), group.max() + 1)[group]
     counts = {
-        Count(Measure.MISSED): Paired(*missed, group),
-        Count(Measure.NOT_CORRECT): Paired(*wrong, group),
-        Count(Measure.FALSE_ALARMS): Paired(*alarms, group),
+        Count(Metric.MISSED): Paired(*missed, group),
+        Count(Metric.NOT_CORRECT): Paired(*wrong, group),
+        Count(Metric.FALSE_ALARMS): Paired(*alarms, group),
     }
     for label in "abcd":
         own = labels == label
-        counts[Count(Measure.MISSED, label)] = Paired(missed[0][own], missed[1][own], group[own])
+        counts[Count(Metric.MISSED, label)] = Paired(missed[0][own], missed[1][own], group[own])
     return not regression.examine(counts, problem, int(rng.integers(1000)), 1).worse
 
 

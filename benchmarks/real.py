@@ -10,7 +10,7 @@ from pycocotools import mask as coco_mask
 from scipy.special import ndtr
 
 import flawlens
-from flawlens.detection import loading
+from flawlens.detection import reading
 from flawlens.imaging.masks import rasterise
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
@@ -60,8 +60,8 @@ def _runs(mask, x, y, image):
 def load(data, name):
     images, labels, column = SETS[name]
     folder = Path(data) / name
-    inputs = loading.Inputs(folder / images, folder / labels, None, None, False, None, ReaderOptions(), 1)
-    samples = loading.read(inputs, None, Account()).samples
+    inputs = reading.Inputs(images=folder / images, truth=folder / labels, options=ReaderOptions(), workers=1)
+    samples = reading.join_truth(inputs, Account()).samples
     classes = sorted({region.label for sample in samples for region in sample.truth})
     truth = {
         "images": [

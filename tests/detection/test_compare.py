@@ -67,12 +67,12 @@ def test_a_class_lost_on_too_few_groups_to_test_does_not_pass(tiles):
 def test_a_perfect_candidate_is_better_and_the_old_finding_is_gone(tiles):
     result = flawlens.compare(**tiles, candidate=tiles["truth"], fail_on_regression=True)
     assert result.verdict.startswith("The new model is better")
-    assert (result.gate_failed, [fate.status for _, fate in result.earlier]) == (False, ["gone"])
+    assert (result.gate_failed, [old.status for old in result.earlier]) == (False, ["gone"])
 
 
 def test_a_candidate_that_finds_nothing_has_not_cured_the_old_finding(tiles):
     result = flawlens.compare(**tiles, candidate=[], fail_on_regression=True)
-    assert (result.gate_failed, [fate.status for _, fate in result.earlier]) == (True, ["remains"])
+    assert (result.gate_failed, [old.status for old in result.earlier]) == (True, ["remains"])
     assert "The gate fails" in result.to_html()
 
 
@@ -89,7 +89,7 @@ def test_every_kind_of_old_finding_is_followed(demo):
     result, out = demo
     files = [out / "demo-data" / name for name in ("images", "truth.json", "predictions.json", "predictions.json")]
     same = flawlens.compare(*files, metadata=out / "demo-data/metadata.csv", confidence=0.25)
-    assert [(case, fate.status) for case, fate in same.earlier] == [(each, "remains") for each in result.findings]
+    assert [(old.finding, old.status) for old in same.earlier] == [(own, "remains") for own in result.findings]
 
 
 def test_a_model_that_collapses_to_one_class_does_not_pass(labels, images):

@@ -3,7 +3,8 @@
 import flawlens
 from flawlens.arguments import names, require
 from flawlens.commands.call import command, reader_options
-from flawlens.commands.parameters import Mode
+from flawlens.commands.prepare import command_line
+from flawlens.detection.choices import Mode
 from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, Names, TableLike, Workers
 from flawlens.labels.thresholds import Thresholds
 from flawlens.options import Crowd, DateOrder, Decimal, Unlabelled
@@ -63,16 +64,49 @@ def compare(
         Exit with 1 if the new model is worse, overall, in a class or on a slice, or if the data is too little to tell.
     good
         Classes that are no defect, with commas between. By default those called OK, good or the like; none for none.
-    """
-    options = reader_options()
-    from flawlens.detection import assessment, comparison, loading
 
-    for option, source in (("--predictions", predictions), ("--candidate", candidate)):
-        require(source is not None, option, "a file or a folder", "missing")
+    Returns
+    -------
+    Comparison
+        Its `verdict`, the changes in its `regression`, its `findings` and its table of `defects`.
+
+    Examples
+    --------
+    >>> import flawlens
+    >>> truth = [{"image": f"{n}.png", "label": "dent", "box": [50, 50, 5 + n, 30]} for n in range(60)]
+    >>> result = flawlens.compare(truth=truth, predictions=truth, candidate=truth[::2], no_images=True)
+    >>> result.verdict
+    'The new model is worse on escapes without luck and misses'
+    >>> len(result.defects.filter(change="newly_missed"))
+    30
+    """
+    from flawlens.detection import comparison
+    from flawlens.detection.operating_point import Criteria
+    from flawlens.detection.reading import Inputs
+
+    require(predictions is not None, "--predictions", "a file or a folder", "missing")
+    require(candidate is not None, "--candidate", "a file or a folder", "missing")
+    assert predictions is not None and candidate is not None
     thresholds = Thresholds.parse(confidence, "--confidence")
-    candidate_thresholds = Thresholds.parse(candidate_confidence, "--candidate-confidence") or thresholds
-    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, part, names(good), seed)
-    old = assessment.load(inputs, predictions, iou, thresholds, mode)
-    result = comparison.build(old, candidate, candidate_thresholds, mm_per_pixel, fail_on_regression)
+    inputs = Inputs(
+        images=images,
+        truth=truth,
+        options=reader_options(),
+        metadata=metadata,
+        group=group,
+        part=part,
+        good=names(good),
+        no_images=no_images,
+        seed=seed,
+        workers=workers,
+    )
+    criteria = Criteria(iou=iou, thresholds=thresholds, mode=mode)
+    options = comparison.CompareOptions(
+        candidate_thresholds=Thresholds.parse(candidate_confidence, "--candidate-confidence") or thresholds,
+        gated=fail_on_regression,
+        mm_per_pixel=mm_per_pixel,
+        prepare_command=None if no_images else command_line(images, truth, reader_options()),
+    )
+    result = comparison.build(inputs, predictions=predictions, candidate=candidate, criteria=criteria, options=options)
     result.save(out)
     return result

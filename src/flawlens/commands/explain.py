@@ -3,7 +3,8 @@
 import flawlens
 from flawlens.arguments import names, require
 from flawlens.commands.call import command, reader_options
-from flawlens.commands.parameters import Mode, PodSize
+from flawlens.commands.prepare import command_line
+from flawlens.detection.choices import Mode, PodSize
 from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, Names, TableLike, Workers
 from flawlens.labels.thresholds import Thresholds
 from flawlens.options import Crowd, DateOrder, Decimal, Unlabelled
@@ -72,18 +73,57 @@ def explain(
         Fewest defects in a leaf of the forest.
     feature_groups
         Characteristics that the forest uses: colour, shape, meta.
+
+    Returns
+    -------
+    Explanation
+        Its `counts`, its `findings`, which print as sentences, its table of `defects` and its `sign_off`.
+
+    Examples
+    --------
+    A detector that finds only the dents that are over 20 pixels wide:
+
+    >>> import flawlens
+    >>> truth = [{"image": f"{n}.png", "label": "dent", "box": [50, 50, 5 + n % 40, 30]} for n in range(200)]
+    >>> found = [dent for dent in truth if dent["box"][2] > 20]
+    >>> result = flawlens.explain(truth=truth, predictions=found, no_images=True)
+    >>> result.counts["missed"]
+    80
+    >>> finding = result.findings[0]
+    >>> finding.target, finding.rows, finding.failures
+    ('missed', 80, 80)
     """
-    options = reader_options()
-    from flawlens.detection import assessment, explanation, loading
+    from flawlens.detection import explanation
+    from flawlens.detection.operating_point import Criteria
+    from flawlens.detection.reading import Inputs
     from flawlens.findings.forest import ForestSettings
     from flawlens.findings.limits import ErrorLimits
 
     require(predictions is not None, "--predictions", "a file or a folder", "missing")
-    thresholds = Thresholds.parse(confidence, "--confidence")
-    settings = ForestSettings(max_depth, min_split, min_leaf, tuple(names(feature_groups)))
-    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, part, names(good), seed)
-    run = assessment.load(inputs, predictions, iou, thresholds, mode)
-    limits = ErrorLimits(max_escape, max_false_reject)
-    result = explanation.build(run, limits, settings, grid=grid, pod_size=pod_size, mm_per_pixel=mm_per_pixel)
+    assert predictions is not None
+    criteria = Criteria(iou=iou, thresholds=Thresholds.parse(confidence, "--confidence"), mode=mode)
+    inputs = Inputs(
+        images=images,
+        truth=truth,
+        options=reader_options(),
+        metadata=metadata,
+        group=group,
+        part=part,
+        good=names(good),
+        no_images=no_images,
+        seed=seed,
+        workers=workers,
+    )
+    options = explanation.ExplainOptions(
+        limits=ErrorLimits(max_escape=max_escape, max_false_reject=max_false_reject),
+        forest=ForestSettings(
+            max_depth=max_depth, min_split=min_split, min_leaf=min_leaf, groups=tuple(names(feature_groups))
+        ),
+        grid=grid,
+        pod_size=pod_size,
+        mm_per_pixel=mm_per_pixel,
+        prepare_command=None if no_images else command_line(images, truth, reader_options()),
+    )
+    result = explanation.build(inputs, predictions=predictions, criteria=criteria, options=options)
     result.save(out)
     return result

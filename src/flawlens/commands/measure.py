@@ -40,11 +40,36 @@ def measure(
     ----------
     good
         Classes that are no defect, with commas between. By default those called OK, good or the like; none for none.
-    """
-    options = reader_options()
-    from flawlens.detection import loading, measurement
 
-    inputs = loading.Inputs(images, truth, metadata, group, no_images, bits, options, workers, good=names(good))
+    Returns
+    -------
+    Measurement
+        Its `defects` is a Polars frame with a row per defect.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import flawlens
+    >>> plate = np.full((40, 40), 200, np.uint8)
+    >>> plate[10:16, 10:30] = 80
+    >>> result = flawlens.measure({"plate.png": plate}, {"plate.png": plate < 100})
+    >>> result.defects.select("size", "contrast").row(0)
+    (120, -120.0)
+    """
+    from flawlens.detection import measurement
+    from flawlens.detection.reading import Inputs
+
+    inputs = Inputs(
+        images=images,
+        truth=truth,
+        options=reader_options(),
+        metadata=metadata,
+        group=group,
+        good=names(good),
+        no_images=no_images,
+        seed=seed,
+        workers=workers,
+    )
     result = measurement.build(inputs)
     result.save(out)
     return result

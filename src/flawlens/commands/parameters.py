@@ -10,8 +10,6 @@ from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
 from flawlens.arguments import choice, flag, require
 from flawlens.options import ReaderOptions
 
-Mode: TypeAlias = Literal["joint", "detection", "classification"]
-PodSize: TypeAlias = Literal["area", "length"]
 Resize: TypeAlias = Literal["stretch", "crop", "pad"]
 Interpolation: TypeAlias = Literal["antialias", "linear", "nearest"]
 Channels: TypeAlias = Literal["rgb", "bgr"]

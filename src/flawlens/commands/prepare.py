@@ -1,10 +1,16 @@
 """`flawlens prepare`."""
 
+import inspect
+import shlex
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+
 import flawlens
-from flawlens.arguments import names, require
+from flawlens.arguments import flag, names, require
 from flawlens.commands.call import command, reader_options
 from flawlens.inputs import FilePath, ImagesLike, LabelsLike, Names, Workers
-from flawlens.options import Crowd, Unlabelled
+from flawlens.options import Crowd, ReaderOptions, Unlabelled
 
 
 @command
@@ -37,13 +43,46 @@ def prepare(
         dilate, open, close, crop, perspective, undistort.
     out
         Folder for the new set.
-    """
-    options = reader_options()
-    require(out is not None, "--out", "a folder for the new set", "missing")
-    from pathlib import Path
 
-    from flawlens.detection import loading, preparation
+    Returns
+    -------
+    Preparation
+        How many `images` and `defects` were written, and into which `files`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import flawlens
+    >>> plate = np.random.default_rng(0).integers(90, 110, (40, 40), np.uint8)
+    >>> truth = {"plate.png": [{"label": "dent", "box": [10, 10, 20, 6]}]}
+    >>> flawlens.prepare({"plate.png": plate}, "stretch", truth=truth, out="stretched").files
+    ['images/plate.png', 'truth.json']
+    """
+    require(out is not None, "--out", "a folder for the new set", "missing")
+    from flawlens.detection import preparation
+    from flawlens.detection.reading import Inputs
     from flawlens.imaging.steps.chain import Chain
 
-    inputs = loading.Inputs(images, truth, None, None, False, bits, options, workers)
+    inputs = Inputs(images=images, truth=truth, options=reader_options(), workers=workers)
     return preparation.build(inputs, Chain(names(steps)), Path(str(out)))
+
+
+def command_line(
+    images: ImagesLike | None, truth: LabelsLike | None, options: ReaderOptions
+) -> Callable[[str], str] | None:
+    """What gives the line that runs a step on these files, read in the same way. None unless they are files."""
+    if not isinstance(images, str | Path) or not isinstance(truth, str | Path):
+        return None
+    words = ["flawlens", "prepare", str(images), "--truth", str(truth)]
+    accepted = inspect.signature(prepare).parameters
+    for option in fields(options):
+        value = getattr(options, option.name)
+        if option.name in accepted and value not in (option.default, []):
+            words += _typed(option.name, value)
+    return lambda step: shlex.join([*words, "--steps", step, "--out", f"prepared-{step}"])
+
+
+def _typed(name: str, value: object) -> list[str]:
+    if value is True:
+        return [flag(name)]
+    return [flag(name), ",".join(value) if isinstance(value, list) else str(value)]

@@ -1,1 +1,1 @@
-"""A detector against its labels: explain, compare, measure and prepare."""
+"""A detector against the truth, in three steps that compose: `loading.load`, `run.match` and `diagnosis.diagnose`."""

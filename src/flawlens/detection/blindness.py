@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from flawlens.detection.assessment import Run
+from flawlens.detection.run import Run
 from flawlens.features.catalogue import PLACE_COLUMNS
 from flawlens.findings.limits import ErrorLimits
 from flawlens.gate import Check, Status
 
 _EVERY_PART = 0.95
 _TIGHT = 0.7  # an IoU that a box does not reach by chance
+_STANDARD_ERRORS = 3  # by so many, predictions must fit their own images better than others
 
 
 def checks(run: Run, limits: ErrorLimits) -> Iterator[Check]:
@@ -25,30 +26,37 @@ def checks(run: Run, limits: ErrorLimits) -> Iterator[Check]:
         sign = "the predictions fit the defects of other images about as well as their own"
     else:
         return
-    yield Check(
-        "false_rejects", Status.UNPROVEN, f"There is no good part, and {sign}, so the model may reject everything."
-    )
+    text = f"There is no good part, and {sign}, so the model may reject everything."
+    yield Check("false_rejects", Status.UNPROVEN, text)
 
 
 def _fits_any_image(run: Run) -> bool:
     """Large defects are hit by any large box. Give each image's predictions to another, and count again."""
-    if 2 * (run.truth["iou"] >= _TIGHT).sum() >= run.truth["iou"].count():
+    iou = run.truth["iou"]
+    if (iou >= _TIGHT).sum() >= iou.count() / 2:
         return False
-    truth, predictions = (table.select("_sample", *PLACE_COLUMNS) for table in (run.truth, run.predictions))
+    truth = run.truth.select("_sample", *PLACE_COLUMNS)
+    predictions = run.predictions.select("_sample", *PLACE_COLUMNS)
     images = np.random.default_rng(run.dataset.inputs.seed).permutation(np.unique(truth["_sample"]))
     moved = predictions.with_columns(pl.col("_sample").replace_strict(images, np.roll(images, 1), default=-1))
-    own, others = (len(images) - _images_hit(truth, boxes, run.point.iou) for boxes in (predictions, moved))
-    return own < len(images) and others - own < 3 * np.sqrt(others + own + 1)
+    missed_by_own = len(images) - _images_hit(truth, predictions, run.point.iou)
+    missed_by_others = len(images) - _images_hit(truth, moved, run.point.iou)
+    standard_error = np.sqrt(missed_by_others + missed_by_own + 1)
+    return missed_by_own < len(images) and missed_by_others - missed_by_own < _STANDARD_ERRORS * standard_error
 
 
 def _images_hit(truth: pl.DataFrame, predictions: pl.DataFrame, iou: float) -> int:
     """How many images have a predicted box that fits a true one, or lies half inside it."""
+    shared = _shared_length("x", "width") * _shared_length("y", "height")
+    true_area = pl.col("width") * pl.col("height")
+    predicted_area = pl.col("width_predicted") * pl.col("height_predicted")
+    fits = shared >= iou * (true_area + predicted_area - shared)
+    half_inside = 2 * shared >= predicted_area
+    pairs = truth.join(predictions, on="_sample", suffix="_predicted")
+    return pairs.filter(fits | half_inside)["_sample"].n_unique()
 
-    def overlap(start: str, length: str) -> pl.Expr:
-        ends = (pl.col(start + side) + pl.col(length + side) for side in ("", "_right"))
-        return (pl.min_horizontal(ends) - pl.max_horizontal(start, f"{start}_right")).clip(0)
 
-    shared = overlap("x", "width") * overlap("y", "height")
-    true, predicted = (pl.col(f"width{side}") * pl.col(f"height{side}") for side in ("", "_right"))
-    hit = (shared >= iou * (true + predicted - shared)) | (2 * shared >= predicted)
-    return truth.join(predictions, on="_sample").filter(hit)["_sample"].n_unique()
+def _shared_length(start: str, length: str) -> pl.Expr:
+    true_end = pl.col(start) + pl.col(length)
+    predicted_end = pl.col(f"{start}_predicted") + pl.col(f"{length}_predicted")
+    return (pl.min_horizontal(true_end, predicted_end) - pl.max_horizontal(start, f"{start}_predicted")).clip(0)

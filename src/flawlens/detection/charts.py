@@ -1,10 +1,10 @@
 """The charts of a detector's results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from flawlens.detection.detection_curve import Curve
+from flawlens.detection.detection_curve import TARGET_POD, DetectionCurve
 from flawlens.findings.parts import Point
 from flawlens.report import svg
 from flawlens.runtime.arrays import Array
@@ -12,112 +12,134 @@ from flawlens.statistics.intervals import Rate
 from flawlens.statistics.paired import Change
 from flawlens.words import number, percent, rough
 
+# A chart in a table's cell.
+_CELL_WIDTH, _CELL_HEIGHT = 120, 14
+_TRACK_LEFT, _TRACK_RIGHT, _TRACK_Y = 4, 116, 7
+
+# A characteristic's histogram.
+_LEFT, _RIGHT, _TOP, _BOTTOM, _LABEL_Y = 4, 236, 4, 58, 72
+_BINS = 24
+_WIDE_RATIO = 200  # values whose largest is so many times their smallest get a log scale,
+_LARGE_VALUE = 400  # unless all are under this, as shares and grey levels are
+
 
 def interval(rate: Rate) -> svg.Chart:
     """A rate and its interval, small enough for a table's cell."""
-    low, middle, high = (4 + 112 * share for share in (rate.low, rate.value, rate.high))
+    x = svg.axis(0, 1, _TRACK_LEFT, _TRACK_RIGHT)
     parts = [
-        svg.line(4, 7, 116, 7, "track"),
-        svg.line(low, 7, high, 7, "span"),
-        svg.dot(middle, 7, "hot"),
+        _along_track(_TRACK_LEFT, _TRACK_RIGHT, "track"),
+        _along_track(x(rate.low), x(rate.high), "span"),
+        svg.dot(x(rate.value), _TRACK_Y, "hot"),
     ]
-    return svg.chart(120, 14, f"{percent(rate.low)} to {percent(rate.high)}", parts)
+    return svg.chart(_CELL_WIDTH, _CELL_HEIGHT, f"{percent(rate.low)} to {percent(rate.high)}", parts)
 
 
 def difference(change: Change, limit: float) -> svg.Chart:
     """A change and its interval about zero, on a scale that ends at `limit` on both sides."""
-    x = svg.axis(-limit, limit, 4, 116)
-    dot = svg.dot(x(change.value), 7, "hot" if change.value > 0 else "dark")
+    x = svg.axis(-limit, limit, _TRACK_LEFT, _TRACK_RIGHT)
     parts = [
-        svg.line(4, 7, 116, 7, "track"),
-        svg.line(x(change.low), 7, x(change.high), 7, "span plain"),
-        svg.line(60, 0, 60, 14, "whisker"),
+        _along_track(_TRACK_LEFT, _TRACK_RIGHT, "track"),
+        _along_track(x(change.low), x(change.high), "span plain"),
+        svg.line(x(0), 0, x(0), _CELL_HEIGHT, "whisker"),
+        svg.dot(x(change.value), _TRACK_Y, "hot" if change.value > 0 else "dark"),
     ]
-    return svg.chart(120, 14, f"{change.low:.3f} to {change.high:.3f}", [*parts, dot])
+    return svg.chart(_CELL_WIDTH, _CELL_HEIGHT, f"{change.low:.3f} to {change.high:.3f}", parts)
 
 
-def _plot(
-    x: Callable[[float], float], ticks: Sequence[float], title: str
-) -> tuple[Callable[[float], float], list[str]]:
-    """The frame of a chart of rates: where a rate lies, and the grid with its labels."""
-
-    def y(share: float) -> float:
-        return 212 - 200 * share
-
-    parts = [
-        svg.text(285, 248, title, "middle"),
-        *(svg.text(x(tick), 229, number(tick, 3), "middle") for tick in ticks),
-    ]
-    for share in (0, 0.25, 0.5, 0.75, 1):
-        parts += [svg.line(50, y(share), 520, y(share), "grid"), svg.text(42, y(share) + 4, percent(share), "end")]
-    return y, parts
-
-
-def trade_off(curve: Sequence[Point], used: float | None, chosen: Point | None) -> svg.Chart:
+def trade_off(curve: Sequence[Point], used: float | None, chosen: float | None) -> svg.Chart:
     """Escapes without luck and false rejects, each with its upper bound, as the threshold moves."""
-    limits = [point.threshold or 0.0 for point in curve]
-    x = svg.axis(limits[0], limits[-1], 50, 520)
-    y, parts = _plot(x, np.linspace(limits[0], limits[-1], 5).tolist(), "Confidence threshold")
-    for name, kind in (("false_rejects", "line dark"), ("escapes_without_luck", "line hot")):
-        if (rates := [getattr(point, name) for point in curve])[0].rows:
-            parts.append(svg.path(map(x, limits), (y(rate.value) for rate in rates), kind))
-            parts.append(svg.path(map(x, limits), (y(rate.high) for rate in rates), f"{kind} bound"))
-    marks = {used: ("at", 4), chosen.threshold if chosen else None: ("meets the limits:", 26)}
-    for threshold, (label, height) in marks.items():
-        if threshold is not None and limits[0] <= threshold <= limits[-1]:
-            at, text = x(threshold), f"{label} {number(threshold, 3)}"
-            parts += [svg.line(at, height + 4, at, 212, "reference"), svg.text(at, height, text, "middle")]
-    return svg.chart(530, 254, "Escapes and false rejects by threshold", parts)
+    thresholds = [point.threshold or 0.0 for point in curve]
+    plot = svg.Plot((thresholds[0], thresholds[-1]), (0, 1), shares=True)
+    xs = [plot.x(threshold) for threshold in thresholds]
+    parts = [
+        *_rate_and_bound(plot, xs, [point.false_rejects for point in curve], "line dark"),
+        *_rate_and_bound(plot, xs, [point.escapes_without_luck for point in curve], "line hot"),
+    ]
+    if used != chosen:
+        parts += _threshold_mark(plot, used, "at", label_y=22)
+    parts += _threshold_mark(plot, chosen, "meets the limits:", label_y=44)
+    return plot.draw("Confidence threshold", "Share of parts", parts)
 
 
-def detection(curve: Curve) -> svg.Chart:
+def detection(curve: DetectionCurve) -> svg.Chart:
     """The share found in each range of sizes, and the fitted curve with its lower bound."""
-    low, high = curve.span[0] / 1.1, curve.span[1] * 1.1
-    x = svg.axis(low, high, 50, 520, log=True)
-    steps = (1,) if high > 300 * low else (1, 2, 5)
-    ticks = [step * 10.0**power for power in range(-9, 12) for step in steps if low <= step * 10.0**power <= high]
-    y, parts = _plot(x, ticks or curve.span, f"Defect {curve.measure} ({curve.unit}, log scale)")
-    parts.append(svg.line(50, y(0.9), 520, y(0.9), "reference"))
+    plot = svg.Plot((curve.smallest, curve.largest), (0, 1), log=True, shares=True)
+    target_y = plot.y(TARGET_POD)
+    parts = [svg.line(plot.left, target_y, plot.right, target_y, "reference")]
     if curve.slope is not None:
-        sizes = np.geomspace(*curve.span, 50)
-        for shares, kind in zip(curve.probability(sizes), ("line dark", "line dark bound"), strict=True):
-            parts.append(svg.path(map(x, sizes), map(y, shares), kind))
-    for size, rate in curve.bins:
-        parts.append(svg.line(x(size), y(rate.low), x(size), y(rate.high), "whisker"))
-        parts.append(svg.dot(x(size), y(rate.value), "hot", 4))
+        sizes = np.geomspace(curve.smallest, curve.largest, 50)
+        fitted, lower_bound = curve.probability(sizes)
+        parts.append(svg.path(map(plot.x, sizes), map(plot.y, fitted), "line dark"))
+        parts.append(svg.path(map(plot.x, sizes), map(plot.y, lower_bound), "line dark bound"))
+    for size, found in curve.bins:
+        x = plot.x(size)
+        parts.append(svg.line(x, plot.y(found.low), x, plot.y(found.high), "whisker"))
+        parts.append(svg.dot(x, plot.y(found.value), "hot", 4))
     if curve.a90_95:
-        parts += [
-            svg.line(x(curve.a90_95), y(0.9), x(curve.a90_95), 212, "reference"),
-            svg.text(x(curve.a90_95) - 5, 205, "a90/95", "end"),
-        ]
-    return svg.chart(530, 254, "Probability of detection by size", parts)
+        x = plot.x(curve.a90_95)
+        parts.append(svg.line(x, target_y, x, plot.y(0), "reference"))
+        parts.append(svg.text(x - 5, plot.y(0) - 7, "a90/95", "end"))
+    return plot.draw(f"Defect {curve.measure} ({curve.unit}, log scale)", "Share found", parts)
 
 
 def effective_range(values: Array, outcome: Array, span: tuple[float, float] | None, label: str) -> svg.Chart:
     """A characteristic's histogram, with the target's rows in colour and its effective range shaded."""
     present = ~np.isnan(values)
-    values, outcome = values[present], outcome[present]
-    low, high = float(values.min()), float(values.max())
-    log = low > 0 and high > 200 * low and high > 400
-    bins, pad = 24, 0.0
-    if high == low or (high - low < bins and (values == np.rint(values)).all()):
-        bins, pad = round(high - low) + 1, 0.5
-    left, right, top, bottom = 4, 236, 4, 58
-    x = svg.axis(low - pad, high + pad, left, right, log)
-    bent, ends = (np.log(values), np.log([low, high])) if log else (values, np.array([low - pad, high + pad]))
-    place = np.minimum((bent - ends[0]) * (bins / (ends[1] - ends[0])), bins - 1).astype(int)
-    every, hit = np.bincount(place, minlength=bins), np.bincount(place, outcome, minlength=bins)
+    values = values[present]
+    low = float(values.min())
+    high = float(values.max())
+    log = low > 0 and high > _WIDE_RATIO * low and high > _LARGE_VALUE
+    bin_per_value = high == low or (high - low < _BINS and (values == np.rint(values)).all())
+    bins = round(high - low) + 1 if bin_per_value else _BINS
+    pad = 0.5 if bin_per_value else 0.0
+    place = _bin_of(np.log(values), bins, 0.0) if log else _bin_of(values, bins, pad)
+    of_all = np.bincount(place, minlength=bins)
+    of_target = np.bincount(place, outcome[present], minlength=bins)
+
     parts = []
     if span:
-        start, stop = x(span[0] - pad), x(span[1] + pad)
-        parts.append(svg.rect(start - 1, 0, stop - start + 2, bottom, "band"))
-    for counts, kind in ((every, "cool"), (hit, "hot")):
-        heights = (bottom - (bottom - top) * counts / every.max()).tolist()
-        steps = "".join(f"V{height:.1f}h{(right - left) / bins:.2f}" for height in heights)
-        parts.append(f'<path d="M{left} {bottom}{steps}V{bottom}z" class="{kind}"/>')
+        x = svg.axis(low - pad, high + pad, _LEFT, _RIGHT, log)
+        first, last = span
+        start = x(first - pad) - 1
+        parts.append(svg.rect(start, 0, x(last + pad) + 1 - start, _BOTTOM, "band"))
     parts += [
-        svg.line(left, bottom, right, bottom, "grid"),
-        svg.text(left, 72, rough(low)),
-        svg.text(right, 72, rough(high), "end"),
+        _bars(of_all / of_all.max(), "cool"),
+        _bars(of_target / of_all.max(), "hot"),
+        svg.line(_LEFT, _BOTTOM, _RIGHT, _BOTTOM, "grid"),
+        svg.text(_LEFT, _LABEL_Y, rough(low)),
+        svg.text(_RIGHT, _LABEL_Y, rough(high), "end"),
     ]
-    return svg.chart(240, 76, label, [*parts, svg.text(120, 72, "log scale", "middle") * log])
+    if log:
+        parts.append(svg.text((_LEFT + _RIGHT) / 2, _LABEL_Y, "log scale", "middle"))
+    return svg.chart(_LEFT + _RIGHT, _LABEL_Y + 4, label, parts)
+
+
+def _along_track(start: float, stop: float, kind: str) -> str:
+    return svg.line(start, _TRACK_Y, stop, _TRACK_Y, kind)
+
+
+def _rate_and_bound(plot: svg.Plot, xs: list[float], rates: list[Rate], kind: str) -> Iterator[str]:
+    if rates[0].rows:
+        yield svg.path(xs, (plot.y(rate.value) for rate in rates), kind)
+        yield svg.path(xs, (plot.y(rate.high) for rate in rates), f"{kind} bound")
+
+
+def _threshold_mark(plot: svg.Plot, threshold: float | None, label: str, label_y: float) -> Iterator[str]:
+    lowest, highest = plot.across
+    if threshold is not None and lowest <= threshold <= highest:
+        x = plot.x(threshold)
+        yield svg.line(x, label_y + 4, x, plot.y(0), "reference")
+        yield svg.text(x, label_y, f"{label} {number(threshold, 3)}", "middle")
+
+
+def _bin_of(values: Array, bins: int, pad: float) -> Array:
+    start = values.min() - pad
+    stop = values.max() + pad
+    return np.asarray(np.minimum((values - start) * (bins / (stop - start)), bins - 1).astype(int))
+
+
+def _bars(shares: Array, kind: str) -> str:
+    """One stepped shape, which is far smaller in the page than a rectangle per bin."""
+    width = (_RIGHT - _LEFT) / len(shares)
+    steps = "".join(f"V{y:.1f}h{width:.2f}" for y in (_BOTTOM - (_BOTTOM - _TOP) * shares).tolist())
+    return f'<path d="M{_LEFT} {_BOTTOM}{steps}V{_BOTTOM}z" class="{kind}"/>'

@@ -1,15 +1,20 @@
 """The tables of true defects and of predictions."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import polars as pl
 
 from flawlens.features.catalogue import FEATURES, PLACE_COLUMNS
 from flawlens.features.image import NAMES
+from flawlens.findings.evidence import Finding
 from flawlens.labels.matching import Outcomes, Scene
 from flawlens.runtime.arrays import Array
 
 #: Columns that lead from a row back to its region. They are never written.
 KEYS = ("_sample", "_region", "_true")
+
+_DECIMALS = 4
 
 
 def measurements(rows: Array) -> pl.DataFrame:
@@ -17,65 +22,121 @@ def measurements(rows: Array) -> pl.DataFrame:
     measured = pl.DataFrame(rows, NAMES, orient="row").fill_nan(None)
     whole = [name for name, feature in FEATURES.items() if feature.whole]
     # Rounded here, so that a finding selects the same rows from the written table as from this one.
-    return measured.select(pl.col(*PLACE_COLUMNS, *FEATURES).round(4)).cast(dict.fromkeys(whole, pl.Int64))
+    return measured.select(pl.col(*PLACE_COLUMNS, *FEATURES).round(_DECIMALS)).cast(dict.fromkeys(whole, pl.Int64))
 
 
 def regions(images: pl.DataFrame, image: Array, rows: Array, outcome: dict[str, pl.Series]) -> pl.DataFrame:
     """A row per region: its image and group, the `outcome` columns, its measurements and its image's metadata."""
-    own = images[image]
-    parts = own.select("image", "group"), pl.DataFrame(outcome), measurements(rows), own.drop("image", "group")
-    return pl.DataFrame([column for part in parts for column in part])
+    of_image = images[image]
+    names = of_image.select("image", "group")
+    metadata = of_image.drop("image", "group")
+    return pl.DataFrame([*names, *pl.DataFrame(outcome), *measurements(rows), *metadata])
 
 
-def _text(values: Array, present: Array | bool = True) -> pl.Series:
-    return pl.Series(np.where(present, values, None).tolist(), dtype=pl.String)  # type: ignore[call-overload]
-
-
-def _keys(image: Array, true: bool) -> dict[str, pl.Series]:
-    region = np.arange(len(image)) - np.searchsorted(image, image)
-    return dict(zip(KEYS, map(pl.Series, (image, region, np.full(len(image), true))), strict=True))
-
-
-def with_outcomes(
-    images: pl.DataFrame,
-    scene: Scene,
-    result: Outcomes,
-    truth: Array,
-    predicted: Array,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The tables of the true defects and of the kept predictions, from the measurements of each."""
-    classes, pairs, found = np.array(scene.classes, dtype=object), scene.pairs, result.pair >= 0
-    scores = np.full(len(result.prediction), np.nan) if scene.confidence is None else scene.confidence
-    partner, iou = np.append(pairs.prediction, -1)[result.pair], np.append(pairs.iou, np.nan)[result.pair]
-    called = np.append(classes[scene.prediction_class], np.array([None]))
-    true = {
-        "label": _text(classes[scene.truth_class]),
-        "predicted_label": _text(called[partner]),
-        "outcome": _text(result.truth),
-        "detail": _text(result.detail),
-        "iou": pl.Series(iou, nan_to_null=True),
-        "confidence": pl.Series(np.append(scores, np.nan)[partner], nan_to_null=True),
-        "dropped_confidence": pl.Series(result.dropped_confidence, nan_to_null=True),
+def truth_table(images: pl.DataFrame, scene: Scene, outcomes: Outcomes, measured: Array) -> pl.DataFrame:
+    """A row per true defect, with the prediction that found it."""
+    found = outcomes.pair >= 0
+    pairs = outcomes.pair[found]
+    partners = scene.pairs.prediction[pairs]
+    columns = {
+        "label": _text(_names(scene, scene.truth_class)),
+        "predicted_label": _text(_spread(_names(scene, scene.prediction_class[partners]), found, len(found), None)),
+        "outcome": _text(outcomes.truth),
+        "detail": _text(outcomes.detail),
+        "iou": _numbers(_spread(scene.pairs.iou[pairs], found, len(found), np.nan)),
+        "confidence": _numbers(_spread(_scores(scene)[partners], found, len(found), np.nan)),
+        "dropped_confidence": _numbers(outcomes.dropped_confidence),
     }
-    kept = result.prediction != "dropped"
-    label, overlap = np.full(len(kept), None), np.full(len(kept), np.nan)
-    label[partner[found]], overlap[partner[found]] = classes[scene.truth_class[found]], iou[found]
+    return regions(images, scene.truth_image, measured, columns | _keys(scene.truth_image, true=True))
+
+
+def prediction_table(images: pl.DataFrame, scene: Scene, outcomes: Outcomes, measured: Array) -> pl.DataFrame:
+    """A row per kept prediction, with the true defect that it found."""
+    found = outcomes.pair >= 0
+    pairs = outcomes.pair[found]
+    partners = scene.pairs.prediction[pairs]
+    kept = outcomes.prediction != "dropped"
     image = scene.prediction_image[kept]
-    guessed = {
-        "label": _text(label[kept]),
-        "predicted_label": _text(called[:-1][kept]),
-        "outcome": _text(result.prediction[kept]),
-        "detail": _text(label[kept], False),
-        "iou": pl.Series(overlap[kept], nan_to_null=True),
-        "confidence": pl.Series(scores[kept], nan_to_null=True),
-        "dropped_confidence": pl.Series(np.full(len(image), np.nan), nan_to_null=True),
+    columns = {
+        "label": _text(_spread(_names(scene, scene.truth_class[found]), partners, len(kept), None)[kept]),
+        "predicted_label": _text(_names(scene, scene.prediction_class[kept])),
+        "outcome": _text(outcomes.prediction[kept]),
+        "detail": _text(np.full(len(image), None)),
+        "iou": _numbers(_spread(scene.pairs.iou[pairs], partners, len(kept), np.nan)[kept]),
+        "confidence": _numbers(_scores(scene)[kept]),
+        "dropped_confidence": _numbers(np.full(len(image), np.nan)),
     }
-    return (
-        regions(images, scene.truth_image, truth, true | _keys(scene.truth_image, True)),
-        regions(images, image, predicted, guessed | _keys(image, False)),
-    )
+    return regions(images, image, measured, columns | _keys(image, true=False))
 
 
-def combined(truth: pl.DataFrame, predictions: pl.DataFrame) -> pl.DataFrame:
-    """A row per true defect and per unmatched prediction, image by image."""
-    return pl.concat([truth, predictions.filter(pl.col("label").is_null())]).sort("_sample", maintain_order=True)
+def unmatched(predictions: pl.DataFrame) -> pl.DataFrame:
+    return predictions.filter(pl.col("label").is_null())
+
+
+def combined(*tables: pl.DataFrame) -> pl.DataFrame:
+    """The rows of all these tables, image by image."""
+    return pl.concat(tables, how="diagonal_relaxed").sort("_sample", maintain_order=True)
+
+
+def with_findings(
+    table: pl.DataFrame, findings: Sequence[Finding], searched: Mapping[str, pl.DataFrame]
+) -> pl.DataFrame:
+    """Add `findings`, the numbers of those among whose failures a row is, and `finding`, the strongest of them."""
+    key = pl.struct(KEYS)
+    numbers = [pl.lit(None, pl.Int64)]
+    for number, finding in enumerate(findings, start=1):
+        covered = searched[finding.target].filter(finding.failed_rows).select(key).to_series()
+        numbers.append(pl.when(key.is_in(covered.implode())).then(pl.lit(number, pl.Int64)))
+    every = pl.concat_str(numbers, separator=" ", ignore_nulls=True).replace("", None)
+    marked = table.with_columns(finding=pl.coalesce(numbers), findings=every)
+    return with_outcome_columns(table, marked.select("finding", "findings"))
+
+
+def slices(findings: Sequence[Finding], searched: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """For each finding the images that it covers, with how many of their rows it selects and how many fail."""
+    covered = [pl.DataFrame(schema={"finding": pl.Int64, "image": pl.String, "failures": pl.Boolean})]
+    for number, finding in enumerate(findings, start=1):
+        rows = searched[finding.target].select(
+            pl.lit(number, pl.Int64).alias("finding"), "image", failures=pl.Series(finding.failed_rows)
+        )
+        covered.append(rows.filter(finding.selected))
+    by_image = pl.concat(covered).group_by("finding", "image", maintain_order=True)
+    return by_image.agg(pl.len().alias("rows"), pl.sum("failures"))
+
+
+def with_outcome_columns(table: pl.DataFrame, columns: pl.DataFrame) -> pl.DataFrame:
+    """The table with more columns after its outcomes, and before its measurements."""
+    place = table.columns.index("x")
+    return pl.DataFrame([*table[:, :place], *columns, *table[:, place:]])
+
+
+def _names(scene: Scene, class_ids: Array) -> Array:
+    return np.asarray(np.array(scene.classes, dtype=object)[class_ids])
+
+
+def _scores(scene: Scene) -> Array:
+    return np.full(len(scene.prediction_class), np.nan) if scene.confidence is None else scene.confidence
+
+
+def _spread(values: Array, places: Array, length: int, empty: float | None) -> Array:
+    """A column that has the values at these places, and is empty elsewhere."""
+    column = np.full(length, empty)
+    column[places] = values
+    return column
+
+
+def _text(values: Array) -> pl.Series:
+    return pl.Series(values.tolist(), dtype=pl.String)
+
+
+def _numbers(values: Array) -> pl.Series:
+    return pl.Series(values, nan_to_null=True)
+
+
+def _keys(image: Array, *, true: bool) -> dict[str, pl.Series]:
+    place_in_image = np.arange(len(image)) - np.searchsorted(image, image)
+    return {
+        "_sample": pl.Series(image),
+        "_region": pl.Series(place_in_image),
+        "_true": pl.Series(np.full(len(image), true)),
+    }

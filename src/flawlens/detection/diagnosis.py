@@ -1,87 +1,84 @@
-"""The targets of a detector's report, and the tested findings for each."""
+"""The third step: the ways in which a run fails, and the tested findings for each."""
 
-import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from flawlens.detection import defects, false_alarms
-from flawlens.detection.assessment import Run
-from flawlens.detection.loading import Inputs
+from flawlens.detection import false_alarms
+from flawlens.detection.run import Run
 from flawlens.detection.tuning import tidy
 from flawlens.findings import defect_causes
 from flawlens.findings.causes import Causes, Target, find_causes
 from flawlens.findings.defect_targets import TARGETS
-from flawlens.findings.evidence import Finding
-from flawlens.labels import matching
 from flawlens.labels.thresholds import Thresholds
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import threads
-from flawlens.tables.grouping import Images
 
 _NEARBY = 0.1  # a nearby threshold keeps this share of predictions more, or fewer
 
 
 @dataclass(frozen=True, kw_only=True)
 class Diagnosis:
+    causes: Causes
+    rows: dict[str, pl.DataFrame]  #: those that were searched, by target
     metadata: list[str]  #: the columns that may be causes
     restating: list[str]  #: those that record the truth or the model's answer
-    rows: dict[str, pl.DataFrame]  #: those of each target
-    causes: Causes
 
 
-def diagnose(run: Run, mm_per_pixel: float | None) -> Diagnosis:
+def diagnose(
+    run: Run, *, mm_per_pixel: float | None = None, prepare_command: Callable[[str], str] | None = None
+) -> Diagnosis:
+    """Search for the causes of every kind of failure. `prepare_command` gives the command line for a step."""
     dataset = run.dataset
     workers = threads(dataset.inputs.workers)
     metadata, unusable, restating = defect_causes.metadata(dataset.images, run.truth, run.predictions, dataset.account)
-    targets = {name: target(name, rows(name, run), dataset.images, metadata, mm_per_pixel) for name in _targets(run)}
+    targets = {name: target(name, run, metadata, mm_per_pixel) for name in _target_names(run)}
     if "missed" in targets:
         targets["missed"] = replace(targets["missed"], main=True, nearby=_nearby_misses(run))
     if "false_alarm" in targets:
-        targets["false_alarm"] = replace(
-            targets["false_alarm"],
-            controlled=lambda problem, share: false_alarms.controlled(problem, run, share, workers),
-        )
+        controlled = partial(false_alarms.controlled, run=run, workers=workers)
+        targets["false_alarm"] = replace(targets["false_alarm"], controlled=controlled)
     causes = find_causes(
         list(targets.values()),
         dataset.account,
         left_out=unusable | restating,
         seed=dataset.inputs.seed,
         threads=workers,
-        command=_prepare_command(dataset.inputs),
+        command=prepare_command,
     )
     return Diagnosis(
+        causes=causes,
+        rows={name: searched.rows for name, searched in targets.items()},
         metadata=metadata,
         restating=list(restating),
-        rows={name: one.rows for name, one in targets.items()},
-        causes=causes,
     )
 
 
-def rows(target: str, run: Run) -> pl.DataFrame:
-    return (run.predictions if target == "false_alarm" else run.truth).filter(TARGETS[target].at_risk)
+def rows_at_risk(target: str, run: Run) -> pl.DataFrame:
+    table = run.predictions if target == "false_alarm" else run.truth
+    return table.filter(TARGETS[target].at_risk)
 
 
-def failures(target: str, table: pl.DataFrame) -> Array:
-    return table.select(TARGETS[target].failed).to_series().to_numpy().astype(bool)
+def failures(target: str, rows: pl.DataFrame) -> Array:
+    return rows.select(TARGETS[target].failed).to_series().to_numpy().astype(bool)
 
 
-def target(
-    name: str, table: pl.DataFrame, images: Images, metadata: Iterable[str], mm_per_pixel: float | None
-) -> Target:
+def target(name: str, run: Run, metadata: Iterable[str], mm_per_pixel: float | None) -> Target:
     """`metadata` has been checked against the truth and the model's answers, so all candidates are vouched for."""
+    rows = rows_at_risk(name, run)
     of_predictions = name == "false_alarm"
     class_column = "predicted_label" if of_predictions else "label"
-    candidates = [class_column, *defect_causes.characteristics(table, of_predictions), *metadata]
-    image = table["_sample"].to_numpy()
+    candidates = [class_column, *defect_causes.characteristics(rows, of_predictions), *metadata]
+    images = run.dataset.images
+    image = rows["_sample"].to_numpy()
     return Target(
         name=name,
-        terms=defect_causes.terms(name, table, mm_per_pixel),
-        rows=table,
-        failed=failures(name, table),
+        terms=defect_causes.terms(name, rows, mm_per_pixel),
+        rows=rows,
+        failed=failures(name, rows),
         candidates=candidates,
         vouched_for=candidates,
         group=images.group[image],
@@ -92,47 +89,25 @@ def target(
     )
 
 
-def mark(table: pl.DataFrame, findings: list[Finding], searched: dict[str, pl.DataFrame]) -> pl.DataFrame:
-    """Add `findings`, the numbers of those among whose failures a row is, and `finding`, the strongest of them."""
-    key = pl.struct(defects.KEYS)
-    numbers = [pl.lit(None, pl.Int64)]
-    for number, finding in enumerate(findings, start=1):
-        covered = searched[finding.target].filter(finding.failed_rows).select(key).to_series()
-        numbers.append(pl.when(key.is_in(covered.implode())).then(pl.lit(number, pl.Int64)))
-    every = pl.concat_str(numbers, separator=" ", ignore_nulls=True).replace("", None)
-    marked = table.with_columns(finding=pl.coalesce(numbers), findings=every)
-    place = table.columns.index("x")
-    return marked[[*table.columns[:place], "finding", "findings", *table.columns[place:]]]
-
-
-def _targets(run: Run) -> list[str]:
+def _target_names(run: Run) -> list[str]:
     if run.point.mode == "classification":
         return ["misclassified"]
-    has_classes = run.labelled.by_class and len(run.scene.classes) > 1
-    return [target for target in TARGETS if target != "misclassified" or has_classes]
+    has_classes = run.by_class and len(run.scene.classes) > 1
+    return [name for name in TARGETS if name != "misclassified" or has_classes]
 
 
 def _nearby_misses(run: Run) -> dict[str, Array]:
     """The misses at a threshold a little lower and at one a little higher, by that threshold's words."""
-    scene, thresholds = run.scene, run.point.thresholds
+    scene = run.scene
+    thresholds = run.point.thresholds
     if scene.confidence is None or thresholds is None or thresholds.single is None or not run.kept.any():
         return {}
-    scores, kept = np.sort(scene.confidence)[::-1], int(run.kept.sum())
+    scores = np.sort(scene.confidence)[::-1]
     nearby = {}
     for share in (1 + _NEARBY, 1 - _NEARBY):
-        threshold = tidy(float(scores[min(int(share * kept), len(scores) - 1)]), scores, digits=2)
-        missed = matching.outcomes(scene, run.point.iou, threshold, run.labelled.by_class).truth == "missed"
+        rank = min(int(share * run.kept.sum()), len(scores) - 1)
+        threshold = tidy(float(scores[rank]), scores, digits=2)
+        missed = run.outcomes_at(threshold).truth == "missed"
         if not np.array_equal(missed, run.outcomes.truth == "missed"):
             nearby[f"confidence {Thresholds(threshold)}"] = missed[~scene.crowd]
     return nearby
-
-
-def _prepare_command(inputs: Inputs) -> Callable[[str], str] | None:
-    """How to run a step of `prepare` on these same files."""
-    if inputs.no_images or not all(isinstance(source, str | Path) for source in (inputs.images, inputs.truth)):
-        return None
-    words = ["flawlens", "prepare", str(inputs.images), "--truth", str(inputs.truth)]
-    for name in ("classes", "class_field", "stroke", "crowd", "unlabelled", "encoding"):
-        if (value := getattr(inputs.options, name)) and value != getattr(type(inputs.options), name):
-            words += [f"--{name.replace('_', '-')}", ",".join(value) if name == "classes" else str(value)]
-    return lambda step: shlex.join([*words, "--steps", step, "--out", f"prepared-{step}"])

@@ -1,173 +1,191 @@
-"""A detector's results on a labelled set, with the patterns in its failures."""
+"""What `explain` does and returns: a detector's results on a labelled set, with the patterns in its failures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from flawlens.detection import acceptance, class_thresholds, defects, diagnosis, forests, low_scores
+from flawlens.detection import acceptance, class_thresholds, defects, diagnosis, forests, loading, low_scores
 from flawlens.detection.acceptance import SignOff
-from flawlens.detection.assessment import OperatingPoint, Run
+from flawlens.detection.choices import PodSize
 from flawlens.detection.class_thresholds import ClassThresholds
-from flawlens.detection.detection_curve import Curve
+from flawlens.detection.crops import Cropper
+from flawlens.detection.detection_curve import DetectionCurve
 from flawlens.detection.evaluation import Evaluation, evaluate
 from flawlens.detection.low_scores import LowScores
-from flawlens.findings import wording
+from flawlens.detection.operating_point import Criteria, OperatingPoint
+from flawlens.detection.reading import Inputs
+from flawlens.detection.run import match
+from flawlens.detection.sections.classes import ResultsByClass
+from flawlens.detection.sections.defect_list import DefectList
+from flawlens.detection.sections.findings import DetectorFindings
+from flawlens.detection.sections.forests import Characteristics
+from flawlens.detection.sections.illustrations import Illustrations
+from flawlens.detection.sections.sign_off import SignOffSection
+from flawlens.detection.sections.summary import DetectorSummary
+from flawlens.findings import section
+from flawlens.findings.causes import Causes
 from flawlens.findings.evidence import Finding
 from flawlens.findings.forest import Forest, ForestSettings
 from flawlens.findings.limits import ErrorLimits
 from flawlens.findings.search import Search
 from flawlens.gate import Gate
-from flawlens.imaging.samples import Sample
+from flawlens.inputs import LabelsLike
 from flawlens.notes import Account
 from flawlens.report.result import Result
-from flawlens.runtime.parallel import Workers
-from flawlens.statistics.intervals import interval_text
-from flawlens.words import count, percent
+from flawlens.report.section import Section
+from flawlens.report.what_was_read import WhatWasRead
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplainOptions:
+    """What to judge and to show, once the predictions are matched."""
+
+    limits: ErrorLimits = field(default_factory=ErrorLimits)
+    forest: ForestSettings = field(default_factory=ForestSettings)
+    grid: bool = False
+    pod_size: PodSize = "area"
+    mm_per_pixel: float | None = None
+    prepare_command: Callable[[str], str] | None = None  #: gives the command line for a step of `prepare`
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Explanation(Result):
-    """The result of `explain`."""
+    """The result of `explain` and of `demo`.
+
+    Attributes
+    ----------
+    counts
+        How many are `correct`, `misclassified`, `missed`, `duplicate` and `false_alarm`.
+    findings
+        The conditions under which the detector fails more often, strongest first. Each prints as its sentence.
+    defects
+        A Polars frame with a row per true defect and per unmatched prediction, as in defects.csv.
+    predictions
+        A row per kept prediction, measured without the truth.
+    slices
+        For each finding the images that it covers, with how many of their rows it selects and how many fail.
+    point
+        The operating point: its `iou` and `confidence`, and whether that was `tuned` on this data.
+    evaluation
+        The rates and the AP, `overall` and for each of the `classes`, and the `confusion` matrix.
+    sign_off
+        The escapes and the false rejects per part, with their bounds.
+    detection_curve
+        The probability of detection by size, with `a50`, `a90` and `a90_95`; None where no size is known.
+    class_thresholds
+        A `suggested` threshold for each class, and whether that is `better`; None where it cannot be tested.
+    forests
+        The published method's ranking of the characteristics, for each of its targets.
+    left_out
+        The columns that were no candidate causes, each with why.
+    """
 
     point: OperatingPoint
     evaluation: Evaluation
     low_scores: LowScores | None
     class_thresholds: ClassThresholds | None
-    findings: list[Finding]  #: the findings with their words and evidence, strongest first
-    searches: dict[str, Search]
+    causes: Causes
     forests: list[Forest]
     grid: list[dict[str, Any]] | None
     sign_off: SignOff
-    detection_curve: Curve | None
+    detection_curve: DetectionCurve | None
     account: Account
-    left_out: dict[str, str]
     groups: int
-    parts_by: str | None
+    part_column: str | None
     seed: int
-    rows: dict[str, pl.DataFrame]  #: each target's rows, and `all`: those of defects.csv
-    samples: list[Sample] = field(repr=False)
-    bits: int
-    workers: Workers
+    # These tables still have the columns that lead from a row to its region.
+    searched_rows: dict[str, pl.DataFrame]  #: by target
+    defect_rows: pl.DataFrame
+    prediction_rows: pl.DataFrame
+    cropper: Cropper
 
     @property
     def counts(self) -> dict[str, int]:
         return self.evaluation.counts
 
     @property
+    def findings(self) -> list[Finding]:
+        return self.causes.findings
+
+    @property
+    def searches(self) -> dict[str, Search]:
+        return self.causes.searches
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        return self.causes.left_out
+
+    @property
     def defects(self) -> pl.DataFrame:
-        """A row per true defect and per unmatched prediction."""
-        return self.rows["all"].drop(defects.KEYS)
+        return self.defect_rows.drop(defects.KEYS)
 
     @property
     def predictions(self) -> pl.DataFrame:
-        """A row per kept prediction, measured without the truth."""
-        return self.rows["predictions"].drop(*defects.KEYS, "detail", "dropped_confidence")
+        return self.prediction_rows.drop(*defects.KEYS, "detail", "dropped_confidence")
 
     @property
     def slices(self) -> pl.DataFrame:
-        """For each finding the images that it covers, with how many of their rows it selects and how many fail."""
-        covered = [
-            self.rows[finding.target]
-            .select(pl.lit(at, pl.Int64).alias("finding"), "image", failures=pl.Series(finding.failed_rows))
-            .filter(finding.selected)
-            for at, finding in enumerate(self.findings, start=1)
-        ]
-        none = pl.DataFrame(schema={"finding": pl.Int64, "image": pl.String, "failures": pl.Boolean})
-        by_image = pl.concat([none, *covered]).group_by("finding", "image", maintain_order=True)
-        return by_image.agg(pl.len().alias("rows"), pl.sum("failures"))
+        return defects.slices(self.findings, self.searched_rows)
 
     @property
     def gate(self) -> Gate | None:
         return self.sign_off.gate
 
-    def tables(self) -> dict[str, pl.DataFrame]:
-        return {"defects.csv": self.defects, "kept-predictions.csv": self.predictions, "slices.csv": self.slices}
+    @property
+    def title(self) -> str:
+        return "Why the detector fails"
 
-    def summary(self) -> dict[str, Any]:
-        return {
-            "command": "explain",
-            "seed": self.seed,
-            "operating_point": self.point.to_dict(),
-            "groups": self.groups,
-            **self.evaluation.to_dict(),
-            "scores": self.low_scores and self.low_scores.to_dict(),
-            "class_thresholds": self.class_thresholds and self.class_thresholds.to_dict(),
-            "findings": [finding.to_dict() for finding in self.findings],
-            "targets": {name: search.to_dict() for name, search in self.searches.items()},
-            "sign_off": self.sign_off.to_dict(),
-            "detection_curve": self.detection_curve and self.detection_curve.to_dict(),
-            "left_out": self.left_out,
-            "forest": {forest.target: forest.to_dict() for forest in self.forests},
-            "grid": self.grid,
-            "read": self.account.to_dict(),
-        }
+    @property
+    def footer(self) -> str:
+        return section.footer(self.seed)
 
-    def lines(self) -> Iterator[str]:
-        yield from self.account.lines(self.left_out)
-        missed, counts = self.evaluation.overall.missed, self.counts
-        yield f"\nAt {self.point}"
-        yield (
-            f"  {missed.events:,} of {count(missed.rows, 'defect')} missed ({percent(missed.value)}; 95% interval "
-            f"{interval_text(missed)}), {counts['correct']:,} correct, {counts['misclassified']:,} misclassified; "
-            f"{count(counts['false_alarm'], 'false alarm')}, {count(counts['duplicate'], 'duplicate')}"
+    @cached_property
+    def sections(self) -> Sequence[Section]:
+        pictures = Illustrations(
+            cropper=self.cropper, findings=self.findings, searched=self.searched_rows, rows=self.defect_rows
         )
-        if self.low_scores and self.low_scores.text:
-            yield f"  {self.low_scores.text}"
-        if self.class_thresholds:
-            yield f"  {self.class_thresholds.text}"
-        yield "\nFindings"
-        yield from (f"  {at}. {finding.text}" for at, finding in enumerate(self.findings, start=1))
-        for name, search in self.searches.items():
-            if not search.associations and search.overall.events:
-                yield f"  {wording.TERMS[name].title}: {wording.reach(search, wording.TERMS[name])}"
-        if not any(search.overall.events for search in self.searches.values()):
-            yield "  No failures, so there is nothing to explain."
-        yield "\nSign-off (at thresholds chosen on other groups)" if self.sign_off.held_out else "\nSign-off"
-        yield f"  {self.sign_off.text}"
-        if self.detection_curve:
-            yield f"  {acceptance.curve_text(self.detection_curve)}"
-
-    def to_html(self) -> str:
-        from flawlens.detection import pictures
-        from flawlens.report import page
-
-        content = pictures.Gallery(self.samples, self.bits, self.workers).for_report(self.rows, self.findings)
-        return page.render("detection/explain.html", result=self, curve_text=acceptance.curve_text, **content)
+        return (
+            DetectorSummary(self),
+            DetectorFindings.of(self.causes, pictures),
+            SignOffSection(self),
+            ResultsByClass(self),
+            Characteristics(self.forests, self.grid),
+            DefectList(pictures=pictures, beside={"kept-predictions.csv": self.predictions}),
+            WhatWasRead(self.account, self.left_out),
+        )
 
 
-def build(
-    run: Run, limits: ErrorLimits, settings: ForestSettings, *, grid: bool, pod_size: str, mm_per_pixel: float | None
-) -> Explanation:
-    run = acceptance.deployable(run, limits)
-    dataset, low = run.dataset, low_scores.of(run)
+def build(inputs: Inputs, *, predictions: LabelsLike, criteria: Criteria, options: ExplainOptions) -> Explanation:
+    detections = loading.load(inputs, predictions=predictions, criteria=criteria)
+    run = acceptance.deployable(match(detections, criteria), options.limits)
+    dataset = run.dataset
+    low = low_scores.of(run)
     if low and low.cut:
         dataset.account.add(low.cut_text, warning=True)
-    diagnosed = diagnosis.diagnose(run, mm_per_pixel)
-    truth, predictions = (
-        diagnosis.mark(side, diagnosed.causes.findings, diagnosed.rows) for side in (run.truth, run.predictions)
-    )
-    grown, table_v = forests.grow(run, settings, grid)
+    diagnosed = diagnosis.diagnose(run, mm_per_pixel=options.mm_per_pixel, prepare_command=options.prepare_command)
+
+    truth = defects.with_findings(run.truth, diagnosed.causes.findings, diagnosed.rows)
+    kept = defects.with_findings(run.predictions, diagnosed.causes.findings, diagnosed.rows)
+    grown, table_v = forests.grow(run, options.forest, options.grid)
     return Explanation(
         point=run.point,
-        evaluation=evaluate(run.scene, run.outcomes, dataset.images.group, run.labelled.by_class),
+        evaluation=evaluate(run.scene, run.outcomes, dataset.images.group, run.by_class),
         low_scores=low,
         class_thresholds=class_thresholds.suggest(run),
-        findings=diagnosed.causes.findings,
-        searches=diagnosed.causes.searches,
+        causes=diagnosed.causes,
         forests=grown,
         grid=table_v,
-        sign_off=acceptance.sign_off(run, limits),
-        detection_curve=acceptance.curve(run, pod_size, mm_per_pixel),
+        sign_off=acceptance.sign_off(run, options.limits),
+        detection_curve=acceptance.curve(run, options.pod_size, options.mm_per_pixel),
         account=dataset.account,
-        left_out=diagnosed.causes.left_out,
         groups=int(dataset.images.group.max()) + 1,
-        parts_by=dataset.inputs.part,
-        seed=dataset.inputs.seed,
-        rows=diagnosed.rows
-        | {"all": defects.combined(truth, predictions), "predictions": predictions.drop(diagnosed.restating)},
-        samples=run.samples,
-        bits=dataset.bits,
-        workers=dataset.inputs.workers,
+        part_column=inputs.part,
+        seed=inputs.seed,
+        searched_rows=diagnosed.rows,
+        defect_rows=defects.combined(truth, defects.unmatched(kept)),
+        prediction_rows=kept.drop(diagnosed.restating),
+        cropper=Cropper.of(run),
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from flawlens.detection.assessment import Run
+from flawlens.detection.run import Run
 from flawlens.features.catalogue import PAPER_FEATURES
 from flawlens.findings import forest
 from flawlens.findings.defect_targets import COUNTED, FOUND
@@ -23,15 +23,21 @@ def grow(
     run: Run, settings: forest.ForestSettings, grid: bool
 ) -> tuple[list[forest.Forest], list[dict[str, Any]] | None]:
     """A forest for each of the mode's targets that has both values, and on request the paper's Table V."""
-    seed, workers = run.dataset.inputs.seed, threads(run.dataset.inputs.workers)
     rows = run.truth.filter(FOUND if run.point.mode == "classification" else COUNTED)
     targets = rows.select(**_TARGETS[run.point.mode])
     outcomes = {target.name: target.to_numpy() for target in targets if 0 < target.sum() < len(target)}
     values = {name: rows[name].cast(pl.Float64).to_numpy() for name in PAPER_FEATURES}
-    grower, group = forest.Grower(values, settings), run.dataset.images.group[rows["_sample"].to_numpy()]
+    grower = forest.Grower(values, settings)
     if not outcomes or not grower.values:
         return [], None
-    grown = each(
-        lambda name: grower.explain(name, outcomes[name], group, seed), list(outcomes), workers, "Growing trees"
-    )
-    return list(grown), forest.grid(values, list(outcomes.values()), seed, workers) if grid else None
+
+    group = run.dataset.images.group[rows["_sample"].to_numpy()]
+    seed = run.dataset.inputs.seed
+    workers = threads(run.dataset.inputs.workers)
+
+    def grow_for(target: str) -> forest.Forest:
+        return grower.explain(target, outcomes[target], group, seed)
+
+    forests = list(each(grow_for, list(outcomes), workers, "Growing trees"))
+    table_v = forest.grid(values, list(outcomes.values()), seed, workers) if grid else None
+    return forests, table_v

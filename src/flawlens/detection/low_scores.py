@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from flawlens.detection.assessment import Run
+from flawlens.detection.run import Run
+from flawlens.runtime.arrays import Array
 from flawlens.words import count, number, rounded_down, score_range
 
 _EDGE = 10  # how many of the lowest scores show whether they end abruptly
-_LEAST_GAP = 0.01
+_ALARMS_AT_EDGE = 2  # so many false alarms among those suggest that more lay below
+_MANY_UNSEEN = 0.05  # and so does this share of defects with no prediction at all
+_LEAST_GAP = 0.01  # between the threshold and the lowest score, for anything to be missing
 _USUAL_CUT = 0.55  # exporters drop scores under 0.5 or less by default
 
 
@@ -29,20 +32,19 @@ class LowScores:
     @property
     def text(self) -> str:
         """The misses in a sentence or two."""
-        scores, others = self.under_threshold, self.missed - len(self.under_threshold)
-        floor = f"The file holds no score under {self.end}, so it cannot tell what lower thresholds find."
         if not self.missed:
             return ""
+        scores = self.under_threshold
+        floor = f"The file holds no score under {self.end}, so it cannot tell what lower thresholds find."
         if not scores:
             return f"No miss has a prediction that only scores too low. {floor}"
-        middle = (
-            f" (median {number(rounded_down(float(np.median(scores)), 3))})"
-            if scores[0] < scores[-1] and len(scores) > 2
-            else ""
-        )
+        spread = score_range(scores)
+        if len(scores) > 2 and scores[0] < scores[-1]:
+            spread += f" (median {number(rounded_down(float(np.median(scores)), 3))})"
         verb = "is" if len(scores) == 1 else "are"
-        text = f"{len(scores):,} of {count(self.missed, 'miss', 'misses')} {verb} only under the threshold"
-        return f"{text}, scoring {score_range(scores)}{middle}." + (f" {floor}" if others else "")
+        misses = count(self.missed, "miss", "misses")
+        text = f"{len(scores):,} of {misses} {verb} only under the threshold, scoring {spread}."
+        return text if len(scores) == self.missed else f"{text} {floor}"
 
     @property
     def caveat(self) -> tuple[str, ...]:
@@ -72,27 +74,27 @@ class LowScores:
 
 def of(run: Run) -> LowScores | None:
     """None where there are no scores."""
-    scores, dropped = run.scene.confidence, run.outcomes.dropped_confidence
+    scores = run.scene.confidence
     if scores is None:
         return None
+    dropped = run.outcomes.dropped_confidence
     threshold = float(run.scene.limits(run.point.thresholds).min())
     return LowScores(
         missed=run.outcomes.counts()["missed"],
         under_threshold=np.sort(dropped[~np.isnan(dropped)]).tolist(),
         lowest=float(scores.min()),
         threshold=threshold,
-        cut=_seems_cut(run, threshold),
+        cut=_seems_cut(run, scores, threshold),
     )
 
 
-def _seems_cut(run: Run, threshold: float) -> bool:
+def _seems_cut(run: Run, scores: Array, threshold: float) -> bool:
     """A model's own scores thin out towards their end. Those of a cut file crowd against it, errors among them."""
-    scores = run.scene.confidence
-    assert scores is not None
     edge = np.argsort(scores, kind="stable")[:_EDGE]
-    lowest, width = scores[edge[0]], np.ptp(scores[edge])
+    lowest = scores.min()
+    width = np.ptp(scores[edge])
     if len(edge) < _EDGE or not width or lowest - threshold < max(2 * width, _LEAST_GAP):
         return False
-    alarms_at_edge = np.count_nonzero(run.outcomes.prediction[edge] == "false_alarm") >= 2
-    defects_unseen = (run.outcomes.detail == "unseen").mean() >= 0.05
+    alarms_at_edge = np.count_nonzero(run.outcomes.prediction[edge] == "false_alarm") >= _ALARMS_AT_EDGE
+    defects_unseen = (run.outcomes.detail == "unseen").mean() >= _MANY_UNSEEN
     return bool(alarms_at_edge or (defects_unseen and lowest <= _USUAL_CUT))

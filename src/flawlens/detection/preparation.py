@@ -1,15 +1,16 @@
-"""A changed copy of a set of images, with its labels."""
+"""What `prepare` does and returns: a changed copy of a set of images, with its labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 
 from flawlens import output
-from flawlens.detection import loading
+from flawlens.detection import reading
+from flawlens.detection.reading import Inputs, JoinedLabels
 from flawlens.errors import InputError
 from flawlens.imaging import decoding
 from flawlens.imaging.image_set import ImageSet
@@ -20,31 +21,43 @@ from flawlens.labels import export
 from flawlens.labels.matching import overlap
 from flawlens.notes import Account
 from flawlens.report.result import Result
+from flawlens.report.section import Section
+from flawlens.report.what_was_read import WhatWasRead
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Preparation(Result):
-    """The result of `prepare`."""
+    """The result of `prepare`. The set itself is written as it is made.
+
+    Attributes
+    ----------
+    steps
+        The steps that were applied, in order.
+    images
+        How many images were written.
+    defects
+        How many defects their labels hold; None without a truth.
+    files
+        What was written beside the summary, as paths within the folder.
+    """
 
     MAIN_FILE = "images"
 
     steps: list[str]
     images: int
     defects: int | None
-    files: list[str]  #: what was written, beside the summary
+    files: list[str]
     account: Account
 
-    def summary(self) -> dict[str, Any]:
-        written = {"steps": self.steps, "images": self.images, "defects": self.defects, "files": self.files}
-        return {"command": "prepare", **written, "read": self.account.to_dict()}
+    @property
+    def title(self) -> str:
+        return "Prepared images"
 
-    def lines(self) -> Iterator[str]:
-        yield from self.account.lines() if self.account.sides or self.account.notes else ()
-        kinds = sorted({name.partition("/")[0] for name in self.files} - {"images"})
-        labels = "" if self.defects is None else f", with {count(self.defects, 'defect')} in {listing(kinds)}"
-        yield f"{count(self.images, 'image')} after {listing(self.steps, 20)}{labels}"
+    @cached_property
+    def sections(self) -> Sequence[Section]:
+        return WhatWasWritten(self), _WhatWasReadIfAnything(self.account)
 
     def write(self, folder: Path) -> None:
         raise InputError("A prepared set is written as it is made. Run prepare again, with that folder as out.")
@@ -53,56 +66,109 @@ class Preparation(Result):
         return None
 
 
-class _Written(NamedTuple):
-    sample: Sample | None
-    trouble: str
+@dataclass(frozen=True)
+class WhatWasWritten(Section):
+    result: Preparation
+
+    @property
+    def shown(self) -> bool:
+        return False
+
+    def summary(self) -> dict[str, Any]:
+        result = self.result
+        return {
+            "command": "prepare",
+            "steps": result.steps,
+            "images": result.images,
+            "defects": result.defects,
+            "files": result.files,
+        }
+
+    def lines(self) -> Iterator[str]:
+        result = self.result
+        text = f"{count(result.images, 'image')} after {listing(result.steps, 20)}"
+        if result.defects is not None:
+            label_files = sorted({Path(name).parts[0] for name in result.files} - {"images"})
+            text += f", with {count(result.defects, 'defect')} in {listing(label_files)}"
+        yield text
 
 
-def _write(sample: Sample, pixels: Array, chain: Chain, folder: Path, names: dict[str, str]) -> _Written:
-    try:
-        pixels, regions = chain.apply(pixels, sample.truth)
-    except NotFoundError as error:
-        return _Written(None, str(error))
-    (path := folder / names[sample.name]).parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
-    moved = Sample(names[sample.name], None, pixels.shape[1], pixels.shape[0], regions, [], key=sample.key)
-    return _Written(overlap(moved).sample, "")
+class _WhatWasReadIfAnything(WhatWasRead):
+    def lines(self) -> Iterator[str]:
+        if self.account.sides or self.account.notes:
+            yield from super().lines()
 
 
-def build(inputs: loading.Inputs, chain: Chain, out: Path) -> Preparation:
-    account, truth, samples = Account(), None, {}
+def build(inputs: Inputs, chain: Chain, out: Path) -> Preparation:
+    account = Account()
+    labels = None
     if inputs.truth is not None:
-        labelled = loading.read(inputs, None, account)
-        truth, samples = labelled.truth, {sample.name: sample for sample in labelled.samples}
-        loading.count_regions(labelled.samples, account)
-    pictures = decoding.listed(inputs.images, truth.files if truth else frozenset())
-    every = [samples.get(name) or Sample(name, image, 0, 0, [], []) for name, image in pictures.items()]
+        labels = reading.join_truth(inputs, account)
+        reading.count_regions(labels.samples, account)
+    samples = _every_image(inputs, labels)
     with output.staged(out, output.current_job.get()) as folder:
-        work = partial(
-            _write, chain=chain, folder=folder / "images", names=output.picture_names(list(pictures), ".png")
-        )
-        done = ImageSet(every, account, inputs.workers, inputs.bits).visit(work, "Preparing")
-        for trouble in {each.trouble for each in done.values()} - {""}:
-            account.name(
-                [name for name, each in done.items() if each.trouble == trouble], "image", f"{trouble}, left out"
-            )
-        written = {name: each.sample for name, each in done.items() if each.sample}
-        if not written:
-            raise InputError(f"No image could be prepared. {account.notes[-1].text}")
-        moved = [sample for name, sample in written.items() if name in samples]
-        lost = [
-            name for name in written.keys() & samples.keys() for _ in samples[name].truth[len(written[name].truth) :]
-        ]
-        account.name(sorted(lost), "defect", "no longer in the picture, left out")
-        if truth:
-            export.write_coco(folder / "truth.json", moved, truth.classes)
-            if truth.format == "YOLO":
-                export.write_yolo(folder, moved, truth.classes)
-        total = sum(len(sample.truth) for sample in moved) if truth else None
-        result = Preparation(chain.texts, len(written), total, _files(folder), account)
+        names = output.picture_names([sample.name for sample in samples], ".png")
+        work = partial(_write_image, chain=chain, folder=folder / "images", names=names)
+        done = ImageSet(samples, account, inputs.workers, inputs.options.bits).visit(work, "Preparing")
+        written = _without_failures(done, account)
+        defects = _write_labels(folder, labels, written, account) if labels else None
+        files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+        result = Preparation(steps=chain.texts, images=len(written), defects=defects, files=files, account=account)
         output.write_json(folder / "summary.json", result.to_dict())
     return result
 
 
-def _files(folder: Path) -> list[str]:
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+def _every_image(inputs: Inputs, labels: JoinedLabels | None) -> list[Sample]:
+    """Images that the truth leaves out are prepared too."""
+    labelled = {sample.name: sample for sample in labels.samples} if labels else {}
+    pictures = decoding.listed(inputs.images, labels.truth.files if labels else frozenset())
+    return [
+        labelled.get(name) or Sample(name=name, image=image, width=0, height=0, truth=[], predictions=[])
+        for name, image in pictures.items()
+    ]
+
+
+def _write_image(
+    sample: Sample, pixels: Array, chain: Chain, folder: Path, names: Mapping[str, str]
+) -> Sample | NotFoundError:
+    """The new sample, with its regions moved; or why a step could not be applied."""
+    try:
+        pixels, regions = chain.apply(pixels, sample.truth)
+    except NotFoundError as error:
+        return error.with_traceback(None)  # which would keep the pixels alive
+    name = names[sample.name]
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    _, png = cv2.imencode(".png", pixels)
+    (folder / name).write_bytes(png.tobytes())
+    height, width = pixels.shape[:2]
+    moved = Sample(name=name, image=None, width=width, height=height, truth=regions, predictions=[], key=sample.key)
+    return overlap(moved).sample  # without the regions that have left the picture
+
+
+def _without_failures(done: Mapping[str, Sample | NotFoundError], account: Account) -> dict[str, Sample]:
+    """The samples that were written, by their old names. The others are noted."""
+    written = {}
+    failed: dict[str, list[str]] = {}
+    for name, outcome in done.items():
+        if isinstance(outcome, Sample):
+            written[name] = outcome
+        else:
+            failed.setdefault(str(outcome), []).append(name)
+    for why, names in failed.items():
+        account.name(names, "image", f"{why}, left out")
+    if not written:
+        raise InputError(f"No image could be prepared. {account.notes[-1].text}")
+    return written
+
+
+def _write_labels(folder: Path, labels: JoinedLabels, written: Mapping[str, Sample], account: Account) -> int:
+    """Write the labels of the new images, and return how many defects they hold."""
+    before = {sample.name: sample for sample in labels.samples}
+    after = {name: sample for name, sample in written.items() if name in before}
+    lost = [name for name, sample in after.items() for _ in range(len(before[name].truth) - len(sample.truth))]
+    account.name(sorted(lost), "defect", "no longer in the picture, left out")
+    moved = list(after.values())
+    export.write_coco(folder / "truth.json", moved, labels.truth.classes)
+    if labels.truth.format == "YOLO":
+        export.write_yolo(folder, moved, labels.truth.classes)
+    return sum(len(sample.truth) for sample in moved)

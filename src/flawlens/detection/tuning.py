@@ -9,8 +9,10 @@ from flawlens.labels.thresholds import Thresholds
 from flawlens.runtime.arrays import Array, starts
 from flawlens.words import rounded_down
 
-_FOLDS = 5
+FOLDS = 5
+
 _FEWEST_HITS = 10  # for a class to get a threshold of its own
+_FLOAT_DIGITS = 16
 
 
 class Tuner:
@@ -31,10 +33,11 @@ class Tuner:
         """A threshold for each class that is found often enough, and the single one for the rest."""
         defects, predictions = self._regions(images)
         by_class = {}
-        for at, name in enumerate(self.scene.classes):
-            own = predictions & (self.scene.prediction_class == at)
-            if np.count_nonzero(self.matched[own] >= 0) >= _FEWEST_HITS:
-                by_class[name] = self._best(defects & (self.scene.truth_class == at), own, digits=2)
+        for index, name in enumerate(self.scene.classes):
+            own_defects = defects & (self.scene.truth_class == index)
+            own_predictions = predictions & (self.scene.prediction_class == index)
+            if np.count_nonzero(self.matched[own_predictions] >= 0) >= _FEWEST_HITS:
+                by_class[name] = self._best(own_defects, own_predictions, digits=2)
         return Thresholds(self._best(defects, predictions, digits=2), by_class)
 
     def best_between(self, low: float, high: float) -> float:
@@ -45,23 +48,27 @@ class Tuner:
 
     def held_out(self, tune: Callable[[Array], Thresholds], group: Array, seed: int) -> Array:
         """Each prediction's threshold, tuned on the four fifths of the groups that it is not among."""
-        fold = np.random.default_rng(seed).permutation(group.max() + 1)[group] % _FOLDS
-        by_fold = np.array([self.scene.limits(tune(fold != at)) for at in range(_FOLDS)])
-        return np.asarray(by_fold[fold[self.scene.prediction_image], np.arange(len(self.scores))])
+        shuffled_group = np.random.default_rng(seed).permutation(group.max() + 1)[group]
+        image_fold = shuffled_group % FOLDS
+        by_fold = np.array([self.scene.limits(tune(image_fold != fold)) for fold in range(FOLDS)])
+        prediction_fold = image_fold[self.scene.prediction_image]
+        return np.asarray(by_fold[prediction_fold, np.arange(len(self.scores))])
 
     def _regions(self, images: Array | None) -> tuple[Array, Array]:
         """The true defects and the predictions on some images, or on all."""
         scene = self.scene
-        images = np.ones(len(scene.image_rank), dtype=bool) if images is None else images
+        if images is None:
+            images = np.ones(len(scene.image_rank), dtype=bool)
         return ~scene.crowd & images[scene.truth_image], images[scene.prediction_image]
 
     def _f1(self, defects: Array, predictions: Array) -> tuple[Array, Array]:
         """Every score from the highest down, and the F1 with it as the threshold."""
         order = self.order[predictions[self.order]]
-        ends = starts(self.scores[order])[1:] - 1
-        hits = np.cumsum(self.matched[order] >= 0)[ends]
-        kept = np.cumsum(self.matched[order] != ABSORBED)[ends]
-        return self.scores[order[ends]], 2 * hits / np.maximum(kept + np.count_nonzero(defects), 1)
+        last_of_ties = starts(self.scores[order])[1:] - 1
+        hits = np.cumsum(self.matched[order] >= 0)[last_of_ties]
+        kept = np.cumsum(self.matched[order] != ABSORBED)[last_of_ties]
+        f1 = 2 * hits / np.maximum(kept + np.count_nonzero(defects), 1)
+        return self.scores[order[last_of_ties]], f1
 
     def _best(self, defects: Array, predictions: Array, digits: int = 6) -> float:
         if not (self.matched[predictions] >= 0).any():
@@ -72,9 +79,9 @@ class Tuner:
 
 def tidy(threshold: float, scores: Array, digits: int = 6) -> float:
     """The threshold rounded down to so many digits, or to as many more as keep the same predictions."""
-    below = scores[scores < threshold].max(initial=-np.inf)
-    for precision in range(digits, 17):
+    highest_dropped = scores[scores < threshold].max(initial=-np.inf)
+    for precision in range(digits, _FLOAT_DIGITS + 1):
         rounded = rounded_down(threshold, precision)
-        if rounded > below:
+        if rounded > highest_dropped:
             return rounded
     return threshold

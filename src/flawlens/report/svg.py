@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from markupsafe import Markup, escape
 
 from flawlens.report import page
-from flawlens.words import number
+from flawlens.words import number, percent
+
+# The room around a plot, for its labels.
+_LEFT_MARGIN, _RIGHT_MARGIN, _TOP_MARGIN, _BOTTOM_MARGIN = 62, 10, 18, 42
+_MARK_WIDTH = 70  # what a number on the horizontal axis needs
+_MANY_DECADES = 300  # a log axis whose ends differ by more than this factor has marks only at powers of ten
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,6 +53,7 @@ def chart(width: float, height: float, title: str, parts: Iterable[str]) -> Char
 
 
 def text(x: float, y: float, words: str, kind: str = "", most: int = 80) -> str:
+    """Words of over `most` letters are cut short, and show whole under the pointer."""
     short = words if len(words) <= most else f"{words[: most - 1]}…"
     whole = f"<title>{escape(words)}</title>" if short != words else ""
     return f'<text x="{x:.1f}" y="{y:.1f}" class="{kind}">{escape(short)}{whole}</text>'
@@ -62,7 +68,8 @@ def rect(x: float, y: float, width: float, height: float, kind: str) -> str:
 
 
 def path(xs: Iterable[float], ys: Iterable[float], kind: str) -> str:
-    return f'<path d="M{"L".join(f"{x:.1f} {y:.1f}" for x, y in zip(xs, ys, strict=True))}" class="{kind}"/>'
+    points = "L".join(f"{x:.1f} {y:.1f}" for x, y in zip(xs, ys, strict=True))
+    return f'<path d="M{points}" class="{kind}"/>'
 
 
 def dot(x: float, y: float, kind: str, radius: float = 3.5, title: str = "", picture: str | None = None) -> str:
@@ -73,50 +80,91 @@ def dot(x: float, y: float, kind: str, radius: float = 3.5, title: str = "", pic
 
 
 def axis(low: float, high: float, left: float, right: float, log: bool = False) -> Callable[[float], float]:
-    bend = math.log if log else float
-    return lambda value: (
-        left + (right - left) * (bend(min(max(value, low), high)) - bend(low)) / (bend(high) - bend(low))
-    )
+    """What places a value between `left` and `right`. One that is out of range lies at the nearer end."""
+    scale = math.log if log else float
+
+    def place(value: float) -> float:
+        within = min(max(value, low), high)
+        return left + (right - left) * (scale(within) - scale(low)) / (scale(high) - scale(low))
+
+    return place
 
 
 def ticks(low: float, high: float, most: int = 6) -> list[float]:
     """Round values between two bounds."""
     power = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(factor * power for factor in (1, 2, 5, 10) if (high - low) / (factor * power) <= most)
-    return [at * step for at in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return [multiple * step for multiple in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def log_ticks(low: float, high: float) -> list[float]:
+    """Round values between two positive bounds, for a log axis. Where there are none, the bounds themselves."""
+    factors = (1,) if high > _MANY_DECADES * low else (1, 2, 5)
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    values = [factor * 10.0**power for power in powers for factor in factors]
+    return [value for value in values if low <= value <= high] or [low, high]
 
 
 @dataclass(frozen=True)
 class Plot:
-    """A frame with two linear axes: `x` and `y` place a value, and `draw` adds the grid to what is plotted."""
+    """A frame with two axes: `x` and `y` place a value, and `draw` adds the grid to what is plotted."""
 
     across: tuple[float, float]  #: the lowest and highest value to show
     up: tuple[float, float]
     width: int = 530
     height: int = 254
+    _: KW_ONLY
+    log: bool = False  #: the horizontal axis is logarithmic
+    shares: bool = False  #: the vertical axis is labelled in percent
+
+    @property
+    def left(self) -> int:
+        return _LEFT_MARGIN
+
+    @property
+    def right(self) -> int:
+        return self.width - _RIGHT_MARGIN
+
+    @property
+    def top(self) -> int:
+        return _TOP_MARGIN
+
+    @property
+    def bottom(self) -> int:
+        return self.height - _BOTTOM_MARGIN
 
     def x(self, value: float) -> float:
-        low, high = _padded(*self.across)
-        return 62 + (self.width - 72) * (value - low) / (high - low)
+        scale = math.log if self.log else float
+        low, high = _padded(*map(scale, self.across))
+        return self.left + (self.right - self.left) * (scale(value) - low) / (high - low)
 
     def y(self, value: float) -> float:
         low, high = _padded(*self.up)
-        return self.height - 42 - (self.height - 60) * (value - low) / (high - low)
+        return self.bottom - (self.bottom - self.top) * (value - low) / (high - low)
 
     def draw(
         self, x_title: str, y_title: str, parts: Iterable[str], marks: Sequence[tuple[float, str]] | None = None
     ) -> Chart:
         """`marks` label the horizontal axis, where round numbers would not: dates, or the names of strata."""
         if marks is None:
-            marks = [(tick, number(tick)) for tick in ticks(*_padded(*self.across), self.width // 70)]
-        frame = [text(self.x(at), self.height - 25, label, "middle", 18) for at, label in marks]
-        for tick in ticks(*_padded(*self.up), 5):
+            marks = self._round_marks()
+        frame = [text(self.x(value), self.bottom + 17, label, "middle", 18) for value, label in marks]
+        for tick in ticks(*_padded(*self.up), 6 if self.shares else 5):
             y = self.y(tick)
-            frame += [line(62, y, self.width - 10, y, "grid"), text(54, y + 4, number(tick), "end")]
-        frame += [text(self.width / 2 + 26, self.height - 6, x_title, "middle"), text(0, 10, y_title)]
+            frame.append(line(self.left, y, self.right, y, "grid"))
+            frame.append(text(self.left - 8, y + 4, percent(round(tick, 9)) if self.shares else number(tick), "end"))
+        frame.append(text((self.left + self.right) / 2, self.height - 6, x_title, "middle"))
+        frame.append(text(0, 10, y_title))
         return chart(self.width, self.height, f"{y_title} by {x_title}", [*frame, *parts])
+
+    def _round_marks(self) -> list[tuple[float, str]]:
+        if self.log:
+            return [(tick, number(tick, 3)) for tick in log_ticks(*self.across)]
+        return [(tick, number(tick)) for tick in ticks(*_padded(*self.across), self.width // _MARK_WIDTH)]
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:
-    margin = 0.04 * (high - low) if high - low > 1e-12 * abs(high) else 0.05 * abs(high) or 1.0
+    """A range with a little room at both ends. One that is a single value gets some width."""
+    is_single_value = high - low <= 1e-12 * abs(high)
+    margin = (0.05 * abs(high) or 1.0) if is_single_value else 0.04 * (high - low)
     return low - margin, high + margin

@@ -1,0 +1,190 @@
+"""Reading the true and the predicted labels, joining them to the images, and checking that they belong together."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from flawlens.errors import InputError
+from flawlens.imaging import decoding
+from flawlens.imaging.samples import Region, Sample
+from flawlens.inputs import ImagesLike, LabelsLike, TableLike
+from flawlens.labels import classes, dataset, good_classes, mismatch
+from flawlens.labels.label_set import LabelSet
+from flawlens.labels.matching import Overlap, Scene, overlap
+from flawlens.labels.recognise import read_labels
+from flawlens.notes import Account
+from flawlens.options import ReaderOptions
+from flawlens.runtime.parallel import Workers, each
+from flawlens.words import count, listing
+
+_GOOD_FIT = 0.5  # an IoU
+_FEW_FITS = 0.3  # where a smaller share of the defects has a good fit, the boxes may be written in another convention
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """The labelled set to read, and how."""
+
+    images: ImagesLike | None
+    truth: LabelsLike | None
+    options: ReaderOptions
+    metadata: TableLike | None = None
+    group: str | None = None
+    part: str | None = None
+    good: Sequence[str] = (good_classes.NONE,)  #: the classes that are no defect; if empty, those that sound so
+    no_images: bool = False
+    seed: int = 0
+    workers: Workers = None
+
+
+@dataclass(frozen=True)
+class JoinedLabels:
+    """Images with their true and predicted regions, and how these overlap."""
+
+    overlaps: list[Overlap]
+    by_class: bool  #: the classes of the two sides are compared
+    truth: LabelSet
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [image.sample for image in self.overlaps]
+
+    @cached_property
+    def scene(self) -> Scene:
+        return Scene.of(self.samples, (image.pairs for image in self.overlaps))
+
+    def only(self, names: Collection[str]) -> "JoinedLabels":
+        return replace(self, overlaps=[image for image in self.overlaps if image.sample.name in names])
+
+    def require_defects(self) -> None:
+        if all(region.crowd for sample in self.samples for region in sample.truth):
+            images = count(len(self.overlaps), "readable image")
+            raise InputError(
+                f"{self.truth.where}: it labels no defect on the {images}, so there is nothing to measure."
+            )
+
+
+def read_truth(inputs: Inputs) -> LabelSet:
+    if inputs.truth is None:
+        raise InputError("--truth is missing: give the file or the folder of the true labels.")
+    return read_labels(inputs.truth, inputs.options, inputs.workers)
+
+
+def join_truth(inputs: Inputs, account: Account) -> JoinedLabels:
+    """The true labels alone, on their images."""
+    truth = read_truth(inputs)
+    pictures = None if inputs.no_images else decoding.listed(inputs.images, truth.files)
+    classes.name_ids(truth, inputs.options)
+    good_classes.remove([truth], inputs.good, account)
+    samples = dataset.join(pictures, truth, None, inputs.options, account, _folder_name(inputs))
+    mismatch.check_splits(inputs.images, inputs.truth, account)
+    labels = JoinedLabels(_overlaps(samples), by_class=True, truth=truth)
+    _note_file("truth", truth, account)
+    _note_empty_regions(labels, account)
+    labels.require_defects()
+    return labels
+
+
+def join_predictions(
+    inputs: Inputs, account: Account, *, truth: LabelSet, source: LabelsLike, by_class: bool
+) -> JoinedLabels:
+    """The true labels and the predictions in `source`, on their images."""
+    options = inputs.options
+    predictions = read_labels(source, options, inputs.workers, predicted=True)
+    ids_settled = options.class_offset is not None or not predictions.numbered
+    pictures = None if inputs.no_images else decoding.listed(inputs.images, truth.files | predictions.files)
+
+    classes.forget_mirrored_folders(predictions, truth, pictures or ())
+    obstacle = classes.align(truth, predictions, options, by_class)
+    if obstacle and by_class:
+        account.add(f"Classes are not compared, since {obstacle}.")
+        by_class = False
+    good_classes.remove([truth, predictions], inputs.good, account)
+
+    samples = dataset.join(pictures, truth, predictions, options, account, _folder_name(inputs))
+    mismatch.check_splits(inputs.images, inputs.truth, account)
+    labels = JoinedLabels(_overlaps(samples), by_class=by_class, truth=truth)
+    _note_file("truth", truth, account)
+    _note_file("predictions", predictions, account)
+    _require_consistent_scores(samples, truth, predictions)
+    if _hardly_fits(labels.scene):
+        mismatch.check_places(samples, predictions.where, account)
+    if by_class:
+        _check_classes(labels, predictions, account, ids_settled)
+    if not any(sample.predictions for sample in samples):
+        account.add(f"{Path(predictions.where).name} holds no predictions for these images.", warning=True)
+    _note_empty_regions(labels, account)
+    labels.require_defects()
+    return labels
+
+
+def count_regions(samples: Sequence[Sample], account: Account) -> None:
+    """Record how many images, regions and classes each side has."""
+    account.sides["images"] = {"count": len(samples), "good": sum(not sample.truth for sample in samples)}
+    account.sides["truth"] |= _census([sample.truth for sample in samples])
+    if "predictions" in account.sides:
+        account.sides["predictions"] |= _census([sample.predictions for sample in samples])
+
+
+def _census(by_image: Sequence[Sequence[Region]]) -> dict[str, object]:
+    regions = [region for of_image in by_image for region in of_image]
+    return {
+        "images": sum(map(bool, by_image)),
+        "regions": len(regions),
+        "shapes": sum(region.shape is not None for region in regions),
+        "classes": sorted({region.label for region in regions}),
+    }
+
+
+def _folder_name(inputs: Inputs) -> str:
+    if inputs.no_images or not isinstance(inputs.images, str | Path):
+        return ""
+    return Path(inputs.images).resolve().name
+
+
+def _overlaps(samples: list[Sample]) -> list[Overlap]:
+    return list(each(overlap, samples, 1, "Matching"))  # more threads would only wait for the GIL
+
+
+def _note_file(side: str, labels: LabelSet, account: Account) -> None:
+    account.sides[side] = {"path": labels.where, "format": labels.format}
+    title = Path(labels.where).name
+    if labels.folder_classes:
+        account.add(f"{title}: Each mask's folder is its class: {listing(labels.folder_classes)}.")
+    for text in labels.notes:
+        account.add(f"{title}: {text}")
+    for what, number in labels.skipped.items():
+        account.add(f"{title}: skipped {what} ({number:,}).", warning=True)
+
+
+def _note_empty_regions(labels: JoinedLabels, account: Account) -> None:
+    boxed = [image.sample.name for image in labels.overlaps for _ in range(image.boxed)]
+    account.name(boxed, "region", "too thin to cover a pixel, read as a box")
+    dropped = [image.sample.name for image in labels.overlaps for _ in range(image.dropped)]
+    account.name(dropped, "region", "covering no pixel, left out")
+
+
+def _require_consistent_scores(samples: list[Sample], truth: LabelSet, predictions: LabelSet) -> None:
+    if truth.format == "YOLO" and _partly_scored([region for sample in samples for region in sample.truth]):
+        raise InputError(f"{truth.where}: some of its rows have a confidence, so predictions lie among the labels.")
+    if _partly_scored([region for sample in samples for region in sample.predictions]):
+        raise InputError(f"{predictions.where}: some predictions have a confidence and some have none.")
+
+
+def _partly_scored(regions: list[Region]) -> bool:
+    return len({region.confidence is None for region in regions}) > 1
+
+
+def _hardly_fits(scene: Scene) -> bool:
+    fitted = np.unique(scene.pairs.truth[scene.pairs.iou >= _GOOD_FIT])
+    return len(fitted) < _FEW_FITS * len(scene.truth_class)
+
+
+def _check_classes(labels: JoinedLabels, predictions: LabelSet, account: Account, ids_settled: bool) -> None:
+    truth = labels.truth
+    mismatch.check_classes(labels.scene, truth.classes, predictions.where, account, settled=ids_settled)
+    unknown = predictions.labels() - truth.labels() - set(truth.classes.values())
+    account.name(sorted(unknown), "predicted class name", "that the truth does not have")

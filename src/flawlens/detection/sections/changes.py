@@ -1,0 +1,124 @@
+"""The first screen of a comparison: its verdict, and the change in every count."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from flawlens.detection.paired_counts import Metric
+from flawlens.detection.sections.sign_off import NO_GOOD_PARTS
+from flawlens.detection.sections.summary import KeyFigure
+from flawlens.report.section import Section
+from flawlens.statistics.paired import Change, Direction
+from flawlens.words import count, sentence
+
+if TYPE_CHECKING:
+    from flawlens.detection.comparison import Comparison
+    from flawlens.report.svg import Chart
+
+_KINDS = {Direction.WORSE: "bad", Direction.BETTER: "good"}
+_NARROWEST_SCALE = 0.05  # so that tiny changes do not look large
+
+
+@dataclass(frozen=True)
+class Changes(Section):
+    template = "detection/changes.html"
+    anchor = "summary"
+    link = "Summary"
+
+    result: "Comparison"
+
+    @property
+    def extent(self) -> str:
+        defects = self.result.regression.overall[Metric.MISSED].rows
+        return f"{count(defects, 'defect')} on {count(len(self.result.old.samples), 'image')}"
+
+    @property
+    def operating_points(self) -> str:
+        old = self.result.old.point
+        new = self.result.new.point
+        if old.kept_text == new.kept_text:
+            return f"Both at {old.kept_text}; {old.overlap_text}."
+        return f"Old at {old.kept_text}; new at {new.kept_text}; {old.overlap_text}."
+
+    @property
+    def luck(self) -> str:
+        """The bad parts that really pass, where they are not all of the escapes that are tested."""
+        old, new = (run.parts.point(run.kept) for run in (self.result.old, self.result.new))
+        if not old.lucky and not new.lucky:
+            return ""
+        return (
+            f"Escapes go from {old.escapes.events:,} to {new.escapes.events:,}. Without luck, they also count the "
+            f"bad parts that only a false alarm stops: {old.lucky:,} and {new.lucky:,}."
+        )
+
+    def figures(self) -> Iterator[KeyFigure]:
+        overall = self.result.regression.overall
+        yield _figure("Escapes without luck", overall[Metric.ESCAPES], "of", "bad part")
+        if Metric.FALSE_REJECTS in overall:
+            yield _figure("False rejects", overall[Metric.FALSE_REJECTS], "of", "good part")
+        else:
+            yield NO_GOOD_PARTS
+        yield _figure("Misses", overall[Metric.MISSED], "of", "defect")
+        yield _figure("False alarms", overall[Metric.FALSE_ALARMS], "on", "image")
+
+    def per_hundred(self, share: float) -> str:
+        """With its sign. Only no change reads as 0."""
+        text = f"{100 * share:+.1g}" if 0 < abs(share) < 0.001 else f"{100 * share:+.1f}"
+        return text.replace("-", "−")
+
+    @cached_property
+    def _scale(self) -> float:
+        changes = self.result.regression.changes.values()
+        return max(_NARROWEST_SCALE, *(max(change.high, -change.low) for change in changes))
+
+    def interval_chart(self, change: Change) -> "Chart":
+        from flawlens.detection import charts
+
+        return charts.difference(change, self._scale)
+
+    def summary(self) -> dict[str, Any]:
+        result = self.result
+        regression = result.regression
+        runs = {"old": result.old, "candidate": result.new}
+        kept = {name: run.point.kept_text for name, run in runs.items()}
+        return {
+            "command": "compare",
+            "seed": result.seed,
+            "operating_point": kept | {"overlap": result.old.point.overlap_text},
+            "thresholds": {name: run.point.to_dict() for name, run in runs.items()},
+            "verdict": result.verdict,
+            "regression": regression.worse,
+            "counts": result.old.outcomes.counts(),
+            "candidate_counts": result.new.outcomes.counts(),
+            "parts": {name: run.parts.point(run.kept, run.point.confidence).to_dict() for name, run in runs.items()},
+            "fixed": regression.overall[Metric.MISSED].better,
+            "newly_missed": regression.overall[Metric.MISSED].worse,
+            "changes": _to_dicts(regression.overall),
+            "classes": _to_dicts(regression.by_class(Metric.MISSED)),
+            "classes_not_correct": _to_dicts(regression.by_class(Metric.NOT_CORRECT)),
+        }
+
+    def lines(self) -> Iterator[str]:
+        result = self.result
+        old = result.old.point
+        yield f"\nOld: {old.kept_text}. New: {result.new.point.kept_text}. {old.overlap_text}."
+        yield f"{result.verdict}."
+        for name, change in result.regression.changes.items():
+            moved = f"{change.old:,} to {change.new:,} ({change.better:,} fixed, {change.worse:,} new)"
+            yield f"  {sentence(str(name))}: {moved}: {change.verdict}"
+        if self.luck:
+            yield f"  {self.luck}"
+
+
+def _figure(label: str, change: Change, preposition: str, noun: str) -> KeyFigure:
+    return KeyFigure(
+        label=label,
+        value=f"{change.old:,} → {change.new:,}",
+        detail=f"{preposition} {count(change.rows, noun)}; {change.verdict}",
+        kind=_KINDS.get(change.verdict, ""),
+    )
+
+
+def _to_dicts(changes: Mapping[str, Change]) -> dict[str, Any]:
+    return {name: change.to_dict() for name, change in changes.items()}

@@ -1,0 +1,113 @@
+"""The results by class: rates, AP, thresholds, the confusion matrix and the kinds of miss."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from flawlens.report.section import Section
+from flawlens.statistics.intervals import Rate
+from flawlens.words import sentence
+
+if TYPE_CHECKING:
+    from flawlens.detection.explanation import Explanation
+    from flawlens.report.svg import Chart
+
+_MOST_CLASSES = 25  # for the confusion matrix to fit in the page
+
+_MISS_MEANINGS = {
+    "low_confidence": "A prediction fits, but scored under the threshold",
+    "merged": "Covered by a prediction that another defect took",
+    "split": "Covered by several predictions, none enough alone",
+    "mislocated": "A prediction touches it, but overlaps too little",
+    "unseen": "No prediction in the file fits, and no kept one touches it",
+}
+
+
+class ConfusionCell(NamedTuple):
+    total: int
+    share: float  #: of its row
+    right: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class MissKind:
+    title: str
+    meaning: str
+    misses: int
+    share: float
+
+
+@dataclass(frozen=True)
+class ResultsByClass(Section):
+    template = "detection/classes.html"
+    anchor = "results"
+    link = "Results"
+
+    COUNT_TITLES: ClassVar = {
+        "missed": "Missed",
+        "misclassified": "Wrong class",
+        "false_alarm": "False alarms",
+        "duplicate": "Duplicates",
+        "escapes_without_luck": "Escapes without luck",
+        "false_rejects": "False rejects",
+    }
+
+    result: "Explanation"
+
+    @property
+    def by_class(self) -> bool:
+        return self.result.point.mode != "detection"
+
+    @property
+    def matrix_fits(self) -> bool:
+        return len(self.result.evaluation.classes) <= _MOST_CLASSES
+
+    def confusion(self) -> Iterator[tuple[str, list[ConfusionCell]]]:
+        """Each row's title and cells."""
+        evaluation = self.result.evaluation
+        titles = [*(result.name for result in evaluation.classes), "no defect"]
+        for row, counts in enumerate(evaluation.confusion):
+            cells = [
+                ConfusionCell(total, total / max(sum(counts), 1), self._is_right(row, column))
+                for column, total in enumerate(counts)
+            ]
+            yield titles[row], cells
+
+    def _is_right(self, row: int, column: int) -> bool:
+        """With classes aside, any class is a right answer for any defect."""
+        nothing = len(self.result.evaluation.classes)
+        return row == column or not (self.by_class or nothing in (row, column))
+
+    def miss_kinds(self) -> list[MissKind]:
+        """The commonest first."""
+        kinds = [
+            MissKind(
+                title=sentence(kind.replace("_", " ")),
+                meaning=_MISS_MEANINGS[kind],
+                misses=misses,
+                share=misses / max(self.result.counts["missed"], 1),
+            )
+            for kind, misses in self.result.evaluation.miss_kinds.items()
+        ]
+        return sorted(kinds, key=lambda kind: -kind.misses)
+
+    def interval_chart(self, rate: Rate) -> "Chart":
+        from flawlens.detection import charts
+
+        return charts.interval(rate)
+
+    def summary(self) -> dict[str, Any]:
+        evaluation = self.result.evaluation
+        thresholds = self.result.class_thresholds
+        return {
+            "classes": [result.to_dict() for result in evaluation.classes],
+            "confusion": evaluation.confusion,
+            "miss_kinds": evaluation.miss_kinds,
+            "average_precision": {
+                "ap": evaluation.overall.ap,
+                "ap50": evaluation.overall.ap50,
+                "ap75": evaluation.ap75,
+            },
+            "predictions_beyond_ap_cap": evaluation.beyond_cap,
+            "class_thresholds": thresholds and thresholds.to_dict(),
+        }

@@ -1,0 +1,107 @@
+"""The rates per part that someone can sign for, and the probability of detection."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from flawlens.detection.sections.summary import KeyFigure
+from flawlens.findings.parts import Claim
+from flawlens.report.section import Section
+from flawlens.statistics.intervals import Rate
+from flawlens.words import at_most, count, percent
+
+if TYPE_CHECKING:
+    from flawlens.detection.explanation import Explanation
+    from flawlens.report.svg import Chart
+
+NO_GOOD_PARTS = KeyFigure(label="False rejects", value="–", detail="there are no good parts")
+
+
+@dataclass(frozen=True)
+class SignOffSection(Section):
+    template = "detection/sign_off.html"
+    anchor = "sign-off"
+    link = "Sign-off"
+
+    result: "Explanation"
+
+    @property
+    def part(self) -> str:
+        column = self.result.part_column
+        return f"the images that share their {column}" if column else "one image"
+
+    def figures(self) -> Iterator[KeyFigure]:
+        point = self.result.sign_off.point
+        yield KeyFigure(
+            label="Escapes",
+            value=percent(point.escapes.value),
+            detail=_tally(point.escapes, "bad part"),
+            kind="bad" if point.escapes.events else "",
+        )
+        strict = point.escapes_without_luck
+        yield KeyFigure(
+            label="Escapes without luck",
+            value=percent(strict.value),
+            detail=(
+                f"{strict.events:,}, with the {point.lucky:,} that only a false alarm stops; "
+                f"at most {at_most(strict.high)}. A gate judges this."
+            ),
+            kind="bad" if strict.events else "",
+        )
+        rejects = point.false_rejects
+        if rejects.rows:
+            yield KeyFigure(label="False rejects", value=percent(rejects.value), detail=_tally(rejects, "good part"))
+        else:
+            yield NO_GOOD_PARTS
+
+    @property
+    def by_class(self) -> str:
+        rates = self.result.sign_off.by_class
+        return "; ".join(f"{name} {rate.events:,} of {rate.rows:,}" for name, rate in rates.items())
+
+    @property
+    def parts_share_groups(self) -> bool:
+        return self.result.sign_off.groups < self.result.sign_off.point.escapes.rows
+
+    def parts_needed(self, claim: Claim) -> str:
+        if claim.parts is None:
+            return "millions"
+        return f"{claim.parts:,}" if claim.parts else "none: it holds"
+
+    @property
+    def first_step(self) -> str:
+        """What must come before more parts, where today's escape rate is above the first claim."""
+        sign_off = self.result.sign_off
+        if sign_off.point.escapes_without_luck.value <= sign_off.claims[0].rate:
+            return ""
+        if self.result.low_scores and self.result.low_scores.under_threshold:
+            return "Lower the threshold or improve the model first."
+        return "Improve the model first."
+
+    def summary(self) -> dict[str, Any]:
+        curve = self.result.detection_curve
+        return {"sign_off": self.result.sign_off.to_dict(), "detection_curve": curve and curve.to_dict()}
+
+    def lines(self) -> Iterator[str]:
+        yield "\nSign-off (at thresholds chosen on other groups)" if self.result.sign_off.held_out else "\nSign-off"
+        yield f"  {self.result.sign_off.text}"
+        if self.result.detection_curve:
+            yield f"  {self.result.detection_curve.text}"
+
+    @cached_property
+    def charts(self) -> "dict[str, Chart]":
+        from flawlens.detection import charts
+
+        sign_off = self.result.sign_off
+        drawn = {}
+        if len(sign_off.curve) > 1:
+            chosen = sign_off.chosen.threshold if sign_off.chosen else None
+            drawn["threshold"] = charts.trade_off(sign_off.curve, sign_off.point.threshold, chosen)
+        if self.result.detection_curve:
+            drawn["probability of detection"] = charts.detection(self.result.detection_curve)
+        return drawn
+
+
+def _tally(rate: Rate, noun: str) -> str:
+    return f"{rate.events:,} of {count(rate.rows, noun)}; at most {at_most(rate.high)}"
