@@ -1,1 +1,1 @@
-"""Generated parts and a simple detector, for the demo."""
+"""Generated parts, for the demo and for the manual's examples."""

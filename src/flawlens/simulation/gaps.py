@@ -1,8 +1,9 @@
 """A gap and flush study of car doors under three cameras, with three things wrong that an analysis should find."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 import polars as pl
 
@@ -10,13 +11,34 @@ from flawlens import output
 from flawlens.metrology import caliper
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers, each, threads
+from flawlens.simulation import files
 
-FAILED_CAMERA, FAILED_DOORS = "left", (13, 14)
-ODD_LOCATION, DRIFTING = "A", "flush_C2"
+FAILED_CAMERA = "left"
+FAILED_DOORS = (13, 14)
+ODD_LOCATION = "A"
+DRIFTING = "flush_C2"
 
-_WIDTH, _HEIGHT, _BELT = 220, 480, 50
-_CAMERAS = {"left": (-28, 5.2), "middle": (0, 5.0), "right": (31, 4.8)}  # degrees from straight on; pixels a millimetre
+
+class _Mounting(NamedTuple):
+    degrees: float  #: from straight on
+    pixels_per_mm: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Piece:
+    """A pair of doors, or a master. In millimetres, with a gap and a flush for each of `_ROWS`."""
+
+    gap: Array
+    flush: Array
+    misalignment: float = 0.0
+
+
+_WIDTH, _HEIGHT = 220, 480
+_BELT = 50  # the row at which the windows end and the doors begin
+_LARGEST_SHIFT = 7  # of a door from its nominal place, in pixels
+_CAMERAS = {"left": _Mounting(-28, 5.2), "middle": _Mounting(0, 5.0), "right": _Mounting(31, 4.8)}
 _ROWS = {"A": 130, "C1": 230, "C2": 320, "C3": 410}
+_NOMINAL = _Piece(gap=np.array([3.0, 4, 4, 4]), flush=np.zeros(4))
 _MASTERS = [(gap, flush) for gap in (2.2, 3.0, 3.8, 4.6, 5.4) for flush in (-1.0, -0.5, 0.0, 0.5, 1.0)]
 
 _SPEC = """\
@@ -50,64 +72,101 @@ def produce(folder: str | Path, doors: int = 80, seed: int = 0, workers: Workers
     masters.csv, and calibration.csv holds those sizes with each camera's pixels. The spec expects the two
     calibrations in gap/ and flush/.
     """
-    rng, number = np.random.default_rng(seed), np.arange(1, doors + 1)
-    gaps = rng.normal([2.9, 4, 4, 4], [0.16, 0.08, 0.08, 0.08], (doors, 4))
-    flushes, steps = rng.normal(0, 0.08, (doors, 4)), rng.normal(0, 0.15, doors)
-    flushes[:, 2] += np.minimum(0.008 * np.maximum(0, number - 30), 0.6)
-    true = {f"gap_{name}": gaps[:, at] for at, name in enumerate(_ROWS)} | {"misalignment_B": steps}
-    true |= {f"flush_{name}": flushes[:, at] for at, name in enumerate(_ROWS) if name != "A"}
-    truth = pl.DataFrame({"part": [f"door_{at:03}" for at in number]} | true)
-    masters = pl.DataFrame(_MASTERS, ["gap", "flush"], orient="row")
-    masters = masters.insert_column(0, pl.Series("part", [f"master_{at + 1:02}" for at in range(len(masters))]))
+    pieces = _doors(doors, seed)
+    truth = _true_values(pieces)
+    masters = pl.DataFrame(
+        [(f"master_{number:02}", gap, flush) for number, (gap, flush) in enumerate(_MASTERS, start=1)],
+        ["part", "gap", "flush"],
+        orient="row",
+    )
+    with files.staged(folder, "gaps") as new:
 
-    with output.staged(Path(folder), output.Job(command="gaps", simulated=True)) as new:
+        def door(number: int) -> None:
+            views = _door_views(np.random.default_rng([seed, number]), pieces[number - 1], number)
+            _write(views, new / "images", f"door_{number:03}_")
 
-        def shoot(stem: str, key: int, gap: Array, flush: Array, step: float, moves: bool) -> dict[str, Array]:
-            own = np.random.default_rng([seed, key])
-            shift = own.uniform(-7, 7, 2) * moves
-            views = {camera: _photograph(own, camera, gap, flush, step, shift) for camera in _CAMERAS}
-            if key in FAILED_DOORS and moves:
-                views[FAILED_CAMERA] = own.poisson(2, (_HEIGHT, _WIDTH)).astype(np.uint8)
-            for camera, pixels in views.items():
-                (new / f"{stem}{camera}.png").write_bytes(cv2.imencode(".png", pixels)[1].tobytes())
-            return views
-
-        def door(at: int) -> None:
-            shoot(f"images/door_{at + 1:03}_", at + 1, gaps[at], flushes[at], steps[at], True)
-
-        def master(at: int) -> dict[str, float]:
-            gap, flush = (np.full(4, size) for size in _MASTERS[at])
-            views = shoot(f"masters/master_{at + 1:02}_", doors + 1 + at, gap, flush, 0, False)
+        def master(number: int) -> dict[str, float]:
+            gap, flush = _MASTERS[number - 1]
+            piece = _Piece(gap=np.full(len(_ROWS), gap), flush=np.full(len(_ROWS), flush))
+            views = _views(np.random.default_rng([seed, doors + number]), piece, moves=False)
+            _write(views, new / "masters", f"master_{number:02}_")
             box = (70, _ROWS["C2"] - 25, 80, 50)
             return {f"pixels_{camera}": round(caliper.gap(pixels, box).width, 4) for camera, pixels in views.items()}
 
-        for name in ("images", "masters", "reference"):
-            (new / name).mkdir()
-        shoot("reference/", 0, np.array([3.0, 4, 4, 4]), np.zeros(4), 0, False)
-        list(each(door, range(doors), threads(workers), "Drawing doors"))
-        readings = pl.DataFrame(list(each(master, range(len(masters)), threads(workers))))
+        _write(_views(np.random.default_rng([seed, 0]), _NOMINAL, moves=False), new / "reference", "")
+        list(each(door, range(1, doors + 1), threads(workers), "Drawing doors"))
+        readings = pl.DataFrame(list(each(master, range(1, len(masters) + 1), threads(workers))))
         (new / "gauge.toml").write_text(_SPEC, encoding="utf-8")
-        for name, table in (("truth", truth), ("masters", masters), ("calibration", masters.hstack(readings))):
-            output.write_csv(new / f"{name}.csv", table)
+        output.write_csv(new / "truth.csv", truth)
+        output.write_csv(new / "masters.csv", masters)
+        output.write_csv(new / "calibration.csv", masters.hstack(readings))
     return truth
 
 
-def _photograph(rng: np.random.Generator, camera: str, gap: Array, flush: Array, step: float, shift: Array) -> Array:
+def _doors(doors: int, seed: int) -> list[_Piece]:
+    rng = np.random.default_rng(seed)
+    gaps = rng.normal([2.9, 4, 4, 4], [0.16, 0.08, 0.08, 0.08], (doors, len(_ROWS)))
+    flushes = rng.normal(0, 0.08, (doors, len(_ROWS)))
+    misalignments = rng.normal(0, 0.15, doors)
+    since_drift_began = np.maximum(0, np.arange(1, doors + 1) - 30)
+    flushes[:, list(_ROWS).index("C2")] += np.minimum(0.008 * since_drift_began, 0.6)
+    return [
+        _Piece(gap=gap, flush=flush, misalignment=misalignment)
+        for gap, flush, misalignment in zip(gaps, flushes, misalignments, strict=True)
+    ]
+
+
+def _true_values(doors: list[_Piece]) -> pl.DataFrame:
+    rows = []
+    for number, door in enumerate(doors, start=1):
+        gaps = {f"gap_{name}": gap for name, gap in zip(_ROWS, door.gap, strict=True)}
+        flushes = {f"flush_{name}": flush for name, flush in zip(_ROWS, door.flush, strict=True) if name != "A"}
+        rows.append({"part": f"door_{number:03}", **gaps, "misalignment_B": door.misalignment, **flushes})
+    return pl.DataFrame(rows)
+
+
+def _door_views(rng: np.random.Generator, door: _Piece, number: int) -> dict[str, Array]:
+    views = _views(rng, door, moves=True)
+    if number in FAILED_DOORS:
+        views[FAILED_CAMERA] = rng.poisson(2, (_HEIGHT, _WIDTH)).astype(np.uint8)
+    return views
+
+
+def _views(rng: np.random.Generator, piece: _Piece, *, moves: bool) -> dict[str, Array]:
+    """What each camera sees. A piece that `moves` stops a little off its nominal place."""
+    reach = _LARGEST_SHIFT if moves else 0
+    shift = rng.uniform(-reach, reach, 2)
+    return {camera: _photograph(rng, mounting, piece, shift) for camera, mounting in _CAMERAS.items()}
+
+
+def _write(views: dict[str, Array], folder: Path, stem: str) -> None:
+    for camera, pixels in views.items():
+        files.write_png(folder / f"{stem}{camera}.png", pixels)
+
+
+def _photograph(rng: np.random.Generator, camera: _Mounting, piece: _Piece, shift: Array) -> Array:
     """Two doors below their windows. From the side, a door that stands proud hides or bares part of the gap."""
-    angle, scale = np.radians(_CAMERAS[camera][0]), _CAMERAS[camera][1]
-    x, y = np.arange(_WIDTH) + 0.5 - shift[0] - _WIDTH / 2, np.arange(_HEIGHT)[:, None] + 0.5 - shift[1]
-    widths = scale * (gap * np.cos(angle) + flush * np.sin(angle)) * (1 + 0.004 * flush)  # nearer looks larger
+    angle = np.radians(camera.degrees)
+    shift_x, shift_y = shift
+    x = np.arange(_WIDTH) + 0.5 - shift_x - _WIDTH / 2
+    y = np.arange(_HEIGHT)[:, None] + 0.5 - shift_y
+    perspective = 1 + 0.004 * piece.flush  # nearer looks larger
+    widths = camera.pixels_per_mm * (piece.gap * np.cos(angle) + piece.flush * np.sin(angle)) * perspective
     stretches = [row + side for row in _ROWS.values() for side in (-34, 34)]
-    half = np.interp(y, stretches, np.repeat(widths, 2)) / 2
+    half_gap = np.interp(y, stretches, np.repeat(widths, 2)) / 2
     tilt = rng.normal(0.01, 0.004)
-    across, down = x - tilt * (y - _HEIGHT / 2), y + tilt * x - _BELT
+    across = x - tilt * (y - _HEIGHT / 2)
+    down = y + tilt * x - _BELT
 
-    def beyond(distance: Array) -> Array:
-        return np.asarray(0.5 + 0.5 * np.tanh(distance.astype(np.float32) * 0.85))
-
-    front, rear = beyond(-across - half) * beyond(down), beyond(across - half) * beyond(down - step * scale)
+    front_door = _soft_edge(-across - half_gap) * _soft_edge(down)
+    rear_door = _soft_edge(across - half_gap) * _soft_edge(down - piece.misalignment * camera.pixels_per_mm)
     paint = 172 + 16 * np.cos(y / 75) - 0.05 * x
     for row in _ROWS.values():  # a stud beside each location shows how far along the gap it lies
         paint = paint - 70 * np.exp(-np.square(across + 47) / 22) * np.exp(-np.square(y - row) / 22)
-    levels = (38 + (paint - 38) * (front + rear)) * rng.normal(1, 0.04)
+    levels = (38 + (paint - 38) * (front_door + rear_door)) * rng.normal(1, 0.04)
     return np.asarray(np.clip(np.rint(levels + rng.normal(0, 2.5, levels.shape)), 0, 255), np.uint8)
+
+
+def _soft_edge(distance: Array) -> Array:
+    """0 before an edge and 1 beyond it, blurred as by a lens."""
+    return np.asarray(0.5 + 0.5 * np.tanh(distance.astype(np.float32) * 0.85))

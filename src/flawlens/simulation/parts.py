@@ -9,10 +9,13 @@ import numpy as np
 from flawlens.runtime.arrays import Array
 
 WIDTH, HEIGHT = 448, 320
-HOLES = [(72, 68, 13), (376, 68, 13), (72, 252, 13), (376, 252, 13), (224, 160, 38)]
+HOLES = [(72, 68, 13), (376, 68, 13), (72, 252, 13), (376, 252, 13), (224, 160, 38)]  #: x, y and radius
 
 _PAINT = np.array([158, 104, 52], dtype=np.float32)  # blue, green, red
 _FINE = 4  # shapes are drawn this many times finer, for smooth edges
+_KIND_SHARES = [0.36, 0.2, 0.22, 0.22]  # in the order of `KINDS`
+_LABELLED_COVER = 0.35  # a pixel that a defect covers by more is in its mask
+_FEWEST_PIXELS = 9  # of a defect that gets a label
 
 Random = np.random.Generator
 
@@ -20,6 +23,12 @@ Random = np.random.Generator
 class Part(NamedTuple):
     pixels: Array
     defects: list[tuple[str, Array]]  #: each one's class and mask
+
+
+class Flaw(NamedTuple):
+    cover: Array  #: how much of each pixel it covers
+    colour: Array
+    opacity: float
 
 
 def _noise(rng: Random, across: float, down: float) -> Array:
@@ -39,41 +48,47 @@ def plate(inset: int = 0) -> Array:
     return np.asarray(cv2.resize(canvas, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA) / np.float32(255))
 
 
-def _blob(rng: Random, x: int, y: int, radius: float, ragged: float, soft: float) -> Array:
-    rows, columns = np.ogrid[-y : HEIGHT - y, -x : WIDTH - x]
-    turn, stretch = rng.uniform(0, np.pi), rng.uniform(1, 1.5)
-    along, across = (np.float32(f(turn)) for f in (np.cos, np.sin))
-    rows, columns = rows.astype(np.float32), columns.astype(np.float32)
-    distance = cv2.magnitude((columns * along + rows * across) / stretch, (rows * along - columns * across) * stretch)
+def _blob(rng: Random, x: int, y: int, radius: float, *, ragged: float, soft: float) -> Array:
+    """The cover of an ellipse whose edge is `ragged` by a share of its radius, and `soft` over so many pixels."""
+    rows, columns = (offsets.astype(np.float32) for offsets in np.ogrid[-y : HEIGHT - y, -x : WIDTH - x])
+    angle = rng.uniform(0, np.pi)
+    stretch = rng.uniform(1, 1.5)
+    cosine = np.float32(np.cos(angle))
+    sine = np.float32(np.sin(angle))
+    distance = cv2.magnitude((columns * cosine + rows * sine) / stretch, (rows * cosine - columns * sine) * stretch)
     edge = radius * (1 + ragged * _noise(rng, radius, radius).clip(-1.5, 1.5))
     return np.asarray(np.clip((edge - distance) / soft + 0.5, 0, 1))
 
 
-def _scratch(rng: Random, x: int, y: int) -> tuple[Array, Array | float, float]:
+def _scratch(rng: Random, x: int, y: int) -> Flaw:
     heading = rng.uniform(0, np.pi) + np.cumsum(rng.normal(0, 0.05, 12))
     path = np.cumsum(np.column_stack([np.cos(heading), np.sin(heading)]) * rng.uniform(2, 7), axis=0)
     points = np.rint((path - path.mean(axis=0) + (x, y)) * 16).astype(np.int32)
     canvas = np.zeros((HEIGHT, WIDTH), dtype=np.uint8)
     cv2.polylines(canvas, [points], False, 255, int(rng.integers(1, 3)), cv2.LINE_AA, shift=4)
-    return canvas / np.float32(255), np.array([225, 215, 205]), float(np.exp(rng.uniform(-2.6, -0.3)))
+    opacity = float(np.exp(rng.uniform(-2.6, -0.3)))
+    return Flaw(cover=canvas / np.float32(255), colour=np.array([225, 215, 205]), opacity=opacity)
 
 
-def _chip(rng: Random, x: int, y: int) -> tuple[Array, Array | float, float]:
+def _chip(rng: Random, x: int, y: int) -> Flaw:
     metal = np.array([190, 188, 184]) + 14 * _noise(rng, 2, 2)[..., None]
-    return _blob(rng, x, y, rng.uniform(2.5, 9), 0.3, 1), metal, rng.uniform(0.7, 1)
+    cover = _blob(rng, x, y, rng.uniform(2.5, 9), ragged=0.3, soft=1)
+    return Flaw(cover=cover, colour=metal, opacity=rng.uniform(0.7, 1))
 
 
-def _rust(rng: Random, x: int, y: int) -> tuple[Array, Array | float, float]:
+def _rust(rng: Random, x: int, y: int) -> Flaw:
     oxide = np.array([32, 72, 142]) * (1 + 0.2 * _noise(rng, 2.5, 2.5)[..., None])
-    return _blob(rng, x, y, rng.uniform(4, 13), 0.35, 3), oxide, rng.uniform(0.2, 0.95)
+    cover = _blob(rng, x, y, rng.uniform(4, 13), ragged=0.35, soft=3)
+    return Flaw(cover=cover, colour=oxide, opacity=rng.uniform(0.2, 0.95))
 
 
-def _oil(rng: Random, x: int, y: int) -> tuple[Array, Array | float, float]:
-    return _blob(rng, x, y, rng.uniform(7, 17), 0.15, 5), np.array([42, 38, 26]), rng.uniform(0.08, 0.5)
+def _oil(rng: Random, x: int, y: int) -> Flaw:
+    cover = _blob(rng, x, y, rng.uniform(7, 17), ragged=0.15, soft=5)
+    return Flaw(cover=cover, colour=np.array([42, 38, 26]), opacity=rng.uniform(0.08, 0.5))
 
 
-#: Each draws a defect at a place, and returns its cover of every pixel, its colour and its strength.
-KINDS: dict[str, Callable[[Random, int, int], tuple[Array, Array | float, float]]] = {
+#: Each draws a defect at a place.
+KINDS: dict[str, Callable[[Random, int, int], Flaw]] = {
     "scratch": _scratch,
     "chip": _chip,
     "rust": _rust,
@@ -96,17 +111,8 @@ class Camera:
     def photograph(self, rng: Random, defects: int, exposure: float) -> Part:
         grain = 0.012 * _noise(rng, 2, 2) + 0.012 * _noise(rng, 50, 2.5) + 0.008 * _noise(rng, 60, 60)
         paint = (1 + grain + self.bevel)[..., None] * (_PAINT * rng.normal(1, 0.012, 3).astype(np.float32))
-        drawn: list[tuple[str, Array]] = []
-        for kind in rng.choice(list(KINDS), defects, p=[0.36, 0.2, 0.22, 0.22]).tolist():
-            y, x = self.places[rng.integers(len(self.places))].tolist()
-            cover, colour, strength = KINDS[kind](rng, x, y)
-            cover = cover * self.cover
-            if not any(cv2.dilate(mask, np.ones((13, 13)))[cover > 0].any() for _, mask in drawn):
-                self._blend(paint, cover * strength, colour)
-                drawn.append((kind, cover.astype(np.float32)))
-        for _ in range(rng.poisson(0.35)):  # dust and droplets are no defects
-            y, x = self.places[rng.integers(len(self.places))].tolist()
-            self._blend(paint, _blob(rng, x, y, rng.uniform(1.2, 3), 0.1, 1.5) * rng.uniform(0.3, 0.7), 215.0)
+        drawn = self._add_defects(rng, paint, defects)
+        self._add_dust(rng, paint)
         belt = (44 + 4 * _noise(rng, 3, 3) + 3 * _noise(rng, 80, 4)) * self.shadow
         scene = cv2.blendLinear(paint, cv2.merge([belt, belt, belt]), self.cover, 1 - self.cover)
         pose: Array = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), rng.normal(0, 0.25), 1)
@@ -117,10 +123,34 @@ class Camera:
 
         noise = 1.6 * rng.standard_normal((HEIGHT, WIDTH, 1), dtype=np.float32)
         pixels = moved(scene) * (exposure * self.light)[..., None] + noise
-        masks = [(kind, (moved(cover) > 0.35).view(np.uint8)) for kind, cover in drawn]
-        return Part(pixels.clip(0, 255).astype(np.uint8), [(kind, mask) for kind, mask in masks if mask.sum() > 8])
+        masks = [(kind, (moved(cover) > _LABELLED_COVER).view(np.uint8)) for kind, cover in drawn]
+        labelled = [(kind, mask) for kind, mask in masks if mask.sum() >= _FEWEST_PIXELS]
+        return Part(pixels.clip(0, 255).astype(np.uint8), labelled)
 
-    @staticmethod
-    def _blend(paint: Array, alpha: Array, colour: Array | float) -> None:
-        touched = alpha > 0
-        paint[touched] += alpha[touched, None] * (np.broadcast_to(colour, paint.shape)[touched] - paint[touched])
+    def _add_defects(self, rng: Random, paint: Array, defects: int) -> list[tuple[str, Array]]:
+        """Each one's class and cover. One that would come close to another is not drawn."""
+        drawn: list[tuple[str, Array]] = []
+        for kind in rng.choice(list(KINDS), defects, p=_KIND_SHARES).tolist():
+            flaw = KINDS[kind](rng, *self._anywhere(rng))
+            cover = flaw.cover * self.cover
+            crowded = any(cv2.dilate(earlier, np.ones((13, 13)))[cover > 0].any() for _, earlier in drawn)
+            if not crowded:
+                _blend(paint, cover * flaw.opacity, flaw.colour)
+                drawn.append((kind, cover.astype(np.float32)))
+        return drawn
+
+    def _add_dust(self, rng: Random, paint: Array) -> None:
+        """Dust and droplets are no defects, but draw false alarms."""
+        for _ in range(rng.poisson(0.35)):
+            x, y = self._anywhere(rng)
+            speck = _blob(rng, x, y, rng.uniform(1.2, 3), ragged=0.1, soft=1.5)
+            _blend(paint, speck * rng.uniform(0.3, 0.7), 215.0)
+
+    def _anywhere(self, rng: Random) -> tuple[int, int]:
+        y, x = self.places[rng.integers(len(self.places))].tolist()
+        return x, y
+
+
+def _blend(paint: Array, alpha: Array, colour: Array | float) -> None:
+    touched = alpha > 0
+    paint[touched] += alpha[touched, None] * (np.broadcast_to(colour, paint.shape)[touched] - paint[touched])
