@@ -26,6 +26,7 @@ def anywhere(line, images):
     return [{"image_id": int(at), "category_id": 1 + at % 2, "bbox": line.box(), "score": 0.9} for at in images]
 
 
+@pytest.mark.slow
 def test_random_false_alarms_give_no_finding_though_defects_keep_to_one_place_and_lot():
     found = 0
     for seed in range(10):
@@ -66,6 +67,7 @@ def test_a_camera_that_sees_nothing_is_a_cause(good):
     assert features(result) == [["camera"]]
 
 
+@pytest.mark.slow
 def test_a_uniform_loss_is_no_slice_and_a_lost_class_is():
     line = Line(400, 0)
     old = line.hits()
@@ -107,6 +109,7 @@ def test_hue_is_cut_around_the_circle(centre, name):
     assert "background" not in case.text
 
 
+@pytest.mark.slow
 def test_a_size_is_named_before_the_proxies_that_follow_it():
     for seed in range(4):
         rng = np.random.default_rng(seed)
@@ -139,6 +142,7 @@ def test_a_feature_that_wins_at_a_nearby_threshold_is_named():
     assert any(rival.at and rival.conditions[0].feature != "length" for rival in result.findings[0].rivals)
 
 
+@pytest.mark.slow
 def test_boxes_and_two_level_images_offer_only_what_they_can_support(data):
     folder = data / "pcb"
     result = flawlens.explain(folder / "images", folder / "data.yaml", folder / "predictions.json", confidence=0.25)
@@ -156,6 +160,7 @@ def test_a_box_stored_as_a_polygon_has_no_outline():
     assert "edge_ratio" not in explain(line, line.hits()[::2]).searches["missed"].problem.columns
 
 
+@pytest.mark.slow
 def test_findings_charts_and_tables_agree(demo):
     result, _ = demo
     for number, case in enumerate(result.findings, start=1):

@@ -12,6 +12,7 @@ def without(tiles, category):
     return [row for row in json.loads(tiles["predictions"].read_text()) if row["category_id"] != category]
 
 
+@pytest.mark.slow
 def test_levelled_against_plain(tiles, explained, compared):
     result, out = compared
     summary, table = json.loads((out / "summary.json").read_text()), pl.read_csv(out / "defects.csv")
@@ -30,6 +31,7 @@ def test_levelled_against_plain(tiles, explained, compared):
 
 
 @pytest.mark.parametrize("confidence", [0.8, None])
+@pytest.mark.slow
 def test_a_model_against_itself_shows_no_change(confidence, tiles):
     result = flawlens.compare(
         **tiles | {"confidence": confidence}, candidate=tiles["predictions"], fail_on_regression=True
@@ -38,6 +40,7 @@ def test_a_model_against_itself_shows_no_change(confidence, tiles):
     assert (result.findings, result.gate_failed, result.defects["change"].count()) == ([], False, 0)
 
 
+@pytest.mark.slow
 def test_without_a_confidence_the_two_tile_models_are_not_told_apart(tiles):
     levelled = tiles["truth"].with_name("predictions-levelled.json")
     result = flawlens.compare(**tiles | {"confidence": None}, candidate=levelled, fail_on_regression=True)
@@ -47,6 +50,7 @@ def test_without_a_confidence_the_two_tile_models_are_not_told_apart(tiles):
     assert flawlens.compare(**tiles | stated, candidate=levelled).to_dict()["changes"] == result.to_dict()["changes"]
 
 
+@pytest.mark.slow
 def test_losing_the_blowholes_fails_the_gate_and_names_them(tiles, tmp_path):
     candidate = writers.save(tmp_path / "new.json", without(tiles, 1))
     options = ["compare", *(word for name, value in tiles.items() for word in (f"--{name}", str(value)))]
@@ -57,6 +61,7 @@ def test_losing_the_blowholes_fails_the_gate_and_names_them(tiles, tmp_path):
     assert "class blowhole" in summary["verdict"]
 
 
+@pytest.mark.slow
 def test_a_class_lost_on_too_few_groups_to_test_does_not_pass(tiles):
     result = flawlens.compare(**tiles, candidate=without(tiles, 4), fail_on_regression=True)
     assert result.to_dict()["classes"]["fray"]["verdict"] == "worse, on too few groups to test"
@@ -64,18 +69,21 @@ def test_a_class_lost_on_too_few_groups_to_test_does_not_pass(tiles):
     assert "class fray" in result.gate.text
 
 
+@pytest.mark.slow
 def test_a_perfect_candidate_is_better_and_the_old_finding_is_gone(tiles):
     result = flawlens.compare(**tiles, candidate=tiles["truth"], fail_on_regression=True)
     assert result.verdict.startswith("The new model is better")
     assert (result.gate_failed, [old.status for old in result.earlier]) == (False, ["gone"])
 
 
+@pytest.mark.slow
 def test_a_candidate_that_finds_nothing_has_not_cured_the_old_finding(tiles):
     result = flawlens.compare(**tiles, candidate=[], fail_on_regression=True)
     assert (result.gate_failed, [old.status for old in result.earlier]) == (True, ["remains"])
     assert "The gate fails" in result.to_html()
 
 
+@pytest.mark.slow
 def test_more_false_alarms_fail_the_gate(tiles):
     result = flawlens.compare(
         **tiles, candidate=tiles["predictions"], candidate_confidence=0.5, fail_on_regression=True
@@ -85,6 +93,7 @@ def test_more_false_alarms_fail_the_gate(tiles):
     assert result.gate_failed
 
 
+@pytest.mark.slow
 def test_every_kind_of_old_finding_is_followed(demo):
     result, out = demo
     files = [out / "demo-data" / name for name in ("images", "truth.json", "predictions.json", "predictions.json")]

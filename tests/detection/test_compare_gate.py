@@ -89,6 +89,7 @@ def test_a_file_that_is_cut_is_not_set_against_one_that_is_not(gate):
 
 
 @pytest.mark.parametrize("good", [15, 100])
+@pytest.mark.slow
 def test_equal_models_rarely_fail_at_thresholds_that_were_not_stated(good):
     failed = 0
     for seed in range(30):
@@ -115,6 +116,7 @@ def test_a_better_model_keeps_its_gain_at_equal_false_rejects(gate):
     assert summary["changes"]["missed"]["new"] == 0
 
 
+@pytest.mark.slow
 def test_rare_classes_that_change_by_chance_are_no_large_loss():
     for seed in range(10):
         line = Line(300, 0, seed)

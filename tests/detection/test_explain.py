@@ -35,6 +35,7 @@ def about_faint_defects(finding):
         ("predictions-levelled.json", 0.73, 0.0, None),
     ],
 )
+@pytest.mark.slow
 def test_counts_and_ap_equal_pycocotools(tiles, file, iou, confidence, published):
     predictions = tiles["truth"].with_name(file)
     result = flawlens.explain(None, tiles["truth"], predictions, iou=iou, confidence=confidence, no_images=True)
@@ -51,6 +52,7 @@ def test_counts_and_ap_equal_pycocotools(tiles, file, iou, confidence, published
     assert result.to_dict()["average_precision"]["ap"] == pytest.approx(reference.eval["precision"][1:].mean())
 
 
+@pytest.mark.slow
 def test_the_tiles_fail_on_faint_defects_and_nothing_restates_the_truth(explained):
     result, _ = explained
     assert about_faint_defects(result.findings[0])
@@ -64,6 +66,7 @@ def test_the_tiles_fail_on_faint_defects_and_nothing_restates_the_truth(explaine
     )
 
 
+@pytest.mark.slow
 def test_the_finding_holds_without_the_specks(tiles):
     truth = json.loads(tiles["truth"].read_text())
     truth["annotations"] = [annotation for annotation in truth["annotations"] if annotation["area"] > 9]
@@ -71,6 +74,7 @@ def test_the_finding_holds_without_the_specks(tiles):
     assert about_faint_defects(flawlens.explain(**tiles | {"truth": truth}).findings[0])
 
 
+@pytest.mark.slow
 def test_the_written_files_agree(explained):
     _, out = explained
     summary, table = json.loads((out / "summary.json").read_text()), pl.read_csv(out / "defects.csv")
@@ -88,6 +92,7 @@ def test_the_written_files_agree(explained):
         assert len(forest["features"]) + len(forest["skipped"]) == len(PAPER_FEATURES) == 38
 
 
+@pytest.mark.slow
 def test_any_workers_give_the_same_result(tiles, explained):
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         for workers in (1, pool):
@@ -96,6 +101,7 @@ def test_any_workers_give_the_same_result(tiles, explained):
             assert again.defects.equals(explained[0].defects)
 
 
+@pytest.mark.slow
 def test_false_alarms_are_measured_without_the_truth(tiles, explained):
     truth = json.loads(tiles["truth"].read_text())
     truth["annotations"] = truth["annotations"][::7]
@@ -103,6 +109,7 @@ def test_false_alarms_are_measured_without_the_truth(tiles, explained):
     assert fewer.predictions.select(*FEATURES).equals(explained[0].predictions.select(*FEATURES))
 
 
+@pytest.mark.slow
 def test_the_threshold_is_tuned_only_when_not_given(tiles):
     tuned = flawlens.explain(None, tiles["truth"], tiles["predictions"], no_images=True)
     assert tuned.point.tuned
@@ -121,6 +128,7 @@ def test_the_threshold_is_tuned_only_when_not_given(tiles):
         ("classification", 2, ["misclassified"]),
     ],
 )
+@pytest.mark.slow
 def test_the_papers_three_modes_and_its_grid(mode, forests, targets, tiles):
     result = flawlens.explain(**tiles, mode=mode, grid=True)
     assert (len(result.forests), list(result.searches)) == (forests, targets)
@@ -141,6 +149,7 @@ def test_a_perfect_model_is_a_valid_report(labels, images, tmp_path):
     assert "misses none of 15 defects" in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_demo_explains_a_real_detectors_mistakes(demo):
     result, out = demo
     data = out / "demo-data"

@@ -107,6 +107,7 @@ def test_thresholds_per_class_are_judged(gate):
     assert not gate(line, predictions, *LIMITS, "--confidence", suggestion["confidence"])["gate_failed"]
 
 
+@pytest.mark.slow
 def test_thresholds_per_class_are_not_praised_on_the_data_that_tuned_them():
     better = 0
     for seed in range(20):
@@ -117,6 +118,7 @@ def test_thresholds_per_class_are_not_praised_on_the_data_that_tuned_them():
     assert better <= 2
 
 
+@pytest.mark.slow
 def test_a_model_just_over_the_limit_rarely_passes():
     passed = 0
     for seed in range(40):

@@ -106,6 +106,7 @@ def test_a_crop_follows_the_part_and_names_what_it_loses(tmp_path):
     assert "2 defects no longer in the picture" in notes(result)
 
 
+@pytest.mark.slow
 def test_lens_correction_straightens_the_board_and_moves_labels_with_it(data):
     folder = data / "chessboard"
     text = (folder / "left_intrinsics.yml").read_text().partition("camera_matrix")[2]
@@ -163,6 +164,7 @@ def test_the_help_lists_every_step_and_a_chain_travels():
     assert pickle.loads(pickle.dumps(Chain(["erode:size=5"]))).texts == ["erode:size=5"]
 
 
+@pytest.mark.slow
 def test_a_findings_command_runs_and_its_images_are_listed(demo, tmp_path, monkeypatch):
     result, out = demo
     monkeypatch.chdir(tmp_path)

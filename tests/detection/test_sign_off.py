@@ -12,6 +12,7 @@ from flawlens.findings import parts
 
 
 @pytest.mark.parametrize("study", bounds.STUDIES)
+@pytest.mark.slow
 def test_bounds_cover_and_the_gate_passes_equal_models(study):
     assert np.mean([bounds.share(study, setting, 100) for setting in bounds.SETTINGS[:3]]) >= 0.93
 
@@ -86,6 +87,7 @@ def test_parts_are_images_unless_a_column_joins_them():
     assert counts(flawlens.explain(**line(), part="serial")) == (1, 3, 1, 2, 1)
 
 
+@pytest.mark.slow
 def test_the_chosen_threshold_meets_its_bound_on_the_tiles(tiles, tmp_path, capsys):
     chosen = flawlens.explain(**tiles, max_escape=0.2).sign_off.chosen
     again = flawlens.explain(**tiles | {"confidence": chosen.threshold}).sign_off.point
@@ -98,6 +100,7 @@ def test_the_chosen_threshold_meets_its_bound_on_the_tiles(tiles, tmp_path, caps
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_a_tuned_threshold_is_not_judged_on_its_own_parts(tiles):
     tuned = flawlens.explain(**tiles | {"confidence": None})
     stated = flawlens.explain(**tiles | {"confidence": tuned.point.confidence})
@@ -105,6 +108,7 @@ def test_a_tuned_threshold_is_not_judged_on_its_own_parts(tiles):
     assert tuned.detection_curve.slope != stated.detection_curve.slope
 
 
+@pytest.mark.slow
 def test_millimetres(tiles, explained):
     plain, scaled = explained[0], flawlens.explain(**tiles, mm_per_pixel=0.1)
     assert scaled.detection_curve.a50 == pytest.approx(plain.detection_curve.a50 / 100)

@@ -8,17 +8,19 @@ from contextlib import contextmanager
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 import flawlens
 from flawlens.simulation import gaps, plates
-from tests.conftest import need
+from tests.conftest import need, optional
+
+pytestmark = pytest.mark.slow
 
 HOSTILE = "=</script><img src=x onerror=alert(1)>{{7*7}}"
 
 
 @pytest.fixture(scope="module")
 def browser():
+    sync_playwright = optional("playwright.sync_api").sync_playwright
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     need(path, "Chromium")
     with sync_playwright() as playwright:

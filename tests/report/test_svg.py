@@ -1,0 +1,29 @@
+import re
+
+import pytest
+
+from flawlens.report import svg
+
+
+def labels(chart):
+    return re.findall(r">([^<]+)</text>", chart.drawing)
+
+
+def test_a_log_axis_gives_each_decade_the_same_width():
+    plot = svg.Plot((1, 1000), (0, 1), log=True, shares=True)
+    assert plot.x(10) - plot.x(1) == pytest.approx(plot.x(1000) - plot.x(100))
+    assert plot.left < plot.x(1) < plot.x(1000) < plot.right
+    shares = ["0%", "20%", "40%", "60%", "80%", "100%"]
+    assert labels(plot.draw("Size", "Found", [])) == ["1", "10", "100", "1,000", *shares, "Size", "Found"]
+
+
+def test_a_log_axis_of_one_value_has_a_mark():
+    plot = svg.Plot((36, 36), (0, 1), log=True)
+    assert plot.x(36) == pytest.approx((plot.left + plot.right) / 2)
+    assert "36" in labels(plot.draw("Size", "Found", []))
+
+
+def test_a_chart_shows_in_a_notebook_with_its_text_as_text():
+    chart = svg.Plot((0, 1), (0, 1)).draw("<b>", "y", [])
+    assert chart._repr_html_().startswith("<iframe")
+    assert "<b>" not in chart.to_html()
