@@ -9,8 +9,8 @@ from flawlens.detection import detection_curve, regression
 from flawlens.detection.paired_counts import Count, Metric
 from flawlens.findings import parts
 from flawlens.findings.limits import TAIL
+from flawlens.findings.problem import Problem
 from flawlens.findings.rules import Column
-from flawlens.findings.search import Problem
 from flawlens.statistics.intervals import rate
 from flawlens.statistics.paired import Paired, change
 

@@ -13,7 +13,7 @@ from flawlens.findings import candidates
 from flawlens.findings.causes import Causes, Target, find_causes
 from flawlens.findings.evidence import Finding
 from flawlens.findings.rules import by_feature
-from flawlens.findings.wording import Terms
+from flawlens.findings.terms import Terms
 from flawlens.notes import Account
 from flawlens.tables.metadata import beside
 

@@ -14,10 +14,10 @@ import polars as pl
 
 from flawlens.detection.run import Run
 from flawlens.features.catalogue import PLACE_COLUMNS
-from flawlens.findings import candidates, defect_causes, significance
+from flawlens.findings import candidates, defect_causes, permutations, significance
+from flawlens.findings.permutations import PermutationTest
+from flawlens.findings.problem import ALPHA, Problem, testable
 from flawlens.findings.rules import Columns, Rule, best_on, by_feature, narrowed, select
-from flawlens.findings.search import ALPHA, Problem, testable
-from flawlens.findings.significance import PermutationTest
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import odds_ratio, rate
 
@@ -39,8 +39,8 @@ def controlled(problem: Problem, budget: float, *, run: Run, workers: int) -> Pr
     controls = shuffles.by_feature(_against_decoys(run, of_place))
     images = _among_images(run, of_image)
     if testable(images.failed):
-        test = significance.across_groups(images.columns, images.failed, images.group, images.unit)
-        controls |= shuffles.by_feature(replace(test, kinds=significance.ONE_FEATURE), images.beyond_runs)
+        test = permutations.across_groups(images.columns, images.failed, images.group, images.unit)
+        controls |= shuffles.by_feature(replace(test, kinds=permutations.ONE_FEATURE), images.beyond_runs)
     scattered = _against_scattered_hits(problem, run, rng)
     controls |= dict.fromkeys(defect_causes.OWN_SIZE, scattered)
     if "predicted_label" in problem.columns:
@@ -89,7 +89,7 @@ def _against_decoys(run: Run, names: list[str]) -> PermutationTest:
     image = run.predictions["_sample"].filter(paired).to_numpy()
     _, cluster = np.unique(run.dataset.images.repeats[image], return_inverse=True)
     is_real = np.arange(len(table)) < len(image)
-    return significance.against_decoys(_columns(table, names), is_real, np.tile(cluster, 2))
+    return permutations.against_decoys(_columns(table, names), is_real, np.tile(cluster, 2))
 
 
 def _among_images(run: Run, names: list[str]) -> Problem:

@@ -8,10 +8,10 @@ import numpy as np
 
 from flawlens.detection import diagnosis
 from flawlens.detection.run import Run
-from flawlens.findings import candidates, wording
+from flawlens.findings import candidates, rule_wording
 from flawlens.findings.evidence import Finding
+from flawlens.findings.problem import LEAST_ODDS_RATIO
 from flawlens.findings.rules import select
-from flawlens.findings.search import LEAST_ODDS_RATIO
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate, odds_ratio, rate
 
@@ -46,7 +46,7 @@ class FollowUp:
 
 def subject(finding: Finding) -> str:
     """The finding's slice, in words."""
-    return wording.subject(finding.conditions, finding.terms, finding.broad)
+    return rule_wording.subject(finding.conditions, finding.terms, finding.broad)
 
 
 def follow_up(finding: Finding, new: Run) -> FollowUp:

@@ -8,9 +8,10 @@ from functools import cache
 import numpy as np
 
 from flawlens.detection.paired_counts import Count, Counts, Metric
-from flawlens.findings import search, significance
+from flawlens.findings import permutations, search, significance
+from flawlens.findings.problem import ALPHA, Problem
 from flawlens.findings.rules import Rule, select
-from flawlens.findings.search import ALPHA, Problem, Search
+from flawlens.findings.search import Search
 from flawlens.gate import Check, Status
 from flawlens.statistics.paired import Change, Direction, Paired, changes
 from flawlens.words import at_most, count, listing
@@ -142,7 +143,7 @@ def _slices(defects: Problem, missed: Paired, seed: int, workers: int) -> Search
 
     @cache
     def swaps() -> significance.NullDistribution | None:
-        test = significance.swapping(either.columns, lost, fixed, either.group)
+        test = permutations.swapping(either.columns, lost, fixed, either.group)
         return significance.judge(test, ALPHA * _SLICES_SHARE, np.random.default_rng(seed), workers, every_pair=True)
 
     def control(rule: Rule) -> dict[str, float]:

@@ -14,7 +14,7 @@ from flawlens.findings.causes import Target, find_causes
 from flawlens.findings.defect_targets import TARGETS
 from flawlens.findings.rules import Column
 from flawlens.findings.table_result import TableFindings
-from flawlens.findings.wording import CLASS_COLUMNS, TERMS, Terms
+from flawlens.findings.terms import CLASS_COLUMNS, TERMS, Terms
 from flawlens.inputs import Names, TableLike, Workers
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions

@@ -8,8 +8,9 @@ import polars as pl
 
 from flawlens.findings import candidates, evidence, wording
 from flawlens.findings.evidence import Finding
-from flawlens.findings.search import Problem, Search, search, testable
-from flawlens.findings.wording import Terms
+from flawlens.findings.problem import Problem, testable
+from flawlens.findings.search import Search, search
+from flawlens.findings.terms import Terms
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import each

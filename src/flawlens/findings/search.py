@@ -17,8 +17,6 @@ from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate, rate
 from flawlens.tables.columns import FEWEST_ROWS
 
-__all__ = ["ALPHA", "LEAST_ODDS_RATIO", "Association", "Problem", "testable"]  # TRANSITIONAL
-
 PROBE_SHARE = 0.15  #: the size of the slice for which a search states what it could have shown
 
 _MOST_ROUNDS = 16

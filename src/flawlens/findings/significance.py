@@ -5,13 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from flawlens.findings.permutations import ONE_FEATURE, PermutationTest, across_groups, against_decoys, swapping
+from flawlens.findings.permutations import PermutationTest
 from flawlens.findings.rules import Rule, RuleKind, kind_of, refine, select
 from flawlens.findings.scan import LANES, Family, Scan, lanes
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import each
-
-__all__ = ["ONE_FEATURE", "PermutationTest", "across_groups", "against_decoys", "swapping"]  # TRANSITIONAL
 
 SHUFFLES = 999
 

@@ -6,12 +6,10 @@ from flawlens.findings.problem import testable
 from flawlens.findings.rule_wording import clauses, subject
 from flawlens.findings.rules import Condition
 from flawlens.findings.search import PROBE_SHARE, Search
-from flawlens.findings.terms import CLASS_COLUMNS, TERMS, Terms
+from flawlens.findings.terms import Terms
 from flawlens.statistics.intervals import Rate
 from flawlens.tables.columns import FEW_GROUPS
 from flawlens.words import count, listing, number, percent, sentence
-
-__all__ = ["CLASS_COLUMNS", "TERMS", "Terms", "subject"]  # TRANSITIONAL
 
 _FEW_FAILURES = 15
 _FEW_FAILING_GROUPS = 5
