@@ -59,11 +59,25 @@ def test_a_shared_drift_is_one_hypothesis_and_no_correlation():
     assert (found.kind, sorted(found.variables)) == ("trend", ["length", "mass"])
 
 
-@pytest.mark.parametrize("noise", ["normal", "rounded", "AR(1) 0.9", "unnamed repeats"])
-def test_no_structure_seldom_gives_a_hypothesis(noise):
-    assert sum(bool(flawlens.explore(studies.table(seed, 90, noise)).hypotheses) for seed in range(40)) <= 5
+NOISES = ["normal", "rounded", "AR(1) 0.9", "unnamed repeats"]
 
 
+def false_reports(noise, runs):
+    return sum(bool(flawlens.explore(studies.table(seed, 90, noise)).hypotheses) for seed in range(runs))
+
+
+def test_a_few_tables_without_structure_give_hardly_a_hypothesis():
+    assert sum(false_reports(noise, 5) for noise in NOISES) <= 1
+
+
+@pytest.mark.slow
+def test_no_structure_seldom_gives_a_hypothesis():
+    reports = [false_reports(noise, 100) for noise in NOISES]
+    assert sum(reports) <= 0.05 * 400
+    assert max(reports) <= 8
+
+
+@pytest.mark.slow
 def test_repeat_readings_count_once_and_show_what_differs_inside_them():
     tables = [studies.table(seed, 60, repeats=True).drop("temperature") for seed in range(12)]
     tables = [table.sample(fraction=1, shuffle=True, seed=0) for table in tables]
@@ -143,6 +157,7 @@ def test_a_location_that_scatters_more():
     ]
 
 
+@pytest.mark.slow
 def test_the_body_in_white_study_from_images_to_hypotheses(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     gaps.produce(".")

@@ -18,12 +18,14 @@ def findings(table, seed=0):
     return flawlens.reason(table.frame, "failed", group=table.group, seed=seed).to_dict()["findings"]
 
 
+@pytest.mark.slow
 def test_tables_without_a_pattern_rarely_give_a_finding():
     layouts = ["rows", "groups", "repeats", "lots", "giant", "crowded"] * 30
     found = [findings(generate(seed, "none", layout, nulls=seed % 5 == 0), seed) for seed, layout in enumerate(layouts)]
     assert sum(map(bool, found)) <= 0.075 * len(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "layout", "least"),
     [
@@ -44,6 +46,12 @@ def test_planted_rules_are_recovered(pattern, layout, least):
     assert recovered >= least
 
 
+def test_a_planted_pair_is_found_and_noise_is_not():
+    table = generate(0, "pair", "groups")
+    assert jaccard(selected(table.frame, findings(table)[0]["conditions"]), table.truth) >= 0.7
+    assert not findings(generate(0, "none", "groups"))
+
+
 def test_a_smooth_effect_is_one_finding_with_steps():
     (finding,) = findings(generate(0, "smooth", rows=3000))
     assert [(each["feature"], each["op"]) for each in finding["conditions"]] == [("f0", ">")]
@@ -52,6 +60,7 @@ def test_a_smooth_effect_is_one_finding_with_steps():
     assert limits == sorted(limits, reverse=True)
 
 
+@pytest.mark.slow
 def test_large_tables_find_pairs_but_no_trifles():
     table = generate(1, "pair", "groups", rows=12_000)
     assert jaccard(selected(table.frame, findings(table)[0]["conditions"]), table.truth) > 0.95
@@ -112,6 +121,7 @@ def test_rows_of_one_part_are_grouped_without_being_asked():
     assert "61 groups, by serial" in notes(flawlens.reason(table, "failed"))
 
 
+@pytest.mark.slow
 def test_our_own_tables(explained):
     result, out = explained
     again = flawlens.reason(out / "defects.csv", "outcome", failure="missed")
@@ -133,6 +143,7 @@ def repeats(seed, parts=40):
     return pl.DataFrame(values.round(3)).with_columns(failed=failed), rng.permutation(parts)[part], rng
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "kind"), [("part", pl.Int64), ("Teil", pl.Int64), ("nr", pl.Float64), (None, None)])
 def test_repeats_give_no_finding_however_they_are_named(name, kind):
     found = 0
@@ -155,6 +166,7 @@ def test_a_whole_numbered_measurement_is_a_cause_and_no_group():
     assert result.findings[0].conditions[0].feature == "speed"
 
 
+@pytest.mark.slow
 def test_a_step_in_a_sorted_log_is_found_and_a_drift_is_no_finding():
     rng = np.random.default_rng(0)
     step = pl.DataFrame({"hour": np.arange(400.0), "failed": rng.random(400) < np.repeat([0.1, 0.5], 200)})

@@ -11,6 +11,8 @@ from flawlens.runtime.arrays import Array
 FEWEST_ROWS = 8
 #: With fewer groups than this, intervals are wide and few patterns can pass.
 FEW_GROUPS = 20
+#: With more rows than this for each value, a column may be a lot or a type of part, whatever it is called.
+MOST_REPEATS = 16
 
 _MANY_LEVELS = 20
 _NEARLY_ALL = 0.9
@@ -21,6 +23,10 @@ def codes_of(series: pl.Series) -> Array:
     ranks = series.rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
     ranks[ranks < 0] = ranks.max(initial=-1) + 1 + np.arange(np.count_nonzero(ranks < 0))
     return ranks
+
+
+def can_number_things(series: pl.Series) -> bool:
+    return series.dtype == pl.String or series.dtype.is_integer()
 
 
 def identifies(series: pl.Series, things: int) -> bool:

@@ -13,6 +13,8 @@ from flawlens.imaging.names import Index
 from flawlens.imaging.thumbnails import inline
 from flawlens.notes import Account
 
+_CHECKSUM_DIGITS = 12  # enough to tell a changed image, and short enough for a summary of many
+
 
 def record(source: str | Path, pictures: ImageSet) -> dict[str, Any]:
     """What `gauge` keeps of its images in summary.json."""
@@ -29,12 +31,12 @@ def _files(pictures: ImageSet) -> dict[str, Path]:
 def _checksum(path: Path) -> str | None:
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+            return hashlib.file_digest(file, "sha256").hexdigest()[:_CHECKSUM_DIGITS]
     except OSError:  # the gauge gives it a status
         return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GaugedImages:
     """A camera's folder is often filled again under the same names, so a name alone does not identify a part."""
 
@@ -55,9 +57,9 @@ class GaugedImages:
             recorded = table.account.sides if hasattr(table, "account") else {}
         match recorded:
             case {"images": {"path": str(path), **facts}} if _still_there(Path(path), given):
-                checksums = facts.get("checksums")
-                return cls(path, where, checksums if isinstance(checksums, dict) else None, gauged_at)
-        return None if given is None else cls(given, where)
+                checksums = facts["checksums"] if isinstance(facts.get("checksums"), dict) else None
+                return cls(source=path, where=where, checksums=checksums, gauged_at=gauged_at)
+        return None if given is None else cls(source=given, where=where)
 
     def note_changes(self, names: Collection[str], account: Account) -> None:
         if names and (self.checksums is not None or self.gauged_at is not None):
@@ -84,7 +86,7 @@ class GaugedImages:
             return {name: name for name in sorted(names)}
         index = Index(sample.name for sample in pictures.samples)
         places = {name: index.find(name, self.where) for name in sorted(names)}
-        return {name: index.texts[at] for name, at in places.items() if at is not None}
+        return {name: index.texts[place] for name, place in places.items() if place is not None}
 
     def _changed(self, pictures: ImageSet, found: Mapping[str, str]) -> list[str]:
         files = _files(pictures)

@@ -12,9 +12,9 @@ from flawlens.notes import Account
 from flawlens.runtime.arrays import Array, nested
 from flawlens.tables import metadata, roles, time_order
 from flawlens.tables.clashes import users_name
+from flawlens.tables.columns import MOST_REPEATS
 from flawlens.tables.likeness import joined
 from flawlens.tables.reading import Table
-from flawlens.tables.repeats import MOST_REPEATS
 from flawlens.words import count, listing
 
 

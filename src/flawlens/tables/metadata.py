@@ -11,8 +11,8 @@ from flawlens.features.catalogue import OWN_COLUMNS
 from flawlens.imaging.names import Index, Name
 from flawlens.notes import Account
 from flawlens.tables.clashes import name_beside
+from flawlens.tables.columns import can_number_things
 from flawlens.tables.reading import Table
-from flawlens.tables.repeats import can_number_things
 from flawlens.words import listing
 
 _PROBE = 2000  # names, which are enough to tell the column that holds them

@@ -9,12 +9,10 @@ import polars as pl
 
 from flawlens.runtime.arrays import Array
 from flawlens.tables import vocabulary
-from flawlens.tables.columns import FEW_GROUPS, FEWEST_ROWS
+from flawlens.tables.columns import FEW_GROUPS, FEWEST_ROWS, MOST_REPEATS, can_number_things
 from flawlens.tables.likeness import Jumps, fail_together, joint_codes
 from flawlens.tables.vocabulary import is_called
 
-#: With more rows than this for each value, a column may be a lot or a type of part, whatever it is called.
-MOST_REPEATS = 16
 #: Where no name says so, things are known by being many, with a few rows each.
 _FEWEST_THINGS = 30
 _MOST_UNNAMED_REPEATS = 12
@@ -75,10 +73,6 @@ def many_things(column: pl.Series) -> bool:
     """Whether a column has many values with a few rows each, as serial numbers have."""
     fewest = max(_FEWEST_THINGS, len(column) / _MOST_UNNAMED_REPEATS)
     return fewest <= column.n_unique() < _NEARLY_UNIQUE * column.count()
-
-
-def can_number_things(column: pl.Series) -> bool:
-    return column.dtype == pl.String or column.dtype.is_integer()
 
 
 def _named_as_part(name: str) -> bool:

@@ -16,7 +16,7 @@ from flawlens.notes import Account
 from flawlens.runtime.arrays import Array, nested
 from flawlens.tables import likeness, repeats, time_order, vocabulary
 from flawlens.tables.clashes import users_name
-from flawlens.tables.columns import FEW_GROUPS, codes_of
+from flawlens.tables.columns import FEW_GROUPS, MOST_REPEATS, can_number_things, codes_of
 from flawlens.tables.reading import Table
 from flawlens.tables.repeats import Key
 from flawlens.tables.things import Things
@@ -87,7 +87,7 @@ def without_evidence(frame: pl.DataFrame) -> Roles:
 def large_groups(metadata: pl.DataFrame) -> str | None:
     """A column that `explore` believes, although `of_images` leaves it to the user for the size of its groups."""
     group = without_evidence(metadata).group
-    if len(group) == 1 and len(metadata) > repeats.MOST_REPEATS * Key(metadata, group).things:
+    if len(group) == 1 and len(metadata) > MOST_REPEATS * Key(metadata, group).things:
         return group[0]
     return None
 
@@ -137,7 +137,7 @@ def of_images(metadata: pl.DataFrame, find_alike: Callable[[], Array]) -> tuple[
     things = _things(metadata)
     roles = _roles(metadata, things)
     for key in filter(None, [things.group(), *things.keys, *repeats.doubtful_keys(things.frame)]):
-        if key.things < FEW_GROUPS and len(metadata) > repeats.MOST_REPEATS * key.things:
+        if key.things < FEW_GROUPS and len(metadata) > MOST_REPEATS * key.things:
             continue
         if key.mostly_repeats and (key.named or likeness.bears_out(key.codes, find_alike())):
             return replace(roles, group=key.columns), True
@@ -247,4 +247,4 @@ def _may_give_order(column: pl.Series) -> bool:
     if column.dtype in (pl.Date, pl.Datetime):
         return True
     counts_rows = column.dtype.is_integer() and column.n_unique() == len(column)
-    return counts_rows or (repeats.can_number_things(column) and repeats.many_things(column))
+    return counts_rows or (can_number_things(column) and repeats.many_things(column))

@@ -3,7 +3,7 @@
 import polars as pl
 
 from flawlens.tables import repeats, vocabulary
-from flawlens.tables.columns import FEW_GROUPS
+from flawlens.tables.columns import FEW_GROUPS, can_number_things
 from flawlens.tables.likeness import Jumps
 from flawlens.tables.repeats import Key
 from flawlens.tables.vocabulary import first_called, is_called
@@ -77,7 +77,7 @@ class Things:
 def _of_measurement(frame: pl.DataFrame, measurement: str) -> list[str]:
     """The columns that describe the measurement and not the part, as its unit does."""
     measurements = frame[measurement].n_unique()
-    few_valued = [column.name for column in frame if repeats.can_number_things(column)]
+    few_valued = [column.name for column in frame if can_number_things(column)]
     few_valued = [name for name in few_valued if name != measurement and _has_at_most(frame[name], measurements)]
     return [measurement, *(name for name in few_valued if frame.n_unique([measurement, name]) == measurements)]
 
