@@ -104,7 +104,7 @@ def chart(
     from flawlens.monitoring import charting, points
     from flawlens.monitoring.options import ChartOptions
 
-    layout = points.Layout(
+    layout = points.ChartColumns(
         column=column, subgroup=subgroup, size=size, failure=failure, measurement=measurement, by=by, order=order
     )
     given = ChartOptions(

@@ -15,7 +15,7 @@ from flawlens.monitoring.baseline import Baseline
 from flawlens.monitoring.charted_series import ChartedSeries, LimitsSource
 from flawlens.monitoring.limits import LimitSetter, NoLimitsError
 from flawlens.monitoring.options import ChartOptions
-from flawlens.monitoring.points import Layout, Series
+from flawlens.monitoring.points import ChartColumns, Series
 from flawlens.monitoring.result import Charts
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
@@ -35,7 +35,7 @@ _FEW_POINTS = 20  # for limits
 
 def build(
     source: ReadingsLike,
-    layout: Layout,
+    layout: ChartColumns,
     given: ChartOptions,
     *,
     baseline: BaselineLike | None,

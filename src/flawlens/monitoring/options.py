@@ -8,7 +8,7 @@ from flawlens.arguments import require
 from flawlens.errors import InputError
 from flawlens.monitoring.baseline import Baseline
 from flawlens.monitoring.kinds import ChartKind, EwmaLimits
-from flawlens.monitoring.points import Layout
+from flawlens.monitoring.points import ChartColumns
 from flawlens.words import listing
 
 
@@ -29,7 +29,7 @@ class ChartOptions:
         """Those of the named options that the user gave."""
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
-    def settings(self, column: str, saved: Baseline | None, layout: Layout) -> Baseline:
+    def settings(self, column: str, saved: Baseline | None, layout: ChartColumns) -> Baseline:
         """The kind, smoothing, width and limits to chart by."""
         start = saved or Baseline(column=column, series={})
         settings = msgspec.structs.replace(start, **self.given("kind", "smoothing", "width", "limits"))
@@ -43,7 +43,7 @@ class ChartOptions:
             raise InputError(f"The baseline is of --kind {saved.kind}, which cannot serve for {kind}.")
         return settings
 
-    def _refuse_idle(self, kind: ChartKind, layout: Layout) -> None:
+    def _refuse_idle(self, kind: ChartKind, layout: ChartColumns) -> None:
         """An option that would have no effect is a misunderstanding."""
         idle: dict[str, object] = {}
         if kind != "ewma":

@@ -25,8 +25,8 @@ from flawlens.words import listing, number
 _MOST_PARTS = 1e15  # beyond it, a float no longer holds every whole number
 
 
-@dataclass(frozen=True)
-class Layout:
+@dataclass(frozen=True, kw_only=True)
+class ChartColumns:
     """What the user says of the table's columns."""
 
     column: str
@@ -77,7 +77,7 @@ def whole_number(given: object, table: Table | None = None) -> int | None:
     return int(str(given))
 
 
-def columns_of(table: Table, layout: Layout) -> list[str]:
+def columns_of(table: Table, layout: ChartColumns) -> list[str]:
     listed = listed_names(table.frame, layout.column)
     columns = [table.column(name, "--column") for name in listed or [layout.column]]
     if len(columns) > 1 and layout.subgroup is None:
@@ -85,7 +85,7 @@ def columns_of(table: Table, layout: Layout) -> list[str]:
     return columns
 
 
-def split(table: Table, layout: Layout, shares: bool, account: Account) -> Iterator[Series]:
+def split(table: Table, layout: ChartColumns, shares: bool, account: Account) -> Iterator[Series]:
     """A series for each measurement and each value of --by. Different measurements never share one."""
     columns = columns_of(table, layout)
     found = replace(roles.find(table.frame.drop(columns)), measurement=roles.measurement_column(table.frame))
@@ -103,7 +103,7 @@ def split(table: Table, layout: Layout, shares: bool, account: Account) -> Itera
 
 
 def _series(
-    table: Table, keys: dict[str, str], layout: Layout, found: Roles, *, shares: bool, account: Account
+    table: Table, keys: dict[str, str], layout: ChartColumns, found: Roles, *, shares: bool, account: Account
 ) -> Series:
     frame = table.frame
     columns = columns_of(table, layout)
@@ -171,7 +171,7 @@ def _measured(table: Table, columns: list[str], subgroup: Array | None, status: 
     return _Readings(written=written, usable=usable, points=points, pictured=np.ones(len(values), bool))
 
 
-def _shares(table: Table, columns: list[str], layout: Layout, point_of: Array) -> _Readings:
+def _shares(table: Table, columns: list[str], layout: ChartColumns, point_of: Array) -> _Readings:
     """The share of failures in each point, for a p chart."""
     arguments.require(len(columns) == 1, "--column", "one column for a p chart", layout.column)
     failures = _failures(table, columns[0], layout.failure)
@@ -198,7 +198,7 @@ def _failures(table: Table, name: str, failure: str | None) -> Array:
     return readings.numbers(table, name)
 
 
-def _sizes(table: Table, layout: Layout, failures: Array) -> Array:
+def _sizes(table: Table, layout: ChartColumns, failures: Array) -> Array:
     """How many parts each row stands for."""
     if layout.size is None:
         if layout.subgroup is None or (failures > 1).any():
@@ -210,7 +210,7 @@ def _sizes(table: Table, layout: Layout, failures: Array) -> Array:
     return np.full(len(failures), float(fixed))
 
 
-def _label_column(table: Table, layout: Layout, found: Roles) -> str | None:
+def _label_column(table: Table, layout: ChartColumns, found: Roles) -> str | None:
     """The column of --order; else that of the parts or of the dates, whichever comes first."""
     if layout.order:
         return table.column(layout.order, "--order")
