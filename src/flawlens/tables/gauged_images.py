@@ -57,7 +57,8 @@ class GaugedImages:
             recorded = table.account.sides if hasattr(table, "account") else {}
         match recorded:
             case {"images": {"path": str(path), **facts}} if _still_there(Path(path), given):
-                checksums = facts["checksums"] if isinstance(facts.get("checksums"), dict) else None
+                stored = facts.get("checksums")
+                checksums = stored if isinstance(stored, dict) else None
                 return cls(source=path, where=where, checksums=checksums, gauged_at=gauged_at)
         return None if given is None else cls(source=given, where=where)
 
