@@ -9,7 +9,7 @@ import time
 import cv2
 import numpy as np
 
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files, videos
 from flawlens.runtime.parallel import each
 
 _METER = (
@@ -51,14 +51,14 @@ def flags(given):
 def decode(source, then=lambda pixels: None):
     """Decode every image of a folder on all cores, or every frame of a video, and do no more than `then`."""
     if source.is_file():
-        for _ in each(then, (pixels for _, pixels in decoding.frames(decoding.video(source))), None):
+        for _ in each(then, (pixels for _, pixels in videos.frames(videos.video(source))), None):
             pass
         return
 
     def one(name):
         then(cv2.imdecode(np.fromfile(source / name, np.uint8), cv2.IMREAD_ANYCOLOR))
 
-    list(each(one, decoding.files(source), None))
+    list(each(one, image_files.files(source), None))
 
 
 def yardstick():

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from flawlens import cli
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.simulation import plates
 from tests import writers
 from tests.conftest import need
@@ -90,9 +90,9 @@ def test_a_link_to_a_folder_that_is_gone(line, folder, project, capsys):
 
 
 def test_hidden_and_system_folders_are_passed_over_and_links_followed_once(project):
-    before = decoding.files(project / "parts")
+    before = image_files.files(project / "parts")
     (project / "parts/.cache").symlink_to(project / "unmounted")
     (project / "parts/again").symlink_to(project / "parts")
     (project / "parts/lost+found").mkdir()
     assert without_access([("measure parts --truth voc", "parts/lost+found", 0)])[0][0] == 0
-    assert decoding.files(project / "parts") == before
+    assert image_files.files(project / "parts") == before

@@ -12,7 +12,7 @@ import polars as pl
 
 from flawlens.detection import defects
 from flawlens.detection.run import Run
-from flawlens.imaging import decoding, thumbnails
+from flawlens.imaging import decoding, headers, thumbnails
 from flawlens.imaging.masks import Patch, rasterise
 from flawlens.imaging.samples import Sample
 from flawlens.runtime.arrays import Array
@@ -106,7 +106,7 @@ def _crops(sample: Sample, regions: list[RegionKey], bits: int) -> "dict[RegionK
     assert sample.image is not None
     try:
         pixels, _ = decoding.read(sample.image, bits, sample.undo)
-    except decoding.UnreadableImageError:
+    except headers.UnreadableImageError:
         return {}
     truth = [rasterise(region, sample.width, sample.height) for region in sample.truth]
     predicted = [rasterise(region, sample.width, sample.height) for region in sample.predictions]

@@ -12,7 +12,7 @@ from flawlens import output
 from flawlens.detection import reading
 from flawlens.detection.reading import Inputs, JoinedLabels
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import Sample
 from flawlens.imaging.steps.chain import Chain
@@ -121,7 +121,7 @@ def build(inputs: Inputs, chain: Chain, out: Path) -> Preparation:
 def _every_image(inputs: Inputs, labels: JoinedLabels | None) -> list[Sample]:
     """Images that the truth leaves out are prepared too."""
     labelled = {sample.name: sample for sample in labels.samples} if labels else {}
-    pictures = decoding.listed(inputs.images, labels.truth.files if labels else frozenset())
+    pictures = image_files.listed(inputs.images, labels.truth.files if labels else frozenset())
     return [
         labelled.get(name) or Sample(name=name, image=image, width=0, height=0, truth=[], predictions=[])
         for name, image in pictures.items()

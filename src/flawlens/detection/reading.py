@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.imaging.samples import Region, Sample
 from flawlens.inputs import ImagesLike, LabelsLike, TableLike
 from flawlens.labels import classes, dataset, good_classes, mismatch
@@ -76,7 +76,7 @@ def read_truth(inputs: Inputs) -> LabelSet:
 def join_truth(inputs: Inputs, account: Account) -> JoinedLabels:
     """The true labels alone, on their images."""
     truth = read_truth(inputs)
-    pictures = None if inputs.no_images else decoding.listed(inputs.images, truth.files)
+    pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files)
     classes.name_ids(truth, inputs.options)
     good_classes.remove([truth], inputs.good, account)
     samples = dataset.join(pictures, truth, None, inputs.options, account, _folder_name(inputs))
@@ -95,7 +95,7 @@ def join_predictions(
     options = inputs.options
     predictions = read_labels(source, options, inputs.workers, predicted=True)
     ids_settled = options.class_offset is not None or not predictions.numbered
-    pictures = None if inputs.no_images else decoding.listed(inputs.images, truth.files | predictions.files)
+    pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files | predictions.files)
 
     classes.forget_mirrored_folders(predictions, truth, pictures or ())
     obstacle = classes.align(truth, predictions, options, by_class)

@@ -12,7 +12,7 @@ from flawlens.exploration.context import Context
 from flawlens.exploration.image_measures import ImageMeasures
 from flawlens.exploration.salient.study import Study
 from flawlens.imaging import repeat_shots
-from flawlens.imaging.decoding import Video
+from flawlens.imaging.videos import Video
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.tables import grouping, time_order

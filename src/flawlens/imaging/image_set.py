@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import decoding, headers, image_files, videos
 from flawlens.imaging.samples import Sample
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
@@ -32,7 +32,7 @@ class ImageSet:
     account: Account
     workers: Workers = None
     stated_bits: int | None = None
-    video: decoding.Video | None = None
+    video: videos.Video | None = None
     bits: int = field(default=8, init=False)  #: what makes full scale in 16-bit images, once they are visited
     deep: int = field(default=0, init=False)  #: how many of them there are
 
@@ -42,10 +42,10 @@ class ImageSet:
     ) -> "ImageSet":
         """A folder, one picture, a video, or arrays by name. `skip` holds files that are no images to inspect."""
         if isinstance(source, str | Path) and (path := Path(source)).is_file():
-            if path.suffix.lower() not in decoding.SUFFIXES:
-                return cls([], account, workers, bits, decoding.video(path))
+            if path.suffix.lower() not in image_files.SUFFIXES:
+                return cls([], account, workers, bits, videos.video(path))
             return cls([_bare(path.name, path.absolute())], account, workers, bits)
-        listed = decoding.listed(source, skip)
+        listed = image_files.listed(source, skip)
         masks = set(filter(_MASK.search, listed))
         masks = masks if len(masks) < len(listed) else set()
         account.name(sorted(masks), "picture", "named like masks, left out")
@@ -124,9 +124,9 @@ def _bare(name: str, image: Path | Array) -> Sample:
     return Sample(name, image, 0, 0, [], [])
 
 
-def _frames(video: decoding.Video, only: frozenset[str] | None) -> Iterator[Sample]:
+def _frames(video: videos.Video, only: frozenset[str] | None) -> Iterator[Sample]:
     numbers = None if only is None else {int(found[1]) for found in map(_FRAME.fullmatch, only) if found}
-    return (_bare(frame_name(at), pixels) for at, pixels in decoding.frames(video, numbers))
+    return (_bare(frame_name(at), pixels) for at, pixels in videos.frames(video, numbers))
 
 
 def _attempt(
@@ -134,7 +134,7 @@ def _attempt(
 ) -> tuple[str, R, bool] | decoding.DepthError | None:
     try:
         pixels, deep = (None, False) if sample.image is None else decoding.read(sample.image, bits, sample.undo)
-    except decoding.UnreadableImageError:
+    except headers.UnreadableImageError:
         return None
     except decoding.DepthError as error:
         return error

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from flawlens.errors import InputError
-from flawlens.imaging.decoding import SUFFIXES
+from flawlens.imaging.image_files import SUFFIXES
 from flawlens.words import listing
 
 #: What tools call the folders of the three splits.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flawlens.errors import InputError, reading
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.runtime.text import read_bytes, read_unicode
 
 USUAL_YAML = "data.yaml"
@@ -41,7 +41,7 @@ def files_around(folder: Path, patterns: Sequence[str]) -> Iterator[list[Path]]:
     folder = folder.resolve()
     for place in [folder, *folder.parents][:_LEVELS]:
         try:
-            present = sorted(entry.name for entry in decoding.entries(place))
+            present = sorted(entry.name for entry in image_files.entries(place))
         except InputError as error:
             problem = f"{place}: it may name the classes, and cannot be read. Name them with --classes."
             raise InputError(problem) from error

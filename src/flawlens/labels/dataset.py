@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import headers
 from flawlens.imaging.names import Index
 from flawlens.imaging.samples import Sample
 from flawlens.labels import attaching, frames, splits
@@ -160,8 +160,8 @@ class _Joining:
             name = self.index.texts[place]
             source = None if self.pictures is None else self.pictures[name]
             try:
-                header = None if source is None else decoding.header(source)
-            except decoding.UnreadableImageError:
+                header = None if source is None else headers.header(source)
+            except headers.UnreadableImageError:
                 broken.append(name)
                 continue
             true = self.true.by_image.get(place, [])

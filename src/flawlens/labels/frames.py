@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import headers
 from flawlens.imaging.samples import Polygons, Runs
 from flawlens.labels.label_set import Entry
 
@@ -24,7 +24,7 @@ class Frame(NamedTuple):
 
 def of(
     name: str,
-    header: decoding.Header | None,
+    header: headers.Header | None,
     sides: Sequence[tuple[str, list[Entry]]],
     usual_size: tuple[int, int] | None,
 ) -> Frame:
@@ -44,12 +44,12 @@ def of(
                 f"{frame.width} x {frame.height}. Use the pictures that were labelled, or export the labels at this "
                 "size."
             )
-    if frame.width * frame.height > decoding.MOST_PIXELS:
+    if frame.width * frame.height > headers.MOST_PIXELS:
         raise InputError(f"{name}: {frame.width:,} x {frame.height:,} pixels is past the limit of 1,000 megapixels.")
     return frame
 
 
-def _of_picture(header: decoding.Header, stated: tuple[int, int] | None) -> Frame:
+def _of_picture(header: headers.Header, stated: tuple[int, int] | None) -> Frame:
     """The picture as viewers show it, unless the labels' size fits only the stored one."""
     shown = header.width, header.height
     stored = header.height, header.width

@@ -10,7 +10,7 @@ import polars as pl
 from msgspec import Struct
 from msgspec.structs import replace
 
-from flawlens.imaging.decoding import MOST_PIXELS
+from flawlens.imaging.headers import MOST_PIXELS
 from flawlens.imaging.names import Name
 from flawlens.imaging.samples import UNCLASSIFIED, Polygons, Region, ScoreMap
 from flawlens.labels import shapes

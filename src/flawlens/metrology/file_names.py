@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from flawlens.errors import InputError
-from flawlens.imaging.decoding import SUFFIXES
+from flawlens.imaging.image_files import SUFFIXES
 from flawlens.metrology.gauge_spec import GaugeSpec
 from flawlens.notes import Account
 from flawlens.words import listing, natural

@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from flawlens.errors import InputError
-from flawlens.imaging.decoding import SUFFIXES
+from flawlens.imaging.image_files import SUFFIXES
 
 SCHEMA = 1
 

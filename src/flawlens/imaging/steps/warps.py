@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding, masks
+from flawlens.imaging import decoding, headers, image_files, masks
 from flawlens.imaging.samples import Box, Polygons, Region
 from flawlens.imaging.steps.filters import grey
 from flawlens.runtime.arrays import Array
@@ -104,7 +104,7 @@ def perspective(corners: str, width: int = 0, height: int = 0) -> Warper:
     sides = np.hypot(*(np.roll(quad, -1, axis=0) - quad).T)
     width = width or round(float(sides[::2].mean()))
     height = height or round(float(sides[1::2].mean()))
-    if width * height > decoding.MOST_PIXELS:
+    if width * height > headers.MOST_PIXELS:
         raise ValueError("the result would be past the limit of 1,000 megapixels")
     square = np.array([(0, 0), (width, 0), (width, height), (0, height)], dtype=np.float32)
     matrix = cv2.getPerspectiveTransform(quad - 0.5, square - 0.5)
@@ -122,10 +122,10 @@ def _convex_and_clockwise(corners: Array) -> bool:
 def _pictures(place: Path) -> list[Path]:
     """Those in a folder, or those that fit a pattern."""
     if place.is_dir():
-        paths = [place / name for name in decoding.files(place)]
+        paths = [place / name for name in image_files.files(place)]
     else:
-        paths = sorted(Path(entry) for entry in decoding.entries(place.parent) if fnmatch(entry.name, place.name))
-    return [path for path in paths if path.suffix.lower() in decoding.SUFFIXES]
+        paths = sorted(Path(entry) for entry in image_files.entries(place.parent) if fnmatch(entry.name, place.name))
+    return [path for path in paths if path.suffix.lower() in image_files.SUFFIXES]
 
 
 def calibrate_lens(chessboard: str, columns: int, rows: int) -> tuple[Array, Array, tuple[int, int]]:

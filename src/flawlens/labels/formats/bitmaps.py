@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from flawlens.errors import InputError, reading
-from flawlens.imaging import decoding
+from flawlens.imaging import headers, mask_files
 from flawlens.labels.formats import mask_values
 from flawlens.runtime.arrays import Array
 
@@ -31,14 +31,14 @@ class Bitmap:
     def read(self, *, in_colour: bool = False) -> tuple[Array, bool]:
         """Its values, and whether they are numbers in a palette. `in_colour` gives a palette's colours instead."""
         if isinstance(self.source, Path) and self.is_picture:
-            return decoding.read_mask(self.source, in_colour=in_colour)
+            return mask_files.read_mask(self.source, in_colour=in_colour)
         values = _mapped(self.source, self.where) if isinstance(self.source, Path) else self.source
         while values.ndim > 2 and 1 in (values.shape[0], values.shape[-1]):  # a batch of one, or one channel
             values = values[0] if values.shape[0] == 1 else values[..., 0]
         if values.ndim not in (2, 3) or values.dtype.kind not in "biuf" or not values.size:
             found = f"{values.dtype} of shape {values.shape}"
             raise InputError(f"{self.where}: a mask or a score map holds numbers in rows and columns; this is {found}.")
-        if values.size > decoding.MOST_PIXELS:
+        if values.size > headers.MOST_PIXELS:
             raise InputError(f"{self.where}: its {values.size:,} values are past the limit of 1,000 million.")
         plain = {"b": np.uint8, "f": np.float32}.get(values.dtype.kind, values.dtype.newbyteorder("="))
         return np.asarray(values, dtype=plain), False
@@ -46,7 +46,7 @@ class Bitmap:
     def read_objects(self, shape: tuple[int, ...]) -> Array | None:
         if self.objects is None:
             return None
-        objects = mask_values.codes(decoding.read_mask(self.objects)[0])
+        objects = mask_values.codes(mask_files.read_mask(self.objects)[0])
         if objects.shape != shape:
             raise InputError(f"{self.objects} and {self.where} differ in size, though they describe one image.")
         return objects

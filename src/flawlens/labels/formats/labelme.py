@@ -7,7 +7,7 @@ import math
 import msgspec
 import numpy as np
 
-from flawlens.imaging import decoding
+from flawlens.imaging import mask_files
 from flawlens.imaging.samples import Box, Region, Shape
 from flawlens.labels import shapes
 from flawlens.labels.label_set import LabelSet, class_name, own_entry, size_of
@@ -55,7 +55,7 @@ def _geometry(drawn: _Shape, labels: LabelSet, options: ReaderOptions) -> tuple[
         case "polygon" | "rotation" | "oriented_rectangle", points:
             return None, shapes.polygon(points)
         case "mask", [(x, y), *_] if drawn.mask:
-            values, _ = decoding.read_mask(io.BytesIO(base64.b64decode(drawn.mask)))
+            values, _ = mask_files.read_mask(io.BytesIO(base64.b64decode(drawn.mask)))
             return None, shapes.bitmap(np.atleast_3d(values).max(axis=2) > 0, int(x), int(y))
         case kind, _:
             labels.skipped["keypoints" if kind in ("point", "points") else f"shapes of the kind {kind}"] += 1

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.labels.formats import mask_classes, mask_legend, mask_values, score_maps
 from flawlens.labels.formats.bitmaps import ARRAY_SUFFIXES, Bitmap
 from flawlens.labels.formats.mask_classes import Masks
@@ -19,7 +19,7 @@ from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers, each
 
 #: What a mask or a score map can be saved as.
-SUFFIXES = decoding.SUFFIXES | ARRAY_SUFFIXES
+SUFFIXES = image_files.SUFFIXES | ARRAY_SUFFIXES
 
 _ENDING = re.compile(r"[_\-. ](masks?|labels?|gt|seg|pred|(anomaly_?|score_?|heat)?map|scores?|prob)$", re.IGNORECASE)
 _MASK_FOLDER = re.compile(r"(^|/)(ground_truth|masks?)/", re.IGNORECASE)

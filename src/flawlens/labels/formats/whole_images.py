@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import mask_files
 from flawlens.imaging.samples import Region
 from flawlens.labels.good_classes import sounds_good
 from flawlens.labels.label_set import NO_CLASS, Entry, LabelSet, class_name, find_column, plain_key
@@ -33,7 +33,7 @@ def from_folders(folder: Path, names: Sequence[str]) -> LabelSet | None:
     good = next((name for name in names if sounds_good(classes[name]) and not name.endswith(".npy")), None)
     if good is None or "" in classes.values():
         return None
-    pixels = decoding.read_mask(folder / good)[0]
+    pixels = mask_files.read_mask(folder / good)[0]
     if (pixels == pixels[0, 0]).mean() > 0.5:
         return None
     entries = [Entry(name=name, regions=[Region(label, None)]) for name, label in classes.items()]

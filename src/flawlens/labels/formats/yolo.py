@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.imaging.names import Name
 from flawlens.labels import class_names
 from flawlens.labels.formats import named_rows, text_rows, yolo_masks, yolo_rows, yolo_settings
@@ -32,7 +32,7 @@ _START = 200  # bytes, which hold the first four coordinates
 
 def label_files(folder: Path) -> list[str]:
     """The text files that are labels, not notes; none if no file looks like one."""
-    names = [name for name in decoding.files(folder, _TEXT) if not _OTHER_FOLDERS.search(name)]
+    names = [name for name in image_files.files(folder, _TEXT) if not _OTHER_FOLDERS.search(name)]
     names = [name for name in names if not _NOTES.search(name) or _ROW.match(_start(folder / name))]
     names = [name for name in names if "labels/" in name] or names
     starts = (_start(folder / name) for name in names)
@@ -134,7 +134,7 @@ def _read_rows(
 
 
 def _lists_images(rows: Sequence[TextRow]) -> bool:
-    return bool(rows) and rows[0].cells[-1].lower().endswith(tuple(decoding.SUFFIXES))
+    return bool(rows) and rows[0].cells[-1].lower().endswith(tuple(image_files.SUFFIXES))
 
 
 def _starts_with_name(row: TextRow) -> bool:

@@ -1,7 +1,7 @@
 """The masks of a semantic set that a data.yaml describes, whose values are its class ids."""
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.labels.formats import mask_folder
 from flawlens.labels.formats.mask_legend import Legend
 from flawlens.labels.formats.yolo_settings import DataSettings, path_from
@@ -19,7 +19,7 @@ def read(settings: DataSettings, kind: str, options: ReaderOptions, workers: Wor
     """`kind` takes the place of `images` in the splits' paths."""
     root = settings.root
     folders = settings.folders(kind) or [root / kind]
-    names = {path_from(root, folder) + name for folder in folders for name in decoding.files(folder, _PNG)}
+    names = {path_from(root, folder) + name for folder in folders for name in image_files.files(folder, _PNG)}
     if not names:
         raise InputError(f"{settings.path}: there are no masks in {folders[0]}. Check `masks_dir`.")
     legend = Legend(where=str(settings.path), names=_names_by_value(settings), binding=bool(settings.names))

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from flawlens.errors import InputError, reading
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.imaging.names import SPLITS
 from flawlens.labels import class_names
 from flawlens.runtime.text import read_unicode
@@ -141,7 +141,7 @@ def _split_files(root: Path, sources: Sequence[str], encoding: str | None) -> Sp
         elif path:
             folders.append(path)
             prefix = path_from(root, path)
-            images += [prefix + name for name in decoding.files(path)] if path.is_dir() else []
+            images += [prefix + name for name in image_files.files(path)] if path.is_dir() else []
     return SplitFiles(images=images, folders=folders)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
 from flawlens.errors import InputError, reading
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.labels.formats import cvat, voc
 from flawlens.labels.label_set import LabelSet
 from flawlens.labels.sources import json_text, tables
@@ -42,7 +42,7 @@ def _refusal(path: Path) -> InputError:
     if suffix in _ARCHIVES:
         return InputError(f"{path}: this is an archive. Unpack it, and give the label file or folder inside.")
     read_bytes(path)  # if the file is missing, that is the cause to name
-    if suffix == ".txt" or suffix in decoding.SUFFIXES:
+    if suffix == ".txt" or suffix in image_files.SUFFIXES:
         return InputError(f"{path}: YOLO labels and masks are read by the folder. Give the folder that holds it.")
     return UnknownFormatError(f"{path}: not a known label format ({FORMATS}).")
 

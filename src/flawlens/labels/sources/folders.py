@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from flawlens import output
 from flawlens.errors import InputError
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.labels.formats import mask_folder, yolo
 from flawlens.labels.label_set import LabelSet
 from flawlens.labels.sources import files
@@ -32,11 +32,11 @@ def read(folder: Path, options: ReaderOptions, workers: Workers, predicted: bool
     if found:
         found[0].skipped["files that hold no labels"] += len(unknown)
         return found[0]
-    if names := decoding.files(folder, mask_folder.SUFFIXES):
+    if names := image_files.files(folder, mask_folder.SUFFIXES):
         return mask_folder.read(folder, names, options, workers, predicted=predicted)
     if unknown:
         raise unknown[0]
-    if any(PurePosixPath(name).name != "classes.txt" for name in decoding.files(folder, None)):
+    if any(PurePosixPath(name).name != "classes.txt" for name in image_files.files(folder, None)):
         raise InputError(f"{folder}: it holds no labels in a known format ({FORMATS}).")
     return LabelSet(str(folder), "empty folder", [])
 
@@ -47,7 +47,7 @@ def _read_files(
     """A set for each format among such files, and why the other files were not read."""
     by_format: dict[str, dict[str, LabelSet]] = defaultdict(dict)
     unknown = []
-    for name in decoding.files(folder, suffixes):
+    for name in image_files.files(folder, suffixes):
         if output.is_report_file(folder / name):  # --out may lie among the labels
             continue
         try:
