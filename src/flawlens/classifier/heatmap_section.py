@@ -24,7 +24,7 @@ _MOST_POINTS = 3000
 _MOST_MEANS = 12
 _MOST_CLASSES_IN_MATRIX = 25
 _LEAST_TOP_OF_AXIS = 10  # percent of red
-_POINT_STYLES = {True: "hot point", False: "dark point", None: "cool point"}
+_POINT_STYLES = {True: "hot", False: "dark", None: "cool"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,4 +113,5 @@ class Heatmaps(Section):
         for name, x, y, is_hot in points.rows():
             picture = name if name in pictured else None
             dots.append(svg.dot(plot.x(x), plot.y(y), _POINT_STYLES[is_hot], radius=3, title=name, picture=picture))
-        return plot.draw(title, "Red ratio (%)", dots)
+        translucent = ['<g fill-opacity="0.6">', *dots, "</g>"]  # so that crowded places show
+        return plot.draw(title, "Red ratio (%)", translucent)
