@@ -21,10 +21,11 @@ SETTINGS = [(15, 0.5), (60, 0.2), (60, 0.8), (200, 0.5)]
 def grouped(rng, groups, shared):
     """Each row's group, and a source of standard normal values that groups have in common."""
     group = np.repeat(np.arange(groups), rng.integers(1, 10, groups))
-    return (
-        group,
-        lambda: np.sqrt(shared) * rng.normal(size=groups)[group] + np.sqrt(1 - shared) * rng.normal(size=len(group)),
-    )
+
+    def normal():
+        return np.sqrt(shared) * rng.normal(size=groups)[group] + np.sqrt(1 - shared) * rng.normal(size=len(group))
+
+    return group, normal
 
 
 def _scores(rng, *setting):
@@ -34,7 +35,8 @@ def _scores(rng, *setting):
 
 
 def escape_bound(rng, *setting):
-    threshold, (scores, group) = rng.choice([0.01, 0.05, 0.3]), _scores(rng, *setting)
+    threshold = rng.choice([0.01, 0.05, 0.3])
+    scores, group = _scores(rng, *setting)
     return rate(scores < threshold, group, TAIL).high >= threshold
 
 
@@ -45,14 +47,16 @@ def escape_threshold(rng, *setting):
 
 
 def false_reject_threshold(rng, *setting):
-    wanted, (scores, group) = rng.choice([0.1, 0.3]), _scores(rng, *setting)
+    wanted = rng.choice([0.1, 0.3])
+    scores, group = _scores(rng, *setting)
     chosen = parts.lowest_threshold(scores, group, wanted, scores)
     return rate(scores >= chosen, group, TAIL).high > wanted or 1 - chosen <= wanted
 
 
 def paired_interval(rng, *setting):
     group, normal = grouped(rng, *setting)
-    hard, rise = normal(), rng.choice([0, 0.02, 0.1])
+    hard = normal()
+    rise = rng.choice([0, 0.02, 0.1])
     found = change(hard < ndtri(0.2), 0.9 * hard + np.sqrt(0.19) * normal() < ndtri(0.2 + rise), group)
     return found.low <= rise <= found.high
 
@@ -98,9 +102,8 @@ def main():
     runs = parser.parse_args().runs
     print("| Study | " + " | ".join(f"{groups} groups, {shared:.0%} shared" for groups, shared in SETTINGS) + " |")
     for study in STUDIES:
-        print(
-            f"| {study.__name__} | {' | '.join(f'{share(study, each, runs):.1%}' for each in SETTINGS)} |", flush=True
-        )
+        cells = [f"{share(study, setting, runs):.1%}" for setting in SETTINGS]
+        print(f"| {study.__name__} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

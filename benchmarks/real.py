@@ -24,7 +24,7 @@ SETS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RealSet:
     images: Path
     truth: dict  # COCO
@@ -62,28 +62,35 @@ def load(data, name):
     folder = Path(data) / name
     inputs = reading.Inputs(images=folder / images, truth=folder / labels, options=ReaderOptions(), workers=1)
     samples = reading.join_truth(inputs, Account()).samples
-    classes = sorted({region.label for sample in samples for region in sample.truth})
-    truth = {
-        "images": [
-            {"id": at, "file_name": one.name, "width": one.width, "height": one.height}
-            for at, one in enumerate(samples)
-        ],
-        "categories": [{"id": at, "name": label} for at, label in enumerate(classes, start=1)],
-        "annotations": [],
-    }
-    masks = []
-    for sample, image in zip(samples, truth["images"], strict=True):
-        for region in sample.truth:
-            x, y, mask = rasterise(region, sample.width, sample.height)
-            defect = {"id": len(masks) + 1, "image_id": image["id"], "category_id": classes.index(region.label) + 1}
-            shape = {"segmentation": _runs(mask, x, y, image)} if region.shape else {}
-            truth["annotations"].append(defect | {"bbox": [x, y, *mask.shape[::-1]]} | shape)
-            masks.append(mask)
+    truth, masks = _as_coco(samples)
     thing = np.arange(len(samples))
     if column:
         things = dict(pl.read_csv(folder / "metadata.csv").select("image", column).rows())
-        thing = np.unique([things[Path(sample.name).name] for sample in samples], return_inverse=True)[1]
-    return RealSet(folder / images, truth, masks, flawlens.measure(folder / images, truth).defects, thing)
+        _, thing = np.unique([things[Path(sample.name).name] for sample in samples], return_inverse=True)
+    defects = flawlens.measure(folder / images, truth).defects
+    return RealSet(images=folder / images, truth=truth, masks=masks, defects=defects, thing=thing)
+
+
+def _as_coco(samples):
+    """The truth as COCO has it, and each defect's mask."""
+    classes = sorted({region.label for sample in samples for region in sample.truth})
+    images = [
+        {"id": number, "file_name": sample.name, "width": sample.width, "height": sample.height}
+        for number, sample in enumerate(samples)
+    ]
+    defects = []
+    masks = []
+    for sample, image in zip(samples, images, strict=True):
+        for region in sample.truth:
+            x, y, mask = rasterise(region, sample.width, sample.height)
+            defect = {"id": len(defects) + 1, "image_id": image["id"], "category_id": classes.index(region.label) + 1}
+            defect["bbox"] = [x, y, *mask.shape[::-1]]
+            if region.shape:
+                defect["segmentation"] = _runs(mask, x, y, image)
+            defects.append(defect)
+            masks.append(mask)
+    categories = [{"id": number, "name": label} for number, label in enumerate(classes, start=1)]
+    return {"images": images, "categories": categories, "annotations": defects}, masks
 
 
 def luck(rng, unit, shared=0.7):
@@ -95,8 +102,8 @@ def luck(rng, unit, shared=0.7):
 def wander(rng, length, memory=0.95):
     """Uniform numbers that drift."""
     values = rng.normal(size=length)
-    for at in range(1, length):
-        values[at] = memory * values[at - 1] + np.sqrt(1 - memory**2) * values[at]
+    for step in range(1, length):
+        values[step] = memory * values[step - 1] + np.sqrt(1 - memory**2) * values[step]
     return ndtr(values)
 
 
@@ -109,25 +116,28 @@ def hits(real, rng, found):
     ]
 
 
-def false_alarms(real, rng, counts, within=(1, 1), shapes=None, seeds=None, any_class=False):
+def false_alarms(real, rng, counts, *, within=(1, 1), shapes=None, seeds=None, any_class=False):
     """So many on each image: shapes and classes of true defects, anywhere `within` a share of its width and height.
 
     Images with one of the `seeds` get theirs at the same places.
     """
-    rows, defects = [], real.truth["annotations"]
+    rows = []
+    defects = real.truth["annotations"]
     shapes = np.arange(len(defects)) if shapes is None else shapes
     for image, count in zip(real.truth["images"], counts, strict=True):
         own = rng if seeds is None else np.random.default_rng(seeds[image["id"]])
         placed = 0
-        for at in own.choice(shapes, 20 * count):  # a mark that lands on a defect is drawn again
-            mask = real.masks[at][: image["height"], : image["width"]]
+        for source in own.choice(shapes, 20 * count):  # a mark that lands on a defect is drawn again
+            mask = real.masks[source][: image["height"], : image["width"]]
             room = np.array([image["width"], image["height"]]) - mask.shape[::-1]
             box = [*(own.random(2) * within * (room + 1)).astype(int).tolist(), *mask.shape[::-1]]
             if placed == count or not mask.any() or _on_a_defect(real, image["id"], *box):
                 continue
-            kind = own.choice(real.truth["categories"])["id"] if any_class else defects[at]["category_id"]
+            kind = own.choice(real.truth["categories"])["id"] if any_class else defects[source]["category_id"]
             row = {"image_id": image["id"], "category_id": kind, "score": rng.uniform(0.55, 1), "bbox": box}
-            rows.append(row | ({"segmentation": _runs(mask, *box[:2], image)} if "segmentation" in defects[at] else {}))
+            rows.append(
+                row | ({"segmentation": _runs(mask, *box[:2], image)} if "segmentation" in defects[source] else {})
+            )
             placed += 1
     return rows
 

@@ -5,10 +5,12 @@ also returns whether a finding is the right one.
 """
 
 import argparse
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,13 +20,19 @@ from benchmarks import real as sets
 from benchmarks.real import false_alarms, hits, luck, wander
 from benchmarks.tables import BASE, PLANTED, jaccard, selected
 
-NOISE, CAUSES = {}, {}
-RATE = 0.25
+NOISE = {}
+CAUSES = {}
+RATE = 0.25  # of failures that have no cause
+
+
+class Way(NamedTuple):
+    run: Callable
+    needs: Callable  # whether a set can be used for it
 
 
 def way(table, title, needs=lambda real: True):
     def register(function):
-        table[title] = function, needs
+        table[title] = Way(function, needs)
         return function
 
     return register
@@ -93,13 +101,14 @@ def _(real, rng):
 
 @way(NOISE, "explain: misses that drift with the files' order")
 def _(real, rng):
-    chance = 2 * RATE * wander(rng, len(real.thing))[real.image]
-    return stated(real, hits(real, rng, rng.random(len(chance)) > chance))
+    miss_rate = 2 * RATE * wander(rng, len(real.thing))[real.image]
+    return stated(real, hits(real, rng, rng.random(len(miss_rate)) > miss_rate))
 
 
 @way(NOISE, "explain: wrong classes", has_classes)
 def _(real, rng):
-    classes, rows = len(real.truth["categories"]), all_hits(real, rng)
+    classes = len(real.truth["categories"])
+    rows = all_hits(real, rng)
     for row, draw in zip(rows, luck(rng, real.image), strict=True):
         if draw < RATE:
             row["category_id"] = (row["category_id"] + int(rng.integers(classes - 1))) % classes + 1
@@ -143,7 +152,8 @@ def _(real, rng):
 
 @way(NOISE, "explain: the same false alarm in every shot of a part, without --group", has_repeats)
 def _(real, rng):
-    counts, seeds = (rng.random(real.thing.max() + 1) < 0.3)[real.thing], rng.integers(2**31) + real.thing
+    counts = (rng.random(real.thing.max() + 1) < 0.3)[real.thing]
+    seeds = rng.integers(2**31) + real.thing
     return stated(real, all_hits(real, rng) + false_alarms(real, rng, counts.astype(int), seeds=seeds))
 
 
@@ -155,7 +165,8 @@ def _(real, rng):
 
 @way(NOISE, "explain: all at once, tuned threshold, idle metadata and the line's log")
 def _(real, rng):
-    rows, images = some_hits(real, rng), len(real.thing)
+    rows = some_hits(real, rng)
+    images = len(real.thing)
     rows += false_alarms(real, rng, rng.poisson(0.4, images))
     for row in rows:
         row["score"] = rng.uniform(0.1, 1)
@@ -173,7 +184,8 @@ def _(real, rng):
 
 @way(NOISE, "compare: a fifth of the lots dropped, without --group")
 def _(real, rng):
-    old, kept = some_hits(real, rng), luck(rng, real.thing) > 0.2
+    old = some_hits(real, rng)
+    kept = luck(rng, real.thing) > 0.2
     return compare(real, old, [row for row in old if kept[row["image_id"]]], confidence=0.5)
 
 
@@ -228,7 +240,7 @@ def _found(real, rng, planted):
 
 def _names(result, target, planted, table):
     """Whether the findings select the planted rows: the first alone, or the first two together."""
-    own = [each["conditions"] for each in result.to_dict()["findings"] if each["target"] == target]
+    own = [finding["conditions"] for finding in result.to_dict()["findings"] if finding["target"] == target]
     rows = [selected(table, conditions) for conditions in own[:2]]
     return any(jaccard(np.any(rows[:some], axis=0), planted) >= 0.7 for some in range(1, len(rows) + 1))
 
@@ -303,14 +315,16 @@ def _(real, rng):
 
 def run(data, name, title, seed):
     """Whether the command reports a finding where there is none, or recovers the planted one."""
-    real, rng = sets.load(data, name), np.random.default_rng([seed, *title.encode()])
+    real = sets.load(data, name)
+    rng = np.random.default_rng([seed, *title.encode()])
     if title in NOISE:
-        return bool(NOISE[title][0](real, rng).findings)
-    return CAUSES[title][0](real, rng)[1]
+        return bool(NOISE[title].run(real, rng).findings)
+    _, recovered = CAUSES[title].run(real, rng)
+    return recovered
 
 
 def applies(data, name, title):
-    return (NOISE | CAUSES)[title][1](sets.load(data, name))
+    return (NOISE | CAUSES)[title].needs(sets.load(data, name))
 
 
 def main():
