@@ -23,7 +23,7 @@ def test_an_equally_sound_model_passes(gate, threshold):
     assert not gate(line, line.sound(), line.sound(), *threshold)["gate_failed"]
 
 
-@pytest.mark.parametrize("threshold", [STATED, []])
+@pytest.mark.parametrize("threshold", [STATED, pytest.param([], marks=pytest.mark.slow)])
 @pytest.mark.parametrize("how", BROKEN)
 def test_a_broken_model_fails(gate, how, threshold):
     line = Line()

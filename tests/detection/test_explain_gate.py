@@ -27,7 +27,7 @@ def test_a_sound_model_passes(gate, threshold):
     assert f"at confidence {summary['operating_point']['confidence']}." in summary["gate"]["text"]
 
 
-@pytest.mark.parametrize("threshold", [STATED, []])
+@pytest.mark.parametrize("threshold", [STATED, pytest.param([], marks=pytest.mark.slow)])
 @pytest.mark.parametrize("how", BROKEN)
 def test_a_broken_model_fails(gate, how, threshold):
     line = Line()

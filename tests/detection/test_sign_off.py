@@ -113,6 +113,6 @@ def test_millimetres(tiles, explained):
     plain, scaled = explained[0], flawlens.explain(**tiles, mm_per_pixel=0.1)
     assert scaled.detection_curve.a50 == pytest.approx(plain.detection_curve.a50 / 100)
     assert scaled.findings == plain.findings
-    assert " px" in plain.findings[0].headline
-    assert " mm" in scaled.findings[0].headline
-    assert " px" not in scaled.findings[0].headline
+    assert " px" in plain.findings[0].text
+    assert " mm" in scaled.findings[0].text
+    assert " px" not in scaled.findings[0].text
