@@ -52,6 +52,7 @@ class LabelSet:
     format: str
     entries: list[Entry]
     classes: dict[int, str] = field(default_factory=dict)  #: the names of the class ids, where the files say
+    some_classes: bool = False  #: `classes` has only the ids that occur, as a model's predictions name them
     numbered: bool = False  #: the regions' labels are class ids that the files do not name
     lists_good: bool = False  #: the format lists images without defects too, so an absent image is unknown
     whole_images: bool = False  #: it speaks of whole images: its regions have neither a box nor a shape
@@ -75,6 +76,10 @@ class LabelSet:
         if any(old != new for old, new in names.items()):
             for entry in self.entries:
                 entry.regions = [replace(one, label=names.get(one.label, one.label)) for one in entry.regions]
+
+    def note_once(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
 
     def stroke(self, points: shapes.Points, options: ReaderOptions) -> Polygons:
         self.strokes += 1
