@@ -289,8 +289,74 @@ def box_table(folder, labels):
     return _csv(folder / "boxes.csv", [("filename", "class", "xmin", "ymin", "xmax", "ymax", "confidence"), *rows])
 
 
-EITHER = [coco, yolo, voc, labelme, via_json, via_csv, cvat, label_studio]
-FOR_BOXES = [*EITHER, box_table]
+def makesense(folder, labels, header=True):
+    rows = [(d.label, *d.box, name, WIDTH, HEIGHT) for name, defects in labels.items() for d in defects]
+    names = ("label_name", "bbox_x", "bbox_y", "bbox_width", "bbox_height", "image_name", "image_width", "image_height")
+    return _csv(folder / "makesense.csv", [names, *rows] if header else rows)
+
+
+def makesense_without_header(folder, labels):
+    return makesense(folder, labels, header=False)
+
+
+def createml(folder, labels):
+    def drawn(defect):
+        x, y, width, height = defect.box
+        centred = {"x": x + width / 2, "y": y + height / 2, "width": width, "height": height}
+        return {"label": defect.label, "coordinates": centred}
+
+    content = [{"image": name, "annotations": list(map(drawn, defects))} for name, defects in labels.items()]
+    return save(folder / "createml.json", content)
+
+
+def summary(defects, shares=False):
+    """The rows that Ultralytics gives for one image."""
+    across, down = (WIDTH, HEIGHT) if shares else (1, 1)
+    rows = []
+    for defect in defects:
+        x, y, width, height = defect.box
+        box = {"x1": x / across, "y1": y / down, "x2": (x + width) / across, "y2": (y + height) / down}
+        row = {"name": defect.label, "class": CLASSES.index(defect.label), "confidence": 0.9, "box": box}
+        if not defect.is_box:
+            row["segments"] = {"x": [x / across for x, _ in defect.points], "y": [y / down for _, y in defect.points]}
+        rows.append(row)
+    return rows
+
+
+def ultralytics_json(folder, labels, shares=False):
+    for name, defects in labels.items():
+        save(folder / "to_json" / f"{_stem(name)}.json", summary(defects, shares))
+    return folder / "to_json"
+
+
+def ultralytics_shares(folder, labels):
+    return ultralytics_json(folder, labels, shares=True)
+
+
+def ultralytics_csv(folder, labels):
+    for name, defects in labels.items():
+        rows = summary(defects)
+        _csv(folder / "to_csv" / f"{_stem(name)}.csv", [rows[0], *(row.values() for row in rows)] if rows else [])
+    return folder / "to_csv"
+
+
+def mmdetection(folder, labels):
+    for name, defects in labels.items():
+        content = {
+            "labels": [CLASSES.index(d.label) for d in defects],
+            "scores": [0.9 for _ in defects],
+            "bboxes": [[*np.min(d.points, axis=0).tolist(), *np.max(d.points, axis=0).tolist()] for d in defects],
+            "masks": [
+                {"size": [HEIGHT, WIDTH], "counts": coco_mask.encode(d.mask)["counts"].decode()} for d in defects
+            ],
+        }
+        save(folder / "preds" / f"{_stem(name)}.json", content)
+    return folder / "preds"
+
+
+ULTRALYTICS = [ultralytics_json, ultralytics_shares, ultralytics_csv]
+EITHER = [coco, yolo, voc, labelme, via_json, via_csv, cvat, label_studio, *ULTRALYTICS]
+FOR_BOXES = [*EITHER, box_table, makesense, makesense_without_header, createml]
 FOR_SHAPES = [
     *EITHER,
     *(coco_plain_rle, coco_compressed_rle, labelme_masks, cvat_masks, label_studio_brush),

@@ -1,6 +1,6 @@
 """The types of what the commands take. They go by shape, so that naming them loads no library."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Protocol, TypeAlias, runtime_checkable
@@ -26,6 +26,24 @@ class GaugeResult(Protocol):
     def measurements(self) -> Frame: ...
 
 
+class UltralyticsResults(Protocol):
+    """What an Ultralytics model returns for one image."""
+
+    @property
+    def boxes(self) -> object: ...
+
+    @property
+    def names(self) -> object: ...
+
+
+class SupervisionDetections(Protocol):
+    @property
+    def xyxy(self) -> object: ...
+
+    @property
+    def class_id(self) -> object: ...
+
+
 @runtime_checkable
 class TorchModule(Protocol):
     def state_dict(self) -> object: ...
@@ -46,8 +64,10 @@ ImagesLike: TypeAlias = FilePath | Mapping[str, ArrayLike]
 TableLike: TypeAlias = FilePath | Frame | Mapping[str, Sequence[object] | ArrayLike] | Sequence[Row]
 #: A table, or the result of `gauge`.
 ReadingsLike: TypeAlias = TableLike | GaugeResult
-#: A file or a folder in any label format; a row per region; regions or a mask for each image; or COCO's dict.
-LabelsLike: TypeAlias = FilePath | Frame | Sequence[Row] | Mapping[str, Sequence[Row] | ArrayLike | Row]
+#: The regions of one image: rows, a frame, torchvision's dict of arrays, or a library's own object.
+RegionsLike: TypeAlias = Sequence[Row] | Frame | Row | UltralyticsResults | SupervisionDetections
+#: A file or a folder in any label format; COCO's dict; a row per region; or each image's regions, or its mask by name.
+LabelsLike: TypeAlias = FilePath | RegionsLike | Iterable[RegionsLike] | Mapping[int, RegionsLike]
 #: A network's file, or the network itself.
 NetworkLike: TypeAlias = FilePath | TorchModule | KerasModel
 #: Names one by one, or in one text with commas between.

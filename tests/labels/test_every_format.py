@@ -42,7 +42,7 @@ def test_every_format_serves_for_predictions(writer, as_boxes, images, tmp_path)
 def test_damaged_files_give_our_own_error(writer, as_boxes, images, tmp_path):
     source = writer(tmp_path / "labels", writers.generate(images, boxes=as_boxes, images=2))
     root = source.parent if writer is writers.yolo else source
-    files = [path for path in sorted(root.rglob("*")) if path.is_file()] or [source]
+    files = [path for path in sorted(root.rglob("*")) if path.is_file() and path.stat().st_size] or [source]
     rng, refused = random.Random(0), 0
     pieces = [b"", b"-", b"1e999", b"9" * 25, b"null", b"NaN", b"[]", b"{}", b'"x"', b"\xff\x00", b"\n", b",", b"<a>"]
     for attempt in range(60):
@@ -84,3 +84,24 @@ def test_frames_of_boxes_as_predictions(frame, boxes, images, tmp_path):
     rows = [dict(zip(keys, (name, d.label, *d.box, 0.7), strict=True)) for name in boxes for d in boxes[name]]
     result = flawlens.explain(images, writers.yolo(tmp_path, boxes), frame(rows[:-2]))
     assert (result.counts["correct"], result.counts["missed"], result.point.confidence) == (13, 2, 0.7)
+
+
+def test_mmdetections_files_as_predictions(labels, images, tmp_path):
+    result = flawlens.explain(images, writers.coco(tmp_path, labels), writers.mmdetection(tmp_path, labels), iou=0.99)
+    assert result.counts["correct"] == 15
+
+
+@pytest.mark.parametrize("never_found", writers.CLASSES)
+def test_predictions_name_the_ids_of_the_truth_as_far_as_they_go(never_found, boxes, images, tmp_path):
+    found = {name: [d for d in defects if d.label != never_found] for name, defects in boxes.items()}
+    truth = writers.yolo(tmp_path, boxes, names=False)
+    result = flawlens.explain(images, truth, writers.ultralytics_json(tmp_path, found))
+    assert result.counts == {"correct": 10, "misclassified": 0, "missed": 5, "duplicate": 0, "false_alarm": 0}
+
+
+def test_empty_files_do_not_hide_those_that_cannot_be_read(boxes, images, tmp_path):
+    folder = writers.save(tmp_path / "found/predictions.json", []).parent
+    assert flawlens.explain(images, writers.coco_content(boxes), folder).counts["missed"] == 15
+    writers.save(folder / "part 0.json", [{"name": "crack", "class": 0, "confidence": 0.9}])
+    with pytest.raises(flawlens.InputError, match="no boxes"):
+        flawlens.explain(images, writers.coco_content(boxes), folder)

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import flawlens
 from flawlens.features.catalogue import FEATURES
-from flawlens.labels.formats import label_studio
+from flawlens.labels.formats import label_studio_shapes
 from tests.conftest import notes
 
 # The file, its format, its images and regions, and what must be named as skipped.
@@ -20,7 +20,7 @@ EXPORTS = [
     ("datumaro/coco_dataset/coco_roboflow", "COCO", 2, 3, "iscrowd: ignored"),
     ("datumaro/cvat_dataset/for_images/export_project", "CVAT", 6, 9, "keypoints (3)"),
     ("datumaro/cvat_dataset/for_images/export_task/train.xml", "CVAT", 2, 3, "keypoints (1)"),
-    ("datumaro/cvat_dataset/for_video/annotations.xml", "CVAT", 3, 2, "keypoints (1)"),
+    ("datumaro/cvat_dataset/for_video/annotations.xml", "CVAT", 4, 2, "keypoints (1)"),
     ("datumaro/mvtec_dataset/category_0/ground_truth", "masks", 2, 2, ""),
     ("datumaro/roboflow_dataset/coco", "COCO", 3, 4, ""),
     ("datumaro/roboflow_dataset/voc", "Pascal VOC", 3, 4, ""),
@@ -77,7 +77,7 @@ def test_unsupported_layouts_are_named(data, name, cause):
 def test_brush_runs_equal_label_studios_own_vector(data):
     vector = json.loads((data / "exports/label-studio/brush_rle_vector.json").read_text())
     packed = [*vector["rle"][:3], 16, *vector["rle"][4:]]  # its first 16 values are four RGBA pixels
-    assert label_studio._unpack(packed, 4, 1).ravel().tolist() == vector["array"][3:16:4]
+    assert label_studio_shapes.unpack_brush(packed, 4, 1).ravel().tolist() == vector["array"][3:16:4]
 
 
 def test_folders_with_the_same_file_names_join_by_folder(data):

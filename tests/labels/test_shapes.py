@@ -61,17 +61,6 @@ def test_coco_counts_pixels_and_falls_back_to_the_box():
     assert "without a shape or a box" in notes(result)
 
 
-def test_crowds_are_ignored_unless_cvat_wrote_them():
-    plain, crowd = {"segmentation": [SQUARE]}, {"segmentation": rle(ring()), "iscrowd": 1}
-    assert sizes(coco(plain, crowd)) == [100]
-    assert sizes(coco(plain, crowd), crowd="defect") == [100, 300]
-    assert sizes(coco(crowd)) == [300]
-    from_cvat = coco(plain, crowd | {"attributes": {"occluded": False}})
-    assert sizes(from_cvat) == [100, 300]
-    assert sizes(from_cvat, crowd="ignore") == [100]
-    assert "counted as defects" in notes(measure(from_cvat))
-
-
 @pytest.mark.parametrize(
     ("row", "size", "has_outline"),
     [

@@ -70,7 +70,7 @@ class JoinedLabels:
 def read_truth(inputs: Inputs) -> LabelSet:
     if inputs.truth is None:
         raise InputError("--truth is missing: give the file or the folder of the true labels.")
-    return read_labels(inputs.truth, inputs.options, inputs.workers)
+    return read_labels(inputs.truth, inputs.options, inputs.workers, images=inputs.images)
 
 
 def join_truth(inputs: Inputs, account: Account) -> JoinedLabels:
@@ -93,7 +93,7 @@ def join_predictions(
 ) -> JoinedLabels:
     """The true labels and the predictions in `source`, on their images."""
     options = inputs.options
-    predictions = read_labels(source, options, inputs.workers, predicted=True)
+    predictions = read_labels(source, options, inputs.workers, predicted=True, images=inputs.images)
     ids_settled = options.class_offset is not None or not predictions.numbered
     pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files | predictions.files)
 

@@ -7,7 +7,7 @@ from flawlens.words import listing
 
 _OFFSETS = (0, -1, 1)
 #: From a format's ids to places in --classes, where the format settles it. In masks, 0 is the background.
-_KNOWN_OFFSETS = {"YOLO": 0, "masks": -1, "run-length CSV": -1}
+_KNOWN_OFFSETS = {"YOLO": 0, "MMDetection": 0, "masks": -1, "run-length CSV": -1}
 
 
 def name_from_option(labels: LabelSet, options: ReaderOptions, offset: int | None = None) -> None:
@@ -27,6 +27,10 @@ def name_from_other_side(truth: LabelSet, predictions: LabelSet, stated_offset: 
     """Give the side that has only class ids the names of the other. The offset is stated for the predictions."""
     if predictions.numbered:
         _take_names(predictions, truth, stated_offset)
+    elif truth.numbered and predictions.some_classes and truth.format in _KNOWN_OFFSETS:
+        offset = _KNOWN_OFFSETS[truth.format] if stated_offset is None else -stated_offset
+        unnamed = {key + offset: str(key) for key in _ids(truth)}  # a class that was never predicted keeps its id
+        _apply(truth, unnamed | predictions.classes, offset, predictions.where)
     elif truth.numbered:
         _take_names(truth, predictions, None if stated_offset is None else -stated_offset)
 
@@ -82,7 +86,7 @@ def _fitting_offset(
     fitting = [offset for offset in _OFFSETS if all(key + offset in names for key in ids)]
     if len(fitting) > 1 and min(names) == 0:  # ids start at 0 or 1, never at -1
         fitting = [offset for offset in fitting if offset != 1 or unused_zero]
-    elif len(fitting) > 1 and labels.format == "YOLO" and min(names) in fitting:  # YOLO's start at 0
+    elif len(fitting) > 1 and _KNOWN_OFFSETS.get(labels.format) == 0 and min(names) in fitting:  # these start at 0
         fitting = [min(names)]
     if not fitting or (counted_alike and 0 in fitting):
         return 0

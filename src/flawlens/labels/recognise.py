@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flawlens.imaging.samples import UNCLASSIFIED
-from flawlens.labels.formats import yolo
+from flawlens.labels.formats import voc, yolo
 from flawlens.labels.label_set import NO_CLASS, LabelSet
 from flawlens.labels.sources import files, folders, memory
 from flawlens.options import ReaderOptions
@@ -28,13 +28,15 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def read_labels(
-    source: object, options: ReaderOptions, workers: Workers = None, *, predicted: bool = False
+    source: object, options: ReaderOptions, workers: Workers = None, *, predicted: bool = False, images: object = None
 ) -> LabelSet:
-    """Read a file, a folder, or labels held in memory."""
+    """Read a file, a folder, or labels held in memory, which may follow the order of `images`."""
     if isinstance(source, str | Path):
         labels = _read_path(Path(source), options, workers, predicted)
     else:
-        labels = memory.read(source, options, predicted)
+        labels = memory.read(source, options, predicted, images)
+    if labels.format == voc.FORMAT:
+        voc.settle_corners(labels)
     labels.skipped = +labels.skipped  # drops the kinds that were counted 0 times
     if labels.strokes:
         labels.notes.append(f"{count(labels.strokes, 'line')}: drawn {options.stroke:g} px wide (--stroke overrides).")

@@ -1,117 +1,139 @@
 """COCO: a data set file, or a list of results such as Ultralytics' predictions.json."""
 
+import math
+
 import msgspec
-from msgspec import Raw, Struct
 
 from flawlens.errors import InputError
-from flawlens.imaging.samples import Polygons, Region, Runs, Shape
-from flawlens.labels.label_set import Entry, LabelSet, size_of
-from flawlens.labels.shapes import polygon
+from flawlens.imaging.samples import UNCLASSIFIED, Box, Polygons, Region, Runs, Shape
+from flawlens.labels import shapes
+from flawlens.labels.formats import coco_crowds, reading_rules
+from flawlens.labels.formats.coco_file import Annotation, Attributes, DataSet, Image, Rle, Upload
+from flawlens.labels.label_set import Entry, LabelSet, class_name, size_of
 from flawlens.options import ReaderOptions
-from flawlens.words import count
 
-
-class _Rle(Struct, gc=False):
-    counts: str | list[int]
-    size: tuple[int, int]
-
-
-class _Annotation(Struct, gc=False):
-    image_id: int | str
-    category_id: int | str = 0
-    bbox: tuple[float, ...] | None = None
-    segmentation: list[list[float] | float] | _Rle | None = None
-    score: float | None = None
-    iscrowd: int | bool | None = 0
-    file_name: str | None = None
-    poly: list[float] | None = None  # Ultralytics' rotated boxes
-    attributes: Raw = Raw()
-    keypoints: Raw = Raw()
-    segments_info: Raw = Raw()
-
-
-class _Image(Struct, gc=False):
-    id: int | str
-    file_name: str | None = None
-    width: float | None = None
-    height: float | None = None
-
-
-class _Category(Struct):
-    id: int | str
-    name: str | int
-    supercategory: str | int | None = None
-
-
-class _DataSet(Struct):
-    annotations: list[_Annotation] = []
-    images: list[_Image] = []
-    categories: list[_Category] = []
+_CORNERS_MODE = 0  # Detectron2's XYXY_ABS
+_SIZE_MODE = 1  # its XYWH_ABS, which is COCO's own
+_NO_KEYPOINTS = len("null")  # the longest way to write that there are none
 
 
 def read(text: str | bytes, where: str, options: ReaderOptions) -> LabelSet:
-    content = msgspec.json.decode(text, type=_DataSet | list[_Annotation], strict=False)
-    data = _DataSet(content) if isinstance(content, list) else content
+    content = msgspec.json.decode(text, type=DataSet | list[Annotation], strict=False)
+    data = DataSet(content) if isinstance(content, list) else content
+    labels = LabelSet(where, "COCO" if data.images else "COCO results", [], lists_good=bool(data.images))
     names = {str(category.id): str(category.name).strip() for category in data.categories}
-    labels = LabelSet(where, "COCO" if data.images else "COCO results", [], numbered=not names)
-    labels.classes = {int(key): name for key, name in names.items() if key.isdecimal()}
-    labels.lists_good = bool(data.images)
-    entries = {
-        str(image.id): Entry(image.file_name, [], size_of(image.width, image.height), image.id) for image in data.images
-    }
+    entries = {str(image.id): _entry(image) for image in data.images}
     if len(entries) < len(data.images) or len(names) < len(data.categories):
         kind = "images" if len(entries) < len(data.images) else "categories"
         raise InputError(f"{where}: two {kind} have the same id, so its annotations could mean either.")
-    crowds = _has_crowds(data.annotations, options, labels)
+    labels.classes = {int(key): name for key, name in names.items() if key.isdecimal()}
+    ignores_crowds = coco_crowds.are_ignored(data, options, labels)
     for annotation in data.annotations:
-        key, label = str(annotation.image_id), str(annotation.category_id)
-        if (entry := entries.get(key)) is None:
-            if data.images:
-                labels.skipped["annotations of images that the file does not list"] += 1
-                continue
-            entry = entries[key] = Entry(annotation.file_name, [], None, annotation.image_id)
-        if names and label not in names:
-            raise InputError(f"{where}: an annotation of image {key} has category {label}, which is not listed.")
-        if annotation.segments_info:
-            raise InputError(f"{where}: COCO panoptic files are not supported. Export instances instead.")
-        box = annotation.bbox or None
-        if box is not None and len(box) != 4:
-            raise InputError(f"{where}: a bbox of image {key} has {len(box)} numbers, not x, y, width and height.")
-        if len(annotation.keypoints) > 4:
-            labels.skipped["sets of keypoints"] += 1
-        shape = _shape(annotation) if annotation.segmentation or annotation.poly else None
-        crowd = crowds and bool(annotation.iscrowd)
-        entry.regions.append(Region(names.get(label, label), box, shape, annotation.score, crowd))
+        key = str(annotation.image_id)
+        entry = entries.get(key)
+        if entry is None and data.images:
+            labels.skipped["annotations of images that the file does not list"] += 1
+            continue
+        if entry is None:
+            entry = entries[key] = Entry(annotation.file_name, [], id=annotation.image_id)
+        label = names.get(str(annotation.category_id)) or _own_class(annotation, bool(names), labels)
+        entry.regions.append(_region(annotation, label, ignores_crowds, labels))
     labels.entries = list(entries.values())
-    if 0 in labels.classes and all(one.supercategory == names["0"] for one in data.categories if str(one.id) != "0"):
-        labels.parents = frozenset({0} if names["0"] not in labels.labels() and len(names) > 1 else ())  # Roboflow's
-    labels.numbered = labels.numbered and all(label.isdecimal() for label in labels.labels())
+    used = labels.labels()
+    labels.numbered = not labels.classes and not names and all(label.isdecimal() for label in used)
+    if _has_roboflows_parent(data, names) and names["0"] not in used:
+        labels.parents = frozenset({0})
     return labels
 
 
-def _shape(annotation: _Annotation) -> Shape:
+def _entry(image: Image) -> Entry:
+    uploaded_as = image.extra.name if isinstance(image.extra, Upload) else None
+    aliases = (uploaded_as,) if uploaded_as else ()
+    return Entry(image.file_name or image.coco_url, [], size_of(image.width, image.height), image.id, aliases=aliases)
+
+
+def _has_roboflows_parent(data: DataSet, names: dict[str, str]) -> bool:
+    """Roboflow puts a category 0 above all the others."""
+    others = [category for category in data.categories if str(category.id) != "0"]
+    return "0" in names and bool(others) and all(category.supercategory == names["0"] for category in others)
+
+
+def _own_class(annotation: Annotation, has_categories: bool, labels: LabelSet) -> str:
+    """The class of an annotation that the file's categories do not name. A name of its own wins over its id."""
+    number = annotation.category_id
+    name = annotation.category_name or annotation.category
+    if name is None:
+        name = annotation.label
+    if name is None or (isinstance(name, int) and number is not None):
+        if has_categories:
+            raise ValueError(f"an annotation of image {annotation.image_id} has category {number}, which is not listed")
+        return UNCLASSIFIED if number is None else str(number)
+    label = class_name(name)
+    if isinstance(number, int) and not label.isdecimal():
+        labels.classes[number] = label
+        labels.some_classes = not has_categories
+    return label
+
+
+def _region(annotation: Annotation, label: str, ignores_crowds: bool, labels: LabelSet) -> Region:
+    if annotation.segments_info:
+        raise ValueError("COCO panoptic files are not supported. Export instances instead")
+    if len(annotation.keypoints) > _NO_KEYPOINTS:
+        labels.skipped["sets of keypoints"] += 1
+    box = _box(annotation)
+    shape = _shape(annotation)
+    attributes = annotation.attributes if isinstance(annotation.attributes, Attributes) else None
+    if box and not shape and attributes and attributes.rotation:
+        box, shape = shapes.box_at_angle(box, float(attributes.rotation))
+    if not shape and (annotation.rotation or annotation.angle):
+        raise ValueError(
+            f"a box of image {annotation.image_id} has an angle, with no word of its unit or of what it turns about. "
+            "Give its four corners as its segmentation"
+        )
+    confidence = annotation.score
+    if confidence is None and (attributes or annotation.confidence is not None):
+        confidence = _other_confidence(annotation, attributes, labels)
+    crowd = ignores_crowds and bool(annotation.iscrowd or annotation.ignore)
+    return Region(label, box, shape, confidence, crowd)
+
+
+def _other_confidence(annotation: Annotation, attributes: Attributes | None, labels: LabelSet) -> float | None:
+    stated = annotation.confidence
+    if stated is None and attributes:
+        stated = attributes.score if attributes.confidence is None else attributes.confidence
+    return reading_rules.confidence(stated, labels)
+
+
+def _box(annotation: Annotation) -> Box | None:
+    box = annotation.bbox
+    if not box:
+        return None
+    if len(box) != 4:
+        raise ValueError(f"a bbox of image {annotation.image_id} has {len(box)} numbers, not x, y, width and height")
+    if annotation.bbox_mode in (None, _SIZE_MODE):
+        return box
+    if annotation.bbox_mode == _CORNERS_MODE:
+        return shapes.corners_box(*box)
+    raise ValueError(f"its bbox_mode {annotation.bbox_mode} is not supported. Export x, y, width and height in pixels")
+
+
+def _shape(annotation: Annotation) -> Shape | None:
     outline = annotation.segmentation
-    if isinstance(outline, _Rle):
-        return Runs(outline.counts, *outline.size)
     if not outline:
-        return Polygons([annotation.poly or []])
+        return _turned_box(annotation)
+    if isinstance(outline, Rle):
+        return Runs(outline.counts, *outline.size)
     if isinstance(outline[0], float):
         return Polygons([outline])  # type: ignore[list-item]
     if len(outline) > 2 and len(outline[0]) == 2:  # a list of points
-        return polygon(outline)  # type: ignore[arg-type]
+        return shapes.polygon(outline)  # type: ignore[arg-type]
     return Polygons(outline)  # type: ignore[arg-type]
 
 
-def _has_crowds(annotations: list[_Annotation], options: ReaderOptions, labels: LabelSet) -> bool:
-    """Whether `iscrowd` marks regions to ignore. CVAT sets it on every mask, to mean run lengths."""
-    marked = [annotation for annotation in annotations if annotation.iscrowd]
-    if not marked:
-        return False
-    defects = len(marked) == len(annotations) or all(
-        annotation.attributes and isinstance(annotation.segmentation, _Rle) for annotation in marked
-    )
-    ignore = not defects if options.crowd == "auto" else options.crowd == "ignore"
-    fate = "ignored, as COCO ignores crowds" if ignore else "counted as defects"
-    other = "defect counts" if ignore else "ignore ignores"
-    labels.notes.append(f"{count(len(marked), 'region')} marked iscrowd: {fate} (--crowd {other} them).")
-    return ignore
+def _turned_box(annotation: Annotation) -> Polygons | None:
+    if annotation.poly:
+        return Polygons([annotation.poly])
+    if annotation.rbox:
+        x, y, width, height, radians = annotation.rbox
+        return shapes.turned_box(x, y, width, height, math.degrees(radians))
+    return None

@@ -1,124 +1,172 @@
-"""Label Studio's JSON export: rectangles, polygons, ellipses and brush strokes."""
+"""Label Studio's JSON export: which version of a task counts, its images, and each region's class."""
 
+import base64
 import json
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import parse_qs, unquote, urlsplit
 
-import numpy as np
-
+from flawlens.errors import InputError
 from flawlens.imaging.names import Name
-from flawlens.imaging.samples import Polygons, Region
-from flawlens.labels import shapes
-from flawlens.labels.label_set import Entry, LabelSet, class_name, frame_size, size_of
+from flawlens.imaging.samples import Region
+from flawlens.labels.formats import label_studio_shapes, reading_rules
+from flawlens.labels.label_set import Entry, LabelSet, class_name, size_of
 from flawlens.options import ReaderOptions
-from flawlens.runtime.arrays import Array
+from flawlens.words import listing
 
+Task: TypeAlias = dict[str, Any]
+Version: TypeAlias = dict[str, Any]  #: one labeller's annotation of a task, or one model's prediction
+Result: TypeAlias = dict[str, Any]  #: a shape, a class, or any other answer within a version
+
+_UPLOADED = re.compile(r"/data/upload/(\d+/)?")
 _UPLOAD_PREFIX = re.compile(r"(^|(?<=/))[0-9a-f]{8}-(?=[^/]+$)")
-_SKIPPED = {"keypoint": "keypoints", "choices": "image tags", "taxonomy": "image tags", "relation": "relations"}
+_NO_REGIONS = {"keypoint": "keypoints", "choices": "image tags", "taxonomy": "image tags", "relation": "relations"}
 
 
 def read(text: str, where: str, options: ReaderOptions, predicted: bool) -> LabelSet:
     content = json.loads(text)
     tasks = content if isinstance(content, list) else [content]
-    labels, doubled = LabelSet(where, "Label Studio", [], lists_good=True), 0
-    source = "predictions" if predicted and any(task.get("predictions") for task in tasks) else "annotations"
+    labels = LabelSet(where, "Label Studio", [], lists_good=True)
+    scored = predicted and any(task.get("predictions") for task in tasks)
+    kind = "predictions" if scored else "annotations"
+    doubled = 0
+    models = set()
     for task in tasks:
-        given = task.get(source) or (task.get("completions") if source == "annotations" else None) or []
-        if any(not isinstance(version, dict) for version in given):
-            raise ValueError(f"it has only the ids of its {source}. Export them in full")
-        versions = [version for version in given if not version.get("was_cancelled")]
+        versions = _versions(task, kind)
         if not versions:
-            labels.skipped["tasks that nobody has annotated"] += not predicted
+            if not predicted:
+                labels.skipped["tasks that nobody has annotated"] += 1
             continue
         doubled += len(versions) > 1
-        chosen = max(versions[::-1], key=lambda one: (bool(one.get("ground_truth")), one.get("updated_at") or ""))
-        labels.entries.append(_entry(_names(task, where), chosen, labels, source == "predictions"))
+        chosen = max(reversed(versions), key=_precedence)
+        models.add(str(chosen.get("model_version")))
+        labels.entries += _entries(task, chosen, labels, options, scored)
     if doubled:
-        labels.notes.append(f"Tasks with several {source} ({doubled:,}): the ground truth or else the latest was read.")
+        labels.notes.append(f"Tasks with several {kind} ({doubled:,}): the ground truth or else the latest was read.")
+    if len(models) > 1 and scored:
+        labels.notes.append(f"Its predictions come from several model versions: {listing(sorted(models))}.")
     return labels
 
 
-def _names(task: dict[str, Any], where: str) -> list[str]:
-    """What the image may be called on disk. An upload gets a prefix that the user's own copy lacks."""
-    data = task.get("data") or {}
-    links = [
-        value for key, value in sorted(data.items(), key=lambda item: item[0] != "image") if isinstance(value, str)
-    ]
-    paths = [parse_qs(url.query).get("d", [unquote(url.path)])[0] for url in map(urlsplit, links)]
-    paths = [re.sub(r"^/data/upload/\d+/|^/", "", path) for path in paths] + [task.get("file_upload") or ""]
-    found = [path for path in paths if Name.of(path).suffix] or [path for path in paths if path] or [Path(where).stem]
-    return [name for path in found for name in (_UPLOAD_PREFIX.sub("", path), path)]
+def _versions(task: Task, kind: str) -> list[Version]:
+    given = task.get(kind) or []
+    if not given and kind == "annotations":
+        given = task.get("completions") or []  # their name before Label Studio 1.0
+    if any(not isinstance(version, dict) for version in given):
+        raise ValueError(f"it has only the ids of its {kind}. Export them in full")
+    return [version for version in given if not (version.get("was_cancelled") or version.get("skipped"))]
 
 
-def _entry(names: list[str], version: dict[str, Any], labels: LabelSet, scored: bool) -> Entry:
-    """The results that share an id are one region: its shape, and apart from it its class."""
-    by_region, size = defaultdict(list), None
-    for at, result in enumerate(version["result"]):
-        by_region[result.get("id", at)].append(result)
-        size = size or size_of(result.get("original_width"), result.get("original_height"))
-    regions = []
-    for results in by_region.values():
-        value = {key: item for result in results for key, item in result.get("value", {}).items()}
-        named = [item for key, item in value.items() if key.endswith("labels") and item] or [value.get("choices", [])]
-        scores = [one["score"] for one in (*results, value, version) if scored and one.get("score") is not None]
-        if (geometry := _geometry(value, size)) is None:
-            kind = results[0]["type"].removesuffix("labels")
-            labels.skipped[_SKIPPED.get(kind, f"results of the kind {kind}")] += 1
-        else:
-            regions.append(Region(class_name("+".join(named[0])), *geometry, float(scores[0]) if scores else None))
-    return Entry(names[0], regions, size, relative=True, aliases=tuple(names[1:]))
+def _precedence(version: Version) -> tuple[bool, str]:
+    return bool(version.get("ground_truth")), str(version.get("updated_at") or version.get("created_at") or "")
 
 
-def _geometry(value: dict[str, Any], size: tuple[int, int] | None) -> tuple[Any, Any] | None:
-    """A box and a shape, in shares of the image. The file has percent."""
-    if "points" in value:
-        return None, shapes.polygon((x / 100, y / 100) for x, y in value["points"])
-    sides = [key for key in ("width", "height", "radiusX", "radiusY") if key in value]
-    if "rle" not in value and len(sides) < 2:
-        return None
-    if "rle" not in value and "width" in value and not value.get("rotation"):
-        x, y, across, down = (value[key] / 100 for key in ("x", "y", *sides))
-        return shapes.corners_box(x, y, x + across, y + down), None
-    if size is None:
-        raise ValueError("a brush stroke or a turned shape has no original_width and original_height")
-    if "rle" in value:
-        alpha = _unpack(value["rle"], *frame_size(*size))
-        return None, shapes.bitmap(alpha > alpha.max() // 2)
-    x, y, across, down = (value[key] / 100 * size[at % 2] for at, key in enumerate(("x", "y", *sides)))
-    if "radiusX" in value:
-        outline = shapes.ellipse(x, y, across, down, value.get("rotation") or 0)
-    else:  # it turns about its top left corner
-        outline = shapes.turned([(0, 0), (across, 0), (across, down), (0, down)], x, y, value["rotation"])
-    return None, Polygons([[number / size[at % 2] for at, number in enumerate(outline.parts[0])]])
+def _entries(task: Task, version: Version, labels: LabelSet, options: ReaderOptions, scored: bool) -> list[Entry]:
+    """An entry for each image of a task."""
+    entries = []
+    for link, results in _results_by_image(task, version["result"], labels.where).items():
+        name, *aliases = _names(link, task)
+        sizes = (size_of(result.get("original_width"), result.get("original_height")) for result in results)
+        size = next(filter(None, sizes), None)
+        regions = []
+        for parts in _by_region(results):
+            value = {key: item for part in parts for key, item in part.get("value", {}).items()}
+            if not label_studio_shapes.is_drawn(value):
+                kind = parts[0]["type"].removesuffix("labels")
+                labels.skipped[_NO_REGIONS.get(kind, f"results of the kind {kind}")] += 1
+            elif geometry := label_studio_shapes.geometry(value, size, labels, options):
+                confidence = _confidence([*parts, value, version], labels) if scored else None
+                regions.append(Region(_class(value), *geometry, confidence))
+        entries.append(Entry(name, regions, size, relative=True, aliases=tuple(aliases)))
+    return entries
 
 
-def _unpack(packed: list[int], width: int, height: int) -> Array:
-    """The alpha channel of a brush stroke, which is stored as bit-packed runs of RGBA values.
+def _results_by_image(task: Task, results: list[Result], where: str) -> dict[str, list[Result]]:
+    """The results by the link of their image. A task may show several images, or a list of them."""
+    fields = _image_fields(task) or {"": [task.get("file_upload") or Path(where).stem]}
+    targets = {result.get("to_name") for result in results if label_studio_shapes.is_drawn(result.get("value", {}))}
+    unknown = targets - set(fields)
+    if unknown and len(fields) > 1 and (len(targets) > 1 or "image" not in fields):
+        raise InputError(
+            f"{where}: a task has several images ({listing(fields)}), and its shapes do not say which they are on. "
+            "Give each Image tag the name of its field, or keep one image in a task's data."
+        )
+    usual = "image" if "image" in fields else next(iter(fields))
+    shown = [target if target in fields else usual for target in targets] or [usual]
+    by_link: dict[str, list[Result]] = {link: [] for field in sorted(shown) for link in fields[field]}
+    for result in results:
+        field = result["to_name"] if result.get("to_name") in shown else min(shown)
+        by_link[fields[field][result.get("item_index") or 0]].append(result)
+    return by_link
 
-    The header gives the number of values (32 bits), the bits of a value (5) and four widths of a run's length
-    (4 each). A run is a flag for repetition, which width it uses (2 bits), its length, and its value or values.
+
+def _image_fields(task: Task) -> dict[str, list[str]]:
+    """The links in the fields of a task's data that name images; failing that, its likeliest text."""
+    fields = {}
+    for key, value in (task.get("data") or {}).items():
+        links = value if isinstance(value, list) else [value]
+        if links and all(isinstance(link, str) and link for link in links):
+            fields[key] = links
+    images = {key: links for key, links in fields.items() if Name.of(_path(links[0])).suffix}
+    if len({Name.of(_names(links[0], task)[0]).stem for links in images.values()}) > 1:
+        return images
+    if not images and Name.of(task.get("file_upload") or "").suffix:
+        return {}
+    candidates = images or fields  # one image, which a second field may name too
+    likeliest = sorted(candidates, key=lambda key: key != "image")[:1]
+    return {key: candidates[key] for key in likeliest}
+
+
+def _path(link: str) -> str:
+    """The file behind a link, which for local and cloud storage stands in the query."""
+    url = urlsplit(link)
+    query = parse_qs(url.query)
+    if "fileuri" in query:
+        stored = query["fileuri"][0]
+        return urlsplit(stored if "://" in stored else base64.urlsafe_b64decode(stored + "==").decode()).path
+    return query["d"][0] if "d" in query else unquote(url.path)
+
+
+def _names(link: str, task: Task) -> list[str]:
+    """What the image may be called on disk. An upload gets a prefix, and underscores for its spaces."""
+    path = _path(link)
+    if not _UPLOADED.match(path) and link != task.get("file_upload"):
+        return [path.lstrip("/")]
+    stored = _UPLOADED.sub("", path)
+    original = _UPLOAD_PREFIX.sub("", stored)
+    return [original, stored, original.replace("_", " ")]
+
+
+def _by_region(results: list[Result]) -> list[list[Result]]:
+    """The results that share an id are one region: its shape, and apart from it its class.
+
+    Programs that write predictions may give every shape one id, so a shape in another place starts another region.
     """
-    bits, at = format(int.from_bytes(bytes(packed), "big"), f"0{8 * len(packed)}b"), 0
+    regions: list[list[Result]] = []
+    latest: dict[object, list[Result]] = defaultdict(list)
+    for result in results:
+        parts = latest[result.get("id")]
+        if not parts or result.get("id") is None or any(_lie_apart(result, part) for part in parts):
+            parts = latest[result.get("id")] = []
+            regions.append(parts)
+        parts.append(result)
+    return regions
 
-    def take(number: int) -> int:
-        nonlocal at
-        at += number
-        if at > len(bits):
-            raise ValueError("a brush stroke's data ends early")
-        return int(bits[at - number : at], 2)
 
-    total, word, widths = take(32), take(5) + 1, [take(4) + 1 for _ in range(4)]
-    if total != 4 * width * height:
-        raise ValueError(f"a brush stroke does not have the image's size, {width} x {height}")
-    alpha, done = np.zeros(width * height, dtype=np.uint8), 0
-    while done < total:
-        repeats, stop = take(1), done + 1 + take(widths[take(2)])
-        if repeats:
-            alpha[done // 4 : stop // 4] = take(word)
-        else:
-            alpha[done // 4 : stop // 4] = [take(word) for _ in range(done, stop)][(3 - done) % 4 :: 4]
-        done = stop
-    return alpha.reshape(height, width)
+def _lie_apart(first: Result, second: Result) -> bool:
+    places = [label_studio_shapes.place(result.get("value", {})) for result in (first, second)]
+    return any(places[1].get(key, item) != item for key, item in places[0].items())
+
+
+def _class(value: dict[str, Any]) -> str:
+    """The region's labels; failing these, what was chosen for it."""
+    names = next((item for key, item in value.items() if key.endswith("labels") and item), None)
+    names = names or value.get("choices") or [path[-1] for path in value.get("taxonomy", [])]
+    return class_name("+".join(map(str, names)))
+
+
+def _confidence(holders: list[dict[str, Any]], labels: LabelSet) -> float | None:
+    scores = (holder["score"] for holder in holders if holder.get("score") is not None)
+    return reading_rules.confidence(next(scores, None), labels)

@@ -1,17 +1,19 @@
-"""LabelMe: one JSON file for each image."""
+"""LabelMe and its forks, such as X-AnyLabeling: one JSON file for each image."""
 
-import base64
-import io
 import math
 
 import msgspec
-import numpy as np
 
-from flawlens.imaging import mask_files
-from flawlens.imaging.samples import Box, Region, Shape
+from flawlens.imaging.samples import Region
 from flawlens.labels import shapes
+from flawlens.labels.formats import reading_rules
 from flawlens.labels.label_set import LabelSet, class_name, own_entry, size_of
+from flawlens.labels.shapes import Geometry
 from flawlens.options import ReaderOptions
+
+_IGNORED = "__ignore__"
+_BACKGROUND = "_background_"
+_OUTLINES = ("polygon", "quadrilateral", "rotation", "oriented_rectangle")
 
 
 class _Shape(msgspec.Struct):
@@ -20,7 +22,7 @@ class _Shape(msgspec.Struct):
     shape_type: str | None = None
     group_id: int | str | None = None
     mask: str | None = None
-    score: float | None = None
+    score: float | str | None = None
 
 
 class _File(msgspec.Struct, rename="camel"):
@@ -28,35 +30,63 @@ class _File(msgspec.Struct, rename="camel"):
     image_path: str | None = None
     image_width: float | None = None
     image_height: float | None = None
-    flags: dict[str, bool] | None = None
+    flags: dict[str, object] | None = None
 
 
 def read(text: str, where: str, options: ReaderOptions) -> LabelSet:
     content = msgspec.json.decode(text, type=_File, strict=False)
-    labels, size, members = LabelSet(where, "LabelMe", []), size_of(content.image_width, content.image_height), []
-    labels.skipped["image tags"] += sum((content.flags or {}).values())
+    labels = LabelSet(where, "LabelMe", [])
+    labels.skipped["image tags"] += sum(map(bool, (content.flags or {}).values()))
+    members = []
     for drawn in content.shapes:
-        if drawn.label in ("__ignore__", "_background_"):
-            labels.skipped[f"shapes labelled {drawn.label}"] += 1
+        if drawn.label == _IGNORED:
+            labels.skipped[f"shapes labelled {_IGNORED}"] += 1
+        elif drawn.shape_type in ("point", "points"):
+            labels.skipped["keypoints"] += 1
         elif geometry := _geometry(drawn, labels, options):
-            members.append((drawn.group_id, Region(class_name(drawn.label), *geometry, drawn.score)))
-    labels.entries = [own_entry(where, content.image_path, shapes.merge_groups(members, size), size)]
+            confidence = reading_rules.confidence(drawn.score, labels)
+            group = None if drawn.group_id == "" else drawn.group_id
+            members.append((group, Region(class_name(drawn.label), *geometry, confidence)))
+    size = size_of(content.image_width, content.image_height)
+    regions = reading_rules.compose(members, _BACKGROUND, size, labels)
+    labels.entries = [own_entry(where, content.image_path, regions, size)]
     return labels
 
 
-def _geometry(drawn: _Shape, labels: LabelSet, options: ReaderOptions) -> tuple[Box | None, Shape | None] | None:
-    match drawn.shape_type or "polygon", drawn.points:
-        case "rectangle", [first, second] | [first, _, second, _]:
-            return shapes.corners_box(*first, *second), None
+def _geometry(drawn: _Shape, labels: LabelSet, options: ReaderOptions) -> Geometry | None:
+    kind = drawn.shape_type or "polygon"
+    points = drawn.points
+    if kind in _OUTLINES:
+        return Geometry(shape=shapes.polygon(points))
+    if kind in ("line", "linestrip"):
+        return Geometry(shape=labels.stroke(points, options))
+    if kind == "mask" and drawn.mask and points:
+        left, top = map(int, map(min, zip(*points, strict=True)))
+        return Geometry(shape=shapes.bitmap(reading_rules.embedded_mask(drawn.mask), left, top))
+    geometry = _figure(kind, points)
+    if geometry is None:
+        reading_rules.pass_over_shape(kind, labels, options)
+    return geometry
+
+
+def _figure(kind: str, points: list[tuple[float, float]]) -> Geometry | None:
+    """A shape that a few points span. A rectangle, also that of an ellipse, has two corners or all four."""
+    match kind, points:
+        case "rectangle" | "circle" | "ellipse", [] | [_]:  # a stray click
+            return Geometry()
+        case "rectangle", [first, second]:
+            return Geometry(box=shapes.corners_box(*first, *second))
+        case "rectangle", [first, second, third, _] if first[0] == second[0] or first[1] == second[1]:
+            return Geometry(box=shapes.corners_box(*first, *third))
+        case "rectangle", [_, _, _, _]:
+            return Geometry(shape=shapes.polygon(points))
         case "circle", [centre, edge]:
-            return None, shapes.ellipse(centre[0], centre[1], math.dist(centre, edge), math.dist(centre, edge))
-        case "line" | "linestrip", points:
-            return None, labels.stroke(points, options)
-        case "polygon" | "rotation" | "oriented_rectangle", points:
-            return None, shapes.polygon(points)
-        case "mask", [(x, y), *_] if drawn.mask:
-            values, _ = mask_files.read_mask(io.BytesIO(base64.b64decode(drawn.mask)))
-            return None, shapes.bitmap(np.atleast_3d(values).max(axis=2) > 0, int(x), int(y))
-        case kind, _:
-            labels.skipped["keypoints" if kind in ("point", "points") else f"shapes of the kind {kind}"] += 1
-            return None
+            radius = math.dist(centre, edge)
+            return Geometry(shape=shapes.ellipse(*centre, radius, radius))
+        case "ellipse", [first, second]:
+            return Geometry(shape=shapes.ellipse_within(shapes.box_corners(shapes.corners_box(*first, *second))))
+        case "ellipse", [_, _, _, _]:
+            return Geometry(shape=shapes.ellipse_within(points))
+        case "cuboid", [_, _, _, _, _, _, _, _]:
+            return Geometry(shape=shapes.hull(points))
+    return None

@@ -1,59 +1,137 @@
 """A row per region, from a table or from Python: its image, class, confidence, and a box, polygon or mask."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from flawlens.imaging.samples import Box, Region, Shape
-from flawlens.labels import shapes
+from flawlens.errors import InputError, reading
+from flawlens.imaging.samples import Polygons, Region
+from flawlens.labels.formats import reading_rules, row_geometry
+from flawlens.labels.formats.row_geometry import Row
 from flawlens.labels.label_set import IMAGE_COLUMNS, Entry, LabelSet, class_name, plain_key
+from flawlens.options import ReaderOptions
 
-_LABELS = ("label", "class", "classname", "category", "classid", "categoryid")
-_CORNERS = ("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2"), ("left", "top", "right", "bottom")
-_SIZES = ("x", "y", "width", "height"), ("x", "y", "w", "h")
+FORMAT = "table of regions"
+OF_ONE_IMAGE = "Ultralytics"
+
+_CLASSES = ("label", "labelname", "class", "classname", "category", "categoryname", "classid", "categoryid", "labelid")
+_YOLO_KEYS = frozenset({"name", "class", "confidence"})
+_ANGLES = ("rotation", "angle", "theta")
+_MOST_SHARE = 1.5  # the corner of a turned box may lie past the image's edge
+
+_plain_key = lru_cache(maxsize=1024)(plain_key)
 
 
-def describes_regions(names: Iterable[str]) -> bool:
-    keys = set(map(plain_key, names))
-    return bool(keys & set(IMAGE_COLUMNS)) and (
-        bool(keys & {"box", "polygon", "mask"}) or any(keys >= set(box) for box in _CORNERS + _SIZES)
-    )
+def names_images(keys: Iterable[object]) -> bool:
+    return any(_plain_key(str(key)) in IMAGE_COLUMNS for key in keys)
 
 
-def read(rows: Iterable[Mapping[str, Any]], where: str) -> LabelSet:
-    """A row with an image and no geometry lists a good image."""
+def has_places(keys: Iterable[object]) -> bool:
+    return row_geometry.is_stated({_plain_key(str(key)) for key in keys})
+
+
+def are_of_one_image(keys: Collection[str]) -> bool:
+    """Whether they are the rows that YOLO's tools give for one image, and so do not name it."""
+    return _YOLO_KEYS.issubset(keys) and has_places(keys)
+
+
+def read(rows: Iterable[Mapping[str, Any]], where: str, options: ReaderOptions, tool: str = FORMAT) -> LabelSet:
+    """A row with an image and nothing else lists a good image."""
+    labels = LabelSet(where, tool, [])
     entries: dict[str, Entry] = {}
+    from_a_corner = False
     for given in rows:
-        row = {plain_key(key): value for key, value in given.items() if value is not None}
-        name = str(row[next((key for key in IMAGE_COLUMNS if key in row), "image")])
-        entry = entries.setdefault(name, Entry(name, []))
-        label = next((row[key] for key in _LABELS if key in row), None)
-        score = next((float(row[key]) for key in ("confidence", "score", "conf") if key in row), None)
-        box, shape = _box(row), _shape(row, entry)
-        if box or shape or label is not None:
-            entry.regions.append(Region(class_name(label), box, shape, score))
-    labels = LabelSet(where, "table of regions", list(entries.values()))
+        row = {_plain_key(key): value for key, value in given.items() if value is not None}
+        entry = _entry(row, entries)
+        try:
+            _add_region(row, entry, labels, options)
+        except (ValueError, TypeError, KeyError):
+            with reading(f"{where}, a row of {entry.name or entry.id}", ValueError, TypeError, KeyError):
+                raise
+        from_a_corner = from_a_corner or row_geometry.has_corner_and_size(row)
+    labels.entries = list(entries.values())
     labels.numbered = all(label.isdecimal() for label in labels.labels())
+    if _are_shares(labels):
+        _take_as_shares(labels, from_a_corner)
     return labels
 
 
-def _box(row: dict[str, Any]) -> Box | None:
-    for keys in _CORNERS:
-        if row.keys() >= set(keys):
-            return shapes.corners_box(*(float(row[key]) for key in keys))
-    given = next(([row[key] for key in keys] for keys in _SIZES if row.keys() >= set(keys)), row.get("box"))
-    if given is None:
-        return None
-    x, y, width, height = map(float, given)
-    return x, y, width, height
+def read_one_image(rows: Iterable[Mapping[str, Any]], where: str, options: ReaderOptions) -> LabelSet:
+    """The rows of a file that is named after its image, as users save Ultralytics' `to_json` and `to_csv`."""
+    name = Path(where).stem
+    return read(({**row, "image": name} for row in rows), where, options, OF_ONE_IMAGE)
 
 
-def _shape(row: dict[str, Any], entry: Entry) -> Shape | None:
-    if "mask" in row:
-        mask = np.asarray(row["mask"])
-        if mask.ndim != 2:
-            raise ValueError(f"a mask of {entry.name} has the shape {mask.shape}, not the image's rows and columns")
-        entry.size = mask.shape[1], mask.shape[0]
-        return shapes.bitmap(mask > (127 if mask.max() > 127 else 0.5))
-    return shapes.polygon(np.asarray(row["polygon"], dtype=float).reshape(-1, 2).tolist()) if "polygon" in row else None
+def _entry(row: Row, entries: dict[str, Entry]) -> Entry:
+    key = next((key for key in IMAGE_COLUMNS if isinstance(row.get(key), str)), None)
+    key = key or next((key for key in IMAGE_COLUMNS if key in row), None)
+    if key is None:
+        raise ValueError(
+            "a row names no image. Add a column called image, or give a dict from the images' names to rows"
+        )
+    name = str(row[key])
+    if name not in entries:
+        is_id = key == "imageid" and isinstance(row[key], int)  # it may be COCO's id, or the stem of a file
+        entries[name] = Entry(None, [], id=row[key]) if is_id else Entry(name, [])
+    return entries[name]
+
+
+def _add_region(row: Row, entry: Entry, labels: LabelSet, options: ReaderOptions) -> None:
+    box, shape = row_geometry.geometry(row)
+    entry.size = row_geometry.image_size(row, box) or entry.size
+    label = _class(row, labels)
+    if not box and not shape and label is None:
+        return
+    angle = next((key for key in _ANGLES if row.get(key)), None)
+    if angle and box and not shape and not options.as_is:
+        raise InputError(
+            f"{labels.where}: its boxes have the column {angle}, with no word of its unit or of what they turn about. "
+            "Give their corners as a polygon, or read them upright with --as-is."
+        )
+    if "keypoints" in row:
+        labels.skipped["sets of keypoints"] += 1
+    stated = next((row[key] for key in reading_rules.CONFIDENCE_KEYS if key in row), None)
+    crowd = bool(row.get("iscrowd")) and options.crowd != "defect"
+    if crowd:
+        labels.note_once("Regions marked iscrowd: ignored, as COCO ignores crowds (--crowd defect counts them).")
+    entry.regions.append(Region(class_name(label), box, shape, reading_rules.confidence(stated, labels), crowd))
+
+
+def _class(row: Row, labels: LabelSet) -> str | None:
+    """A name wins over an id. `name` is the class only where YOLO's tools put it, beside `class` and `confidence`."""
+    stated = [class_name(row[key]) for key in _CLASSES if key in row]
+    if row.keys() >= _YOLO_KEYS:
+        stated.append(class_name(row["name"]))
+    name = next((text for text in stated if not text.isdecimal()), None)
+    number = next((text for text in stated if text.isdecimal()), None)
+    if name and number:
+        labels.classes[int(number)] = name
+        labels.some_classes = True
+    return name or number
+
+
+def _are_shares(labels: LabelSet) -> bool:
+    """Whether every coordinate is a share of the image's size. In pixels, all would lie in its first corner."""
+    has_fraction = False
+    for region in (region for entry in labels.entries for region in entry.regions):
+        numbers = list(region.box or ())
+        if isinstance(region.shape, Polygons):
+            numbers += region.shape.parts[0]
+        elif region.shape:
+            return False
+        if max(numbers, default=0) > _MOST_SHARE:
+            return False
+        has_fraction = has_fraction or any(number % 1 for number in numbers)
+    return has_fraction
+
+
+def _take_as_shares(labels: LabelSet, from_a_corner: bool) -> None:
+    if from_a_corner:
+        raise InputError(
+            f"{labels.where}: its coordinates are shares (0-1) of the image's size, where x and y often mean the "
+            "centre. Call them x_center and y_center, or give xmin, ymin, xmax and ymax."
+        )
+    for entry in labels.entries:
+        entry.relative = True
+    labels.notes.append("Its coordinates are shares (0-1) of the image's size.")

@@ -1,13 +1,14 @@
 """Telling the format of a folder of labels, and making one set of its files."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from flawlens import output
-from flawlens.errors import InputError
+from flawlens.errors import InputError, reading
 from flawlens.imaging import image_files
-from flawlens.labels.formats import mask_folder, yolo
-from flawlens.labels.label_set import LabelSet
+from flawlens.labels.formats import mask_folder, rows, yolo
+from flawlens.labels.label_set import Entry, LabelSet
 from flawlens.labels.sources import files
 from flawlens.labels.sources.unknown import FORMATS, UnknownFormatError
 from flawlens.options import ReaderOptions
@@ -16,6 +17,8 @@ from flawlens.words import listing
 
 _DOCUMENTS = frozenset({".json", ".xml"})
 _TABLES = frozenset({".csv"})
+_BLANK_BYTES = 32
+_UNSEEN_BYTES = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # white space and byte-order marks, in UTF-8 and UTF-16
 
 
 def read(folder: Path, options: ReaderOptions, workers: Workers, predicted: bool) -> LabelSet:
@@ -47,8 +50,12 @@ def _read_files(
     """A set for each format among such files, and why the other files were not read."""
     by_format: dict[str, dict[str, LabelSet]] = defaultdict(dict)
     unknown = []
+    blank = []
     for name in image_files.files(folder, suffixes):
         if output.is_report_file(folder / name):  # --out may lie among the labels
+            continue
+        if _is_blank(folder / name):
+            blank.append(name)
             continue
         try:
             labels = files.read(folder / name, options, predicted)
@@ -56,15 +63,34 @@ def _read_files(
             unknown.append(error)
         else:
             by_format[labels.format][name] = labels
+    if blank and not unknown and not by_format:
+        return [LabelSet(str(folder), "empty folder", [])], []
+    if rows.OF_ONE_IMAGE in by_format:
+        for name in blank:
+            entry = Entry(PurePosixPath(name).stem, [])
+            by_format[rows.OF_ONE_IMAGE][name] = LabelSet(name, rows.OF_ONE_IMAGE, [entry])
+    else:
+        unknown += [UnknownFormatError(f"{folder / name}: the file is empty.") for name in blank]
     return [_merge(folder, sets) for sets in by_format.values()], unknown
+
+
+def _is_blank(path: Path) -> bool:
+    """Whether it is what Ultralytics writes for an image on which it found nothing. That fits any format."""
+    with reading(path):
+        if path.stat().st_size > _BLANK_BYTES:
+            return False
+        content = path.read_bytes().translate(None, _UNSEEN_BYTES)
+    return content == b"[]" or (not content and path.suffix.lower() in _TABLES)
 
 
 def _merge(folder: Path, sets: dict[str, LabelSet]) -> LabelSet:
     """The label files of a folder as one set, each file's images under that file's own subfolder."""
-    first = next(iter(sets.values()))
-    whole = LabelSet(str(folder), first.format, [], numbered=first.numbered, lists_good=first.lists_good)
-    whole.classes = first.classes if all(labels.classes == first.classes for labels in sets.values()) else {}
-    whole.parents = first.parents
+    parts = list(sets.values())
+    whole = replace(parts[0], where=str(folder), entries=[], skipped=Counter(), strokes=0, notes=[])
+    whole.classes = _shared_classes(parts)
+    whole.some_classes = any(labels.some_classes for labels in parts)
+    with_regions = [labels for labels in parts if labels.labels()] or parts
+    whole.numbered = all(labels.numbered for labels in with_regions)
     for name, labels in sets.items():
         for entry in labels.entries:
             if entry.name and len(sets) > 1:
@@ -73,5 +99,13 @@ def _merge(folder: Path, sets: dict[str, LabelSet]) -> LabelSet:
         whole.entries += labels.entries
         whole.skipped += labels.skipped
         whole.strokes += labels.strokes
-        whole.notes += [note for note in labels.notes if note not in whole.notes]
+        for note in labels.notes:
+            whole.note_once(note)
     return whole
+
+
+def _shared_classes(parts: list[LabelSet]) -> dict[int, str]:
+    """The names of the class ids; none if the files disagree about one."""
+    pairs = {pair for labels in parts for pair in labels.classes.items()}
+    classes = dict(sorted(pairs))
+    return classes if len(classes) == len(pairs) else {}

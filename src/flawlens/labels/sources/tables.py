@@ -1,6 +1,8 @@
 """Telling the format of a table of labels from its columns."""
 
-from flawlens.labels.formats import rows, run_length, via
+from pathlib import Path
+
+from flawlens.labels.formats import class_columns, makesense, rows, run_length, via
 from flawlens.labels.label_set import LabelSet
 from flawlens.labels.sources.unknown import UnknownFormatError
 from flawlens.options import ReaderOptions
@@ -10,14 +12,20 @@ from flawlens.words import listing
 
 def read(source: object, where: str, options: ReaderOptions) -> LabelSet:
     """Read a table's file, or a frame."""
+    if isinstance(source, Path) and (labels := makesense.read_without_header(source, options)):
+        return labels
     table = read_table(source, options, raw=True)
     frame = table.frame
     if "region_shape_attributes" in frame:
         labels = via.read_csv(frame, where, options)
     elif run_length.columns(frame):
         labels = run_length.read(frame, where)
-    elif rows.describes_regions(frame.columns):
-        labels = rows.read(read_table(source, options).frame.iter_rows(named=True), where)
+    elif rows.has_places(frame.columns) and rows.names_images(frame.columns):
+        labels = rows.read(read_table(source, options).frame.iter_rows(named=True), where, options)
+    elif rows.are_of_one_image(frame.columns) and isinstance(source, Path):
+        labels = rows.read_one_image(read_table(source, options).frame.iter_rows(named=True), where, options)
+    elif Path(where).name.endswith(class_columns.FILE_NAME) and class_columns.has_columns(frame):
+        labels = class_columns.read(frame, where)
     else:
         raise UnknownFormatError(
             f"{where}: its columns ({listing(frame.columns)}) hold no labels. Expected VIA's columns, run lengths, "
