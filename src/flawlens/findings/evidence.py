@@ -35,7 +35,7 @@ class Finding(Association):
     text, remarks, advice
         The finding in words, what qualifies it, and what to do.
     commands
-        Each writes a changed copy of the images, to retrain on.
+        Each writes a changed copy of the training set, to retrain on. Its place is in capitals if it is not known.
     rivals
         Other features that win on resamples, or at a nearby threshold.
     """

@@ -34,20 +34,17 @@ class Name(NamedTuple):
     """A file name as people's tools vary it: folders, stem and extension apart, and in one case."""
 
     folders: tuple[str, ...]
+    split: str | None  #: train, val or test, if the innermost folders say so
     stem: str
     suffix: str
     written: str
 
     @classmethod
     def of(cls, text: str) -> "Name":
-        *folders, written = unicodedata.normalize("NFKC", text.strip()).replace("\\", "/").split("/")
+        path, slash, written = unicodedata.normalize("NFKC", text.strip()).replace("\\", "/").rpartition("/")
+        folders, split = _folders_and_split(path + slash)
         stem, suffix = _without_suffix(written.casefold())
-        return cls(tuple(folder.casefold() for folder in folders), stem, suffix, written)
-
-    @property
-    def split(self) -> str | None:
-        """Train, val or test, if the innermost folders say so."""
-        return _split_among(self.folders)
+        return cls(folders, split, stem, suffix, written)
 
     def as_stem(self) -> "Name":
         """The name if what looks like its extension is part of its stem, as `a.png` is of `a.png.jpg`."""
@@ -76,8 +73,10 @@ def _shortened(stem: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _split_among(folders: tuple[str, ...]) -> str | None:
-    return next((SPLITS[folder] for folder in reversed(folders[-_SPLIT_DEPTH:]) if folder in SPLITS), None)
+def _folders_and_split(path: str) -> tuple[tuple[str, ...], str | None]:
+    folders = tuple(path.casefold().split("/")[:-1])
+    splits = (SPLITS[folder] for folder in reversed(folders[-_SPLIT_DEPTH:]) if folder in SPLITS)
+    return folders, next(splits, None)
 
 
 @lru_cache(maxsize=1024)
@@ -148,8 +147,9 @@ class Index:
     def _same_stem(self, name: Name) -> list[int]:
         """The images of a stem as it is written, or else with an extension more or less."""
         places = self._by_stem.get(name.stem, [])
-        if name.suffix and all(self.names[place].suffix != name.suffix for place in places):
-            places = self._by_stem.get(name.written.casefold(), places)
+        longer = self._by_stem.get(name.written.casefold()) if name.suffix else None
+        if longer and all(self.names[place].suffix != name.suffix for place in places):
+            return longer
         if places or (name.suffix and name.stem.isdecimal()):  # with its extension, a number keeps its zeros
             return places
         return self._by_shortened_stem.get(name.stem) or self._by_stem.get(_without_suffix(name.stem)[0], [])

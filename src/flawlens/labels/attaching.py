@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from flawlens.errors import InputError
@@ -39,8 +39,7 @@ def attach_truth(truth: LabelSet, index: Index, image_splits: Sequence[Splits], 
     for entry, name, entry_splits in zip(truth.entries, names, splits, strict=True):
         place = _by_name(entry, name, index, truth.where)
         places.append(None if others.include(name, entry_splits, place) else place)
-    outside = [others.include(name, entry_splits, None) for name, entry_splits in zip(names, splits, strict=True)]
-    return _gather(truth, index, names, places, outside)
+    return _gather(truth, index, names, places, lambda number: others.include(names[number], splits[number], None))
 
 
 def attach_predictions(predictions: LabelSet, index: Index, truth: LabelSet, true: Attachment) -> Attachment:
@@ -51,16 +50,21 @@ def attach_predictions(predictions: LabelSet, index: Index, truth: LabelSet, tru
     by_id = _goes_by_id(predictions, index, truth, true.by_image, place_of_id)
     absent = Index(entry.title for entry in true.unjoined)
     absent_ids = {str(entry.id) for entry in true.unjoined}
-    places, outside = [], []
+    places = []
     for entry, name in zip(predictions.entries, names, strict=True):
         if entry.name is None and by_id:
             places.append(place_of_id.get(str(entry.id)))
-            outside.append(str(entry.id) in absent_ids)
         else:
             place = _by_name(entry, name, index, predictions.where)
             places.append(None if others.include(name, NO_SPLIT, place) else place)
-            outside.append(others.include(name, NO_SPLIT, None) or bool(absent.candidates(name)))
-    return _gather(predictions, index, names, places, outside)
+
+    def is_elsewhere(number: int) -> bool:
+        entry, name = predictions.entries[number], names[number]
+        if entry.name is None and by_id:
+            return str(entry.id) in absent_ids
+        return others.include(name, NO_SPLIT, None) or bool(absent.candidates(name))
+
+    return _gather(predictions, index, names, places, is_elsewhere)
 
 
 def unknown_titles(predictions: LabelSet, index: Index) -> list[str]:
@@ -88,14 +92,15 @@ def _names(labels: LabelSet, index: Index) -> list[Name]:
 
 
 def _without(prefix: str, name: Name) -> Name:
-    return Name.of(name.written.removeprefix(prefix))._replace(folders=name.folders)
+    return Name.of(name.written.removeprefix(prefix))._replace(folders=name.folders, split=name.split)
 
 
 def _by_name(entry: Entry, name: Name, index: Index, where: str) -> int | None:
-    for spelling in (name, *map(Name.of, entry.aliases)):
-        if (place := index.place_of(spelling, where)) is not None:
-            return place
-    return None
+    place = index.place_of(name, where)
+    for alias in entry.aliases:
+        if place is None:
+            place = index.find(alias, where)
+    return place
 
 
 class _OtherImages:
@@ -130,7 +135,11 @@ class _OtherImages:
 
 
 def _gather(
-    labels: LabelSet, index: Index, names: Sequence[Name], places: Sequence[int | None], outside: Sequence[bool]
+    labels: LabelSet,
+    index: Index,
+    names: Sequence[Name],
+    places: Sequence[int | None],
+    is_elsewhere: Callable[[int], bool],
 ) -> Attachment:
     """Of two entries that claim one image, the closer name wins."""
     claims = defaultdict(list)
@@ -148,7 +157,7 @@ def _gather(
             raise InputError(f"{labels.where}: {titles} are all labels for {index.texts[place]}. Keep one.")
     for number, entry in enumerate(labels.entries):
         if number not in joined:
-            (attachment.elsewhere if outside[number] else attachment.strays).append(entry)
+            (attachment.elsewhere if is_elsewhere(number) else attachment.strays).append(entry)
     if labels.entries and not joined:
         titles = listing((entry.title for entry in labels.entries), 2)
         raise InputError(

@@ -17,7 +17,7 @@ from flawlens.notes import Account
 MOST_PIXELS_WITHOUT_PICTURE = 25_000_000
 MOST_TOTAL_PIXELS_WITHOUT_PICTURE = 300_000_000
 
-_REACH = 3  # no real label lies more than this many image sizes away,
+_REACH = 3  # no real label lies more than this many widths and heights away,
 _MARGIN = 1000  # or this many pixels more
 _LARGEST_CONFIDENCE = 1e9
 _FEWEST_COORDINATES = 6  # of a polygon: three points
@@ -36,11 +36,12 @@ class Placer:
         regions = []
         for entry in entries:
             for region in entry.regions:
-                for part in self._parts(region, name, frame):
-                    if placed := self._place(part, name, frame, entry.relative):
-                        regions.append(placed)
+                if isinstance(region.shape, Runs) and not region.shape.height:
+                    regions += self._parts(region, region.shape, name, frame)
+                elif placed := self._place(region, name, frame, entry.relative):
+                    regions.append(placed)
         regions = self._without_repeats(regions, name)
-        if not frame.has_picture and len(regions) * frame.width * frame.height > MOST_PIXELS_WITHOUT_PICTURE:
+        if not frame.has_picture:
             self._require_modest_areas(regions, name, frame)
         return regions
 
@@ -48,11 +49,10 @@ class Placer:
         for fault, names in self._faults.items():
             account.name(names, "region", f"of {Path(self.where).name} {fault}")
 
-    def _parts(self, region: Region, name: str, frame: Frame) -> list[Region]:
+    def _parts(self, region: Region, runs: Runs, name: str, frame: Frame) -> list[Region]:
         """Run lengths that left their size to the picture mark a whole class, and each part is a defect."""
-        runs = region.shape
-        if not isinstance(runs, Runs) or runs.height or isinstance(runs.counts, str):
-            return [region]
+        if isinstance(runs.counts, str):
+            raise InputError(f"{self.where}: a mask of {name} has a height of 0.")
         rest = frame.width * frame.height - sum(runs.counts)
         if rest < 0 or min(runs.counts, default=0) < 0:
             size = f"{frame.width} x {frame.height}"
@@ -62,10 +62,8 @@ class Placer:
 
     def _place(self, region: Region, name: str, frame: Frame, relative: bool) -> Region | None:
         box, shape = region.box, region.shape
-        if box and relative:
-            x, y, width, height = _in_pixels(box, frame)
-            box = x, y, width, height
         if box:
+            box = _box_in_pixels(box, frame) if relative else box
             self._require_near(box, name, frame)
         if isinstance(shape, Polygons):
             shape = self._polygons(shape, name, frame, relative)
@@ -83,7 +81,7 @@ class Placer:
         if not box and not shape:
             self._faults["without a shape or a box of any area, left out"].append(name)
             return None
-        return replace(region, box=box, shape=shape)
+        return region if box is region.box and shape is region.shape else replace(region, box=box, shape=shape)
 
     def _polygons(self, polygons: Polygons, name: str, frame: Frame, relative: bool) -> Polygons | None:
         if any(not isinstance(part, list) or len(part) % 2 for part in polygons.parts):
@@ -97,7 +95,7 @@ class Placer:
         return Polygons(parts) if parts else None
 
     def _require_near(self, coordinates: Sequence[float], name: str, frame: Frame) -> None:
-        limit = _REACH * max(frame.width, frame.height) + _MARGIN
+        limit = _REACH * (frame.width + frame.height) + _MARGIN
         for value in coordinates:
             if not -limit <= value <= limit:
                 size = f"is {frame.width} x {frame.height}" if frame.kind == "known" else "has no stated size"
@@ -105,7 +103,7 @@ class Placer:
 
     def _without_repeats(self, regions: list[Region], name: str) -> list[Region]:
         """A row that is there twice, as after a second import or a second run into one folder, is one region."""
-        if len(regions) < 2:
+        if len(set(map(_quick_key, regions))) == len(regions):
             return regions
         alike: dict[Hashable, list[Region]] = defaultdict(list)
         kept = []
@@ -119,9 +117,12 @@ class Placer:
         return kept
 
     def _require_modest_areas(self, regions: list[Region], name: str, frame: Frame) -> None:
+        whole = frame.width * frame.height
+        if whole <= MOST_PIXELS_WITHOUT_PICTURE and whole * len(regions) <= MOST_TOTAL_PIXELS_WITHOUT_PICTURE:
+            return
         areas = [masks.bounding_area(region, frame.width, frame.height) for region in regions]
         for claimed, limit, subject in (
-            (max(areas), MOST_PIXELS_WITHOUT_PICTURE, f"a region of {name} spans"),
+            (max(areas, default=0), MOST_PIXELS_WITHOUT_PICTURE, f"a region of {name} spans"),
             (sum(areas), MOST_TOTAL_PIXELS_WITHOUT_PICTURE, f"the regions of {name} together span"),
         ):
             if claimed > limit:
@@ -135,6 +136,16 @@ def _in_pixels(shares: Sequence[float], frame: Frame) -> list[float]:
     """Coordinates that are x and y in turn."""
     sides = frame.width, frame.height
     return [round(share * sides[number % 2], _DECIMALS) for number, share in enumerate(shares)]
+
+
+def _box_in_pixels(shares: Box, frame: Frame) -> Box:
+    x, y, width, height = shares
+    return (
+        round(x * frame.width, _DECIMALS),
+        round(y * frame.height, _DECIMALS),
+        round(width * frame.width, _DECIMALS),
+        round(height * frame.height, _DECIMALS),
+    )
 
 
 def _has_area(box: Box) -> bool:

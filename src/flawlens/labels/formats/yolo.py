@@ -8,7 +8,7 @@ from pathlib import Path
 
 from flawlens.errors import InputError
 from flawlens.imaging import image_files
-from flawlens.imaging.names import Name
+from flawlens.imaging.names import SPLITS
 from flawlens.labels import class_names
 from flawlens.labels.formats import named_rows, text_rows, yolo_masks, yolo_rows, yolo_settings
 from flawlens.labels.formats.text_rows import TextRow, number
@@ -94,13 +94,13 @@ def _nested(folder: Path, other: Path) -> bool:
 def _declared_label_files(settings: DataSettings) -> list[str]:
     """The files in the splits' folders, and in those of a split that the settings leave out or misplace."""
     root = settings.root
-    names = [
-        yolo_settings.path_from(root, folder) + name for folder in settings.folders() for name in label_files(folder)
-    ]
-    if names:
+    folders = settings.folders()
+    if folders:
         found = {split for split, files in settings.splits.items() if files.folders}
-        names += [name for name in label_files(root) if Name.of(name).split not in {None, *found}]
-    return sorted(set(names))
+        others = [name for name, split in SPLITS.items() if split not in found]
+        folders += [home / name for home in (root, root / "labels") for name in others if (home / name).is_dir()]
+    prefixes = {folder: yolo_settings.path_from(root, folder) for folder in folders}
+    return sorted({prefix + name for folder, prefix in prefixes.items() for name in label_files(folder)})
 
 
 def _declare_splits(labels: LabelSet, settings: DataSettings, splits: Sequence[str]) -> None:

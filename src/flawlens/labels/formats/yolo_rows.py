@@ -49,7 +49,7 @@ def regions(
 
 def _numbers(row: TextRow) -> list[float]:
     try:
-        numbers = [float(cell.replace(",", ".")) for cell in row.cells]
+        numbers = list(map(float, " ".join(row.cells).replace(",", ".").split()))
     except ValueError:
         if len(row.cells) == _DOTA_CELLS and number(row.cells[-2]) is None:
             raise row.error("this is DOTA's layout, which is not supported. Export as YOLO OBB or COCO") from None
@@ -70,7 +70,7 @@ def _class_of(row: TextRow, value: float, labels: LabelSet, class_count: int | N
 
 def _region(row: TextRow, label: str, values: Values) -> Region:
     score = values.pop() if len(values) % 2 else None
-    if not all(-_SLACK <= value <= 1 + _SLACK for value in values):
+    if min(values) < -_SLACK or max(values) > 1 + _SLACK:
         raise row.error("its coordinates look like pixels. YOLO needs shares (0-1) of the image's width and height")
     if score is not None and not 0 <= score <= 1:
         raise row.error(f"its last number, {score:g}, is neither a coordinate nor a confidence from 0 to 1")
