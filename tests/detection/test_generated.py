@@ -153,10 +153,9 @@ def test_the_other_modes_search_their_own_targets(generated, mode):
 
 def test_a_findings_command_repeats_the_reader_options_that_prepare_takes():
     options = ReaderOptions(classes=["a b", "c"], bits=12, as_is=True, decimal=",")
-    words = shlex.split(command_line("my images", "truth.json", options)("clahe"))
-    assert words[:5] == ["flawlens", "prepare", "my images", "--truth", "truth.json"]
-    assert {"--classes", "a b,c", "--bits", "12", "--as-is"} == set(words[5:-4])
-    assert command_line({}, "truth.json", options) is None
+    words = shlex.split(command_line(options)(None, "clahe"))
+    assert words[:5] == ["flawlens", "prepare", "TRAINING_IMAGES", "--truth", "TRAINING_LABELS"]
+    assert {"--classes", "a b,c", "--bits", "12"} == set(words[5:-4])
 
 
 def test_compare_counts_and_pictures_what_changed(generated, generated_report, tmp_path):

@@ -168,7 +168,8 @@ def test_the_help_lists_every_step_and_a_chain_travels():
 def test_a_findings_command_runs_and_its_images_are_listed(demo, tmp_path, monkeypatch):
     result, out = demo
     monkeypatch.chdir(tmp_path)
-    assert cli.main(shlex.split(result.findings[0].commands[0])[1:]) == 0
+    files = {"TRAINING_IMAGES": out / "demo-data/images", "TRAINING_LABELS": out / "demo-data/truth.json"}
+    assert cli.main([str(files.get(word, word)) for word in shlex.split(result.findings[0].commands[0])[1:]]) == 0
     (prepared,) = tmp_path.iterdir()
     again = flawlens.explain(
         prepared / "images", prepared / "truth.json", out / "demo-data/predictions.json", confidence=0.25

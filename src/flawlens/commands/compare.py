@@ -105,7 +105,7 @@ def compare(
         candidate_thresholds=Thresholds.parse(candidate_confidence, "--candidate-confidence") or thresholds,
         gated=fail_on_regression,
         mm_per_pixel=mm_per_pixel,
-        prepare_command=None if no_images else command_line(images, truth, reader_options()),
+        prepare_command=None if no_images else command_line(reader_options()),
     )
     result = comparison.build(inputs, predictions=predictions, candidate=candidate, criteria=criteria, options=options)
     result.save(out)

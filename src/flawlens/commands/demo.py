@@ -7,6 +7,7 @@ from flawlens.arguments import require
 from flawlens.commands.call import command
 from flawlens.commands.prepare import command_line
 from flawlens.inputs import FilePath, Workers
+from flawlens.options import ReaderOptions
 
 
 @command
@@ -41,4 +42,4 @@ def demo(
     from flawlens.simulation.demo import run
 
     folder = None if out is None else Path(out)
-    return run(out=folder, parts=parts, seed=seed, workers=workers, prepare_command=command_line)
+    return run(out=folder, parts=parts, seed=seed, workers=workers, prepare_command=command_line(ReaderOptions()))

@@ -122,7 +122,7 @@ def explain(
         grid=grid,
         pod_size=pod_size,
         mm_per_pixel=mm_per_pixel,
-        prepare_command=None if no_images else command_line(images, truth, reader_options()),
+        prepare_command=None if no_images else command_line(reader_options()),
     )
     result = explanation.build(inputs, predictions=predictions, criteria=criteria, options=options)
     result.save(out)

@@ -2,15 +2,19 @@
 
 import inspect
 import shlex
-from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import flawlens
 from flawlens.arguments import flag, names, require
 from flawlens.commands.call import command, reader_options
 from flawlens.inputs import FilePath, ImagesLike, LabelsLike, Names, Workers
 from flawlens.options import Crowd, ReaderOptions, Unlabelled
+
+if TYPE_CHECKING:
+    from flawlens.detection.retraining import PrepareCommand
+    from flawlens.labels.label_set import TrainingSet
 
 
 @command
@@ -67,19 +71,22 @@ def prepare(
     return preparation.build(inputs, Chain(names(steps)), Path(str(out)))
 
 
-def command_line(
-    images: ImagesLike | None, truth: LabelsLike | None, options: ReaderOptions
-) -> Callable[[str], str] | None:
-    """What gives the line that runs a step on these files, read in the same way. None unless they are files."""
-    if not isinstance(images, str | Path) or not isinstance(truth, str | Path):
-        return None
-    words = ["flawlens", "prepare", str(images), "--truth", str(truth)]
-    accepted = inspect.signature(prepare).parameters
+def command_line(options: ReaderOptions) -> "PrepareCommand":
+    """What gives the line that runs a step on the training set, read as the judged files were."""
+    accepted = inspect.signature(prepare).parameters.keys() - {"split", "as_is"}  # which were about those files
+    settings = []
     for option in fields(options):
         value = getattr(options, option.name)
         if option.name in accepted and value not in (option.default, []):
-            words += _typed(option.name, value)
-    return lambda step: shlex.join([*words, "--steps", step, "--out", f"prepared-{step}"])
+            settings += _typed(option.name, value)
+
+    def line(training: "TrainingSet | None", step: str) -> str:
+        files = ["TRAINING_IMAGES", "--truth", "TRAINING_LABELS"]
+        if training:
+            files = [str(training.images), "--truth", str(training.labels), "--split", "train"]
+        return shlex.join(["flawlens", "prepare", *files, *settings, "--steps", step, "--out", f"prepared-{step}"])
+
+    return line
 
 
 def _typed(name: str, value: object) -> list[str]:

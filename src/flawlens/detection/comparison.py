@@ -1,6 +1,6 @@
 """What `compare` does and returns: two detectors on the same truth."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,6 +22,7 @@ from flawlens.detection.judgement import Judgement
 from flawlens.detection.operating_point import Criteria
 from flawlens.detection.reading import Inputs
 from flawlens.detection.regression import Regression
+from flawlens.detection.retraining import PrepareCommand
 from flawlens.detection.run import Run, match
 from flawlens.detection.sections.changed_defects import ChangedDefects
 from flawlens.detection.sections.changes import Changes
@@ -49,7 +50,7 @@ class CompareOptions:
     candidate_thresholds: Thresholds | None  #: None takes the one that costs what the old model's does
     gated: bool = False
     mm_per_pixel: float | None = None
-    prepare_command: Callable[[str], str] | None = None  #: gives the command line for a step of `prepare`
+    prepare_command: PrepareCommand | None = None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

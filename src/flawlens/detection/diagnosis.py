@@ -1,6 +1,6 @@
 """The third step: the ways in which a run fails, and the tested findings for each."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from flawlens.detection import false_alarms
+from flawlens.detection.retraining import PrepareCommand, training_set
 from flawlens.detection.run import Run
 from flawlens.detection.tuning import tidy
 from flawlens.findings import defect_causes
@@ -29,9 +30,9 @@ class Diagnosis:
 
 
 def diagnose(
-    run: Run, *, mm_per_pixel: float | None = None, prepare_command: Callable[[str], str] | None = None
+    run: Run, *, mm_per_pixel: float | None = None, prepare_command: PrepareCommand | None = None
 ) -> Diagnosis:
-    """Search for the causes of every kind of failure. `prepare_command` gives the command line for a step."""
+    """Search for the causes of every kind of failure."""
     dataset = run.dataset
     workers = threads(dataset.inputs.workers)
     metadata, unusable, restating = defect_causes.metadata(dataset.images, run.truth, run.predictions, dataset.account)
@@ -41,13 +42,16 @@ def diagnose(
     if "false_alarm" in targets:
         controlled = partial(false_alarms.controlled, run=run, workers=workers)
         targets["false_alarm"] = replace(targets["false_alarm"], controlled=controlled)
+    command = None
+    if prepare_command:
+        command = partial(prepare_command, training_set(dataset.inputs, run.detections.labels))
     causes = find_causes(
         list(targets.values()),
         dataset.account,
         left_out=unusable | restating,
         seed=dataset.inputs.seed,
         threads=workers,
-        command=prepare_command,
+        command=command,
     )
     return Diagnosis(
         causes=causes,

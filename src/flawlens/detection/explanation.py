@@ -1,6 +1,6 @@
 """What `explain` does and returns: a detector's results on a labelled set, with the patterns in its failures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from flawlens.detection.evaluation import Evaluation, evaluate
 from flawlens.detection.low_scores import LowScores
 from flawlens.detection.operating_point import Criteria, OperatingPoint
 from flawlens.detection.reading import Inputs
+from flawlens.detection.retraining import PrepareCommand
 from flawlens.detection.run import match
 from flawlens.detection.sections.classes import ResultsByClass
 from flawlens.detection.sections.defect_list import DefectList
@@ -48,7 +49,7 @@ class ExplainOptions:
     grid: bool = False
     pod_size: PodSize = "area"
     mm_per_pixel: float | None = None
-    prepare_command: Callable[[str], str] | None = None  #: gives the command line for a step of `prepare`
+    prepare_command: PrepareCommand | None = None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+from msgspec.structs import replace
 
 from flawlens import output
 from flawlens.detection import reading
@@ -107,7 +108,7 @@ def build(inputs: Inputs, chain: Chain, out: Path) -> Preparation:
         reading.count_regions(labels.samples, account)
     samples = _every_image(inputs, labels)
     with output.staged(out, output.current_job.get()) as folder:
-        names = output.picture_names([sample.name for sample in samples], ".png")
+        names = _new_names(samples, labels)
         work = partial(_write_image, chain=chain, folder=folder / "images", names=names)
         done = ImageSet(samples, account, inputs.workers, inputs.options.bits).visit(work, "Preparing")
         written = _without_failures(done, account)
@@ -119,13 +120,26 @@ def build(inputs: Inputs, chain: Chain, out: Path) -> Preparation:
 
 
 def _every_image(inputs: Inputs, labels: JoinedLabels | None) -> list[Sample]:
-    """Images that the truth leaves out are prepared too."""
+    """Images that the truth leaves out are prepared too, unless a split was chosen."""
+    if inputs.options.split:
+        if labels is None:
+            raise InputError("--split needs --truth, which tells the splits. Without labels, give the split's folder.")
+        return labels.samples
     labelled = {sample.name: sample for sample in labels.samples} if labels else {}
     pictures = image_files.listed(inputs.images, labels.truth.files if labels else frozenset())
     return [
         labelled.get(name) or Sample(name=name, image=image, width=0, height=0, truth=[], predictions=[])
         for name, image in pictures.items()
     ]
+
+
+def _new_names(samples: Sequence[Sample], labels: JoinedLabels | None) -> dict[str, str]:
+    names = output.picture_names([sample.name for sample in samples], ".png")
+    if labels and labels.truth.format == "YOLO":
+        names = {old: export.yolo_image_name(new) for old, new in names.items()}
+        if len(set(names.values())) < len(names):
+            raise InputError("Two images differ only by a folder called images, which YOLO cannot keep. Rename one.")
+    return names
 
 
 def _write_image(
@@ -141,7 +155,7 @@ def _write_image(
     _, png = cv2.imencode(".png", pixels)
     (folder / name).write_bytes(png.tobytes())
     height, width = pixels.shape[:2]
-    moved = Sample(name=name, image=None, width=width, height=height, truth=regions, predictions=[], key=sample.key)
+    moved = replace(sample, name=name, image=None, width=width, height=height, truth=regions, undo=1)
     return overlap(moved).sample  # without the regions that have left the picture
 
 
@@ -170,5 +184,5 @@ def _write_labels(folder: Path, labels: JoinedLabels, written: Mapping[str, Samp
     moved = list(after.values())
     export.write_coco(folder / "truth.json", moved, labels.truth.classes)
     if labels.truth.format == "YOLO":
-        export.write_yolo(folder, moved, labels.truth.classes)
+        export.write_yolo(folder, moved, labels.truth.classes, [sample.name for sample in written.values()], account)
     return sum(len(sample.truth) for sample in moved)

@@ -79,7 +79,7 @@ def join_truth(inputs: Inputs, account: Account) -> JoinedLabels:
     pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files)
     classes.name_ids(truth, inputs.options)
     good_classes.remove([truth], inputs.good, account)
-    samples = dataset.join(pictures, truth, None, inputs.options, account, _folder_name(inputs))
+    samples = dataset.join(pictures, truth, None, inputs.options, account)
     mismatch.check_splits(inputs.images, inputs.truth, account)
     labels = JoinedLabels(_overlaps(samples), by_class=True, truth=truth)
     _note_file("truth", truth, account)
@@ -104,7 +104,7 @@ def join_predictions(
         by_class = False
     good_classes.remove([truth, predictions], inputs.good, account)
 
-    samples = dataset.join(pictures, truth, predictions, options, account, _folder_name(inputs))
+    samples = dataset.join(pictures, truth, predictions, options, account)
     mismatch.check_splits(inputs.images, inputs.truth, account)
     labels = JoinedLabels(_overlaps(samples), by_class=by_class, truth=truth)
     _note_file("truth", truth, account)
@@ -137,12 +137,6 @@ def _census(by_image: Sequence[Sequence[Region]]) -> dict[str, object]:
         "shapes": sum(region.shape is not None for region in regions),
         "classes": sorted({region.label for region in regions}),
     }
-
-
-def _folder_name(inputs: Inputs) -> str:
-    if inputs.no_images or not isinstance(inputs.images, str | Path):
-        return ""
-    return Path(inputs.images).resolve().name
 
 
 def _overlaps(samples: list[Sample]) -> list[Overlap]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from flawlens.features.characteristic import Remedy
 
-AS_A_TRIAL = "as an experiment (change the images, retrain, compare)"
+AS_A_TRIAL = "as an experiment (change the training images, retrain, compare)"
 
 
 class Advice(NamedTuple):
@@ -98,6 +98,6 @@ REMEDIES = {
     ),
     Remedy.COVERAGE: Advice(
         "Count {them} in the training set. If they are rare there, label more of them or oversample them.",
-        "Review {them}: label those that are real defects, and train on the rest as good examples.",
+        "Review {them}: label those that are real defects, and train on other good parts like the rest.",
     ),
 }

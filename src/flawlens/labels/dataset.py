@@ -26,7 +26,6 @@ def join(
     predictions: LabelSet | None,
     options: ReaderOptions,
     account: Account,
-    home: str = "",
 ) -> list[Sample]:
     """A sample for every image that the truth speaks for. Without `pictures`, the labels give the images."""
     if not truth.entries:

@@ -38,10 +38,10 @@ class Entry(Struct, gc=False):
 
 
 class TrainingSet(NamedTuple):
-    """Where a set's settings say that its training images are."""
+    """The files that hold a set's train split, perhaps among others."""
 
     images: Path
-    settings: Path
+    labels: Path
 
 
 @dataclass
@@ -67,7 +67,7 @@ class LabelSet:
     #: The names of each split's images, where the files declare them. Folders called train or val need no entry here.
     #: A split with no names is one that is declared, but whose images were not found.
     splits: dict[str, list[str]] = field(default_factory=dict)
-    training: TrainingSet | None = None
+    training: TrainingSet | None = None  #: where the set's settings say that it is
 
     def labels(self) -> set[str]:
         return {region.label for entry in self.entries for region in entry.regions}

@@ -12,6 +12,7 @@ from flawlens.detection import explanation
 from flawlens.detection.explanation import ExplainOptions, Explanation
 from flawlens.detection.operating_point import Criteria
 from flawlens.detection.reading import Inputs
+from flawlens.detection.retraining import PrepareCommand
 from flawlens.imaging import decoding
 from flawlens.labels.thresholds import Thresholds
 from flawlens.options import ReaderOptions
@@ -21,9 +22,6 @@ from flawlens.runtime.parallel import Workers
 from flawlens.simulation import production
 
 _CRITERIA = Criteria(iou=0.1, thresholds=Thresholds(0.25))
-
-#: From the images, the truth and the reader's options, what gives the command line for a step of `prepare`.
-PrepareCommand = Callable[[Path, Path, ReaderOptions], Callable[[str], str] | None]
 
 
 def run(*, out: Path | None, parts: int, seed: int, workers: Workers, prepare_command: PrepareCommand) -> Explanation:
@@ -36,7 +34,7 @@ def run(*, out: Path | None, parts: int, seed: int, workers: Workers, prepare_co
             return _with_images(result, lambda name: _rgb(data / "images" / name))
 
     home = out / DEMO_DATA
-    options = ExplainOptions(prepare_command=prepare_command(home / "images", home / "truth.json", ReaderOptions()))
+    options = ExplainOptions(prepare_command=prepare_command)
     with output.staged(out, output.current_job.get()) as folder:
         result = _draw_and_explain(folder / DEMO_DATA, options, parts=parts, seed=seed, workers=workers)
         _name_label_files(result, home)
