@@ -6,6 +6,7 @@ from PIL import Image
 
 import flawlens
 from flawlens import InputError
+from tests import writers
 from tests.conftest import notes
 from tests.writers import save
 
@@ -176,3 +177,26 @@ def test_a_mapping_that_merges_values_is_refused(images, tmp_path):
     truth = save(tmp_path / "data.yaml", "names: [background, dent]\nlabel_mapping: {7: 1, 8: 1}")
     with pytest.raises(InputError, match="label_mapping"):
         flawlens.measure(images, truth)
+
+
+def halves(labels):
+    """Three images with nine defects to train on, and three with six to judge."""
+    pairs = list(labels.items())
+    return dict(pairs[:3]), dict(pairs[3:])
+
+
+def test_pascal_vocs_image_sets(boxes, images, tmp_path):
+    truth, (training, test) = writers.voc(tmp_path, boxes), halves(boxes)
+    for file, part in (("trainval.txt", training), ("test.txt", test)):
+        save(truth.parent / "ImageSets/Main" / file, "\n".join(name[:-4] for name in part))
+    result = flawlens.explain(images, truth, writers.coco_content(writers.scored(test)))
+    assert (result.counts["correct"], result.counts["missed"]) == (6, 0)
+
+
+def test_coco_files_named_after_their_splits(boxes, images, tmp_path):
+    training, val = halves(boxes)
+    for split, part in (("train", training), ("val", val)):
+        save(tmp_path / f"annotations/instances_{split}2017.json", writers.coco_content(part))
+    result = flawlens.explain(images, tmp_path / "annotations", writers.coco_content(writers.scored(val)))
+    assert (result.counts["correct"], result.counts["missed"]) == (6, 0)
+    assert len(flawlens.measure(images, tmp_path / "annotations", split="train").defects) == 9

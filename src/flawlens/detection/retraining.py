@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from flawlens.detection.reading import Inputs, JoinedLabels
-from flawlens.imaging import decoding
+from flawlens.imaging import image_files
 from flawlens.imaging.names import Index, Name
 from flawlens.labels import splits
 from flawlens.labels.label_set import TrainingSet
@@ -24,7 +24,7 @@ def training_set(inputs: Inputs, labels: JoinedLabels) -> TrainingSet | None:
         return truth.training
     if TRAIN not in truth.splits and all(Name.of(entry.title).split != TRAIN for entry in truth.entries):
         return None
-    index = Index(decoding.listed(inputs.images, truth.files))
+    index = Index(image_files.listed(inputs.images, truth.files))
     image_splits = splits.completed(splits.declared(truth, index), truth, index, {})
     if any(TRAIN in own for own in image_splits):
         return TrainingSet(images=Path(inputs.images), labels=Path(inputs.truth))

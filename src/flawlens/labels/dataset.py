@@ -14,12 +14,14 @@ from flawlens.labels.label_set import Entry, LabelSet
 from flawlens.labels.splits import Scope, Splits
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
+from flawlens.runtime import collector
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
 _HOME_DEPTH = 2  # as in val/images and images/val
 
 
+@collector.paused()
 def join(
     pictures: Mapping[str, Path | Array] | None,
     truth: LabelSet,

@@ -1,32 +1,18 @@
 """Reading labels from wherever they are, with no flag for their format."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from flawlens.imaging.samples import UNCLASSIFIED
 from flawlens.labels.formats import voc, yolo
 from flawlens.labels.label_set import NO_CLASS, LabelSet
-from flawlens.labels.sources import files, folders, memory
+from flawlens.labels.sources import files, folders, memory, split_lists
 from flawlens.options import ReaderOptions
+from flawlens.runtime import collector
 from flawlens.runtime.parallel import Workers
 from flawlens.words import count
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Labels hold no cycles, and looking for them among a million new lists takes as long as parsing."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector.paused()
 def read_labels(
     source: object, options: ReaderOptions, workers: Workers = None, *, predicted: bool = False, images: object = None
 ) -> LabelSet:
@@ -46,7 +32,10 @@ def read_labels(
 
 def _read_path(path: Path, options: ReaderOptions, workers: Workers, predicted: bool) -> LabelSet:
     if path.is_dir():
-        return folders.read(path, options, workers, predicted)
+        labels = folders.read(path, options, workers, predicted)
+        if not predicted and not labels.splits:
+            labels.splits = split_lists.image_sets(path, of_masks=bool(labels.files), encoding=options.encoding)
+        return labels
     if path.suffix.lower() in (".yaml", ".yml"):
         return yolo.read_settings(path, options, workers)
     return files.read(path, options, predicted)

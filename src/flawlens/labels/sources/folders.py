@@ -10,6 +10,7 @@ from flawlens.imaging import image_files
 from flawlens.labels.formats import mask_folder, rows, yolo
 from flawlens.labels.label_set import Entry, LabelSet
 from flawlens.labels.sources import files
+from flawlens.labels.sources.split_lists import folder_of
 from flawlens.labels.sources.unknown import FORMATS, UnknownFormatError
 from flawlens.options import ReaderOptions
 from flawlens.runtime.parallel import Workers
@@ -92,9 +93,10 @@ def _merge(folder: Path, sets: dict[str, LabelSet]) -> LabelSet:
     with_regions = [labels for labels in parts if labels.labels()] or parts
     whole.numbered = all(labels.numbered for labels in with_regions)
     for name, labels in sets.items():
+        home = folder_of(name, labels)
         for entry in labels.entries:
             if entry.name and len(sets) > 1:
-                entry.name = str(PurePosixPath(name).parent / entry.name)
+                entry.name = str(home / entry.name)
                 entry.id = None  # each file numbers its images afresh
         whole.entries += labels.entries
         whole.skipped += labels.skipped
