@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 import polars as pl
 
+from flawlens.classifier import class_table
 from flawlens.errors import InputError
 from flawlens.imaging import repeat_shots
 from flawlens.imaging.image_set import ImageSet
@@ -29,6 +30,7 @@ class Labelling:
 
     root: str | None  #: the name of the folder that was given, which may be that of a class
     metadata: Table | None
+    marks: class_table.Marks
     label: str | None  #: the column that --label names
     group: str | None
 
@@ -132,9 +134,11 @@ def _read_labels(
 ) -> tuple[pl.Series, str | None]:
     """Each image's class, spelt as in `classes` if those are known, and the metadata's column of classes, if any.
 
-    A column that is asked for comes first, then folders, then a column called label or class.
+    A column that is asked for comes first, then Roboflow's table, then folders, then a column called label or class.
     """
     names = table["image"]
+    if labelling.marks:
+        return _marked_labels(labelling.marks, names, classes, account), None
     folders = [name.replace("\\", "/").split("/")[:-1] for name in names]
     spellings = _spellings(classes)
     labels: _Labels = []
@@ -161,6 +165,13 @@ def _read_labels(
         innermost = sorted({path[-1] for path in folders if path})
         account.add(f"No image has a label: the folders ({listing(innermost)}) are not named after the classes.")
     return series, column
+
+
+def _marked_labels(marks: class_table.Marks, names: pl.Series, classes: Sequence[str], account: Account) -> pl.Series:
+    written = class_table.classes_of(names.to_list(), marks, classes, account)
+    series = pl.Series("label", _ClassColumn("_classes.csv", written).labels(classes), dtype=pl.String)
+    _note_labels(series, names, "_classes.csv", account)
+    return series
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from flawlens.classifier import class_table
 from flawlens.classifier.class_labels import Labelling
 from flawlens.findings.limits import ErrorLimits
 from flawlens.imaging.image_set import ImageSet
@@ -34,9 +35,11 @@ class ImageInputs:
         return ImageSet.of(self.images, Account(), self.workers, self.reader.bits, skip)
 
     def labelling(self) -> Labelling:
+        has_metadata = self.metadata is not None and not class_table.is_one(self.metadata)
         return Labelling(
             root=Path(self.images).resolve().name if isinstance(self.images, str | Path) else None,
-            metadata=None if self.metadata is None else read_table(self.metadata, self.reader),
+            metadata=read_table(self.metadata, self.reader) if has_metadata else None,
+            marks={} if self.label else class_table.find(self.images, self.metadata, self.reader),
             label=self.label,
             group=self.group,
         )

@@ -3,6 +3,7 @@
 import polars as pl
 
 from flawlens.imaging.samples import Region
+from flawlens.labels.good_classes import sounds_good
 from flawlens.labels.label_set import Entry, LabelSet, class_name, plain_key
 
 FILE_NAME = "_classes.csv"
@@ -18,12 +19,13 @@ def has_columns(table: pl.DataFrame) -> bool:
 
 
 def read(table: pl.DataFrame, where: str) -> LabelSet:
-    """An image with no class is good."""
+    """An image with no class is good, unless good images have a class of their own."""
     labels = LabelSet(where, "Roboflow's classes", [], lists_good=True, whole_images=True)
     classes = [class_name(column) for column in table.columns[1:]]
+    has_good_class = any(map(sounds_good, classes))
     for name, *cells in table.cast(pl.String).iter_rows():
         marked = [label for label, cell in zip(classes, cells, strict=True) if cell == "1"]
-        if list(map(plain_key, marked)) == [_UNLABELLED]:
+        if list(map(plain_key, marked)) == [_UNLABELLED] or (has_good_class and not marked):
             labels.skipped["images that nobody has labelled"] += 1
         else:
             labels.entries.append(Entry(str(name), [Region(label, None) for label in marked]))

@@ -10,6 +10,7 @@ from flawlens.labels import shapes
 from flawlens.labels.formats import coco_crowds, reading_rules
 from flawlens.labels.formats.coco_file import Annotation, Attributes, DataSet, Image, Rle, Upload
 from flawlens.labels.label_set import Entry, LabelSet, class_name, size_of
+from flawlens.labels.shapes import Geometry
 from flawlens.options import ReaderOptions
 
 _CORNERS_MODE = 0  # Detectron2's XYXY_ABS
@@ -39,9 +40,8 @@ def read(text: str | bytes, where: str, options: ReaderOptions) -> LabelSet:
         label = names.get(str(annotation.category_id)) or _own_class(annotation, bool(names), labels)
         entry.regions.append(_region(annotation, label, ignores_crowds, labels))
     labels.entries = list(entries.values())
-    used = labels.labels()
-    labels.numbered = not labels.classes and not names and all(label.isdecimal() for label in used)
-    if _has_roboflows_parent(data, names) and names["0"] not in used:
+    labels.numbered = not labels.classes and not names and all(label.isdecimal() for label in labels.labels())
+    if _has_roboflows_parent(data, names) and names["0"] not in labels.labels():
         labels.parents = frozenset({0})
     return labels
 
@@ -64,7 +64,7 @@ def _own_class(annotation: Annotation, has_categories: bool, labels: LabelSet) -
     name = annotation.category_name or annotation.category
     if name is None:
         name = annotation.label
-    if name is None or (isinstance(name, int) and number is not None):
+    if name is None or (number is not None and isinstance(name, int)):
         if has_categories:
             raise ValueError(f"an annotation of image {annotation.image_id} has category {number}, which is not listed")
         return UNCLASSIFIED if number is None else str(number)
@@ -80,49 +80,44 @@ def _region(annotation: Annotation, label: str, ignores_crowds: bool, labels: La
         raise ValueError("COCO panoptic files are not supported. Export instances instead")
     if len(annotation.keypoints) > _NO_KEYPOINTS:
         labels.skipped["sets of keypoints"] += 1
-    box = _box(annotation)
-    shape = _shape(annotation)
-    attributes = annotation.attributes if isinstance(annotation.attributes, Attributes) else None
-    if box and not shape and attributes and attributes.rotation:
-        box, shape = shapes.box_at_angle(box, float(attributes.rotation))
-    if not shape and (annotation.rotation or annotation.angle):
-        raise ValueError(
-            f"a box of image {annotation.image_id} has an angle, with no word of its unit or of what it turns about. "
-            "Give its four corners as its segmentation"
-        )
+    box: Box | None = annotation.bbox or None  # type: ignore[assignment]
+    if box and (len(box) != 4 or annotation.bbox_mode is not None):
+        box = _other_box(annotation)
+    shape = _outline(annotation) if annotation.segmentation else None
+    turnable = annotation.poly or annotation.rbox or annotation.attributes or annotation.rotation or annotation.angle
+    if turnable and not shape:
+        box, shape = _turned_box(annotation, box)
     confidence = annotation.score
-    if confidence is None and (attributes or annotation.confidence is not None):
-        confidence = _other_confidence(annotation, attributes, labels)
+    if confidence is None and (annotation.attributes or annotation.confidence is not None):
+        confidence = _other_confidence(annotation, labels)
     crowd = ignores_crowds and bool(annotation.iscrowd or annotation.ignore)
     return Region(label, box, shape, confidence, crowd)
 
 
-def _other_confidence(annotation: Annotation, attributes: Attributes | None, labels: LabelSet) -> float | None:
+def _other_confidence(annotation: Annotation, labels: LabelSet) -> float | None:
     stated = annotation.confidence
-    if stated is None and attributes:
+    attributes = annotation.attributes
+    if stated is None and isinstance(attributes, Attributes):
         stated = attributes.score if attributes.confidence is None else attributes.confidence
-    return reading_rules.confidence(stated, labels)
+    return None if stated is None else reading_rules.confidence(stated, labels)
 
 
-def _box(annotation: Annotation) -> Box | None:
-    box = annotation.bbox
-    if not box:
-        return None
+def _other_box(annotation: Annotation) -> Box:
+    box = annotation.bbox or ()
     if len(box) != 4:
         raise ValueError(f"a bbox of image {annotation.image_id} has {len(box)} numbers, not x, y, width and height")
-    if annotation.bbox_mode in (None, _SIZE_MODE):
+    if annotation.bbox_mode == _SIZE_MODE:
         return box
     if annotation.bbox_mode == _CORNERS_MODE:
         return shapes.corners_box(*box)
     raise ValueError(f"its bbox_mode {annotation.bbox_mode} is not supported. Export x, y, width and height in pixels")
 
 
-def _shape(annotation: Annotation) -> Shape | None:
+def _outline(annotation: Annotation) -> Shape:
     outline = annotation.segmentation
-    if not outline:
-        return _turned_box(annotation)
     if isinstance(outline, Rle):
         return Runs(outline.counts, *outline.size)
+    assert outline
     if isinstance(outline[0], float):
         return Polygons([outline])  # type: ignore[list-item]
     if len(outline) > 2 and len(outline[0]) == 2:  # a list of points
@@ -130,10 +125,18 @@ def _shape(annotation: Annotation) -> Shape | None:
     return Polygons(outline)  # type: ignore[arg-type]
 
 
-def _turned_box(annotation: Annotation) -> Polygons | None:
+def _turned_box(annotation: Annotation, box: Box | None) -> Geometry:
+    """COCO has no turned boxes, so each tool has added a key of its own for them."""
     if annotation.poly:
-        return Polygons([annotation.poly])
+        return Geometry(box, Polygons([annotation.poly]))
     if annotation.rbox:
         x, y, width, height, radians = annotation.rbox
-        return shapes.turned_box(x, y, width, height, math.degrees(radians))
-    return None
+        return Geometry(box, shapes.turned_box(x, y, width, height, math.degrees(radians)))
+    if box and isinstance(annotation.attributes, Attributes) and annotation.attributes.rotation:
+        return shapes.box_at_angle(box, float(annotation.attributes.rotation))
+    if annotation.rotation or annotation.angle:
+        raise ValueError(
+            f"a box of image {annotation.image_id} has an angle, with no word of its unit or of what it turns about. "
+            "Give its four corners as its segmentation"
+        )
+    return Geometry(box)

@@ -20,9 +20,9 @@ CONFIDENCE_KEYS = ("confidence", "score", "conf")
 
 def confidence(value: object, labels: LabelSet) -> float | None:
     """A field that people fill as they like. A word, such as a labeller's `high`, is no model's score."""
-    if isinstance(value, float):
+    if value is None or isinstance(value, float):
         return value
-    text = "" if value is None else str(value).strip().replace(",", ".")
+    text = str(value).strip().replace(",", ".")
     if not text:
         return None
     try:

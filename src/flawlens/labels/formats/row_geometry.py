@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Mapping, Set
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from flawlens.imaging.samples import Box, Polygons, Runs, Shape
@@ -37,19 +38,20 @@ def is_stated(keys: Set[str]) -> bool:
 def has_corner_and_size(row: Row) -> bool:
     """Whether its box is an x, a y and a size, with no word of which point x and y are."""
     if "box" in row:
-        return not isinstance(_parsed(row["box"]), Mapping)
+        return not isinstance(_parsed(row["box"]), dict)
     return _layout(row) in _CORNER_AND_SIZE
 
 
 def geometry(row: Row) -> Geometry:
     box = None
     places: Mapping[str, Any] = row
-    stated = _parsed(row.get("box"))
-    if isinstance(stated, Mapping):  # Ultralytics'
-        places = {key: value for key, value in stated.items() if value is not None}
-    elif stated is not None:
-        x, y, width, height = as_array(stated).astype(float).ravel().tolist()
-        box = x, y, width, height
+    if "box" in row:
+        stated = _parsed(row["box"])
+        if isinstance(stated, dict):  # Ultralytics'
+            places = {key: value for key, value in stated.items() if value is not None}
+        else:
+            x, y, width, height = as_array(stated).astype(float).ravel().tolist()
+            box = x, y, width, height
     if "x3" in places:
         return Geometry(shape=Polygons([[float(places[key]) for key in _FOUR_CORNERS]]))
     return Geometry(box or _box(places), _shape(row))
@@ -83,14 +85,19 @@ def _parsed(cell: object) -> Any:
 
 
 def _layout(places: Mapping[str, Any]) -> tuple[str, ...] | None:
-    return next((keys for keys, layout in _LAYOUTS.items() if places.keys() >= layout), None)
+    return _layout_among(tuple(places))
+
+
+@lru_cache(maxsize=256)  # the rows of a table have the same keys
+def _layout_among(given: tuple[str, ...]) -> tuple[str, ...] | None:
+    return next((keys for keys, layout in _LAYOUTS.items() if layout.issubset(given)), None)
 
 
 def _box(places: Mapping[str, Any]) -> Box | None:
     keys = _layout(places)
     if keys is None:
         return None
-    x, y, third, fourth = (float(places[key]) for key in keys)
+    x, y, third, fourth = [float(places[key]) for key in keys]
     if keys in _CORNERS:
         return shapes.corners_box(x, y, third, fourth)
     if keys in _CENTRE_AND_SIZE:
@@ -106,7 +113,7 @@ def _shape(row: Row) -> Shape | None:
     if "polygon" in row:
         return Polygons([as_array(_parsed(row["polygon"])).astype(float).reshape(-1, 2).ravel().tolist()])
     segments = _parsed(row.get("segments"))
-    if isinstance(segments, Mapping):  # Ultralytics'
+    if isinstance(segments, dict):  # Ultralytics'
         return shapes.polygon(zip(segments["x"], segments["y"], strict=True))
     return None
 

@@ -40,7 +40,7 @@ def read(rows: Iterable[Mapping[str, Any]], where: str, options: ReaderOptions, 
     """A row with an image and nothing else lists a good image."""
     labels = LabelSet(where, tool, [])
     entries: dict[str, Entry] = {}
-    from_a_corner = False
+    example: Row = {}
     for given in rows:
         row = {_plain_key(key): value for key, value in given.items() if value is not None}
         entry = _entry(row, entries)
@@ -49,11 +49,11 @@ def read(rows: Iterable[Mapping[str, Any]], where: str, options: ReaderOptions, 
         except (ValueError, TypeError, KeyError):
             with reading(f"{where}, a row of {entry.name or entry.id}", ValueError, TypeError, KeyError):
                 raise
-        from_a_corner = from_a_corner or row_geometry.has_corner_and_size(row)
+        example = max(example, row, key=len)
     labels.entries = list(entries.values())
     labels.numbered = all(label.isdecimal() for label in labels.labels())
     if _are_shares(labels):
-        _take_as_shares(labels, from_a_corner)
+        _take_as_shares(labels, row_geometry.has_corner_and_size(example))
     return labels
 
 
@@ -63,13 +63,18 @@ def read_one_image(rows: Iterable[Mapping[str, Any]], where: str, options: Reade
     return read(({**row, "image": name} for row in rows), where, options, OF_ONE_IMAGE)
 
 
+@lru_cache(maxsize=256)  # the rows of a table have the same keys
+def _among(wanted: tuple[str, ...], keys: tuple[str, ...]) -> list[str]:
+    return [key for key in wanted if key in keys]
+
+
 def _entry(row: Row, entries: dict[str, Entry]) -> Entry:
-    key = next((key for key in IMAGE_COLUMNS if isinstance(row.get(key), str)), None)
-    key = key or next((key for key in IMAGE_COLUMNS if key in row), None)
-    if key is None:
+    keys = _among(IMAGE_COLUMNS, tuple(row))
+    if not keys:
         raise ValueError(
             "a row names no image. Add a column called image, or give a dict from the images' names to rows"
         )
+    key = next((key for key in keys if isinstance(row[key], str)), keys[0])  # a file's name says more than an id
     name = str(row[key])
     if name not in entries:
         is_id = key == "imageid" and isinstance(row[key], int)  # it may be COCO's id, or the stem of a file
@@ -83,26 +88,30 @@ def _add_region(row: Row, entry: Entry, labels: LabelSet, options: ReaderOptions
     label = _class(row, labels)
     if not box and not shape and label is None:
         return
-    angle = next((key for key in _ANGLES if row.get(key)), None)
-    if angle and box and not shape and not options.as_is:
+    keys = tuple(row)
+    angles = _among(_ANGLES, keys)
+    if angles and row[angles[0]] and not shape and not options.as_is:
         raise InputError(
-            f"{labels.where}: its boxes have the column {angle}, with no word of its unit or of what they turn about. "
-            "Give their corners as a polygon, or read them upright with --as-is."
+            f"{labels.where}: its boxes have the column {angles[0]}, with no word of its unit or of what they turn "
+            "about. Give their corners as a polygon, or read them upright with --as-is."
         )
     if "keypoints" in row:
         labels.skipped["sets of keypoints"] += 1
-    stated = next((row[key] for key in reading_rules.CONFIDENCE_KEYS if key in row), None)
+    scores = _among(reading_rules.CONFIDENCE_KEYS, keys)
+    confidence = reading_rules.confidence(row[scores[0]], labels) if scores else None
     crowd = bool(row.get("iscrowd")) and options.crowd != "defect"
     if crowd:
         labels.note_once("Regions marked iscrowd: ignored, as COCO ignores crowds (--crowd defect counts them).")
-    entry.regions.append(Region(class_name(label), box, shape, reading_rules.confidence(stated, labels), crowd))
+    entry.regions.append(Region(class_name(label), box, shape, confidence, crowd))
 
 
 def _class(row: Row, labels: LabelSet) -> str | None:
     """A name wins over an id. `name` is the class only where YOLO's tools put it, beside `class` and `confidence`."""
-    stated = [class_name(row[key]) for key in _CLASSES if key in row]
+    stated = [class_name(row[key]) for key in _among(_CLASSES, tuple(row))]
     if row.keys() >= _YOLO_KEYS:
         stated.append(class_name(row["name"]))
+    if len(stated) == 1:
+        return stated[0]
     name = next((text for text in stated if not text.isdecimal()), None)
     number = next((text for text in stated if text.isdecimal()), None)
     if name and number:

@@ -55,13 +55,13 @@ def _read_files(
     for name in image_files.files(folder, suffixes):
         if output.is_report_file(folder / name):  # --out may lie among the labels
             continue
-        if _is_blank(folder / name):
-            blank.append(name)
-            continue
         try:
-            labels = files.read(folder / name, options, predicted)
+            labels = _read_unless_blank(folder / name, options, predicted)
         except UnknownFormatError as error:
             unknown.append(error)
+            continue
+        if labels is None:
+            blank.append(name)
         else:
             by_format[labels.format][name] = labels
     if blank and not unknown and not by_format:
@@ -75,13 +75,14 @@ def _read_files(
     return [_merge(folder, sets) for sets in by_format.values()], unknown
 
 
-def _is_blank(path: Path) -> bool:
-    """Whether it is what Ultralytics writes for an image on which it found nothing. That fits any format."""
+def _read_unless_blank(path: Path, options: ReaderOptions, predicted: bool) -> LabelSet | None:
+    """None for what Ultralytics writes for an image on which it found nothing: an empty list or an empty table."""
     with reading(path):
-        if path.stat().st_size > _BLANK_BYTES:
-            return False
-        content = path.read_bytes().translate(None, _UNSEEN_BYTES)
-    return content == b"[]" or (not content and path.suffix.lower() in _TABLES)
+        is_short_table = path.suffix.lower() in _TABLES and path.stat().st_size <= _BLANK_BYTES
+        if is_short_table and not path.read_bytes().translate(None, _UNSEEN_BYTES):
+            return None
+    labels = files.read(path, options, predicted)
+    return None if labels.format == "COCO results" and not labels.entries else labels
 
 
 def _merge(folder: Path, sets: dict[str, LabelSet]) -> LabelSet:
@@ -90,8 +91,9 @@ def _merge(folder: Path, sets: dict[str, LabelSet]) -> LabelSet:
     whole = replace(parts[0], where=str(folder), entries=[], skipped=Counter(), strokes=0, notes=[])
     whole.classes = _shared_classes(parts)
     whole.some_classes = any(labels.some_classes for labels in parts)
-    with_regions = [labels for labels in parts if labels.labels()] or parts
-    whole.numbered = all(labels.numbered for labels in with_regions)
+    whole.numbered = any(labels.numbered for labels in parts)
+    if any(not labels.numbered and labels.labels() for labels in parts):
+        whole.numbered = False
     for name, labels in sets.items():
         home = folder_of(name, labels)
         for entry in labels.entries:
