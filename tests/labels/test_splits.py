@@ -75,7 +75,7 @@ def test_splits_as_lists_of_files(truth, listed, images, tmp_path):
     [
         ({}, "test split has defects but not one prediction.*--split val"),
         ({"unlabelled": "good"}, "test split has defects"),
-        ({"split": "test"}, "every prediction is for the val images"),
+        ({"split": "test"}, "Every prediction is for the val images"),
         ({"split": "holdout"}, "no holdout split. They have test, train and val"),
     ],
 )
@@ -200,3 +200,21 @@ def test_coco_files_named_after_their_splits(boxes, images, tmp_path):
     result = flawlens.explain(images, tmp_path / "annotations", writers.coco_content(writers.scored(val)))
     assert (result.counts["correct"], result.counts["missed"]) == (6, 0)
     assert len(flawlens.measure(images, tmp_path / "annotations", split="train").defects) == 9
+
+
+def test_a_tables_column_of_splits(images, tmp_path):
+    add(tmp_path, good=["images/a.png", "images/b.png", "images/c.png"])
+    rows = "image,Split,label,x,y,width,height\na.png,train,dent,12,12,8,8\nb.png,test,dent,12,12,8,8\nc.png,test,,,,,"
+    assert judged(images, save(tmp_path / "truth.csv", rows), "b") == (2, 1, 0)
+
+
+def test_predictions_only_for_a_split_without_labels_stop_the_run(images, tmp_path):
+    add(tmp_path, "images/val/a.png", good=["images/test/b.png"])
+    with pytest.raises(InputError, match="Every prediction is for the test images"):
+        judged(images, tmp_path / "labels", "b", classes="dent")
+
+
+def test_labels_beside_their_images_count_with_those_in_a_folder(tmp_path):
+    add(tmp_path, "monday/images/a.png", "tuesday/b.png")
+    save(tmp_path / "notes/shift.txt", "Changed the lamp")
+    assert len(flawlens.measure(tmp_path, tmp_path).defects) == 2

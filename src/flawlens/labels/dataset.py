@@ -97,17 +97,18 @@ class _Joining:
         places = self._in_scope()
         unlabelled = [self.index.texts[place] for place in places if place not in self.true.by_image]
         if self.absent_is_good:
+            self._require_no_strays(self.truth, self.true, unlabelled, "would count as good")
             fate = "without a label, taken as good (--unlabelled skip leaves out)"
             self.account.name(unlabelled, "image", fate, warning=False)
-            self._report_unjoined(self.truth, self.true, unlabelled, "would count as good")
         else:
             fate = "that the truth does not list, left out (--unlabelled good counts them)"
             self.account.name(unlabelled, "image", fate)
-            self._report_unjoined(self.truth, self.true, [], "")
             places = [place for place in places if place in self.true.by_image]
+        self._note_unjoined(self.truth, self.true)
         if self.predictions:
             unpredicted = [self.index.texts[place] for place in places if place not in self.predicted.by_image]
-            self._report_unjoined(self.predictions, self.predicted, unpredicted, "would count as passed by the model")
+            self._require_no_strays(self.predictions, self.predicted, unpredicted, "would count as passed")
+            self._note_unjoined(self.predictions, self.predicted)
         return places
 
     def _in_scope(self) -> list[int]:
@@ -115,20 +116,19 @@ class _Joining:
         scope = Scope(self.index.texts, self.splits, self.truth, self.account)
         if self.wanted:
             scope.keep_only(self.wanted)
-            if not as_is:
-                scope.require_predictions(predicted)
-            return scope.places
-        if self.options.unlabelled != "good":
+        elif self.options.unlabelled != "good":
             scope.drop_unlabelled_splits(true)
-        if predicted:
+        if predicted and not as_is:
+            scope.require_predictions(predicted)
             self._require_shared_names()
+        if predicted and not self.wanted:
             scope.drop_unpredicted_splits(true, predicted, as_is)
         return scope.places
 
     def _require_shared_names(self) -> None:
         """With no pictures, predictions under other names would pass for false alarms on good images."""
         predicted = self.predicted.by_image
-        if self.pictures is None and not self.options.as_is and predicted.keys().isdisjoint(self.true.by_image):
+        if self.pictures is None and predicted.keys().isdisjoint(self.true.by_image):
             ours = listing((self.index.texts[place] for place in self.true.by_image), 2)
             theirs = listing((self.index.texts[place] for place in predicted), 2)
             raise InputError(
@@ -136,7 +136,7 @@ class _Joining:
                 "or, if the model fired only on good images, add --as-is."
             )
 
-    def _report_unjoined(self, labels: LabelSet, attachment: Attachment, bare: list[str], risk: str) -> None:
+    def _require_no_strays(self, labels: LabelSet, attachment: Attachment, bare: list[str], risk: str) -> None:
         """Regions with no image may belong to the `bare` images, which have none, and then a count would be wrong."""
         strays = [entry.title for entry in attachment.strays if entry.regions]
         if strays and bare and not self.options.as_is:
@@ -145,6 +145,8 @@ class _Joining:
                 f"({listing(strays, 3)}), while {count(len(bare), 'image')} {risk} for want of an entry "
                 f"({listing(bare, 3)}). Make the names agree or, if these are other images, add --as-is."
             )
+
+    def _note_unjoined(self, labels: LabelSet, attachment: Attachment) -> None:
         for entries, reason, warning in (
             (attachment.strays, "that did not join", True),
             (attachment.elsewhere, "that are not among those given", False),

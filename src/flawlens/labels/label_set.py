@@ -75,7 +75,7 @@ class LabelSet:
     def rename(self, names: Mapping[str, str]) -> None:
         if any(old != new for old, new in names.items()):
             for entry in self.entries:
-                entry.regions = [replace(one, label=names.get(one.label, one.label)) for one in entry.regions]
+                entry.regions = [replace(old, label=names.get(old.label, old.label)) for old in entry.regions]
 
     def note_once(self, note: str) -> None:
         if note not in self.notes:
@@ -88,8 +88,12 @@ class LabelSet:
 
 def size_of(width: object, height: object) -> tuple[int, int] | None:
     """An image's size as a file states it; None where it is missing or 0."""
-    size = tuple(int(float(str(side).strip() or 0)) if side else 0 for side in (width, height))
-    return (size[0], size[1]) if min(size) > 0 else None
+    size = _pixels(width), _pixels(height)
+    return size if min(size) > 0 else None
+
+
+def _pixels(side: object) -> int:
+    return int(float(str(side or 0).strip() or 0))
 
 
 def frame_size(width: int, height: int) -> tuple[int, int]:
@@ -106,7 +110,8 @@ def class_name(value: object) -> str:
 
 def own_entry(where: str, stated: str | None, regions: list[Region], size: tuple[int, int] | None) -> Entry:
     """The labels of a file that describes one image. Its own name counts first: the one inside goes stale."""
-    stem, inside = Path(where).stem, Name.of(stated or "")
+    stem = Path(where).stem
+    inside = Name.of(stated or "")
     name = inside.written if inside.stem == Name.of(stem).stem else stem
     return Entry(name, regions, size, aliases=(inside.written,) if inside.written else ())
 

@@ -99,12 +99,12 @@ class Scope:
             self._require_known_splits(flawed.difference(predicted))
 
     def require_predictions(self, predicted: Collection[int]) -> None:
-        """Predictions that all lie outside the chosen split are another split's."""
+        """Predictions that all lie outside the splits to judge are another split's."""
         if predicted and set(predicted).isdisjoint(self.places):
             covered = listing(_judged_names(self._splits[place] for place in predicted)) or "other"
             raise InputError(
-                f"--split: every prediction is for the {covered} images. Choose their split or, if the model found "
-                "nothing in this one, add --as-is."
+                f"Every prediction is for the {covered} images, which are outside --split or have no labels. Give the "
+                "labels and the split that go with them or, if the model found nothing in the others, add --as-is."
             )
 
     def _require_known_splits(self, unpredicted: set[int]) -> None:

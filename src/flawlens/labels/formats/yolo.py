@@ -34,9 +34,18 @@ def label_files(folder: Path) -> list[str]:
     """The text files that are labels, not notes; none if no file looks like one."""
     names = [name for name in image_files.files(folder, _TEXT) if not _OTHER_FOLDERS.search(name)]
     names = [name for name in names if not _NOTES.search(name) or _ROW.match(_start(folder / name))]
-    names = [name for name in names if "labels/" in name] or names
+    names = _in_label_places(folder, names)
     starts = (_start(folder / name) for name in names)
     return names if any(not start or _ROW.match(start) for start in starts) else []
+
+
+def _in_label_places(folder: Path, names: list[str]) -> list[str]:
+    """Where some files lie in a folder called labels, only those beside a picture of their name are labels too."""
+    filed = {name for name in names if "labels/" in name}
+    if not filed or len(filed) == len(names):
+        return names
+    beside_pictures = {name.rpartition(".")[0] + ".txt" for name in image_files.files(folder)}
+    return [name for name in names if name in filed or name in beside_pictures]
 
 
 def _start(path: Path) -> bytes:

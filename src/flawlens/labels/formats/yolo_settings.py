@@ -147,13 +147,16 @@ def _split_files(root: Path, sources: Sequence[str], encoding: str | None) -> Sp
 
 def _listed_files(root: Path, list_file: Path, encoding: str | None) -> SplitFiles:
     """A line that starts with `./` is relative to the list, and any other to where the training was started."""
+    suffixes = tuple(image_files.SUFFIXES)
     images = []
     found: dict[str, Path | None] = {}
     prefixes: dict[str, str] = {}
-    for line in filter(None, map(str.strip, read_unicode(list_file, encoding).splitlines())):
+    lines = map(str.strip, read_unicode(list_file, encoding).splitlines())
+    for line in (line for line in lines if line.lower().endswith(suffixes)):
         written, slash, name = line.replace("\\", "/").rpartition("/")
         if written not in found:
-            folder = found[written] = _locate_folder([list_file.parent, root], written) if slash else None
+            folder = _locate_folder([list_file.parent, root], written) if slash else None
+            found[written] = folder
             prefixes[written] = path_from(root, folder) if folder else written + slash
         images.append(prefixes[written] + name)
     return SplitFiles(images=images, folders=[folder for folder in found.values() if folder])

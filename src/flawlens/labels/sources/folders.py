@@ -88,7 +88,7 @@ def _read_unless_blank(path: Path, options: ReaderOptions, predicted: bool) -> L
 def _merge(folder: Path, sets: dict[str, LabelSet]) -> LabelSet:
     """The label files of a folder as one set, each file's images under that file's own subfolder."""
     parts = list(sets.values())
-    whole = replace(parts[0], where=str(folder), entries=[], skipped=Counter(), strokes=0, notes=[])
+    whole = replace(parts[0], where=str(folder), entries=[], skipped=Counter(), strokes=0, notes=[], splits={})
     whole.classes = _shared_classes(parts)
     whole.some_classes = any(labels.some_classes for labels in parts)
     whole.numbered = any(labels.numbered for labels in parts)
@@ -103,6 +103,8 @@ def _merge(folder: Path, sets: dict[str, LabelSet]) -> LabelSet:
         whole.entries += labels.entries
         whole.skipped += labels.skipped
         whole.strokes += labels.strokes
+        for split, members in labels.splits.items():
+            whole.splits.setdefault(split, []).extend(members)
         for note in labels.notes:
             whole.note_once(note)
     return whole

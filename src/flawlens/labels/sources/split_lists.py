@@ -1,10 +1,12 @@
-"""Splits that a folder of labels declares outside its label files: by their names, or in Pascal VOC's ImageSets."""
+"""Splits that labels declare beside their regions: in files' names, Pascal VOC's ImageSets or a table's column."""
 
 import re
 from pathlib import Path, PurePosixPath
 
+import polars as pl
+
 from flawlens.imaging.names import SPLITS, Name
-from flawlens.labels.label_set import LabelSet
+from flawlens.labels.label_set import IMAGE_COLUMNS, LabelSet, find_column
 from flawlens.runtime.text import read_unicode
 
 #: The lists that may hold each split, the first choice first.
@@ -20,6 +22,18 @@ def folder_of(name: str, labels: LabelSet) -> PurePosixPath:
     if len(named) != 1 or Name.of(name).split:
         return path.parent
     return path.parent / named.pop()
+
+
+def in_column(table: pl.DataFrame) -> dict[str, list[str]]:
+    """The names of each split's images, if a table has a column of splits."""
+    split_column = find_column(table, "split", "subset")
+    image_column = find_column(table, *IMAGE_COLUMNS)
+    splits: dict[str, list[str]] = {}
+    if split_column and image_column:
+        pairs = table.select(split_column, image_column).drop_nulls().cast(pl.String).unique(maintain_order=True)
+        for split, name in pairs.iter_rows():
+            splits.setdefault(split, []).append(name)
+    return splits
 
 
 def image_sets(folder: Path, *, of_masks: bool, encoding: str | None) -> dict[str, list[str]]:

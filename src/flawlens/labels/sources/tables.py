@@ -4,6 +4,7 @@ from pathlib import Path
 
 from flawlens.labels.formats import class_columns, makesense, rows, run_length, via
 from flawlens.labels.label_set import LabelSet
+from flawlens.labels.sources import split_lists
 from flawlens.labels.sources.unknown import UnknownFormatError
 from flawlens.options import ReaderOptions
 from flawlens.tables.reading import read_table
@@ -32,4 +33,5 @@ def read(source: object, where: str, options: ReaderOptions) -> LabelSet:
             "or image, label, x, y, width and height."
         )
     labels.notes += table.notes
+    labels.splits = split_lists.in_column(frame)
     return labels
