@@ -218,3 +218,10 @@ def test_labels_beside_their_images_count_with_those_in_a_folder(tmp_path):
     add(tmp_path, "monday/images/a.png", "tuesday/b.png")
     save(tmp_path / "notes/shift.txt", "Changed the lamp")
     assert len(flawlens.measure(tmp_path, tmp_path).defects) == 2
+
+
+def test_a_label_whose_image_is_gone_does_not_join_another_lots(images, tmp_path):
+    add(tmp_path, "images/a/1.png", "images/b/1.png", "images/b/2.png", good=["images/a/2.png"])
+    (images / "b/2.png").unlink()
+    with pytest.raises(InputError, match=r"cannot be found \(b/2\)"):
+        flawlens.measure(images, tmp_path / "labels")

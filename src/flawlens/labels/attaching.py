@@ -111,6 +111,7 @@ class _OtherImages:
         self._all_declared = NO_SPLIT.union(*self._image_splits)
         self._lots = [(index.home.folders + name.folders)[-1:] for name in index.names]
         self._image_folders = {folder for name in index.names for folder in name.folders}.union(*self._lots)
+        self._stems_repeat = len({name.stem for name in index.names}) < len(index.names)
         label_folders = {folder for name in names for folder in name.folders}
         self._sorted_lots = {lot for lot in set(self._lots) if label_folders.intersection(lot) - _PLAIN_FOLDERS}
         self._all_sorted = self._sorted_lots.issuperset(self._lots)
@@ -127,8 +128,8 @@ class _OtherImages:
             return False
         if name.split and self._folder_splits and name.split not in self._folder_splits:
             return True
-        if name.folders[-1] in self._image_folders:
-            return False
+        if name.folders[-1] in self._image_folders and not self._stems_repeat:
+            return False  # the folders may be classes, on which the two sides need not agree
         if place is None:
             return self._all_sorted and self._image_folders.isdisjoint(set(name.folders) - _PLAIN_FOLDERS)
         return self._lots[place] in self._sorted_lots and self._lots[place][0] not in name.folders
