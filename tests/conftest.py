@@ -18,11 +18,28 @@ def need(present, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not here")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the slow tests, which need the test-all extra")
+
+
+def pytest_configure(config):
+    if config.getoption("--all"):
+        os.environ["FLAWLENS_ALL_TESTS"] = "1"
+
+
+def pytest_collection_modifyitems(config, items):
+    """Without --all, leave out what is marked slow and what needs the real data."""
+    if not config.getoption("--all"):
+        heavy = {item for item in items if item.get_closest_marker("slow") or "data" in item.fixturenames}
+        config.hook.pytest_deselected(items=list(heavy))
+        items[:] = [item for item in items if item not in heavy]
+
+
 def optional(module):
-    """A library that the light tests do without. The tests that need it skip, except where all must run."""
-    if os.environ.get("FLAWLENS_ALL_TESTS"):
-        return importlib.import_module(module)
-    return pytest.importorskip(module)
+    """A library that the light tests do without."""
+    if not os.environ.get("FLAWLENS_ALL_TESTS"):
+        pytest.skip(f"it needs {module}, and so --all", allow_module_level=True)
+    return importlib.import_module(module)
 
 
 @pytest.fixture(scope="session")
