@@ -81,7 +81,9 @@ def test_a_split_without_predictions_is_not_counted_as_missed(tmp_path):
     result = flawlens.explain(root, root, found)
     assert result.counts == PERFECT
     assert "6 images of a split with no predictions at all (train)" in notes(result)
-    assert "another split?" in notes(flawlens.measure(root / "train/images", root / "valid/labels"))
+    with pytest.raises(InputError, match="another split"):
+        flawlens.measure(root / "train/images", root / "valid/labels")
+    assert "another split?" in notes(flawlens.measure(root / "train/images", root / "valid/labels", as_is=True))
 
 
 @pytest.mark.parametrize("first_id", [0, 1])

@@ -20,7 +20,9 @@ def checks(run: Run, limits: ErrorLimits) -> Iterator[Check]:
     if limits.max_escape is None or parts.good.any():
         return
     alarmed = parts.having(run.kept & ~parts.on_defect)[parts.bad]
-    if alarmed.mean() >= _EVERY_PART:
+    if run.point.whole_images:
+        sign = "the scores are of whole images"
+    elif alarmed.mean() >= _EVERY_PART:
         sign = f"{alarmed.sum():,} of the {len(alarmed):,} bad ones have a false alarm"
     elif _fits_any_image(run):
         sign = "the predictions fit the defects of other images about as well as their own"

@@ -96,6 +96,8 @@ def target(name: str, run: Run, metadata: Iterable[str], mm_per_pixel: float | N
 def _target_names(run: Run) -> list[str]:
     if run.point.mode == "classification":
         return ["misclassified"]
+    if run.point.whole_images:
+        return ["missed"]
     has_classes = run.by_class and len(run.scene.classes) > 1
     return [name for name in TARGETS if name != "misclassified" or has_classes]
 

@@ -46,9 +46,11 @@ class Evaluation:
     beyond_cap: int  #: predictions that AP leaves out, by COCO's cap
 
 
-def evaluate(scene: Scene, outcomes: Outcomes, group: Array, by_class: bool) -> Evaluation:
-    """Count the outcomes. `group` numbers each image's group, for the intervals."""
+def evaluate(scene: Scene, outcomes: Outcomes, group: Array, by_class: bool, outlined: bool = True) -> Evaluation:
+    """Count the outcomes. `group` numbers each image's group, for the intervals. Only `outlined` regions have an AP."""
     precision = average_precision(scene, by_class)
+    if not outlined:
+        precision[:] = np.nan
     missed = outcomes.truth == "missed"
     misclassified = outcomes.truth == "misclassified"
     false_alarm = outcomes.prediction == "false_alarm"

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from flawlens.detection import acceptance, class_thresholds, defects, diagnosis, forests, loading, low_scores
+from flawlens.detection import acceptance, class_thresholds, defects, diagnosis, forests, loading, low_scores, ranking
 from flawlens.detection.acceptance import SignOff
 from flawlens.detection.choices import PodSize
 from flawlens.detection.class_thresholds import ClassThresholds
@@ -16,6 +16,7 @@ from flawlens.detection.detection_curve import DetectionCurve
 from flawlens.detection.evaluation import Evaluation, evaluate
 from flawlens.detection.low_scores import LowScores
 from flawlens.detection.operating_point import Criteria, OperatingPoint
+from flawlens.detection.ranking import Ranking
 from flawlens.detection.reading import Inputs
 from flawlens.detection.retraining import PrepareCommand
 from flawlens.detection.run import match
@@ -24,6 +25,7 @@ from flawlens.detection.sections.defect_list import DefectList
 from flawlens.detection.sections.findings import DetectorFindings
 from flawlens.detection.sections.forests import Characteristics
 from flawlens.detection.sections.illustrations import Illustrations
+from flawlens.detection.sections.ranking import RankingSection
 from flawlens.detection.sections.sign_off import SignOffSection
 from flawlens.detection.sections.summary import DetectorSummary
 from flawlens.findings import section
@@ -72,6 +74,8 @@ class Explanation(Result):
         The operating point: its `iou` and `confidence`, and whether that was `tuned` on this data.
     evaluation
         The rates and the AP, `overall` and for each of the `classes`, and the `confusion` matrix.
+    ranking
+        The `image_auroc`, and for score maps the `aupro`; each is None where the data does not give it.
     sign_off
         The escapes and the false rejects per part, with their bounds.
     detection_curve
@@ -86,6 +90,7 @@ class Explanation(Result):
 
     point: OperatingPoint
     evaluation: Evaluation
+    ranking: Ranking
     low_scores: LowScores | None
     class_thresholds: ClassThresholds | None
     causes: Causes
@@ -152,6 +157,7 @@ class Explanation(Result):
             DetectorSummary(self),
             DetectorFindings.of(self.causes, pictures),
             SignOffSection(self),
+            RankingSection(self.ranking),
             ResultsByClass(self),
             Characteristics(self.forests, self.grid),
             DefectList(pictures=pictures, beside={"kept-predictions.csv": self.predictions}),
@@ -173,7 +179,10 @@ def build(inputs: Inputs, *, predictions: LabelsLike, criteria: Criteria, option
     grown, table_v = forests.grow(run, options.forest, options.grid)
     return Explanation(
         point=run.point,
-        evaluation=evaluate(run.scene, run.outcomes, dataset.images.group, run.by_class),
+        evaluation=evaluate(
+            run.scene, run.outcomes, dataset.images.group, run.by_class, outlined=not run.point.whole_images
+        ),
+        ranking=ranking.of(run),
         low_scores=low,
         class_thresholds=class_thresholds.suggest(run),
         causes=diagnosed.causes,

@@ -51,6 +51,8 @@ def load_candidate(old: Detections, *, predictions: LabelsLike) -> Detections:
             f"{path}: it leaves out {count(len(absent), 'image')} that the old model was run on "
             f"({listing(absent, 3)}). Run both on the same images, or give a narrower IMAGES."
         )
+    if old.labels.whole_images != labels.whole_images:
+        raise InputError(f"{path}: one model has regions, and the other a score for each image. Give both in one form.")
     if old.labels.by_class and not labels.by_class:
         raise InputError(
             f"{path}: it has one class or none, where the old model tells classes apart. "

@@ -23,6 +23,7 @@ class LowScores:
     lowest: float  #: the lowest score in the file
     threshold: float  #: the lowest threshold in use
     cut: bool  #: the file seems to have been cut above the threshold, so it lacks predictions that would be kept
+    complete: bool  #: every image or pixel has a score, so none can have been dropped
 
     @property
     def end(self) -> str:
@@ -35,21 +36,22 @@ class LowScores:
         if not self.missed:
             return ""
         scores = self.under_threshold
-        floor = f"The file holds no score under {self.end}, so it cannot tell what lower thresholds find."
+        floor = f" The file holds no score under {self.end}, so it cannot tell what lower thresholds find."
+        floor = "" if self.complete else floor
         if not scores:
-            return f"No miss has a prediction that only scores too low. {floor}"
+            return f"No miss has a prediction that only scores too low.{floor}"
         spread = score_range(scores)
         if len(scores) > 2 and scores[0] < scores[-1]:
             spread += f" (median {number(rounded_down(float(np.median(scores)), 3))})"
         verb = "is" if len(scores) == 1 else "are"
         misses = count(self.missed, "miss", "misses")
         text = f"{len(scores):,} of {misses} {verb} only under the threshold, scoring {spread}."
-        return text if len(scores) == self.missed else f"{text} {floor}"
+        return text if len(scores) == self.missed else text + floor
 
     @property
     def caveat(self) -> tuple[str, ...]:
         """For a verdict on false rejects, since a cut does not always show."""
-        if self.lowest - self.threshold < _LEAST_GAP:
+        if self.complete or self.lowest - self.threshold < _LEAST_GAP:
             return ()
         return (f"The file holds no score under {self.end}: if its export dropped any, nothing is claimed below that.",)
 
@@ -79,12 +81,14 @@ def of(run: Run) -> LowScores | None:
         return None
     dropped = run.outcomes.dropped_confidence
     threshold = float(run.scene.limits(run.point.thresholds).min())
+    complete = run.point.whole_images or run.detections.labels.from_maps
     return LowScores(
         missed=run.outcomes.counts()["missed"],
         under_threshold=np.sort(dropped[~np.isnan(dropped)]).tolist(),
         lowest=float(scores.min()),
         threshold=threshold,
-        cut=_seems_cut(run, scores, threshold),
+        cut=not complete and _seems_cut(run, scores, threshold),
+        complete=complete,
     )
 
 

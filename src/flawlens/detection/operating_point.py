@@ -9,6 +9,7 @@ import numpy as np
 from flawlens.detection.choices import Mode
 from flawlens.detection.reading import JoinedLabels
 from flawlens.detection.tuning import Tuner
+from flawlens.labels.mismatch.scores import require_usable_thresholds
 from flawlens.labels.thresholds import Thresholds
 from flawlens.notes import Account
 from flawlens.words import number
@@ -58,6 +59,7 @@ class OperatingPoint:
     basis: Basis
     cost: str = ""  #: what was made equal to another model's, such as `false rejects`
     overlap: str  #: masks, boxes, or a mix
+    whole_images: bool = False
     mode: Mode
 
     @property
@@ -82,6 +84,8 @@ class OperatingPoint:
 
     @property
     def overlap_text(self) -> str:
+        if self.whole_images:
+            return "each image as a whole"
         classes = ", classes aside" if self.mode == "detection" else ""
         return f"IoU {number(self.iou)} or more, of {self.overlap}{classes}"
 
@@ -103,6 +107,8 @@ def choose(labels: JoinedLabels, criteria: Criteria, account: Account) -> Operat
     """The operating point under these criteria, with a warning where a threshold keeps all or nothing."""
     scene = labels.scene
     thresholds = criteria.thresholds_for(labels)
+    if criteria.thresholds is not None:
+        require_usable_thresholds(labels.samples, criteria.thresholds, account.sides["predictions"]["path"])
     if thresholds is None and criteria.thresholds is not None:
         account.add("The confidence has no effect, since the predictions have none.", warning=True)
     if scene.confidence is not None and not scene.kept(scene.limits(thresholds)).any():
@@ -113,7 +119,8 @@ def choose(labels: JoinedLabels, criteria: Criteria, account: Account) -> Operat
         iou=criteria.iou,
         thresholds=thresholds,
         basis=Basis.BEST_F1 if tuned else Basis.STATED,
-        overlap=_what_overlaps(account),
+        overlap="whole images" if labels.whole_images else _what_overlaps(account),
+        whole_images=labels.whole_images,
         mode=criteria.mode if labels.by_class else "detection",
     )
 

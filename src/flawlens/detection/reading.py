@@ -11,9 +11,11 @@ from flawlens.errors import InputError
 from flawlens.imaging import image_files
 from flawlens.imaging.samples import Region, Sample
 from flawlens.inputs import ImagesLike, LabelsLike, TableLike
-from flawlens.labels import classes, dataset, good_classes, mismatch
+from flawlens.labels import classes, dataset, good_classes, mask_layouts, no_outlines
 from flawlens.labels.label_set import LabelSet
 from flawlens.labels.matching import Overlap, Scene, overlap
+from flawlens.labels.mismatch import places, renaming, scores, splits
+from flawlens.labels.mismatch.doubt import Doubts
 from flawlens.labels.recognise import read_labels
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
@@ -21,7 +23,7 @@ from flawlens.runtime.parallel import Workers, each
 from flawlens.words import count, listing
 
 _GOOD_FIT = 0.5  # an IoU
-_FEW_FITS = 0.3  # where a smaller share of the defects has a good fit, the boxes may be written in another convention
+_MOST_FIT = 0.8  # where a smaller share of the defects has a good fit, the boxes may be written in another convention
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +49,11 @@ class JoinedLabels:
     overlaps: list[Overlap]
     by_class: bool  #: the classes of the two sides are compared
     truth: LabelSet
+    whole_images: bool = False  #: a side has no outlines, so each image is judged as a whole
+
+    @property
+    def from_maps(self) -> bool:
+        return any(image.sample.maps for image in self.overlaps)
 
     @property
     def samples(self) -> list[Sample]:
@@ -76,11 +83,14 @@ def read_truth(inputs: Inputs) -> LabelSet:
 def join_truth(inputs: Inputs, account: Account) -> JoinedLabels:
     """The true labels alone, on their images."""
     truth = read_truth(inputs)
+    if truth.whole_images:
+        raise InputError(f"{truth.where}: it gives each image a class, and has no regions to measure or to move.")
     pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files)
+    mask_layouts.gather_by_image(truth, pictures or ())
     classes.name_ids(truth, inputs.options)
     good_classes.remove([truth], inputs.good, account)
     samples = dataset.join(pictures, truth, None, inputs.options, account)
-    mismatch.check_splits(inputs.images, inputs.truth, account)
+    splits.check(inputs.images, inputs.truth, Doubts(account, inputs.options.as_is))
     labels = JoinedLabels(_overlaps(samples), by_class=True, truth=truth)
     _note_file("truth", truth, account)
     _note_empty_regions(labels, account)
@@ -94,10 +104,16 @@ def join_predictions(
     """The true labels and the predictions in `source`, on their images."""
     options = inputs.options
     predictions = read_labels(source, options, inputs.workers, predicted=True, images=inputs.images)
-    ids_settled = options.class_offset is not None or not predictions.numbered
+    numbered = predictions.numbered
+    whole_images = truth.whole_images or predictions.whole_images
+    doubts = Doubts(account, options.as_is)
     pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files | predictions.files)
 
+    for side, other in ((truth, predictions), (predictions, truth)):
+        mask_layouts.gather_by_image(side, pictures or [entry.title for entry in other.entries])
+        no_outlines.give_places(side)
     classes.forget_mirrored_folders(predictions, truth, pictures or ())
+    by_class = by_class and not whole_images
     obstacle = classes.align(truth, predictions, options, by_class)
     if obstacle and by_class:
         account.add(f"Classes are not compared, since {obstacle}.")
@@ -105,19 +121,23 @@ def join_predictions(
     good_classes.remove([truth, predictions], inputs.good, account)
 
     samples = dataset.join(pictures, truth, predictions, options, account)
-    mismatch.check_splits(inputs.images, inputs.truth, account)
-    labels = JoinedLabels(_overlaps(samples), by_class=by_class, truth=truth)
+    samples = no_outlines.complete(samples, truth, predictions, doubts)
+    splits.check(inputs.images, inputs.truth, doubts)
+    labels = JoinedLabels(_overlaps(samples), by_class=by_class, truth=truth, whole_images=whole_images)
     _note_file("truth", truth, account)
     _note_file("predictions", predictions, account)
     _require_consistent_scores(samples, truth, predictions)
-    if _hardly_fits(labels.scene):
-        mismatch.check_places(samples, predictions.where, account)
+    labels.require_defects()
+    _check_scores_and_places(samples, labels, predictions, doubts)
     if by_class:
-        _check_classes(labels, predictions, account, ids_settled)
+        renaming.check(
+            labels.scene, truth.classes, predictions.where, doubts, offset=options.class_offset, numbered=numbered
+        )
+        unknown = predictions.labels() - truth.labels() - set(truth.classes.values())
+        account.name(sorted(unknown), "predicted class name", "that the truth does not have")
     if not any(sample.predictions for sample in samples):
         account.add(f"{Path(predictions.where).name} holds no predictions for these images.", warning=True)
     _note_empty_regions(labels, account)
-    labels.require_defects()
     return labels
 
 
@@ -172,13 +192,19 @@ def _partly_scored(regions: list[Region]) -> bool:
     return len({region.confidence is None for region in regions}) > 1
 
 
-def _hardly_fits(scene: Scene) -> bool:
+def _fits_too_few(scene: Scene) -> bool:
     fitted = np.unique(scene.pairs.truth[scene.pairs.iou >= _GOOD_FIT])
-    return len(fitted) < _FEW_FITS * len(scene.truth_class)
+    return len(fitted) < _MOST_FIT * len(scene.truth_class)
 
 
-def _check_classes(labels: JoinedLabels, predictions: LabelSet, account: Account, ids_settled: bool) -> None:
-    truth = labels.truth
-    mismatch.check_classes(labels.scene, truth.classes, predictions.where, account, settled=ids_settled)
-    unknown = predictions.labels() - truth.labels() - set(truth.classes.values())
-    account.name(sorted(unknown), "predicted class name", "that the truth does not have")
+def _check_scores_and_places(samples: list[Sample], labels: JoinedLabels, predictions: LabelSet, doubts: Doubts) -> None:
+    """`samples` still have the regions that lie off their image."""
+    if labels.from_maps or predictions.whole_images:
+        scores.check_scale(samples, predictions.where, doubts)
+        scores.check_direction(samples, predictions.where, doubts)
+    if labels.whole_images:
+        return
+    if any(map(no_outlines.is_stretched, samples)):
+        places.check_stretched_maps(samples, predictions.where, doubts)
+    if _fits_too_few(labels.scene):
+        places.check(samples, predictions.where, doubts)

@@ -5,7 +5,8 @@ from pathlib import Path
 from flawlens.imaging.samples import UNCLASSIFIED
 from flawlens.labels.formats import voc, yolo
 from flawlens.labels.label_set import NO_CLASS, LabelSet
-from flawlens.labels.sources import files, folders, memory, split_lists
+from flawlens.labels.sources import files, folders, image_tables, memory, split_lists
+from flawlens.labels.sources.unknown import UnknownFormatError
 from flawlens.options import ReaderOptions
 from flawlens.runtime import collector
 from flawlens.runtime.parallel import Workers
@@ -17,10 +18,14 @@ def read_labels(
     source: object, options: ReaderOptions, workers: Workers = None, *, predicted: bool = False, images: object = None
 ) -> LabelSet:
     """Read a file, a folder, or labels held in memory, which may follow the order of `images`."""
-    if isinstance(source, str | Path):
-        labels = _read_path(Path(source), options, workers, predicted)
-    else:
-        labels = memory.read(source, options, predicted, images)
+    source = image_tables.as_table(source)
+    try:
+        labels = _read_regions(source, options, workers, predicted, images)
+    except UnknownFormatError:
+        per_image = image_tables.read(source, options, workers, predicted)
+        if per_image is None:
+            raise
+        labels = per_image
     if labels.format == voc.FORMAT:
         voc.settle_corners(labels)
     labels.skipped = +labels.skipped  # drops the kinds that were counted 0 times
@@ -30,7 +35,10 @@ def read_labels(
     return labels
 
 
-def _read_path(path: Path, options: ReaderOptions, workers: Workers, predicted: bool) -> LabelSet:
+def _read_regions(source: object, options: ReaderOptions, workers: Workers, predicted: bool, images: object) -> LabelSet:
+    if not isinstance(source, str | Path):
+        return memory.read(source, options, predicted, images)
+    path = Path(source)
     if path.is_dir():
         labels = folders.read(path, options, workers, predicted)
         if not predicted and not labels.splits:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from flawlens.errors import InputError
 from flawlens.imaging import image_files
-from flawlens.labels.formats import mask_classes, mask_legend, mask_values, score_maps
+from flawlens.labels.formats import mask_classes, mask_legend, mask_values, score_maps, whole_images
 from flawlens.labels.formats.bitmaps import ARRAY_SUFFIXES, Bitmap
 from flawlens.labels.formats.mask_classes import Masks
 from flawlens.labels.formats.mask_legend import Legend
@@ -48,6 +48,8 @@ def read(
 ) -> LabelSet:
     """`names` are the pictures in the folder. `declared` is what a data set's own settings say of their values."""
     names = _masks_among(names)
+    if not predicted and (sorted_images := whole_images.from_folders(folder, names)):
+        return sorted_images
     home = folder.absolute()  # the workers of a cluster start elsewhere
     class_masks = [name for name in names if _CLASS_FOLDER in name]
     object_masks = {

@@ -17,7 +17,7 @@ from flawlens.tables.reading import WORKBOOKS
 MOST_XML_BYTES = 512 * 1024**2
 MOST_XML_DEPTH = 100
 
-_TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS)
+TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS)
 _ARCHIVES = (".zip", ".gz", ".tar", ".7z")
 _XML_READERS = {"annotation": voc.read, "annotations": cvat.read}  #: by the tag of the root
 
@@ -28,7 +28,7 @@ def read(path: Path, options: ReaderOptions, predicted: bool) -> LabelSet:
     with reading(path, *DAMAGE):
         if suffix == ".json":
             return json_text.read(read_unicode(path, options.encoding), where, options, predicted)
-        if suffix in _TABLES:
+        if suffix in TABLES:
             return tables.read(path, where, options)
         if suffix == ".xml":
             root = _parse_xml(path, options.encoding)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import polars as pl
+
 from flawlens.labels.formats import class_columns, makesense, rows, run_length, via
 from flawlens.labels.label_set import LabelSet
 from flawlens.labels.sources import split_lists
@@ -21,7 +23,7 @@ def read(source: object, where: str, options: ReaderOptions) -> LabelSet:
         labels = via.read_csv(frame, where, options)
     elif run_length.columns(frame):
         labels = run_length.read(frame, where)
-    elif rows.has_places(frame.columns) and rows.names_images(frame.columns):
+    elif rows.has_places(_but_for_paths(frame)) and rows.names_images(frame.columns):
         labels = rows.read(read_table(source, options).frame.iter_rows(named=True), where, options)
     elif rows.are_of_one_image(frame.columns) and isinstance(source, Path):
         labels = rows.read_one_image(read_table(source, options).frame.iter_rows(named=True), where, options)
@@ -35,3 +37,8 @@ def read(source: object, where: str, options: ReaderOptions) -> LabelSet:
     labels.notes += table.notes
     labels.splits = split_lists.in_column(frame)
     return labels
+
+
+def _but_for_paths(frame: pl.DataFrame) -> list[str]:
+    """The columns, less one that names the files of masks."""
+    return [name for name, kind in frame.schema.items() if name.lower() != "mask" or kind != pl.String]
