@@ -197,7 +197,9 @@ def _fits_too_few(scene: Scene) -> bool:
     return len(fitted) < _MOST_FIT * len(scene.truth_class)
 
 
-def _check_scores_and_places(samples: list[Sample], labels: JoinedLabels, predictions: LabelSet, doubts: Doubts) -> None:
+def _check_scores_and_places(
+    samples: list[Sample], labels: JoinedLabels, predictions: LabelSet, doubts: Doubts
+) -> None:
     """`samples` still have the regions that lie off their image."""
     if labels.from_maps or predictions.whole_images:
         scores.check_scale(samples, predictions.where, doubts)

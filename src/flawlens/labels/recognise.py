@@ -35,7 +35,9 @@ def read_labels(
     return labels
 
 
-def _read_regions(source: object, options: ReaderOptions, workers: Workers, predicted: bool, images: object) -> LabelSet:
+def _read_regions(
+    source: object, options: ReaderOptions, workers: Workers, predicted: bool, images: object
+) -> LabelSet:
     if not isinstance(source, str | Path):
         return memory.read(source, options, predicted, images)
     path = Path(source)
