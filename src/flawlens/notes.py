@@ -1,6 +1,5 @@
 """The record of what was read, and of all that was skipped or assumed."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -34,14 +33,3 @@ class Account:
 
     def to_dict(self) -> dict[str, Any]:
         return self.sides | {"notes": [asdict(note) for note in self.notes]}
-
-    def lines(self, left_out: Mapping[str, str] | None = None) -> list[str]:
-        """The `what was read` block of the terminal."""
-        lines = ["What was read"]
-        for side, facts in self.sides.items():
-            if "regions" in facts:
-                regions = count(facts["regions"], "defect" if side == "truth" else "prediction")
-                kinds = f"; classes {listing(facts['classes'])}" if facts["classes"] else ""
-                lines.append(f"  {side}: {facts['format']}, {regions} on {count(facts['images'], 'image')}{kinds}")
-        lines += [f"  {'Check: ' * note.warning}{note.text}" for note in self.notes]
-        return lines + [f"  Not a candidate cause: {name}, since {why}." for name, why in (left_out or {}).items()]

@@ -7,10 +7,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from flawlens.classifier.class_labels import renumbered
 from flawlens.classifier.overlays import laid_over
 from flawlens.models.preprocessing import Recipe
-from flawlens.runtime.arrays import Array
+from flawlens.runtime.arrays import Array, renumbered
 from flawlens.statistics.distributions import t_quantile
 
 LEAST_RATIO = 1.25  #: a true area that is shown to be less hot than this, against the rest, is not what decides

@@ -15,7 +15,7 @@ from flawlens.imaging.names import SPLITS, Name
 from flawlens.labels.good_classes import sounds_good
 from flawlens.labels.label_set import class_name, find_column
 from flawlens.notes import Account
-from flawlens.runtime.arrays import Array
+from flawlens.runtime.arrays import Array, renumbered
 from flawlens.tables import grouping
 from flawlens.tables.reading import Table
 from flawlens.words import count, listing
@@ -62,11 +62,6 @@ class LabelledImages:
             part=self.images.part[rows],
         )
         return replace(self, images=images, labels=self.labels[rows])
-
-
-def renumbered(codes: Array) -> Array:
-    """The same groups, numbered from 0 with no gaps."""
-    return np.unique(codes, return_inverse=True)[1]
 
 
 def describe(

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from flawlens import arguments
-from flawlens.classifier.class_labels import LabelledImages, renumbered
+from flawlens.classifier.class_labels import LabelledImages
 from flawlens.classifier.options import TrainingOptions
 from flawlens.errors import InputError
 from flawlens.labels.good_classes import sounds_good
 from flawlens.labels.label_set import class_name
 from flawlens.notes import Account
-from flawlens.runtime.arrays import Array
+from flawlens.runtime.arrays import Array, renumbered
 from flawlens.tables import grouping
 from flawlens.tables.reading import Table
 from flawlens.words import count, listing

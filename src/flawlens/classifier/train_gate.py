@@ -7,12 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from flawlens.classifier.class_labels import renumbered
 from flawlens.classifier.verdicts import VerdictRates, Verdicts
 from flawlens.findings.limits import ErrorLimits, class_escapes
 from flawlens.findings.parts import claim
 from flawlens.gate import Check, Gate, Status
-from flawlens.runtime.arrays import Array
+from flawlens.runtime.arrays import Array, renumbered
 from flawlens.statistics.intervals import Rate
 from flawlens.words import count, listing, percent
 

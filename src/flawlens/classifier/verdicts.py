@@ -5,10 +5,9 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from flawlens.classifier.class_labels import renumbered
 from flawlens.findings.limits import TAIL
 from flawlens.findings.parts import highest_threshold
-from flawlens.runtime.arrays import Array
+from flawlens.runtime.arrays import Array, renumbered
 from flawlens.statistics.intervals import Rate, rate
 
 #: The lowest and the highest risk that go to a person.

@@ -10,7 +10,7 @@ from flawlens.report import svg
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate
 from flawlens.statistics.paired import Change
-from flawlens.words import number, percent, rough
+from flawlens.words import number, rough
 
 # A chart in a table's cell.
 _CELL_WIDTH, _CELL_HEIGHT = 120, 14
@@ -21,17 +21,6 @@ _LEFT, _RIGHT, _TOP, _BOTTOM, _LABEL_Y = 4, 236, 4, 58, 72
 _BINS = 24
 _WIDE_RATIO = 200  # values whose largest is so many times their smallest get a log scale,
 _LARGE_VALUE = 400  # unless all are under this, as shares and grey levels are
-
-
-def interval(rate: Rate) -> svg.Chart:
-    """A rate and its interval, small enough for a table's cell."""
-    x = svg.axis(0, 1, _TRACK_LEFT, _TRACK_RIGHT)
-    parts = [
-        _along_track(_TRACK_LEFT, _TRACK_RIGHT, "track"),
-        _along_track(x(rate.low), x(rate.high), "span"),
-        svg.dot(x(rate.value), _TRACK_Y, "hot"),
-    ]
-    return svg.chart(_CELL_WIDTH, _CELL_HEIGHT, f"{percent(rate.low)} to {percent(rate.high)}", parts)
 
 
 def difference(change: Change, limit: float) -> svg.Chart:

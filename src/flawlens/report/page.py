@@ -43,14 +43,6 @@ def _environment() -> jinja2.Environment:
     environment.filters["file_name"] = lambda path: Path(path).name or path
     environment.globals["version"] = __version__
     environment.globals["asset"] = lambda name: Markup(_source(name))
-    # TRANSITIONAL: for old_base.html and old_parts.html, until every result has sections.
-    from importlib import import_module as load
-
-    environment.globals["charts"] = load("flawlens.detection.charts")
-    environment.globals["profile_chart"] = load("flawlens.findings.profile_chart")
-    environment.globals["wording"] = load("flawlens.findings.wording")
-    environment.globals["features"] = load("flawlens.features.catalogue").FEATURES
-    environment.globals["by_feature"] = load("flawlens.findings.rules").by_feature
     return environment
 
 

@@ -15,6 +15,11 @@ def encode(values: Iterable[Hashable]) -> Array:
     return np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.int64)
 
 
+def renumbered(codes: Array) -> Array:
+    """The same groups, numbered from 0 with no gaps."""
+    return np.unique(codes, return_inverse=True)[1]
+
+
 def nested(outer: Array, inner: Array) -> Array:
     """Number each pair of codes, in order of the outer and then the inner."""
     return np.unique(outer * (int(inner.max(initial=0)) + 1) + inner, return_inverse=True)[1]

@@ -92,9 +92,9 @@ class ResultsByClass(Section):
         return sorted(kinds, key=lambda kind: -kind.misses)
 
     def interval_chart(self, rate: Rate) -> "Chart":
-        from flawlens.detection import charts
+        from flawlens.report import sparks
 
-        return charts.interval(rate)
+        return sparks.interval(rate)
 
     def summary(self) -> dict[str, Any]:
         evaluation = self.result.evaluation

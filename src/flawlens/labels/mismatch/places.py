@@ -82,11 +82,11 @@ def _many_outside(samples: Sequence[Sample]) -> int:
         for sample in samples
         for x, y, width, height in (region.box for region in sample.predictions if region.box)
     ]
-    return sum(outside) if np.mean(outside or [0]) > 0.2 else 0
+    return sum(outside) if 5 * sum(outside) > len(outside) else 0
 
 
 def _unrelated(samples: Sequence[Sample]) -> bool:
-    """Whether few defects are hit, and no more than by the predictions of other images. Even a poor model beats that."""
+    """Whether few defects are hit, and no more than by the predictions of other images. A poor model beats that."""
     boxes = Boxes.of([sample for sample in samples if sample.truth])
     if len(boxes.frames) < _FEWEST or boxes.hits(boxes.predicted, _FITTING) >= len(boxes.true) / 3:
         return False
