@@ -66,7 +66,8 @@ TableLike: TypeAlias = FilePath | Frame | Mapping[str, Sequence[object] | ArrayL
 ReadingsLike: TypeAlias = TableLike | GaugeResult
 #: The regions of one image: rows, a frame, torchvision's dict of arrays, or a library's own object.
 RegionsLike: TypeAlias = Sequence[Row] | Frame | Row | UltralyticsResults | SupervisionDetections
-#: A file or a folder in any label format; COCO's dict; a row per region; or each image's regions, or its mask by name.
+#: A file or a folder in any label format; COCO's dict; a row per region; or each image's regions, or by its name its
+#: mask, score map or score.
 LabelsLike: TypeAlias = FilePath | RegionsLike | Iterable[RegionsLike] | Mapping[int, RegionsLike]
 #: A network's file, or the network itself.
 NetworkLike: TypeAlias = FilePath | TorchModule | KerasModel

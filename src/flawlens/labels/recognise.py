@@ -18,7 +18,8 @@ def read_labels(
     source: object, options: ReaderOptions, workers: Workers = None, *, predicted: bool = False, images: object = None
 ) -> LabelSet:
     """Read a file, a folder, or labels held in memory, which may follow the order of `images`."""
-    source = image_tables.as_table(source)
+    if predicted:
+        source = image_tables.as_table(source)
     try:
         labels = _read_regions(source, options, workers, predicted, images)
     except UnknownFormatError:
