@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
@@ -54,7 +53,7 @@ class Cropper:
 
     def pixels_to_decode(self, index: int) -> int:
         sample = self.samples[index]
-        return sample.width * sample.height if isinstance(sample.image, Path) else 0
+        return sample.width * sample.height if sample.file else 0
 
     def draw(self, regions: Iterable[RegionKey]) -> "dict[RegionKey, Picture]":
         """A picture of each region whose image can be read. Each image is decoded once, for all of its crops."""

@@ -13,7 +13,7 @@ from flawlens import output
 from flawlens.detection import reading
 from flawlens.detection.reading import Inputs, JoinedLabels
 from flawlens.errors import InputError
-from flawlens.imaging import image_files
+from flawlens.imaging import image_files, stacks
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import Sample
 from flawlens.imaging.steps.chain import Chain
@@ -106,7 +106,7 @@ def build(inputs: Inputs, chain: Chain, out: Path) -> Preparation:
     if inputs.truth is not None:
         labels = reading.join_truth(inputs, account)
         reading.count_regions(labels.samples, account)
-    samples = _every_image(inputs, labels)
+    samples = _every_image(inputs, labels, account)
     with output.staged(out, output.current_job.get()) as folder:
         names = _new_names(samples, labels)
         work = partial(_write_image, chain=chain, folder=folder / "images", names=names)
@@ -119,14 +119,17 @@ def build(inputs: Inputs, chain: Chain, out: Path) -> Preparation:
     return result
 
 
-def _every_image(inputs: Inputs, labels: JoinedLabels | None) -> list[Sample]:
+def _every_image(inputs: Inputs, labels: JoinedLabels | None, account: Account) -> list[Sample]:
     """Images that the truth leaves out are prepared too, unless a split was chosen."""
     if inputs.options.split:
         if labels is None:
             raise InputError("--split needs --truth, which tells the splits. Without labels, give the split's folder.")
         return labels.samples
     labelled = {sample.name: sample for sample in labels.samples} if labels else {}
-    pictures = image_files.listed(inputs.images, labels.truth.files if labels else frozenset())
+    if labels:
+        pictures = image_files.listed(inputs.images, labels.truth.files)
+    else:
+        pictures = stacks.unstacked(image_files.listed(inputs.images, account=account), account)
     return [
         labelled.get(name) or Sample(name=name, image=image, width=0, height=0, truth=[], predictions=[])
         for name, image in pictures.items()

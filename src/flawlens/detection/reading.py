@@ -85,7 +85,7 @@ def join_truth(inputs: Inputs, account: Account) -> JoinedLabels:
     truth = read_truth(inputs)
     if truth.whole_images:
         raise InputError(f"{truth.where}: it gives each image a class, and has no regions to measure or to move.")
-    pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files)
+    pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files, account)
     mask_layouts.gather_by_image(truth, pictures or ())
     classes.name_ids(truth, inputs.options)
     good_classes.remove([truth], inputs.good, account)
@@ -107,7 +107,7 @@ def join_predictions(
     numbered = predictions.numbered
     whole_images = truth.whole_images or predictions.whole_images
     doubts = Doubts(account, options.as_is)
-    pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files | predictions.files)
+    pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files | predictions.files, account)
 
     for side, other in ((truth, predictions), (predictions, truth)):
         mask_layouts.gather_by_image(side, pictures or [entry.title for entry in other.entries])

@@ -97,7 +97,7 @@ def read(source: object, context: Context, *, topic_options: TopicOptions, steps
 def _files(references: ImageSet | None) -> frozenset[Path]:
     """The references may lie inside the folder of images, and are none of them."""
     samples = references.samples if references else []
-    return frozenset(sample.image.resolve() for sample in samples if isinstance(sample.image, Path))
+    return frozenset(sample.file.resolve() for sample in samples if sample.file)
 
 
 def _numbers(measures: list[ImageMeasures]) -> dict[str, Array]:

@@ -14,10 +14,11 @@ from flawlens.exploration.image_topics import on_grid
 from flawlens.exploration.subject import MOST_POINTS, PICTURE_SIDE
 from flawlens.features import texture
 from flawlens.imaging import decoding, repeat_shots
-from flawlens.imaging.image_set import ImageSet, frame_name
+from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import Sample
 from flawlens.imaging.steps.chain import Chain
 from flawlens.imaging.thumbnails import inline
+from flawlens.imaging.videos import frame_name
 from flawlens.runtime.arrays import Array
 
 _GRID_PIXELS = 1024

@@ -1,29 +1,24 @@
-"""The pixels of a picture, at 8 bits."""
+"""The pixels of a picture as viewers show it, at 8 bits."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from flawlens.errors import InputError, reading
-from flawlens.imaging.headers import UnreadableImageError
+from flawlens.errors import InputError
+from flawlens.imaging import headers, orientations
+from flawlens.imaging.formats.stored import Stored
+from flawlens.imaging.samples import ImageSource, Page
 from flawlens.runtime.arrays import Array
 
 
-def _decode(path: Path | Array) -> Array:
-    if not isinstance(path, Path):
-        return np.ascontiguousarray(path[..., 2::-1] if path.ndim == 3 else path)
-    with reading(path):
-        data = np.frombuffer(path.read_bytes(), dtype=np.uint8)
-    try:
-        pixels = cv2.imdecode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise UnreadableImageError(f"{path}: not a whole picture in a known format.")
-    if pixels.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"{path}: its pixels are {pixels.dtype}. Save the images with 8 or 16 bits per channel.")
-    return pixels
+class Decoded(NamedTuple):
+    """Grey or BGR pixels of 8 or 16 bits, and what else their file holds."""
+
+    pixels: Array
+    more_frames: bool = False
+    more_bands: bool = False
 
 
 class DepthError(InputError):
@@ -37,19 +32,56 @@ class DepthError(InputError):
         return str(self.args[0])
 
 
-def read(path: Path | Array, bits: int = 8, undo: int = 1) -> tuple[Array, bool]:
+def read(source: ImageSource, bits: int = 8, undo: int = orientations.UPRIGHT) -> tuple[Array, bool]:
     """8-bit pixels, grey or BGR, and whether the file has 16 bits, of which `bits` then make full scale."""
-    pixels = _decode(path)
-    if undo > 4:  # the four orientations that exchange rows and columns
-        down, across = {5: (1, 1), 6: (-1, 1), 7: (-1, -1), 8: (1, -1)}[undo]
-        pixels = np.ascontiguousarray(pixels.swapaxes(0, 1)[::down, ::across])
+    pixels = decode(source, undo).pixels
+    return at_8_bits(pixels, bits, source), pixels.dtype != np.uint8
+
+
+def decode(source: ImageSource, undo: int = orientations.UPRIGHT) -> Decoded:
+    """`undo` is the file's orientation, if the pixels are wanted as they are stored."""
+    if not isinstance(source, Path | Page):
+        return Decoded(_bgr(source))
+    with headers.opened(source) as (picture, layout):
+        stored = picture.decode()
+        pixels = _bgr(_colours(stored, source))
+        if undo == orientations.UPRIGHT:
+            pixels = orientations.shown(pixels, layout.orientation)
+    return Decoded(pixels, more_frames=layout.several, more_bands=stored.extra_bands > 0)
+
+
+def at_8_bits(pixels: Array, bits: int, source: ImageSource) -> Array:
     if pixels.dtype == np.uint8:
-        return pixels, False
-    if (highest := int(pixels.max())) >= 2**bits:
+        return pixels
+    highest = int(pixels.max())
+    if highest >= 2**bits:
         needed = highest.bit_length() + highest.bit_length() % 2
-        where = path if isinstance(path, Path) else "An image"
-        raise DepthError(f"{where}: it holds the value {highest:,}, which needs --bits {needed}, not {bits}.", needed)
-    return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / (2**bits - 1))), True
+        message = f"{_where(source)}: it holds the value {highest:,}, which needs --bits {needed}, not {bits}."
+        raise DepthError(message, needed)
+    return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / (2**bits - 1)))
+
+
+def _where(source: ImageSource) -> Path | str:
+    if isinstance(source, Page):
+        return source.path
+    return source if isinstance(source, Path) else "An image"
+
+
+def _colours(stored: Stored, source: ImageSource) -> Array:
+    if stored.palette is not None:
+        return stored.in_palette_colours()
+    if stored.values.dtype not in (np.uint8, np.uint16):
+        found = f"its pixels are {stored.values.dtype}"
+        raise InputError(f"{_where(source)}: {found}. Save the images with 8 or 16 bits per channel.")
+    return stored.stretched(stored.colours)
+
+
+def _bgr(pixels: Array) -> Array:
+    """Of grey, RGB or RGBA."""
+    if pixels.ndim == 2:
+        return np.ascontiguousarray(pixels)
+    reversed_view = pixels[..., 2::-1]
+    return reversed_view if reversed_view.flags.c_contiguous else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
 
 
 def grey(pixels: Array) -> Array:
@@ -58,7 +90,8 @@ def grey(pixels: Array) -> Array:
 
 def reduced(pixels: Array, scale: int) -> Array:
     """The means of squares of pixels. OpenCV is several times quicker with a whole factor than with any other."""
-    height, width = pixels.shape[0] // scale, pixels.shape[1] // scale
+    height = pixels.shape[0] // scale
+    width = pixels.shape[1] // scale
     if scale == 1 or not height * width:
         return pixels
     return cv2.resize(pixels[: height * scale, : width * scale], (width, height), interpolation=cv2.INTER_AREA)

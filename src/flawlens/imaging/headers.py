@@ -1,19 +1,22 @@
-"""What a picture's file states before its pixels: its size and orientation."""
+"""Opening a picture's file: what it states before its pixels, and the errors and limits that hold for every format."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
-
-from PIL import Image
+from typing import BinaryIO, NamedTuple
 
 from flawlens.errors import InputError
-from flawlens.runtime.arrays import Array
+from flawlens.imaging import formats, orientations
+from flawlens.imaging.formats.stored import DamageError, Layout, Stored
+from flawlens.imaging.image_files import UNREAD_SUFFIXES
+from flawlens.imaging.samples import ImageSource, Page
 
 MOST_PIXELS = 1_000_000_000
 
-_EXIF_ORIENTATION = 0x0112
+_USUAL_BANDS = 4
 
 
 class UnreadableImageError(InputError):
@@ -21,40 +24,89 @@ class UnreadableImageError(InputError):
 
 
 class Header(NamedTuple):
-    """An image's size as viewers show it, and the EXIF orientation that turns it so (1 is none)."""
+    """An image's size as viewers show it, and the orientation that turns it so (1 is none)."""
 
     width: int
     height: int
     orientation: int
 
 
+@dataclass(frozen=True)
+class PictureFile:
+    """An open file, or one page of it."""
+
+    file: BinaryIO
+    place: int | None  #: of a TIFF's page
+
+    def describe(self) -> Layout:
+        if self.place is None:
+            return formats.of(self.file).describe(self.file)
+        from flawlens.imaging.formats import tiff
+
+        return tiff.describe(self.file, self.place)
+
+    def decode(self) -> Stored:
+        if self.place is None:
+            return formats.of(self.file).decode(self.file)
+        from flawlens.imaging.formats import tiff
+
+        return tiff.decode(self.file, self.place)
+
+    def page_places(self) -> list[int]:
+        """Empty, unless it is a TIFF."""
+        if not formats.is_tiff(self.file):
+            return []
+        from flawlens.imaging.formats import tiff
+
+        return tiff.pages(self.file)
+
+
+def header(source: ImageSource) -> Header:
+    """The size of an image, without decoding it."""
+    if not isinstance(source, Path | Page):
+        return Header(source.shape[1], source.shape[0], orientations.UPRIGHT)
+    with opened(source) as (_, layout):
+        if orientations.swaps_sides(layout.orientation):
+            return Header(layout.height, layout.width, layout.orientation)
+        return Header(layout.width, layout.height, layout.orientation)
+
+
 @contextmanager
-def opened(path: Path | BytesIO) -> Iterator[Image.Image]:
-    Image.MAX_IMAGE_PIXELS = None  # the limit below is ours to state
+def opened(source: Path | Page | BytesIO) -> Iterator[tuple[PictureFile, Layout]]:
+    """A picture that is within the limits. Whatever then fails in decoding it becomes an error that names it."""
+    where = source.path if isinstance(source, Page) else source
+    if isinstance(where, Path) and where.suffix.lower() in UNREAD_SUFFIXES:  # a raw file may pass for its thumbnail
+        raise UnreadableImageError(f"{where}: {where.suffix} files are not read. Save it as PNG or TIFF.")
+    with _naming(where), where.open("rb") if isinstance(where, Path) else nullcontext(where) as file:
+        picture = PictureFile(file, source.place if isinstance(source, Page) else None)
+        layout = picture.describe()
+        _require_within_limit(where, layout)
+        if not layout.width * layout.height or file.seek(0, os.SEEK_END) < layout.fewest_bytes:
+            raise DamageError
+        yield picture, layout
+
+
+def _require_within_limit(where: object, layout: Layout) -> None:
+    size = f"{layout.width:,} x {layout.height:,} pixels"
+    pixels = layout.width * layout.height
+    if layout.bands > _USUAL_BANDS:
+        size += f" x {layout.bands:,} bands"
+        pixels *= layout.bands
+    if pixels > MOST_PIXELS:
+        raise InputError(f"{where}: {size} is past the limit of 1,000 megapixels. Cut it into tiles.")
+
+
+@contextmanager
+def _naming(where: Path | BytesIO) -> Iterator[None]:
     try:
-        with Image.open(path) as image:
-            if image.width * image.height > MOST_PIXELS:
-                size = f"{image.width:,} x {image.height:,}"
-                raise InputError(f"{path}: {size} pixels is past the limit of 1,000 megapixels. Cut it into tiles.")
-            yield image
-    except InputError:
+        yield
+    except (InputError, ImportError):
         raise
     except PermissionError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except (OSError, SyntaxError, ValueError) as error:
-        if not isinstance(path, Path):
+        raise InputError(f"{where}: {error.strerror}.") from error
+    except MemoryError as error:
+        raise InputError(f"{where}: a picture of the size that it states does not fit in memory.") from error
+    except Exception as error:  # on damaged bytes, decoders raise errors of every kind
+        if not isinstance(where, Path):
             raise ValueError("a mask inside it is not a whole picture") from error
-        raise UnreadableImageError(f"{path}: not a whole picture in a known format.") from error
-
-
-def header(path: Path | Array) -> Header:
-    """The size of an image, without decoding it."""
-    if not isinstance(path, Path):
-        return Header(path.shape[1], path.shape[0], 1)
-    with opened(path) as image:
-        # Pillow decodes a whole PNG to look for EXIF data that its header does not hold.
-        exif = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
-        orientation = exif.get(_EXIF_ORIENTATION, 1)
-        orientation = orientation if orientation in range(1, 9) else 1
-        turned = orientation > 4 and image.format != "TIFF"  # Pillow reports a TIFF's size already turned
-        return Header(*(image.size[::-1] if turned else image.size), orientation)
+        raise UnreadableImageError(f"{where}: damaged, or not a picture in a known format.") from error

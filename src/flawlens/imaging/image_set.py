@@ -1,18 +1,18 @@
 """The one pass over images or a video's frames: each is decoded once, to one scale, and handed to some work."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from flawlens.errors import InputError
-from flawlens.imaging import decoding, headers, image_files, videos
-from flawlens.imaging.samples import Sample
+from flawlens.imaging import decoding, headers, image_files, stacks, videos
+from flawlens.imaging.samples import ImageSource, Sample
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers, each, threads
@@ -22,6 +22,19 @@ R = TypeVar("R")
 
 _FRAME = re.compile(r"frame_(\d{6,9})")
 _MASK = re.compile(r"(^|/)(masks?|gt|ground_truth|segmentation(class|object))/|[_\-. ](mask|gt)\.\w+$", re.IGNORECASE)
+_FRAMES_EXPECTED = 0.98  # of those that a video states, which many formats only estimate
+_MOST_BITS = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Visited(Generic[R]):
+    """The work's result for one image, and what its file turned out to hold."""
+
+    name: str
+    result: R
+    deep: bool = False
+    more_frames: bool = False
+    more_bands: bool = False
 
 
 @dataclass
@@ -40,34 +53,37 @@ class ImageSet:
     def of(
         cls, source: object, account: Account, workers: Workers, bits: int | None, skip: frozenset[Path] = frozenset()
     ) -> "ImageSet":
-        """A folder, one picture, a video, or arrays by name. `skip` holds files that are no images to inspect."""
-        if isinstance(source, str | Path) and (path := Path(source)).is_file():
-            if path.suffix.lower() not in image_files.SUFFIXES:
-                return cls([], account, workers, bits, videos.video(path))
-            return cls([_bare(path.name, path.absolute())], account, workers, bits)
-        listed = image_files.listed(source, skip)
-        masks = set(filter(_MASK.search, listed))
-        masks = masks if len(masks) < len(listed) else set()
-        account.name(sorted(masks), "picture", "named like masks, left out")
-        return cls([_bare(*item) for item in listed.items() if item[0] not in masks], account, workers, bits)
+        """A folder, one picture or stack, a video, or arrays by name. `skip` holds files that are not to be seen."""
+        if isinstance(source, str | Path) and Path(source).is_file():
+            found = _in_file(Path(source))
+        else:
+            listed = image_files.listed(source, skip, account)
+            found = stacks.unstacked(_without_masks(listed, account), account)
+        if isinstance(found, videos.Video):
+            return cls([], account, workers, bits, found)
+        return cls([_bare(name, image) for name, image in found.items()], account, workers, bits)
 
     def visit(self, work: Callable[[Sample, Any], R], step: str) -> dict[str, R]:
         """`work` of every image that can be decoded and of its 8-bit pixels (grey or BGR), by name and in order.
 
         The others are named in the account. For a cluster, `work` must be one that can be pickled.
         """
-        done = self._map(work, step, None)
-        broken = [sample.name for sample in self.samples if sample.name not in done]
-        if not done and (broken or self.video):
+        visited = self._map(work, step, None)
+        if not visited and (self.samples or self.video):
             raise self._nothing()
-        self.account.name(broken, "image", "that cannot be decoded, left out of every figure")
-        if self.video and len(done) < 0.98 * self.video.length - 1:
-            frames = f"{len(done):,} of the {count(self.video.length, 'frame')} that it states"
-            self.account.add(f"{self.video.path.name}: only {frames} can be decoded.", warning=True)
+        self._note_losses(visited)
         if self.deep:
             scale = f"values up to {2**self.bits - 1:,} become 0-255 (--bits {self.bits})"
             self.account.add(f"{count(self.deep, 'image')} of 16 bits: {scale}.")
-        return done
+        return {image.name: image.result for image in visited}
+
+    def revisit(self, work: Callable[[Sample, Any], R], names: Collection[str], step: str) -> dict[str, R]:
+        """Decode some of the visited images again, such as those that a report shows. It is done on this machine.
+
+        A name that is not among them is passed over.
+        """
+        visited = self._map(work, step, frozenset(names)) if names else []
+        return {image.name: image.result for image in visited}
 
     def require_stated_bits(self) -> None:
         """For a model that was fitted elsewhere, a scale that is taken from these images would be a guess."""
@@ -80,62 +96,99 @@ class ImageSet:
     def first(self) -> Array:
         """The pixels of the first image that can be decoded."""
         for sample in _frames(self.video, None) if self.video else self.samples:
-            if isinstance(result := _attempt(sample, lambda _, pixels: pixels, 16), tuple):
-                return np.asarray(result[1])
+            visited = _attempt(sample, lambda _, pixels: pixels, _MOST_BITS)
+            if isinstance(visited, _Visited):
+                return np.asarray(visited.result)
         raise self._nothing()
 
     def _nothing(self) -> InputError:
         where = self.video.path if self.video else listing((sample.name for sample in self.samples), 2)
         return InputError(f"{where}: not one whole picture in a known format.")
 
-    def revisit(self, work: Callable[[Sample, Any], R], names: Collection[str], step: str) -> dict[str, R]:
-        """Decode some of the visited images again, such as those that a report shows. It is done on this machine.
+    def _note_losses(self, visited: list[_Visited[R]]) -> None:
+        names = {image.name for image in visited}
+        broken = [sample.name for sample in self.samples if sample.name not in names]
+        self.account.name(broken, "image", "that cannot be decoded, left out of every figure")
+        several = [image.name for image in visited if image.more_frames]
+        self.account.name(several, "file", "with several pages or frames, of which only the first is used")
+        banded = [image.name for image in visited if image.more_bands]
+        self.account.name(banded, "image", "with further bands, which are not used")
+        if self.video and len(visited) < _FRAMES_EXPECTED * self.video.length - 1:
+            frames = f"{len(visited):,} of the {count(self.video.length, 'frame')} that it states"
+            self.account.add(f"{self.video.path.name}: only {frames} can be decoded.", warning=True)
 
-        A name that is not among them is passed over.
-        """
-        return self._map(work, step, frozenset(names)) if names else {}
-
-    def _map(self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None) -> dict[str, R]:
+    def _map(self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None) -> list[_Visited[R]]:
         """An image that needs more bits starts the work again, so the whole set has one scale."""
         self.bits = self.stated_bits or self.bits
-        chosen = [sample for sample in self.samples if only is None or sample.name in only]
-        samples: Iterable[Sample] = _frames(self.video, only) if self.video else chosen
-        total = len(only) if only else self.video.length if self.video else len(chosen)
-        done, deep, workers = dict[str, R](), 0, self.workers if only is None else threads(self.workers)
-        with closing(each(partial(_attempt, work=work, bits=self.bits), samples, workers, step, total)) as results:
-            for result in results:
-                if isinstance(result, decoding.DepthError):
-                    if self.stated_bits:
-                        raise result
-                    results.close()
-                    self.bits = result.needed
-                    return self._map(work, step, only)
-                if result:
-                    done[result[0]], deep = result[1], deep + result[2]
-        self.deep = max(self.deep, deep)
-        return done
+        while True:
+            try:
+                visited = self._pass(work, step, only)
+            except decoding.DepthError as error:
+                if self.stated_bits:
+                    raise
+                self.bits = error.needed
+            else:
+                self.deep = max(self.deep, sum(image.deep for image in visited))
+                return visited
+
+    def _pass(self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None) -> list[_Visited[R]]:
+        samples: Iterable[Sample]
+        if self.video:
+            samples = _frames(self.video, only)
+            total = len(only) if only else self.video.length
+        else:
+            samples = [sample for sample in self.samples if only is None or sample.name in only]
+            total = len(samples)
+        workers = self.workers if only is None else threads(self.workers)
+        visited = []
+        with closing(each(partial(_attempt, work=work, bits=self.bits), samples, workers, step, total)) as outcomes:
+            for outcome in outcomes:
+                if isinstance(outcome, decoding.DepthError):
+                    raise outcome
+                if outcome:
+                    visited.append(outcome)
+        return visited
 
 
-def frame_name(number: int) -> str:
-    return f"frame_{number:06d}"
+def _in_file(path: Path) -> Mapping[str, ImageSource] | videos.Video:
+    if path.suffix.lower() not in image_files.PICTURE_SUFFIXES:
+        return videos.video(path)
+    picture = path.absolute()
+    return stacks.pages(picture) or videos.animation(path) or {path.name: picture}
 
 
-def _bare(name: str, image: Path | Array) -> Sample:
-    return Sample(name, image, 0, 0, [], [])
+def _without_masks(images: Mapping[str, ImageSource], account: Account) -> Mapping[str, ImageSource]:
+    masks = set(filter(_MASK.search, images))
+    if len(masks) == len(images):
+        return images
+    account.name(sorted(masks), "picture", "named like masks, left out")
+    return {name: image for name, image in images.items() if name not in masks}
+
+
+def _bare(name: str, image: ImageSource) -> Sample:
+    return Sample(name=name, image=image, width=0, height=0, truth=[], predictions=[])
 
 
 def _frames(video: videos.Video, only: frozenset[str] | None) -> Iterator[Sample]:
     numbers = None if only is None else {int(found[1]) for found in map(_FRAME.fullmatch, only) if found}
-    return (_bare(frame_name(at), pixels) for at, pixels in videos.frames(video, numbers))
+    return (_bare(videos.frame_name(number), pixels) for number, pixels in videos.frames(video, numbers))
 
 
-def _attempt(
-    sample: Sample, work: Callable[[Sample, Any], R], bits: int
-) -> tuple[str, R, bool] | decoding.DepthError | None:
+def _attempt(sample: Sample, work: Callable[[Sample, Any], R], bits: int) -> _Visited[R] | decoding.DepthError | None:
+    """Nothing, for an image that cannot be decoded. An error of depth is handed back, since it is no failure yet."""
+    if sample.image is None:
+        return _Visited(name=sample.name, result=work(sample, None))
     try:
-        pixels, deep = (None, False) if sample.image is None else decoding.read(sample.image, bits, sample.undo)
+        decoded = decoding.decode(sample.image, sample.undo)
+        pixels = decoding.at_8_bits(decoded.pixels, bits, sample.image)
     except headers.UnreadableImageError:
         return None
     except decoding.DepthError as error:
         return error
-    return sample.name, work(sample, pixels), deep
+    return _Visited(
+        name=sample.name,
+        result=work(sample, pixels),
+        deep=decoded.pixels.dtype != np.uint8,
+        more_frames=decoded.more_frames,
+        more_bands=decoded.more_bands,
+    )

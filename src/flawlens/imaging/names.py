@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from flawlens.errors import InputError
-from flawlens.imaging.image_files import SUFFIXES
+from flawlens.imaging.image_files import PICTURE_SUFFIXES
 from flawlens.words import listing
 
 #: What tools call the folders of the three splits.
@@ -64,7 +64,7 @@ class Name(NamedTuple):
 
 def _without_suffix(name: str) -> tuple[str, str]:
     stem, dot, suffix = name.rpartition(".")
-    return (stem, suffix) if dot + suffix in SUFFIXES else (name, "")
+    return (stem, suffix) if dot + suffix in PICTURE_SUFFIXES else (name, "")
 
 
 def _shortened(stem: str) -> str:

@@ -58,11 +58,22 @@ class ScoreMap(Struct, frozen=True, kw_only=True):
     full_scale: int  #: the stored value that scores 1
 
 
+class Page(Struct, frozen=True):
+    """One picture of a TIFF stack."""
+
+    path: Path
+    place: int  #: of its directory in the file
+
+
+#: A file, a page of one, or the pixels that the user holds in memory.
+ImageSource: TypeAlias = Path | Page | Array
+
+
 class Sample(Struct, frozen=True):
     """An image with its labels."""
 
     name: str
-    image: Path | Array | None  #: a file, the pixels that the user holds in memory, or nothing
+    image: ImageSource | None
     width: int
     height: int
     truth: list[Region]
@@ -73,3 +84,10 @@ class Sample(Struct, frozen=True):
     key: int | str | None = None  #: the truth's own id for the image
     maps: tuple[ScoreMap, ...] = ()  #: those that its predictions come from
     splits: frozenset[str] = frozenset()  #: those that it belongs to, such as val
+
+    @property
+    def file(self) -> Path | None:
+        """The one that holds its image."""
+        if isinstance(self.image, Page):
+            return self.image.path
+        return self.image if isinstance(self.image, Path) else None

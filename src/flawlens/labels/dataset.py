@@ -6,7 +6,7 @@ from pathlib import Path
 from flawlens.errors import InputError
 from flawlens.imaging import headers
 from flawlens.imaging.names import Index
-from flawlens.imaging.samples import Sample
+from flawlens.imaging.samples import ImageSource, Sample
 from flawlens.labels import attaching, frames, splits
 from flawlens.labels.attaching import Attachment
 from flawlens.labels.geometry import Placer
@@ -15,7 +15,6 @@ from flawlens.labels.splits import Scope, Splits
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
 from flawlens.runtime import collector
-from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
 _HOME_DEPTH = 2  # as in val/images and images/val
@@ -23,7 +22,7 @@ _HOME_DEPTH = 2  # as in val/images and images/val
 
 @collector.paused()
 def join(
-    pictures: Mapping[str, Path | Array] | None,
+    pictures: Mapping[str, ImageSource] | None,
     truth: LabelSet,
     predictions: LabelSet | None,
     options: ReaderOptions,
@@ -41,7 +40,7 @@ class _Joining:
 
     def __init__(
         self,
-        pictures: Mapping[str, Path | Array] | None,
+        pictures: Mapping[str, ImageSource] | None,
         truth: LabelSet,
         predictions: LabelSet | None,
         options: ReaderOptions,
@@ -195,7 +194,7 @@ class _Joining:
         return samples
 
 
-def _home(pictures: Mapping[str, Path | Array]) -> Sequence[str]:
+def _home(pictures: Mapping[str, ImageSource]) -> Sequence[str]:
     """The innermost folders of the path that the pictures' names are relative to."""
     name, source = next(iter(pictures.items()), ("", None))
     if not isinstance(source, Path):

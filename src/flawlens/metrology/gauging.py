@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from flawlens.errors import InputError
-from flawlens.imaging.image_set import ImageSet, frame_name
+from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import Sample
+from flawlens.imaging.videos import frame_name
 from flawlens.inputs import ImagesLike, TableLike
 from flawlens.metrology import gauge_table, probes
 from flawlens.metrology.calibration import MOST_SLOPE_ERROR

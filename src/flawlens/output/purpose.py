@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from flawlens.errors import InputError
+from flawlens.notes import Account
 from flawlens.output.job import BASELINE, CALIBRATION, INSPECTOR, REPORT, Job
 from flawlens.output.record import Purpose, Record
 from flawlens.output.unrecorded import inspector_card, read_json
@@ -138,10 +139,10 @@ def other_inspector(out: Path, earlier: Record, job: Job) -> str:
 
 def _shares_images(out: Path, job: Job, card: dict[str, Any]) -> bool:
     """Whether the images that the earlier run lists are here again. Names alone recur from product to product."""
-    from flawlens.imaging import decoding, image_files  # the commands on tables start without OpenCV
+    from flawlens.imaging import decoding, image_files, stacks  # the commands on tables start without OpenCV
 
     with suppress(OSError, pl.exceptions.PolarsError, InputError):
-        given = image_files.listed(job.source)
+        given = stacks.unstacked(image_files.listed(job.source), Account())
         listed = pl.read_csv((out / "images.csv").read_bytes(), infer_schema=False)
         common = listed.select("image", pl.col("brightness").cast(float)).filter(pl.col("image").is_in(list(given)))
         sample = common.drop_nulls().gather_every(len(common) // _IMAGES_COMPARED + 1).rows()

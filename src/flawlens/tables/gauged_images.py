@@ -18,14 +18,16 @@ _CHECKSUM_DIGITS = 12  # enough to tell a changed image, and short enough for a 
 
 def record(source: str | Path, pictures: ImageSet) -> dict[str, Any]:
     """What `gauge` keeps of its images in summary.json."""
-    checksums = {name: _checksum(path) for name, path in _files(pictures).items()}
+    files = _files(pictures)
+    by_path = {path: _checksum(path) for path in set(files.values())}  # the pages of a stack share a file
+    checksums = {name: by_path[path] for name, path in files.items()}
     return {"path": str(Path(source).resolve()), "checksums": checksums}
 
 
 def _files(pictures: ImageSet) -> dict[str, Path]:
     if pictures.video:
         return {pictures.video.path.name: pictures.video.path}
-    return {sample.name: sample.image for sample in pictures.samples if isinstance(sample.image, Path)}
+    return {sample.name: sample.file for sample in pictures.samples if sample.file}
 
 
 def _checksum(path: Path) -> str | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from flawlens.errors import InputError, reading
 from flawlens.imaging import headers, mask_files
+from flawlens.imaging.image_files import JPEG_SUFFIXES
 from flawlens.labels.formats import mask_values
 from flawlens.runtime.arrays import Array
 
@@ -21,7 +22,7 @@ class Bitmap:
 
     @property
     def lossy(self) -> bool:
-        return isinstance(self.source, Path) and self.source.suffix.lower() in (".jpg", ".jpeg")
+        return isinstance(self.source, Path) and self.source.suffix.lower() in JPEG_SUFFIXES
 
     @property
     def is_picture(self) -> bool:
