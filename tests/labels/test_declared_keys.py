@@ -304,6 +304,7 @@ def test_label_studio_strips_a_prefix_only_from_uploads(link, name, tmp_path):
         'image,label,box\na.png,dent,"[60, 50, 40, 10]"',
         "image,label,x1,y1,x2,y2,x3,y3,x4,y4\na.png,dent,60,50,100,50,100,60,60,60",
         "dent,60,50,40,10,a.png,160,120",
+        "dent,6.0E+01,50,40,10,a.png,160.0,120.0,",
         "\ufeffdent;60;50;40;10;a.png;160;120\r\n\r\n",
     ],
 )
@@ -319,6 +320,7 @@ def test_spellings_of_a_table_of_boxes(text, tmp_path):
         ("image,x,y,width,height,angle\na.png,60,50,40,10,30", "--as-is"),
         ("filename,width,height,xmin,ymin,xmax,ymax\na.png,320,240,60,50,100,60", "320 x 240"),
         ("dent,60,50,40,10,a.png,320,240", "320 x 240"),
+        ("image,label,x,y,width,height\na.png,dent,1,1,9,9\na.png,dent,,50,40,10", "box is missing"),
         ("image,x,y,width,height\na.png,left,50,40,10", "a row of a.png"),
     ],
 )

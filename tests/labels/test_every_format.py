@@ -105,3 +105,9 @@ def test_empty_files_do_not_hide_those_that_cannot_be_read(boxes, images, tmp_pa
     writers.save(folder / "part 0.json", [{"name": "crack", "class": 0, "confidence": 0.9}])
     with pytest.raises(flawlens.InputError, match="no boxes"):
         flawlens.explain(images, writers.coco_content(boxes), folder)
+
+
+def test_a_header_alone_is_an_image_with_no_prediction(boxes, images, tmp_path):
+    folder = writers.ultralytics_csv(tmp_path, boxes)
+    writers.save(folder / "part 0.csv", ",name,class,confidence,box\n")
+    assert flawlens.explain(images, writers.coco_content(boxes), folder).counts["missed"] == 3

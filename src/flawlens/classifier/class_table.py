@@ -23,7 +23,7 @@ _GOOD = "good"
 
 
 def is_one(source: object) -> bool:
-    return isinstance(source, str | Path) and Path(source).name == class_columns.FILE_NAME
+    return isinstance(source, str | Path) and Path(source).name.lower() == class_columns.FILE_NAME
 
 
 def find(images: object, metadata: object, options: ReaderOptions) -> Marks:

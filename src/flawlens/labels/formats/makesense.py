@@ -10,10 +10,9 @@ from flawlens.options import ReaderOptions
 from flawlens.runtime.text import read_text
 
 _COLUMNS = ("label", "bbox_x", "bbox_y", "bbox_width", "bbox_height", "image_name", "image_width", "image_height")
+_NUMBER = r'\s*"?-?[\d.]+(?:[eE][+-]?\d+)?"?\s*'
 #: A class, four numbers, a picture's name and two numbers, with one separator throughout.
-_ROW = re.compile(
-    r"""[^,;\t]* ([,;\t]) (?:\s*"?-?[\d.]+"?\s*\1){4} [^,;\t]+\.[^\W\d]\w+"?\s* (?:\1\s*"?\d+"?\s*){2}""", re.VERBOSE
-)
+_ROW = re.compile(rf"[^,;\t]*([,;\t])(?:{_NUMBER}\1){{4}}[^,;\t]+\.[^\W\d][^,;\t]+(?:\1{_NUMBER}){{2}}\1?")
 _START_BYTES = 1000
 
 
@@ -31,7 +30,7 @@ def read_without_header(path: Path, options: ReaderOptions) -> LabelSet | None:
     for number, cells in enumerate(csv.reader(text.splitlines(), delimiter=first[1], skipinitialspace=True), start=1):
         if not "".join(cells).strip():
             continue
-        if len(cells) != len(_COLUMNS):
+        if len(cells) < len(_COLUMNS) or any(cells[len(_COLUMNS) :]):
             raise ValueError(f"line {number} has {len(cells)} cells, and makesense writes {len(_COLUMNS)}")
-        regions.append(dict(zip(_COLUMNS, map(str.strip, cells), strict=True)))
+        regions.append(dict(zip(_COLUMNS, map(str.strip, cells), strict=False)))
     return rows.read(regions, str(path), options)

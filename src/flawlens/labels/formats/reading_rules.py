@@ -2,6 +2,7 @@
 
 import base64
 import io
+import unicodedata
 from collections.abc import Hashable, Iterable
 
 import numpy as np
@@ -30,6 +31,14 @@ def confidence(value: object, labels: LabelSet) -> float | None:
     except ValueError:
         labels.skipped["confidences that are no number"] += 1
         return None
+
+
+def image_name(cell: object) -> str:
+    """The name in a table's cell, such that rows whose spaces differ only in kind are of one image."""
+    name = "" if cell is None else unicodedata.normalize("NFKC", str(cell)).strip()
+    if not name:
+        raise ValueError("one of its rows has no image's name")
+    return name
 
 
 def pass_over_shape(kind: object, labels: LabelSet, options: ReaderOptions) -> None:

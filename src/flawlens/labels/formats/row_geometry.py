@@ -28,6 +28,7 @@ _CORNER_AND_SIZE = (
 )
 _FOUR_CORNERS = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
 _LAYOUTS = {keys: frozenset(keys) for keys in (*_CORNERS, *_CORNER_AND_SIZE, *_CENTRE_AND_SIZE)}
+_POSITIONS = frozenset(key for keys in _LAYOUTS for key in keys[:2])
 _HALF_OF_8_BITS = 127
 
 
@@ -55,6 +56,12 @@ def geometry(row: Row) -> Geometry:
     if "x3" in places:
         return Geometry(shape=Polygons([[float(places[key]) for key in _FOUR_CORNERS]]))
     return Geometry(box or _box(places), _shape(row))
+
+
+def refuse_part_of_a_box(row: Row) -> None:
+    """For a row that has no whole box. With no position at all, it only lists its image."""
+    if not _POSITIONS.isdisjoint(row):
+        raise ValueError("one of the four numbers of its box is missing")
 
 
 def image_size(row: Row, box: Box | None) -> tuple[int, int] | None:

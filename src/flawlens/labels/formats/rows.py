@@ -33,7 +33,7 @@ def has_places(keys: Iterable[object]) -> bool:
 
 def are_of_one_image(keys: Collection[str]) -> bool:
     """Whether they are the rows that YOLO's tools give for one image, and so do not name it."""
-    return _YOLO_KEYS.issubset(keys) and has_places(keys)
+    return _YOLO_KEYS.issubset(map(plain_key, keys)) and has_places(keys)
 
 
 def read(rows: Iterable[Mapping[str, Any]], where: str, options: ReaderOptions, tool: str = FORMAT) -> LabelSet:
@@ -75,7 +75,7 @@ def _entry(row: Row, entries: dict[str, Entry]) -> Entry:
             "a row names no image. Add a column called image, or give a dict from the images' names to rows"
         )
     key = next((key for key in keys if isinstance(row[key], str)), keys[0])  # a file's name says more than an id
-    name = str(row[key])
+    name = reading_rules.image_name(row[key])
     if name not in entries:
         is_id = key == "imageid" and isinstance(row[key], int)  # it may be COCO's id, or the stem of a file
         entries[name] = Entry(None, [], id=row[key]) if is_id else Entry(name, [])
@@ -86,8 +86,10 @@ def _add_region(row: Row, entry: Entry, labels: LabelSet, options: ReaderOptions
     box, shape = row_geometry.geometry(row)
     entry.size = row_geometry.image_size(row, box) or entry.size
     label = _class(row, labels)
-    if not box and not shape and label is None:
-        return
+    if not box and not shape:
+        row_geometry.refuse_part_of_a_box(row)
+        if label is None:
+            return
     keys = tuple(row)
     angles = _among(_ANGLES, keys)
     if angles and row[angles[0]] and not shape and not options.as_is:
@@ -106,9 +108,9 @@ def _add_region(row: Row, entry: Entry, labels: LabelSet, options: ReaderOptions
 
 
 def _class(row: Row, labels: LabelSet) -> str | None:
-    """A name wins over an id. `name` is the class only where YOLO's tools put it, beside `class` and `confidence`."""
+    """A name wins over an id. `name` is the class only where YOLO's tools put it, beside `class`."""
     stated = [class_name(row[key]) for key in _among(_CLASSES, tuple(row))]
-    if row.keys() >= _YOLO_KEYS:
+    if "name" in row and "class" in row and ("confidence" in row or "box" in row):
         stated.append(class_name(row["name"]))
     if len(stated) == 1:
         return stated[0]

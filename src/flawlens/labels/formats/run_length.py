@@ -49,9 +49,10 @@ def read(table: pl.DataFrame, where: str) -> LabelSet:
 
 def _image_and_class(row: dict[str, Any], image_column: str, class_column: str) -> tuple[str, object]:
     """Severstal's first files have both in one cell, as `a.jpg_3`."""
+    cell = reading_rules.image_name(row[image_column])
     if plain_key(image_column) != "imageidclassid":
-        return str(row[image_column]), row.get(class_column)
-    name, _, label = str(row[image_column]).rpartition("_")
+        return cell, row.get(class_column)
+    name, _, label = cell.rpartition("_")
     return name, label
 
 

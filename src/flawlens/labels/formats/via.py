@@ -46,7 +46,7 @@ def _picture(file: dict[str, Any]) -> _Picture:
 def read_csv(table: pl.DataFrame, where: str, options: ReaderOptions) -> LabelSet:
     pictures: dict[str, _Picture] = {}
     for row in table.rename(lambda name: name.lstrip("#")).iter_rows(named=True):
-        name = str(row["filename"])
+        name = reading_rules.image_name(row["filename"])
         picture = pictures.setdefault(name, _Picture(name, []))
         if shape := json.loads(row["region_shape_attributes"] or "{}"):
             picture.drawn.append(_Drawn(shape, json.loads(row["region_attributes"] or "{}")))

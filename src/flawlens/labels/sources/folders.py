@@ -1,5 +1,6 @@
 """Telling the format of a folder of labels, and making one set of its files."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -18,7 +19,8 @@ from flawlens.words import listing
 
 _DOCUMENTS = frozenset({".json", ".xml"})
 _TABLES = frozenset({".csv"})
-_BLANK_BYTES = 32
+_BLANK_BYTES = 128
+_BLANK_TABLE = re.compile(rb"([a-z_,]*confidence[a-z_,]*)?")  # nothing, or a header alone
 _UNSEEN_BYTES = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # white space and byte-order marks, in UTF-8 and UTF-16
 
 
@@ -79,7 +81,7 @@ def _read_unless_blank(path: Path, options: ReaderOptions, predicted: bool) -> L
     """None for what Ultralytics writes for an image on which it found nothing: an empty list or an empty table."""
     with reading(path):
         is_short_table = path.suffix.lower() in _TABLES and path.stat().st_size <= _BLANK_BYTES
-        if is_short_table and not path.read_bytes().translate(None, _UNSEEN_BYTES):
+        if is_short_table and _BLANK_TABLE.fullmatch(path.read_bytes().translate(None, _UNSEEN_BYTES)):
             return None
     labels = files.read(path, options, predicted)
     return None if labels.format == "COCO results" and not labels.entries else labels

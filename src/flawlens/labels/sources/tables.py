@@ -27,7 +27,7 @@ def read(source: object, where: str, options: ReaderOptions) -> LabelSet:
         labels = rows.read(read_table(source, options).frame.iter_rows(named=True), where, options)
     elif rows.are_of_one_image(frame.columns) and isinstance(source, Path):
         labels = rows.read_one_image(read_table(source, options).frame.iter_rows(named=True), where, options)
-    elif Path(where).name.endswith(class_columns.FILE_NAME) and class_columns.has_columns(frame):
+    elif class_columns.has_its_name(where) and class_columns.has_columns(frame):
         labels = class_columns.read(frame, where)
     else:
         raise UnknownFormatError(
