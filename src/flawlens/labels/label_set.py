@@ -105,7 +105,7 @@ def frame_size(width: int, height: int) -> tuple[int, int]:
 
 def class_name(value: object) -> str:
     whole = int(value) if isinstance(value, float) and value.is_integer() else value
-    return UNCLASSIFIED if value is None else str(whole).strip() or UNCLASSIFIED
+    return UNCLASSIFIED if value is None else " ".join(str(whole).split()) or UNCLASSIFIED
 
 
 def own_entry(where: str, stated: str | None, regions: list[Region], size: tuple[int, int] | None) -> Entry:

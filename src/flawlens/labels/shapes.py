@@ -73,12 +73,14 @@ def box_at_angle(box: Box, degrees: float) -> Geometry:
     return Geometry(shape=turned_box(x + width / 2, y + height / 2, width, height, degrees))
 
 
-def ellipse(
-    x: float, y: float, across: float, down: float, degrees: float = 0, corners: int = _ELLIPSE_CORNERS
-) -> Polygons:
+def ellipse(x: float, y: float, across: float, down: float, degrees: float = 0) -> Polygons:
     """An ellipse about its centre, with the radii `across` and `down`."""
+    return turned(_oval(across, down, _ELLIPSE_CORNERS), x, y, degrees)
+
+
+def _oval(across: float, down: float, corners: int) -> list[tuple[float, float]]:
     angles = (2 * math.pi * corner / corners for corner in range(corners))
-    return turned([(across * math.cos(angle), down * math.sin(angle)) for angle in angles], x, y, degrees)
+    return [(across * math.cos(angle), down * math.sin(angle)) for angle in angles]
 
 
 def ellipse_within(corners: Sequence[Sequence[float]]) -> Polygons:
@@ -92,7 +94,8 @@ def ellipse_within(corners: Sequence[Sequence[float]]) -> Polygons:
 def stroke(points: Points, width: float) -> Polygons:
     """A line of this width with round ends. It never fills the area that it encloses."""
     path = [(float(x), float(y)) for x, y in points]
-    pieces = [ellipse(x, y, width / 2, width / 2, corners=_CAP_CORNERS) for x, y in path]
+    cap = _oval(width / 2, width / 2, _CAP_CORNERS)
+    pieces = [turned(cap, x, y, 0) for x, y in path]
     for start, end in pairwise(path):
         x = (start[0] + end[0]) / 2
         y = (start[1] + end[1]) / 2

@@ -12,7 +12,7 @@ from flawlens.imaging import masks
 from flawlens.imaging.samples import Runs
 from flawlens.labels import shapes
 from flawlens.labels.formats import row_geometry
-from flawlens.labels.formats.row_geometry import Row
+from flawlens.labels.formats.row_geometry import RegionRow
 from flawlens.labels.formats.tensors import as_array
 from flawlens.labels.label_set import IMAGE_COLUMNS, plain_key, size_of
 
@@ -29,7 +29,7 @@ class ImageRows:
     """The regions of one image, and what else the object that held them knew."""
 
     tool: str
-    rows: list[Row]
+    rows: list[RegionRow]
     name: str | int | None = None
     size: tuple[int, int] | None = None
     classes: dict[int, str] = field(default_factory=dict)  #: all that the model knows
@@ -50,7 +50,7 @@ def read(item: object) -> ImageRows | None:
     return reader(item) if reader else None
 
 
-def with_names(found: object, classes: Sequence[str]) -> list[Row]:
+def with_names(found: object, classes: Sequence[str]) -> list[RegionRow]:
     """The rows of supervision's Detections within a DetectionDataset, which names their classes."""
     return [{**row, "class_name": classes[row["class_id"]]} for row in _from_supervision(found).rows]
 
@@ -65,7 +65,7 @@ def _reader(item: object) -> Callable[[Any], ImageRows] | None:
     return None
 
 
-def _rows(**columns: Iterable[Any] | None) -> list[Row]:
+def _rows(**columns: Iterable[Any] | None) -> list[RegionRow]:
     present = {key: list(column) for key, column in columns.items() if column is not None}
     if len({len(column) for column in present.values()}) > 1:
         lengths = ", ".join(f"{len(column)} for {key}" for key, column in present.items())

@@ -18,7 +18,7 @@ from flawlens.words import listing
 
 Task: TypeAlias = dict[str, Any]
 Version: TypeAlias = dict[str, Any]  #: one labeller's annotation of a task, or one model's prediction
-Result: TypeAlias = dict[str, Any]  #: a shape, a class, or any other answer within a version
+Answer: TypeAlias = dict[str, Any]  #: a shape, a class, or any other answer within a version
 
 _UPLOADED = re.compile(r"/data/upload/(\d+/)?")
 _UPLOAD_PREFIX = re.compile(r"(^|(?<=/))[0-9a-f]{8}-(?=[^/]+$)")
@@ -83,7 +83,7 @@ def _entries(task: Task, version: Version, labels: LabelSet, options: ReaderOpti
     return entries
 
 
-def _results_by_image(task: Task, results: list[Result], where: str) -> dict[str, list[Result]]:
+def _results_by_image(task: Task, results: list[Answer], where: str) -> dict[str, list[Answer]]:
     """The results by the link of their image. A task may show several images, or a list of them."""
     fields = _image_fields(task) or {"": [task.get("file_upload") or Path(where).stem]}
     targets = {result.get("to_name") for result in results if label_studio_shapes.is_drawn(result.get("value", {}))}
@@ -95,7 +95,7 @@ def _results_by_image(task: Task, results: list[Result], where: str) -> dict[str
         )
     usual = "image" if "image" in fields else next(iter(fields))
     shown = [target if target in fields else usual for target in targets] or [usual]
-    by_link: dict[str, list[Result]] = {link: [] for field in sorted(shown) for link in fields[field]}
+    by_link: dict[str, list[Answer]] = {link: [] for field in sorted(shown) for link in fields[field]}
     for result in results:
         field = result["to_name"] if result.get("to_name") in shown else min(shown)
         by_link[fields[field][result.get("item_index") or 0]].append(result)
@@ -139,13 +139,13 @@ def _names(link: str, task: Task) -> list[str]:
     return [original, stored, original.replace("_", " ")]
 
 
-def _by_region(results: list[Result]) -> list[list[Result]]:
+def _by_region(results: list[Answer]) -> list[list[Answer]]:
     """The results that share an id are one region: its shape, and apart from it its class.
 
     Programs that write predictions may give every shape one id, so a shape in another place starts another region.
     """
-    regions: list[list[Result]] = []
-    latest: dict[object, list[Result]] = defaultdict(list)
+    regions: list[list[Answer]] = []
+    latest: dict[object, list[Answer]] = defaultdict(list)
     for result in results:
         parts = latest[result.get("id")]
         if not parts or result.get("id") is None or any(_lie_apart(result, part) for part in parts):
@@ -155,7 +155,7 @@ def _by_region(results: list[Result]) -> list[list[Result]]:
     return regions
 
 
-def _lie_apart(first: Result, second: Result) -> bool:
+def _lie_apart(first: Answer, second: Answer) -> bool:
     places = [label_studio_shapes.place(result.get("value", {})) for result in (first, second)]
     return any(places[1].get(key, item) != item for key, item in places[0].items())
 

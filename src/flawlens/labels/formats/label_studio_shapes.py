@@ -12,7 +12,7 @@ from flawlens.labels.shapes import Geometry
 from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 
-Value: TypeAlias = dict[str, Any]  #: what a result says of its region
+RegionValue: TypeAlias = dict[str, Any]  #: what a result says of its region
 Size: TypeAlias = tuple[int, int]
 
 _PLACE_KEYS = ("x", "y", "width", "height", "radiusX", "radiusY", "points", "vertices", "rle", "imageDataURL")
@@ -21,15 +21,15 @@ _SHAPE_KEYS = frozenset({"height", "radiusX", "points", "vertices", "rle", "imag
 _CHANNELS = 4  # RGBA
 
 
-def is_drawn(value: Value) -> bool:
+def is_drawn(value: RegionValue) -> bool:
     return not _SHAPE_KEYS.isdisjoint(value)
 
 
-def place(value: Value) -> Value:
+def place(value: RegionValue) -> RegionValue:
     return {key: value[key] for key in _PLACE_KEYS if key in value}
 
 
-def geometry(value: Value, size: Size | None, labels: LabelSet, options: ReaderOptions) -> Geometry | None:
+def geometry(value: RegionValue, size: Size | None, labels: LabelSet, options: ReaderOptions) -> Geometry | None:
     """A box or a polygon in shares of the image, where the file has percent; or a mask."""
     if "sequence" in value or any(vertex.get("isBezier") for vertex in value.get("vertices", ())):
         reading_rules.pass_over_shape("video track" if "sequence" in value else "curve", labels, options)
@@ -47,11 +47,11 @@ def geometry(value: Value, size: Size | None, labels: LabelSet, options: ReaderO
     return Geometry(shape=Polygons([(np.reshape(part, (-1, 2)) / size).ravel().tolist() for part in outline.parts]))
 
 
-def _in_pixels(value: Value, across: str, down: str, size: Size) -> tuple[float, float]:
+def _in_pixels(value: RegionValue, across: str, down: str, size: Size) -> tuple[float, float]:
     return value[across] / 100 * size[0], value[down] / 100 * size[1]
 
 
-def _turned_figure(value: Value, size: Size) -> Polygons:
+def _turned_figure(value: RegionValue, size: Size) -> Polygons:
     """An ellipse turns about its centre, and a rectangle about its top left corner."""
     x, y = _in_pixels(value, "x", "y", size)
     degrees = value.get("rotation") or 0
@@ -62,7 +62,7 @@ def _turned_figure(value: Value, size: Size) -> Polygons:
     return shapes.turned(shapes.box_corners((0, 0, width, height)), x, y, degrees)
 
 
-def _vector(value: Value, size: Size, labels: LabelSet, options: ReaderOptions) -> Polygons:
+def _vector(value: RegionValue, size: Size, labels: LabelSet, options: ReaderOptions) -> Polygons:
     """A closed vector is a polygon. An open one is a line, which may branch: each vertex names the one before it."""
     vertices = value["vertices"]
     points = [_in_pixels(vertex, "x", "y", size) for vertex in vertices]
@@ -78,7 +78,7 @@ def _vector(value: Value, size: Size, labels: LabelSet, options: ReaderOptions) 
     return Polygons(parts)
 
 
-def _mask(value: Value, size: Size) -> Runs | None:
+def _mask(value: RegionValue, size: Size) -> Runs | None:
     if "rle" in value:
         alpha = unpack_brush(value["rle"], *frame_size(*size))
         return shapes.bitmap(alpha > alpha.max() // 2)

@@ -12,7 +12,7 @@ from flawlens.labels.label_set import size_of
 from flawlens.labels.shapes import Geometry
 
 #: Values by keys in lower case and without punctuation. An empty cell has no key.
-Row: TypeAlias = dict[str, Any]
+RegionRow: TypeAlias = dict[str, Any]
 
 _CORNERS = (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2"), ("left", "top", "right", "bottom"))
 _CENTRE_AND_SIZE = tuple(
@@ -36,14 +36,14 @@ def is_stated(keys: Set[str]) -> bool:
     return bool(keys & {"box", "polygon", "mask"}) or any(keys >= layout for layout in _LAYOUTS.values())
 
 
-def has_corner_and_size(row: Row) -> bool:
+def has_corner_and_size(row: RegionRow) -> bool:
     """Whether its box is an x, a y and a size, with no word of which point x and y are."""
     if "box" in row:
         return not isinstance(_parsed(row["box"]), dict)
     return _layout(row) in _CORNER_AND_SIZE
 
 
-def geometry(row: Row) -> Geometry:
+def geometry(row: RegionRow) -> Geometry:
     box = None
     places: Mapping[str, Any] = row
     if "box" in row:
@@ -58,13 +58,13 @@ def geometry(row: Row) -> Geometry:
     return Geometry(box or _box(places), _shape(row))
 
 
-def refuse_part_of_a_box(row: Row) -> None:
+def refuse_part_of_a_box(row: RegionRow) -> None:
     """For a row that has no whole box. With no position at all, it only lists its image."""
     if not _POSITIONS.isdisjoint(row):
         raise ValueError("one of the four numbers of its box is missing")
 
 
-def image_size(row: Row, box: Box | None) -> tuple[int, int] | None:
+def image_size(row: RegionRow, box: Box | None) -> tuple[int, int] | None:
     """The size of the image that the row was made on, if it says."""
     if "imagewidth" in row:
         return size_of(row["imagewidth"], row.get("imageheight"))
@@ -112,7 +112,7 @@ def _box(places: Mapping[str, Any]) -> Box | None:
     return x, y, third, fourth
 
 
-def _shape(row: Row) -> Shape | None:
+def _shape(row: RegionRow) -> Shape | None:
     if "shape" in row and isinstance(row["shape"], Runs):  # already cut from its frame, to save memory
         return row["shape"]
     if "mask" in row:

@@ -8,7 +8,7 @@ from typing import Any
 from flawlens.errors import InputError, reading
 from flawlens.imaging.samples import Polygons, Region
 from flawlens.labels.formats import reading_rules, row_geometry
-from flawlens.labels.formats.row_geometry import Row
+from flawlens.labels.formats.row_geometry import RegionRow
 from flawlens.labels.label_set import IMAGE_COLUMNS, Entry, LabelSet, class_name, plain_key
 from flawlens.options import ReaderOptions
 
@@ -40,7 +40,7 @@ def read(rows: Iterable[Mapping[str, Any]], where: str, options: ReaderOptions, 
     """A row with an image and nothing else lists a good image."""
     labels = LabelSet(where, tool, [])
     entries: dict[str, Entry] = {}
-    example: Row = {}
+    example: RegionRow = {}
     for given in rows:
         row = {_plain_key(key): value for key, value in given.items() if value is not None}
         entry = _entry(row, entries)
@@ -68,7 +68,7 @@ def _among(wanted: tuple[str, ...], keys: tuple[str, ...]) -> list[str]:
     return [key for key in wanted if key in keys]
 
 
-def _entry(row: Row, entries: dict[str, Entry]) -> Entry:
+def _entry(row: RegionRow, entries: dict[str, Entry]) -> Entry:
     keys = _among(IMAGE_COLUMNS, tuple(row))
     if not keys:
         raise ValueError(
@@ -82,7 +82,7 @@ def _entry(row: Row, entries: dict[str, Entry]) -> Entry:
     return entries[name]
 
 
-def _add_region(row: Row, entry: Entry, labels: LabelSet, options: ReaderOptions) -> None:
+def _add_region(row: RegionRow, entry: Entry, labels: LabelSet, options: ReaderOptions) -> None:
     box, shape = row_geometry.geometry(row)
     entry.size = row_geometry.image_size(row, box) or entry.size
     label = _class(row, labels)
@@ -107,7 +107,7 @@ def _add_region(row: Row, entry: Entry, labels: LabelSet, options: ReaderOptions
     entry.regions.append(Region(class_name(label), box, shape, confidence, crowd))
 
 
-def _class(row: Row, labels: LabelSet) -> str | None:
+def _class(row: RegionRow, labels: LabelSet) -> str | None:
     """A name wins over an id. `name` is the class only where YOLO's tools put it, beside `class`."""
     stated = [class_name(row[key]) for key in _among(_CLASSES, tuple(row))]
     if "name" in row and "class" in row and ("confidence" in row or "box" in row):

@@ -12,7 +12,7 @@ from flawlens.errors import InputError
 from flawlens.imaging.names import Name
 from flawlens.labels.formats import detections, rows
 from flawlens.labels.formats.detections import ImageRows
-from flawlens.labels.formats.row_geometry import Row
+from flawlens.labels.formats.row_geometry import RegionRow
 from flawlens.labels.formats.tensors import as_array
 from flawlens.labels.label_set import LabelSet
 from flawlens.labels.sources.unknown import not_taken
@@ -26,7 +26,7 @@ def is_frame(item: object) -> bool:
     return isinstance(item, pl.DataFrame | pl.LazyFrame) or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
 
-def records(frame: Any) -> list[Row]:
+def records(frame: Any) -> list[RegionRow]:
     """The rows of a frame whose cells may hold lists, dicts and arrays."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame.lazy().collect().to_dicts()
@@ -35,7 +35,7 @@ def records(frame: Any) -> list[Row]:
     return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
 
 
-def plain_row(row: Mapping[str, Any]) -> Row:
+def plain_row(row: Mapping[str, Any]) -> RegionRow:
     """A row in which tensors and NumPy's types that hold one value are that value."""
     return {key: as_array(value).item() if _is_one_value(value) else value for key, value in row.items()}
 
@@ -105,7 +105,7 @@ def _assemble(images: list[ImageRows], where: str, options: ReaderOptions) -> La
     return labels
 
 
-def _with_image(image: ImageRows) -> Iterator[Row]:
+def _with_image(image: ImageRows) -> Iterator[RegionRow]:
     """The rows with their image, and first a row of its own, which lists it even if nothing was found on it."""
     naming = {"image_id" if isinstance(image.name, int) else "image": image.name}
     width, height = image.size or (None, None)
