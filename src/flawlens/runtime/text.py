@@ -1,11 +1,16 @@
 """Files as text and as JSON."""
 
+import codecs
 import json
 from pathlib import Path
 
 from flawlens.errors import InputError, reading
 
 MOST_BYTES = 2 * 1024**3
+
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+#: Windows' own, for Western and Central Europe, Cyrillic, Turkish, Japanese, Chinese and Korean.
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gb18030", "big5", "cp949")
 
 
 def read_bytes(path: Path, limit: int = MOST_BYTES) -> bytes:
@@ -36,12 +41,16 @@ def read_unicode(path: Path, encoding: str | None) -> str:
     return decode(data, path, encoding or json.detect_encoding(data))
 
 
-def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
-    """The text of a file that a person or a spreadsheet saved, and its encoding."""
+def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """The text of a file that a person or a spreadsheet saved, and a note if its encoding is a guess."""
     import chardet
 
     data = read_bytes(path)
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
-    if encoding is None:
+    if encoding:
+        return decode(data, path, encoding), []
+    detected = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _CODE_PAGES)["encoding"]
+    if detected is None:
         raise InputError(f"{path}: this is not text in a known encoding. Name its encoding with --encoding.")
-    return decode(data, path, encoding), encoding
+    is_guess = codecs.lookup(detected).name not in _UNICODE
+    notes = [f"Its text is taken to be {detected} (--encoding overrides)."] if is_guess else []
+    return decode(data, path, detected), notes

@@ -13,3 +13,9 @@ def name_beside(name: str, ours: Container[str]) -> str:
 def users_name(name: str) -> str:
     """What the user called a column that may have been renamed."""
     return name.removeprefix(_PREFIX)
+
+
+def literal_name(name: str) -> str:
+    """A column's name, changed if Polars would take it for a pattern."""
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return _PREFIX + name if is_pattern else name

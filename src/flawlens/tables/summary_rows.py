@@ -1,0 +1,275 @@
+"""Rows among a table's readings that are no part's: units and limits over them, and statistics under them.
+
+They are told by their structure, so in any language: a title where the readings have a number, a time or a code.
+"""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from flawlens.runtime.arrays import Array
+from flawlens.tables.cells import NO_VALUE, is_number
+from flawlens.words import count, listing
+
+_MOST_ROWS = 40  # at either end
+_COMPARED_ROWS = 200  # of the readings next to them
+_NEAREST_ROWS = 8  # these say what a column holds, since the other end may have titles of its own
+_MOSTLY = 0.75
+_FEWEST_READINGS = 2
+_FEWEST_FOR_STATISTICS = 3
+_LARGEST = 1e100  # beyond it, squares overflow
+_FILE_NAME = re.compile(r".*\.(jpe?g|png|bmp|tiff?|webp|jp2|p[gp]m|npy)", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[(\[].+[)\]]|([nµμumck]?(m|g|s|n|nm|pa|v|a|w|l|hz)|in|inch(es)?|mils?|microns?|px|pixels?|deg(rees?)?|rad"
+    r"|°[cf]?|%|ppm|bar|psi|lbs?|rpm|sec|min|h|hr[bc]|pcs)[²³23]?(/\w+)?",
+    re.IGNORECASE,
+)
+#: Structure cannot tell these from the names of people or features in the same column, and no reading gives them.
+_LIMIT = re.compile(r"(nominal|target|[ul][sct]l|[+-]? ?tol(erance)?\.? ?[+-]?|nennma(ß|ss)|soll(wert)?):?", re.I)
+
+
+class Readings(NamedTuple):
+    rows: pl.Series  #: whether each row is a reading
+    units: dict[str, str]  #: by column
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Row:
+    cells: Sequence[str | None]
+    numeric: Sequence[bool | None]
+    set_off: bool  #: by an empty row, on the side of the readings
+
+    @property
+    def title_column(self) -> int:
+        return next((column for column, cell in enumerate(self.cells) if cell), 0)
+
+    @property
+    def title(self) -> str:
+        """Its first cell, if that is words."""
+        cell = self.cells[self.title_column] or ""
+        is_words = not _has_digit(cell) or (not cell[0].isdigit() and re.search("[ :=]", cell))
+        return cell if is_words and not self.numeric[self.title_column] and not _FILE_NAME.fullmatch(cell) else ""
+
+
+def find(frame: pl.DataFrame, follows_empty_row: pl.Series) -> Readings:
+    """Which rows of a table are its readings."""
+    precedes_empty_row = follows_empty_row.shift(-1, fill_value=False)
+    above = _last_rows(frame.reverse(), precedes_empty_row.reverse(), are_first=True)[::-1]
+    below = _last_rows(frame.slice(len(above)), follows_empty_row.slice(len(above)), are_first=False)
+    end = len(frame) - len(below)
+    while frame.width == 1 and end > len(above) and frame.item(end - 1, 0) is None:
+        end -= 1  # the empty rows before a summary are no missing readings
+    subtotals = _subtotals(frame[len(above) : end])
+    kept = np.zeros(len(frame), bool)
+    kept[len(above) : end] = ~subtotals.to_numpy()
+    titles = {
+        "above": [row.title for row in above],
+        "among": frame[len(above) : end].to_series().filter(subtotals).to_list(),
+        "below": [row.title for row in below],
+    }
+    notes = [_note(side, own) for side, own in titles.items() if own]
+    return Readings(pl.Series(kept), _units(above, frame.columns), notes)
+
+
+def is_unit(cell: str) -> bool:
+    return _UNIT.fullmatch(cell) is not None
+
+
+def _note(side: str, titles: list[str]) -> str:
+    names = listing(dict.fromkeys(title[:40] or "(no title)" for title in titles), 8)
+    return f"{count(len(titles), 'row')} {side} the readings, left out as no part's: {names}".rstrip(".") + "."
+
+
+def _units(above: list[_Row], names: list[str]) -> dict[str, str]:
+    """From the row with the most of them. A title in the first column may stand beside them."""
+
+    def units_in(row: _Row) -> dict[str, str]:
+        units = {name: cell for name, cell in zip(names, row.cells, strict=True) if cell and is_unit(cell)}
+        return {} if any(row.numeric) else {name: cell.strip("()[] ") for name, cell in units.items()}
+
+    return max(map(units_in, above), key=len, default={})
+
+
+def _has_digit(cell: str | None) -> bool:
+    return re.search(r"\d", cell or "") is not None
+
+
+def _shape(cell: str | None) -> str:
+    """P17 has the shape of P1."""
+    return re.sub(r"\d+", "0", cell or "")
+
+
+def _rough_shape(cell: str | None) -> str:
+    """Lot B 1 has that of Lot A 30, and 1 Mar that of 29 Feb."""
+    return re.sub(r"[^\W\d]+", "a", _shape(cell)) if _has_digit(cell) else _shape(cell)
+
+
+def _rows(frame: pl.DataFrame, set_off: pl.Series) -> list[_Row]:
+    cells = pl.concat([column.cast(pl.String) for column in frame])
+    cells = cells.set(cells.str.contains(NO_VALUE).fill_null(False), None)
+    texts = cells.to_list()
+    numeric = is_number(cells).to_list()
+    height = len(frame)
+    return [_Row(cells=texts[row::height], numeric=numeric[row::height], set_off=set_off[row]) for row in range(height)]
+
+
+def _last_rows(frame: pl.DataFrame, set_off: pl.Series, *, are_first: bool) -> list[_Row]:
+    """The longest run of summaries at the end of a table, which has been turned round if they `are_first`."""
+    sampled = _MOST_ROWS + _COMPARED_ROWS
+    rows = _rows(frame.tail(sampled), set_off.tail(sampled))
+    shapes = [_shape(row.cells[0]) for row in rows]
+    for start in range(max(_FEWEST_READINGS, len(rows) - _MOST_ROWS), len(rows)):
+        if set(shapes[start:]) & set(shapes[:start]) - {""} and not rows[start].set_off:
+            continue
+        block = _Block(rows=rows[start:], readings=rows[:start], all_readings=frame.head(start - len(rows)))
+        if block.is_summary() or (are_first and block.is_second_header()):
+            return block.rows
+    return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Block:
+    """Some last rows, and the readings that would be left without them."""
+
+    rows: list[_Row]
+    readings: list[_Row]  #: the last of them
+    all_readings: pl.DataFrame
+
+    def is_summary(self) -> bool:
+        first = self.rows[0]
+        if not first.title and self._is_set_off and not self._has_keys_of_readings(first):
+            return self._gives_statistics(self.rows[:1]) or self._has_later_title()
+        if not self._has_new_titles():
+            return False
+        if not first.title:
+            return first.cells[0] is None and self._is_keyed and self._gives_statistics(self.rows[:1])
+        if _LIMIT.fullmatch(first.title) or (self._is_set_off and self._never_has_new_words(first.title_column)):
+            return True
+        is_plain_title = not _has_digit(first.title) or not any(first.numeric)
+        if self._is_keyed and is_plain_title and not self._has_labels(first):
+            return True
+        return self._gives_statistics(self.rows)
+
+    def is_second_header(self) -> bool:
+        """Words where the readings have numbers. One word alone must be a unit: it may be a gauge's error."""
+        row = self.rows[0]
+        if any(row.numeric) or (_has_digit(row.cells[0]) and not row.title and not is_unit(row.cells[0] or "")):
+            return False
+        words = {cell for column, cell in enumerate(row.cells) if cell and self._holds_numbers(column)}
+        return self._has_new_titles() and (len(words) > 1 or any(map(is_unit, words)))
+
+    @property
+    def _nearest(self) -> list[_Row]:
+        return self.readings[-_NEAREST_ROWS:]
+
+    @property
+    def _is_set_off(self) -> bool:
+        """An empty row says nothing where the readings have them too."""
+        return self.rows[0].set_off and not any(row.set_off for row in self._nearest[1:])
+
+    @property
+    def _is_keyed(self) -> bool:
+        """Whether the first column numbers or dates the readings, and is none itself."""
+        is_measured = any(row.numeric[0] and re.search("[.,]", row.cells[0] or "") for row in self._nearest)
+        return len(self.rows[0].cells) > 1 and self._holds_digits(0) and not is_measured
+
+    def _holds_digits(self, column: int) -> bool:
+        return sum(_has_digit(row.cells[column]) for row in self._nearest) >= _MOSTLY * len(self._nearest)
+
+    def _holds_numbers(self, column: int) -> bool:
+        filled = [row for row in self._nearest if row.cells[column]]
+        return sum(bool(row.numeric[column]) for row in filled) >= _MOSTLY * len(filled) > 0
+
+    def _never_has_new_words(self, column: int) -> bool:
+        """Whether a column has numbers, codes, or a few names again and again."""
+        cells = [row.cells[column] for row in self.readings]
+        return self._holds_digits(column) or len(set(cells)) <= len(cells) / 2
+
+    def _has_keys_of_readings(self, row: _Row) -> bool:
+        if not self._is_keyed and row.numeric[row.title_column]:
+            return False
+        return _rough_shape(row.cells[0]) in {_rough_shape(reading.cells[0]) for reading in self.readings} - {""}
+
+    def _has_new_titles(self) -> bool:
+        """Whether no row is named as a reading is. A name that goes on for rows is a new lot or machine."""
+        first = self.rows[0]
+        column = first.title_column if first.title else 0
+        if _rough_shape(first.cells[column]) in {_rough_shape(row.cells[column]) for row in self.readings} - {""}:
+            return False
+        known = {_shape(row.cells[0]) for row in self.readings} - {""}
+        if any(_shape(row.cells[0]) in known for row in self.rows if self._is_keyed or not row.numeric[0]):
+            return False
+        titles = [row.title for row in self.rows if row.title]
+        return 2 * len(set(titles)) > len(titles) or not titles
+
+    def _has_later_title(self) -> bool:
+        """As in a block that starts with 3σ or n."""
+        is_unlike = not any(map(self._has_keys_of_readings, self.rows))
+        return self._is_keyed and self.rows[0].cells[0] is not None and is_unlike and any(r.title for r in self.rows)
+
+    def _has_labels(self, row: _Row) -> bool:
+        """Whether a row has a lot, a time or a verdict as the readings do, so that it is a part with an odd name."""
+        later = range(row.title_column + 1, len(row.cells))
+        return any(
+            _rough_shape(row.cells[column]) in {_rough_shape(reading.cells[column]) for reading in self.readings}
+            for column in later
+            if row.cells[column] and not self._holds_numbers(column)
+        )
+
+    def _gives_statistics(self, rows: list[_Row]) -> bool:
+        return _are_statistics(rows, self.all_readings)
+
+
+def _are_statistics(rows: list[_Row], readings: pl.DataFrame) -> bool:
+    """Whether a row has the mean, sum or deviation of each column, or two have its ends."""
+    columns = {column for row in rows for column, numeric in enumerate(row.numeric) if numeric}
+    values = {column: _floats(readings.to_series(column)) for column in columns}
+    values = {column: own for column, own in values.items() if len(own) >= _FEWEST_FOR_STATISTICS and np.ptp(own)}
+
+    def is_given(statistic: dict[int, float]) -> bool:
+        for row in rows:
+            stated = [column for column in statistic if row.numeric[column]]
+            if stated and all(_rounds_to(statistic[column], row.cells[column] or "") for column in stated):
+                return True
+        return False
+
+    def of_each(function: Callable[[Array], float]) -> bool:
+        return is_given({column: function(own) for column, own in values.items()})
+
+    has_ends = len(rows) > 1 and of_each(np.min) and of_each(np.max)
+    return has_ends or any(map(of_each, (np.mean, np.sum, np.std, lambda own: own.std(ddof=1))))
+
+
+def _floats(column: pl.Series) -> Array:
+    numbers = column.cast(pl.String).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return numbers.filter(numbers.abs() < _LARGEST).to_numpy()
+
+
+def _rounds_to(value: float, cell: str) -> bool:
+    """A whole number must be exact, or any small count would pass for a mean."""
+    stated = re.fullmatch(r"-?\d+(?:[.,](\d+))?", cell)
+    if not stated:
+        return False
+    half_a_digit = 0.5 * 10.0 ** -len(stated[1]) if stated[1] else 0
+    return math.isclose(value, float(cell.replace(",", ".")), rel_tol=1e-9, abs_tol=half_a_digit)
+
+
+def _subtotals(frame: pl.DataFrame) -> pl.Series:
+    """Whether each row is a statistic of those before it, under a title that comes back after each group."""
+    keys = frame.to_series().cast(pl.String)
+    is_titled = ~keys.str.contains(r"\d").fill_null(True)
+    nothing = pl.repeat(False, len(frame), eager=True)
+    if not 0 < is_titled.sum() < len(frame) / 2:
+        return nothing
+    start = is_titled.arg_true()[0]
+    length = is_titled.slice(start).rle().struct.field("len")[0]
+    rows = _rows(frame.slice(start, min(length, _MOST_ROWS)), nothing)
+    if not _are_statistics(rows, frame.head(start)):
+        return nothing
+    return keys.is_in([row.title for row in rows]).fill_null(False)
