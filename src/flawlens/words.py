@@ -85,5 +85,7 @@ def shown(value: float | None, spread: float | None = None) -> str:
         return "–"
     if not spread:
         return number(value, 5)
+    if spread < 1e-6 and abs(value) < 1e-3:  # as leak rates are, of which six decimals would show nothing
+        return number(value, 4)
     decimals = min(6, max(0, 2 - math.floor(math.log10(spread))))
     return f"{value:,.{decimals}f}"

@@ -65,8 +65,27 @@ def test_csv_as_people_save_it(text, encoding, tmp_path):
     assert_frame_equal(read(tmp_path, text, encoding).frame, EXPECTED)
 
 
-def test_the_encoding_is_said_and_can_be_named(tmp_path):
-    assert "utf-8" in read(tmp_path, CLEAN).notes[0]
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *(("cp1252", name) for name in ("Länge", "Größe", "Breite [µm]", "Épaisseur", "Tamaño", "Dimensão", "Længde")),
+        ("cp1250", "Průměr"),
+        ("cp1251", "Длина"),
+        ("cp1254", "Dış çap"),
+        ("cp932", "直径の寸法"),
+        ("cp949", "길이"),
+    ],
+)
+def test_one_word_among_numbers_shows_the_code_page(encoding, name, tmp_path):
+    table = read(tmp_path, f"No;{name}\n" + "".join(f"{n};9,{n * 37}\n" for n in range(60)), encoding)
+    assert table.frame.columns == ["No", name]
+    assert "--encoding" in table.notes[0]
+
+
+def test_an_encoding_is_said_only_if_guessed_and_can_be_named(tmp_path):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le"):
+        assert read(tmp_path, CLEAN, encoding).notes == []
+    assert read(tmp_path, "a,b\n1,2\n").notes == []
     assert_frame_equal(
         read_table(writers.save(tmp_path / "x.csv", CLEAN), ReaderOptions(encoding="utf-8")).frame, EXPECTED
     )
@@ -103,7 +122,9 @@ def test_what_is_ambiguous_names_its_flag(text, cause, option, value, tmp_path):
     ("text", "cause"),
     [
         ("", "no rows"),
-        ("a,a\n1,2\n", "two columns are called"),
+        ("a,b\n" + "x,1,5\n" * 9, "more cells than the header"),
+        ("a,b,\n" + "x,1,\n" * 9 + "y,1,5\n", "row 11"),
+        ("a,b\n" + "1,fine\n" * 9 + "2,bent, badly\n", "more cells than the header"),
         ("a,b\n" + "x,1\n" * 9 + "y,1,5\n", "more cells than the header"),
         ("a,b\n" + "".join(f"x,{n}.5\n" for n in range(20)) + "y,broken\n", "also 'broken'"),
         ('a,b\nx,"1\ny,2\n', "t.csv"),
@@ -119,6 +140,13 @@ def test_our_own_csv_reads_back_whole(tmp_path_factory, texts):
     path, table = tmp_path_factory.getbasetemp() / "own.csv", pl.DataFrame({"text": texts, "size": 1, "share": 0.5})
     output.write_csv(path, table)
     assert read_table(path, ReaderOptions(encoding="utf-8")).frame.rows() == table.rows()
+
+
+@pytest.mark.parametrize("negative", ["(1.25)", "1.25-", "−1.25", "–1.25", "-1.25"])
+@pytest.mark.parametrize("mark", ".,")
+def test_negatives_in_each_spelling(negative, mark, tmp_path):
+    text = f"step;offset\n(1);0.5\n(2);{negative}\n(3);#WERT!\n".replace(".", mark)
+    assert read(tmp_path, text).frame.rows() == [("(1)", 0.5), ("(2)", -1.25), ("(3)", None)]
 
 
 def test_metadata_joins_by_whichever_column_names_the_images(labels, images):

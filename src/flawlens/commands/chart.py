@@ -42,7 +42,7 @@ def chart(
     Parameters
     ----------
     table
-        CSV, Excel or Parquet file, oldest row first. In Python, also a frame or a result of gauge.
+        CSV, Excel, Parquet or Q-DAS file, oldest row first. In Python, also a frame or a result of gauge.
     column
         Column to chart. Several, with commas between, are the readings of one subgroup.
     kind
@@ -62,9 +62,9 @@ def chart(
     limits
         The EWMA's limits: exact ones, which widen at first (the default), or the steady ones that they approach.
     lsl
-        Lower specification limit.
+        Lower specification limit; by default that of a Q-DAS file.
     usl
-        Upper specification limit.
+        Upper specification limit; by default that of a Q-DAS file.
     size
         For a p chart of counts: the column, or the number, of parts inspected.
     failure

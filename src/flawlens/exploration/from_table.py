@@ -24,11 +24,11 @@ from flawlens.tables import metadata, readings, roles
 from flawlens.tables.clashes import users_name
 from flawlens.tables.columns import listed_names
 from flawlens.tables.gauged_images import GaugedImages
-from flawlens.tables.reading import WORKBOOKS, Table, read_table
+from flawlens.tables.reading import PARQUET, QDAS, WORKBOOKS, Table, read_table
 from flawlens.tables.roles import Roles
 from flawlens.words import count, listing
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq", *WORKBOOKS)
+_SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET, *QDAS, *WORKBOOKS)
 _NUMBER_WITH_UNIT = r"^\W{0,2}\d+[.,]\d+\D{0,4}$"
 _MOSTLY = 0.8
 _FEWEST_READINGS = 4  # different values; fewer are settings, whatever they look like

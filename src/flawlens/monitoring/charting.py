@@ -1,5 +1,6 @@
 """From a table to the control charts of its series, and the pictures behind them."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -44,11 +45,14 @@ def build(
     options: ReaderOptions,
 ) -> Charts:
     account = Account()
-    table = readings.read(source, options, account)
-    column = ", ".join(points.columns_of(table, layout))
+    table = readings.read(source, options, account, column=layout.column)
+    columns = points.columns_of(table, layout)
+    column = ", ".join(columns)
     first_points = _first_points(baseline)
     saved = None if baseline is None or first_points else _saved(baseline, column)
     settings = given.settings(column, saved, layout)
+    if settings.kind != "p":
+        given = _with_declared_limits(given, table, columns, account)
 
     series = list(points.split(table, layout, settings.kind == "p", account))
     measurement_column = roles.measurement_column(table.frame)
@@ -76,6 +80,20 @@ def build(
     if result.images:
         result.images.note_changes(result.pictured, account)
     return result
+
+
+def _with_declared_limits(given: ChartOptions, table: Table, columns: list[str], account: Account) -> ChartOptions:
+    """Each specification limit that the user leaves open is the file's own, if it has one."""
+    for side in ("lsl", "usl"):
+        declared = {getattr(table.specifications.get(column), side, None) for column in columns}
+        if given.given(side) or declared == {None}:
+            continue
+        if len(declared) > 1:
+            raise InputError(f"{table.where}: {listing(columns)} differ in their limits. State one with --{side}.")
+        limit = declared.pop()
+        given = dataclasses.replace(given, **{side: limit})
+        account.add(f"The file sets the {side.upper()} at {limit:.12g} (--{side} overrides).")
+    return given
 
 
 def _first_points(baseline: BaselineLike | None) -> int | None:

@@ -127,7 +127,7 @@ def _series(
         points=taken.points,
         readings=taken.usable,
         point_of=point_of_reading,
-        labels=_labels(frame, point_of, subgroup_column or _label_column(table, layout, found)),
+        labels=_labels(table, point_of, subgroup_column or _label_column(table, layout, found)),
         images=None if images is None else images["name"],
         image_readings=None if images is None else images["readings"],
         missing=why_missing,
@@ -220,16 +220,13 @@ def _label_column(table: Table, layout: ChartColumns, found: Roles) -> str | Non
     return None
 
 
-def _labels(frame: pl.DataFrame, point_of: Array, name: str | None) -> pl.Series:
+def _labels(table: Table, point_of: Array, name: str | None) -> pl.Series:
     """Each point's first value in a column, or its number."""
     first_rows = np.unique(point_of, return_index=True)[1]
     counter = pl.int_range(1, len(first_rows) + 1, eager=True).cast(pl.String)
     if name is None:
         return counter.alias("point")
-    labels = frame[name][first_rows].cast(pl.String).fill_null(counter)
-    if frame[name].dtype == pl.Datetime:
-        return labels.str.replace(r"( 00:00:00)?\.0+$", "")
-    return labels
+    return table.as_written(table.frame[name][first_rows]).fill_null(counter)
 
 
 def _images(frame: pl.DataFrame, point_of: Array, values: Array, pictured: Array) -> pl.DataFrame | None:

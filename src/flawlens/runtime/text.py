@@ -8,6 +8,7 @@ from flawlens.errors import InputError, reading
 
 MOST_BYTES = 2 * 1024**3
 
+_CONTROL_CODES = b"\x0f\x14\x1a"  # of Q-DAS and DOS, which would pass for signs of a binary file
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 #: Windows' own, for Western and Central Europe, Cyrillic, Turkish, Japanese, Chinese and Korean.
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gb18030", "big5", "cp949")
@@ -43,14 +44,33 @@ def read_unicode(path: Path, encoding: str | None) -> str:
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     """The text of a file that a person or a spreadsheet saved, and a note if its encoding is a guess."""
-    import chardet
-
     data = read_bytes(path)
     if encoding:
         return decode(data, path, encoding), []
-    detected = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _CODE_PAGES)["encoding"]
+    detected = _likeliest_encoding(data)
     if detected is None:
         raise InputError(f"{path}: this is not text in a known encoding. Name its encoding with --encoding.")
     is_guess = codecs.lookup(detected).name not in _UNICODE
     notes = [f"Its text is taken to be {detected} (--encoding overrides)."] if is_guess else []
     return decode(data, path, detected), notes
+
+
+def _likeliest_encoding(data: bytes) -> str | None:
+    """In a tie, the Western code page is the commonest."""
+    import chardet
+
+    words = _telling_lines(data)
+    ranked = chardet.detect_all(
+        words, ignore_threshold=True, max_bytes=len(words) + 1, include_encodings=_UNICODE + _CODE_PAGES
+    )
+    tied = [guess["encoding"] for guess in ranked if guess["confidence"] == ranked[0]["confidence"]]
+    return "Windows-1252" if "Windows-1252" in tied else tied[0]
+
+
+def _telling_lines(data: bytes) -> bytes:
+    """Rows of plain numbers would drown the few words that show the encoding."""
+    has_wide_characters = b"\0" in data
+    if has_wide_characters:
+        return data
+    lines = [] if data.isascii() else data.translate(None, _CONTROL_CODES).splitlines()
+    return b"\n".join(line for line in lines if not line.isascii())

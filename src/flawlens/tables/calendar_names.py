@@ -75,6 +75,8 @@ def in_calendar(names: pl.Series) -> Array | None:
 
     None if they name no times. Other words are refused, since the alphabet says nothing of when.
     """
+    if names.is_empty():
+        return None
     if names.str.contains(_NUMBERED).all():
         numbered = names.str.extract_groups(_NUMBERED).struct.unnest().cast(pl.Int64)
         return (numbered["year"] * 100 + numbered["period"]).to_numpy()
@@ -107,7 +109,8 @@ def _dated(parts: pl.DataFrame) -> Array:
     is_year = number.max() > _DAYS or (after.all() and np.ptp(with_year) < _SPARSEST * len(month))
     if is_year:
         return with_year
-    return _from_start_of_cycle(month, 12) * (_DAYS + 1) + number
+    with_day: Array = _from_start_of_cycle(month, 12) * (_DAYS + 1) + number
+    return with_day
 
 
 def _from_start_of_cycle(places: Array, length: int) -> Array:

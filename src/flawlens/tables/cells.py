@@ -145,9 +145,11 @@ def _truth_values(text: pl.Series) -> pl.Series | None:
 
 def _decimal_mark(numerals: _Numerals, marks_used: set[str], separator: str, where: str) -> str:
     """The column's own; else the one of the table's other columns; else the one that goes with the separator."""
-    doubtful = numerals.text.filter(numerals.text.str.contains("[.,]")) if len(numerals.marks) > 1 else []
-    if not len(doubtful):
+    if len(numerals.marks) == 1:
         return numerals.marks[0]
+    doubtful = numerals.text.filter(numerals.text.str.contains("[.,]"))
+    if doubtful.is_empty():
+        return "."
     if len(marks_used) == 1:
         return next(iter(marks_used))
     usual = "," if separator == ";" else "."

@@ -75,7 +75,7 @@ def _with_gaps(body: pl.DataFrame, header_row: int) -> tuple[pl.DataFrame, pl.Se
     steps = body[_ROW].diff().fill_null(1)
     if len(body) < 2 or (steps.slice(1) > 1).all():
         return body, steps
-    every_row = pl.int_range(header_row + 1, body[_ROW][-1] + 1, dtype=body[_ROW].dtype, eager=True).to_frame(_ROW)
+    every_row = pl.int_range(header_row + 1, body[_ROW][-1] + 1, dtype=pl.UInt32, eager=True).to_frame(_ROW)
     filled = every_row.join(body.with_columns(step=steps), _ROW, "left", maintain_order="left")
     return filled.drop("step"), filled["step"].fill_null(1)
 
@@ -115,7 +115,7 @@ def _lacks_a_name(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _names_numbers(row: Row, below: Row) -> bool:
-    are_names = not any(_starts_with_digit(cell) or is_unit(cell or "") for cell in row)
+    are_names = not any(map(_starts_with_digit, row)) and not is_unit(row[-1] or "")
     return are_names and any(map(_starts_with_digit, below))
 
 

@@ -57,7 +57,7 @@ def has_types(source: object) -> bool:
 def without_summaries(table: Table, options: ReaderOptions) -> Table:
     """A frame that was made from a sheet, less the rows that `read_table` would have left out of the sheet."""
     flat = table.frame.select(column for column in table.frame if not column.dtype.is_nested())
-    if not flat.width or flat.dtypes[0] != pl.String:
+    if pl.String not in flat.dtypes:
         return table
     readings = summary_rows.find(flat, pl.repeat(False, len(flat), eager=True))
     if readings.rows.all():

@@ -7,7 +7,8 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,8 @@ _MOSTLY = 0.75
 _FEWEST_READINGS = 2
 _FEWEST_FOR_STATISTICS = 3
 _LARGEST = 1e100  # beyond it, squares overflow
+_Statistic: TypeAlias = Callable[[Array], Any]
+_STATISTICS: tuple[_Statistic, ...] = (np.mean, np.sum, np.std, partial(np.std, ddof=1))
 _FILE_NAME = re.compile(r".*\.(jpe?g|png|bmp|tiff?|webp|jp2|p[gp]m|npy)", re.IGNORECASE)
 _UNIT = re.compile(
     r"[(\[].+[)\]]|([nµμumck]?(m|g|s|n|nm|pa|v|a|w|l|hz)|in|inch(es)?|mils?|microns?|px|pixels?|deg(rees?)?|rad"
@@ -147,14 +150,16 @@ class _Block:
             return self._gives_statistics(self.rows[:1]) or self._has_later_title()
         if not self._has_new_titles():
             return False
+        if first.title and self._is_set_off and self._never_has_new_words(first.title_column):
+            return True
+        if _LIMIT.fullmatch(first.title):
+            return True
+        if self._has_labels(first):
+            return False
         if not first.title:
             return first.cells[0] is None and self._is_keyed and self._gives_statistics(self.rows[:1])
-        if _LIMIT.fullmatch(first.title) or (self._is_set_off and self._never_has_new_words(first.title_column)):
-            return True
         is_plain_title = not _has_digit(first.title) or not any(first.numeric)
-        if self._is_keyed and is_plain_title and not self._has_labels(first):
-            return True
-        return self._gives_statistics(self.rows)
+        return (self._is_keyed and is_plain_title) or self._gives_statistics(self.rows)
 
     def is_second_header(self) -> bool:
         """Words where the readings have numbers. One word alone must be a unit: it may be a gauge's error."""
@@ -209,7 +214,7 @@ class _Block:
         return 2 * len(set(titles)) > len(titles) or not titles
 
     def _has_later_title(self) -> bool:
-        """As in a block that starts with 3σ or n."""
+        """As in a block that starts with 3s or 95%."""
         is_unlike = not any(map(self._has_keys_of_readings, self.rows))
         return self._is_keyed and self.rows[0].cells[0] is not None and is_unlike and any(r.title for r in self.rows)
 
@@ -232,18 +237,15 @@ def _are_statistics(rows: list[_Row], readings: pl.DataFrame) -> bool:
     values = {column: _floats(readings.to_series(column)) for column in columns}
     values = {column: own for column, own in values.items() if len(own) >= _FEWEST_FOR_STATISTICS and np.ptp(own)}
 
-    def is_given(statistic: dict[int, float]) -> bool:
+    def is_given(statistic: _Statistic) -> bool:
         for row in rows:
-            stated = [column for column in statistic if row.numeric[column]]
-            if stated and all(_rounds_to(statistic[column], row.cells[column] or "") for column in stated):
+            stated = {column: row.cells[column] or "" for column in values if row.numeric[column]}
+            if stated and all(_rounds_to(statistic(values[column]), cell) for column, cell in stated.items()):
                 return True
         return False
 
-    def of_each(function: Callable[[Array], float]) -> bool:
-        return is_given({column: function(own) for column, own in values.items()})
-
-    has_ends = len(rows) > 1 and of_each(np.min) and of_each(np.max)
-    return has_ends or any(map(of_each, (np.mean, np.sum, np.std, lambda own: own.std(ddof=1))))
+    has_ends = len(rows) > 1 and is_given(np.min) and is_given(np.max)
+    return has_ends or any(map(is_given, _STATISTICS))
 
 
 def _floats(column: pl.Series) -> Array:

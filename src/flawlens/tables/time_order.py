@@ -7,15 +7,14 @@ import polars as pl
 
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
-from flawlens.tables import vocabulary
-from flawlens.tables.cells import time_of_day
+from flawlens.tables import calendar_names, vocabulary
 from flawlens.tables.columns import codes_of
+from flawlens.tables.times import time_of_day
 from flawlens.words import natural
 
 _FILLED = 0.9  # the share of the rows that must have a time
 _MOST_ROWS_EACH = 20  # a counter that stands still for longer is a setting
 _SPREADSHEET_DAYS = (30_000, 60_000)  # 1982 to 2064, counted from 1900
-_AFTER_ALL_TEXT = "\U0010ffff"
 
 
 def with_times_of_day(frame: pl.DataFrame, account: Account) -> pl.DataFrame:
@@ -110,10 +109,11 @@ def order_by(frame: pl.DataFrame, name: str) -> Array:
     """The rows in the order of a column, with its empty cells last. Within one date, any finer time decides."""
     column = frame[name]
     if column.dtype == pl.String:
-        texts = column.fill_null(_AFTER_ALL_TEXT)
-        distinct = texts.unique(maintain_order=True)
-        places = np.argsort(natural_order(distinct.to_list()))
-        return np.argsort(texts.replace_strict(distinct, places).to_numpy(), kind="stable")
+        distinct = column.drop_nulls().unique(maintain_order=True)
+        places = calendar_names.in_calendar(distinct)
+        if places is None:
+            places = np.argsort(natural_order(distinct.to_list()))
+        return np.argsort(column.replace_strict(distinct, places, default=None).to_numpy(), kind="stable")
     if not column.dtype.is_temporal():
         return np.argsort(codes_of(column), kind="stable")
     keys = list(dict.fromkeys([name, *(finer.name for finer in dates_and_times(frame))]))

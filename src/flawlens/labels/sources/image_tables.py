@@ -53,7 +53,7 @@ def _table(source: object, options: ReaderOptions) -> pl.DataFrame | None:
         is_table = Path(source).is_file() and Path(source).suffix.lower() in files.TABLES
     else:
         is_table = isinstance(source, pl.DataFrame | pl.LazyFrame) or hasattr(source, "iloc")
-    return read_table(source, options).frame if is_table else None
+    return read_table(source, options, every_row=True).frame if is_table else None
 
 
 def as_table(source: object) -> object:

@@ -1,5 +1,8 @@
 """Tables whose columns already have types: Parquet files, and Polars or pandas frames."""
 
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, timedelta
 from numbers import Real
 from pathlib import Path
@@ -16,20 +19,33 @@ from flawlens.tables.clashes import literal_name
 from flawlens.tables.formats.grid import is_too_sparse
 
 IN_MEMORY = "The table"
+_STANDARD_ERROR = 2
 _CELLS_FOR_EACH_ROW = 2  # what is worked out for a row, besides its own cells
 
 
 def read_parquet(path: Path) -> pl.DataFrame:
     content = read_bytes(path)
     try:
-        stated = pl.scan_parquet(content)
-        rows = stated.select(pl.len()).collect().item()
-        if is_too_sparse(rows * (len(stated.collect_schema()) + _CELLS_FOR_EACH_ROW), len(content)):
-            raise InputError(f"{path}: it states {rows:,} rows, which is past the limit for a file of this size.")
-        return _plain_columns(stated.collect())
+        with _without_rusts_backtrace():
+            stated = pl.scan_parquet(content)
+            rows = stated.select(pl.len()).collect().item()
+            if is_too_sparse(rows * (len(stated.collect_schema()) + _CELLS_FOR_EACH_ROW), len(content)):
+                raise InputError(f"{path}: it states {rows:,} rows, which is past the limit for a file of this size.")
+            return _plain_columns(stated.collect())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(f"{path}: this Parquet file is damaged ({cause}). Export it again.") from error
+        raise InputError(f"{path}: this Parquet file is damaged, or is none. Export it again.") from error
+
+
+@contextmanager
+def _without_rusts_backtrace() -> Iterator[None]:
+    """Polars panics on some damaged files, and prints that straight to the process's standard error."""
+    with ExitStack() as restore:
+        with suppress(OSError):  # a program without a console has no standard error
+            kept = os.dup(_STANDARD_ERROR)
+            restore.callback(os.close, kept)
+            restore.callback(os.dup2, kept, _STANDARD_ERROR)
+            os.dup2(restore.enter_context(Path(os.devnull).open("wb")).fileno(), _STANDARD_ERROR)
+        yield
 
 
 def take(source: Any, options: ReaderOptions) -> pl.DataFrame:

@@ -19,10 +19,12 @@ from flawlens.tables.formats.grid import address, is_too_sparse
 _UNPACKED_FOR_ANY_FILE = 64 * 1024**2
 _UNPACKED_FOR_EACH_BYTE = 100  # real workbooks unpack to 5 to 30 times their size
 _PIECE = 8 * 1024**2
+_LONG_TEXT = 200  # bytes
 
 _TAG = r"<(?:\w+:)?"
 _FILLED_CELL = _TAG + r"c\s[^>]*[^/>]>"
-_FORMULA_CELL = rf"{_FILLED_CELL}\s*{_TAG}f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*(?:{_TAG}v>[^<]*)?"
+_FORMULA_CELL = rf"{_FILLED_CELL}\s*{_TAG}f\b[^>]*>(?:[^<]*</(?:\w+:)?f>)?\s*(?:{_TAG}v>[^<]*)?"
+_SHARED_TEXT = rf"""\st=["']s["'][^>]*>\s*{_TAG}v>\d+"""
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)((?:\s[^>]*)?)>")
 _XLSB_EXTENT = b"\x94\x01\x10"  # the type and length of the record BrtWsDim
 
@@ -87,15 +89,22 @@ def _survey_xlsx(archive: zipfile.ZipFile, path: Path) -> dict[int, SheetFacts]:
     targets = {link.get("Id"): link.get("Target", "") for link in links}
     parts = {name.lower(): name for name in archive.namelist()}
     awaits_calculation = workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+    text_lengths = _text_lengths(archive, parts.get("xl/sharedstrings.xml"))
     facts = {}
     for place, sheet in enumerate(workbook.iterfind("{*}sheets/{*}sheet")):
         link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
         part = parts.get(str(PurePosixPath("/xl", targets.get(link, ""))).lstrip("/").lower())
         if part is None or sheet.get("state", "visible") != "visible":
             continue
-        formulas = _survey_xlsx_sheet(_pieces(archive, part), f"{path}: sheet '{sheet.get('name')}'")
+        formulas = _survey_xlsx_sheet(_pieces(archive, part), text_lengths, f"{path}: sheet '{sheet.get('name')}'")
         facts[place] = SheetFacts(uncalculated=_uncalculated(formulas, awaits_calculation))
     return facts
+
+
+def _text_lengths(archive: zipfile.ZipFile, part: str | None) -> dict[str, int]:
+    """Of the long texts that cells share, by their number. The reader copies one for each cell that shows it."""
+    texts = re.split(rb"<(?:\w+:)?si\b", archive.read(part))[1:] if part else []
+    return {str(number): len(text) for number, text in enumerate(texts) if len(text) > _LONG_TEXT}
 
 
 def _pieces(archive: zipfile.ZipFile, part: str) -> Iterator[pl.Series]:
@@ -108,11 +117,12 @@ def _pieces(archive: zipfile.ZipFile, part: str) -> Iterator[pl.Series]:
     yield pl.Series([rest.decode(errors="replace")])
 
 
-def _survey_xlsx_sheet(pieces: Iterator[pl.Series], where: str) -> pl.Series:
+def _survey_xlsx_sheet(pieces: Iterator[pl.Series], text_lengths: dict[str, int], where: str) -> pl.Series:
     """Check a sheet's extent, and give the XML of its cells with formulas."""
     held = 0
     last_row = 0
     last_column = 0
+    copied_text = 0
     formulas = []
     for piece in pieces:
         places = _places(piece.str.extract_all(_FILLED_CELL).explode())
@@ -120,9 +130,14 @@ def _survey_xlsx_sheet(pieces: Iterator[pl.Series], where: str) -> pl.Series:
         if len(places):
             last_row = max(last_row, places.select(pl.max("row")).item())
             last_column = max(last_column, places.select(pl.max("column")).item())
+        if text_lengths:
+            shown = piece.str.extract_all(_SHARED_TEXT).explode().str.extract(r"(\d+)$")
+            copied_text += int(shown.replace_strict(text_lengths, default=0).sum())
         if piece.str.contains(_TAG + r"f\b").item():
             formulas.append(piece.str.extract_all(_FORMULA_CELL).explode().drop_nulls())
     require_compact(last_row=last_row, last_column=last_column, held=held, where=where)
+    if copied_text > _UNPACKED_FOR_ANY_FILE + _LONG_TEXT * held:
+        raise InputError(f"{where} shows {copied_text >> 20:,} MB of text, which is past the limit for its size.")
     return pl.concat(formulas) if formulas else pl.Series(dtype=pl.String)
 
 
