@@ -6,6 +6,7 @@ A pixel's centre is at its index plus a half. An edge is the peak of the Gaussia
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -25,6 +26,20 @@ _FAINTEST_STEP = 6.0  # grey levels
 _OVER_HALF_HEIGHT = 0.76  # the share of a Gaussian's mass that lies there
 _HALO = 1.5  # breadths of an edge, that a camera's sharpening leaves beside it
 _BLUR_ERRORS = 4  # standard errors, from the blur that was found to the most that it can be
+_MOSAIC_RATIO = 0.8  # of the difference two rows apart to that of neighbours; without a mosaic it is 1 or more
+_OVER_A_CELL = np.array([0.25, 0.5, 0.25])  # it cancels a pattern of 2 x 2 pixels, and moves no edge
+
+
+class PixelNoise(NamedTuple):
+    level: float  #: the mean difference between neighbours of one colour
+    is_mosaic: bool  #: every other row differs, as under a colour camera's Bayer filter
+
+
+def pixel_noise(levels: Array) -> PixelNoise:
+    neighbours = cv2.norm(levels[1:], levels[:-1], cv2.NORM_L1) / max(1, levels[1:].size)
+    two_apart = cv2.norm(levels[2:], levels[:-2], cv2.NORM_L1) / max(1, levels[2:].size)
+    is_mosaic = two_apart < _MOSAIC_RATIO * neighbours
+    return PixelNoise(two_apart if is_mosaic else neighbours, is_mosaic)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -63,13 +78,15 @@ class BoxScan:
         self.span = slice(x - self.left, x - self.left + width - 1)  #: the steps that are inside the box
 
         lines = grey(np.ascontiguousarray(pixels[y : y + height, self.left : x + width + _MARGIN])).astype(np.float32)
+        noise = pixel_noise(lines)
+        if noise.is_mosaic:
+            lines = cv2.sepFilter2D(lines, -1, _OVER_A_CELL, _OVER_A_CELL)
         self.steps = lines[:, 1:] - lines[:, :-1]  # step j lies at left + j + 1
         self.gradient = cv2.GaussianBlur(self.steps, (7, 1), 1.0, borderType=cv2.BORDER_CONSTANT)
         shear = np.array([[1, self.slope, self.slope * self.rows[0]], [0, 1, 0]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         self.profile = cv2.warpAffine(self.gradient, shear, self.gradient.shape[::-1], flags=flags).mean(axis=0)
-        noise = cv2.norm(lines[1:], lines[:-1], cv2.NORM_L1) / lines[1:].size
-        self.floor = 2 * noise / math.sqrt(height)  #: six of the profile's standard errors
+        self.floor = 2 * noise.level / math.sqrt(height)  #: six of the profile's standard errors
 
     def peaks(self) -> list[Peak]:
         """The steepest rise and the steepest fall that stand out from the noise, the stronger first."""

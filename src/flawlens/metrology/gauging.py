@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from flawlens.errors import InputError
+from flawlens.imaging import decoding
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import Sample
 from flawlens.imaging.videos import frame_name
@@ -24,6 +28,9 @@ from flawlens.runtime.parallel import Workers
 from flawlens.tables import gauged_images
 from flawlens.tables.reading import read_table
 from flawlens.words import count, listing
+
+_DIM_LEVEL = 64
+_BRIGHT_LEVEL = 240
 
 
 @dataclass(frozen=True)
@@ -60,8 +67,10 @@ def build(
         account.sides["images"] = gauged_images.record(source, images)
 
     reader = _Reader(naming, _taught(views, setup, images, shots))
-    readings = images.visit(partial(_read, reader=reader, stills=not images.video), "Gauging")
-    if images.deep and not options.bits and any(measurand.kind == "grey" for measurand in setup.measurands):
+    reads_grey = any(measurand.kind == "grey" for measurand in setup.measurands)
+    read = partial(_read, reader=reader, stills=not images.video, brighten=images.deep > 0 and not reads_grey)
+    readings = images.visit(read, "Gauging")
+    if images.deep and not options.bits and reads_grey:
         raise InputError("Grey levels of 16-bit images must keep one scale from run to run. State it with --bits.")
     if images.video:
         shots = naming.shots(list(readings), views, account)
@@ -102,8 +111,10 @@ def _taught(
     return taught
 
 
-def _read(sample: Sample, pixels: Array, *, reader: _Reader, stills: bool) -> ImageReadings:
+def _read(sample: Sample, pixels: Array, *, reader: _Reader, stills: bool, brighten: bool) -> ImageReadings:
     """An image's readings, less their outlines. Only `stills` can be frozen: a video repeats what does not move."""
+    if brighten and sample.image is not None and _is_dim(pixels):
+        pixels = _brightened(decoding.decode(sample.image).pixels)
     return {
         key: ProbeReading(
             status=reading.status,
@@ -113,6 +124,17 @@ def _read(sample: Sample, pixels: Array, *, reader: _Reader, stills: bool) -> Im
         )
         for key, reading in reader(sample.name, pixels).items()
     }
+
+
+def _is_dim(pixels: Array) -> bool:
+    """The means of small squares hide a hot pixel, but not a thin bright gap."""
+    return bool(decoding.reduced(pixels, 4).max() < _DIM_LEVEL)
+
+
+def _brightened(deep: Array) -> Array:
+    """A 16-bit frame on a scale of its own. An edge lies where it did, but the set's scale may have rounded it away."""
+    brightest = int(cv2.medianBlur(deep, 3).max())  # but for hot pixels
+    return np.asarray(cv2.convertScaleAbs(deep, alpha=_BRIGHT_LEVEL / max(brightest, _BRIGHT_LEVEL)))
 
 
 def _add_notes(run: gauge_table.GaugeRun) -> None:

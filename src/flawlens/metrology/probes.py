@@ -9,6 +9,7 @@ import numpy as np
 
 from flawlens.imaging.decoding import grey, reduced
 from flawlens.metrology import caliper
+from flawlens.metrology.box_scan import pixel_noise
 from flawlens.metrology.geometry import Box, Edge, NoReadingError, Point, crop, inside
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
@@ -26,6 +27,7 @@ _LEAST_REDUCED_SIDE = 16  # and while it keeps this many pixels a side
 _MOST_CLIPPED = 0.05  # of a box
 _BLACK_LEVEL = 12
 _MOST_LIT = 0.02  # of a black frame: hot pixels or a time stamp
+_WITH_TWO_EDGES = (ReadingStatus.TOO_NARROW, ReadingStatus.TOO_NOISY)
 
 
 class ReadingKey(NamedTuple):
@@ -180,7 +182,7 @@ def read_frame(probes: dict[str, Probe], pixels: Array) -> ImageReadings:
         for location, probe in probes.items()
         for kind, reading in probe.read(pixels).items()
     }
-    if any(reading.edges or reading.status is ReadingStatus.TOO_NARROW for reading in readings.values()):
+    if any(reading.edges or reading.status in _WITH_TWO_EDGES for reading in readings.values()):
         return readings
     only_grey = all(key.kind == "grey" for key in readings)  # an even surface may fill such a camera's view
     if _is_black(pixels) or (not only_grey and _is_blank(pixels)):
@@ -207,8 +209,7 @@ def _is_blank(pixels: Array) -> bool:
     """Whether a frame holds nothing but one level and noise."""
     levels = grey(pixels)
     coarse = reduced(levels, 4)
-    noise = cv2.norm(levels[1:], levels[:-1], cv2.NORM_L1) / levels.size
-    return int(coarse.max()) - int(coarse.min()) <= 4 + 2.5 * noise
+    return int(coarse.max()) - int(coarse.min()) <= 4 + 2.5 * pixel_noise(levels).level
 
 
 def _grown(boxes: list[Box], margin: int, pixels: Array) -> Box:
