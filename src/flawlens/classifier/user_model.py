@@ -16,7 +16,7 @@ from flawlens.errors import InputError
 from flawlens.inputs import NetworkLike
 from flawlens.models import conversion
 from flawlens.models.assumptions import Assumptions
-from flawlens.models.network import Network
+from flawlens.models.network import Network, zipped_classes
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 
@@ -80,9 +80,9 @@ def _metadata(model: onnx.ModelProto) -> dict[str, str]:
 
 
 def _check_class_order(model: onnx.ModelProto, classes: Sequence[str], where: str) -> None:
-    """Ultralytics stores its classes as {0: 'a', 1: 'b'}."""
-    text = _metadata(model).get("names", "")
-    stored = [name.casefold() for name in re.findall(r"\d+: '(.*?)'", text)]
+    """Ultralytics stores its classes as {0: 'a', 1: 'b'}, and converters in a ZipMap."""
+    names = re.findall(r"\d+: '(.*?)'", _metadata(model).get("names", "")) or zipped_classes(model)
+    stored = [name.casefold() for name in names]
     given = [name.casefold() for name in classes]
     if stored != given and sorted(stored) == sorted(given):
-        raise InputError(f"{where}: it stores its classes in another order than --classes: {text[:200]}.")
+        raise InputError(f"{where}: it stores its classes in another order than --classes: {','.join(names)[:200]}.")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _LARGEST_SCALED = 2  # a mean or a deviation above this was meant for pixels of 0-255
 _ROUNDING = 0.002  # how far from 1/255 a typed deviation may be, as a share
+_MOST_INPUT_PIXELS = 50_000_000  # the first layer of a small network then takes gigabytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +54,10 @@ class InputOptions:
     def wanted_size(self, first_image: Array) -> tuple[int, int]:
         """The input's width and height, for a model that leaves them open."""
         height, width = first_image.shape[:2]
-        return arguments.size(self.size, "--size") or (width, height)
+        stated = arguments.size(self.size, "--size")
+        if stated:
+            _require_possible(*stated, "--size")
+        return stated or (width, height)
 
     def recipe(self, network: "Network", first_image: Array, account: Account) -> Recipe:
         width, height = self._size(network, first_image, account)
@@ -88,6 +92,8 @@ class InputOptions:
         wanted_width, wanted_height = self.wanted_size(first_image)
         width = network.width or wanted_width
         height = network.height or wanted_height
+        if network.width or network.height:
+            _require_possible(width, height, network.where)
         if self.size is not None:
             agrees = (width, height) == (wanted_width, wanted_height)
             require(agrees, "--size", f"the model's own, {width}x{height}", self.size)
@@ -99,6 +105,14 @@ class InputOptions:
                 warning=True,
             )
         return width, height
+
+
+def _require_possible(width: int, height: int, where: str) -> None:
+    if width * height > _MOST_INPUT_PIXELS:
+        raise InputError(
+            f"{where}: an input of {width:,} x {height:,} pixels is past the limit of 50 megapixels. "
+            "Use the model on a smaller size, or on tiles."
+        )
 
 
 def _numbers(given: Numbers | None, option: str) -> tuple[float, ...]:

@@ -40,6 +40,7 @@ class Network:
     @classmethod
     def of(cls, model: onnx.ModelProto, where: str, reserved: Collection[str]) -> Self:
         """The model may be changed. None of its tensors keeps a `reserved` name."""
+        _unzip_scores(model)
         model = _upgraded(model, where)
         image = _image_input(model, where)
         takes_bytes = _takes_bytes(image, where)
@@ -80,6 +81,26 @@ class Network:
     def from_channels_first(self) -> list[int]:
         """The permutation that turns a batch with channels first into this network's input."""
         return [int(axis) for axis in np.argsort(self.axis_order)]
+
+
+def zipped_classes(model: onnx.ModelProto) -> list[str]:
+    """The names, in order, under which a ZipMap gives the scores. Most models have none."""
+    for node in model.graph.node:
+        if node.op_type == "ZipMap":
+            attributes = graph.attributes(node)
+            texts = [name.decode(errors="replace") for name in attributes.get("classlabels_strings", ())]
+            return texts or [str(number) for number in attributes.get("classlabels_int64s", ())]
+    return []
+
+
+def _unzip_scores(model: onnx.ModelProto) -> None:
+    """Converters end a classifier with a ZipMap, which makes a dictionary of its scores. They stay a tensor."""
+    for node in model.graph.node:
+        if node.op_type == "ZipMap":
+            node.CopyFrom(helper.make_node("Identity", node.input, node.output))
+    for tensor in (*model.graph.output, *model.graph.value_info):
+        if tensor.type.sequence_type.elem_type.HasField("map_type"):
+            tensor.type.CopyFrom(helper.make_tensor_type_proto(graph.FLOAT, None))
 
 
 def _upgraded(model: onnx.ModelProto, where: str) -> onnx.ModelProto:

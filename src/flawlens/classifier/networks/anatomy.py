@@ -58,10 +58,10 @@ class Anatomy:
         network = self.network
         names = [name for node in self.nodes for name in node.output if name]
         shape = np.array([1, network.channels, self.height, self.width])[network.from_channels_first]
-        inputs = {network.input: np.random.default_rng(0).random(tuple(shape), dtype=np.float32)}
         with reading(f"{network.where} uses something that ONNX Runtime lacks (is it float32 throughout?)", Exception):
             runtime = session(_with_outputs(network.model, names), optimise=False)
         with reading(f"{network.where} cannot run on {self.width} x {self.height} pixels", Exception):
+            inputs = {network.input: np.random.default_rng(0).random(tuple(shape), dtype=np.float32)}
             values = runtime.run(names, inputs)
         weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in network.model.graph.initializer}
         return weights | dict(zip(names, map(np.asarray, values), strict=True)) | inputs
