@@ -1,5 +1,8 @@
 """Every picture in a folder is read, or named."""
 
+import subprocess
+import sys
+
 import cv2
 import numpy as np
 import pytest
@@ -72,3 +75,15 @@ def test_an_animation_is_a_video_alone_and_named_in_a_folder(suffix, tmp_path):
     assert account.notes[0].warning and account.notes[0].items == (f"a.{suffix}",)
     with pytest.raises(InputError, match="animated"):
         read_mask(tmp_path / f"a.{suffix}")
+
+
+@pytest.mark.slow
+def test_the_commands_on_tables_load_no_decoder(tmp_path):
+    code = """
+import sys, flawlens, numpy as np, polars as pl
+table = pl.DataFrame({"x": np.random.default_rng(0).normal(size=60), "failed": [0, 1] * 30})
+flawlens.chart(table, column="x", out="chart")
+flawlens.reason(table, target="failed", out="reason")
+print(*{"cv2", "PIL", "tifffile"} & set(sys.modules))
+"""
+    assert not subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip()

@@ -156,6 +156,13 @@ _CONTEXT = [
 
 FEATURES = {feature.name: feature for feature in (*TABLE_ONE, *_CONTEXT)}
 PAPER_FEATURES = [feature.name for feature in TABLE_ONE]
+#: Those that are measured from the pixels of a defect and of its background.
+COLOUR_FEATURES = [
+    *(name for name, feature in FEATURES.items() if feature.group == "colour"),
+    *("contrast", "contrast_magnitude", "contrast_to_noise", "sharpness", "clipped_share"),
+    *("hue_from_red", "background_hue_from_red"),
+]
+NEAR = 100  #: pixels within which the paper calls another defect a neighbour
 
 
 def quantity(name: str) -> str:

@@ -5,16 +5,12 @@ import math
 import cv2
 import numpy as np
 
-from flawlens.features.catalogue import FEATURES
+from flawlens.features.catalogue import COLOUR_FEATURES
 from flawlens.imaging.masks import Patch, meeting
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
-NAMES = [
-    *(name for name, feature in FEATURES.items() if feature.group == "colour"),
-    *("contrast", "contrast_magnitude", "contrast_to_noise", "sharpness", "clipped_share"),
-    *("hue_from_red", "background_hue_from_red"),
-]
+NAMES = COLOUR_FEATURES
 
 _BACKGROUND, _DEFECT, _OTHER = range(3)  # zones
 _HUE, _SATURATION, _BRIGHTNESS = range(3)  # channels

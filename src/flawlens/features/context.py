@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from flawlens.features.catalogue import NEAR
 from flawlens.imaging.masks import Patch
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
@@ -18,7 +19,6 @@ NAMES = [
     "defects_in_image",
 ]
 
-NEAR = 100  #: pixels within which the paper calls another defect a neighbour
 _NEAR_NEIGHBOUR, _FAR_NEIGHBOUR, _NO_NEIGHBOUR = range(3)
 
 

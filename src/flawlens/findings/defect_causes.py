@@ -9,13 +9,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from flawlens.features import colour
-from flawlens.features.catalogue import FEATURES
+from flawlens.features.catalogue import COLOUR_FEATURES, FEATURES
 from flawlens.findings import candidates
 from flawlens.findings.rivals import OBSCURE, ORDINARY, PLAIN
 from flawlens.findings.rules import Column
 from flawlens.findings.terms import CLASS_COLUMNS, TERMS, Terms
-from flawlens.labels.good_classes import sounds_good
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.tables.clashes import users_name
@@ -24,7 +22,7 @@ from flawlens.tables.grouping import Images
 
 #: Of a prediction: what it is like wherever it lies, and what depends on where it lies.
 OWN_SIZE = ("size", "length", "aspect_ratio")
-PLACE = (*colour.NAMES, "position_x", "position_y", "border_distance")
+PLACE = (*COLOUR_FEATURES, "position_x", "position_y", "border_distance")
 
 _PLAIN = (*CLASS_COLUMNS, "size", "length")
 _ORDINARY = (
@@ -75,7 +73,7 @@ def characteristics(rows: pl.DataFrame, of_predictions: bool) -> list[str]:
     if not _has_colour(rows, "") and not _has_colour(rows, "background_"):
         unfit |= {name for name in FEATURES if "saturation" in name}
     if _two_level(rows):  # brightness then tells of the pattern nearby, and nothing of light or contrast
-        unfit |= {*colour.NAMES, "image_brightness"}
+        unfit |= {*COLOUR_FEATURES, "image_brightness"}
     return [name for name in FEATURES if name in rows and name not in unfit]
 
 
@@ -148,6 +146,8 @@ def _records_the_model(column: Column, predictions: pl.DataFrame, bad: Array) ->
         return True
     if not candidates.restates(column, fired.astype(np.int64)):
         return False
+    from flawlens.labels.good_classes import sounds_good  # `reason` starts without OpenCV
+
     if any(sounds_good(str(level)) for level in column.levels or ()):
         return True
     right = fired == (bad > 0)

@@ -3,9 +3,8 @@
 from collections.abc import Collection
 from enum import IntEnum
 
-from flawlens.features.catalogue import FEATURES
+from flawlens.features.catalogue import FEATURES, NEAR
 from flawlens.features.characteristic import Characteristic, Side
-from flawlens.features.context import NEAR
 from flawlens.findings.rules import Level, Rule, by_feature, is_threshold
 from flawlens.findings.terms import Terms
 from flawlens.words import number
