@@ -80,7 +80,7 @@ class BoxScan:
         lines = grey(np.ascontiguousarray(pixels[y : y + height, self.left : x + width + _MARGIN])).astype(np.float32)
         noise = pixel_noise(lines)
         if noise.is_mosaic:
-            lines = cv2.sepFilter2D(lines, -1, _OVER_A_CELL, _OVER_A_CELL)
+            lines = np.asarray(cv2.sepFilter2D(lines, -1, _OVER_A_CELL, _OVER_A_CELL), np.float32)
         self.steps = lines[:, 1:] - lines[:, :-1]  # step j lies at left + j + 1
         self.gradient = cv2.GaussianBlur(self.steps, (7, 1), 1.0, borderType=cv2.BORDER_CONSTANT)
         shear = np.array([[1, self.slope, self.slope * self.rows[0]], [0, 1, 0]])

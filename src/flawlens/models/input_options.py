@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _LARGEST_SCALED = 2  # a mean or a deviation above this was meant for pixels of 0-255
 _ROUNDING = 0.002  # how far from 1/255 a typed deviation may be, as a share
-_MOST_INPUT_PIXELS = 50_000_000  # the first layer of a small network then takes gigabytes
+_MOST_INPUT_PIXELS = 4096 * 4096  # the first layer of a small network then takes gigabytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +110,7 @@ class InputOptions:
 def _require_possible(width: int, height: int, where: str) -> None:
     if width * height > _MOST_INPUT_PIXELS:
         raise InputError(
-            f"{where}: an input of {width:,} x {height:,} pixels is past the limit of 50 megapixels. "
+            f"{where}: an input of {width:,} x {height:,} pixels is past the limit of 4,096 x 4,096 in all. "
             "Use the model on a smaller size, or on tiles."
         )
 

@@ -47,4 +47,5 @@ class OnnxGraph:
 
     def run(self, inputs: Mapping[str, Array], outputs: Sequence[str]) -> dict[str, Array]:
         """These outputs by name."""
-        return dict(zip(outputs, self._session.run(outputs, inputs), strict=True))
+        with reading(f"{self.where} cannot run on an image (is its input too large for the memory?)", Exception):
+            return dict(zip(outputs, self._session.run(outputs, inputs), strict=True))

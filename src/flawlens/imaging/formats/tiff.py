@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 import numpy as np
+from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from flawlens.imaging import orientations
@@ -15,6 +16,7 @@ from flawlens.runtime.arrays import Array
 
 _XMP = 700
 _GREYS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.CFA)
+_MODES: dict[int, str] = {PHOTOMETRIC.SEPARATED: "CMYK", PHOTOMETRIC.YCBCR: "YCbCr"}  # as Pillow calls them
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _JPEG_MARKER_BYTES = 2
@@ -53,6 +55,10 @@ def decode(file: BinaryIO, place: int | None = None) -> Stored:
             return Stored(values=_values(page)[..., 0], palette=_palette(page))
         if page.photometric == PHOTOMETRIC.RGB or _decodes_to_rgb(page):
             return _with_samples(page, colours=3)
+        if page.photometric in _MODES and page.bitspersample == 8 and not _is_subsampled(page):
+            mode = _MODES[page.photometric]
+            samples = _values(page)[..., : Image.getmodebands(mode)]
+            return pillow.stored(Image.frombytes(mode, (page.imagewidth, page.imagelength), samples.tobytes()))
         return _converted(file, tiff, page)
 
 
@@ -131,6 +137,10 @@ def _decodes_to_rgb(page: TiffPage) -> bool:
     return page.photometric == PHOTOMETRIC.YCBCR and page.compression in _JPEGS
 
 
+def _is_subsampled(page: TiffPage) -> bool:
+    return page.photometric == PHOTOMETRIC.YCBCR and page.subsampling != (1, 1)
+
+
 def _values(page: TiffPage) -> Array:
     """Rows x columns x samples. The slices of a volume count as samples."""
     values = page.asarray(squeeze=False, maxworkers=1)  # planes, slices, rows, columns, samples
@@ -164,7 +174,7 @@ def _palette(page: TiffPage) -> Array:
 
 
 def _converted(file: BinaryIO, tiff: TiffFile, page: TiffPage) -> Stored:
-    """CMYK, Lab and YCbCr, which Pillow turns into RGB. It also turns the picture, which is not wanted yet."""
+    """Lab and subsampled YCbCr, which only Pillow unpacks. It also turns the picture, which is not wanted yet."""
     image = pillow.opened(file, "TIFF")
     image.seek([other.offset for other in tiff.pages].index(page.offset))
     return Stored(values=orientations.undone(np.asarray(image.convert("RGB")), _orientation(page)))
