@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import flawlens
@@ -172,11 +173,20 @@ def _set_up_process() -> None:
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:] and {"--help", "-h", "--version"}.isdisjoint(sys.argv):
+        _spare_fortran_tools()
     if sys.argv[1:2] not in (["audit"], ["train"]):  # the libraries of those two need both
         sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]  # numba loads it, for no use of ours
         gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _claim_native_exit()
+
+
+def _spare_fortran_tools() -> None:
+    """SciPy touches every attribute of NumPy as it loads. That would load f2py, which takes as long as SciPy itself."""
+    import numpy
+
+    vars(numpy).setdefault("f2py", ModuleType("numpy.f2py"))
 
 
 def _claim_native_exit() -> None:

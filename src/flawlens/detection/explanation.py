@@ -177,6 +177,7 @@ def build(inputs: Inputs, *, predictions: LabelsLike, criteria: Criteria, option
     truth = defects.with_findings(run.truth, diagnosed.causes.findings, diagnosed.rows)
     kept = defects.with_findings(run.predictions, diagnosed.causes.findings, diagnosed.rows)
     grown, table_v = forests.grow(run, options.forest, options.grid)
+    sized = not detections.labels.truth.whole_images
     return Explanation(
         point=run.point,
         evaluation=evaluate(
@@ -189,7 +190,7 @@ def build(inputs: Inputs, *, predictions: LabelsLike, criteria: Criteria, option
         forests=grown,
         grid=table_v,
         sign_off=acceptance.sign_off(run, options.limits),
-        detection_curve=acceptance.curve(run, options.pod_size, options.mm_per_pixel),
+        detection_curve=acceptance.curve(run, options.pod_size, options.mm_per_pixel) if sized else None,
         account=dataset.account,
         groups=int(dataset.images.group.max()) + 1,
         part_column=inputs.part,

@@ -11,7 +11,7 @@ def xlogx(values: Array | float) -> Array:
 
 
 def logistic(values: Array) -> Array:
-    from scipy.special import expit  # type: ignore[import-untyped, unused-ignore]
+    from scipy.special import expit
 
     return np.asarray(expit(values))
 

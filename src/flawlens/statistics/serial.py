@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.fft import dct  # type: ignore[import-untyped, unused-ignore]
-from scipy.special import betainc, ndtri  # type: ignore[import-untyped, unused-ignore]
+from scipy.fft import dct
+from scipy.special import betainc, ndtri
 
 from flawlens.runtime.arrays import Array
 

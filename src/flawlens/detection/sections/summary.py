@@ -31,6 +31,8 @@ class DetectorSummary(Section):
     @property
     def headline(self) -> str:
         missed = self.result.evaluation.overall.missed
+        if self.result.point.whole_images:
+            return f"The model passes {missed.events:,} of {count(missed.rows, 'bad image')} ({percent(missed.value)})"
         defects = count(missed.rows, "defect")
         if not missed.events:
             return f"The detector misses none of {defects}"
@@ -38,9 +40,26 @@ class DetectorSummary(Section):
 
     @property
     def under_threshold(self) -> str:
-        return self.result.low_scores.text if self.result.low_scores else ""
+        low_scores = self.result.low_scores
+        return low_scores.text if low_scores and not self.result.point.whole_images else ""
 
     def figures(self) -> Iterator[KeyFigure]:
+        return self._image_figures() if self.result.point.whole_images else self._defect_figures()
+
+    def _image_figures(self) -> Iterator[KeyFigure]:
+        counts = self.result.counts
+        missed = self.result.evaluation.overall.missed
+        good = count(self.result.account.sides["images"]["good"], "good image")
+        passed = f"{percent(missed.value)} (95% interval {interval_text(missed)})"
+        yield KeyFigure(
+            label="Bad, and passed", value=f"{missed.events:,}", detail=passed, kind="bad" if missed.events else ""
+        )
+        yield KeyFigure(
+            label="Bad, and rejected", value=f"{counts['correct']:,}", detail=f"of {count(missed.rows, 'bad image')}"
+        )
+        yield KeyFigure(label="Good, and rejected", value=f"{counts['false_alarm']:,}", detail=f"of {good}")
+
+    def _defect_figures(self) -> Iterator[KeyFigure]:
         counts = self.result.counts
         overall = self.result.evaluation.overall
         by_class = self.result.point.mode != "detection"
@@ -91,6 +110,9 @@ class DetectorSummary(Section):
         missed = self.result.evaluation.overall.missed
         counts = self.result.counts
         yield f"\nAt {self.result.point}"
+        if self.result.point.whole_images:
+            yield f"  {self.headline}, and rejects {count(counts['false_alarm'], 'good one')}"
+            return
         yield (
             f"  {missed.events:,} of {count(missed.rows, 'defect')} missed ({percent(missed.value)}; 95% interval "
             f"{interval_text(missed)}), {counts['correct']:,} correct, {counts['misclassified']:,} misclassified; "
