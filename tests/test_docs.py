@@ -18,9 +18,14 @@ def page(name):
     return (DOCS / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    "name", [path.name for path in sorted(DOCS.glob("*.md")) if re.search("```(sh|python)", page(path.name))]
-)
+def with_examples():
+    for path in sorted(DOCS.glob("*.md")):
+        if re.search("```(sh|python)", page(path.name)):
+            trains = "\nflawlens train " in page(path.name)
+            yield pytest.param(path.name, marks=[pytest.mark.slow] if trains else [])
+
+
+@pytest.mark.parametrize("name", list(with_examples()))
 def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```(sh|python)\n(.*?)```", page(name), re.DOTALL)

@@ -23,7 +23,6 @@ INSPECTOR = Path(__file__).parents[1] / "stored" / "1" / "inspector.onnx"
 WALKS = [
     (f"predict {INSPECTOR} plates/images", "plates/images"),
     (f"audit {INSPECTOR} plates/images --masks plates/masks", "plates/masks"),
-    ("train plates/images", "plates/images"),
     ("explore plates/images", "plates/images"),
     ("explore parts --references plates/masks --topics 2", "plates/masks"),
     ("gauge plates/images --box 8,8,40,40", "plates/images"),
@@ -82,7 +81,9 @@ def test_a_subfolder_that_cannot_be_listed_or_entered(project):
     assert not list(project.glob("flawlens-*"))
 
 
-@pytest.mark.parametrize(("line", "folder"), WALKS)
+@pytest.mark.parametrize(
+    ("line", "folder"), [*WALKS, pytest.param("train plates/images", "plates/images", marks=pytest.mark.slow)]
+)
 def test_a_link_to_a_folder_that_is_gone(line, folder, project, capsys):
     (project / folder / "lot.7").symlink_to(project / "unmounted")
     assert cli.main(line.split()) == 2

@@ -43,6 +43,7 @@ def test_an_interval_excludes_zero_exactly_when_the_change_counts():
         assert (one.high < 0) == (one.verdict is Direction.BETTER) == (one.p_better <= one.alpha)
 
 
+@pytest.mark.slow
 def test_many_counts_share_one_chance_and_copies_of_a_count_cost_nothing():
     rng = np.random.default_rng(1)
     runs = [changes({at: drawn(rng) for at in range(8)}, 0.05).values() for _ in range(200)]

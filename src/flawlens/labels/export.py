@@ -14,6 +14,7 @@ from flawlens.imaging import masks
 from flawlens.imaging.samples import Box, Polygons, Region, Sample
 from flawlens.labels.splits import TRAIN
 from flawlens.notes import Account
+from flawlens.output.writers import sealed
 
 _IMAGES = "images"
 _DECIMALS = 6  # of a box's side; further ones are the noise of a subtraction
@@ -95,7 +96,7 @@ def write_yolo(
     named = {key: name for name, key in ids.items()}
     names = {key: named.get(key, str(key)) for key in range(max(named, default=-1) + 1)}
     text = yaml.safe_dump(required | sources | {"names": names}, allow_unicode=True, sort_keys=False)
-    (folder / "data.yaml").write_text(text, encoding="utf-8")
+    (folder / "data.yaml").write_text(sealed(text), encoding="utf-8")
 
 
 def _split_source(folder: Path, split: str, names: Sequence[str], every_image: Collection[str]) -> str:

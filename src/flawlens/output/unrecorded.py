@@ -11,6 +11,7 @@ import msgspec
 from flawlens.output import record
 from flawlens.output.job import BASELINE, CALIBRATION, DEMO_DATA, INSPECTOR, NEW_BASELINE, REPORT, SUMMARY, WRITES, Job
 from flawlens.output.record import Record
+from flawlens.output.writers import sealed
 
 _REGION = {"image", "group", "label", "x", "y", "width", "height", "hue_mean"}
 
@@ -115,7 +116,7 @@ def _untouched(path: Path, summary: dict[str, Any]) -> bool:
     if path.name == REPORT:
         return _is_report(path.read_bytes())
     if path.name == "data.yaml":
-        return path.name in summary.get("files", ()) and _only_names(path.read_bytes())
+        return path.name in summary.get("files", ()) and _is_our_settings(path.read_text("utf-8", errors="replace"))
     return _is_our_json(path, summary)
 
 
@@ -140,10 +141,10 @@ def _is_our_json(path: Path, summary: dict[str, Any]) -> bool:
     return path.name == SUMMARY or (path.name in summary.get("files", ()) and content.get("info") == {})
 
 
-def _only_names(settings: bytes) -> bool:
-    """Whether a data.yaml has no key but the one that `prepare` writes."""
-    keys = [line for line in settings.splitlines() if not line.startswith(b" ")]
-    return keys in ([b"names:"], [b"names: {}"])
+def _is_our_settings(text: str) -> bool:
+    """Whether a data.yaml is as `prepare` sealed it or, as release 0.1 wrote it, has no key but the names."""
+    keys = [line for line in text.splitlines() if not line.startswith(" ")]
+    return text == sealed(text.partition("\n")[2]) or keys in (["names:"], ["names: {}"])
 
 
 def _is_table(path: Path, without: str = "") -> bool:

@@ -1,8 +1,9 @@
 """Results as JSON and CSV, and the names of written pictures."""
 
-from collections import Counter
+from collections import hashlib
 from pathlib import Path, PurePosixPath
 
+import Counter
 import msgspec
 import polars as pl
 
@@ -61,3 +62,8 @@ def write_csv(path: Path, table: pl.DataFrame) -> None:
 def _as_text(text: pl.Expr) -> pl.Expr:
     would_run = text.str.contains(FORMULA) & ~text.str.contains(_NUMBER)
     return pl.when(would_run).then("'" + text).otherwise(text)
+
+
+def sealed(settings: str) -> str:
+    """YAML under a comment that holds its checksum, by which a copy can be told from one that the user has edited."""
+    return f"# Written by flawlens, {hashlib.sha256(settings.encode()).hexdigest()[:12]}\n{settings}"

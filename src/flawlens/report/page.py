@@ -1,6 +1,7 @@
 """HTML from templates. `detection/summary.html` is the file summary.html in the `templates` folder of that package."""
 
 import html
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -24,6 +25,20 @@ _FILTERS = (
 )
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling the templates takes longer than filling them. They are kept in the user's temporary folder."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):  # a report does not depend on it
+            super().dump_bytecode(bucket)
+
+
+def _compiled_templates() -> _CompiledTemplates | None:
+    with suppress(OSError, RuntimeError):  # there is no such folder that is the user's alone
+        return _CompiledTemplates()
+    return None
+
+
 def _source(name: str) -> str:
     package, file = name.split("/")
     return (_PACKAGE / package / "templates" / file).read_text(encoding="utf-8")
@@ -33,6 +48,7 @@ def _source(name: str) -> str:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_source),
+        bytecode_cache=_compiled_templates(),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
