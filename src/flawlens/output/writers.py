@@ -1,9 +1,9 @@
 """Results as JSON and CSV, and the names of written pictures."""
 
-from collections import hashlib
+import hashlib
+from collections import Counter
 from pathlib import Path, PurePosixPath
 
-import Counter
 import msgspec
 import polars as pl
 
