@@ -120,7 +120,7 @@ class Judge:
         if not scored:
             return margins, np.zeros(0)
         in_view = np.flatnonzero([_covers_a_pixel(defect, width, height) for defect in defects])
-        truth = [defects[index] for index in in_view]
+        truth = [defects[index] for index in in_view.tolist()]
         drawn = overlap(Sample(name="", image=None, width=width, height=height, truth=truth, predictions=scored))
         scene = Scene.of([drawn.sample], [drawn.pairs])
         if scene.confidence is None:
