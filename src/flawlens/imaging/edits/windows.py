@@ -1,0 +1,74 @@
+"""The part of an image that an edit works on, and masks within it."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flawlens.imaging.masks import Patch
+from flawlens.runtime.arrays import Array
+
+
+class Window(NamedTuple):
+    """A rectangle of an image. `right` and `bottom` lie just outside it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    def grown(self, margin: int, pixels: Array) -> "Window":
+        """With a margin, as far as the image reaches."""
+        height, width = pixels.shape[:2]
+        return Window(
+            max(self.left - margin, 0),
+            max(self.top - margin, 0),
+            min(self.right + margin, width),
+            min(self.bottom + margin, height),
+        )
+
+    def shifted(self, across: int, down: int) -> "Window":
+        return Window(self.left + across, self.top + down, self.right + across, self.bottom + down)
+
+    def of(self, pixels: Array) -> Array:
+        """A view of its pixels."""
+        return pixels[self.top : self.bottom, self.left : self.right]
+
+    def values(self, pixels: Array) -> Array:
+        """A copy of its pixels to compute with: floats, by row, column and channel."""
+        return np.atleast_3d(self.of(pixels)).astype(np.float32)
+
+    def write(self, pixels: Array, values: Array) -> None:
+        view = self.of(pixels)
+        view[:] = np.rint(values).clip(0, 255).reshape(view.shape)
+
+    def mask(self, patches: Iterable[Patch]) -> Array:
+        """Where any of the patches lies in it."""
+        canvas = Patch(self.left, self.top, np.zeros(self.shape, np.uint8))
+        for patch in patches:
+            canvas.window(*patch.edges)[:] |= patch.window(*self)
+        return canvas.mask > 0
+
+
+def dilated(mask: Array, radius: int) -> Array:
+    """A mask and all within `radius` pixels of it."""
+    return np.asarray(distance_to(mask) <= radius + 0.5)
+
+
+def distance_to(mask: Array) -> Array:
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+
+
+def blurred(values: Array, sigma: float) -> Array:
+    return cv2.GaussianBlur(values, (0, 0), sigma).reshape(values.shape)
+
+
+def resized(values: Array, shape: tuple[int, ...], interpolation: int) -> Array:
+    """OpenCV drops an axis of one channel; this keeps it."""
+    height, width = shape[:2]
+    return cv2.resize(values, (width, height), interpolation=interpolation).reshape(height, width, *values.shape[2:])
