@@ -76,14 +76,15 @@ class _Window(NamedTuple):
     height: int
 
     @classmethod
-    def around(cls, patch: Patch, sample: Sample) -> "_Window":
+    def around(cls, patch: Patch, pixels: Array, margin: float) -> "_Window":
         """A square with the region in its middle, moved or cut to lie within the image."""
         left, top, right, bottom = patch.edges
-        side = max(_SMALLEST_SIDE, round(_MARGIN * max(right - left, bottom - top)))
-        width = min(side, sample.width)
-        height = min(side, sample.height)
-        x = min(max((left + right - width) // 2, 0), sample.width - width)
-        y = min(max((top + bottom - height) // 2, 0), sample.height - height)
+        rows, columns = pixels.shape[:2]
+        side = max(_SMALLEST_SIDE, round(margin * max(right - left, bottom - top)))
+        width = min(side, columns)
+        height = min(side, rows)
+        x = min(max((left + right - width) // 2, 0), columns - width)
+        y = min(max((top + bottom - height) // 2, 0), rows - height)
         return cls(x=x, y=y, width=width, height=height)
 
     def cut(self, pixels: Array) -> Array:
@@ -100,8 +101,6 @@ class _Window(NamedTuple):
 
 
 def _crops(sample: Sample, regions: list[RegionKey], bits: int) -> "dict[RegionKey, Picture]":
-    from flawlens.report.gallery import Picture
-
     assert sample.image is not None
     try:
         pixels, _ = decoding.read(sample.image, bits, sample.undo)
@@ -113,14 +112,23 @@ def _crops(sample: Sample, regions: list[RegionKey], bits: int) -> "dict[RegionK
     for key in regions:
         assert key.region is not None
         patches = truth if key.true else predicted
-        window = _Window.around(patches[key.region], sample)
-        pictures[key] = Picture(
-            source=thumbnails.inline(window.cut(pixels), _STORED_SIDE),
-            box=f"{window.x} {window.y} {window.width} {window.height}",
-            truth=window.outlines(truth),
-            predicted=window.outlines(predicted),
-        )
+        pictures[key] = crop(pixels, patches[key.region], truth=truth, predicted=predicted)
     return pictures
+
+
+def crop(
+    pixels: Array, around: Patch, *, truth: Iterable[Patch], predicted: Iterable[Patch], margin: float = _MARGIN
+) -> "Picture":
+    """The picture of one region, with the outlines that fall in it."""
+    from flawlens.report.gallery import Picture
+
+    window = _Window.around(around, pixels, margin)
+    return Picture(
+        source=thumbnails.inline(window.cut(pixels), _STORED_SIDE),
+        box=f"{window.x} {window.y} {window.width} {window.height}",
+        truth=window.outlines(truth),
+        predicted=window.outlines(predicted),
+    )
 
 
 def _outline(patch: Patch, tolerance: float) -> str:
