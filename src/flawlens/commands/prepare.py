@@ -16,14 +16,19 @@ if TYPE_CHECKING:
     from flawlens.detection.retraining import PrepareCommand
     from flawlens.labels.label_set import TrainingSet
 
+_MOST_COPIES = 100
+
 
 @command
 def prepare(
     images: ImagesLike,
-    steps: Names,
+    steps: Names = (),
     *,
     truth: LabelsLike | None = None,
+    toward: Names | FilePath = (),
+    copies: int = 2,
     out: FilePath | None = None,
+    seed: int = 0,
     workers: Workers | None = None,
     cluster: str | None = None,
     classes: Names = (),
@@ -45,6 +50,12 @@ def prepare(
         Steps in order, such as grey,clahe:clip=3. They are: grey, normalise_colour, level, enhance, stretch,
         equalise, clahe, sharpen, blur, median, denoise, deblur, notch, threshold, adaptive, edges, sobel, erode,
         dilate, open, close, crop, perspective, undistort.
+    toward
+        Add edited copies of the training images. Give the folder that probe wrote, for its confirmed causes and
+        narrow tolerances, or name the changes, such as contrast,blur:low=1:high=2. They are: contrast, size, colour,
+        saturation, position, neighbours, exposure, blur, noise, compression, scale, rotation, colour_cast.
+    copies
+        The most copies of each training image.
     out
         Folder for the new set.
 
@@ -63,12 +74,18 @@ def prepare(
     ['images/plate.png', 'truth.json']
     """
     require(out is not None, "--out", "a folder for the new set", "missing")
-    from flawlens.detection import preparation
+    require(bool(steps or toward), "--steps or --toward", "given", "both missing")
+    require(truth is not None or not toward, "--truth", "given with --toward, since copies need labels", "missing")
+    require(1 <= copies <= _MOST_COPIES, "--copies", f"from 1 to {_MOST_COPIES}", copies)
+    from flawlens.detection import preparation, variations
+    from flawlens.detection.copies import Copier
     from flawlens.detection.reading import Inputs
     from flawlens.imaging.steps.chain import Chain
 
     inputs = Inputs(images=images, truth=truth, options=reader_options(), workers=workers)
-    return preparation.build(inputs, Chain(names(steps)), Path(str(out)))
+    chain = Chain(names(steps)) if steps else None
+    copier = Copier(variations=variations.wanted(toward), copies=copies, seed=seed) if toward else None
+    return preparation.build(inputs, chain, copier, Path(str(out)))
 
 
 def command_line(options: ReaderOptions) -> "PrepareCommand":

@@ -1,16 +1,19 @@
 """What `prepare` does and returns: a changed copy of a set of images, with its labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import count as counting
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 from msgspec.structs import replace
 
 from flawlens import output
 from flawlens.detection import reading
+from flawlens.detection.copies import Copier, for_training
 from flawlens.detection.reading import Inputs, JoinedLabels
 from flawlens.errors import InputError
 from flawlens.imaging import image_files, stacks
@@ -37,7 +40,11 @@ class Preparation(Result):
     steps
         The steps that were applied, in order.
     images
-        How many images were written.
+        How many images were written, copies included.
+    toward
+        What the copies vary, each as `--toward` takes it.
+    copies
+        How many of the images are edited copies.
     defects
         How many defects their labels hold; None without a truth.
     files
@@ -48,6 +55,8 @@ class Preparation(Result):
 
     steps: list[str]
     images: int
+    toward: list[str]
+    copies: int
     defects: int | None
     files: list[str]
     account: Account
@@ -81,17 +90,23 @@ class WhatWasWritten(Section):
             "command": "prepare",
             "steps": result.steps,
             "images": result.images,
+            "toward": result.toward,
+            "copies": result.copies,
             "defects": result.defects,
             "files": result.files,
         }
 
     def lines(self) -> Iterator[str]:
         result = self.result
-        text = f"{count(result.images, 'image')} after {listing(result.steps, 20)}"
+        text = count(result.images, "image")
+        if result.steps:
+            text += f" after {listing(result.steps, 20)}"
         if result.defects is not None:
             label_files = sorted({Path(name).parts[0] for name in result.files} - {"images"})
             text += f", with {count(result.defects, 'defect')} in {listing(label_files)}"
         yield text
+        if result.toward:
+            yield f"Of these, {result.copies:,} are copies of training images, toward {listing(result.toward, 20)}"
 
 
 class _WhatWasReadIfAnything(WhatWasRead):
@@ -100,21 +115,36 @@ class _WhatWasReadIfAnything(WhatWasRead):
             yield from super().lines()
 
 
-def build(inputs: Inputs, chain: Chain, out: Path) -> Preparation:
+def build(inputs: Inputs, chain: Chain | None, copier: Copier | None, out: Path) -> Preparation:
     account = Account()
     labels = None
     if inputs.truth is not None:
         labels = reading.join_truth(inputs, account)
         reading.count_regions(labels.samples, account)
     samples = _every_image(inputs, labels, account)
+    training = for_training(labels.samples) if copier and labels else frozenset()
     with output.staged(out, output.current_job.get()) as folder:
         names = _new_names(samples, labels)
-        work = partial(_write_image, chain=chain, folder=folder / "images", names=names)
+        work = _Writer(chain=chain, copier=copier, training=training, folder=folder / "images", names=names)
         done = ImageSet(samples, account, inputs.workers, inputs.options.bits).visit(work, "Preparing")
         written = _without_failures(done, account)
+        copies = sum(len(image.copies) for image in written.values())
+        if copier and not copies:
+            raise InputError(
+                f"--toward {listing(map(str, copier.variations))} changes none of these images. Colour needs a colour "
+                "image, contrast one that is not black and white, and a change of defects some that are labelled."
+            )
         defects = _write_labels(folder, labels, written, account) if labels else None
         files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-        result = Preparation(steps=chain.texts, images=len(written), defects=defects, files=files, account=account)
+        result = Preparation(
+            steps=chain.texts if chain else [],
+            images=len(written) + copies,
+            toward=list(map(str, copier.variations)) if copier else [],
+            copies=copies,
+            defects=defects,
+            files=files,
+            account=account,
+        )
         output.write_json(folder / "summary.json", result.to_dict())
     return result
 
@@ -145,29 +175,66 @@ def _new_names(samples: Sequence[Sample], labels: JoinedLabels | None) -> dict[s
     return names
 
 
-def _write_image(
-    sample: Sample, pixels: Array, chain: Chain, folder: Path, names: Mapping[str, str]
-) -> Sample | NotFoundError:
-    """The new sample, with its regions moved; or why a step could not be applied."""
-    try:
-        pixels, regions = chain.apply(pixels, sample.truth)
-    except NotFoundError as error:
-        return error.with_traceback(None)  # which would keep the pixels alive
-    name = names[sample.name]
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    _, png = cv2.imencode(".png", pixels)
-    (folder / name).write_bytes(png.tobytes())
-    height, width = pixels.shape[:2]
-    moved = replace(sample, name=name, image=None, width=width, height=height, truth=regions, undo=1)
-    return overlap(moved).sample  # without the regions that have left the picture
+class _Written(NamedTuple):
+    """One image of the new set and its copies, with their regions moved."""
+
+    sample: Sample
+    copies: list[Sample]
 
 
-def _without_failures(done: Mapping[str, Sample | NotFoundError], account: Account) -> dict[str, Sample]:
+@dataclass(frozen=True, kw_only=True)
+class _Writer:
+    """The work on one image. Its copies are edited before the steps, as a camera comes before them."""
+
+    chain: Chain | None
+    copier: Copier | None
+    training: frozenset[str]  #: the images to copy
+    folder: Path
+    names: Mapping[str, str]
+
+    def __call__(self, sample: Sample, pixels: Array) -> _Written | NotFoundError:
+        """What was written; or why a step could not be applied."""
+        name = self.names[sample.name]
+        try:
+            written = _Written(self._write(replace(sample, name=name), pixels), [])
+        except NotFoundError as error:
+            return error.with_traceback(None)  # which would keep the pixels alive
+        if self.copier and sample.name in self.training:
+            for copy, copy_name in zip(self.copier(sample, pixels), self._copy_names(name), strict=False):
+                with suppress(NotFoundError):
+                    written.copies.append(self._write(replace(sample, name=copy_name, truth=copy.regions), copy.pixels))
+        return written
+
+    def _copy_names(self, name: str) -> Iterator[str]:
+        """`a-copy1.png` and so on, passing over those that a set which was prepared before has already."""
+        for number in counting(1):
+            copy_name = f"{name.removesuffix('.png')}-copy{number}.png"
+            if copy_name.casefold() not in self._taken:
+                yield copy_name
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        return {name.casefold() for name in self.names.values()}
+
+    def _write(self, sample: Sample, pixels: Array) -> Sample:
+        regions = sample.truth
+        if self.chain:
+            pixels, regions = self.chain.apply(pixels, regions)
+        path = self.folder / sample.name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _, png = cv2.imencode(".png", pixels)
+        path.write_bytes(png.tobytes())
+        height, width = pixels.shape[:2]
+        moved = replace(sample, image=None, width=width, height=height, truth=regions, undo=1)
+        return overlap(moved).sample  # without the regions that have left the picture
+
+
+def _without_failures(done: Mapping[str, _Written | NotFoundError], account: Account) -> dict[str, _Written]:
     """The samples that were written, by their old names. The others are noted."""
     written = {}
     failed: dict[str, list[str]] = {}
     for name, outcome in done.items():
-        if isinstance(outcome, Sample):
+        if isinstance(outcome, _Written):
             written[name] = outcome
         else:
             failed.setdefault(str(outcome), []).append(name)
@@ -178,14 +245,24 @@ def _without_failures(done: Mapping[str, Sample | NotFoundError], account: Accou
     return written
 
 
-def _write_labels(folder: Path, labels: JoinedLabels, written: Mapping[str, Sample], account: Account) -> int:
+def _write_labels(folder: Path, labels: JoinedLabels, written: Mapping[str, _Written], account: Account) -> int:
     """Write the labels of the new images, and return how many defects they hold."""
     before = {sample.name: sample for sample in labels.samples}
-    after = {name: sample for name, sample in written.items() if name in before}
+    after = {name: image.sample for name, image in written.items() if name in before}
     lost = [name for name, sample in after.items() for _ in range(len(before[name].truth) - len(sample.truth))]
     account.name(sorted(lost), "defect", "no longer in the picture, left out")
-    moved = list(after.values())
+    copies = [copy for image in written.values() for copy in image.copies]
+    moved = [*after.values(), *_with_new_keys(copies, labels.samples)]
     export.write_coco(folder / "truth.json", moved, labels.truth.classes)
     if labels.truth.format == "YOLO":
-        export.write_yolo(folder, moved, labels.truth.classes, [sample.name for sample in written.values()], account)
+        every_image = [image.sample.name for image in written.values()] + [copy.name for copy in copies]
+        export.write_yolo(folder, moved, labels.truth.classes, every_image, account)
     return sum(len(sample.truth) for sample in moved)
+
+
+def _with_new_keys(copies: Sequence[Sample], originals: Sequence[Sample]) -> list[Sample]:
+    """The originals keep their ids, and the copies get ids of the same type."""
+    numbers = [sample.key for sample in originals if isinstance(sample.key, int)]
+    if not numbers:
+        return [replace(copy, key=copy.name) for copy in copies]
+    return [replace(copy, key=key) for key, copy in enumerate(copies, max(numbers) + 1)]

@@ -1,0 +1,80 @@
+"""What `prepare --toward` varies in its copies: changes that are named, or those that `probe` found to matter."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from flawlens.arguments import names
+from flawlens.errors import InputError, reading
+from flawlens.imaging.edits.camera import CAMERA_CHANGES
+from flawlens.words import listing
+
+
+@dataclass(frozen=True)
+class Variation:
+    """A change, by an amount that is drawn evenly from `low` to `high`."""
+
+    change: str
+    low: float
+    high: float
+
+    @property
+    def of_defects(self) -> bool:
+        return self.change not in CAMERA_CHANGES
+
+    def __str__(self) -> str:
+        if self.change in _WITHOUT_AMOUNT:
+            return self.change
+        return f"{self.change}:low={self.low:g}:high={self.high:g}"
+
+
+#: The amounts where none are given: hard for a model, yet such that a person would still see the defect.
+USUAL = {
+    "contrast": (0.4, 0.8),
+    "size": (0.5, 0.8),
+    "colour": (-180, 180),
+    "saturation": (0.3, 0.8),
+    "position": (0, 1),
+    "neighbours": (2, 20),
+    "exposure": (0.5, 1.6),
+    "blur": (0.5, 1.5),
+    "noise": (2, 8),
+    "compression": (30, 80),
+    "scale": (0.75, 1.33),
+    "rotation": (-10, 10),
+    "colour_cast": (-20, 20),
+}
+_WITHOUT_AMOUNT = ("position",)
+_LIMITS = {
+    "contrast": (0.1, 10),
+    "size": (0.25, 4),
+    "colour": (-180, 180),
+    "saturation": (0, 10),
+    "position": (0, 1),
+    "neighbours": (0, 1000),
+} | {name: (change.low, change.high) for name, change in CAMERA_CHANGES.items()}
+
+
+def wanted(toward: str | Path | Sequence[str]) -> list[Variation]:
+    return [_named(text) for text in names(toward)]
+
+
+def _named(text: str) -> Variation:
+    """`blur`, or `blur:low=1:high=2`."""
+    typed_name, *pairs = text.split(":")
+    change = typed_name.lower().replace("color", "colour").replace("-", "_")
+    if change not in USUAL:
+        raise InputError(f"--toward: '{text}' is neither probe's results nor one of {listing(USUAL, 20)}.")
+    least, most = _LIMITS[change]
+    amounts: dict[str, float] = dict(zip(("low", "high"), USUAL[change], strict=True))
+    with reading(f"--toward {text}", ValueError):
+        for pair in pairs:
+            key, _, value = pair.partition("=")
+            if key not in amounts or change in _WITHOUT_AMOUNT:
+                raise ValueError(f"its form is {Variation(change, *USUAL[change])}")
+            amounts[key] = float(value)
+        variation = Variation(change, **amounts)
+        if not least <= variation.low <= variation.high <= most:
+            raise ValueError(f"{variation} must have low up to high, both from {least:g} to {most:g}")
+    return variation
