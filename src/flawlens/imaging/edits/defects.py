@@ -22,7 +22,7 @@ import numpy as np
 from msgspec import structs
 
 from flawlens.imaging import masks
-from flawlens.imaging.edits import surface
+from flawlens.imaging.edits import patterns, surface
 from flawlens.imaging.edits.narrowing import narrowed
 from flawlens.imaging.edits.surface import FRINGE, RIM
 from flawlens.imaging.edits.windows import Window, blurred, dilated, distance_to, resized
@@ -37,6 +37,7 @@ ALONE = math.inf
 _GRAIN = 1.0  # sigma in pixels of what is taken for noise, which an edit of contrast leaves as it is
 _SHADING = 2.0  # sigma in pixels of what a moved defect takes on from its new surface
 _LEEWAY = 0.06  # of the image's longer side, within which a moved defect goes to the likest surface
+_SAME_GROUND = 0.8  # share of a moved defect that must lie on the level that it lay on, if there are only two
 _SHAM_REACHES = (96, 384)  # pixels within which a sham's place is looked for, the nearer first
 
 
@@ -60,6 +61,10 @@ class _Defect:
     other_patches: Sequence[Patch]
 
     @cached_property
+    def two_level(self) -> bool:
+        return patterns.is_two_level(self.pixels)
+
+    @cached_property
     def window(self) -> Window:
         return Window(*self.own.edges).grown(FRINGE + RIM, self.pixels)
 
@@ -70,7 +75,8 @@ class _Defect:
     @cached_property
     def hole(self) -> Array:
         """Its pixels and their fringe, less those of other defects."""
-        return np.asarray(self.mask | (dilated(self.mask, FRINGE) & ~self.window.mask(self.other_patches)))
+        fringe = 1 if self.two_level else FRINGE
+        return np.asarray(self.mask | (dilated(self.mask, fringe) & ~self.window.mask(self.other_patches)))
 
     @cached_property
     def values(self) -> Array:
@@ -78,6 +84,8 @@ class _Defect:
 
     @cached_property
     def behind(self) -> Array:
+        if self.two_level:
+            return patterns.behind(self.values, self.hole)
         return surface.behind(self.pixels, self.window, self.hole, [self.own, *self.other_patches])
 
     def with_values(self, values: Array) -> Edited:
@@ -147,7 +155,7 @@ def _erase(defect: _Defect, amount: Amount) -> Edited:
 
 def _contrast(defect: _Defect, factor: float) -> Edited | None:
     """Only the brightness changes, and not its grain: hue, saturation and noise stay."""
-    if surface.is_two_level(defect.pixels):
+    if defect.two_level:
         return None
     brightness = defect.values.max(axis=2, keepdims=True)
     difference = brightness - defect.behind.max(axis=2, keepdims=True)
@@ -166,7 +174,7 @@ def _saturation(defect: _Defect, factor: float) -> Edited | None:
 
 
 def _recoloured(defect: _Defect, *, turn: float, saturation: float) -> Edited | None:
-    if defect.pixels.ndim == 2 or surface.is_two_level(defect.pixels):
+    if defect.pixels.ndim == 2 or defect.two_level:
         return None
     hsv = cv2.cvtColor(defect.values, cv2.COLOR_BGR2HSV)
     hsv[..., 0] = (hsv[..., 0] + turn) % 360
@@ -238,7 +246,7 @@ def _alone(defect: _Defect) -> Edited | None:
 
 
 def _pasted(defect: _Defect, pixels: Array, place: Window) -> Edited | None:
-    """Draw the defect into `pixels`, its window stretched over `place`. None if it would lie on another."""
+    """Draw the defect into `pixels`, its window stretched over `place`. None if it cannot lie there."""
     stretch = partial(_stretched, shape=place.shape)
     mask = stretch(defect.mask[..., None].astype(np.float32))[..., 0] >= 0.5
     visible = place.grown(0, pixels)
@@ -247,7 +255,9 @@ def _pasted(defect: _Defect, pixels: Array, place: Window) -> Edited | None:
     if not part.of(mask).any() or (part.of(mask) & others).any():
         return None
     ground = visible.values(pixels)
-    if surface.is_two_level(defect.pixels):
+    if defect.two_level:
+        if place.shape == defect.window.shape and not _lies_as_before(defect, ground, part):
+            return None
         drawn = part.of(_each_side(stretch, defect.values, defect.mask, mask))
         opacity = part.of(mask)[..., None]
     else:
@@ -257,6 +267,12 @@ def _pasted(defect: _Defect, pixels: Array, place: Window) -> Edited | None:
     visible.write(pixels, ground + opacity * (drawn - ground))
     own = masks.crop(part.of(mask), visible.left, visible.top)
     return Edited(pixels, _moved_region(defect, place, own), list(defect.others))
+
+
+def _lies_as_before(defect: _Defect, ground: Array, part: Window) -> bool:
+    """A white defect that is moved onto white is gone."""
+    alike = patterns.white(ground) == patterns.white(part.of(defect.behind))
+    return bool(alike[part.of(defect.mask)].mean() >= _SAME_GROUND)
 
 
 def _stretched(values: Array, shape: tuple[int, int]) -> Array:

@@ -12,19 +12,6 @@ from flawlens.runtime.arrays import Array
 FRINGE = 3  #: pixels beyond its label in which a defect may still show
 RIM = 6  #: pixels beyond that, which tell what it lies on
 _REACH = 48  # pixels within which a like piece is looked for
-_BLACK = 32
-_WHITE = 224
-_TWO_LEVEL_SHARE = 0.98
-_SAMPLED_SIDE = 64
-
-
-def is_two_level(pixels: Array) -> bool:
-    """Whether an image is thresholded to black and white, even if JPEG has since frayed it."""
-    step = max(min(pixels.shape[:2]) // _SAMPLED_SIDE, 1)
-    sampled = pixels[::step, ::step]
-    black = np.mean(sampled <= _BLACK)
-    white = np.mean(sampled >= _WHITE)
-    return bool(black + white >= _TWO_LEVEL_SHARE and black and white)
 
 
 def likest_place(
@@ -54,8 +41,7 @@ def behind(pixels: Array, window: Window, hole: Array, defects: Sequence[Patch])
     rim = dilated(hole, RIM) & known
     place = likest_place(pixels, window.grown(_REACH, pixels), values, rim, hole | rim, defects)
     donor = place.values(pixels) if place else _mirrored_texture(values, known)
-    if not is_two_level(pixels):
-        donor += _spread(values - donor, known)
+    donor += smoothly_filled(values - donor, known)
     return np.where(hole[..., None], donor, values)
 
 
@@ -63,7 +49,7 @@ def _mirrored_texture(values: Array, known: Array) -> Array:
     """For a hole so large that no like piece exists: the fine detail around it, mirrored in its edge."""
     if not known.any():
         return np.zeros_like(values)
-    detail = (values - blurred(_spread(values, known), FRINGE)) * known[..., None]
+    detail = (values - blurred(smoothly_filled(values, known), FRINGE)) * known[..., None]
     _, nearest = cv2.distanceTransformWithLabels(
         (~known).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
     )
@@ -73,7 +59,7 @@ def _mirrored_texture(values: Array, known: Array) -> Array:
     return np.asarray(detail[rows, columns])
 
 
-def _spread(values: Array, known: Array) -> Array:
+def smoothly_filled(values: Array, known: Array) -> Array:
     """The known values, carried smoothly into the rest: each scale fills what the finer one lacks."""
     weights = known[..., None].astype(np.float32)
     return _filled(values * weights, weights)
