@@ -1,27 +1,30 @@
 """Do `prepare`'s edited copies make a better model? A small segmenter of the tiles, trained three ways.
 
-Each way gets the same number of training steps, and the two with copies get as many copies of the same images.
+Each way gets the same number of training steps, and the ordinary copies are as many as ours, of the same images.
+Two further ways take our copies apart.
 """
 
 import argparse
+import itertools
 import json
 import time
 from pathlib import Path
 
 import cv2
 import numpy as np
-import polars as pl
 import torch
 from pycocotools import mask as coco_mask
 from torch import nn
 from torch.nn import functional
 
 import flawlens
+from flawlens.statistics.paired import Direction
 
-WAYS = ("as it is", "ordinary", "ours")
 SEEDS = (0, 1, 2)
-#: What the trial of data/tiles/segmenter.onnx found: a cause, and a narrow tolerance.
-TOWARD = "contrast,blur"
+#: Contrast is a cause, and blur a narrow tolerance, of data/tiles/segmenter.onnx. Ours are copies toward both.
+TOWARD = {"ours": "contrast,blur", "only contrast": "contrast", "only blur": "blur"}
+WAYS = ("as it is", "ordinary", *TOWARD)
+COMPARED = [*(("as it is", way) for way in WAYS[1:]), ("ordinary", "ours")]
 #: The blur of the unseen tiles, in pixels.
 CONDITIONS = {"as shot": 0, "blurred": 1}
 STEPS = 3000
@@ -90,14 +93,19 @@ def ordinary_copy(pixels, mask, rng):
     return cv2.convertScaleAbs(pixels, alpha=rng.uniform(0.6, 1.4)), mask
 
 
-def training_sets(tiles, names, seed, folder):
-    flawlens.prepare(grey(tiles, names), truth=truth_of(tiles, names), toward=TOWARD, seed=seed, out=folder, workers=1)
-    ours = read_set(folder)
-    originals = [pair for stem, pair in ours.items() if "-copy" not in stem]
+def training_set(tiles, names, way, seed, folder):
+    toward = TOWARD.get(way, TOWARD["ours"])
+    given = {"truth": truth_of(tiles, names), "toward": toward, "copies": len(toward.split(",")), "seed": seed}
+    flawlens.prepare(grey(tiles, names), **given, out=folder, workers=1)
+    prepared = read_set(folder)
+    if way in TOWARD:
+        return list(prepared.values())
+    originals = [pair for stem, pair in prepared.items() if "-copy" not in stem]
+    if way == "as it is":
+        return originals
     rng = np.random.default_rng(seed)
-    ordinary = [ordinary_copy(*ours[stem.partition("-copy")[0]], rng) for stem in ours if "-copy" in stem]
-    print(f"Seed {seed}: {len(originals)} images and {len(ordinary)} copies", flush=True)
-    return dict(zip(WAYS, (originals, originals + ordinary, list(ours.values())), strict=True))
+    copied = [prepared[stem.partition("-copy")[0]] for stem in prepared if "-copy" in stem]
+    return originals + [ordinary_copy(pixels, mask, rng) for pixels, mask in copied]
 
 
 def batches(pairs, rng):
@@ -166,16 +174,37 @@ def train_all(tiles, unseen, out):
     """Runs whose predictions are in `out` already are not repeated."""
     torch.set_num_threads(1)
     seen = {path.name for path in (tiles / "images").iterdir()} - unseen
-    for seed in SEEDS:
-        if predictions_file(out, WAYS[-1], seed, "blurred").exists():
+    for seed, way in itertools.product(SEEDS, WAYS):
+        if predictions_file(out, way, seed, "blurred").exists():
             continue
-        for way, pairs in training_sets(tiles, seen, seed, out / f"set-{seed}").items():
-            start = time.process_time()
-            model = train(pairs, seed)
-            print(f"  {way}: {time.process_time() - start:.0f} s of CPU", flush=True)
-            for condition, blur in CONDITIONS.items():
-                results = predict(model, grey(tiles, unseen), blur)
-                predictions_file(out, way, seed, condition).write_text(json.dumps(results))
+        pairs = training_set(tiles, seen, way, seed, out / "set")
+        start = time.process_time()
+        model = train(pairs, seed)
+        print(f"Seed {seed}, {way}: {len(pairs)} images, {time.process_time() - start:.0f} s of CPU", flush=True)
+        for condition, blur in CONDITIONS.items():
+            results = predict(model, grey(tiles, unseen), blur)
+            predictions_file(out, way, seed, condition).write_text(json.dumps(results))
+
+
+def judge(tiles, unseen, out, condition):
+    """`compare` gives the first model its best threshold, and the other the one with as many false rejects."""
+    known = {"truth": truth_of(tiles, unseen), "metadata": tiles / "metadata.csv", "group": "tile", "mode": "detection"}
+    images = grey(tiles, unseen)
+    for old, new in COMPARED:
+        files = [[predictions_file(out, way, seed, condition) for way in (old, new)] for seed in SEEDS]
+        results = [flawlens.compare(images, predictions=first, candidate=second, **known) for first, second in files]
+        changes = [result.to_dict()["changes"] for result in results]
+        cells = [cell([change[name] for change in changes]) for name in ("missed", "false_rejects", "false_alarms")]
+        print(f"| {condition} | {old} to {new} | {' | '.join(cells)} |", flush=True)
+
+
+def cell(changes):
+    """A count before and after for each seed. It is bold where `compare` calls the change clear."""
+    texts = []
+    for change in changes:
+        text = f"{change['old']} to {change['new']}"
+        texts.append(f"**{text}**" if change["verdict"] in (Direction.BETTER, Direction.WORSE) else text)
+    return "; ".join(texts)
 
 
 def main():
@@ -186,6 +215,9 @@ def main():
     tiles = given.data / "tiles"
     unseen = set((tiles / "segmenter-unseen.txt").read_text().split())
     train_all(tiles, unseen, given.out)
+    print("| Unseen tiles | Training | Missed | False rejects | False alarms |")
+    for condition in CONDITIONS:
+        judge(tiles, unseen, given.out, condition)
 
 
 if __name__ == "__main__":
