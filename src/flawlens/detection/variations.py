@@ -1,13 +1,18 @@
 """What `prepare --toward` varies in its copies: changes that are named, or those that `probe` found to matter."""
 
-import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from flawlens.arguments import names
+import msgspec
+
+from flawlens.arguments import names, require
 from flawlens.errors import InputError, reading
 from flawlens.imaging.edits.camera import CAMERA_CHANGES
+from flawlens.output.stored import check_version
+from flawlens.runtime.text import read_unicode
 from flawlens.words import listing
 
 
@@ -57,7 +62,49 @@ _LIMITS = {
 
 
 def wanted(toward: str | Path | Sequence[str]) -> list[Variation]:
-    return [_named(text) for text in names(toward)]
+    """From names, and from the folders or summaries of `probe`. A name wins over a file of that name."""
+    variations = []
+    for given in [toward] if isinstance(toward, str | Path) else toward:
+        if isinstance(given, Path) or (re.split("[,:]", given)[0] not in USUAL and Path(given).exists()):
+            variations += _from_probe(Path(given))
+        else:
+            variations += map(_named, names(given))
+    require(bool(variations), "--toward", "probe's results or some changes", "empty")
+    return list(dict.fromkeys(variations))
+
+
+class _Cause(msgspec.Struct):
+    target: str
+    change: str
+    verdict: str
+
+
+class _Tolerance(msgspec.Struct):
+    narrow: bool = False
+
+
+class _Summary(msgspec.Struct):
+    causes: list[_Cause] = []
+    tolerances: dict[str, _Tolerance] = {}
+
+
+def _from_probe(path: Path) -> list[Variation]:
+    path = path / "summary.json" if path.is_dir() else path
+    with reading(f"--toward {path}: not a summary.json of probe", msgspec.MsgspecError, ValueError):
+        content = msgspec.json.decode(read_unicode(path, None), type=dict[str, Any])
+        check_version(content, path)
+        if content.get("command") != "probe":
+            raise ValueError("another command wrote it")
+        summary = msgspec.convert(content, _Summary)
+    changes = [cause.change for cause in summary.causes if cause.verdict == "confirmed"]
+    changes += [change for change, tolerance in summary.tolerances.items() if tolerance.narrow]
+    variations = [Variation(change, *USUAL[change]) for change in changes if change in USUAL]
+    if not variations:
+        raise InputError(
+            f"--toward {path}: probe found no narrow tolerance, and confirmed no cause that copies can show. "
+            f"To make copies all the same, name some of {listing(USUAL, 20)}."
+        )
+    return variations
 
 
 def _named(text: str) -> Variation:

@@ -15,7 +15,7 @@ from flawlens.words import number, percent, score_range
 
 _OF_COLOUR = {Remedy.COLOUR, Remedy.SAME_COLOUR}
 _ABOUT_LIGHT = {Remedy.THIN, Remedy.POSITION, Remedy.ORIENTATION}  # advice on shape or place that speaks of light
-_IMAGE_STEPS = {Remedy.FAINT: "clahe", Remedy.SOFT: "sharpen", Remedy.DARK: "level", Remedy.BRIGHT: "level"}
+_IMAGE_STEPS = {Remedy.SOFT: "sharpen", Remedy.DARK: "level", Remedy.BRIGHT: "level"}
 
 _KINDS_OF_MISS = {
     "merged": "lie under a prediction that another defect took, so the part is still rejected",

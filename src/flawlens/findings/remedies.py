@@ -5,6 +5,7 @@ from typing import NamedTuple
 from flawlens.features.characteristic import Remedy
 
 AS_A_TRIAL = "as an experiment (change the training images, retrain, compare)"
+_IF_IT_HELPS = "if flawlens probe shows that this helps"  # the same change can do a model harm
 
 
 class Advice(NamedTuple):
@@ -16,8 +17,8 @@ class Advice(NamedTuple):
 
 REMEDIES = {
     Remedy.FAINT: Advice(
-        "Raise the contrast of {them}. Light at a lower angle or in another colour, or expose for longer. "
-        f"Try local contrast enhancement {AS_A_TRIAL}, and train with copies of defects at lowered contrast.",
+        "Try to raise the contrast of {them} at the camera: light at a lower angle or in another colour, or expose "
+        "for longer. flawlens probe shows first whether more contrast would recover them.",
         "The detector fires on marks that hardly differ from the surface. Add good images with such texture to "
         "the training set, or require more contrast before a detection counts.",
     ),
@@ -27,20 +28,21 @@ REMEDIES = {
         "Gradual shading is being taken for defects. Even out the lighting, and train on good parts that show it.",
     ),
     Remedy.SMALL: Advice(
-        "The model gets too few pixels of {them}. Run it at full resolution or on tiles, or move the camera closer. "
+        "The model may get too few pixels of {them}. Run it at a higher resolution or on tiles only "
+        f"{_IF_IT_HELPS}, since a model can find less at a scale that it did not learn. "
         "If marks this small are within tolerance, take them out of the labels instead.",
         "If real defects this small are within tolerance, drop {them} after detection. "
         "Otherwise train on good parts with dust and specks.",
     ),
     Remedy.LARGE: Advice(
         "Check that {them} fit in the model's view: a tile or receptive field smaller than the defect sees no "
-        "edge. Add a pass at lower resolution, and train with enlarged copies.",
+        f"edge. Add a pass at lower resolution {_IF_IT_HELPS}.",
         "Broad areas are being flagged. Look for shadows, glare or a change of finish, and add such good parts "
         "to the training set.",
     ),
     Remedy.THIN: Advice(
-        "Downscaling erases {them} first. Run the model at full resolution, light across their direction, and "
-        "label them with one agreed stroke width.",
+        "Downscaling erases {them} first. Light across their direction, label them with one agreed stroke width, "
+        f"and raise the resolution {_IF_IT_HELPS}.",
         "Lines that belong to the part, such as edges and machining marks, are being flagged. Mask them out or "
         "train on good parts that show them.",
     ),
@@ -50,13 +52,11 @@ REMEDIES = {
         "Ragged detections often follow texture. Train on good parts with the same finish.",
     ),
     Remedy.DARK: Advice(
-        f"Raise the light or the exposure for {{them}}. Try levelling the images' brightness {AS_A_TRIAL}, "
-        "and train with darkened copies.",
+        f"Raise the light or the exposure for {{them}}. Try levelling the images' brightness {AS_A_TRIAL}.",
         "Dark areas and their noise are being flagged. Raise the light, and train on dark images of good parts.",
     ),
     Remedy.BRIGHT: Advice(
-        f"Lower the exposure or diffuse the light for {{them}}. Try levelling the images' brightness {AS_A_TRIAL}, "
-        "and train with brightened copies.",
+        f"Lower the exposure or diffuse the light for {{them}}. Try levelling the images' brightness {AS_A_TRIAL}.",
         "Glare or bright spots are being flagged. Diffuse the light or add a polariser, and train on such good parts.",
     ),
     Remedy.CLIPPED: Advice(
@@ -76,15 +76,16 @@ REMEDIES = {
     ),
     Remedy.BORDER: Advice(
         "Leave a margin round the part, or overlap the tiles, so that {them} are seen whole. "
-        "Train with crops that cut through defects.",
+        f"Try crops that cut through defects {AS_A_TRIAL}.",
         "The edge of the part or of the frame is being flagged. Restrict detection to the part, or pad the images.",
     ),
     Remedy.POSITION: Advice(
-        "Check light, focus and the lens in that area of the image, and train with shifted and flipped copies.",
+        f"Check light, focus and the lens in that area of the image. Try shifted and flipped copies {AS_A_TRIAL}.",
         "Look for something fixed in that area: a fixture, a reflection, dirt on the lens. Clean it or mask it out.",
     ),
     Remedy.ORIENTATION: Advice(
-        "Light from a second direction, since one lamp hides marks that run along it, and train with rotated copies.",
+        "Light from a second direction, since one lamp hides marks that run along it. "
+        f"Try rotated copies {AS_A_TRIAL}.",
         "Marks in this direction may be the part's own grain. Train on good parts that show it.",
     ),
     Remedy.CROWDED: Advice(

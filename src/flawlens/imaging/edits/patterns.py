@@ -28,7 +28,7 @@ def straightened(is_white: Array, weights: Array) -> Array:
     """The pattern as rows, columns or diagonals, whichever fits best: each line takes the level that weighs most."""
     rows, columns = np.indices(is_white.shape)
     votes = np.where(is_white, weights, -weights).ravel()
-    directions = rows, columns, rows + columns, rows + columns[:, ::-1]
+    directions = rows, columns, rows + columns, rows + np.fliplr(columns)
     fits = [(np.bincount(line.ravel(), votes) > 0)[line] for line in directions]
     return np.asarray(min(fits, key=lambda fit: float(weights[fit != is_white].sum())))
 
