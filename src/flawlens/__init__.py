@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from flawlens.commands.audit import audit
 from flawlens.commands.calibrate import calibrate
 from flawlens.commands.chart import chart
+from flawlens.commands.check import check
 from flawlens.commands.compare import compare
 from flawlens.commands.demo import demo
 from flawlens.commands.explain import explain
@@ -14,7 +15,9 @@ from flawlens.commands.gauge import gauge
 from flawlens.commands.measure import measure
 from flawlens.commands.predict import predict
 from flawlens.commands.prepare import prepare
+from flawlens.commands.probe import probe
 from flawlens.commands.reason import reason
+from flawlens.commands.study import study
 from flawlens.commands.train import train
 from flawlens.errors import InputError
 from flawlens.version import __version__
@@ -22,10 +25,12 @@ from flawlens.version import __version__
 if TYPE_CHECKING:
     from flawlens.classifier.audit_result import Audit
     from flawlens.classifier.train_result import Trained
+    from flawlens.detection.checking.result import LabelCheck
     from flawlens.detection.comparison import Comparison
     from flawlens.detection.explanation import Explanation
     from flawlens.detection.measurement import Measurement
     from flawlens.detection.preparation import Preparation
+    from flawlens.experiments.result import Experiments
     from flawlens.exploration.result import Exploration
     from flawlens.exploration.salient.hypothesis import Hypothesis
     from flawlens.findings.evidence import Finding
@@ -33,13 +38,31 @@ if TYPE_CHECKING:
     from flawlens.gate import Gate
     from flawlens.metrology.calibration_result import CalibrationFit
     from flawlens.metrology.gauge_result import Measurements
+    from flawlens.metrology.studies.result import MeasurementStudy
     from flawlens.monitoring.result import Charts
     from flawlens.report.gallery import Gallery
     from flawlens.report.result import Result
     from flawlens.report.svg import Chart
     from flawlens.statistics.intervals import Rate
 
-COMMANDS = (audit, calibrate, chart, compare, demo, explain, explore, gauge, measure, predict, prepare, reason, train)
+COMMANDS = (
+    audit,
+    calibrate,
+    chart,
+    check,
+    compare,
+    demo,
+    explain,
+    explore,
+    gauge,
+    measure,
+    predict,
+    prepare,
+    probe,
+    reason,
+    study,
+    train,
+)
 
 #: The classes of results are loaded when they are first named, so that `import flawlens` stays quick.
 _MODULE_OF = {
@@ -48,13 +71,16 @@ _MODULE_OF = {
     "Chart": "report.svg",
     "Charts": "monitoring.result",
     "Comparison": "detection.comparison",
+    "Experiments": "experiments.result",
     "Explanation": "detection.explanation",
     "Exploration": "exploration.result",
     "Finding": "findings.evidence",
     "Gallery": "report.gallery",
     "Gate": "gate",
     "Hypothesis": "exploration.salient.hypothesis",
+    "LabelCheck": "detection.checking.result",
     "Measurement": "detection.measurement",
+    "MeasurementStudy": "metrology.studies.result",
     "Measurements": "metrology.gauge_result",
     "Preparation": "detection.preparation",
     "Rate": "statistics.intervals",
@@ -69,6 +95,7 @@ __all__ = [
     "Chart",
     "Charts",
     "Comparison",
+    "Experiments",
     "Explanation",
     "Exploration",
     "Finding",
@@ -76,7 +103,9 @@ __all__ = [
     "Gate",
     "Hypothesis",
     "InputError",
+    "LabelCheck",
     "Measurement",
+    "MeasurementStudy",
     "Measurements",
     "Preparation",
     "Rate",
@@ -87,6 +116,7 @@ __all__ = [
     "audit",
     "calibrate",
     "chart",
+    "check",
     "compare",
     "demo",
     "explain",
@@ -95,7 +125,9 @@ __all__ = [
     "measure",
     "predict",
     "prepare",
+    "probe",
     "reason",
+    "study",
     "train",
 ]
 

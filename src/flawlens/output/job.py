@@ -31,11 +31,14 @@ WRITES = {
     "prepare": (SUMMARY, "images", "labels", "truth.json", "data.yaml"),
     "audit": (SUMMARY, REPORT, "images.csv"),
     "train": (SUMMARY, REPORT, "images.csv", INSPECTOR),
-    "predict": (SUMMARY, REPORT, "images.csv"),
+    "predict": (SUMMARY, REPORT, "images.csv", "predictions.json"),
+    "probe": (SUMMARY, REPORT, "trials.csv"),
+    "check": (SUMMARY, REPORT, "suspects.csv", "leaks.csv"),
     "explore": (SUMMARY, REPORT),
     "gauge": (SUMMARY, REPORT, "measurements.csv"),
     "calibrate": (SUMMARY, REPORT, "residuals.csv", CALIBRATION),
     "chart": (SUMMARY, REPORT, "points.csv"),
+    "study": (SUMMARY, REPORT, "readings.csv"),
 }
 _WRITTEN_ON_REQUEST = {"overlays": "overlays", "draw": "drawn", "export": INSPECTOR}
 

@@ -1,0 +1,6 @@
+"""The `check` command."""
+
+
+def check() -> None:
+    """Not built yet."""
+    raise NotImplementedError

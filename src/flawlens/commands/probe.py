@@ -1,0 +1,6 @@
+"""The `probe` command."""
+
+
+def probe() -> None:
+    """Not built yet."""
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+"""The `study` command."""
+
+
+def study() -> None:
+    """Not built yet."""
+    raise NotImplementedError
