@@ -39,9 +39,19 @@ def _compiled_templates() -> _CompiledTemplates | None:
     return None
 
 
+def _path(name: str) -> Path:
+    package, file = name.split("/", maxsplit=1)
+    return _PACKAGE / package / "templates" / file
+
+
 def _source(name: str) -> str:
-    package, file = name.split("/")
-    return (_PACKAGE / package / "templates" / file).read_text(encoding="utf-8")
+    return _path(name).read_text(encoding="utf-8")
+
+
+def _assets(pattern: str) -> Markup:
+    """The styles or scripts whose names fit, joined in the order of their names."""
+    path = _path(pattern)
+    return Markup("\n".join(file.read_text(encoding="utf-8") for file in sorted(path.parent.glob(path.name))))
 
 
 @cache
@@ -58,7 +68,7 @@ def _environment() -> jinja2.Environment:
     environment.filters["interval"] = interval_text
     environment.filters["file_name"] = lambda path: Path(path).name or path
     environment.globals["version"] = __version__
-    environment.globals["asset"] = lambda name: Markup(_source(name))
+    environment.globals["assets"] = _assets
     return environment
 
 
