@@ -108,6 +108,7 @@ def test_workbooks_parquet_and_frames(tmp_path):
     ("text", "cause", "option", "value"),
     [
         ('a,b\nx,"1,200"\ny,950\n', "--decimal", {"decimal": "."}, 1200),
+        ('b\n"1,200"\n950\n', "--decimal", {"decimal": "."}, 1200),
         ("a;b\nx;1.200\ny;950\n", "--decimal", {"decimal": "."}, 1.2),
         ("a,b\nx,01/02/2024\ny,03/04/2024\n", "--date-order", {"date_order": "month"}, datetime(2024, 1, 2)),
     ],

@@ -1,5 +1,6 @@
 """A small file that claims a huge table gets its chart or a refusal, in under a gigabyte."""
 
+import struct
 import subprocess
 import sys
 
@@ -48,7 +49,13 @@ def repeated_cell(path):
     return ods(path, [(1_000_000, cell)])
 
 
+def extent_of_xls(path):
+    path.write_bytes(b"\xd0\xcf\x11\xe0" + struct.pack("<HHIIHHH", 0x200, 14, 0, 65_536, 0, 256, 0))
+    return path
+
+
 CLAIMS = {
+    "corner.xls": extent_of_xls,
     "corner.xlsx": lambda path: workbook(path, "XFD1048576"),
     "far.xlsx": lambda path: workbook(path, "ZZ100000"),
     "bomb.xlsx": lambda path: rewritten(workbook(path), "<sheetData>", "<sheetData>" + " " * 70_000_000),

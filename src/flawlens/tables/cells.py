@@ -23,8 +23,9 @@ _MOSTLY = 0.9
 def _number_pattern(decimal: str) -> str:
     """A number with this decimal mark, and perhaps its thousands grouped."""
     mark, other = ("\\.", ",") if decimal == "." else (",", "\\.")
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)"
-    return rf"^[+-]?(({whole}({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?|(?i:inf(inity)?))$"
+    grouped = rf"[1-9]\d{{0,2}}([{other} '’]\d{{3}})+({mark}\d*)?"
+    plain = rf"(\d+({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?"
+    return rf"^[+-]?({plain}|{grouped}|(?i:inf(inity)?))$"
 
 
 _NUMBER = {mark: _number_pattern(mark) for mark in ".,"}

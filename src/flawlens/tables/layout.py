@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import polars as pl
 
 from flawlens.errors import InputError
-from flawlens.tables.cells import is_number
+from flawlens.tables.cells import NO_VALUE, is_number
 from flawlens.tables.clashes import literal_name
 from flawlens.tables.formats.grid import Grid
 from flawlens.tables.summary_rows import is_unit
@@ -90,6 +90,8 @@ def _header_row(head: pl.DataFrame) -> int:
     """The first row as full as most, in the fullest block of columns."""
     blocks = _blocks(head.drop(_ROW).columns)
     rows = head.select(max(blocks, key=lambda block: sum(head[column].count() for column in block))).rows()
+    if head.drop(_ROW).width == 1:
+        return _header_of_one_column(head.drop(_ROW).to_series())
     filled = [sum(cell is not None for cell in row) for row in rows]
     usual = min(max(filled), max(2, sorted(filled)[len(filled) * 3 // 4]))
     first = next(place for place, number in enumerate(filled) if number >= usual)
@@ -102,6 +104,16 @@ def _header_row(head: pl.DataFrame) -> int:
         if follows_empty_row[place] and filled[place] >= usual and _names_numbers(rows[place], rows[place + 1]):
             return place  # what is above are pairs such as "Machine, M7"
     return first
+
+
+def _header_of_one_column(cells: pl.Series) -> int:
+    """The last name before the numbers, or else the first row."""
+    numbers = is_number(cells)
+    if not numbers.any() or numbers.sum() < len(cells) // 2:
+        return 0
+    has_no_value = cells.str.contains(NO_VALUE)
+    above = range(numbers.arg_true()[0])
+    return max((row for row in above if not has_no_value[row] and not is_unit(cells[row])), default=0)
 
 
 def _starts_with_digit(cell: str | None) -> bool:

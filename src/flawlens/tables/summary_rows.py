@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,11 +22,13 @@ _MOST_ROWS = 40  # at either end
 _COMPARED_ROWS = 200  # of the readings next to them
 _NEAREST_ROWS = 8  # these say what a column holds, since the other end may have titles of its own
 _MOSTLY = 0.75
+_ROWS_FOR_EACH_NAME = 5  # with fewer, a new name at the end is no surprise
 _FEWEST_READINGS = 2
 _FEWEST_FOR_STATISTICS = 3
 _LARGEST = 1e100  # beyond it, squares overflow
 _Statistic: TypeAlias = Callable[[Array], Any]
 _STATISTICS: tuple[_Statistic, ...] = (np.mean, np.sum, np.std, partial(np.std, ddof=1))
+_ENDS: tuple[_Statistic, ...] = (np.min, np.max)
 _FILE_NAME = re.compile(r".*\.(jpe?g|png|bmp|tiff?|webp|jp2|p[gp]m|npy)", re.IGNORECASE)
 _UNIT = re.compile(
     r"[(\[].+[)\]]|([nµμumck]?(m|g|s|n|nm|pa|v|a|w|l|hz)|in|inch(es)?|mils?|microns?|px|pixels?|deg(rees?)?|rad"
@@ -147,23 +150,32 @@ class _Block:
     def is_summary(self) -> bool:
         first = self.rows[0]
         if not first.title and self._is_set_off and not self._has_keys_of_readings(first):
-            return self._gives_statistics(self.rows[:1]) or self._has_later_title()
+            return _are_statistics([first], self.all_readings) or self._has_later_title()
         if not self._has_new_titles():
             return False
-        if first.title and self._is_set_off and self._never_has_new_words(first.title_column):
-            return True
-        if _LIMIT.fullmatch(first.title):
+        if first.title:
+            return self._is_titled_summary(first)
+        lacks_key = self._is_keyed and first.cells[0] is None
+        return lacks_key and not self._has_labels(first) and _are_statistics([first], self.all_readings)
+
+    def _is_titled_summary(self, first: _Row) -> bool:
+        stands_out = self._never_has_new_words(first.title_column)
+        if _LIMIT.fullmatch(first.title) or (stands_out and self._is_set_off):
             return True
         if self._has_labels(first):
             return False
-        if not first.title:
-            return first.cells[0] is None and self._is_keyed and self._gives_statistics(self.rows[:1])
-        is_plain_title = not _has_digit(first.title) or not any(first.numeric)
-        return (self._is_keyed and is_plain_title) or self._gives_statistics(self.rows)
+        if _has_digit(first.title) and any(first.numeric):  # as "Lot B 1" and "Mean (n=30)" both have
+            return _are_statistics(self.rows, self.all_readings)
+        several_titles = len({row.title for row in self.rows} - {""}) > 1
+        if self._is_keyed or (stands_out and (several_titles or self._lacks_a_label(first))):
+            return True
+        return _are_statistics(self.rows, self.all_readings, (*_STATISTICS, *_ENDS) if stands_out else _STATISTICS)
 
     def is_second_header(self) -> bool:
         """Words where the readings have numbers. One word alone must be a unit: it may be a gauge's error."""
         row = self.rows[0]
+        if len(self.rows) == 1 and len(row.cells) > 1 and not any(row.cells):
+            return True  # dashes for units
         if any(row.numeric) or (_has_digit(row.cells[0]) and not row.title and not is_unit(row.cells[0] or "")):
             return False
         words = {cell for column, cell in enumerate(row.cells) if cell and self._holds_numbers(column)}
@@ -181,8 +193,10 @@ class _Block:
     @property
     def _is_keyed(self) -> bool:
         """Whether the first column numbers or dates the readings, and is none itself."""
-        is_measured = any(row.numeric[0] and re.search("[.,]", row.cells[0] or "") for row in self._nearest)
-        return len(self.rows[0].cells) > 1 and self._holds_digits(0) and not is_measured
+        return len(self.rows[0].cells) > 1 and self._holds_digits(0) and not self._is_measured(0)
+
+    def _is_measured(self, column: int) -> bool:
+        return any(row.numeric[column] and re.search("[.,]", row.cells[column] or "") for row in self._nearest)
 
     def _holds_digits(self, column: int) -> bool:
         return sum(_has_digit(row.cells[column]) for row in self._nearest) >= _MOSTLY * len(self._nearest)
@@ -194,7 +208,7 @@ class _Block:
     def _never_has_new_words(self, column: int) -> bool:
         """Whether a column has numbers, codes, or a few names again and again."""
         cells = [row.cells[column] for row in self.readings]
-        return self._holds_digits(column) or len(set(cells)) <= len(cells) / 2
+        return self._holds_digits(column) or len(set(cells)) * _ROWS_FOR_EACH_NAME <= len(cells)
 
     def _has_keys_of_readings(self, row: _Row) -> bool:
         if not self._is_keyed and row.numeric[row.title_column]:
@@ -227,25 +241,22 @@ class _Block:
             if row.cells[column] and not self._holds_numbers(column)
         )
 
-    def _gives_statistics(self, rows: list[_Row]) -> bool:
-        return _are_statistics(rows, self.all_readings)
+    def _lacks_a_label(self, row: _Row) -> bool:
+        """Whether a row leaves a number, time or name empty that every reading has."""
+        empty = (column for column, cell in enumerate(row.cells) if cell is None and not self._is_measured(column))
+        return any(all(reading.cells[column] for reading in self._nearest) for column in empty)
 
 
-def _are_statistics(rows: list[_Row], readings: pl.DataFrame) -> bool:
-    """Whether a row has the mean, sum or deviation of each column, or two have its ends."""
+def _are_statistics(rows: list[_Row], readings: pl.DataFrame, statistics: Sequence[_Statistic] = _STATISTICS) -> bool:
+    """Whether one of the rows has one of the statistics of each column that it gives a number for."""
     columns = {column for row in rows for column, numeric in enumerate(row.numeric) if numeric}
     values = {column: _floats(readings.to_series(column)) for column in columns}
     values = {column: own for column, own in values.items() if len(own) >= _FEWEST_FOR_STATISTICS and np.ptp(own)}
-
-    def is_given(statistic: _Statistic) -> bool:
-        for row in rows:
-            stated = {column: row.cells[column] or "" for column in values if row.numeric[column]}
-            if stated and all(_rounds_to(statistic(values[column]), cell) for column, cell in stated.items()):
-                return True
-        return False
-
-    has_ends = len(rows) > 1 and is_given(np.min) and is_given(np.max)
-    return has_ends or any(map(is_given, _STATISTICS))
+    for row, statistic in product(rows, statistics):
+        stated = {column: row.cells[column] or "" for column in values if row.numeric[column]}
+        if stated and all(_is_written_as(statistic, values[column], cell) for column, cell in stated.items()):
+            return True
+    return False
 
 
 def _floats(column: pl.Series) -> Array:
@@ -253,19 +264,28 @@ def _floats(column: pl.Series) -> Array:
     return numbers.filter(numbers.abs() < _LARGEST).to_numpy()
 
 
-def _rounds_to(value: float, cell: str) -> bool:
-    """A whole number must be exact, or any small count would pass for a mean."""
-    stated = re.fullmatch(r"-?\d+(?:[.,](\d+))?", cell)
-    if not stated:
+def _is_written_as(statistic: _Statistic, values: Array, cell: str) -> bool:
+    """A whole number must be exact and no reading, or any small count would pass for a mean."""
+    parts = re.fullmatch(r"-?\d+(?:[.,](\d+))?(?:[eE]([+-]?\d\d?))?", cell)
+    if not parts:
         return False
-    half_a_digit = 0.5 * 10.0 ** -len(stated[1]) if stated[1] else 0
-    return math.isclose(value, float(cell.replace(",", ".")), rel_tol=1e-9, abs_tol=half_a_digit)
+    stated = float(cell.replace(",", "."))
+    if not parts[1]:
+        return statistic(values) == stated and (statistic in _ENDS or stated not in values)
+    half_a_digit = 0.5 * 10.0 ** (int(parts[2] or 0) - len(parts[1]))
+    return math.isclose(statistic(values), stated, rel_tol=1e-9, abs_tol=half_a_digit)
 
 
 def _subtotals(frame: pl.DataFrame) -> pl.Series:
-    """Whether each row is a statistic of those before it, under a title that comes back after each group."""
-    keys = frame.to_series().cast(pl.String)
-    is_titled = ~keys.str.contains(r"\d").fill_null(True)
+    """Whether each row has the title of one that is a statistic of the first group of readings."""
+    keys = frame.to_series().cast(pl.String).fill_null("")
+    # A spreadsheet's own are called by the group and a word, as "A Total" is, and end with "Grand Total".
+    first_keys = keys.head(_COMPARED_ROWS).unique(maintain_order=True)
+    if len(first_keys) > 1 and first_keys[1].startswith(first_keys[0] + " "):
+        word = first_keys[1].removeprefix(first_keys[0])
+        is_titled = keys.str.ends_with(word)
+    else:
+        is_titled = ~keys.str.contains(r"\d|^$")
     nothing = pl.repeat(False, len(frame), eager=True)
     if not 0 < is_titled.sum() < len(frame) / 2:
         return nothing
@@ -274,4 +294,5 @@ def _subtotals(frame: pl.DataFrame) -> pl.Series:
     rows = _rows(frame.slice(start, min(length, _MOST_ROWS)), nothing)
     if not _are_statistics(rows, frame.head(start)):
         return nothing
-    return keys.is_in([row.title for row in rows]).fill_null(False)
+    last_words = keys.str.extract(r"(\S+)$")
+    return is_titled & last_words.is_in(last_words.slice(start, length).implode())

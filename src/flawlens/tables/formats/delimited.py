@@ -18,6 +18,7 @@ _SEPARATORS = ",;\t|"
 _FIRST_ROWS = 60  # they decide the separator
 _FIRST_CHARACTERS = 500_000
 _LONGEST_CELL = 2**31 - 1
+_DECIMAL_COMMA = r" *[-+−(]?[\d.]+,\d+([eE][+-]?\d+)?[-)]? *"
 _END_OF_FILE = "\x1a"  # as DOS marks it
 
 
@@ -50,7 +51,7 @@ def _separator(start: str) -> str:
         width = max(widths, key=lambda width: (widths[width], width), default=1)
         return widths[width], separator != ",", width
 
-    return max(_SEPARATORS, key=fit)
+    return max((separator for separator in _SEPARATORS if separator in start), key=fit, default=",")
 
 
 def _is_column_of_decimal_commas(start: str) -> bool:
@@ -59,7 +60,7 @@ def _is_column_of_decimal_commas(start: str) -> bool:
     if any(separator in header for separator in _SEPARATORS):
         return False
     with_comma = [line for line in lines if "," in line]
-    return bool(with_comma) and all(re.fullmatch(r"\W?[\d.]+,\d+([eE][+-]?\d+)?\W?", line) for line in with_comma)
+    return bool(with_comma) and all(re.fullmatch(_DECIMAL_COMMA, line) for line in with_comma)
 
 
 def _split_plain(text: str, separator: str, path: Path) -> tuple[pl.DataFrame, pl.Series]:

@@ -1,4 +1,4 @@
-"""A look inside a zipped workbook, for what its reader would take too much memory on, or would not tell."""
+"""A look inside a workbook, for what its reader would take too much memory on, or would not tell."""
 
 import io
 import re
@@ -26,6 +26,7 @@ _FILLED_CELL = _TAG + r"c\s[^>]*[^/>]>"
 _FORMULA_CELL = rf"{_FILLED_CELL}\s*{_TAG}f\b[^>]*>(?:[^<]*</(?:\w+:)?f>)?\s*(?:{_TAG}v>[^<]*)?"
 _SHARED_TEXT = rf"""\st=["']s["'][^>]*>\s*{_TAG}v>\d+"""
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)((?:\s[^>]*)?)>")
+_XLS_EXTENT = re.compile(rb"\x00\x02\x0e\x00..\0\0(..[\0\1]\0).\0(.[\0\1])\0\0", re.DOTALL)  # the record Dimensions
 _XLSB_EXTENT = b"\x94\x01\x10"  # the type and length of the record BrtWsDim
 
 
@@ -48,7 +49,8 @@ class SheetFacts:
 def survey(content: bytes, path: Path) -> dict[int, SheetFacts]:
     """Refuse a workbook that claims too much. Else the facts of each sheet, by its place in the workbook."""
     if not content.startswith(b"PK"):
-        return {}  # an .xls file is not packed, and its sheets end at IV65536
+        _survey_xls(content, path)
+        return {}
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         _require_modest_size(archive, len(content), path)
         names = archive.namelist()
@@ -200,6 +202,13 @@ def _survey_ods(xml: bytes, path: Path) -> dict[int, SheetFacts]:
 def _ods_count(attributes: bytes, name: bytes) -> int:
     found = re.search(rb"""number-%s=["'](\d+)""" % name, attributes) if name in attributes else None
     return int(found[1]) if found else 1
+
+
+def _survey_xls(content: bytes, path: Path) -> None:
+    """Each sheet states its extent. The reader takes in every sheet at once."""
+    for stated in _XLS_EXTENT.finditer(content):
+        rows, columns = (int.from_bytes(number, "little") for number in stated.groups())
+        require_compact(last_row=rows - 1, last_column=columns - 1, held=len(content), where=f"{path}: a sheet")
 
 
 def _survey_xlsb_sheet(archive: zipfile.ZipFile, part: str, path: Path) -> None:
