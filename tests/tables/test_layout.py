@@ -1,5 +1,6 @@
 """Where a table lies in its file, and which of its rows are readings."""
 
+import random
 from statistics import mean, stdev
 
 import polars as pl
@@ -71,6 +72,12 @@ def test_rows_over_and_under_the_readings_in_any_language(keys, above, below, tm
         ["# Exported 2024-03-14", "# Line 3", "Dia", *(f"{value:.3f}" for value in VALUES)],
         ["Dia", *(f"{value:.4E}" for value in VALUES)],
         ["lot,Dia", *keyed("A" * 30)[:9], f"A Summe,{sum(VALUES[:9]):.3f}", *keyed("B" * 30)[9:], "B Summe,9"],
+        [
+            "place,Dia",
+            *keyed(f"hole {chr(945 + n % 24) * (1 + n // 24)}" for n in range(30)),
+            f"Moy.,{MEAN}",
+            f"s,{DEVIATION}",
+        ],
         ["Dia,again", *keyed(VALUES), "", f"{MEAN},{MEAN}"],
         ["n,Dia", *keyed(range(30)), "", f",{MEAN},Keskiarvo"],
         ["Dia", *map(str, VALUES), "", "Mittel", MEAN],
@@ -143,6 +150,23 @@ def test_notes_beside_the_table(header, plain, noted, tmp_path):
 def test_an_empty_row_of_one_column_is_a_missing_reading(empty, tmp_path):
     assert read(tmp_path, "v", "1.5", empty, "2.5", "3.5", "", "").frame["v"].to_list() == [1.5, None, 2.5, 3.5]
     assert read(tmp_path, "v", empty, "1.5", empty, "2.5").frame["v"].to_list() == [1.5, 2.5]
+
+
+def test_readings_after_a_gap_are_no_summaries(tmp_path):
+    readings = list(map(str, VALUES))
+    assert read(tmp_path, "v", *readings, "", MEAN, *readings[:9]).frame["v"].count() == 40
+    with pytest.raises(flawlens.InputError, match="'ERR'"):
+        read(tmp_path, "v", *readings, "", "ERR", *readings[:9])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_reading_passes_for_a_statistic_by_chance(seed, tmp_path):
+    draw = random.Random(seed)
+    words = ["".join(draw.choices("aeilnrst", k=6)) for _ in range(15)]
+    serials = [f"{draw.getrandbits(16):04X}" for _ in range(39)] + ["FACE"]
+    for names in (words, serials):
+        rows = [f"{name},{draw.gauss(10, 0.1):.1f}" for name in names]
+        assert len(read(tmp_path, "name,v", *rows).frame) == len(names)
 
 
 def test_columns_of_one_name_are_numbered(tmp_path):

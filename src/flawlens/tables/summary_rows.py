@@ -3,18 +3,15 @@
 They are told by their structure, so in any language: a title where the readings have a number, a time or a code.
 """
 
-import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import product
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from flawlens.runtime.arrays import Array
+from flawlens.tables import summary_figures
 from flawlens.tables.cells import NO_VALUE, is_number
 from flawlens.words import count, listing
 
@@ -24,19 +21,17 @@ _NEAREST_ROWS = 8  # these say what a column holds, since the other end may have
 _MOSTLY = 0.75
 _ROWS_FOR_EACH_NAME = 5  # with fewer, a new name at the end is no surprise
 _FEWEST_READINGS = 2
-_FEWEST_FOR_STATISTICS = 3
-_LARGEST = 1e100  # beyond it, squares overflow
-_Statistic: TypeAlias = Callable[[Array], Any]
-_STATISTICS: tuple[_Statistic, ...] = (np.mean, np.sum, np.std, partial(np.std, ddof=1))
-_ENDS: tuple[_Statistic, ...] = (np.min, np.max)
 _FILE_NAME = re.compile(r".*\.(jpe?g|png|bmp|tiff?|webp|jp2|p[gp]m|npy)", re.IGNORECASE)
 _UNIT = re.compile(
     r"[(\[].+[)\]]|([nµμumck]?(m|g|s|n|nm|pa|v|a|w|l|hz)|in|inch(es)?|mils?|microns?|px|pixels?|deg(rees?)?|rad"
     r"|°[cf]?|%|ppm|bar|psi|lbs?|rpm|sec|min|h|hr[bc]|pcs)[²³23]?(/\w+)?",
     re.IGNORECASE,
 )
-#: Structure cannot tell these from the names of people or features in the same column, and no reading gives them.
-_LIMIT = re.compile(r"(nominal|target|[ul][sct]l|[+-]? ?tol(erance)?\.? ?[+-]?|nennma(ß|ss)|soll(wert)?):?", re.I)
+#: Structure cannot always tell these from the names of people or features in the same column.
+_KNOWN_TITLE = re.compile(
+    r"(nominal|target|[ul][sct]l|[+-]? ?tol(erance)?\.? ?[+-]?|nennma(ß|ss)|soll(wert)?|total|sum|mean|average):?",
+    re.IGNORECASE,
+)
 
 
 class Readings(NamedTuple):
@@ -50,6 +45,10 @@ class _Row:
     cells: Sequence[str | None]
     numeric: Sequence[bool | None]
     set_off: bool  #: by an empty row, on the side of the readings
+
+    @property
+    def numbers(self) -> dict[int, str]:
+        return {column: cell for column, cell in enumerate(self.cells) if cell and self.numeric[column]}
 
     @property
     def title_column(self) -> int:
@@ -150,26 +149,28 @@ class _Block:
     def is_summary(self) -> bool:
         first = self.rows[0]
         if not first.title and self._is_set_off and not self._has_keys_of_readings(first):
-            return _are_statistics([first], self.all_readings) or self._has_later_title()
-        if not self._has_new_titles():
+            return self._are_bare_statistics() or self._has_later_title()
+        if not self._has_new_titles() or self._is_mostly_readings():
             return False
         if first.title:
             return self._is_titled_summary(first)
         lacks_key = self._is_keyed and first.cells[0] is None
-        return lacks_key and not self._has_labels(first) and _are_statistics([first], self.all_readings)
+        return lacks_key and not self._has_labels(first) and _is_statistic(first, self.all_readings)
 
     def _is_titled_summary(self, first: _Row) -> bool:
         stands_out = self._never_has_new_words(first.title_column)
-        if _LIMIT.fullmatch(first.title) or (stands_out and self._is_set_off):
+        if _KNOWN_TITLE.fullmatch(first.title) or (stands_out and self._is_set_off):
             return True
         if self._has_labels(first):
             return False
         if _has_digit(first.title) and any(first.numeric):  # as "Lot B 1" and "Mean (n=30)" both have
-            return _are_statistics(self.rows, self.all_readings)
-        several_titles = len({row.title for row in self.rows} - {""}) > 1
-        if self._is_keyed or (stands_out and (several_titles or self._lacks_a_label(first))):
+            return self._are_plainly_statistics()
+        if self._is_keyed:
             return True
-        return _are_statistics(self.rows, self.all_readings, (*_STATISTICS, *_ENDS) if stands_out else _STATISTICS)
+        if not stands_out:
+            return self._are_plainly_statistics()
+        several_titles = len({row.title for row in self.rows} - {""}) > 1
+        return several_titles or self._lacks_a_label(first) or _is_statistic(first, self.all_readings, or_ends=True)
 
     def is_second_header(self) -> bool:
         """Words where the readings have numbers. One word alone must be a unit: it may be a gauge's error."""
@@ -221,16 +222,42 @@ class _Block:
         column = first.title_column if first.title else 0
         if _rough_shape(first.cells[column]) in {_rough_shape(row.cells[column]) for row in self.readings} - {""}:
             return False
+        if self._is_keyed and self._is_spelled_as_keys(first.title):
+            return False
         known = {_shape(row.cells[0]) for row in self.readings} - {""}
         if any(_shape(row.cells[0]) in known for row in self.rows if self._is_keyed or not row.numeric[0]):
             return False
         titles = [row.title for row in self.rows if row.title]
         return 2 * len(set(titles)) > len(titles) or not titles
 
+    def _is_mostly_readings(self) -> bool:
+        """As after an empty row and a gauge's word for an error. Under a title of its own, one number is none."""
+        return sum(bool(row.cells[0]) and not row.title for row in self.rows) > len(self.rows) / 2
+
+    def _are_bare_statistics(self) -> bool:
+        """A reading may happen to be the mean, but then those after it are no statistics."""
+        like_readings = (row for row in self.rows if row.cells[0] and not row.title)
+        are_statistics = (_is_statistic(row, self.all_readings, or_ends=True) for row in like_readings)
+        return _is_statistic(self.rows[0], self.all_readings) and all(are_statistics)
+
+    def _are_plainly_statistics(self) -> bool:
+        """Where the titles may be parts' names, every row must be one, and one must be no likely reading."""
+        if not all(_is_statistic(row, self.all_readings, or_ends=True) for row in self.rows):
+            return False
+        return self._is_set_off or any(
+            summary_figures.is_no_reading(row.numbers, self.all_readings) for row in self.rows
+        )
+
     def _has_later_title(self) -> bool:
         """As in a block that starts with 3s or 95%."""
-        is_unlike = not any(map(self._has_keys_of_readings, self.rows))
-        return self._is_keyed and self.rows[0].cells[0] is not None and is_unlike and any(r.title for r in self.rows)
+        if not self._is_keyed or self.rows[0].cells[0] is None or self._is_mostly_readings():
+            return False
+        return not any(map(self._has_keys_of_readings, self.rows))
+
+    def _is_spelled_as_keys(self, title: str) -> bool:
+        """Among serial numbers such as 0A7F and C3E1, one may happen to have no digit."""
+        keys = [row.cells[0] or "" for row in self.readings]
+        return {len(key) for key in keys[-_NEAREST_ROWS:]} == {len(title)} and set(title) <= set("".join(keys))
 
     def _has_labels(self, row: _Row) -> bool:
         """Whether a row has a lot, a time or a verdict as the readings do, so that it is a part with an odd name."""
@@ -247,33 +274,8 @@ class _Block:
         return any(all(reading.cells[column] for reading in self._nearest) for column in empty)
 
 
-def _are_statistics(rows: list[_Row], readings: pl.DataFrame, statistics: Sequence[_Statistic] = _STATISTICS) -> bool:
-    """Whether one of the rows has one of the statistics of each column that it gives a number for."""
-    columns = {column for row in rows for column, numeric in enumerate(row.numeric) if numeric}
-    values = {column: _floats(readings.to_series(column)) for column in columns}
-    values = {column: own for column, own in values.items() if len(own) >= _FEWEST_FOR_STATISTICS and np.ptp(own)}
-    for row, statistic in product(rows, statistics):
-        stated = {column: row.cells[column] or "" for column in values if row.numeric[column]}
-        if stated and all(_is_written_as(statistic, values[column], cell) for column, cell in stated.items()):
-            return True
-    return False
-
-
-def _floats(column: pl.Series) -> Array:
-    numbers = column.cast(pl.String).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return numbers.filter(numbers.abs() < _LARGEST).to_numpy()
-
-
-def _is_written_as(statistic: _Statistic, values: Array, cell: str) -> bool:
-    """A whole number must be exact and no reading, or any small count would pass for a mean."""
-    parts = re.fullmatch(r"-?\d+(?:[.,](\d+))?(?:[eE]([+-]?\d\d?))?", cell)
-    if not parts:
-        return False
-    stated = float(cell.replace(",", "."))
-    if not parts[1]:
-        return statistic(values) == stated and (statistic in _ENDS or stated not in values)
-    half_a_digit = 0.5 * 10.0 ** (int(parts[2] or 0) - len(parts[1]))
-    return math.isclose(statistic(values), stated, rel_tol=1e-9, abs_tol=half_a_digit)
+def _is_statistic(row: _Row, readings: pl.DataFrame, *, or_ends: bool = False) -> bool:
+    return summary_figures.is_statistic(row.numbers, readings, or_ends=or_ends)
 
 
 def _subtotals(frame: pl.DataFrame) -> pl.Series:
@@ -292,7 +294,8 @@ def _subtotals(frame: pl.DataFrame) -> pl.Series:
     start = is_titled.arg_true()[0]
     length = is_titled.slice(start).rle().struct.field("len")[0]
     rows = _rows(frame.slice(start, min(length, _MOST_ROWS)), nothing)
-    if not _are_statistics(rows, frame.head(start)):
+    comes_again = is_titled.sum() > length
+    if not comes_again or not any(_is_statistic(row, frame.head(start)) for row in rows):
         return nothing
     last_words = keys.str.extract(r"(\S+)$")
     return is_titled & last_words.is_in(last_words.slice(start, length).implode())

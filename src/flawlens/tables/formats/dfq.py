@@ -1,5 +1,6 @@
 """Q-DAS files (.dfq, or .dfd with .dfx) as a table with a column for each characteristic."""
 
+import io
 import math
 from collections import Counter
 from decimal import Decimal, InvalidOperation
@@ -48,7 +49,7 @@ def read(path: Path, encoding: str | None) -> Table:
     notes = []
     for file in _files(path):
         text, guessed = read_text(file, encoding)
-        reader.read(text.split("\n"), str(file))
+        reader.read(io.StringIO(text, newline=None), str(file))
         notes += guessed
     named = _named({number: own for number, own in sorted(reader.characteristics.items()) if own.readings})
     if not named:

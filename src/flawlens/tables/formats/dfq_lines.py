@@ -47,7 +47,7 @@ class LineReader:
     def read(self, lines: Iterable[str], where: str) -> None:
         for number, line in enumerate(lines, 1):
             try:
-                self._read_line(line.strip(" \t\r\x1a"))
+                self._read_line(line.strip(" \t\n\x1a"))
             except InputError as error:
                 raise InputError(f"{where}, line {number:,}: {error}") from None
 
