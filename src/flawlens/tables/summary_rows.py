@@ -164,7 +164,7 @@ class _Block:
         if self._has_labels(first):
             return False
         if _has_digit(first.title) and any(first.numeric):  # as "Lot B 1" and "Mean (n=30)" both have
-            return self._are_plainly_statistics()
+            return self._are_statistics() if self._is_keyed else self._are_plainly_statistics()
         if self._is_keyed:
             return True
         if not stands_out:
@@ -240,13 +240,13 @@ class _Block:
         are_statistics = (_is_statistic(row, self.all_readings, or_ends=True) for row in like_readings)
         return _is_statistic(self.rows[0], self.all_readings) and all(are_statistics)
 
+    def _are_statistics(self) -> bool:
+        return all(_is_statistic(row, self.all_readings, or_ends=True) for row in self.rows)
+
     def _are_plainly_statistics(self) -> bool:
         """Where the titles may be parts' names, every row must be one, and one must be no likely reading."""
-        if not all(_is_statistic(row, self.all_readings, or_ends=True) for row in self.rows):
-            return False
-        return self._is_set_off or any(
-            summary_figures.is_no_reading(row.numbers, self.all_readings) for row in self.rows
-        )
+        are_no_readings = (summary_figures.is_no_reading(row.numbers, self.all_readings) for row in self.rows)
+        return self._are_statistics() and (self._is_set_off or any(are_no_readings))
 
     def _has_later_title(self) -> bool:
         """As in a block that starts with 3s or 95%."""
@@ -294,8 +294,7 @@ def _subtotals(frame: pl.DataFrame) -> pl.Series:
     start = is_titled.arg_true()[0]
     length = is_titled.slice(start).rle().struct.field("len")[0]
     rows = _rows(frame.slice(start, min(length, _MOST_ROWS)), nothing)
-    comes_again = is_titled.sum() > length
-    if not comes_again or not any(_is_statistic(row, frame.head(start)) for row in rows):
-        return nothing
     last_words = keys.str.extract(r"(\S+)$")
-    return is_titled & last_words.is_in(last_words.slice(start, length).implode())
+    has_same_title = is_titled & last_words.is_in(last_words.slice(start, length).implode())
+    comes_again = has_same_title.sum() > length
+    return has_same_title if comes_again and any(_is_statistic(row, frame.head(start)) for row in rows) else nothing
