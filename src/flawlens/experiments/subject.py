@@ -1,7 +1,7 @@
 """What every experiment gets: the model, the images with their unedited outcomes, and a budget of runs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -46,6 +46,8 @@ class Subject:
     #: Shuffled by the seed, with the groups taking turns: any leading part is a fair sample. Use `sampled`.
     cases: list[Case]
     findings: list[Finding]  #: those of `explain` or of `audit`
+    #: For each finding, the missed defects that it covers: the image's name, and the place among its true regions.
+    misses_of_findings: list[set[tuple[str, int]]] = field(default_factory=list)
     runs: int  #: how often this experiment may run the model
     classifier: bool = False
     seed: int = 0
