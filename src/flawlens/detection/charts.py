@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from flawlens.detection.detection_curve import TARGET_POD, DetectionCurve
+from flawlens.features.characteristic import Characteristic
 from flawlens.findings.parts import Point
 from flawlens.report import svg
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate
 from flawlens.statistics.paired import Change
-from flawlens.words import number, rough
+from flawlens.words import number
 
 # A chart in a table's cell.
 _CELL_WIDTH, _CELL_HEIGHT = 120, 14
@@ -71,7 +72,9 @@ def detection(curve: DetectionCurve) -> svg.Chart:
     return plot.draw(f"Defect {curve.measure} ({curve.unit}, log scale)", "Share found", parts)
 
 
-def effective_range(values: Array, outcome: Array, span: tuple[float, float] | None, label: str) -> svg.Chart:
+def effective_range(
+    values: Array, outcome: Array, span: tuple[float, float] | None, feature: Characteristic
+) -> svg.Chart:
     """A characteristic's histogram, with the target's rows in colour and its effective range shaded."""
     present = ~np.isnan(values)
     values = values[present]
@@ -95,12 +98,12 @@ def effective_range(values: Array, outcome: Array, span: tuple[float, float] | N
         _bars(of_all / of_all.max(), "cool"),
         _bars(of_target / of_all.max(), "hot"),
         svg.line(_LEFT, _BOTTOM, _RIGHT, _BOTTOM, "grid"),
-        svg.text(_LEFT, _LABEL_Y, rough(low)),
-        svg.text(_RIGHT, _LABEL_Y, rough(high), "end"),
+        svg.text(_LEFT, _LABEL_Y, feature.text(low)),
+        svg.text(_RIGHT, _LABEL_Y, feature.text(high), "end"),
     ]
     if log:
         parts.append(svg.text((_LEFT + _RIGHT) / 2, _LABEL_Y, "log scale", "middle"))
-    return svg.chart(_LEFT + _RIGHT, _LABEL_Y + 4, label, parts)
+    return svg.chart(_LEFT + _RIGHT, _LABEL_Y + 4, feature.title, parts)
 
 
 def _along_track(start: float, stop: float, kind: str) -> str:

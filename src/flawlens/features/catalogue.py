@@ -1,6 +1,6 @@
 """Every characteristic of a defect: its column, its meaning and the words that findings use for it."""
 
-from flawlens.features.characteristic import Characteristic, Remedy, Side
+from flawlens.features.characteristic import GREY_LEVELS, Characteristic, Remedy, Side
 from flawlens.features.table_one import TABLE_ONE
 
 #: Ours, beside those of the paper.
@@ -9,7 +9,7 @@ _CONTEXT = [
         name="contrast",
         group="context",
         title="signed contrast",
-        unit=" grey levels",
+        unit=GREY_LEVELS,
         definition="Mean brightness of the defect less that of the surface; negative if darker.",
         low=Side(Remedy.POLARITY),
         high=Side(Remedy.POLARITY),
@@ -18,7 +18,7 @@ _CONTEXT = [
         name="contrast_magnitude",
         group="context",
         title="contrast",
-        unit=" grey levels",
+        unit=GREY_LEVELS,
         definition="The contrast without its sign.",
         low=Side(Remedy.FAINT, adjective="faint"),
         high=Side(adjective="high-contrast"),
@@ -35,7 +35,7 @@ _CONTEXT = [
         name="sharpness",
         group="context",
         title="edge step",
-        unit=" grey levels",
+        unit=GREY_LEVELS,
         definition="Mean step in brightness between neighbouring pixels of the defect and the surface; null for boxes.",
         low=Side(Remedy.SOFT, adjective="indistinct"),
         high=Side(adjective="sharp-edged"),
@@ -122,6 +122,7 @@ _CONTEXT = [
         name="clipped_share",
         group="context",
         title="share of clipped pixels",
+        unit="%",
         definition="Share of its pixels and its background's whose brightness is 0 or 255.",
         high=Side(Remedy.CLIPPED),
     ),
@@ -147,7 +148,7 @@ _CONTEXT = [
         name="image_brightness",
         group="context",
         title="image brightness",
-        unit=" grey levels",
+        unit=GREY_LEVELS,
         definition="Mean brightness of the image.",
         low=Side(Remedy.DARK),
         high=Side(Remedy.BRIGHT),

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from flawlens.words import rough
+
+GREY_LEVELS = " grey levels"
+
 
 class Remedy(Enum):
     """The kinds of trouble for which `findings.advice` has a remedy."""
@@ -47,9 +51,19 @@ class Characteristic:
     low: Side = Side()
     high: Side = Side()
     whole: bool = False  #: its values are whole numbers
+    levels: tuple[str, ...] = ()  #: the words for 0, 1 and so on, where its values are codes
+
+    def text(self, value: float, mm_per_pixel: float | None = None) -> str:
+        """A value as a reader sees it. Grey levels go without saying."""
+        if self.levels:
+            return self.levels[round(value)]
+        factor, unit = self.scale(mm_per_pixel)
+        return rough(factor * value) + ("" if self.unit == GREY_LEVELS else unit)
 
     def scale(self, mm_per_pixel: float | None) -> tuple[float, str]:
         """What to multiply its values by for a reader, and the unit that they then have."""
+        if self.unit == "%":
+            return 100.0, self.unit
         if not mm_per_pixel or self.unit != " px":
             return 1.0, self.unit
         if self.name == "size":

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flawlens.features.characteristic import Characteristic, Remedy, Side
+from flawlens.features.characteristic import GREY_LEVELS, Characteristic, Remedy, Side
 
 _COLOUR = Side(Remedy.COLOUR)
 _SAME_COLOUR = Side(Remedy.SAME_COLOUR)
@@ -37,7 +37,7 @@ _CHANNELS = (
     _Channel(
         name="brightness",
         plural="grey levels",
-        unit=" grey levels",
+        unit=GREY_LEVELS,
         low=Side(Remedy.DARK, adjective="dark"),
         high=Side(Remedy.BRIGHT, adjective="bright"),
         varied_defect=Side(),
@@ -109,7 +109,8 @@ def _difference(channel: _Channel) -> Characteristic:
     return Characteristic(
         name=f"{channel.name}_difference",
         group="colour",
-        title=f"{channel.name} difference",
+        title=f"share of {channel.plural} unlike the background",
+        unit="%",
         definition=f"Total-variation distance (0-1) between the {channel.name} histograms of defect and background.",
         paper=f"{channel.name.title()} Difference",
         low=channel.like_background,
@@ -135,6 +136,7 @@ TABLE_ONE = [
         name="coverage",
         group="shape",
         title="box coverage",
+        unit="%",
         definition="Size over the area of its box (0-1).",
         paper="Coverage",
         low=Side(Remedy.SHAPE),
@@ -183,6 +185,7 @@ TABLE_ONE = [
         name="followed_turns",
         group="shape",
         title="share of followed turns",
+        unit="%",
         definition="Share of adjacent corners that turn the same way.",
         paper="Followed Turns",
         low=Side(Remedy.RAGGED),
@@ -192,6 +195,7 @@ TABLE_ONE = [
         name="small_turns",
         group="shape",
         title="share of sharp corners",
+        unit="%",
         definition="Share of angles under 90 degrees.",
         paper="Small Turns",
         low=Side(Remedy.SHAPE),
@@ -201,6 +205,7 @@ TABLE_ONE = [
         name="reversed_turns",
         group="shape",
         title="share of reversed turns",
+        unit="%",
         definition="Share of adjacent corners that turn opposite ways.",
         paper="Reversed Turns",
         low=Side(Remedy.SHAPE),
@@ -220,11 +225,12 @@ TABLE_ONE = [
     Characteristic(
         name="neighbour_distance",
         group="meta",
-        title="neighbour class (0 near, 1 far, 2 none)",
+        title="nearness of another defect",
         definition="0 if another defect's edge is within 100 px, 1 if it is farther, 2 if there is none.",
         paper="Neighbour Distance",
         low=Side(Remedy.CROWDED, adjective="clustered"),
         high=Side(adjective="isolated"),
+        levels=("near", "far", "alone"),
         whole=True,
     ),
 ]

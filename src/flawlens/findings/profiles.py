@@ -58,7 +58,10 @@ def _profile(problem: Problem, finding: Association, own: Rule, terms: Terms) ->
     inside = select(own, problem.columns)
     shown = finding.selected | finding.compared
 
-    if column.levels is None:
+    characteristic = terms.characteristic(name)
+    if characteristic and characteristic.levels:
+        slices = [_Slice(word, column.values == code) for code, word in enumerate(characteristic.levels)]
+    elif column.levels is None:
         factor, _ = terms.scale(name)
         slices = _ranges(replace(column, values=column.values * factor), among & shown, inside)
     else:

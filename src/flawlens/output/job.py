@@ -1,7 +1,8 @@
 """What a run reads and what it will write, as far as its arguments tell."""
 
 import os
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 SUMMARY = "summary.json"
 REPORT = "report.html"
+BRIEF = "summary.md"
 CALIBRATION = "calibration.json"
 BASELINE = "baseline.json"
 NEW_BASELINE = "baseline.new.json"
@@ -18,33 +20,47 @@ DEMO_DATA = "demo-data"
 #: The results that are folders.
 FOLDERS = frozenset({"overlays", "drawn", "images", "labels", DEMO_DATA})
 
-_EXPLAINED = (SUMMARY, REPORT, "defects.csv", "kept-predictions.csv", "slices.csv")
+_REPORTED = (SUMMARY, REPORT, BRIEF)
+_EXPLAINED = (*_REPORTED, "defects.csv", "kept-predictions.csv", "slices.csv")
 
 #: The names that each command needs for itself. They allow a refusal before the work; what a run really wrote is
 #: checked again afterwards. Labels would pass for those of the images beside them, so `prepare` always claims theirs.
 WRITES = {
     "explain": _EXPLAINED,
     "demo": (*_EXPLAINED, DEMO_DATA),
-    "compare": (SUMMARY, REPORT, "defects.csv"),
+    "compare": (*_REPORTED, "defects.csv"),
     "measure": ("defects.csv",),
-    "reason": (SUMMARY, REPORT),
+    "reason": _REPORTED,
     "prepare": (SUMMARY, "images", "labels", "truth.json", "data.yaml"),
-    "audit": (SUMMARY, REPORT, "images.csv"),
-    "train": (SUMMARY, REPORT, "images.csv", INSPECTOR),
-    "predict": (SUMMARY, REPORT, "images.csv", "predictions.json"),
-    "probe": (SUMMARY, REPORT, "trials.csv"),
-    "check": (SUMMARY, REPORT, "suspects.csv", "leaks.csv"),
-    "explore": (SUMMARY, REPORT),
-    "gauge": (SUMMARY, REPORT, "measurements.csv"),
-    "calibrate": (SUMMARY, REPORT, "residuals.csv", CALIBRATION),
-    "chart": (SUMMARY, REPORT, "points.csv"),
-    "study": (SUMMARY, REPORT, "readings.csv"),
+    "audit": (*_REPORTED, "images.csv"),
+    "train": (*_REPORTED, "images.csv", INSPECTOR),
+    "predict": (*_REPORTED, "images.csv", "predictions.json"),
+    "probe": (*_REPORTED, "trials.csv"),
+    "check": (*_REPORTED, "suspects.csv", "leaks.csv"),
+    "explore": _REPORTED,
+    "gauge": (*_REPORTED, "measurements.csv"),
+    "calibrate": (*_REPORTED, "residuals.csv", CALIBRATION),
+    "chart": (*_REPORTED, "points.csv"),
+    "study": (*_REPORTED, "readings.csv"),
 }
-_WRITTEN_ON_REQUEST = {"overlays": "overlays", "draw": "drawn", "export": INSPECTOR}
+_WRITTEN_ON_REQUEST = {"overlays": "overlays", "draw": "drawn", "export": INSPECTOR, "pool": "pool.csv"}
 
 # The arguments that say what a calibration, baseline or inspector is for: its source, and the choice within that.
 _SOURCE = {"calibrate": "table", "chart": "table", "train": "images", "audit": "model"}
 _CHOICE = {"calibrate": "measurement", "chart": "measurement", "train": "label"}
+
+_NO_BEARING_ON_RESULTS = ("out", "workers", "cluster")
+_LONGEST_SETTING = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Given:
+    """One argument, as a report's record names it."""
+
+    parameter: str
+    text: str
+    is_input: bool = False  #: it is data or a model, and no setting
+    path: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,11 +75,14 @@ class Job:
     source: Any = field(default=None, repr=False)  #: a path, or images in memory
     choice: str = ""  #: its --measurement or --label
     classes: tuple[str, ...] = ()  #: of its inspector, once they are known
+    given: tuple[Given, ...] = ()
+    started: float = field(default_factory=time.time)
     simulated: bool = False  #: it generates data, which commands then take for the user's own
 
     @classmethod
     def of(cls, command: str, arguments: Mapping[str, Any], inputs: Iterable[object]) -> "Job":
         requested = [name for option, name in _WRITTEN_ON_REQUEST.items() if arguments.get(option)]
+        inputs = list(inputs)
         out = arguments.get("out")
         source = arguments.get(_SOURCE.get(command, ""))
         choice = arguments.get(_CHOICE.get(command, ""))
@@ -75,6 +94,7 @@ class Job:
             baseline=_path(arguments.get("baseline")),
             source=source if images_in_memory else _path(source),
             choice=str(choice or "").strip().casefold(),
+            given=tuple(_given(arguments, inputs)),
         )
         return job.reading(inputs)
 
@@ -90,6 +110,42 @@ class Job:
     def is_held_to(self, path: Path) -> bool:
         """Whether this file is its --baseline."""
         return self.baseline is not None and (within(self.baseline, path) or within(self.baseline / BASELINE, path))
+
+
+def _given(arguments: Mapping[str, Any], inputs: list[object]) -> Iterator[Given]:
+    for parameter, value in arguments.items():
+        if value is None or parameter in _NO_BEARING_ON_RESULTS:
+            continue
+        if not any(value is source for source in inputs):
+            yield Given(parameter=parameter, text=_setting(value))
+        elif isinstance(value, list | tuple) and value and all(map(_exists, value)):
+            yield from (_input(parameter, one) for one in value)
+        else:
+            yield _input(parameter, value)
+
+
+def _input(parameter: str, value: object) -> Given:
+    """A parameter that takes a file may take a setting too, as --baseline takes a number."""
+    if _exists(value):
+        return Given(parameter=parameter, text=str(value), is_input=True, path=_path(value))
+    if _is_plain(value):
+        return Given(parameter=parameter, text=_setting(value))
+    return Given(parameter=parameter, text=getattr(value, "__name__", type(value).__name__), is_input=True)
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(one, str | int | float) for one in value)
+    return isinstance(value, str | int | float)
+
+
+def _setting(value: object) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return text if len(text) <= _LONGEST_SETTING else f"{text[:_LONGEST_SETTING]}…"
+
+
+def _exists(value: object) -> bool:
+    return isinstance(value, str | Path) and os.path.exists(value)  # noqa: PTH110
 
 
 def within(inner: Path, outer: Path) -> bool:

@@ -9,7 +9,18 @@ from typing import Any
 import msgspec
 
 from flawlens.output import record
-from flawlens.output.job import BASELINE, CALIBRATION, DEMO_DATA, INSPECTOR, NEW_BASELINE, REPORT, SUMMARY, WRITES, Job
+from flawlens.output.job import (
+    BASELINE,
+    BRIEF,
+    CALIBRATION,
+    DEMO_DATA,
+    INSPECTOR,
+    NEW_BASELINE,
+    REPORT,
+    SUMMARY,
+    WRITES,
+    Job,
+)
 from flawlens.output.record import Record
 from flawlens.output.writers import sealed
 
@@ -115,6 +126,8 @@ def _untouched(path: Path, summary: dict[str, Any]) -> bool:
         return _without_bits(inspector_card(path)) == _without_bits(dict(summary.get("model", {})))
     if path.name == REPORT:
         return _is_report(path.read_bytes())
+    if path.name == BRIEF:
+        return path.read_bytes().rstrip().rpartition(b"\n")[2].startswith(b"Made by flawlens ")
     if path.name == "data.yaml":
         return path.name in summary.get("files", ()) and _is_our_settings(path.read_text("utf-8", errors="replace"))
     return _is_our_json(path, summary)

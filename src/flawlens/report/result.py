@@ -11,11 +11,13 @@ import polars as pl
 
 from flawlens import output
 from flawlens.gate import Gate
+from flawlens.report import markdown
 from flawlens.report.section import Section
 from flawlens.version import __version__
 
 if TYPE_CHECKING:
     from flawlens.report.gallery import Gallery
+    from flawlens.report.provenance import Provenance
     from flawlens.report.svg import Chart
 
 
@@ -81,6 +83,20 @@ class Result:
         for section in sorted(self.sections, key=lambda section: not section.opens_terminal):
             yield from section.lines()
 
+    def brief_lines(self) -> Iterable[str]:
+        for section in self.sections:
+            yield from section.brief_lines()
+
+    @cached_property
+    def provenance(self) -> "Provenance":
+        from flawlens.report.provenance import Provenance
+
+        return Provenance(self.job)
+
+    def to_markdown(self) -> str:
+        """A short summary for a pull request: the content of summary.md."""
+        return markdown.summary(self)
+
     def to_html(self) -> str:
         """The report, as one page that needs no other file."""
         from flawlens.report import page
@@ -96,8 +112,9 @@ class Result:
     def write(self, folder: Path) -> None:
         for name, table in self.tables().items():
             output.write_csv(folder / name, table)
-        output.write_json(folder / "summary.json", self.to_dict())
-        (folder / "report.html").write_text(self.to_html(), encoding="utf-8", errors="replace")
+        output.write_json(folder / output.SUMMARY, self.to_dict())
+        (folder / output.REPORT).write_text(self.to_html(), encoding="utf-8", errors="replace")
+        (folder / output.BRIEF).write_text(self.to_markdown(), encoding="utf-8", errors="replace")
 
     def save(self, out: str | Path | None, inputs: Iterable[object] = ()) -> None:
         """Write the results into a folder, all or none. `inputs` are files to spare, beside the command's own."""

@@ -22,6 +22,7 @@ class Section:
     template: ClassVar[str]
     anchor: ClassVar[str]  #: its address in the page
     link: ClassVar[str] = ""  #: its name in the page's header, if it has one
+    fold: ClassVar[str] = ""  #: on screen it is folded away under this heading
     on_paper: ClassVar[bool] = True  #: it is printed
     opens_terminal: ClassVar[bool] = False  #: its lines come first, wherever it lies in the page
 
@@ -38,6 +39,10 @@ class Section:
 
     def lines(self) -> Iterable[str]:
         return ()
+
+    def brief_lines(self) -> Iterable[str]:
+        """Those of its lines that go into summary.md."""
+        return self.lines()
 
     @cached_property
     def charts(self) -> "dict[str, Chart]":

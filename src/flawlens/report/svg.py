@@ -1,6 +1,7 @@
 """The pieces of a chart, as inline SVG, which needs no script and prints sharply."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
@@ -12,6 +13,7 @@ from flawlens.words import number, percent
 # The room around a plot, for its labels.
 _LEFT_MARGIN, _RIGHT_MARGIN, _TOP_MARGIN, _BOTTOM_MARGIN = 62, 10, 18, 42
 _MARK_WIDTH = 70  # what a number on the horizontal axis needs
+_WIDE = 400  # a chart of this width keeps its text legible on a phone, where it scrolls if it must
 _MANY_DECADES = 300  # a log axis whose ends differ by more than this factor has marks only at powers of ten
 
 
@@ -32,9 +34,12 @@ class Chart:
 
     def __html__(self) -> Markup:
         box = f"0 0 {self.width} {self.height}"
-        return Markup(
-            f'<svg class="chart" viewBox="{box}" role="img" aria-label="{escape(self.title)}">{self.drawing}</svg>'
+        drawn = (
+            f'<svg class="chart" viewBox="{box}" role="group" aria-label="{escape(self.title)}">{self.drawing}</svg>'
         )
+        if self.width < _WIDE:
+            return Markup(drawn)
+        return Markup(f'<div class="plot" style="--width:{self.width:g}">{drawn}</div>')
 
     def __repr__(self) -> str:
         return f"<Chart: {self.title}>"
@@ -53,10 +58,19 @@ def chart(width: float, height: float, title: str, parts: Iterable[str]) -> Char
 
 
 def text(x: float, y: float, words: str, kind: str = "", most: int = 80) -> str:
-    """Words of over `most` letters are cut short, and show whole under the pointer."""
-    short = words if len(words) <= most else f"{words[: most - 1]}…"
+    """Words that are wider than `most` letters are cut short, and show whole under the pointer."""
+    short = _shortened(words, most)
     whole = f"<title>{escape(words)}</title>" if short != words else ""
     return f'<text x="{x:.1f}" y="{y:.1f}" class="{kind}">{escape(short)}{whole}</text>'
+
+
+def _shortened(words: str, most: int) -> str:
+    """The cut is in the middle, since long names mostly differ at their ends. East Asian letters are twice as wide."""
+    width = len(words) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in words)
+    if width <= most:
+        return words
+    kept = max(2, (most - 1) * len(words) // width)
+    return f"{words[: kept - kept // 2]}…{words[-(kept // 2) :]}"
 
 
 def line(x0: float, y0: float, x1: float, y1: float, kind: str) -> str:
@@ -74,7 +88,7 @@ def path(xs: Iterable[float], ys: Iterable[float], kind: str) -> str:
 
 def dot(x: float, y: float, kind: str, radius: float = 3.5, title: str = "", picture: str | None = None) -> str:
     """A point. A click on it opens the `picture` of that name, which the macro `pictures` puts in the page."""
-    link = "" if picture is None else f' data-picture="{escape(picture)}"'
+    link = "" if picture is None else f' data-picture="{escape(picture)}" tabindex="0" role="button"'
     opening = f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" class="{kind}"{link}'
     return f"{opening}><title>{escape(title)}</title></circle>" if title else f"{opening}/>"
 

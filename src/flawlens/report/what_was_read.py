@@ -14,6 +14,7 @@ class WhatWasRead(Section):
     template = "report/what_was_read.html"
     anchor = "read"
     link = "Input"
+    fold = "What was read"
     opens_terminal = True
 
     account: Account
@@ -38,3 +39,8 @@ class WhatWasRead(Section):
             yield f"  Check: {note.text}" if note.warning else f"  {note.text}"
         for name, why in (self.left_out or {}).items():
             yield f"  Not a candidate cause: {name}, since {why}."
+
+    def brief_lines(self) -> Iterator[str]:
+        if warnings := [f"  {note.text}" for note in self.account.notes if note.warning]:
+            yield "Check the input"
+            yield from warnings

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from flawlens.features.catalogue import FEATURES
 from flawlens.findings.forest import Forest, Importance
 from flawlens.report.section import Section
-from flawlens.words import percent, rough, sentence
+from flawlens.words import percent, sentence
 
 if TYPE_CHECKING:
     from flawlens.report.svg import Chart
@@ -20,7 +20,8 @@ _PAPERS_LETTERS = {"undetected": "D", "detected": "C", "misclassified": "D′", 
 class Characteristics(Section):
     template = "detection/forests.html"
     anchor = "forest"
-    link = "Characteristics"
+    fold = "The published method: all characteristics, ranked"
+    on_paper = False
     features = FEATURES
 
     forests: Sequence[Forest]
@@ -48,12 +49,15 @@ class Characteristics(Section):
     def range_text(self, forest: Forest, importance: Importance) -> str:
         if importance.der is None:
             return f"No range goes with being {self.outcome(forest)}."
-        low, high = importance.der
-        where = f"At {rough(high)}" if low == high else f"From {rough(low)} to {rough(high)}"
+        low, high = map(FEATURES[importance.feature].text, importance.der)
+        where = f"At {high}" if low == high else f"From {low} to {high}"
         share = percent(importance.events / importance.rows)
+        usual = percent(forest.outcome.mean())
+        if share == usual:
+            return f"Its range is {self.outcome(forest)} no more often than the rest."
         return (
-            f"{where}{FEATURES[importance.feature].unit}: {importance.events:,} of {importance.rows:,} ({share}) "
-            f"are {self.outcome(forest)}, against {percent(forest.outcome.mean())} of all."
+            f"{where}: {importance.events:,} of {importance.rows:,} ({share}) "
+            f"are {self.outcome(forest)}, against {usual} of all."
         )
 
     def chart_name(self, forest: Forest, importance: Importance) -> str:
@@ -68,7 +72,7 @@ class Characteristics(Section):
 
         return {
             self.chart_name(forest, importance): charts.effective_range(
-                forest.values[importance.feature], forest.outcome, importance.der, FEATURES[importance.feature].title
+                forest.values[importance.feature], forest.outcome, importance.der, FEATURES[importance.feature]
             )
             for forest in self.forests
             for importance in self.used(forest)

@@ -43,6 +43,19 @@ class DetectorSummary(Section):
         low_scores = self.result.low_scores
         return low_scores.text if low_scores and not self.result.point.whole_images else ""
 
+    @property
+    def next_steps(self) -> list[str]:
+        """What to do where there are failures, but no finding to advise on."""
+        counts = self.result.counts
+        if not counts["missed"] + counts["misclassified"] + counts["false_alarm"]:
+            return []
+        steps = []
+        if self.result.low_scores and self.result.low_scores.under_threshold:
+            steps.append("Try a lower threshold: --max-escape finds one that you can sign for, and its false rejects.")
+        steps.append("Go through the failures, and mark those where the label is wrong. flawlens check ranks them.")
+        steps.append("With the model's ONNX file, flawlens probe finds causes by experiment, from far fewer failures.")
+        return steps
+
     def figures(self) -> Iterator[KeyFigure]:
         return self._image_figures() if self.result.point.whole_images else self._defect_figures()
 

@@ -1,0 +1,100 @@
+"""What a signed report must say of itself: the day, the version, the settings, and which files it is about."""
+
+import datetime
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from flawlens import output
+from flawlens.errors import InputError
+from flawlens.imaging import image_files
+from flawlens.runtime.parallel import each
+from flawlens.words import count
+
+#: A folder that holds more is known by its files' names and sizes, since reading it again would take minutes.
+MOST_BYTES = 4 * 1024**3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identity:
+    """One input."""
+
+    role: str  #: the parameter that took it
+    name: str
+    checksum: str = ""  #: SHA-256
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    job: output.Job
+
+    @property
+    def day(self) -> str:
+        return datetime.date.fromtimestamp(self.job.started).isoformat()
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """Those that were stated. All others have the defaults of this version."""
+        return {given.parameter: given.text for given in self.job.given if not given.is_input}
+
+    @cached_property
+    def inputs(self) -> list[Identity]:
+        return [self._identity(given) for given in self.job.given if given.is_input]
+
+    @property
+    def mark(self) -> str:
+        """A short checksum of the settings and the inputs together, for the foot of each printed page."""
+        content = repr((self.settings, [(one.role, one.checksum) for one in self.inputs]))
+        return hashlib.sha256(content.encode(errors="replace")).hexdigest()[:12]
+
+    def _identity(self, given: output.Given) -> Identity:
+        identity = partial(Identity, role=given.parameter, name=given.text)
+        if given.path is None:
+            return identity(remark="held in memory, so it has no checksum")
+        try:
+            checksum, remark = self._checksum(given.path)
+        except (OSError, InputError):
+            return identity(remark="it could not be read again for a checksum")
+        return identity(checksum=checksum, remark=remark)
+
+    def _checksum(self, path: Path) -> tuple[str, str]:
+        """The checksum of a file or of a folder, and what to say beside it."""
+        if not path.is_dir():
+            return ("", _CHANGED) if self._has_changed([path]) else (_of_file(path), "")
+        names = self._names_in(path)
+        files = [path / name for name in names]
+        if self._has_changed(files):
+            return "", _CHANGED
+        sizes = [file.stat().st_size for file in files]
+        if sum(sizes) > MOST_BYTES:
+            return _of_list(sizes, names), f"{count(len(names), 'file')}, by their names and sizes alone"
+        return _of_list(list(each(_of_file, files, None)), names), count(len(names), "file")
+
+    def _names_in(self, folder: Path) -> list[str]:
+        """Its files, but for the results of any run that lie among them."""
+        names = image_files.files(folder, None)
+        folders = {name.rpartition("/")[0] for name in names if name.endswith(f"/{output.SUMMARY}")}
+        results = tuple(f"{inner}/" for inner in folders if output.is_report_file(folder / inner / output.SUMMARY))
+        return [name for name in names if not name.startswith(results) and (folder / name).is_file()]
+
+    def _has_changed(self, files: Sequence[Path]) -> bool:
+        """A result may be saved long after its run. A time that is still to come only shows another clock."""
+        now = datetime.datetime.now().timestamp()
+        return any(self.job.started < file.stat().st_mtime <= now for file in files)
+
+
+_CHANGED = "changed since the run began, so it has no checksum"
+
+
+def _of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _of_list(marks: Sequence[object], names: Sequence[str]) -> str:
+    """The checksum of a list such as sha256sum prints."""
+    listed = "".join(f"{mark}  {name}\n" for mark, name in zip(marks, names, strict=True))
+    return hashlib.sha256(listed.encode(errors="surrogateescape")).hexdigest()
