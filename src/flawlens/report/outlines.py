@@ -1,0 +1,56 @@
+"""Regions as vectors, which stay sharp at any zoom and can be hidden; and the window in which one is shown."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flawlens.imaging.masks import Patch, box_of, rasterise
+from flawlens.imaging.samples import Box, Region, Sample
+from flawlens.runtime.arrays import Array
+
+FINEST_TOLERANCE = 0.4  #: of an outline, in pixels
+MARGIN = 1.5  #: a window's side over its region's
+
+_SMALLEST_SIDE = 48  # of a window
+_MOST_CONTOURS = 40  # of one region
+
+
+class Window(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, box: Box, pixels: Array, margin: float = MARGIN) -> "Window":
+        """A square with the box in its middle, moved or cut to lie within the image."""
+        left, top, box_width, box_height = box
+        rows, columns = pixels.shape[:2]
+        side = max(_SMALLEST_SIDE, round(margin * max(box_width, box_height)))
+        width = min(side, columns)
+        height = min(side, rows)
+        x = min(max(int(left + (box_width - width) / 2), 0), columns - width)
+        y = min(max(int(top + (box_height - height) / 2), 0), rows - height)
+        return cls(x=x, y=y, width=width, height=height)
+
+    def cut(self, pixels: Array) -> Array:
+        return pixels[self.y : self.y + self.height, self.x : self.x + self.width]
+
+    def shows(self, patch: Patch) -> bool:
+        left, top, right, bottom = patch.edges
+        return left < self.x + self.width and top < self.y + self.height and right > self.x and bottom > self.y
+
+
+def box(region: Region, sample: Sample) -> Box:
+    return region.box or box_of(region, rasterise(region, sample.width, sample.height))
+
+
+def polygons(patch: Patch, tolerance: float = FINEST_TOLERANCE) -> list[list[int]]:
+    """The edges of a mask, each as x0, y0, x1, y1, ... in the image's coordinates."""
+    # Contours run through pixels' centres. In a mask grown by one, those are the corners of the true pixels.
+    padded = cv2.copyMakeBorder(patch.mask, 0, 1, 0, 1, cv2.BORDER_CONSTANT)
+    corners = cv2.dilate(padded, np.ones((2, 2), np.uint8))
+    contours, _ = cv2.findContours(corners, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(patch.x, patch.y))
+    longest = sorted(contours, key=len, reverse=True)[:_MOST_CONTOURS]
+    return [cv2.approxPolyDP(contour, tolerance, closed=True).ravel().tolist() for contour in longest]
