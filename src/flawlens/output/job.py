@@ -75,7 +75,7 @@ class Job:
     source: Any = field(default=None, repr=False)  #: a path, or images in memory
     choice: str = ""  #: its --measurement or --label
     classes: tuple[str, ...] = ()  #: of its inspector, once they are known
-    given: tuple[Given, ...] = ()
+    given: list[Given] = field(default_factory=list)  #: its arguments, and then the inputs that those lead to
     started: float = field(default_factory=time.time)
     simulated: bool = False  #: it generates data, which commands then take for the user's own
 
@@ -94,7 +94,7 @@ class Job:
             baseline=_path(arguments.get("baseline")),
             source=source if images_in_memory else _path(source),
             choice=str(choice or "").strip().casefold(),
-            given=tuple(_given(arguments, inputs)),
+            given=list(_given(arguments, inputs)),
         )
         return job.reading(inputs)
 
@@ -163,3 +163,10 @@ def _path(given: object) -> Path | None:
 
 #: The command that is running.
 current_job: ContextVar[Job] = ContextVar("current_job", default=Job())  # noqa: B039 - a job cannot be changed
+
+
+def also_reads(role: str, path: Path) -> None:
+    """Put into the running command's record an input that no argument names, such as the labels of a data.yaml."""
+    job = current_job.get()
+    if job.command and not any(given.path and within(path, given.path) for given in job.given):
+        job.given.append(_input(role, path))
