@@ -111,3 +111,18 @@ def test_a_large_set_finds_its_repeats_without_comparing_all_pairs(monkeypatch):
     assert sum(size**2 for size in sizes) < 0.7 * 4200**2
     assert len(set(zip(found, thing, strict=True))) == found.max() + 1  # no group holds two things
     assert found.max() < 1.05 * 2100
+
+
+def test_flipped_and_turned_copies_join():
+    rng = np.random.default_rng(4)
+    surfaces = [cv2.resize(rng.uniform(60, 180, (30, 30)), (120, 100))[..., None] for _ in range(20)]
+    copies = [np.rot90(surface, at)[:, :: 1 if at < 4 else -1] for at, surface in enumerate(surfaces[:8])]
+    assert infer([exposed(rng, pixels)[..., 0].copy() for pixels in surfaces + copies]) == [*range(20), *range(8)]
+
+
+@pytest.mark.slow
+def test_washers_that_differ_only_in_pose_stay_apart_and_their_copies_join(data):
+    washers = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted((data / "washers/images").iterdir())]
+    assert infer(washers) == list(range(45))
+    copies = [cv2.imdecode(cv2.imencode(".jpg", pixels)[1], cv2.IMREAD_GRAYSCALE) for pixels in washers[:10]]
+    assert infer(washers + copies) == [*range(45), *range(10)]

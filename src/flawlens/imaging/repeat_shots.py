@@ -11,11 +11,11 @@ from collections.abc import Hashable, Iterator, Sequence
 import cv2
 import numpy as np
 
-from flawlens.imaging import decoding
+from flawlens.imaging import decoding, lookalikes
+from flawlens.imaging.lookalikes import FLIPS_AND_TURNS, SIDE, UPRIGHT, unit_length
 from flawlens.runtime.arrays import Array, encode
 from flawlens.runtime.parallel import each, threads
 
-_SIDE = 40
 _COMMON_VIEWS = 10  # patterns that many images share: the fixture, the part's outline, its play
 _NO_VIEWS = slice(0)
 _MOST_REPEATS = 15  # likeness is measured against the neighbour of this rank
@@ -31,6 +31,10 @@ _ALIKE_WITH_LABELS = 0.97
 # The same, with the common views left in.
 _IDENTICAL = 0.15
 _UNLIKE = 0.9
+_MOAT = 2.5  # repeat shots lie this many times nearer than other parts in much the same pose
+
+_LEAST_LEFT = 5e-3  # of a fingerprint without the common views; less is no identity, but the trace of its pose
+_TURNED = 0.75  # the least likeness of a picture's outline to that of a flipped or turned copy
 
 _SAME_PLACE = 0.4  # IoU of two images' largest defects
 _SAME_PLACE_WITHOUT_PIXELS = 0.6
@@ -41,10 +45,10 @@ _COPIES = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp))*\.rf\.[0-9a-z]+\.\w+$", re.
 
 def fingerprint(pixels: Array) -> Array:
     """The fine structure of a thumbnail, whatever the exposure. Strong edges count no more than texture."""
-    factor = 8 if max(pixels.shape) > 16 * _SIDE else 4  # a whole factor makes the averaging fast
-    side = factor * _SIDE
+    factor = 8 if max(pixels.shape) > 16 * SIDE else 4  # a whole factor makes the averaging fast
+    side = factor * SIDE
     grey = decoding.grey(cv2.resize(pixels, (side, side), interpolation=cv2.INTER_LINEAR))
-    small = cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    small = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     small = np.log(small + np.float32(8))  # exposure becomes an offset; the 8 keeps the noise in shadows small
     detail = (small - cv2.GaussianBlur(small, (9, 9), 1.5)).ravel()
     typical = np.partition(np.abs(detail), len(detail) // 2)[len(detail) // 2]
@@ -65,13 +69,36 @@ def infer(names: Sequence[str], fingerprints: Array | None, labels: Sequence[Arr
         same = _same(own_fingerprints, [labels[image] for image in block])
         return _links_to_first(block, connect(len(block), np.argwhere(same)))
 
-    by_name = _links_to_first(np.arange(len(names)), encode(map(_original, names)))
+    by_name = _links_to_first(np.arange(len(names)), encode(map(original, names)))
     blocks = list(_blocks(fingerprints, labels))
     by_content = each(links_in, blocks, min(threads(None), _MOST_THREADS), "Finding repeat shots")
-    return connect(len(names), np.concatenate([by_name, *by_content]))
+    turned = [] if fingerprints is None else [_turned_copies(fingerprints)]
+    return connect(len(names), np.concatenate([by_name, *by_content, *turned]))
 
 
-def _original(name: str) -> Hashable:
+def _turned_copies(fingerprints: Array) -> Array:
+    """Links between pictures that are far more alike, once one is flipped or turned, than is usual."""
+    views = FLIPS_AND_TURNS[1:]
+    found = lookalikes.nearest(fingerprints, fingerprints, views, most=1)
+    images = np.flatnonzero((found.likeness[:, 0] >= _TURNED) & (found.image[:, 0] != np.arange(len(fingerprints))))
+    if not len(images):
+        return np.zeros((0, 2), dtype=np.int64)
+    others = found.image[images, 0]
+    rivals = lookalikes.nearest(fingerprints[others], fingerprints, UPRIGHT, most=_usual_rank(len(fingerprints)) + 1)
+    distances = []
+    for image, other, rival in zip(images, others, rivals.image[:, -1], strict=True):
+        turned = lookalikes.turned(fingerprints[image], views[found.view[image, 0]])
+        own, upright, usual = unit_length(np.array([turned, fingerprints[other], fingerprints[rival]], dtype=float))
+        distances.append((1 - own @ upright) / np.clip(1 - usual @ upright, 1e-6, 1))
+    distance = np.array(distances)
+    return np.column_stack([images, others])[distance < _clear_limit(distance)]
+
+
+def _usual_rank(images: int) -> int:
+    return min(_MOST_REPEATS, images * 2 // 3)
+
+
+def original(name: str) -> Hashable:
     """A key that the augmented copies of one picture share, in whatever folder, and that no other image has."""
     if _COPIES.search(name):
         return _COPIES.sub("", name.rpartition("/")[2])
@@ -138,15 +165,11 @@ def _leading_views(rows: Array, number: int) -> Array:
     return np.asarray(np.linalg.svd(basis.T @ rows, full_matrices=False).Vh[:number])
 
 
-def _unit_length(rows: Array) -> Array:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6))
-
-
 class _Likeness:
     """How alike each two images are, with or without the views that many of them share."""
 
     def __init__(self, fingerprints: Array) -> None:
-        rows = _unit_length(fingerprints.astype(np.float32))
+        rows = unit_length(fingerprints.astype(np.float32))
         self.correlation = rows @ rows.T
         self.loadings = rows @ _leading_views(rows, _COMMON_VIEWS).T  #: how much of each view each image shows
         mean_correlation = np.square(rows.mean(axis=0)).sum()  # of which each image with itself makes 1 / n
@@ -154,16 +177,16 @@ class _Likeness:
 
     def widespread_views(self) -> Array:
         """A view that only a few images carry is their identity, and must stay in."""
-        carriers = 1 / np.maximum((_unit_length(self.loadings.T) ** 4).sum(axis=1), 1e-9)
+        carriers = 1 / np.maximum((unit_length(self.loadings.T) ** 4).sum(axis=1), 1e-9)
         return np.asarray(carriers > 2 * _MOST_REPEATS)
 
     def distance(self, *, without: Array | slice = _NO_VIEWS) -> Array:
         """How far apart each two images are without these views, as a share of the usual distance."""
         removed = self.loadings[:, without]
         remaining = self.correlation - removed @ removed.T
-        length = np.sqrt(remaining.diagonal().clip(1e-5))
+        length = np.sqrt(remaining.diagonal().clip(_LEAST_LEFT))
         apart = 1 - remaining / (length[:, None] * length)
-        rank = min(_MOST_REPEATS, len(apart) * 2 // 3)
+        rank = _usual_rank(len(apart))
         usual = np.sqrt(np.partition(apart, rank, axis=1)[:, rank].clip(1e-6, 1))
         return np.asarray(apart / (usual[:, None] * usual))
 
@@ -195,8 +218,21 @@ def _same(fingerprints: Array | None, labels: list[Array]) -> Array:
     # Where a few things were shot many times the common views are those things, and what is left misleads.
     whole_distance = likeness.distance()
     same &= same_place | (whole_distance < _UNLIKE)
-    same |= (same_place | both_good) & (whole_distance < _IDENTICAL)
+    same |= same_place & (whole_distance < _IDENTICAL)
+    same |= both_good & (whole_distance < _clear_limit(whole_distance[np.triu(both_good, 1)]))
     return np.asarray(same)
+
+
+def _clear_limit(distances: Array) -> float:
+    """The distance under which two pictures are identical. Few pairs must lie just above it.
+
+    Parts that differ only in pose lie at every distance, and some are as near as repeat shots.
+    """
+    limit = _IDENTICAL
+    near = distances[distances < _MOAT * limit]
+    while (under := np.count_nonzero(near < limit)) and np.count_nonzero(near < _MOAT * limit) > 2 * under:
+        limit /= _MOAT
+    return limit
 
 
 def _label_overlap(labels: list[Array]) -> Array:
