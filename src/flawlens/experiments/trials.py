@@ -20,6 +20,7 @@ class Trial(Struct, frozen=True, kw_only=True, gc=False):
     change: str  #: such as contrast, blur or clahe
     amount: float | None = None
     sham: bool = False  #: it was made where there is no defect
+    like: Literal["found", "missed"] | None = None  #: the defects whose value of the characteristic it was given
     image: str
     group: str
     defect: int | None = None  #: its place among the image's true regions; None for the whole image
@@ -36,7 +37,7 @@ class Trial(Struct, frozen=True, kw_only=True, gc=False):
 
 _COLUMNS = {
     **dict.fromkeys(Trial.__struct_fields__, pl.Int64),
-    **dict.fromkeys(("experiment", "change", "image", "group", "label"), pl.String),
+    **dict.fromkeys(("experiment", "change", "like", "image", "group", "label"), pl.String),
     **dict.fromkeys(("amount", "margin_before", "margin_after"), pl.Float64),
     **dict.fromkeys(("sham", "rejected_before", "rejected_after"), pl.Boolean),
 }
@@ -52,8 +53,8 @@ def of_image(case: Case, after: Outcome, *, experiment: Experiment, change: str,
         group=case.group_name,
         misses_before=before.misses,
         misses_after=after.misses,
-        margin_before=_finite(before.highest),
-        margin_after=_finite(after.highest),
+        margin_before=finite(before.highest),
+        margin_after=finite(after.highest),
         false_alarms_before=before.false_alarms,
         false_alarms_after=after.false_alarms,
         rejected_before=before.rejected,
@@ -69,8 +70,8 @@ def of_defect(case: Case, after: Outcome, defect: int, *, change: str, amount: f
         label=case.defects[defect].label,
         misses_before=int(not case.outcome.found[defect]),
         misses_after=int(not after.found[defect]),
-        margin_before=_finite(case.outcome.margins[defect]),
-        margin_after=_finite(after.margins[defect]),
+        margin_before=finite(case.outcome.margins[defect]),
+        margin_after=finite(after.margins[defect]),
     )
 
 
@@ -78,5 +79,5 @@ def table(trials: Iterable[Trial]) -> pl.DataFrame:
     return pl.DataFrame([structs.astuple(trial) for trial in trials], schema=_COLUMNS, orient="row")
 
 
-def _finite(margin: float) -> float | None:
+def finite(margin: float) -> float | None:
     return round(float(margin), 6) if math.isfinite(margin) else None

@@ -18,9 +18,9 @@ _PATTERN_RIM = 2  # pixels round a box that show the pattern
 _CLEARLY = 4  # times fewer pixels of the rim must be wrong, for a box to be taken as tight
 
 
-def narrowed(pixels: Array, box: Patch, others: Sequence[Patch]) -> Patch:
+def narrowed(pixels: Array, box: Patch, others: Sequence[Patch], two_level: bool) -> Patch:
     """The pixels of a box that stand out from the surface; all of them if none does."""
-    if patterns.is_two_level(pixels):
+    if two_level:
         window = Window(*box.edges).grown(_PATTERN_RIM, pixels)
         own = _off_the_pattern(patterns.white(window.values(pixels)), _depth(box, window))
     else:

@@ -11,6 +11,7 @@ from flawlens.runtime.arrays import Array
 
 FRINGE = 3  #: pixels beyond its label in which a defect may still show
 RIM = 6  #: pixels beyond that, which tell what it lies on
+SHADING = 2.0  #: sigma in pixels that parts the light on a surface from its grain
 _REACH = 48  # pixels within which a like piece is looked for
 
 

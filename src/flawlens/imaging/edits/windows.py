@@ -1,6 +1,6 @@
 """The part of an image that an edit works on, and masks within it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import cv2
@@ -51,7 +51,9 @@ class Window(NamedTuple):
         """Where any of the patches lies in it."""
         canvas = Patch(self.left, self.top, np.zeros(self.shape, np.uint8))
         for patch in patches:
-            canvas.window(*patch.edges)[:] |= patch.window(*self)
+            left, top, right, bottom = patch.edges
+            if left < self.right and top < self.bottom and right > self.left and bottom > self.top:
+                canvas.window(left, top, right, bottom)[:] |= patch.window(*self)
         return canvas.mask > 0
 
 
@@ -72,3 +74,18 @@ def resized(values: Array, shape: tuple[int, ...], interpolation: int) -> Array:
     """OpenCV drops an axis of one channel; this keeps it."""
     height, width = shape[:2]
     return cv2.resize(values, (width, height), interpolation=interpolation).reshape(height, width, *values.shape[2:])
+
+
+def opacity(distance: Array, fringe: float) -> Array:
+    """By the distance from a defect: 1 on it and on the inner half of its fringe, fading to 0 across the rest."""
+    return np.asarray((2 * (1 - distance / (fringe + 0.5))).clip(0, 1)[..., None])
+
+
+def each_side(operation: Callable[[Array], Array], values: Array, mask: Array, new_mask: Array) -> Array:
+    """Blur or stretch a defect and its surface apart, so that neither thins the other."""
+
+    def within(side: Array) -> Array:
+        weights = side[..., None].astype(np.float32)
+        return np.asarray(operation(values * weights) / np.maximum(operation(weights), 1e-6))
+
+    return np.where(new_mask[..., None], within(mask), within(~mask))

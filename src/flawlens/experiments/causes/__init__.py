@@ -1,0 +1,1 @@
+"""Why defects are missed: edits of one characteristic at a time, and their verdicts."""

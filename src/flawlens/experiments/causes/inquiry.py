@@ -1,0 +1,138 @@
+"""The whole experiment: share out the runs, make the trials, and tie the verdicts to the findings."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from flawlens.experiments.causes import erasure, limits, repairs, verdicts
+from flawlens.experiments.causes.erasure import Erasure
+from flawlens.experiments.causes.limits import Limit
+from flawlens.experiments.causes.plans import Plan, Trait, plans
+from flawlens.experiments.causes.repairs import Response
+from flawlens.experiments.causes.survey import Surveyed, survey
+from flawlens.experiments.causes.verdicts import Cause, Proof
+from flawlens.experiments.subject import Case, Subject
+from flawlens.findings.evidence import Finding
+
+#: The failures that a finding covers: each image's name, and a defect's place in it or None for all.
+Covered: TypeAlias = Collection[tuple[str, int | None]]
+
+_REPAIR_SHARE = 0.6  # of the runs
+_ERASURE_SHARE = 0.3  # of the rest
+_WITH_MISSES = 0.75  # of the images that are repaired and spoilt, where there are enough of both kinds
+_MOST_IMAGES = 150  # for each kind of trial; more would hardly narrow a bound
+_MOST_SURVEYED = 300  # images
+
+_MISSES = ("missed", "escape")  # the targets of the findings that repairs can test
+_FEATURES = {
+    Trait.CONTRAST: "contrast contrast_magnitude contrast_to_noise sharpness brightness_mean brightness_mode "
+    "brightness_unique brightness_range brightness_difference",
+    Trait.SIZE: "size length thickness area_share",
+    Trait.COLOUR: "hue_mean hue_mode hue_from_red hue_difference saturation_mean saturation_mode saturation_difference",
+    Trait.POSITION: "position_x position_y border_distance",
+    Trait.NEIGHBOURS: "nearest_distance neighbour_distance defects_in_image",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriedFinding:
+    """A finding, and the causes of the misses that it covers."""
+
+    number: int
+    finding: Finding
+    causes: list[Cause]
+
+    @property
+    def of_misses(self) -> bool:
+        return self.finding.target in _MISSES
+
+    @property
+    def named(self) -> list[Cause]:
+        """The causes that its conditions point to. An audit's `contrast` is the whole image's."""
+        features = {condition.feature for condition in self.finding.conditions}
+        if not self.finding.terms.ours:
+            features &= {"area_share"}
+        return [cause for cause in self.causes if features.intersection(_FEATURES[cause.trait].split())]
+
+    @property
+    def verdict(self) -> Proof:
+        return verdicts.common([cause.verdict for cause in self.named])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inquiry:
+    subject: Subject
+    defects: list[Surveyed]
+    plans: list[Plan]
+    responses: list[Response]
+    causes: list[Cause]  #: of all misses, the strongest first
+    findings: list[TriedFinding]
+    erasure: Erasure | None
+    limits: list[Limit]
+
+
+def inquire(subject: Subject, covered: Sequence[Covered]) -> Inquiry:
+    """Run the model at most `subject.runs` times."""
+    labelled = [case for case in subject.cases if any(not region.crowd for region in case.defects)]
+    surveyed = _favouring_misses(labelled, min(_MOST_SURVEYED, subject.runs))
+    defects = survey(subject, surveyed)
+    runs = subject.runs
+
+    planned = plans(defects, whole_images=subject.judge.whole_images, seed=subject.seed)
+    responses = []
+    if planned:
+        cost = repairs.RUNS_PER_PLAN * len(planned)
+        cases = _favouring_misses(surveyed, _affordable(_REPAIR_SHARE * runs, cost))
+        responses = repairs.run(subject, cases, planned)
+        runs -= cost * len(cases)
+    keys = [defect.key for defect in defects]
+    subsets = [{key for key in keys if key in misses or (key.image, None) in misses} for misses in covered]
+    causes, *of_findings = verdicts.judge(responses, subsets, subject.seed)
+    findings = [
+        TriedFinding(number=number, finding=finding, causes=own)
+        for number, (finding, own) in enumerate(zip(subject.findings, of_findings, strict=True), start=1)
+    ]
+
+    with_found = [case for case in surveyed if case.outcome.found.any()]
+    cases = with_found[: _affordable(_ERASURE_SHARE * runs, erasure.RUNS_PER_IMAGE)]
+    erased = erasure.run(subject, cases)
+    runs -= erasure.RUNS_PER_IMAGE * len(cases)
+
+    least = []
+    if erased and erased.found.verdict is not Proof.CONFIRMED:  # else any defect is found, however faint
+        # A verdict on a whole image does not say which of several defects was seen.
+        cases = [case for case in with_found if len(case.defects) == 1 or not subject.judge.whole_images]
+        least = limits.run(subject, cases[: _affordable(runs, limits.RUNS_PER_IMAGE)], defects)
+    return Inquiry(
+        subject=subject,
+        defects=defects,
+        plans=planned,
+        responses=responses,
+        causes=[_with_findings(cause, findings) for cause in causes],
+        findings=findings,
+        erasure=erased,
+        limits=least,
+    )
+
+
+def _affordable(runs: float, per_image: int) -> int:
+    return min(int(runs / per_image), _MOST_IMAGES)
+
+
+def _favouring_misses(cases: Sequence[Case], most: int) -> list[Case]:
+    """So many of the cases, in their order. Verdicts rest on the misses, which are often few."""
+    without = [case for case in cases if not case.outcome.misses]
+    with_misses = [case for case in cases if case.outcome.misses][: max(int(_WITH_MISSES * most), most - len(without))]
+    chosen = {case.name for case in (*with_misses, *without[: most - len(with_misses)])}
+    return [case for case in cases if case.name in chosen]
+
+
+def _with_findings(cause: Cause, findings: Sequence[TriedFinding]) -> Cause:
+    """What causes one finding's misses is a cause, even if they are few of all."""
+    if cause.verdict is Proof.CONFIRMED or cause.outdone_by:
+        return cause
+    for tried in findings:
+        for own in tried.causes:
+            if own.trait is cause.trait and own.verdict is Proof.CONFIRMED:
+                return replace(own, finding=tried.number)
+    return cause
