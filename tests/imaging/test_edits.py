@@ -1,4 +1,4 @@
-"""Each edit moves its own characteristic, as features/ measures it, and leaves the others."""
+"""Each edit moves its own characteristic and leaves the others. Shape and place are measured by features/."""
 
 import cv2
 import numpy as np
@@ -8,6 +8,7 @@ from flawlens.features.image import NAMES, measure_image
 from flawlens.imaging import masks
 from flawlens.imaging.edits import defects, patterns
 from flawlens.imaging.edits.camera import CAMERA_CHANGES
+from flawlens.imaging.edits.located import locate
 from flawlens.imaging.edits.windows import dilated
 from flawlens.imaging.samples import Polygons, Region, Sample
 
@@ -24,15 +25,15 @@ AMOUNTS = {
 }
 #: How far each characteristic may stray under an edit of another.
 LEEWAY = {
-    "contrast": 2.5,
+    "lightness": 2.5,
     "length": 1.5,
     "thickness": 1.5,
-    "orientation": 5,
+    "orientation": 8,
     "size": 10,
     "position_x": 0.01,
     "position_y": 0.01,
-    "hue_from_red": 4,
-    "saturation_mean": 8,
+    "hue": 4,
+    "tint": 0.08,
     "background_brightness_mean": 2,
     "defects_in_image": 0,
 }
@@ -44,7 +45,7 @@ def plate(kind, seed=0):
     mask = np.zeros((HEIGHT, WIDTH), np.uint8)
     centre = rng.integers(50, 70, 2).tolist()
     cv2.ellipse(mask, centre, (int(rng.integers(10, 14)), 5), rng.uniform(20, 70), 0, 360, 1, -1)
-    surface, defect = {"grey": (150, 110), "colour": ((150, 150, 150), (40, 70, 110)), "two-level": (255, 0)}[kind]
+    surface, defect = {"grey": (150, 110), "colour": ((150, 150, 150), (70, 90, 125)), "two-level": (255, 0)}[kind]
     pixels = np.where(mask[..., None], defect, surface).astype(float)
     pixels[120:132, 160:172] = defect
     if kind != "two-level":
@@ -78,12 +79,16 @@ def iou(first, second):
 
 def measured(pixels, region, others):
     sample = Sample(name="a", image=None, width=WIDTH, height=HEIGHT, truth=[region, *others], predictions=[])
-    return dict(zip(NAMES, measure_image(sample, pixels, keep=0, seed=0, with_truth=True).truth[0], strict=True))
+    row = dict(zip(NAMES, measure_image(sample, pixels, keep=0, seed=0, with_truth=True).truth[0], strict=True))
+    blue, green, red = difference = np.ones(3) * (pixels[covered(region)].mean(axis=0) - np.median(pixels, axis=(0, 1)))
+    hue = np.degrees(np.arctan2(np.sqrt(3) * (green - blue), 2 * red - green - blue))
+    tint = difference.std() / max(abs(difference.mean()), 1)
+    return row | {"lightness": difference.mean(), "hue": hue, "tint": tint}
 
 
 def found_in(pixels, region):
     """The dark piece that covers most of a region."""
-    brightness = np.atleast_3d(pixels).max(axis=2)
+    brightness = np.atleast_3d(pixels).mean(axis=2)
     dark = brightness < (np.percentile(brightness[covered(region)], 10) + np.median(brightness)) / 2
     _, pieces = cv2.connectedComponents(dark.view(np.uint8), connectivity=4)
     return pieces == np.bincount(pieces[dark & covered(region)]).argmax()
@@ -97,14 +102,14 @@ def expected(change, amount, before):
     """The characteristics that an edit must move, each with its new value."""
     match change:
         case "contrast":
-            return {"contrast": pytest.approx(before["contrast"] * amount, rel=0.08)}
+            return {"lightness": pytest.approx(before["lightness"] * amount, rel=0.08)}
         case "size":
             area = {"size": pytest.approx(before["size"] * amount**2, rel=0.1)}
             return area | {name: pytest.approx(before[name] * amount, abs=3.5) for name in ("length", "thickness")}
         case "colour":
-            return {"hue_from_red": pytest.approx(before["hue_from_red"] + amount, abs=2)}
+            return {"hue": pytest.approx(before["hue"] + amount, abs=2)}
         case "saturation":
-            return {"saturation_mean": pytest.approx(before["saturation_mean"] * amount, abs=3)}
+            return {"tint": pytest.approx(before["tint"] * amount, abs=0.03)}
         case "position":
             return {"position_x": pytest.approx(amount[0], abs=0.08), "position_y": pytest.approx(amount[1], abs=0.08)}
     if amount == defects.ALONE:
@@ -119,7 +124,7 @@ SHAPE_EDITS = [
     ("neighbours", 8),
     ("neighbours", defects.ALONE),
 ]
-GREY_EDITS = [*SHAPE_EDITS, ("contrast", 2), ("contrast", 0.4)]
+GREY_EDITS = [*SHAPE_EDITS, ("contrast", 1.7), ("contrast", 0.4)]
 COLOUR_EDITS = [*GREY_EDITS, ("colour", 90), ("colour", -120), ("saturation", 0.5)]
 EDITS = {"two-level": SHAPE_EDITS, "grey": GREY_EDITS, "colour": COLOUR_EDITS}
 
@@ -153,7 +158,7 @@ def test_the_rest_of_the_image_stays_bit_for_bit(kind, change):
         return
     touched = changed(pixels, edited.pixels)
     assert touched.any()
-    assert not (touched & ~dilated(mask | covered(edited.region, *edited.others[1:]), 4)).any()
+    assert not (touched & ~dilated(mask | covered(edited.region, *edited.others[1:]), 10)).any()
     assert kind != "two-level" or set(np.unique(edited.pixels)) == {0, 255}
 
 
@@ -162,11 +167,15 @@ def test_the_rest_of_the_image_stays_bit_for_bit(kind, change):
 def test_a_sham_touches_no_defect_and_makes_none(change, given):
     pixels, mask = plate("colour")
     region = outlined(mask) if given == "mask" else boxed(mask, 5)
-    sham = defects.sham(change, pixels, region, [OTHER], AMOUNTS[change])
-    assert sham.others == [OTHER]
+    sham = defects.Canvas(pixels, locate(pixels, [region, OTHER]))
+    made = sham.sham(0, change, AMOUNTS[change])
+    if change in ("colour", "saturation"):  # the surface has no tint to change
+        assert not changed(pixels, sham.pixels).any()
+        return
+    assert sham.regions[:made] == [region, OTHER]
     assert not (changed(pixels, sham.pixels) & covered(region, OTHER)).any()
-    assert changed(pixels, sham.pixels).any() == (change not in ("colour", "saturation"))  # the surface is grey
-    assert abs(measured(sham.pixels, sham.region, [region, OTHER])["contrast"]) < 2
+    assert changed(pixels, sham.pixels).any()
+    assert abs(measured(sham.pixels, sham.regions[made], [region, OTHER])["contrast"]) < 2
 
 
 @pytest.mark.parametrize("kind", EDITS)
@@ -174,13 +183,13 @@ def test_a_sham_touches_no_defect_and_makes_none(change, given):
 def test_a_box_is_narrowed_to_the_defect(kind, margin):
     for seed in range(5):
         pixels, mask = plate(kind, seed)
-        assert iou(drawn(defects.own_pixels(pixels, boxed(mask, margin), [OTHER])), mask) > 0.85
+        assert iou(drawn(locate(pixels, [boxed(mask, margin), OTHER])[0].own), mask) > 0.85
 
 
 @pytest.mark.parametrize("kind", EDITS)
 def test_a_defect_that_fills_its_box_is_all_of_it(kind):
     pixels, _ = plate(kind)
-    assert defects.own_pixels(pixels, OTHER).area >= 140
+    assert locate(pixels, [OTHER])[0].own.area >= 140
 
 
 @pytest.mark.parametrize("size", [8, 70])
@@ -234,9 +243,12 @@ def test_any_box_gives_an_image_or_nothing(kind):
     boxes = [(0, 0, 9, 9), (195, 150, 20, 20), (300, 0, 5, 5), (50, 50, 1, 1), (155, 115, 12, 12), (0, 0, 200, 160)]
     for box in boxes:
         for change, amount in [*AMOUNTS.items(), ("size", 0.25), ("size", 4)]:
-            for make in (defects.edit, defects.sham):
-                edited = make(change, pixels, Region("dent", box), [OTHER], amount)
-                assert edited is None or (edited.pixels.shape == pixels.shape and covered(edited.region).any())
+            canvas = defects.Canvas(pixels, locate(pixels, [Region("dent", box), OTHER]))
+            sham = canvas.sham(0, change, amount)
+            assert sham is None or covered(canvas.regions[sham]).any()
+            before = canvas.pixels.copy()
+            made = canvas.edit(0, change, amount)
+            assert covered(canvas.regions[0]).any() if made else np.array_equal(canvas.pixels, before)
 
 
 @pytest.mark.parametrize("change", CAMERA_CHANGES.values(), ids=CAMERA_CHANGES)

@@ -25,8 +25,14 @@ def tile(
     defect: int | None,
     bad: bool | None = None,
     image: str = "",
+    frame: Region | None = None,
+    clean: bool = False,
 ) -> "Tile":
-    """Run the model, and show the defect at this place among `defects`; or for None the whole image."""
+    """Run the model, and show the defect at this place among `defects`; or for None the whole image.
+
+    `frame` is what to show instead, so that the pictures of a strip have one scale. A place that is `clean` holds
+    no defect, as after a sham or an erasure.
+    """
     from flawlens.report.gallery import Tile
 
     height, width = pixels.shape[:2]
@@ -37,15 +43,21 @@ def tile(
     predicted = [rasterise(region, width, height) for region in outlined]
     whole = rasterise(Region("", (0, 0, width, height)), width, height)
     around = whole if defect is None else truth[defect]
+    if frame:
+        around = rasterise(frame, width, height)
 
     if judge.whole_images:
         answer = "rejected" if outcome.rejected else "passed"
-        wrong = bool(outcome.misses or outcome.false_alarms)
+        wrong = outcome.rejected if clean else bool(outcome.misses or outcome.false_alarms)
         margin = outcome.highest
     elif defect is None:
         answer = count(outcome.false_alarms, "false alarm")
         wrong = outcome.false_alarms > 0
         margin = outcome.highest
+    elif clean:
+        wrong = bool(outcome.found[defect])
+        answer = "fires" if wrong else "no alarm"
+        margin = outcome.margins[defect]
     else:
         wrong = not outcome.found[defect]
         answer = "missed" if wrong else "found"

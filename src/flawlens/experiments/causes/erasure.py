@@ -80,7 +80,7 @@ def run(subject: Subject, cases: Sequence[Case]) -> Erasure | None:
 
     good = [case for case in subject.cases if not case.bad][: len(cases)]
     borrowed = {case.name: lender.defects for case, lender in zip(good, cycle(cases))}
-    shams = subject.visit(partial(_sham_on_good_image, judge, borrowed), good, "Erasing clean surface")
+    shams = subject.visit(partial(_sham_on_good_image, judge, borrowed), good, "Making shams")
     found = Left(erased=still_found, sham=_rate([trial.rejected_after for trial in shams], shams))
     return Erasure(found=found, suspect=_suspect(judge, erased, shams), trials=erased + shams)
 

@@ -1,8 +1,7 @@
 """The whole experiment: share out the runs, make the trials, and tie the verdicts to the findings."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 from flawlens.experiments.causes import erasure, limits, repairs, verdicts
 from flawlens.experiments.causes.erasure import Erasure
@@ -14,9 +13,6 @@ from flawlens.experiments.causes.verdicts import Cause, Proof
 from flawlens.experiments.subject import Case, Subject
 from flawlens.findings.evidence import Finding
 
-#: The failures that a finding covers: each image's name, and a defect's place in it or None for all.
-Covered: TypeAlias = Collection[tuple[str, int | None]]
-
 _REPAIR_SHARE = 0.6  # of the runs
 _ERASURE_SHARE = 0.3  # of the rest
 _WITH_MISSES = 0.75  # of the images that are repaired and spoilt, where there are enough of both kinds
@@ -27,11 +23,13 @@ _MISSES = ("missed", "escape")  # the targets of the findings that repairs can t
 _FEATURES = {
     Trait.CONTRAST: "contrast contrast_magnitude contrast_to_noise sharpness brightness_mean brightness_mode "
     "brightness_unique brightness_range brightness_difference",
-    Trait.SIZE: "size length thickness area_share",
+    Trait.SIZE: "size length thickness",
     Trait.COLOUR: "hue_mean hue_mode hue_from_red hue_difference saturation_mean saturation_mode saturation_difference",
     Trait.POSITION: "position_x position_y border_distance",
     Trait.NEIGHBOURS: "nearest_distance neighbour_distance defects_in_image",
 }
+_TRAITS = {feature: trait for trait, features in _FEATURES.items() for feature in features.split()}
+_TRAITS_IN_AUDIT = {"area_share": Trait.SIZE}  # its other columns, such as `contrast`, are of the whole image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,15 +46,23 @@ class TriedFinding:
 
     @property
     def named(self) -> list[Cause]:
-        """The causes that its conditions point to. An audit's `contrast` is the whole image's."""
-        features = {condition.feature for condition in self.finding.conditions}
-        if not self.finding.terms.ours:
-            features &= {"area_share"}
-        return [cause for cause in self.causes if features.intersection(_FEATURES[cause.trait].split())]
+        """The causes that its conditions point to."""
+        return [cause for cause in self.causes if cause.trait in self._traits]
+
+    @property
+    def unedited(self) -> bool:
+        """Whether it names something that no edit changed, such as a class or a shape."""
+        return not self._traits <= {cause.trait for cause in self.causes}
 
     @property
     def verdict(self) -> Proof:
-        return verdicts.common([cause.verdict for cause in self.named])
+        untried = [Proof.UNCLEAR] if self.unedited else []
+        return verdicts.common([*untried, *(cause.verdict for cause in self.named)])
+
+    @property
+    def _traits(self) -> set[Trait | None]:
+        traits = _TRAITS if self.finding.terms.ours else _TRAITS_IN_AUDIT
+        return {traits.get(condition.feature) for condition in self.finding.conditions}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +77,7 @@ class Inquiry:
     limits: list[Limit]
 
 
-def inquire(subject: Subject, covered: Sequence[Covered]) -> Inquiry:
+def inquire(subject: Subject) -> Inquiry:
     """Run the model at most `subject.runs` times."""
     labelled = [case for case in subject.cases if any(not region.crowd for region in case.defects)]
     surveyed = _favouring_misses(labelled, min(_MOST_SURVEYED, subject.runs))
@@ -85,9 +91,7 @@ def inquire(subject: Subject, covered: Sequence[Covered]) -> Inquiry:
         cases = _favouring_misses(surveyed, _affordable(_REPAIR_SHARE * runs, cost))
         responses = repairs.run(subject, cases, planned)
         runs -= cost * len(cases)
-    keys = [defect.key for defect in defects]
-    subsets = [{key for key in keys if key in misses or (key.image, None) in misses} for misses in covered]
-    causes, *of_findings = verdicts.judge(responses, subsets, subject.seed)
+    causes, *of_findings = verdicts.judge(responses, subject.misses_of_findings, subject.seed)
     findings = [
         TriedFinding(number=number, finding=finding, causes=own)
         for number, (finding, own) in enumerate(zip(subject.findings, of_findings, strict=True), start=1)

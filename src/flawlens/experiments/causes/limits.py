@@ -62,7 +62,7 @@ def run(subject: Subject, cases: Sequence[Case], defects: Sequence[Surveyed]) ->
         for trait in LEAST_FACTOR
         for rung in range(_RUNGS)
     ]
-    by_case = subject.visit(partial(_descend, subject.judge, rungs), cases, "Fading and shrinking defects")
+    by_case = subject.visit(partial(_descend, subject.judge, rungs), cases, "Weakening defects")
     by_trait = {trait: [trial for own in by_case for trial in own if trial.change == trait] for trait in LEAST_FACTOR}
     return [_limit(trait, trials, found) for trait, trials in by_trait.items() if trials]
 

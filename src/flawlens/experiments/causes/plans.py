@@ -26,6 +26,7 @@ _MOST_SIZE = 4.0
 _WITHOUT_PATTERN = 2.0  # the factor where no defect is found
 _GREY = 2.0  # grey levels of tint, under which a defect has its surface's colour
 _POLARITY_MATTERS = 0.3  # by so much the shares of bright ones must differ, among the missed and the found
+_FOUND_ARE_LESS = 0.4  # the AUROC under which a repair lowers a value. Without a sign of that, more is better
 _NEAREST_SHARE = 0.1  # of the defects, by which one is seen to lie among misses or not
 _FEWEST_NEAREST = 5
 _PLACES_TRIED = 4
@@ -119,7 +120,7 @@ def _factors(defects: Sequence[Surveyed], values: Array, most: float) -> tuple[A
         ratio = wanted / values
         return np.where(ratio >= 1, ratio.clip(_LEAST_FACTOR, most), ratio.clip(1 / most, 1 / _LEAST_FACTOR))
 
-    quartile = 0.75 if auroc(values, found) >= 0.5 else 0.25
+    quartile = 0.25 if auroc(values, found) < _FOUND_ARE_LESS else 0.75
     return towards(found, quartile), towards(~found, 1 - quartile)
 
 

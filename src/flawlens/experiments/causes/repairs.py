@@ -37,7 +37,7 @@ class Response:
 
 
 def run(subject: Subject, cases: Sequence[Case], plans: Sequence[Plan]) -> list[Response]:
-    by_case = subject.visit(partial(_of_image, subject.judge, plans), cases, "Repairing and spoiling defects")
+    by_case = subject.visit(partial(_of_image, subject.judge, plans), cases, "Editing defects")
     return [response for responses in by_case for response in responses]
 
 

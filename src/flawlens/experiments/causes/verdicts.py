@@ -55,6 +55,11 @@ class Effect:
         return self.clear and self.change.value >= MATTERS
 
     @property
+    def ruled_out(self) -> bool:
+        """A control that flips most defects leaves no room for an effect to show."""
+        return self.change.high < MATTERS and self.change.old < _MOST * self.change.rows
+
+    @property
     def typical_amount(self) -> float | None:
         amounts = [row.amount for row in self.rows if row.amount is not None]
         return float(np.quantile(amounts, 0.5, method="nearest")) if amounts else None
@@ -84,7 +89,7 @@ class Cause:
     finding: int | None = None  #: the number of a finding, if it is the cause of that one's misses only
 
 
-def judge(rows: Sequence[Response], subsets: Sequence[Collection[Key]], seed: int) -> list[list[Cause]]:
+def judge(rows: Sequence[Response], subsets: Sequence[Collection[tuple[str, int]]], seed: int) -> list[list[Cause]]:
     """The causes of all misses, then those of each subset of them. Each list starts with the strongest."""
     misses = [row for row in rows if row.missed]
     scopes = [misses, *([row for row in misses if row.key in subset] for subset in subsets)]
@@ -131,7 +136,7 @@ def _causes(repairs: Mapping[Trait, Effect], spoilings: Mapping[Trait, Effect]) 
         if trait in shown:
             rival = next((other for other in shown if _outdoes(flips[other], flips[trait])), None)
             verdict = Proof.UNCLEAR if rival else Proof.CONFIRMED
-        elif repair.change.high < MATTERS and not (spoiling and spoiling.matters):
+        elif repair.ruled_out and not (spoiling and spoiling.matters):
             verdict = Proof.REFUTED
         else:
             verdict = Proof.UNCLEAR

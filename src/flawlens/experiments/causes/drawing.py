@@ -1,0 +1,158 @@
+"""The chart of the effects, and strips of edited pictures with the model's answer under each."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from flawlens.experiments import strips
+from flawlens.experiments.causes import erasure, limits, repairs
+from flawlens.experiments.causes.editing import Picture
+from flawlens.experiments.causes.inquiry import Inquiry
+from flawlens.experiments.causes.limits import Limit
+from flawlens.experiments.causes.plans import Plan, Trait
+from flawlens.experiments.causes.repairs import Response
+from flawlens.experiments.causes.survey import Surveyed
+from flawlens.experiments.causes.verdicts import MATTERS, Cause, Effect, Proof
+from flawlens.experiments.judging import Judge
+from flawlens.experiments.subject import Case, Subject
+from flawlens.imaging.edits.located import locate
+from flawlens.imaging.samples import Region
+from flawlens.report import svg
+from flawlens.report.gallery import Gallery, Tile
+from flawlens.runtime.arrays import Array
+from flawlens.words import number, percent, rough, sentence
+
+_WIDTH = 530
+_NAMES_WIDTH = 100
+_ROW_HEIGHT = 34
+_DEPTHS = (0.25, 0.5, 0.75, 1.0)  # of a limit's ladder, at which it is shown
+
+
+def effects(causes: Sequence[Cause]) -> svg.Chart:
+    """Each repair and each spoiling, less its control, with its interval."""
+    x = svg.axis(-0.25, 1, _NAMES_WIDTH, _WIDTH - 20)
+    bottom = _ROW_HEIGHT * len(causes) + 6
+    parts = [svg.line(x(MATTERS), 0, x(MATTERS), bottom, "reference")]
+    for tick in (0, 0.25, 0.5, 0.75, 1):
+        parts.append(svg.line(x(tick), 0, x(tick), bottom, "grid"))
+        parts.append(svg.text(x(tick), bottom + 15, percent(tick), "middle"))
+    for row, cause in enumerate(causes):
+        middle = _ROW_HEIGHT * (row + 0.5)
+        parts.append(svg.text(0, middle + 4, sentence(cause.trait), "strong"))
+        for effect, y, kind in ((cause.repair, middle - 5, "hot"), (cause.spoiling, middle + 6, "dark")):
+            if effect:
+                parts.append(svg.line(x(effect.change.low), y, x(effect.change.high), y, "whisker"))
+                parts.append(svg.dot(x(effect.change.value), y, kind, 4, percent(max(effect.change.value, 0))))
+    title = "Outcomes that the edit flips, beyond its control"
+    parts.append(svg.text(x(0.375), bottom + 34, title, "middle"))
+    return svg.chart(_WIDTH, bottom + 40, title, parts)
+
+
+def cause_strip(inquiry: Inquiry, cause: Cause) -> Gallery:
+    """A miss with its repair, control and sham; then a found defect, spoilt."""
+    subject = inquiry.subject
+    plan = next(plan for plan in inquiry.plans if plan.trait is cause.trait)
+    tiles = []
+    for effect in filter(None, [cause.repair, cause.spoiling]):
+        key = _example(effect, confirmed=cause.verdict is Proof.CONFIRMED).key
+        [own] = subject.revisit(partial(_edited, subject.judge, plan, key.place), [_case(subject, key.image)])
+        tiles += own
+    return Gallery(tiles)
+
+
+def _example(effect: Effect, *, confirmed: bool) -> Response:
+    """One that shows a confirmed effect, or else does what most do. Its amount is typical among those."""
+    flips = confirmed or 2 * effect.change.new > effect.change.rows
+    rows = [row for row in effect.rows if row.flipped == flips and not row.flipped_anyway] or effect.rows
+    return sorted(rows, key=lambda row: row.amount or 0)[len(rows) // 2]
+
+
+def _case(subject: Subject, image: str) -> Case:
+    return next(case for case in subject.cases if case.name == image)
+
+
+def _tile(
+    judge: Judge, picture: Picture, place: int, title: str, frame: Region | None = None, *, clean: bool = False
+) -> Tile:
+    canvas = picture.canvas
+    name = picture.case.name
+    return strips.tile(
+        judge, canvas.pixels, canvas.regions, title=title, defect=place, image=name, frame=frame, clean=clean
+    )
+
+
+def _edited(judge: Judge, plan: Plan, place: int, case: Case, pixels: Array) -> list[Tile]:
+    defects = locate(pixels, case.defects)
+    better, worse = repairs.pictures(plan, case, pixels, defects)
+    frame = _frame(plan.trait, place, [better, worse])
+
+    def tile(picture: Picture, title: str) -> Tile:
+        factor = picture.edited[place].amount if place in picture.edited else None
+        if factor and plan.trait is not Trait.NEIGHBOURS:
+            title += f" × {number(factor, 2)}"
+        return _tile(judge, picture, place, title, frame)
+
+    unedited = Picture(case, pixels, defects, {})
+    if case.outcome.found[place]:
+        return [tile(unedited, "A found defect"), tile(worse, "Spoilt")]
+    tiles = [tile(unedited, "A miss"), tile(better, "Repaired"), tile(worse, "Control")]
+    if place in worse.shams and not judge.whole_images:  # there the control's verdict is the sham's too
+        tiles.append(_tile(judge, worse, worse.shams[place], "Sham", clean=True))
+    return tiles
+
+
+def _frame(trait: Trait, place: int, pictures: Sequence[Picture]) -> Region:
+    """What shows the change: the whole image, or the defect at its largest."""
+    if trait in (Trait.POSITION, Trait.NEIGHBOURS):
+        height, width = pictures[0].canvas.pixels.shape[:2]
+        return Region("", (0, 0, width, height))
+    largest = max(pictures, key=lambda picture: picture.edited[place].amount or 0)
+    grown = (largest.edited[place].amount or 0) > 1
+    return largest.canvas.regions[place] if grown else largest.case.defects[place]
+
+
+def erasure_strip(inquiry: Inquiry) -> Gallery:
+    """The highest score after erasing, and a typical one."""
+    assert inquiry.erasure
+    subject = inquiry.subject
+    erased = [trial for trial in inquiry.erasure.trials if not trial.sham]
+    erased.sort(key=lambda trial: (trial.margin_after is not None, trial.margin_after or 0), reverse=True)
+    tiles = []
+    for trial in dict.fromkeys([erased[0], erased[len(erased) // 2]]):
+        [own] = subject.revisit(partial(_erased, subject.judge, trial.defect or 0), [_case(subject, trial.image)])
+        tiles += own
+    return Gallery(tiles, columns=4 if subject.judge.whole_images else 6)
+
+
+def _erased(judge: Judge, place: int, case: Case, pixels: Array) -> list[Tile]:
+    erased, sham = erasure.pictures(case, pixels)
+    unedited = Picture(case, pixels, erased.canvas.defects, {})
+    frame = _frame(Trait.POSITION, place, [erased]) if judge.whole_images else None
+    tiles = [_tile(judge, unedited, place, "As it is", frame), _tile(judge, erased, place, "Erased", frame, clean=True)]
+    if place in sham.shams and not judge.whole_images:
+        tiles.append(_tile(judge, sham, sham.shams[place], "Sham", clean=True))
+    return tiles
+
+
+def limit_strip(inquiry: Inquiry, limit: Limit) -> Gallery:
+    """A defect of the median contrast or size, step by step."""
+    subject = inquiry.subject
+    tried = {(trial.image, trial.defect) for trial in limit.trials}
+    defects = [defect for defect in inquiry.defects if defect.key in tried]
+    defect = sorted(defects, key=lambda defect: limits.value(limit.trait, defect, 1))[len(defects) // 2]
+    work = partial(_weakened, subject.judge, limit, defect)
+    [tiles] = subject.revisit(work, [_case(subject, defect.key.image)])
+    return Gallery(tiles, columns=1 + len(_DEPTHS))
+
+
+def _weakened(judge: Judge, limit: Limit, defect: Surveyed, case: Case, pixels: Array) -> list[Tile]:
+    defects = locate(pixels, case.defects)
+    key = defect.key
+    tiles = []
+    for edit in (None, *(limits.edit(limit.trait, depth) for depth in _DEPTHS)):
+        picture = Picture(case, pixels, defects, {key: edit} if edit else {})
+        if picture.edited or not edit:
+            value = limits.value(limit.trait, defect, edit.amount or 1 if edit else 1)
+            tiles.append(
+                _tile(judge, picture, key.place, f"{rough(value)} {limit.curve.unit}", case.defects[key.place])
+            )
+    return tiles

@@ -1,0 +1,186 @@
+"""The verdicts and the limits in words."""
+
+from flawlens.experiments.causes import erasure, verdicts
+from flawlens.experiments.causes.erasure import Erasure
+from flawlens.experiments.causes.inquiry import Inquiry, TriedFinding
+from flawlens.experiments.causes.limits import Limit
+from flawlens.experiments.causes.plans import Trait
+from flawlens.experiments.causes.units import too_few
+from flawlens.experiments.causes.verdicts import Cause, Effect, Proof
+from flawlens.statistics.intervals import Rate, interval_text
+from flawlens.words import count, listing, number, percent, rough, sentence
+
+_ONE_WAY = 1.15  # a typical factor that is nearer to 1 went up for some defects and down for others
+
+_REPAIRS = {
+    Trait.CONTRAST: "giving them the contrast of found defects",
+    Trait.SIZE: "giving them the size of found defects",
+    Trait.COLOUR: "giving them the colour of found defects",
+    Trait.POSITION: "moving them to where defects are found",
+    Trait.NEIGHBOURS: "erasing their neighbours",
+}
+_SPOILINGS = {
+    Trait.CONTRAST: "giving them the contrast of misses",
+    Trait.SIZE: "giving them the size of misses",
+    Trait.COLOUR: "giving them the colour of misses",
+    Trait.POSITION: "moving them to where defects are missed",
+    Trait.NEIGHBOURS: "putting a copy beside them",
+}
+_UP = {Trait.CONTRAST: "raising their contrast", Trait.SIZE: "enlarging them"}
+_DOWN = {Trait.CONTRAST: "lowering their contrast", Trait.SIZE: "shrinking them"}
+
+
+def headline(inquiry: Inquiry) -> str:
+    if inquiry.erasure and inquiry.erasure.verdict is Proof.CONFIRMED:
+        return f"{erased(inquiry.erasure, inquiry.subject.judge.whole_images)} {of_misses(inquiry)}"
+    return of_misses(inquiry)
+
+
+def of_misses(inquiry: Inquiry) -> str:
+    """The answer to why defects are missed."""
+    if not inquiry.defects:
+        return "No defect is labelled with a box or a mask, so none could be edited. Give them with --truth."
+    if all(defect.found for defect in inquiry.defects):
+        return "No labelled defect is missed, so there is no cause to look for."
+    if not inquiry.causes:
+        return "None of the missed defects could be edited."
+    confirmed = [cause for cause in inquiry.causes if cause.verdict is Proof.CONFIRMED]
+    if not confirmed:
+        return _without_cause(inquiry.causes)
+    refuted = [cause for cause in inquiry.causes if cause.verdict is Proof.REFUTED]
+    refuted.sort(key=lambda cause: list(Trait).index(cause.trait))
+    names = sentence(listing(cause.trait for cause in confirmed))
+    verb = "is a cause" if len(confirmed) == 1 else "are causes"
+    evidence = "; ".join(recovers(cause) for cause in [*confirmed, *refuted][:2])
+    return f"{names} {verb} of the misses. {sentence(evidence)}."
+
+
+def _without_cause(causes: list[Cause]) -> str:
+    refuted = [cause.trait for cause in causes if cause.verdict is Proof.REFUTED]
+    still_open = [cause for cause in causes if cause.verdict is Proof.UNCLEAR]
+    sentences = ["No cause of the misses is confirmed."]
+    if refuted:
+        sentences.append(f"Ruled out: {listing(refuted)}.")
+    if still_open:
+        best = still_open[0].repair.change
+        control = f", against {best.old} in its control" if best.old else ""
+        sentences.append(f"Still open: {listing(cause.trait for cause in still_open)}.")
+        sentences.append(f"{sentence(recovers(still_open[0]))}{control}.")
+    return " ".join(sentences)
+
+
+def _done(trait: Trait, effect: Effect, otherwise: str) -> str:
+    factor = effect.typical_amount
+    if factor is None or trait not in _UP:
+        return otherwise
+    if factor < 0:
+        return "swapping dark and bright"
+    if factor >= _ONE_WAY:
+        return f"{_UP[trait]} about {number(factor, 2)} times"
+    return f"{_DOWN[trait]} to about {percent(factor)}" if factor <= 1 / _ONE_WAY else otherwise
+
+
+def recovers(cause: Cause) -> str:
+    change = cause.repair.change
+    done = _done(cause.trait, cause.repair, _REPAIRS[cause.trait])
+    scope = f" under finding {cause.finding}" if cause.finding else ""
+    return f"{done} recovers {change.new or 'none'} of {count(change.rows, 'miss', 'misses')}{scope}"
+
+
+def evidence(cause: Cause) -> str:
+    """Both ways, each with its control."""
+    sentences = [f"{sentence(recovers(cause))} (control or sham: {cause.repair.change.old})."]
+    if cause.spoiling:
+        change = cause.spoiling.change
+        done = _done(cause.trait, cause.spoiling, _SPOILINGS[cause.trait])
+        lost = f"{change.new or 'none'} (control: {change.old})"
+        sentences.append(f"Of {count(change.rows, 'found defect')}, {done} loses {lost}.")
+    if cause.outdone_by:
+        sentences.append(f"But {cause.outdone_by} flips the same defects and more, so this may be its side effect.")
+    return " ".join(sentences)
+
+
+def of_finding(tried: TriedFinding) -> str:
+    if not tried.of_misses:
+        return f"Not tried: the edits test why defects are missed, and this is about {tried.finding.terms.failures}."
+    if not tried.causes:
+        return "Not tried: none of its misses was edited."
+    others = [cause for cause in tried.causes if cause.verdict is Proof.CONFIRMED and cause not in tried.named]
+    sentences = [f"{sentence('; '.join(map(recovers, tried.named)))}."] if tried.named else []
+    if not tried.named:
+        sentences.append("No edit changes what it names.")
+    if others:
+        names = listing(cause.trait for cause in others)
+        sentences.append(f"Its misses do respond to {names}: {'; '.join(map(recovers, others))}.")
+    elif tried.unedited and tried.named:
+        sentences.append("No edit changes the rest of what it names.")
+    return " ".join(sentences)
+
+
+def caveat(inquiry: Inquiry) -> str:
+    groups = list({row.key.image: row.group for row in inquiry.responses if row.missed}.values())
+    if not too_few(groups) or len(set(groups)) == len(groups):
+        return ""
+    return (
+        f"The misses come from only {count(len(set(groups)), 'group')}, so each image was counted on its own. "
+        "The verdicts hold for these groups, and other ones may differ."
+    )
+
+
+def method() -> str:
+    return (
+        "Each defect was edited twice in one characteristic: made like the defects that are found, and like those that "
+        "are missed. Each edit is the other's control, and a repair was also made on clean surface, as a sham. "
+        f"A cause is confirmed if it clearly accounts for {percent(verdicts.MATTERS)} of the outcomes or more, "
+        "allowing for all that was tried, and refuted if its interval rules that out."
+    )
+
+
+def erased(result: Erasure, whole_images: bool) -> str:
+    found = result.found
+    things = "bad images are still rejected" if whole_images else "found defects are still found"
+    facts = f"With the defects erased, {_share(found.erased)} {things}"
+    if found.sham.rows:
+        facts += f", against {_share(found.sham)} {'good images' if whole_images else 'clean places'} treated alike"
+    if result.suspect and result.suspect.verdict is result.verdict is not found.verdict:
+        facts += f"; but {_share(result.suspect.erased)} still score well above the good images"
+    opening = {
+        Proof.CONFIRMED: "The model uses something other than the labelled defects.",
+        Proof.REFUTED: "The model needs the defects themselves.",
+        Proof.UNCLEAR: "Whether the model uses something other than the defects is unclear.",
+    }
+    return f"{opening[result.verdict]} {facts}."
+
+
+def erasure_method() -> str:
+    return (
+        "Each defect, with a margin, was covered with like surface from nearby. A model that fires all the same sees "
+        "a shortcut, such as a mark or the lighting, or else traces of the defect that lie beyond its label: "
+        f"the pictures show which. That is confirmed if it clearly holds for {percent(erasure.MATTERS)} more than the "
+        "sham."
+    )
+
+
+def rate_text(share: Rate) -> str:
+    return f"{_share(share)}, 95% interval {interval_text(share)}"
+
+
+def _share(share: Rate) -> str:
+    return f"{share.events:,} of {share.rows:,}"
+
+
+def limit(least: Limit) -> str:
+    curve = least.curve
+    name, verb = ("Faintest", "faded") if least.trait is Trait.CONTRAST else ("Smallest", "shrunk")
+    opening = f"{name} defect that is found 90% of the time:"
+    if not least.lost:
+        return f"{opening} not reached. None was lost when {verb}, down to {rough(curve.smallest)} {curve.unit}."
+    if least.value is None:
+        lost = f"{least.lost:,} of {len(least.trials):,}"
+        return f"{opening} no one {curve.measure} marks it. When {verb}, {lost} were lost."
+    value = f"{curve.measure} of {rough(least.value)} {curve.unit}"
+    if least.bound is None:
+        return f"{opening} about {value}, on too little evidence for a bound."
+    if least.bound == least.value:
+        return f"{opening} {value}, with 95% confidence."
+    return f"{opening} {value}, or {rough(least.bound)} with 95% confidence."
