@@ -1,9 +1,9 @@
 """The types of what the commands take. They go by shape, so that naming them loads no library."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 
 class ArrayLike(Protocol):
@@ -69,6 +69,8 @@ RegionsLike: TypeAlias = Sequence[Row] | Frame | Row | UltralyticsResults | Supe
 #: A file or a folder in any label format; COCO's dict; a row per region; or each image's regions, or by its name its
 #: mask, score map or score.
 LabelsLike: TypeAlias = FilePath | RegionsLike | Iterable[RegionsLike] | Mapping[int, RegionsLike]
+#: A detector: an ONNX file, or a function from a grey or RGB array to rows, a mask, a score map or a library's object.
+ModelLike: TypeAlias = FilePath | Callable[[Any], object]
 #: A network's file, or the network itself.
 NetworkLike: TypeAlias = FilePath | TorchModule | KerasModel
 #: Names one by one, or in one text with commas between.
@@ -79,3 +81,13 @@ Numbers: TypeAlias = float | str | Sequence[float]
 Confidence: TypeAlias = float | str | Mapping[str, float]
 #: A number of threads, or any Executor.
 Workers: TypeAlias = int | Executor
+
+#: The endings of models' files that can run any code when they are opened.
+PICKLES = (".pt", ".pth", ".ckpt", ".pkl")
+
+
+def is_model(given: object) -> bool:
+    """Whether something that was given as predictions is a model that makes them."""
+    if isinstance(given, str | Path):
+        return Path(given).suffix.lower() in (".onnx", *PICKLES)
+    return callable(given)

@@ -5,22 +5,34 @@ import inspect
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from contextvars import ContextVar
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from flawlens.arguments import require
 from flawlens.commands import parameters
-from flawlens.options import ReaderOptions
+from flawlens.errors import InputError
+from flawlens.inputs import is_model
+from flawlens.options import ModelOptions, ReaderOptions
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_reader_options: ContextVar[ReaderOptions] = ContextVar("reader_options")
+_arguments: ContextVar[Mapping[str, Any]] = ContextVar("arguments")
 
 
 def reader_options() -> ReaderOptions:
     """The reader options that the running command was given."""
-    return _reader_options.get()
+    return ReaderOptions.among(_arguments.get())
+
+
+def model_options(*sources: object) -> ModelOptions:
+    """The same for a detector. If `sources` of predictions are named and none is a model, there must be none."""
+    options = ModelOptions.among(_arguments.get())
+    idle = replace(options, classes=()).flags()
+    if idle and sources and not any(map(is_model, sources)):
+        raise InputError(f"{idle[0]} is about running a model. Give its ONNX file in place of the predictions.")
+    return options
 
 
 def command(function: Callable[P, R]) -> Callable[P, R]:
@@ -36,9 +48,9 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
         arguments = call.arguments
         parameters.check(signature, arguments)
         job = output.Job.of(function.__name__, arguments, _sources(signature, arguments))
+        ReaderOptions.among(arguments)  # a mistake in one shows before any work
         with ExitStack() as stack:
-            token = _reader_options.set(ReaderOptions.among(arguments))
-            stack.callback(_reader_options.reset, token)
+            stack.callback(_arguments.reset, _arguments.set(arguments))
             stack.enter_context(output.running(job))
             if arguments.get("cluster"):
                 from flawlens.runtime.cluster import connected

@@ -2,20 +2,21 @@
 
 import flawlens
 from flawlens.arguments import names, require
-from flawlens.commands.call import command, reader_options
+from flawlens.commands.call import command, model_options, reader_options
+from flawlens.commands.parameters import Channels, Interpolation, Resize
 from flawlens.commands.prepare import command_line
 from flawlens.detection.choices import Mode
-from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, Names, TableLike, Workers
+from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, ModelLike, Names, Numbers, TableLike, Workers
 from flawlens.labels.thresholds import Thresholds
-from flawlens.options import Crowd, DateOrder, Decimal, Unlabelled
+from flawlens.options import Crowd, DateOrder, Decimal, Decode, Unlabelled
 
 
 @command
 def compare(
     images: ImagesLike | None = None,
     truth: LabelsLike | None = None,
-    predictions: LabelsLike | None = None,
-    candidate: LabelsLike | None = None,
+    predictions: LabelsLike | ModelLike | None = None,
+    candidate: LabelsLike | ModelLike | None = None,
     *,
     iou: float = 0.1,
     confidence: Confidence | None = None,
@@ -32,6 +33,19 @@ def compare(
     seed: int = 0,
     workers: Workers | None = None,
     cluster: str | None = None,
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    size: str | None = None,
+    resize: Resize | None = None,
+    interpolation: Interpolation | None = None,
+    channels: Channels | None = None,
+    output: str | None = None,
+    decode: Decode | None = None,
+    steps: Names = (),
+    scale: float = 1.0,
+    tile: str | int | None = None,
+    flips: bool = False,
+    min_area: float = 0.0,
     classes: Names = (),
     class_offset: int | None = None,
     class_field: str = "",
@@ -52,9 +66,9 @@ def compare(
     Parameters
     ----------
     predictions
-        The old model's predictions.
+        The old model's predictions, or its ONNX file.
     candidate
-        The new model's predictions on the same images.
+        The new model's predictions on the same images, or its ONNX file.
     confidence
         Keep predictions that score this or more. For a threshold per class and one for the rest, write
         crack=0.3,0.5. By default the old model gets its best, and the new one that with as many false rejects.
@@ -92,6 +106,7 @@ def compare(
         images=images,
         truth=truth,
         options=reader_options(),
+        model=model_options(predictions, candidate),
         metadata=metadata,
         group=group,
         part=part,

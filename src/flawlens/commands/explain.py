@@ -2,19 +2,20 @@
 
 import flawlens
 from flawlens.arguments import names, require
-from flawlens.commands.call import command, reader_options
+from flawlens.commands.call import command, model_options, reader_options
+from flawlens.commands.parameters import Channels, Interpolation, Resize
 from flawlens.commands.prepare import command_line
 from flawlens.detection.choices import Mode, PodSize
-from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, Names, TableLike, Workers
+from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, ModelLike, Names, Numbers, TableLike, Workers
 from flawlens.labels.thresholds import Thresholds
-from flawlens.options import Crowd, DateOrder, Decimal, Unlabelled
+from flawlens.options import Crowd, DateOrder, Decimal, Decode, Unlabelled
 
 
 @command
 def explain(
     images: ImagesLike | None = None,
     truth: LabelsLike | None = None,
-    predictions: LabelsLike | None = None,
+    predictions: LabelsLike | ModelLike | None = None,
     *,
     iou: float = 0.1,
     confidence: Confidence | None = None,
@@ -37,6 +38,19 @@ def explain(
     min_split: int = 2,
     min_leaf: int = 1,
     feature_groups: Names = ("colour", "shape", "meta"),
+    mean: Numbers | None = None,
+    std: Numbers | None = None,
+    size: str | None = None,
+    resize: Resize | None = None,
+    interpolation: Interpolation | None = None,
+    channels: Channels | None = None,
+    output: str | None = None,
+    decode: Decode | None = None,
+    steps: Names = (),
+    scale: float = 1.0,
+    tile: str | int | None = None,
+    flips: bool = False,
+    min_area: float = 0.0,
     classes: Names = (),
     class_offset: int | None = None,
     class_field: str = "",
@@ -106,6 +120,7 @@ def explain(
         images=images,
         truth=truth,
         options=reader_options(),
+        model=model_options(predictions),
         metadata=metadata,
         group=group,
         part=part,

@@ -8,7 +8,7 @@ from types import UnionType
 from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
 
 from flawlens.arguments import choice, flag, require
-from flawlens.options import ReaderOptions
+from flawlens.options import ModelOptions, ReaderOptions
 
 Resize: TypeAlias = Literal["stretch", "crop", "pad"]
 Interpolation: TypeAlias = Literal["antialias", "linear", "nearest"]
@@ -41,10 +41,11 @@ _RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
     "max_false_reject": (lambda share: 0 < share < 1, "a share between 0 and 1, such as 0.05 for 5%"),
 }
 
-_DESCRIPTIONS = ReaderOptions.descriptions() | {
+_DESCRIPTIONS = ModelOptions.descriptions() | ReaderOptions.descriptions()
+_DESCRIPTIONS |= {
     "images": "Folder of images, searched in depth.",
     "truth": "The true labels: a file or a folder, in any supported format.",
-    "predictions": "The model's predictions, in any supported format.",
+    "predictions": "The model's predictions, in any supported format; or the model itself, as an ONNX file.",
     "metadata": "Table with a row per image (CSV, Excel or Parquet). Its columns become candidate causes.",
     "group": "Metadata column whose images fail together, such as the part or the lot. "
     "Without it, repeat shots are recognised from names, pixels and labels.",
@@ -62,16 +63,8 @@ _DESCRIPTIONS = ReaderOptions.descriptions() | {
     "cluster": "Address of a Dask scheduler, such as tcp://host:8786, whose workers do the work on each image.",
     "label": "Metadata column that holds each image's class.",
     "good": "The class that passes. By default the one called OK, good, pass or the like.",
-    "mean": "What the model's training subtracted from pixels scaled to 0-1: one number, or one per channel.",
-    "std": "What it then divided by.",
-    "resize": "How images were brought to the model's size. Needed when they have another size.",
-    "channels": "The order of the model's colours. Needed for colour images.",
-    "interpolation": "How to resize: antialias as Pillow and torchvision do (the default), linear as OpenCV and "
-    "TensorFlow do, or nearest.",
     "crop": "With --resize crop, the share of the short side that is kept, such as 0.875 for 224 of 256.",
-    "size": "The network's input as WxH, where the model leaves it open.",
     "layer": "Feature map for the heatmap, by name or counted from the last. By default 1, the last.",
-    "output": "Tensor that holds the scores, if the model has several.",
 }
 
 

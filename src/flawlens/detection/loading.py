@@ -1,13 +1,13 @@
 """The first step: a labelled set and one detector's predictions on it, read and measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flawlens.detection import dataset, reading
 from flawlens.detection.dataset import Dataset
 from flawlens.detection.operating_point import Criteria
 from flawlens.detection.reading import Inputs, JoinedLabels
 from flawlens.errors import InputError
-from flawlens.inputs import LabelsLike
+from flawlens.inputs import LabelsLike, ModelLike, is_model
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
@@ -23,9 +23,11 @@ class Detections:
     premeasured: Array | None = None  #: true for the predictions that were measured in the dataset's own pass
 
 
-def load(inputs: Inputs, *, predictions: LabelsLike, criteria: Criteria) -> Detections:
+def load(inputs: Inputs, *, predictions: LabelsLike | ModelLike, criteria: Criteria) -> Detections:
     """Read and measure. The predictions that `criteria` keep are measured with the truth, to decode each image once."""
     account = Account()
+    if is_model(predictions):
+        inputs = _without_background(inputs)
     truth = reading.read_truth(inputs)
     by_class = criteria.mode != "detection"
     labels = reading.join_predictions(inputs, account, truth=truth, source=predictions, by_class=by_class)
@@ -37,7 +39,15 @@ def load(inputs: Inputs, *, predictions: LabelsLike, criteria: Criteria) -> Dete
     return Detections(dataset=measured, labels=labels, account=account, premeasured=kept)
 
 
-def load_candidate(old: Detections, *, predictions: LabelsLike) -> Detections:
+def _without_background(inputs: Inputs) -> Inputs:
+    """--classes names a model's background too, which would shift the ids of the labels."""
+    names = inputs.options.classes
+    if not names or names[0].strip("_").lower() != "background":
+        return inputs
+    return replace(inputs, options=replace(inputs.options, classes=names[1:]))
+
+
+def load_candidate(old: Detections, *, predictions: LabelsLike | ModelLike) -> Detections:
     """A new model's predictions on exactly the old model's images. The truth is not read or measured again."""
     account = Account()
     names = {sample.name for sample in old.labels.samples}

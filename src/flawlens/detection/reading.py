@@ -1,24 +1,30 @@
 """Reading the true and the predicted labels, joining them to the images, and checking that they belong together."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from flawlens.detection import inference
 from flawlens.errors import InputError
 from flawlens.imaging import image_files
+from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import Region, Sample
-from flawlens.inputs import ImagesLike, LabelsLike, TableLike
+from flawlens.inputs import ImagesLike, LabelsLike, ModelLike, TableLike, is_model
 from flawlens.labels import classes, dataset, good_classes, mask_layouts, no_outlines
 from flawlens.labels.label_set import LabelSet
 from flawlens.labels.matching import Overlap, Scene, overlap
 from flawlens.labels.mismatch import places, renaming, scores, splits
 from flawlens.labels.mismatch.doubt import Doubts
 from flawlens.labels.recognise import read_labels
+from flawlens.labels.splits import TRAIN
+from flawlens.models.detectors.detector import Detector
+from flawlens.models.detectors.opening import open_detector
 from flawlens.notes import Account
-from flawlens.options import ReaderOptions
+from flawlens.options import ModelOptions, ReaderOptions
 from flawlens.runtime.parallel import Workers, each
 from flawlens.words import count, listing
 
@@ -33,6 +39,7 @@ class Inputs:
     images: ImagesLike | None
     truth: LabelsLike | None
     options: ReaderOptions
+    model: ModelOptions = field(default_factory=ModelOptions)
     metadata: TableLike | None = None
     group: str | None = None
     part: str | None = None
@@ -50,6 +57,7 @@ class JoinedLabels:
     by_class: bool  #: the classes of the two sides are compared
     truth: LabelSet
     whole_images: bool = False  #: a side has no outlines, so each image is judged as a whole
+    detector: Detector | None = None  #: the model that made the predictions, with the truth's names for its classes
 
     @property
     def from_maps(self) -> bool:
@@ -99,11 +107,15 @@ def join_truth(inputs: Inputs, account: Account) -> JoinedLabels:
 
 
 def join_predictions(
-    inputs: Inputs, account: Account, *, truth: LabelSet, source: LabelsLike, by_class: bool
+    inputs: Inputs, account: Account, *, truth: LabelSet, source: LabelsLike | ModelLike, by_class: bool
 ) -> JoinedLabels:
-    """The true labels and the predictions in `source`, on their images."""
+    """The true labels and the predictions that `source` holds or makes, on their images."""
     options = inputs.options
-    predictions = read_labels(source, options, inputs.workers, predicted=True, images=inputs.images)
+    detector = open_detector(source, inputs.model) if is_model(source) else None
+    if detector:
+        predictions = _run(detector, inputs, truth, account)
+    else:
+        predictions = read_labels(source, options, inputs.workers, predicted=True, images=inputs.images)
     numbered = predictions.numbered
     whole_images = truth.whole_images or predictions.whole_images
     doubts = Doubts(account, options.as_is)
@@ -114,7 +126,10 @@ def join_predictions(
         no_outlines.give_places(side)
     classes.forget_mirrored_folders(predictions, truth, pictures or ())
     by_class = by_class and not whole_images
+    own_names = _region_labels(predictions) if detector else []
     obstacle = classes.align(truth, predictions, options, by_class)
+    if detector:
+        detector = detector.calling(dict(zip(own_names, _region_labels(predictions), strict=True)))
     if obstacle and by_class:
         account.add(f"Classes are not compared, since {obstacle}.")
         by_class = False
@@ -123,9 +138,13 @@ def join_predictions(
     samples = dataset.join(pictures, truth, predictions, options, account)
     samples = no_outlines.complete(samples, truth, predictions, doubts)
     splits.check(inputs.images, inputs.truth, doubts)
-    labels = JoinedLabels(_overlaps(samples), by_class=by_class, truth=truth, whole_images=whole_images)
+    labels = JoinedLabels(
+        _overlaps(samples), by_class=by_class, truth=truth, whole_images=whole_images, detector=detector
+    )
     _note_file("truth", truth, account)
     _note_file("predictions", predictions, account)
+    if detector:
+        account.sides["predictions"]["model"] = detector.facts()
     _require_consistent_scores(samples, truth, predictions)
     labels.require_defects()
     _check_scores_and_places(samples, labels, predictions, doubts)
@@ -139,6 +158,27 @@ def join_predictions(
         account.add(f"{Path(predictions.where).name} holds no predictions for these images.", warning=True)
     _note_empty_regions(labels, account)
     return labels
+
+
+def _run(detector: Detector, inputs: Inputs, truth: LabelSet, account: Account) -> LabelSet:
+    """The model's predictions on the images to judge. Unless --split asks for them, training images are none."""
+    if inputs.no_images or inputs.images is None:
+        raise InputError(f"{detector.where}: a model needs the images to run on. Give IMAGES, without --no-images.")
+    unseen = Account()  # all of this is noted when the predictions are joined
+    pictures = image_files.listed(inputs.images, truth.files, unseen)
+    truth = replace(truth, entries=[copy(entry) for entry in truth.entries], notes=[])
+    mask_layouts.gather_by_image(truth, pictures)
+    no_outlines.give_places(truth)
+    samples = dataset.join(pictures, truth, None, inputs.options, unseen)
+    held_out = [sample for sample in samples if sample.splits != {TRAIN}]
+    if not inputs.options.split and any(sample.splits for sample in held_out):
+        samples = held_out
+    images = ImageSet(samples, unseen, inputs.workers, inputs.options.bits)
+    return inference.run(detector, images, account)
+
+
+def _region_labels(labels: LabelSet) -> list[str]:
+    return [region.label for entry in labels.entries for region in entry.regions]
 
 
 def count_regions(samples: Sequence[Sample], account: Account) -> None:

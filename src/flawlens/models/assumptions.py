@@ -13,17 +13,17 @@ class Assumptions:
     size: tuple[int, int] | None = None  #: its width and height, where the way to resize is unknown
     colourless: bool = False  #: where the order of the channels is unknown
 
-    def check(self, name: str, pixels: Array) -> None:
+    def check(self, pixels: Array) -> None:
         height, width = pixels.shape[:2]
         if self.size and self.size != (width, height):
             model_width, model_height = self.size
             raise InputError(
-                f"{name}: it is {width} x {height}, and the model takes {model_width} x {model_height}. "
+                f"it is {width} x {height}, and the model takes {model_width} x {model_height}. "
                 "Say how its training images were resized: --resize stretch, crop or pad."
             )
         if self.colourless and _has_colour(pixels):
             raise InputError(
-                f"{name}: it is in colour, so the order of the model's channels matters. Add --channels rgb "
+                "it is in colour, so the order of the model's channels matters. Add --channels rgb "
                 "(as Pillow, torchvision and Keras load images) or --channels bgr (as OpenCV does)."
             )
 

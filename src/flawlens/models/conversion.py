@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, cast
 import onnx
 
 from flawlens.errors import InputError, extra, reading
+from flawlens.inputs import PICKLES
 from flawlens.models.graph import OPSET, Builder
 
 if TYPE_CHECKING:
@@ -19,14 +20,13 @@ if TYPE_CHECKING:
     import tensorflow as tf
     import torch
 
-_PICKLES = (".pt", ".pth", ".ckpt", ".pkl")
 _TENSORFLOW_FILES = (".pb", ".keras", ".h5", ".hdf5")
 _TENSORFLOW_LOGGERS = ("tf2onnx", "tensorflow")
 
 
 def from_file(path: Path) -> onnx.ModelProto:
     suffix = path.suffix.lower()
-    if suffix in _PICKLES:
+    if suffix in PICKLES:
         raise InputError(
             f"{path}: a PyTorch file needs the code that built it. Export it with torch.onnx.export, "
             "or pass the module itself to the Python function."

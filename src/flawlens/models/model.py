@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
+from flawlens.errors import InputError
 from flawlens.imaging.samples import Sample
 from flawlens.models.assumptions import Assumptions
 from flawlens.runtime.arrays import Array
@@ -30,5 +31,8 @@ class Inference(Generic[Answer]):
     held_out: Mapping[str, Model[Answer]] = field(default_factory=dict)
 
     def __call__(self, sample: Sample, pixels: Array) -> Answer:
-        self.assumptions.check(sample.name, pixels)
-        return self.held_out.get(sample.name, self.model)(pixels)
+        try:
+            self.assumptions.check(pixels)
+            return self.held_out.get(sample.name, self.model)(pixels)
+        except InputError as error:
+            raise InputError(f"{sample.name}: {error}") from error

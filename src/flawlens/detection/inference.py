@@ -1,0 +1,39 @@
+"""A detector's pass over a set of images, with its answers as the labels that a file of them would give."""
+
+from dataclasses import dataclass
+
+from flawlens.imaging.image_set import ImageSet
+from flawlens.imaging.samples import UNCLASSIFIED, Sample
+from flawlens.labels.label_set import NO_CLASS, Entry, LabelSet
+from flawlens.models.detectors.detector import Detector
+from flawlens.models.model import Inference
+from flawlens.notes import Account, Note
+from flawlens.runtime.arrays import Array
+
+
+@dataclass(frozen=True)
+class _Answer:
+    detector: Detector
+
+    def __call__(self, sample: Sample, pixels: Array) -> Entry:
+        height, width = pixels.shape[:2]
+        return Entry(sample.name, Inference(self.detector)(sample, pixels), (width, height))
+
+
+def run(detector: Detector, images: ImageSet, account: Account) -> LabelSet:
+    """An entry for every image that can be decoded."""
+    entries = list(images.visit(_Answer(detector), "Running the model").values())
+    images.require_stated_bits()
+    account.notes += [Note(f"{detector.name}: {note.text}", note.warning) for note in detector.notes]
+    labels = LabelSet(detector.where, detector.kind, entries, classes=dict(detector.classes))
+    unscored = all(region.confidence is None for entry in entries for region in entry.regions)
+    if labels.labels() == {UNCLASSIFIED} or (unscored and labels.labels() == {"1"}):  # a mask that is on or off
+        labels.rename(dict.fromkeys(labels.labels(), NO_CLASS))
+    labels.numbered = not labels.classes and bool(labels.labels()) and all(map(str.isdecimal, labels.labels()))
+    labels.whole_images = all(map(_is_one_score, entries))
+    return labels
+
+
+def _is_one_score(entry: Entry) -> bool:
+    assert entry.size
+    return [(region.box, region.shape) for region in entry.regions] == [((0, 0, *entry.size), None)]

@@ -1,0 +1,54 @@
+"""A model whose answer is a list of regions, with what is known of it."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from flawlens.imaging.samples import Region
+from flawlens.models.model import Model
+from flawlens.notes import Note
+from flawlens.runtime.arrays import Array
+
+LOWEST_SCORE = 0.01  #: of the regions that are given
+MOST_REGIONS = 300  #: from one run of a network
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detector:
+    """A `Model`. It can be pickled, if a user's own callable within it can."""
+
+    model: Model[list[Region]]
+    name: str  #: its file's, or its callable's
+    kind: str  #: in words
+    path: str | None = None
+    sha256: str | None = None
+    classes: Mapping[int, str] = field(default_factory=dict)  #: the defects' names by id, where they are known
+    resizes: bool = False  #: it brings every picture to a size of its own
+    notes: Sequence[Note] = ()
+    renamed: Mapping[str, str] = field(default_factory=dict)  #: the truth's names for its classes
+
+    def __call__(self, pixels: Array, /) -> list[Region]:
+        regions = self.model(pixels)
+        if not self.renamed:
+            return regions
+        return [replace(region, label=self.renamed.get(region.label, region.label)) for region in regions]
+
+    @property
+    def where(self) -> str:
+        return self.path or self.name
+
+    def calling(self, names: Mapping[str, str]) -> "Detector":
+        """The same, with other names for some of the classes that it now gives."""
+        changed = {old: new for old, new in names.items() if old != new}
+        renamed = changed | {own: names.get(old, old) for own, old in self.renamed.items()}
+        return dataclasses.replace(self, renamed=renamed)
+
+    def facts(self) -> dict[str, object]:
+        return {"name": self.name, "kind": self.kind, "sha256": self.sha256}
+
+
+def score(region: Region) -> float:
+    """A mask has no confidence, and counts as certain."""
+    return 1.0 if region.confidence is None else region.confidence

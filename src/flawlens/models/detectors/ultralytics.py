@@ -1,0 +1,118 @@
+"""Ultralytics' exports, which say in their metadata all that is needed to run them."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from flawlens.arguments import require
+from flawlens.errors import InputError, reading
+from flawlens.labels.formats import single_map
+from flawlens.models.detectors import yolo
+from flawlens.models.detectors.detector import LOWEST_SCORE
+from flawlens.models.detectors.feeding import Feed, ImageInput, Letterbox, Stretched
+from flawlens.models.detectors.maps import MapDecoder, Meaning
+from flawlens.models.detectors.moving import Size
+from flawlens.models.detectors.recognised import ClassifierError, Recognised
+from flawlens.models.session import OnnxGraph
+from flawlens.notes import Note
+from flawlens.options import ModelOptions
+from flawlens.runtime.arrays import Array
+
+_TASKS = {"detect": "boxes", "segment": "masks", "obb": "rotated boxes", "pose": "boxes", "semantic": "a class map"}
+_DEFAULT_SIZE = 640
+_DEFAULT_CUT = 0.25  # of an export with NMS inside
+
+
+def describes_itself(graph: OnnxGraph) -> bool:
+    return "names" in graph.metadata and not {"task", "stride", "imgsz"}.isdisjoint(graph.metadata)
+
+
+def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
+    task = graph.metadata.get("task", "detect")
+    if task == "classify":
+        raise ClassifierError(graph.where)
+    if task not in _TASKS:
+        raise InputError(f"{graph.where}: its task is {task}, which marks no defects.")
+    with reading(f"{graph.where}, its metadata", ValueError, SyntaxError, TypeError):
+        stated = {key: ast.literal_eval(graph.metadata[key]) for key in ("names", "imgsz", "stride", "channels", "args")
+                  if key in graph.metadata}  # fmt: skip
+        listed = stated["names"] if isinstance(stated["names"], dict) else dict(enumerate(stated["names"]))
+        names = [str(name) for _, name in sorted(listed.items())]
+    detr = "RTDETR" in graph.metadata.get("head", "") or "rtdetr" in graph.metadata.get("description", "").lower()
+    feed = _feed(graph, stated, options.size, stretched=detr)
+    kind = f"Ultralytics model, {_TASKS[task]}"
+    if task == "semantic":
+        return _class_map(graph, feed, names, kind)
+    decoder = decoder_of(graph, feed, names, task=task, shares=detr)
+    notes = [Note("Its keypoints are not used.")] if task == "pose" else []
+    return Recognised(feed=feed, decoder=decoder, kind=kind, classes=dict(enumerate(names)), notes=notes + _cut(stated))
+
+
+def _feed(graph: OnnxGraph, stated: Mapping[str, Any], wanted: Size | None, *, stretched: bool) -> Feed:
+    image = ImageInput.of(graph, stated.get("channels", 3))
+    height, width = np.broadcast_to(stated.get("imgsz", _DEFAULT_SIZE), 2).tolist()
+    size = image.size or wanted or (width, height)
+    require(wanted in (None, size), "--size", f"the model's own, {size[0]}x{size[1]}", wanted)
+    if stretched:
+        return Feed(input=image, framing=Stretched(size))
+    if image.size:
+        return Feed(input=image, framing=Letterbox(size))
+    stride = int(stated.get("stride", 32))
+    width, height = (side + -side % stride for side in size)
+    return Feed(input=image, framing=Letterbox((width, height), stride))
+
+
+def decoder_of(graph: OnnxGraph, feed: Feed, names: list[str], *, task: str, shares: bool = False) -> yolo.YoloDecoder:
+    """Which head it has shows in the shape of its answer to a blank picture."""
+    answer = graph.run(feed(np.zeros((64, 64), np.uint8)), [tensor.name for tensor in graph.outputs])
+    tables = [name for name, values in answer.items() if values.ndim == 3][:1]
+    prototypes = [name for name, values in answer.items() if values.ndim == 4][:1]
+    if tables:
+        table: Array = answer[tables[0]][0]
+        extras = {"obb": 1, "pose": _keypoint_values(graph)}.get(task, 0)
+        extras += sum(answer[name].shape[1] for name in prototypes)
+        raw = 4 + len(names) + extras
+        rows, columns = table.shape
+        decoder = yolo.YoloDecoder(
+            feed=feed, names=names, outputs=tables + prototypes, final=False, turned=task == "obb", shares=shares
+        )
+        could_be_final = columns == 6 + extras and np.isin(table[:, 5], range(len(names))).all()
+        if could_be_final and (rows != raw or _says_final(graph)):
+            return replace(decoder, final=True)
+        if rows == raw:
+            return replace(decoder, anchors_last=True)
+        if columns in (raw, raw + 1):
+            return replace(decoder, objectness=columns > raw)
+    shapes = ", ".join(" x ".join(map(str, values.shape)) for values in answer.values())
+    raise InputError(f"{graph.where}: its outputs ({shapes}) are those of no YOLO head with {len(names)} classes.")
+
+
+def _keypoint_values(graph: OnnxGraph) -> int:
+    with reading(f"{graph.where}, its metadata", ValueError, SyntaxError, TypeError):
+        return int(np.prod(ast.literal_eval(graph.metadata.get("kpt_shape", "0"))))
+
+
+def _says_final(graph: OnnxGraph) -> bool:
+    return graph.metadata.get("end2end") == "True" or "'nms': True" in graph.metadata.get("args", "")
+
+
+def _cut(stated: Mapping[str, Any]) -> list[Note]:
+    arguments = stated.get("args", {})
+    lowest = arguments.get("conf") or _DEFAULT_CUT
+    if not arguments.get("nms") or lowest <= LOWEST_SCORE:
+        return []
+    return [Note("It has NMS inside, which drops the scores under its export's conf. To see them, export without.")]
+
+
+def _class_map(graph: OnnxGraph, feed: Feed, names: list[str], kind: str) -> Recognised:
+    names = ["background", *names] if len(names) == 1 else names
+    background = single_map.background_of(names)
+    if background is None:
+        raise InputError(f"{graph.where}: none of its classes is called background, so all of an image is a defect.")
+    output = graph.outputs[0]
+    meaning = Meaning.IDS if len(output.shape) == 3 else Meaning.LOGITS
+    decoder = MapDecoder(feed=feed, where=graph.where, outputs=[output.name], meaning=meaning, names=names)
+    return Recognised(feed=feed, decoder=decoder, kind=kind, classes=single_map.defect_classes(names))

@@ -1,0 +1,219 @@
+"""Graphs that do not describe themselves. The user states their input, and their answer to a trial shows the rest."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from flawlens.arguments import require
+from flawlens.errors import InputError, reading
+from flawlens.labels.formats import single_map
+from flawlens.models.assumptions import Assumptions
+from flawlens.models.detectors import maps, ultralytics
+from flawlens.models.detectors.boxes import LAYOUTS, BoxDecoder
+from flawlens.models.detectors.feeding import ByRecipe, Feed, Framing, ImageInput, Letterbox, Unscaled
+from flawlens.models.detectors.maps import MapDecoder, Meaning
+from flawlens.models.detectors.recognised import ClassifierError, Recognised
+from flawlens.models.input_options import InputOptions
+from flawlens.models.preprocessing import Recipe
+from flawlens.models.session import OnnxGraph, Tensor
+from flawlens.notes import Note
+from flawlens.options import ModelOptions
+from flawlens.runtime.arrays import Array
+from flawlens.words import listing
+
+_ODD_SIZE = (131, 97)  # a network that halves and joins again fails on it
+_STRIDE = 32
+_SMALLEST_MAP = 4  # pixels a side
+_BOX_COLUMNS = (4, 5, 6)
+_YOLO_SIZE = (640, 640)
+
+
+def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
+    if all(0 < len(tensor.shape) <= 2 for tensor in graph.outputs) and not any(map(_may_be_boxes, graph.outputs)):
+        raise ClassifierError(graph.where)
+    if options.decode == "yolo":
+        return _as_yolo(graph, options)
+    feed, answer = _tried(graph, stated_feed(graph, options))
+    boxes = [name for name, values in answer.items() if values.ndim in (2, 3) and values.shape[-1] in _BOX_COLUMNS]
+    if boxes and options.decode not in ("logits", "scores"):
+        found = _as_boxes(graph.where, feed, answer, boxes, options)
+    else:
+        found = _as_map(graph.where, feed, answer, options)
+    if isinstance(feed.framing, Unscaled) and not feed.input.size:
+        note = Note("The model takes any size, so it gets the images unscaled. If it learnt from another, add --size.")
+        return replace(found, notes=[*found.notes, note])
+    return found
+
+
+def _may_be_boxes(tensor: Tensor) -> bool:
+    return len(tensor.shape) == 2 and bool(
+        re.search("box|det", tensor.name, re.IGNORECASE) or tensor.shape[0] not in (1, None)
+    )
+
+
+def stated_feed(graph: OnnxGraph, options: ModelOptions) -> Feed:
+    image = ImageInput.of(graph)
+    feed = Feed(
+        input=image,
+        framing=_framing(image, options),
+        bgr=options.channels == "bgr",
+        assumptions=Assumptions(
+            size=None if options.resize else image.size or options.size,
+            colourless=options.channels is None and image.channels > 1,
+        ),
+    )
+    if image.dtype == "uint8":
+        return feed
+    if options.mean is None or options.std is None:
+        raise InputError(
+            f"{graph.where}: it does not say how its training scaled the pixels. Add --mean and --std, for pixels of "
+            "0-1: 0 and 1 if it takes those as they are, or 0.485,0.456,0.406 and 0.229,0.224,0.225 for ImageNet's. "
+            "Name its classes with --classes. For a YOLO head, add --decode yolo instead of the first two."
+        )
+    mean, std = InputOptions(mean=options.mean, std=options.std).normalisation()
+    for values in (mean, std):
+        expected = f"1 number or one per channel ({image.channels})"
+        require(len(values) in (1, image.channels), "--mean and --std", expected, len(values))
+    return replace(feed, mean=mean, std=std)
+
+
+def _framing(image: ImageInput, options: ModelOptions) -> Framing:
+    size = image.size or options.size
+    if options.resize is None and options.size is None:
+        return Unscaled()
+    require(size is not None, "--size", "given with --resize, for a model that takes any size", "missing")
+    assert size
+    require(options.size in (None, size), "--size", f"the model's own, {size[0]}x{size[1]}", options.size)
+    from flawlens.models.resizer import resizer
+
+    recipe = Recipe(
+        width=size[0],
+        height=size[1],
+        mean=(0,),
+        std=(1,),
+        channels="rgb",
+        resize=options.resize or "stretch",
+        interpolation=options.interpolation or "antialias",
+    )
+    return ByRecipe(recipe, resizer(recipe))
+
+
+def _tried(graph: OnnxGraph, feed: Feed) -> tuple[Feed, dict[str, Array]]:
+    """The answer to a grey picture with a dark and a bright spot, and the feed with any padding that it needs."""
+    width, height = feed.assumptions.size or _ODD_SIZE
+    picture = np.full((height, width), 128, np.uint8)
+    picture[height // 4 : height // 3, width // 4 : width // 3] = 0
+    picture[-height // 3 : -height // 4, -width // 3 : -width // 4] = 255
+    names = [tensor.name for tensor in graph.outputs]
+    if feed.framing == Unscaled() and not feed.input.size:
+        try:
+            return feed, graph.run(feed(picture), names)
+        except InputError:
+            feed = replace(feed, framing=Unscaled(_STRIDE))
+    return feed, graph.run(feed(picture), names)
+
+
+def _as_yolo(graph: OnnxGraph, options: ModelOptions) -> Recognised:
+    require(bool(options.classes), "--classes", "given with --decode yolo", "missing")
+    image = ImageInput.of(graph)
+    feed = Feed(input=image, framing=Letterbox(image.size or options.size or _YOLO_SIZE))
+    decoder = ultralytics.decoder_of(graph, feed, list(options.classes), task="detect")
+    return Recognised(feed=feed, decoder=decoder, kind="YOLO model", classes=dict(enumerate(options.classes)))
+
+
+def _as_boxes(
+    where: str, feed: Feed, answer: Mapping[str, Array], candidates: list[str], options: ModelOptions
+) -> Recognised:
+    def named(pattern: str, among: list[str]) -> str | None:
+        fitting = [name for name in among if re.search(pattern, name, re.IGNORECASE)]
+        return min(fitting, key=len, default=None)
+
+    boxes = named("box|dets", candidates) or max(candidates, key=lambda name: answer[name].ndim)
+    table = answer[boxes]
+    per_box = [name for name, values in answer.items() if name != boxes and values.shape == table.shape[:-1]]
+    whole = [name for name in per_box if answer[name].dtype.kind in "iu"]
+    labels = named("label|class", per_box) or (whole[0] if len(whole) == 1 else None)
+    others = [name for name in per_box if name != labels]
+    scores = named("score|conf", others) or (others[0] if len(others) == 1 else None)
+    layout = options.decode or ("yxyx" if boxes.startswith("detection_boxes") else None)
+    has_scores = bool(scores) if table.shape[-1] == 4 else bool(labels or layout)
+    if not has_scores:
+        raise _unclear(where, answer)
+    masks = named("mask", [name for name, values in answer.items() if values.ndim > table.ndim])
+    decoder = BoxDecoder(
+        feed=feed, where=where, boxes=boxes, scores=scores, labels=labels, masks=masks, layout=layout,
+        names=options.classes,
+    )  # fmt: skip
+    named_now = single_map.background_of(options.classes) is not None
+    classes = single_map.defect_classes(options.classes) if named_now else {}
+    return Recognised(feed=feed, decoder=decoder, kind="model of boxes, labels and scores", classes=classes)
+
+
+def _as_map(where: str, feed: Feed, answer: Mapping[str, Array], options: ModelOptions) -> Recognised:
+    name = _map_output(where, answer, options)
+    planes = maps.as_planes(answer[name][0])
+    meaning = _meaning(where, name, planes, options)
+    if len(planes) > 1:
+        with reading(where, ValueError):
+            single_map.from_scores(np.zeros((len(planes), 1, 1), np.float32), options.classes, probabilities=True)
+    decoder = MapDecoder(feed=feed, where=where, outputs=[name], meaning=meaning, names=options.classes)
+    words = {Meaning.LOGITS: "logits", Meaning.SCORES: "scores", Meaning.IDS: "class ids"}[meaning]
+    notes = []
+    if meaning is not Meaning.IDS:
+        notes.append(Note("A region is a peak of its map down to half its height. Its confidence is the peak's score."))
+    named = len(planes) > 1 or meaning is Meaning.IDS
+    classes = single_map.defect_classes(options.classes) if named else {}
+    return Recognised(feed=feed, decoder=decoder, kind=f"segmenter that gives {words}", classes=classes, notes=notes)
+
+
+def _map_output(where: str, answer: Mapping[str, Array], options: ModelOptions) -> str:
+    def is_map(values: Array) -> bool:
+        if values.ndim not in (3, 4):
+            return False
+        rows, columns = maps.as_planes(values[0]).shape[1:]
+        like_a_table = values.ndim == 3 and not 1 / 8 < rows / columns < 8
+        return min(rows, columns) >= _SMALLEST_MAP and (not like_a_table or options.decode is not None)
+
+    names = [name for name, values in answer.items() if is_map(values)]
+    if all(
+        values.ndim and values.size == len(values) * max(values.shape) and values.ndim != 3
+        for values in answer.values()
+    ):
+        raise ClassifierError(where)
+    if not names:
+        raise _unclear(where, answer)
+    if options.output:
+        require(options.output in names, "--output", f"one of its maps, {listing(names)}", options.output)
+        return options.output
+    if len(names) > 1 and set(names) != {"out", "aux"}:  # torchvision's
+        raise InputError(f"{where}: it gives several maps. Name the one to read with --output: {listing(names)}.")
+    return "out" if "out" in names else names[0]
+
+
+def _meaning(where: str, name: str, planes: Array, options: ModelOptions) -> Meaning:
+    if options.decode:
+        require(options.decode not in LAYOUTS, "--decode", "logits or scores, for a map", options.decode)
+        return Meaning.LOGITS if options.decode == "logits" else Meaning.SCORES
+    if planes.dtype.kind in "biu" and len(planes) == 1:
+        return Meaning.IDS
+    shares = single_map.add_up_to_one(planes.astype(np.float32))
+    logits = not shares and ("logit" in name.lower() or planes.min() < 0 or (len(planes) > 1 and planes.max() > 1))
+    if len(options.classes) == len(planes) > 1 and single_map.background_of(options.classes) is None:
+        usual = np.median(planes, axis=(1, 2))
+        if shares or usual.max() >= (0 if logits else 0.5):
+            raise InputError(
+                f"{where}: its channel {options.classes[usual.argmax()]} is on where nothing is to be seen. If that is "
+                "no defect, call it background in --classes. If every channel is a defect with a sigmoid of its own, "
+                f"add --decode {'logits' if logits else 'scores'}."
+            )
+    return Meaning.LOGITS if logits else Meaning.SCORES
+
+
+def _unclear(where: str, answer: Mapping[str, Array]) -> InputError:
+    found = listing(f"{name} ({' x '.join(map(str, values.shape))})" for name, values in answer.items())
+    return InputError(
+        f"{where}: its outputs, {found}, could mean several things. Say which with --decode: yolo for a YOLO head; "
+        "xyxy, xywh, cxcywh or yxyx for rows of a box, a score and a class; logits or scores for a map."
+    )
