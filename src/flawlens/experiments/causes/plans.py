@@ -61,7 +61,7 @@ def plans(defects: Sequence[Surveyed], *, whole_images: bool, seed: int) -> list
     shaded = [defect for defect in defects if not defect.two_level]
     made = [_contrast(defects)] if shaded else []
     made.append(_size(defects))
-    if found.any() and any(abs(defect.tint) > _GREY for defect in shaded):
+    if found.any() and any(abs(defect.tint) * defect.contrast > _GREY for defect in shaded):
         made.append(_colour(defects, rng))
     if found.any():
         made.append(_position(defects, rng))
@@ -125,15 +125,10 @@ def _factors(defects: Sequence[Surveyed], values: Array, most: float) -> tuple[A
 
 
 def _colour(defects: Sequence[Surveyed], rng: np.random.Generator) -> Plan:
-    """A tint is copied in proportion to the contrast, so that a faint defect stays faint."""
-
-    def relative(defect: Surveyed) -> complex:
-        return defect.tint / max(defect.contrast, FAINTEST)
-
     def edit(defect: Surveyed, patterns: Sequence[Surveyed]) -> Edit:
-        return Edit("tint", [relative(patterns[rng.integers(len(patterns))]) * defect.contrast])
+        return Edit("tint", [patterns[rng.integers(len(patterns))].tint])
 
-    return _by_patterns(Trait.COLOUR, defects, np.array(list(map(relative, defects))), edit)
+    return _by_patterns(Trait.COLOUR, defects, np.array([defect.tint for defect in defects]), edit)
 
 
 def _position(defects: Sequence[Surveyed], rng: np.random.Generator) -> Plan:

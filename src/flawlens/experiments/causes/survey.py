@@ -10,7 +10,7 @@ import numpy as np
 
 from flawlens.experiments.subject import Case, Subject
 from flawlens.imaging.edits.located import Defect, locate
-from flawlens.imaging.edits.shades import tint_of
+from flawlens.imaging.edits.shades import contrast_of, tint_of
 from flawlens.runtime.arrays import Array
 
 
@@ -28,7 +28,7 @@ class Surveyed:
     group: int
     found: bool
     two_level: bool
-    contrast: float  #: in grey levels, as the root mean square of the channels
+    contrast: float  #: in grey levels
     bright: bool  #: against its surface
     tint: complex
     area: float
@@ -59,7 +59,7 @@ def _measured(case: Case, place: int, defect: Defect) -> Surveyed:
         group=case.group,
         found=bool(case.outcome.found[place]),
         two_level=defect.two_level,
-        contrast=math.sqrt(np.square(defect.difference).mean()),
+        contrast=contrast_of(defect),
         bright=bool(defect.difference.mean() > 0),
         tint=tint_of(defect),
         area=defect.own.area,

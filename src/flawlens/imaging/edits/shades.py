@@ -18,9 +18,16 @@ _GRAIN = 1.0  # sigma in pixels of what is taken for noise, which is not amplifi
 _TINT_AXES = np.array([[-1, -1, 2] / np.sqrt(6), [-1, 1, 0] / np.sqrt(2)], np.float32)
 
 
+def contrast_of(defect: Defect) -> float:
+    """In grey levels, as the root mean square of the channels."""
+    return math.sqrt(np.square(defect.difference).mean())
+
+
 def tint_of(defect: Defect) -> complex:
-    """Its angle is the hue, from red through green to blue."""
-    return complex(*(_TINT_AXES @ defect.difference)) if len(defect.difference) == 3 else 0j
+    """Over its contrast, so that it stays as the defect fades. Its angle is the hue, from red through green to blue."""
+    if len(defect.difference) != 3 or not defect.difference.any():
+        return 0j
+    return complex(*(_TINT_AXES @ defect.difference)) / contrast_of(defect)
 
 
 def contrast(defect: Defect, factor: float) -> Array | None:
@@ -50,7 +57,7 @@ def tint(defect: Defect, wanted: complex) -> Array | None:
     mean = float(shown[defect.mask].mean())
     if mean <= 0:
         return None
-    change = wanted - tint_of(defect)
+    change = (wanted - tint_of(defect)) * contrast_of(defect)
     return _with_added(defect, (shown / mean).clip(0, 2)[..., None] * ([change.real, change.imag] @ _TINT_AXES))
 
 
