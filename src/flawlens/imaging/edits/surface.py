@@ -12,7 +12,9 @@ from flawlens.runtime.arrays import Array
 FRINGE = 3  #: pixels beyond its label in which a defect may still show
 RIM = 6  #: pixels beyond that, which tell what it lies on
 SHADING = 2.0  #: sigma in pixels that parts the light on a surface from its grain
-_REACH = 48  # pixels within which a like piece is looked for
+_REACH = 24  # pixels beyond the nearest free place, within which a like piece is looked for
+_TEXTURE = 8.0  # sigma in pixels of what a patchwork leaves to the light
+_PIECE = 32  # pixels after which it repeats
 
 
 def likest_place(
@@ -40,24 +42,31 @@ def behind(pixels: Array, window: Window, hole: Array, defects: Sequence[Patch])
     values = window.values(pixels)
     known = ~hole & ~window.mask(defects)
     rim = dilated(hole, RIM) & known
-    place = likest_place(pixels, window.grown(_REACH, pixels), values, rim, hole | rim, defects)
-    donor = place.values(pixels) if place else _mirrored_texture(values, known)
+    around = window.grown(_REACH + min(window.shape), pixels)
+    place = likest_place(pixels, around, values, rim, hole | rim, defects)
+    donor = place.values(pixels) if place else _patchwork(pixels, around, window, hole, defects)
     donor += smoothly_filled(values - donor, known)
     return np.where(hole[..., None], donor, values)
 
 
-def _mirrored_texture(values: Array, known: Array) -> Array:
-    """For a hole so large that no like piece exists: the fine detail around it, mirrored in its edge."""
-    if not known.any():
-        return np.zeros_like(values)
-    detail = (values - blurred(smoothly_filled(values, known), FRINGE)) * known[..., None]
-    _, nearest = cv2.distanceTransformWithLabels(
-        (~known).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    edge = np.argwhere(known)[nearest.astype(int) - 1]
-    mirrored = 2 * edge - np.indices(known.shape).transpose(1, 2, 0)
-    rows, columns = mirrored.clip(0, np.subtract(known.shape, 1)).transpose(2, 0, 1)
-    return np.asarray(detail[rows, columns])
+def _patchwork(pixels: Array, around: Window, window: Window, hole: Array, defects: Sequence[Patch]) -> Array:
+    """For a hole so large that no like piece exists: the texture beside it, repeated along rows and columns."""
+    clean = ~around.mask([*defects, Patch(window.left, window.top, hole.view(np.uint8))])
+    values = around.values(pixels)
+    texture = (values - blurred(smoothly_filled(values, clean), _TEXTURE)) * clean[..., None]
+    height, width = clean.shape
+    piece = max(min(_PIECE, height // 4, width // 4), 1)
+    shifts = [(0, -piece), (0, piece), (-piece, 0), (piece, 0)]
+    for _ in range(max(height, width) // piece):
+        for shift in shifts:
+            source = Window(0, 0, width, height).shifted(*shift).grown(0, clean)
+            target = source.shifted(-shift[0], -shift[1])
+            taken = source.of(clean) & ~target.of(clean)
+            target.of(texture)[taken] = source.of(texture)[taken]
+            target.of(clean)[taken] = True
+        if clean.all():
+            break
+    return window.shifted(-around.left, -around.top).of(texture)
 
 
 def smoothly_filled(values: Array, known: Array) -> Array:
