@@ -1,5 +1,6 @@
 """A detector's pass over a set of images, with its answers as the labels that a file of them would give."""
 
+import shlex
 from dataclasses import dataclass
 
 from flawlens.imaging.image_set import ImageSet
@@ -25,6 +26,8 @@ def run(detector: Detector, images: ImageSet, account: Account) -> LabelSet:
     entries = list(images.visit(_Answer(detector), "Running the model").values())
     images.require_stated_bits()
     account.notes += [Note(f"{detector.name}: {note.text}", note.warning) for note in detector.notes]
+    if flags := detector.adaptations.flags():
+        account.add(f"{detector.name} was run with {shlex.join(flags)}.")
     labels = LabelSet(detector.where, detector.kind, entries, classes=dict(detector.classes))
     unscored = all(region.confidence is None for entry in entries for region in entry.regions)
     if labels.labels() == {UNCLASSIFIED} or (unscored and labels.labels() == {"1"}):  # a mask that is on or off

@@ -25,8 +25,8 @@ _SAME_DEFECT = 0.25  # the IoU of two boxes
 
 
 def adapted(detector: Detector, adaptations: Adaptations) -> Detector:
-    """An image goes through the steps, is scaled, cut into tiles and mirrored, in this order."""
-    model = detector.model
+    """With these instead of any earlier ones. An image is filtered, scaled, tiled and mirrored, in this order."""
+    model = plain = detector.plain.model
     if adaptations.flips:
         model = Mirrored(model)
     if adaptations.tile:
@@ -37,7 +37,7 @@ def adapted(detector: Detector, adaptations: Adaptations) -> Detector:
         model = Filtered(model, Chain(adaptations.steps))
     if adaptations.min_area:
         model = WithoutSmall(model, adaptations.min_area)
-    return replace(detector, model=model)
+    return replace(detector, model=model, unadapted=plain, adaptations=adaptations)
 
 
 @dataclass(frozen=True)

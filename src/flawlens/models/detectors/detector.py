@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from flawlens.imaging.samples import Region
 from flawlens.models.model import Model
 from flawlens.notes import Note
+from flawlens.options import Adaptations
 from flawlens.runtime.arrays import Array
 
 LOWEST_SCORE = 0.01  #: of the regions that are given
@@ -27,6 +28,8 @@ class Detector:
     classes: Mapping[int, str] = field(default_factory=dict)  #: the defects' names by id, where they are known
     resizes: bool = False  #: it brings every picture to a size of its own
     notes: Sequence[Note] = ()
+    adaptations: Adaptations = Adaptations()  # noqa: RUF009 - it is frozen
+    unadapted: Model[list[Region]] | None = None  #: what lies within the adaptations
     renamed: Mapping[str, str] = field(default_factory=dict)  #: the truth's names for its classes
 
     def __call__(self, pixels: Array, /) -> list[Region]:
@@ -39,6 +42,11 @@ class Detector:
     def where(self) -> str:
         return self.path or self.name
 
+    @property
+    def plain(self) -> "Detector":
+        """The same without its adaptations."""
+        return dataclasses.replace(self, model=self.unadapted or self.model, unadapted=None, adaptations=Adaptations())
+
     def calling(self, names: Mapping[str, str]) -> "Detector":
         """The same, with other names for some of the classes that it now gives."""
         changed = {old: new for old, new in names.items() if old != new}
@@ -46,7 +54,7 @@ class Detector:
         return dataclasses.replace(self, renamed=renamed)
 
     def facts(self) -> dict[str, object]:
-        return {"name": self.name, "kind": self.kind, "sha256": self.sha256}
+        return {"name": self.name, "kind": self.kind, "sha256": self.sha256, "flags": self.adaptations.flags()}
 
 
 def score(region: Region) -> float:

@@ -32,8 +32,7 @@ def open_detector(source: object, options: ModelOptions) -> Detector:
         return detector
     from flawlens.models.detectors.adapting import adapted
 
-    note = Note(f"It was run with {' '.join(options.adaptations.flags())}.")
-    return adapted(replace(detector, notes=[*detector.notes, note]), options.adaptations)
+    return adapted(detector, options.adaptations)
 
 
 def is_inspector(source: object) -> bool:

@@ -16,6 +16,8 @@ from flawlens.models.detectors.feeding import Feed
 from flawlens.models.detectors.moving import Move, Size
 from flawlens.runtime.arrays import Array
 
+_CUT_SHIFT = 0.499  # Ultralytics cuts a mask to its box by the pixels' corners, and we go by their centres
+
 
 class _Found(NamedTuple):
     boxes: Array  #: x, y, width, height
@@ -85,7 +87,9 @@ class YoloDecoder:
         in_image = back.box(box)
         if in_image is None or not prototypes:
             return in_image and shapes.Geometry(box=in_image)
-        mask = self._mask(extras, prototypes[0], in_image, back.image)
+        x, y, width, height = box
+        cut = back.box((x + _CUT_SHIFT, y + _CUT_SHIFT, width, height))
+        mask = cut and self._mask(extras, prototypes[0], cut, back.image)
         return mask and shapes.Geometry(in_image, mask)
 
     def _mask(self, coefficients: Array, prototypes: Array, box: Box, image: Size) -> Runs | None:
