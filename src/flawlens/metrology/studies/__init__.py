@@ -1,0 +1,1 @@
+"""Measurement system analysis: `study`."""

@@ -1,0 +1,320 @@
+"""Attribute agreement: whether appraisers rate parts as they did before, as one another, and as the reference."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from flawlens.metrology.studies.analysis import Analysis, Figure, Judgement, Listing, Verdict
+from flawlens.runtime.arrays import Array
+from flawlens.statistics import agreement
+from flawlens.statistics.agreement import Kappa
+from flawlens.statistics.intervals import Rate, interval_text, rate
+from flawlens.words import at_most, count, listing, percent
+
+if TYPE_CHECKING:
+    from flawlens.report.svg import Chart
+
+UNDECIDED = "review"  #: a model's verdict that neither passes nor rejects
+
+_FEWEST_PARTS = 20
+_FEWEST_OF_A_KIND = 5  # good parts, and bad ones
+_MOST_DISPUTED = 12
+_MOST_PAIRED = 8  # appraisers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Appraisal:
+    """The figures of one appraiser, or of all together. Each is None where the study cannot give it."""
+
+    consistent: Rate | None  #: parts whose ratings are all the same
+    fleiss_kappa: float | None
+    right: Rate | None  #: parts whose ratings are all the reference's
+    effectiveness: Rate | None  #: ratings that are the reference's
+    cohen_kappa: Kappa | None
+    misses: Rate | None  #: ratings of bad parts as good
+    false_alarms: Rate | None
+
+
+@dataclass(frozen=True, eq=False)
+class AttributeAgreement(Analysis):
+    kind = "attribute"
+
+    good: str | None  #: the rating that passes
+
+    @property
+    def title(self) -> str:
+        return "Attribute agreement"
+
+    @property
+    def design(self) -> str:
+        parts = count(len(self.of.parts.names), "part")
+        return f"{count(len(self.of.rows), 'rating')} of {parts} by {count(len(self.appraisers), 'appraiser')}"
+
+    @property
+    def criteria(self) -> str:
+        if self.together.misses:
+            return (
+                "Every appraiser must have 90% of the ratings right, miss at most 2% and raise at most 5% false "
+                "alarms. 80%, 5% and 10% are marginal."
+            )
+        return "Every kappa must reach 0.9, and 0.75 is marginal."
+
+    @cached_property
+    def _categories(self) -> list[str]:
+        columns = self.of.rows.select(pl.selectors.by_name("rating", "reference", require_all=False))
+        return sorted(pl.concat(columns).drop_nulls().unique())
+
+    def _codes(self, name: str) -> Array:
+        """-1 where there is none."""
+        if name not in self.of.rows:
+            return np.full(len(self.of.rows), -1)
+        codes = self.of.rows[name].replace_strict(self._categories, range(len(self._categories)), default=-1)
+        return codes.to_numpy().astype(np.int64)
+
+    @cached_property
+    def _rating(self) -> Array:
+        return self._codes("rating")
+
+    @cached_property
+    def _reference(self) -> Array:
+        return self._codes("reference")
+
+    def _is(self, codes: Array, category: str | None) -> Array:
+        return np.isin(codes, [code for code, name in enumerate(self._categories) if name == category])
+
+    def _appraisal(self, rows: Array) -> Appraisal:
+        part = self.of.parts.codes
+        rating = self._rating
+        counts = agreement.tally(rating[rows], part[rows])
+        repeated = counts[counts.sum(axis=1) > 1]
+        known = rows & (self._reference >= 0)
+        right = rating == self._reference
+        wrong_or_right = agreement.tally(right[known].astype(int), part[known])
+        is_good = self._is(self._reference, self.good)
+        passes = self._is(rating, self.good)
+        sorted_out = known & (self.good is not None)
+
+        def among(chosen: Array, event: Array) -> Rate | None:
+            return rate(event[chosen], np.unique(part[chosen], return_inverse=True)[1]) if chosen.any() else None
+
+        return Appraisal(
+            consistent=_share(np.count_nonzero(repeated, axis=1) == 1),
+            fleiss_kappa=agreement.fleiss_kappa(counts),
+            right=_share(wrong_or_right[:, 0] == 0),
+            effectiveness=among(known, right),
+            cohen_kappa=agreement.cohen_kappa(rating[known], self._reference[known], part[known]),
+            misses=among(sorted_out & ~is_good, passes),
+            false_alarms=among(sorted_out & is_good, ~passes & ~self._is(rating, UNDECIDED)),
+        )
+
+    @cached_property
+    def appraisers(self) -> dict[str, Appraisal]:
+        names, codes = self.of.operators
+        return {name or "appraiser": self._appraisal(codes == code) for code, name in enumerate(names)}
+
+    @cached_property
+    def together(self) -> Appraisal:
+        return self._appraisal(np.ones(len(self.of.rows), bool))
+
+    @cached_property
+    def between(self) -> Appraisal | None:
+        """On the parts that several appraisers rated."""
+        part = self.of.parts.codes
+        shared = np.count_nonzero(agreement.tally(self.of.operators.codes, part), axis=1) > 1
+        return self._appraisal(shared[part]) if shared.any() else None
+
+    @cached_property
+    def pairs(self) -> dict[tuple[str, str], float]:
+        """Cohen's kappa of each two appraisers, trial against trial."""
+        rows = self.of.rows.select(part=self.of.parts.codes, operator=self.of.operators.codes, rating=self._rating)
+        rows = rows.with_columns(trial=pl.int_range(pl.len()).over("part", "operator"))
+        names = list(self.appraisers)
+        found = {}
+        for one, other in combinations(range(len(names) if len(names) <= _MOST_PAIRED else 0), 2):
+            both = rows.filter(operator=one).join(rows.filter(operator=other), on=["part", "trial"])
+            if kappa := agreement.cohen_kappa(*(both[name].to_numpy() for name in ("rating", "rating_right", "part"))):
+                found[names[one], names[other]] = kappa.value
+        return found
+
+    @property
+    def looks_swapped(self) -> bool:
+        return len(self.appraisers) > len(self.of.parts.names)
+
+    @property
+    def headline(self) -> str:
+        verdict, reason = self.judgement
+        return f"The inspection is {verdict.words} for {self.of.name}: {reason}"
+
+    def judgements(self) -> Iterator[Judgement]:
+        if self.looks_swapped:
+            yield Judgement(Verdict.UNPROVEN, "the part and operator columns look swapped")
+            return
+        found = list(self._by_errors() if self.together.misses else self._by_kappa())
+        yield from (judgement for _, judgement in sorted(found, key=lambda item: -item[0]))
+        kinds = self._reference if self.together.right else self._rating
+        if self.together.misses:
+            kinds = np.where(kinds < 0, -1, self._is(kinds, self.good))
+        parts_of_kind = np.count_nonzero(agreement.tally(kinds[kinds >= 0], self.of.parts.codes[kinds >= 0]), axis=0)
+        if np.count_nonzero(parts_of_kind >= _FEWEST_OF_A_KIND) < 2:
+            yield Judgement(Verdict.UNPROVEN, f"it takes {_FEWEST_OF_A_KIND} parts each of two kinds, good and bad")
+        if len(self.of.parts.names) < _FEWEST_PARTS:
+            yield Judgement(Verdict.UNPROVEN, f"under {_FEWEST_PARTS} parts are too few")
+        if not self.together.right:
+            yield Judgement(Verdict.UNPROVEN, "the ratings agree, but without --reference they may all be wrong")
+
+    def _by_errors(self) -> Iterator[tuple[float, Judgement]]:
+        """Each with how many times its allowance it is."""
+        for name, own in self.appraisers.items():
+            wrong = own.effectiveness and 1 - own.effectiveness.value
+            faults = (
+                (own.misses and own.misses.value, 0.02, 0.05, "passes {} of the bad parts"),
+                (own.false_alarms and own.false_alarms.value, 0.05, 0.1, "rejects {} of the good parts"),
+                (wrong, 0.1, 0.2, "departs from the reference in {} of the ratings"),
+            )
+            for share, acceptable, marginal, words in faults:
+                if share is not None:
+                    verdict = Verdict.of(share, acceptable=acceptable, marginal=marginal)
+                    reason = f"{name} {words.format(percent(share))}"
+                    if verdict is Verdict.ACCEPTABLE:
+                        reason = "every appraiser is within the limits for misses and false alarms"
+                    yield share / acceptable, Judgement(verdict, reason)
+
+    def _by_kappa(self) -> Iterator[tuple[float, Judgement]]:
+        kappas = {"between the appraisers": self.between and self.between.fleiss_kappa}
+        for name, own in self.appraisers.items():
+            kappas[f"between the trials of {name}"] = own.fleiss_kappa
+            kappas[f"between {name} and the reference"] = own.cohen_kappa and own.cohen_kappa.value
+        for which, kappa in kappas.items():
+            if kappa is not None:
+                verdict = Verdict.of(1 - kappa, acceptable=0.1, marginal=0.25)
+                yield 1 - kappa, Judgement(verdict, f"the lowest kappa is {kappa:.2f}, {which}")
+
+    def figures(self) -> Iterator[Figure]:
+        rates = {
+            "Parts on which all agree": (self.between or self.together).consistent,
+            "Parts that all get right": self.together.right,
+            "Misses": self.together.misses,
+            "False alarms": self.together.false_alarms,
+        }
+        for label, found in rates.items():
+            if found:
+                yield Figure(label, percent(found.value), f"{found.events:,} of {found.rows:,}; {interval_text(found)}")
+        if self.together.cohen_kappa:
+            value, low, high = self.together.cohen_kappa
+            yield Figure("Kappa with the reference", f"{value:.2f}", f"{low:.2f} to {high:.2f}")
+
+    @cached_property
+    def disputed(self) -> pl.DataFrame:
+        """The parts whose ratings differ from the reference or from one another, the worst first."""
+        usual = pl.col("rating").mode().sort().first()
+        aim = pl.col("reference").first().fill_null(usual) if "reference" in self.of.rows else usual
+        by_part = self.of.rows.group_by("part", maintain_order=True).agg(
+            "rating", aim=aim, ratings=pl.len(), departing=(pl.col("rating") != aim).sum()
+        )
+        share = pl.col("departing") / pl.col("ratings")
+        return by_part.filter(share > 0).sort(share, descending=True, maintain_order=True)
+
+    def remedies(self) -> Iterator[str]:
+        if self.looks_swapped:
+            yield f"There are {self.design}. Swap --part and --operator."
+            return
+        doubted = self.disputed.filter(pl.col("departing") == pl.col("ratings"), pl.col("ratings") > 1)["part"]
+        if len(doubted):
+            yield f"Every rating of part {listing(doubted)} departs from the reference. Check the reference there."
+        wavering = [name for name, own in self.appraisers.items() if own.consistent and own.consistent.value < 0.9]
+        if wavering:
+            yield (
+                f"The trials of {listing(wavering)} differ on over 10% of the parts. Fix the light and the viewing "
+                "time, and keep samples of the limit at the station."
+            )
+        if len(self.disputed) and self.judgement.verdict is not Verdict.ACCEPTABLE:
+            yield (
+                f"Go through the disputed parts together, first {listing(self.disputed['part'][:3])}, and write down "
+                "where the limit lies. For a model, add such parts to its training."
+            )
+        misses = self.together.misses
+        if misses and misses.value <= 0.05 < misses.high:
+            yield f"With so few bad parts, up to {at_most(misses.high)} may be missed. More of them would narrow that."
+        if self.together.right and self.good is None:
+            yield f"Name the rating that passes with --good ({listing(self._categories)}) for misses and false alarms."
+
+    def listings(self) -> Iterator[Listing]:
+        remark = "In brackets, 95% intervals. A part counts only if all its ratings do."
+        groups = self.appraisers | ({"Between appraisers": self.between} if self.between else {})
+        rows = [(name, _rate_text(own.consistent), _kappa_text(own.fleiss_kappa)) for name, own in groups.items()]
+        if self.together.consistent:
+            yield Listing("Within and between appraisers", ("", "Parts rated alike", "Fleiss's kappa"), rows, remark)
+        if self.together.right:
+            yield self._against_reference(remark)
+        if self.pairs:
+            pairs = [(listing(names), _kappa_text(kappa)) for names, kappa in self.pairs.items()]
+            yield Listing("Pairs of appraisers", ("", "Cohen's kappa"), pairs)
+        if len(self.disputed):
+            disputed = [
+                (part, aim, f"{departing} of {ratings}", listing(sorted(set(given) - {aim})))
+                for part, given, aim, ratings, departing in self.disputed.head(_MOST_DISPUTED).iter_rows()
+            ]
+            header = ("Part", "Reference" if self.together.right else "Usual rating", "Ratings that depart", "As")
+            more = f"The first {_MOST_DISPUTED} of {len(self.disputed):,}; readings.csv has all."
+            yield Listing("Disputed parts", header, disputed, more if len(self.disputed) > _MOST_DISPUTED else "")
+
+    def _against_reference(self, remark: str) -> Listing:
+        header = ["", "Parts right", "Ratings right", "Cohen's kappa", "Misses", "False alarms"]
+        rows = []
+        for name, own in (self.appraisers | ({"All": self.together} if len(self.appraisers) > 1 else {})).items():
+            kappa = "{:.2f} ({:.2f} to {:.2f})".format(*own.cohen_kappa) if own.cohen_kappa else "–"
+            errors = [_rate_text(own.misses), _rate_text(own.false_alarms)]
+            rows.append([name, _rate_text(own.right), _rate_text(own.effectiveness), kappa, *errors])
+        shown = 4 if self.good is None else len(header)
+        return Listing("Against the reference", header[:shown], [row[:shown] for row in rows], remark)
+
+    def facts(self) -> dict[str, Any]:
+        appraisers = self.appraisers.items()
+        between = self.between and self.between.consistent
+        return {
+            "parts": len(self.of.parts.names),
+            "good": self.good,
+            "within_appraiser": {name: own.consistent and own.consistent.events for name, own in appraisers},
+            "against_reference": {name: own.right and own.right.events for name, own in appraisers},
+            "between_appraisers": between and between.events,
+            "all_against_reference": self.together.right and self.together.right.events,
+            "cohen_kappa_against_reference": {
+                name: own.cohen_kappa and own.cohen_kappa.value for name, own in appraisers
+            },
+            "fleiss_kappa_between": self.between and self.between.fleiss_kappa,
+            "cohen_kappa_between": [{"appraisers": list(names), "kappa": kappa} for names, kappa in self.pairs.items()],
+            "appraisers": {name: _to_dict(own) for name, own in appraisers},
+            "all": _to_dict(self.together),
+            "looks_swapped": self.looks_swapped,
+        }
+
+    def draw(self) -> "dict[str, Chart]":
+        from flawlens.metrology.studies import drawing
+
+        within = {name: own.consistent for name, own in self.appraisers.items() if own.consistent}
+        right = {name: own.right for name, own in self.appraisers.items() if own.right}
+        charts = {"within": (within, "Parts rated alike in every trial")}
+        charts["reference"] = (right, "Parts rated as the reference in every trial")
+        return {name: drawing.rates(rates, title) for name, (rates, title) in charts.items() if rates}
+
+
+def _share(events: Array) -> Rate | None:
+    return rate(events, np.arange(len(events))) if len(events) else None
+
+
+def _rate_text(found: Rate | None) -> str:
+    return f"{found.events:,} of {found.rows:,} ({interval_text(found)})" if found else "–"
+
+
+def _kappa_text(kappa: float | None) -> str:
+    return "–" if kappa is None else f"{kappa:.2f}"
+
+
+def _to_dict(appraisal: Appraisal) -> dict[str, Any]:
+    rates = {name: value.to_dict() for name, value in vars(appraisal).items() if isinstance(value, Rate)}
+    return vars(appraisal) | rates | {"cohen_kappa": appraisal.cohen_kappa and appraisal.cohen_kappa._asdict()}
