@@ -1,0 +1,1 @@
+"""What helps without retraining."""

@@ -1,0 +1,1 @@
+"""What the camera can get away with."""
