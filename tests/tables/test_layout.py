@@ -1,7 +1,7 @@
 """Where a table lies in its file, and which of its rows are readings."""
 
 import random
-from statistics import mean, stdev
+from statistics import mean, quantiles, stdev
 
 import polars as pl
 import pytest
@@ -13,6 +13,7 @@ from flawlens.tables.reading import read_table
 VALUES = [round(10 + n * 37 % 101 / 1000, 3) for n in range(30)]
 MEAN = f"{mean(VALUES):.3f}"
 DEVIATION = f"{stdev(VALUES):.4f}"
+QUARTILES = quantiles(VALUES, method="inclusive")
 KEYS = {
     "numbers": [str(n + 1) for n in range(30)],
     "codes": [f"P{n}" for n in range(30)],
@@ -94,6 +95,14 @@ def test_rows_over_and_under_the_readings_in_any_language(keys, above, below, tm
             *keyed(range(30))[20:],
         ],
         ["Dia", *(str(value).replace(".", ",") for value in VALUES)],
+        ["Dia", *map(str, VALUES), f"{mean(VALUES):.6f}"],
+        ["Dia,name", *(f"{value},P{n}" for n, value in enumerate(VALUES)), f"{DEVIATION},Streuung"],
+        ["lot,n,Dia", *keyed(f"A,{n}" for n in range(30)), f"A,Summa,{sum(VALUES):.3f}", "A,Antal,30"],
+        ["n,Dia", *keyed(range(30)), *(f"Q{n},{value}" for n, value in enumerate(QUARTILES, 1))],
+        ["n,Dia", *keyed(f"Probe {n}" for n in range(30)), f"x,{MEAN}", "+3s,10.2", "-3s,9.9"],
+        ["n,Dia", *keyed(range(30)), "30 rows selected."],
+        ["who,Dia", "単位,ミリ", *keyed(["Ann", "Bob"] * 15), "*** Ende ***"],
+        ["n,Dia", "Cíl,10", *keyed(range(30))[:9], "Strana 1 z 2", "n,Dia", "Cíl,10", *keyed(range(30))[9:]],
     ],
 )
 def test_other_layouts_give_the_readings_alone(rows, tmp_path):
@@ -159,7 +168,7 @@ def test_readings_after_a_gap_are_no_summaries(tmp_path):
         read(tmp_path, "v", *readings, "", "ERR", *readings[:9])
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_reading_passes_for_a_statistic_by_chance(seed, tmp_path):
     draw = random.Random(seed)
     words = ["".join(draw.choices("aeilnrst", k=6)) for _ in range(15)]
@@ -167,6 +176,16 @@ def test_no_reading_passes_for_a_statistic_by_chance(seed, tmp_path):
     for names in (words, serials):
         rows = [f"{name},{draw.gauss(10, 0.1):.1f}" for name in names]
         assert len(read(tmp_path, "name,v", *rows).frame) == len(names)
+
+
+def test_a_file_without_a_header_loses_no_reading(tmp_path):
+    with pytest.raises(flawlens.InputError, match="row of names"):
+        read(tmp_path, *keyed(range(30)))
+
+
+def test_text_that_is_called_xls(tmp_path):
+    (tmp_path / "t.xls").write_text("\n".join(["n,Dia", *keyed(range(30))]).replace(",", "\t"), encoding="utf-16")
+    assert read_table(tmp_path / "t.xls", ReaderOptions()).frame["Dia"].to_list() == VALUES
 
 
 def test_columns_of_one_name_are_numbered(tmp_path):

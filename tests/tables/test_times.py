@@ -34,6 +34,13 @@ def labels(source, **options):
         "14.03.24 18:05",
         "2024-03-14 18:05:00,000",
         "2024年3月14日 18:05",
+        "Thu Mar 14 18:05:00 CET 2024",
+        "18:05 14.03.2024",
+        "14. 3. 2024 18.05 Uhr",
+        "14MAR24:18:05:00",
+        "March 14th, 2024 6:05 PM",
+        "14 de marzo de 2024 18h05",
+        "2024/3/14 下午 6:05:00",
     ],
 )
 def test_one_moment_in_each_spelling(spelling, tmp_path):
@@ -102,3 +109,8 @@ def test_names_of_times_are_ordered_by_the_calendar(names, tmp_path):
 def test_other_words_are_not_sorted_by_the_alphabet(names, tmp_path):
     with pytest.raises(InputError, match="alphabet"):
         labels(saved(tmp_path, names), order="time")
+
+
+def test_days_without_a_year_are_not_sorted_as_text(tmp_path):
+    with pytest.raises(InputError, match="only the alphabet"):
+        labels(saved(tmp_path, ["30/01", "31/01", "01/02", "02/02"]), order="time")

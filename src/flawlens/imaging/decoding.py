@@ -72,7 +72,7 @@ def _colours(stored: Stored, source: ImageSource) -> Array:
         return stored.in_palette_colours()
     if stored.values.dtype not in (np.uint8, np.uint16):
         found = f"its pixels are {stored.values.dtype}"
-        raise InputError(f"{_where(source)}: {found}. Save the images with 8 or 16 bits per channel.")
+        raise InputError(f"{_where(source)}: {found}. Save the images with 8 or 16 bits per channel, unsigned.")
     return stored.stretched(stored.colours)
 
 

@@ -25,7 +25,7 @@ def sounds_good(name: str) -> bool:
 
 
 def remove(sides: Sequence[LabelSet], stated: Sequence[str], account: Account) -> None:
-    """Drop the regions of the `stated` classes or, without any, of those that sound good."""
+    """Drop the regions of the `stated` classes or, without any, of those that sound good. The truth comes first."""
     known = {name for labels in sides for name in (*labels.labels(), *labels.classes.values(), *labels.good)}
     good = _named(stated, known) if stated else set(filter(sounds_good, known))
     for labels in sides:
@@ -35,6 +35,17 @@ def remove(sides: Sequence[LabelSet], stated: Sequence[str], account: Account) -
         text = f"{count(dropped, 'region')} of class {listing(sorted(good))} left out, as no defect."
         guess = f" That goes by the name: --good names the classes that pass, and --good {NONE} counts all."
         account.add(text if stated else text + guess, warning=not stated)
+    if not stated:
+        _require_good_images(sides[0])
+
+
+def _require_good_images(truth: LabelSet) -> None:
+    """Where every image has a class, one of them is likely the good one, in a language that is not known here."""
+    if truth.whole_images and len(truth.labels()) > 1 and all(entry.regions for entry in truth.entries):
+        raise InputError(
+            f"{truth.where}: every image would count as bad, as {listing(sorted(truth.labels()))}. "
+            f"Name the classes that pass with --good, or add --good {NONE}."
+        )
 
 
 def _drop_good_regions(labels: LabelSet) -> int:

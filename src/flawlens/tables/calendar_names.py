@@ -8,7 +8,7 @@ import polars as pl
 
 from flawlens.errors import InputError
 from flawlens.runtime.arrays import Array
-from flawlens.words import listing
+from flawlens.words import listing, natural
 
 _MONTHS = (
     "january february march april may june july august september october november december",
@@ -19,7 +19,8 @@ _MONTHS = (
     "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
     "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
     "januari februari maart april mei juni juli augustus september oktober november december",
-    "januari februari mrt april maj juni juli augusti september oktober november december",
+    "januari februari mars april maj juni juli augusti september oktober november december",
+    "januari februari mrt april mei juni juli augustus september oktober november december",
 )
 _WEEKDAYS = (
     "monday tuesday wednesday thursday friday saturday sunday",
@@ -36,6 +37,8 @@ _SHORTEST_WEEKDAY = 2
 #: A word, with any day before it and any year or day after it. 01/2025 and Q1 2025 have a number in its place.
 _NAMED = r"^(?:(?<before>\d{1,4})[-/. ]+)?(?<word>\p{L}{2,})\.?(?:[-/. ',]+(?<after>\d{1,4}))?$"
 _NUMBERED = r"^\p{L}{0,4} ?(?<period>\d{1,2})[-/. ]+(?<year>(?:19|20)\d\d)$"
+#: Dates that could not be read, and whose text does not sort as they do.
+_YEAR_NOT_FIRST = r"^\d\d?[./]\d\d?\b|^(\p{L}+\W+)*\d\d?\D.*\b(19|20)\d\d\b"
 _MOST_NAMES = 12
 _DAYS = 31
 _SPARSEST = 3  # months that a column spans for each that it names; beyond that, 25 in Jan-25 is a day
@@ -81,6 +84,8 @@ def in_calendar(names: pl.Series) -> Array | None:
         numbered = names.str.extract_groups(_NUMBERED).struct.unnest().cast(pl.Int64)
         return (numbered["year"] * 100 + numbered["period"]).to_numpy()
     if not names.str.contains(_NAMED).all():
+        if names.str.contains(_YEAR_NOT_FIRST).all() and names.to_list() != sorted(names, key=natural):
+            raise _only_the_alphabet(names)
         return None
     parts = names.str.extract_groups(_NAMED).struct.unnest()
     words = parts["word"].unique(maintain_order=True).to_list()
@@ -92,11 +97,15 @@ def in_calendar(names: pl.Series) -> Array | None:
         return _from_start_of_cycle(parts["word"].replace_strict(weekday_of).to_numpy(), 7)
     are_codes = all(word.isupper() for word in words) and len(words) < len(names)
     if 1 < len(words) <= _MOST_NAMES and not are_codes and not parts["word"].is_sorted():
-        raise InputError(
-            f"{names.name} holds {listing(names, 3)}, which only the alphabet would put in order. "
-            "Give --order a column of dates or numbers, or leave it out to take the rows as they stand."
-        )
+        raise _only_the_alphabet(names)
     return None
+
+
+def _only_the_alphabet(names: pl.Series) -> InputError:
+    return InputError(
+        f"{names.name} holds {listing(names, 3)}, which only the alphabet would put in order. "
+        "Give --order a column of dates with their years or of numbers, or leave it out to take the rows as they stand."
+    )
 
 
 def _dated(parts: pl.DataFrame) -> Array:

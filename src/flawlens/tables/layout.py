@@ -27,6 +27,7 @@ class Body(NamedTuple):
     cells: pl.DataFrame
     numbers: pl.DataFrame | None  #: as in `Grid`
     follows_empty_row: pl.Series
+    starts: list[int]  #: the rows that follow the header, each time that it comes
     notes: list[str]
 
 
@@ -50,6 +51,7 @@ def body_of(grid: Grid, path: Path) -> Body:
     if is_header.any():
         notes.append(f"The header comes again in {count(int(is_header.sum()), 'row')}: left out.")
     steps = body[_ROW].diff().fill_null(1).filter(~is_header)
+    starts = is_header.cum_sum().filter(~is_header).is_first_distinct().arg_true().to_list()
     if len(columns) == 1 and not is_header.any():
         body, steps = _with_gaps(body, header_row)
     else:
@@ -60,7 +62,14 @@ def body_of(grid: Grid, path: Path) -> Body:
     above = cells.row(first - 1, named=True) if first else {}
     names = _names({column: header[column] for column in columns}, above, notes)
     numbers = None if grid.numbers is None else grid.numbers.select(columns)[body[_ROW]].rename(names)
-    return Body(body.drop(_ROW).rename(names), numbers, steps > 1, notes)
+    return Body(body.drop(_ROW).rename(names), numbers, steps > 1, starts, notes)
+
+
+def require_names(columns: Sequence[str], path: Path) -> None:
+    """In a file without a header, the first reading would be lost."""
+    names = pl.Series(columns, dtype=pl.String)
+    if all(map(_starts_with_digit, columns)) and (is_number(names) & names.str.contains("[.,]")).any():
+        raise InputError(f"{path}: its first row holds readings ({listing(columns, 3)}). Add a row of names above it.")
 
 
 def _without_empty_rows(cells: pl.DataFrame) -> pl.DataFrame:

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from flawlens.errors import reading
+from flawlens.errors import InputError, reading
 from flawlens.options import ReaderOptions
+from flawlens.runtime.text import read_bytes
 from flawlens.tables import layout, summary_rows, times
 from flawlens.tables.cells import typed
 from flawlens.tables.formats import delimited, frames
@@ -18,11 +19,14 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 QDAS = (".dfq", ".dfd", ".dfx")
 
+_START = 4096  # bytes, which hold a text's first row
+_WORKBOOK_SIGNATURES = (b"PK\x03", b"\xd0\xcf")
 
-def read_table(source: object, options: ReaderOptions, *, raw: bool = False, every_row: bool = False) -> Table:
+
+def read_table(source: object, options: ReaderOptions, *, raw: bool = False, of_labels: bool = False) -> Table:
     """Read a file, or take a Polars or pandas frame.
 
-    With `every_row`, none is taken for a summary of the others. With `raw`, a file's cells also stay text.
+    In a table `of_labels`, only a plain total is left out. With `raw`, such a file's cells also stay text.
     """
     if not isinstance(source, str | Path):
         return _on_one_clock(Table(frames.take(source, options), frames.IN_MEMORY, []))
@@ -38,13 +42,15 @@ def read_table(source: object, options: ReaderOptions, *, raw: bool = False, eve
         grid = _grid(path, options)
         body = layout.body_of(grid, path)
         table = Table(body.cells, str(path), grid.notes + body.notes)
+        if of_labels or raw:
+            readings = summary_rows.find_labels(body.cells)
+        else:
+            layout.require_names(body.cells.columns, path)
+            readings = summary_rows.find(body.cells, body.follows_empty_row, body.starts)
+        table = _only(readings, table)
         if raw:
             return table
-        stored = body.numbers
-        if not every_row:
-            readings = summary_rows.find(body.cells, body.follows_empty_row)
-            table = _only(readings, table)
-            stored = None if stored is None else stored.filter(readings.rows)
+        stored = None if body.numbers is None else body.numbers.filter(readings.rows)
         columns = typed(table.frame, table.where, options, separator=grid.separator, stored=stored)
         return _on_one_clock(table._replace(frame=columns.frame, notes=table.notes + columns.notes))
 
@@ -68,11 +74,21 @@ def without_summaries(table: Table, options: ReaderOptions) -> Table:
 
 
 def _grid(path: Path, options: ReaderOptions) -> Grid:
-    if path.suffix.lower() not in WORKBOOKS:
+    if path.suffix.lower() not in WORKBOOKS or _is_text_called_xls(path):
         return delimited.read(path, options.encoding)
     from flawlens.tables.formats import workbooks
 
     return workbooks.read(path)
+
+
+def _is_text_called_xls(path: Path) -> bool:
+    """Measuring machines call their text so, for Excel to open it."""
+    if path.suffix.lower() != ".xls":
+        return False
+    start = read_bytes(path)[:_START].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n")
+    if start.startswith(b"<"):
+        raise InputError(f"{path}: this is a web page or XML, not a workbook. Open it in Excel, and save it as .xlsx.")
+    return b"\n" in start and not start.startswith(_WORKBOOK_SIGNATURES)
 
 
 def _only(readings: summary_rows.Readings, table: Table) -> Table:

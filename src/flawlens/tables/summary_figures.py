@@ -14,7 +14,17 @@ from flawlens.runtime.arrays import Array
 _Statistic: TypeAlias = Callable[[Array], Any]
 
 _STATISTICS: tuple[_Statistic, ...] = (np.mean, np.sum, np.std, partial(np.std, ddof=1))
-_ENDS: tuple[_Statistic, ...] = (np.min, np.max)  # weaker signs, since readings have these values too
+#: Weaker signs, since readings have such values too, or since there are many to fit by chance.
+_WEAKER: tuple[_Statistic, ...] = (
+    *(partial(np.percentile, q=share) for share in (0, 25, 50, 75, 100)),
+    np.ptp,
+    len,
+    partial(np.var, ddof=1),
+    lambda values: 3 * values.std(ddof=1),
+    lambda values: 6 * values.std(ddof=1),
+    lambda values: values.mean() - 3 * values.std(ddof=1),
+    lambda values: values.mean() + 3 * values.std(ddof=1),
+)
 _FEWEST_READINGS = 3
 _MOST_DECIMALS = 10
 _FAR = 2  # times the readings' range, from their mean
@@ -22,12 +32,12 @@ _LARGEST = 1e100  # beyond it, squares overflow
 _NUMBER = re.compile(r"-?\d+(?:[.,](?P<decimals>\d+))?(?:[eE](?P<exponent>[+-]?\d\d?))?")
 
 
-def is_statistic(row: Mapping[int, str], readings: pl.DataFrame, *, or_ends: bool) -> bool:
+def is_statistic(row: Mapping[int, str], readings: pl.DataFrame, *, or_weaker: bool) -> bool:
     """Whether a row's numbers, by column, are one and the same statistic of each column that varies."""
     varying = _varying(row, readings)
     return bool(varying) and any(
         all(_is_written_as(statistic, values, row[column]) for column, values in varying.items())
-        for statistic in (_STATISTICS + _ENDS if or_ends else _STATISTICS)
+        for statistic in (_STATISTICS + _WEAKER if or_weaker else _STATISTICS)
     )
 
 
@@ -59,6 +69,6 @@ def _is_written_as(statistic: _Statistic, values: Array, cell: str) -> bool:
         return False
     stated = float(cell.replace(",", "."))
     if not parts["decimals"]:
-        return statistic(values) == stated and (statistic in _ENDS or stated not in values)
-    half_a_digit = 0.5 * 10.0 ** (int(parts["exponent"] or 0) - len(parts["decimals"]))
+        return statistic(values) == stated and (statistic in _WEAKER or stated not in values)
+    half_a_digit = 0.5001 * 10.0 ** (int(parts["exponent"] or 0) - len(parts["decimals"]))
     return math.isclose(statistic(values), stated, rel_tol=1e-9, abs_tol=half_a_digit)

@@ -4,23 +4,30 @@ They are told by their structure, so in any language: a title where the readings
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from flawlens.runtime.arrays import Array
 from flawlens.tables import summary_figures
 from flawlens.tables.cells import NO_VALUE, is_number
 from flawlens.words import count, listing
 
 _MOST_ROWS = 40  # at either end
+_MOST_RUNS = 200  # under a header each; more would be slow to look through
 _COMPARED_ROWS = 200  # of the readings next to them
 _NEAREST_ROWS = 8  # these say what a column holds, since the other end may have titles of its own
 _MOSTLY = 0.75
 _ROWS_FOR_EACH_NAME = 5  # with fewer, a new name at the end is no surprise
 _FEWEST_READINGS = 2
+_ROWS_AT_ANY_SIZE = 16  # a longer run of summaries is not longer than its readings
+_MOST_BARE_ROWS = 6  # of statistics under no title
+_TELLING_COLUMNS = 3
 _FILE_NAME = re.compile(r".*\.(jpe?g|png|bmp|tiff?|webp|jp2|p[gp]m|npy)", re.IGNORECASE)
 _UNIT = re.compile(
     r"[(\[].+[)\]]|([nµμumck]?(m|g|s|n|nm|pa|v|a|w|l|hz)|in|inch(es)?|mils?|microns?|px|pixels?|deg(rees?)?|rad"
@@ -40,6 +47,12 @@ class Readings(NamedTuple):
     notes: list[str]
 
 
+class _Run(NamedTuple):
+    kept: Array
+    units: dict[str, str]
+    titles: dict[str, list[str]]  #: of the rows that are left out, by where they stand
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Row:
     cells: Sequence[str | None]
@@ -49,6 +62,16 @@ class _Row:
     @property
     def numbers(self) -> dict[int, str]:
         return {column: cell for column, cell in enumerate(self.cells) if cell and self.numeric[column]}
+
+    @property
+    def fractions(self) -> dict[int, str]:
+        """Its first numbers that are no counts."""
+        with_decimals = [(column, cell) for column, cell in self.numbers.items() if re.search("[.,]", cell)]
+        return dict(with_decimals[:_TELLING_COLUMNS])
+
+    @property
+    def is_one_cell(self) -> bool:
+        return sum(map(bool, self.cells)) == 1 < len(self.cells)
 
     @property
     def title_column(self) -> int:
@@ -62,8 +85,17 @@ class _Row:
         return cell if is_words and not self.numeric[self.title_column] and not _FILE_NAME.fullmatch(cell) else ""
 
 
-def find(frame: pl.DataFrame, follows_empty_row: pl.Series) -> Readings:
-    """Which rows of a table are its readings."""
+def find(frame: pl.DataFrame, follows_empty_row: pl.Series, starts: Sequence[int] = (0,)) -> Readings:
+    """Which rows of a table are its readings. Each run from one of the `starts` on has a header of its own."""
+    if len(starts) > _MOST_RUNS:
+        starts = (0,)
+    runs = [_in_run(frame[start:end], follows_empty_row[start:end]) for start, end in pairwise([*starts, len(frame)])]
+    titles = {side: [title for run in runs for title in run.titles[side]] for side in runs[0].titles}
+    notes = [_note(side, own) for side, own in titles.items() if own]
+    return Readings(pl.Series(np.concatenate([run.kept for run in runs])), runs[0].units, notes)
+
+
+def _in_run(frame: pl.DataFrame, follows_empty_row: pl.Series) -> _Run:
     precedes_empty_row = follows_empty_row.shift(-1, fill_value=False)
     above = _last_rows(frame.reverse(), precedes_empty_row.reverse(), are_first=True)[::-1]
     below = _last_rows(frame.slice(len(above)), follows_empty_row.slice(len(above)), are_first=False)
@@ -78,8 +110,21 @@ def find(frame: pl.DataFrame, follows_empty_row: pl.Series) -> Readings:
         "among": frame[len(above) : end].to_series().filter(subtotals).to_list(),
         "below": [row.title for row in below],
     }
-    notes = [_note(side, own) for side, own in titles.items() if own]
-    return Readings(pl.Series(kept), _units(above, frame.columns), notes)
+    return _Run(kept, _units(above, frame.columns), titles)
+
+
+def find_labels(frame: pl.DataFrame) -> Readings:
+    """Which rows of a table of labels are no totals. An image may be called anything, so a title is not enough."""
+    sample = frame.tail(_MOST_BARE_ROWS + _COMPARED_ROWS)
+    rows = _rows(sample, pl.repeat(False, len(sample), eager=True))
+    totals: list[_Row] = []
+    for start in range(max(_FEWEST_READINGS, len(rows) - _MOST_BARE_ROWS), len(rows)):
+        block = _Block(rows=rows[start:], readings=rows[:start], all_readings=frame.head(start - len(rows)))
+        if block.is_total_of_labels():
+            totals = block.rows
+            break
+    notes = [_note("below", [row.title for row in totals])] if totals else []
+    return Readings(pl.int_range(len(frame), eager=True) < len(frame) - len(totals), {}, notes)
 
 
 def is_unit(cell: str) -> bool:
@@ -129,11 +174,13 @@ def _last_rows(frame: pl.DataFrame, set_off: pl.Series, *, are_first: bool) -> l
     sampled = _MOST_ROWS + _COMPARED_ROWS
     rows = _rows(frame.tail(sampled), set_off.tail(sampled))
     shapes = [_shape(row.cells[0]) for row in rows]
-    for start in range(max(_FEWEST_READINGS, len(rows) - _MOST_ROWS), len(rows)):
-        if set(shapes[start:]) & set(shapes[:start]) - {""} and not rows[start].set_off:
-            continue
+    longest = min(_MOST_ROWS, max(_ROWS_AT_ANY_SIZE, len(frame) // 2))
+    for start in range(max(_FEWEST_READINGS, len(rows) - longest), len(rows)):
         block = _Block(rows=rows[start:], readings=rows[:start], all_readings=frame.head(start - len(rows)))
-        if block.is_summary() or (are_first and block.is_second_header()):
+        stands_apart = rows[start].set_off or set(shapes[start:]).isdisjoint(set(shapes[:start]) - {""})
+        if stands_apart and (block.is_summary() or (are_first and block.is_second_header())):
+            return block.rows
+        if not are_first and block.is_worked_out():
             return block.rows
     return []
 
@@ -154,12 +201,35 @@ class _Block:
             return False
         if first.title:
             return self._is_titled_summary(first)
+        if first.cells[0] and not first.numeric[0] and self._has_few_shapes_of_key:  # as 25%, Q1 or 30 rows
+            return first.is_one_cell or (len(self.rows) > 1 and self._are_statistics())
         lacks_key = self._is_keyed and first.cells[0] is None
         return lacks_key and not self._has_labels(first) and _is_statistic(first, self.all_readings)
 
+    def is_worked_out(self) -> bool:
+        """Whether the figures alone show that the rows are statistics, wherever their titles stand."""
+        if len(self.rows) > _MOST_BARE_ROWS or (self._is_keyed and self._has_keys_of_readings(self.rows[0])):
+            return False
+        if not summary_figures.is_no_reading(self.rows[0].fractions, self.all_readings.tail(_COMPARED_ROWS)):
+            return False
+        return _is_statistic(self.rows[0], self.all_readings) and self._are_statistics()
+
+    def is_total_of_labels(self) -> bool:
+        """A total by its title or its figures or, under the names of files, a row that lacks cells."""
+        if any(row.cells[0] and not row.title for row in self.rows) or not self._has_new_titles():
+            return False
+        first = self.rows[0]
+        if first.numbers and _KNOWN_TITLE.fullmatch(first.title):
+            return True
+        if _is_statistic(first, self.all_readings) and summary_figures.is_no_reading(first.numbers, self.all_readings):
+            return True
+        empty = [column for column, cell in enumerate(first.cells) if column and cell is None]
+        lacks_a_cell = any(row.cells[column] for row in self.readings for column in empty)
+        return lacks_a_cell and all(_FILE_NAME.fullmatch(row.cells[0] or "") for row in self.readings)
+
     def _is_titled_summary(self, first: _Row) -> bool:
         stands_out = self._never_has_new_words(first.title_column)
-        if _KNOWN_TITLE.fullmatch(first.title) or (stands_out and self._is_set_off):
+        if _KNOWN_TITLE.fullmatch(first.title) or (stands_out and (self._is_set_off or first.is_one_cell)):
             return True
         if self._has_labels(first):
             return False
@@ -170,7 +240,7 @@ class _Block:
         if not stands_out:
             return self._are_plainly_statistics()
         several_titles = len({row.title for row in self.rows} - {""}) > 1
-        return several_titles or self._lacks_a_label(first) or _is_statistic(first, self.all_readings, or_ends=True)
+        return several_titles or self._lacks_a_label(first) or _is_statistic(first, self.all_readings, or_weaker=True)
 
     def is_second_header(self) -> bool:
         """Words where the readings have numbers. One word alone must be a unit: it may be a gauge's error."""
@@ -180,7 +250,8 @@ class _Block:
         if any(row.numeric) or (_has_digit(row.cells[0]) and not row.title and not is_unit(row.cells[0] or "")):
             return False
         words = {cell for column, cell in enumerate(row.cells) if cell and self._holds_numbers(column)}
-        return self._has_new_titles() and (len(words) > 1 or any(map(is_unit, words)))
+        is_titled = bool(words) and row.title_column == 0 and len(row.cells) > 1 and not self._holds_numbers(0)
+        return self._has_new_titles() and (len(words) > 1 or is_titled or any(map(is_unit, words)))
 
     @property
     def _nearest(self) -> list[_Row]:
@@ -195,6 +266,12 @@ class _Block:
     def _is_keyed(self) -> bool:
         """Whether the first column numbers or dates the readings, and is none itself."""
         return len(self.rows[0].cells) > 1 and self._holds_digits(0) and not self._is_measured(0)
+
+    @property
+    def _has_few_shapes_of_key(self) -> bool:
+        """Serial numbers that mix letters and digits have many, so that a new one says nothing."""
+        shapes = Counter(_rough_shape(row.cells[0]) for row in self.readings)
+        return min(shapes.values()) >= _ROWS_FOR_EACH_NAME
 
     def _is_measured(self, column: int) -> bool:
         return any(row.numeric[column] and re.search("[.,]", row.cells[column] or "") for row in self._nearest)
@@ -227,21 +304,24 @@ class _Block:
         known = {_shape(row.cells[0]) for row in self.readings} - {""}
         if any(_shape(row.cells[0]) in known for row in self.rows if self._is_keyed or not row.numeric[0]):
             return False
-        titles = [row.title for row in self.rows if row.title]
+        titles = [_shape(row.title) for row in self.rows if row.title]
         return 2 * len(set(titles)) > len(titles) or not titles
 
     def _is_mostly_readings(self) -> bool:
         """As after an empty row and a gauge's word for an error. Under a title of its own, one number is none."""
-        return sum(bool(row.cells[0]) and not row.title for row in self.rows) > len(self.rows) / 2
+        return sum(map(self._looks_like_a_reading, self.rows)) > len(self.rows) / 2
+
+    def _looks_like_a_reading(self, row: _Row) -> bool:
+        return bool(row.cells[0]) and not row.title and (bool(row.numeric[0]) or self._has_keys_of_readings(row))
 
     def _are_bare_statistics(self) -> bool:
         """A reading may happen to be the mean, but then those after it are no statistics."""
         like_readings = (row for row in self.rows if row.cells[0] and not row.title)
-        are_statistics = (_is_statistic(row, self.all_readings, or_ends=True) for row in like_readings)
+        are_statistics = (_is_statistic(row, self.all_readings, or_weaker=True) for row in like_readings)
         return _is_statistic(self.rows[0], self.all_readings) and all(are_statistics)
 
     def _are_statistics(self) -> bool:
-        return all(_is_statistic(row, self.all_readings, or_ends=True) for row in self.rows)
+        return all(_is_statistic(row, self.all_readings, or_weaker=True) for row in self.rows)
 
     def _are_plainly_statistics(self) -> bool:
         """Where the titles may be parts' names, every row must be one, and one must be no likely reading."""
@@ -274,8 +354,8 @@ class _Block:
         return any(all(reading.cells[column] for reading in self._nearest) for column in empty)
 
 
-def _is_statistic(row: _Row, readings: pl.DataFrame, *, or_ends: bool = False) -> bool:
-    return summary_figures.is_statistic(row.numbers, readings, or_ends=or_ends)
+def _is_statistic(row: _Row, readings: pl.DataFrame, *, or_weaker: bool = False) -> bool:
+    return summary_figures.is_statistic(row.numbers, readings, or_weaker=or_weaker)
 
 
 def _subtotals(frame: pl.DataFrame) -> pl.Series:

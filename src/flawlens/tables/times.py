@@ -9,7 +9,7 @@ from flawlens.options import DateOrder
 from flawlens.tables import calendar_names
 from flawlens.words import listing
 
-_YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日")
+_YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%b-%d", "%Y年%m月%d日")
 _MONTH_NAMED = ("%d %b {year}", "%d-%b-{year}", "%d/%b/{year}", "%d. %b {year}", "%b %d, {year}", "%b %d {year}")
 _BY_ORDER = {"day": ("%d/%m/{year}", "%d.%m.{year}", "%d-%m-{year}"), "month": ("%m/%d/{year}", "%m-%d-{year}")}
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M %p", "%I:%M:%S%.f %p")
@@ -17,6 +17,20 @@ _ENGLISH_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep"
 
 _DAY = r"(\d{1,4}[-/. 年]+(\d{1,2}|\p{L}+\.?)[-/. 月]\d{1,4}日?|\p{L}+\.? \d{1,2},? \d{4})"
 _DATED = rf"^(\p{{L}}+\.?,? )?{_DAY}(,?( +|T)\d{{1,2}}:.*)?$"
+#: Other spellings, each as a pattern and what takes its place, in this order.
+_RESPELLINGS = (
+    (r"^(?:\p{L}+ )?(\p{L}+) +(\d\d?) (\d\d?:[\d:.]+)( \S+)? (\d{4})$", "$2 $1 $5 $3$4"),  # Sat Nov 25 09:05:00 2023
+    (r"^(\d\d?:[\d:.]+(?i: ?[ap]m)?),? +(\d.*)$", "$2 $1"),  # the clock first
+    (r"(\d)(?:st|nd|rd|th|er)\b| Uhr$", "$1"),
+    (r"^(\d+) de (\p{L}+) de ", "$1 $2 "),
+    (r"^(\d\d?)(\p{L}{3})(\d{4}|\d\d)\b", "$1 $2 $3"),  # 25NOV23
+    (r"^(\d+)\. ?(\d\d?)\. ?(\d+)\.?( |$)", "$1.$2.$3$4"),  # 25. 11. 2023 and 2023. 11. 25.
+    (r"^(\d+[-/. ]\w+[-/. ]\d+)(?: - |:| )(\d\d?)[:.h](\d\d)", "$1 $2:$3"),  # 09.05 and 09h05
+    (r"( \d\d?:\d\d)\.(\d\d)\b", "$1:$2"),
+    (r"(:\d\d:\d\d):(\d{3})$", "$1.$2"),
+    (r" ?(?:上午|午前|오전) ?(\d[\d:]+)$", " $1 AM"),
+    (r" ?(?:下午|午後|오후) ?(\d[\d:]+)$", " $1 PM"),
+)
 _UP_TO_ZONE = r"^(.*?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?i: ?[ap]\.?m\b\.?)?)"
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d{1,2}?):?(\d\d)?(?!\d).*")
 _ZONE_NAME = re.compile(r"\(?([Zz]|[A-Z]{2,5}|[A-Z]\w+/[\w/+-]+)\)?")
@@ -39,12 +53,15 @@ def parse(text: pl.Series, where: str, order: DateOrder | None) -> pl.Series | N
 
     With zones, each is a struct: the `local` time, its `zone`, and the `time` on the clock of the first row.
     """
-    present = text.drop_nulls()
-    if not len(present) or not present.head(1).str.contains(_DATED).all():
+    first = text.drop_nulls().head(1)
+    if not len(first) or not re.search(r"\d\D.*\d", first[0]) or not _respelled(first).str.contains(_DATED).all():
         return None
     plain = _timestamps(text, where, order)
-    if plain is not None or not present.str.contains(_DATED).all():
+    if plain is not None:
         return plain
+    text = _respelled(text)
+    if not text.str.contains(_DATED).all():
+        return None
     zones = text.str.replace(rf"{_UP_TO_ZONE}\s*|^.*", "").replace("", None)
     without_zones = text.str.replace(_UP_TO_ZONE + ".*", "$1")
     local = _timestamps(_in_english(without_zones), where, order)
@@ -98,6 +115,12 @@ def time_of_day(column: pl.Series) -> pl.Series | None:
     tries = [text.str.to_time(layout, strict=False) for layout in _CLOCKS]
     parsed = pl.select(pl.coalesce(tries).alias(column.name)).to_series()
     return parsed if parsed.count() == len(present) else None
+
+
+def _respelled(text: pl.Series) -> pl.Series:
+    for pattern, usual in _RESPELLINGS:
+        text = text.str.replace(pattern, usual)
+    return text
 
 
 def _with_plain_am_pm(text: pl.Series) -> pl.Series:

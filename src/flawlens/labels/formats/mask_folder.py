@@ -21,7 +21,9 @@ from flawlens.runtime.parallel import Workers, each
 #: What a mask or a score map can be saved as.
 SUFFIXES = image_files.SUFFIXES | ARRAY_SUFFIXES
 
-_ENDING = re.compile(r"[_\-. ](masks?|labels?|gt|seg|pred|(anomaly_?|score_?|heat)?map|scores?|prob)$", re.IGNORECASE)
+_ENDING = re.compile(
+    r"[_\-. ]((pred_|gt_)?masks?|labels?|gt|seg|pred|(a|anomaly_?|score_?|heat)?map|scores?|prob)$", re.IGNORECASE
+)
 _MASK_FOLDER = re.compile(r"(^|/)(ground_truth|masks?)/", re.IGNORECASE)
 _INSTANCES = re.compile("^segmentationobject$|instance", re.IGNORECASE)
 _CLASS_FOLDER, _OBJECT_FOLDER = "SegmentationClass/", "SegmentationObject/"

@@ -15,16 +15,8 @@ from flawlens.words import count, listing
 CLASS_COLUMNS = ("gtlabel", "truelabel", "truth", "groundtruth", "gt", "label", "class", "target", "isdefect")
 #: Scores that rise with the chance of a defect, whatever verdict stands beside them.
 _SCORE_COLUMNS = ("anomalyscore", "predscore", "imagescore", "defectscore")
-_VERDICT_COLUMNS = (
-    "predlabel",
-    "predictedlabel",
-    "prediction",
-    "predicted",
-    "pred",
-    "predictedclass",
-    "label",
-    "class",
-)
+_PREDICTED_COLUMNS = ("predlabel", "predictedlabel", "prediction", "predicted", "pred", "predictedclass")
+_VERDICT_COLUMNS = (*_PREDICTED_COLUMNS, "label", "class")
 
 
 def from_folders(folder: Path, names: Sequence[str]) -> LabelSet | None:
@@ -65,7 +57,7 @@ def score_column(table: pl.DataFrame, image: str, where: str) -> str | None:
     shares = [name for name, kind in table.schema.items() if kind.is_float() and name != image]
     candidates = [name for name in shares if plain_key(name).startswith("score")] or shares
     if len(candidates) == 2:  # one for each class, such as score_OK and score_NOK
-        candidates = [name for name in candidates if not sounds_good(name.partition("_")[2])] or candidates
+        candidates = [name for name in candidates if not sounds_good(name.rpartition("_")[2])] or candidates
     if len(candidates) > 1:
         raise InputError(f"{where}: any of {listing(candidates)} may be the images' score. Call it anomaly_score.")
     column = candidates[0] if candidates else find_column(table, "score")
@@ -74,7 +66,21 @@ def score_column(table: pl.DataFrame, image: str, where: str) -> str | None:
             f"{where}: {column} seems to say how sure each verdict is, good or bad. Give a score that rises with the "
             "chance of a defect, in a column called anomaly_score."
         )
+    if column and not plain_key(column).startswith("score") and _is_apart_from_verdicts(table, column):
+        raise InputError(
+            f"{where}: no threshold on {column} gives its verdicts, so that is not their score. Give a score that "
+            "rises with the chance of a defect, in a column called anomaly_score."
+        )
     return column
+
+
+def _is_apart_from_verdicts(table: pl.DataFrame, column: str) -> bool:
+    """As a running time is. With a true score, the images of one verdict all score below the others."""
+    verdict = find_column(table, *_PREDICTED_COLUMNS)
+    if verdict is None or verdict == column:
+        return False
+    ranges = table.drop_nulls(column).group_by(verdict).agg(low=pl.min(column), high=pl.max(column)).sort("low")
+    return len(ranges) > 1 and bool(ranges["high"][0] > ranges["low"][1])
 
 
 def _scores_its_verdict(table: pl.DataFrame, column: str) -> bool:

@@ -22,9 +22,18 @@ _LEVELS_UP = 3  # VisA's tables lie one folder below the root that their paths s
 
 def read(source: object, options: ReaderOptions, workers: Workers, predicted: bool) -> LabelSet | None:
     """None if the source is no such table. A folder is never searched for these, since metadata looks the same."""
-    table = _table(source, options)
-    if table is None:
+    if not _is_table(source):
         return None
+    table = read_table(source, options, of_labels=True)
+    labels = _labels(table.frame, source, options, workers, predicted)
+    if labels:
+        labels.notes += table.notes
+    return labels
+
+
+def _labels(
+    table: pl.DataFrame, source: object, options: ReaderOptions, workers: Workers, predicted: bool
+) -> LabelSet | None:
     held = "The predictions" if predicted else "The truth"
     where = str(source) if isinstance(source, str | Path) else held
     image = find_column(table, *IMAGE_COLUMNS, "name", "img", "id")
@@ -48,12 +57,10 @@ def read(source: object, options: ReaderOptions, workers: Workers, predicted: bo
     return labels
 
 
-def _table(source: object, options: ReaderOptions) -> pl.DataFrame | None:
+def _is_table(source: object) -> bool:
     if isinstance(source, str | Path):
-        is_table = Path(source).is_file() and Path(source).suffix.lower() in files.TABLES
-    else:
-        is_table = isinstance(source, pl.DataFrame | pl.LazyFrame) or hasattr(source, "iloc")
-    return read_table(source, options, every_row=True).frame if is_table else None
+        return Path(source).is_file() and Path(source).suffix.lower() in files.TABLES
+    return isinstance(source, pl.DataFrame | pl.LazyFrame) or hasattr(source, "iloc")
 
 
 def as_table(source: object) -> object:

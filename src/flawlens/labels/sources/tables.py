@@ -24,10 +24,10 @@ def read(source: object, where: str, options: ReaderOptions) -> LabelSet:
     elif run_length.columns(frame):
         labels = run_length.read(frame, where)
     elif rows.has_places(_but_for_paths(frame)) and rows.names_images(frame.columns):
-        labels = rows.read(read_table(source, options, every_row=True).frame.iter_rows(named=True), where, options)
+        labels = rows.read(read_table(source, options, of_labels=True).frame.iter_rows(named=True), where, options)
     elif rows.are_of_one_image(frame.columns) and isinstance(source, Path):
         labels = rows.read_one_image(
-            read_table(source, options, every_row=True).frame.iter_rows(named=True), where, options
+            read_table(source, options, of_labels=True).frame.iter_rows(named=True), where, options
         )
     elif class_columns.has_its_name(where) and class_columns.has_columns(frame):
         labels = class_columns.read(frame, where)
