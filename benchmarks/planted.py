@@ -1,6 +1,7 @@
 """Generated scenes in which size and contrast go together, and detectors that are built to fail for one reason.
 
-A detector sees only pixels. It finds every blob, measures it, and then drops it by its planted rule.
+A model sees only pixels. A `Planted` one finds every blob, measures it, and then drops it by its rule. A `Filter`
+is a few lines of ordinary machine vision, whose cause is a consequence of how it works.
 """
 
 import zlib
@@ -23,16 +24,21 @@ _TERMS = np.dstack([np.ones_like(_X), _X / SIDE, _Y / SIDE])
 @dataclass(frozen=True, kw_only=True)
 class Scene:
     images: int = 60
+    good_every: int = 6
     most: int = 3  #: defects in an image
     boxes: bool = False
     colour: bool = False
     bright: float = 0.0  #: the share of defects that are brighter than the surface
     blur: float = 0.6  #: of their edges
     noise: float = 2.0
+    form: str = "disc"  #: or "soft", a Gaussian that is labelled at half of its peak, or "scratch"
+    texture: float = 0.0  #: the deviation of the surface's streaks
+    groups: int = 0  #: if any, the images are dealt out to so many
+    marked: float = 0.0  #: the share of bad images that have a bright mark in a corner, as a shortcut
     gap: int = 42  #: the least distance between their centres
 
     def draw(self, seed):
-        """Images and their labels, by name. Every sixth image is good."""
+        """Images and their labels, by name."""
         rng = np.random.default_rng(seed)
         images = {}
         truth = {}
@@ -40,8 +46,13 @@ class Scene:
             name = f"part_{number:03d}"
             surface = rng.uniform(115, 140) + rng.normal(0, 6) * _X / SIDE + rng.normal(0, 6) * _Y / SIDE
             pixels = np.dstack([surface] * 3) + rng.normal(0, self.noise, (SIDE, SIDE, 1))
-            count = rng.integers(1, self.most + 1) if number % 6 else 0
+            if self.texture:
+                streaks = cv2.GaussianBlur(rng.normal(size=(SIDE, SIDE)), (0, 0), 1, sigmaY=4)
+                pixels += self.texture * (streaks / streaks.std())[..., None]
+            count = rng.integers(1, self.most + 1) if number % self.good_every else 0
             truth[name] = [self._add_defect(pixels, place, rng) for place in self._places(count, rng)]
+            if self.marked and count and rng.random() < self.marked:
+                pixels[:5, :5] += 60
             pixels = pixels.round().clip(0, 255).astype(np.uint8)
             images[name] = pixels if self.colour else pixels[..., 0].copy()
         return images, truth
@@ -62,11 +73,15 @@ class Scene:
         angle = rng.uniform(0, np.pi)
         along = (_X - place[0]) * np.cos(angle) + (_Y - place[1]) * np.sin(angle)
         across = (_Y - place[1]) * np.cos(angle) - (_X - place[0]) * np.sin(angle)
-        mask = np.hypot(along / stretch, across * stretch) <= radius
+        if self.form == "scratch":
+            stretch += 1.2
+        reach = np.hypot(along / stretch, across * stretch) / radius
+        mask = reach <= 1
+        profile = 0.5 ** (reach**2) if self.form == "soft" else mask
         shade = np.full(3, 42 * np.exp(0.4 * strength) * (1 if rng.random() < self.bright else -1))
         if self.colour:
             shade += 22 * (_BLUISH if rng.random() < 0.35 else _REDDISH)
-        pixels += cv2.GaussianBlur(mask.astype(np.float32), (0, 0), self.blur)[..., None] * shade
+        pixels += cv2.GaussianBlur(profile.astype(np.float32), (0, 0), self.blur)[..., None] * shade
         if self.boxes:
             x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
             return {"label": "spot", "box": [x - 1, y - 1, width + 2, height + 2]}
@@ -140,6 +155,7 @@ class Planted:
     soft: float = 0.0  #: the spread of the noise that is added to the margin
     random_misses: float = 0.0
     level: float | None = None
+    also: str | None = None  #: a second cause
 
     def __call__(self, rgb):
         rows = []
@@ -224,4 +240,112 @@ JUDGED_ON = {
     ),
     "scores near the threshold": Planted(cause=None, margin=lambda blob: 0.02, soft=0.1, scene=_COLOUR),
     "random misses alone, boxes": Planted(cause=None, margin=lambda blob: 1.0, random_misses=0.35, scene=_BOXES),
+}
+
+
+def _depth(rgb, sigma=0.8, weights=_LUMA):
+    """How much darker each pixel is than the surface."""
+    grey = (np.atleast_3d(rgb) * np.ones(3, np.float32)) @ np.float32(weights)
+    return cv2.GaussianBlur(_surface(grey) - grey, (0, 0), sigma)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    """A detector that reports the connected parts of a mask."""
+
+    cause: str | None
+    mask: Callable[[np.ndarray], np.ndarray]
+    keep: Callable[[int, int, int], bool] = lambda width, height, area: area >= 2
+    scene: Scene = Scene()
+    also: str | None = None  #: a second cause
+
+    def __call__(self, rgb):
+        _, _, boxes, _ = cv2.connectedComponentsWithStats(np.uint8(self.mask(rgb)))
+        kept = [box[:4] for box in boxes[1:].tolist() if self.keep(*box[2:])]
+        return [{"label": "spot", "box": box, "confidence": 0.9} for box in kept]
+
+
+def _opened(rgb):
+    return cv2.morphologyEx(np.uint8(_depth(rgb) > 11), cv2.MORPH_OPEN, np.ones((8, 8), np.uint8))
+
+
+def _red(rgb):
+    return cv2.GaussianBlur(rgb[..., 0].astype(np.float32) - rgb[..., 2], (0, 0), 1) > 10
+
+
+def _at_least(least):
+    return lambda width, height, area: area >= least
+
+
+_SOFT = Scene(form="soft", gap=50)
+_STREAKED = Scene(texture=4, boxes=True)
+
+FILTERS = {
+    "threshold, soft spots": Filter(cause="contrast", mask=lambda rgb: _depth(rgb) > 34, scene=_SOFT),
+    "threshold, scratches": Filter(cause="contrast", mask=lambda rgb: _depth(rgb) > 35, scene=Scene(form="scratch")),
+    "threshold after a wide blur": Filter(cause="contrast", mask=lambda rgb: _depth(rgb, 2) > 35),
+    "threshold, streaks, boxes": Filter(cause="contrast", mask=lambda rgb: _depth(rgb) > 40, scene=_STREAKED),
+    "threshold, colour": Filter(cause="contrast", mask=lambda rgb: _depth(rgb) > 38, scene=_COLOUR),
+    "threshold, 3 groups": Filter(cause="contrast", mask=lambda rgb: _depth(rgb) > 38, scene=Scene(groups=3)),
+    "threshold, 24 images": Filter(cause="contrast", mask=lambda rgb: _depth(rgb) > 38, scene=Scene(images=24, most=2)),
+    "threshold, few misses": Filter(cause="contrast", mask=lambda rgb: _depth(rgb) > 25),
+    "least area, soft spots": Filter(cause="size", mask=lambda rgb: _depth(rgb) > 12, keep=_at_least(125), scene=_SOFT),
+    "least area, streaks, boxes": Filter(
+        cause="size", mask=lambda rgb: _depth(rgb) > 14, keep=_at_least(75), scene=_STREAKED
+    ),
+    "least area, 5 groups": Filter(
+        cause="size", mask=lambda rgb: _depth(rgb) > 10, keep=_at_least(85), scene=Scene(groups=5, colour=True)
+    ),
+    "opening": Filter(cause="size", mask=_opened),
+    "window, soft spots": Filter(cause="position", mask=lambda rgb: (_depth(rgb) > 10) & (_X < 105), scene=_SOFT),
+    "round window, streaks, boxes": Filter(
+        cause="position", mask=lambda rgb: (_depth(rgb) > 14) & (np.hypot(_X - 80, _Y - 80) < 58), scene=_STREAKED
+    ),
+    "red less blue": Filter(cause="colour", mask=_red, scene=_COLOUR),
+    "red less blue, soft spots, boxes": Filter(
+        cause="colour", mask=_red, scene=Scene(colour=True, form="soft", boxes=True, gap=50)
+    ),
+    "upright scratches": Filter(
+        cause=None,
+        mask=lambda rgb: _depth(rgb) > 10,
+        keep=lambda width, height, area: height > width,
+        scene=Scene(form="scratch"),
+    ),
+    "threshold and least area": Filter(
+        cause="contrast",
+        also="size",
+        mask=lambda rgb: (_depth(rgb) > 10) * (cv2.dilate(_depth(rgb), np.ones((21, 21))) > 38),
+        keep=_at_least(90),
+    ),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classifier:
+    """Its log odds rise with the deepest spot, and by `shortcut` if the corner is marked."""
+
+    cause: str | None = "contrast"
+    also: str | None = None
+    shortcut: float = 0.0
+    limit: float = 36  #: the depth from which a spot alone is rejected
+    scene: Scene
+
+    def __call__(self, rgb):
+        depth = _depth(rgb)
+        marked = depth[:4, :4].mean() < -30
+        return float(expit((depth.max() - self.limit) / 4 + self.shortcut * marked))
+
+
+def _parts(**more):
+    return Scene(images=100, good_every=2, most=1, **more)
+
+
+CLASSIFIERS = {
+    "honest": Classifier(scene=_parts()),
+    "honest, soft spots, marks that it ignores": Classifier(scene=_parts(form="soft", marked=1)),
+    "honest, streaks, boxes": Classifier(scene=_parts(texture=4, boxes=True)),
+    "honest, keen, soft spots": Classifier(cause=None, limit=9, scene=_parts(form="soft")),
+    "the spot or a mark": Classifier(cause="erase", shortcut=12, scene=_parts(marked=1)),
+    "the spot or a mark on half": Classifier(cause="erase", also="contrast", shortcut=12, scene=_parts(marked=0.5)),
+    "the spot and a mark together": Classifier(cause="erase", shortcut=6, limit=40, scene=_parts(marked=1)),
 }

@@ -42,7 +42,7 @@ class Left:
     def verdict(self) -> Proof:
         if self.erased.low - self.sham.value >= MATTERS and self.erased.low > self.sham.high:
             return Proof.CONFIRMED
-        return Proof.REFUTED if self.erased.high - self.sham.low < MATTERS else Proof.UNCLEAR
+        return Proof.REFUTED if self.erased.high - self.sham.value < MATTERS else Proof.UNCLEAR
 
     def to_dict(self) -> dict[str, Any]:
         return {"erased": self.erased.to_dict(), "sham": self.sham.to_dict()}

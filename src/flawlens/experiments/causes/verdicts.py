@@ -18,7 +18,7 @@ K = TypeVar("K")
 MATTERS = 0.2  #: the least share of the misses that a cause must account for
 ALPHA = 0.025  #: for all repairs together, and again for all spoilings
 _MOST = 0.5  # of a few misses, which a repair must recover for its spoiling to confirm it
-_WEAKER = 0.8  # an edit that flips less than this share of what another does may only be its side effect
+_WEAKER = 0.9  # an edit that flips less than this share of what another does may only be its side effect
 
 
 class Proof(StrEnum):

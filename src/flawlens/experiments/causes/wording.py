@@ -84,7 +84,7 @@ def recovers(cause: Cause) -> str:
     change = cause.repair.change
     done = _done(cause.trait, cause.repair, _REPAIRS[cause.trait])
     scope = f" under finding {cause.finding}" if cause.finding else ""
-    return f"{done} recovers {change.new or 'none'} of {count(change.rows, 'miss', 'misses')}{scope}"
+    return f"{done} recovers {change.new or 'none'} of the {count(change.rows, 'miss', 'misses')}{scope}"
 
 
 def evidence(cause: Cause) -> str:

@@ -17,7 +17,6 @@ from flawlens.imaging.samples import Region, Runs
 from flawlens.imaging.steps.warps import Warp
 from flawlens.runtime.arrays import Array
 
-_WIDEST_FRINGE = 12
 _SHAM_REACHES = (64, 384)  # pixels within which a sham's place is looked for, the nearer first
 
 
@@ -48,8 +47,8 @@ class Defect:
 
     @cached_property
     def fringe(self) -> int:
-        """How far beyond its pixels it may still show. A soft spot is outlined at about half of its width."""
-        return 1 if self.two_level else min(max(round(self.thickness / 2), FRINGE), _WIDEST_FRINGE)
+        """How far beyond its pixels it still shows."""
+        return 1 if self.two_level else surface.fringe(self.pixels, self.own, self.others, round(self.thickness) + 1)
 
     @cached_property
     def window(self) -> Window:

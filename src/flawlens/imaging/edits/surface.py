@@ -5,16 +5,35 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from flawlens.imaging.edits.windows import Window, blurred, dilated, resized
+from flawlens.imaging.edits.windows import Window, blurred, dilated, distance_to, resized
 from flawlens.imaging.masks import Patch
 from flawlens.runtime.arrays import Array
 
-FRINGE = 3  #: pixels beyond its label in which a defect may still show
+FRINGE = 3  #: pixels beyond its label in which any defect may still show
 RIM = 6  #: pixels beyond that, which tell what it lies on
 SHADING = 2.0  #: sigma in pixels that parts the light on a surface from its grain
+_WIDEST_FRINGE = 32
+_FADED = 0.005  # of its contrast, by which a defect fades over two pixels where it no longer shows
 _REACH = 24  # pixels beyond the nearest free place, within which a like piece is looked for
 _TEXTURE = 8.0  # sigma in pixels of what a patchwork leaves to the light
 _PIECE = 32  # pixels after which it repeats
+
+
+def fringe(pixels: Array, own: Patch, others: Sequence[Patch], most: int) -> int:
+    """The distance at which a defect has faded into its surface. A soft spot is outlined well inside of that."""
+    most = min(most, _WIDEST_FRINGE)
+    window = Window(*own.edges).grown(most + 2, pixels)
+    ring = np.rint(distance_to(window.mask([own]))).astype(np.intp)
+    used = (ring <= most + 2) & ((ring == 0) | ~window.mask(others))
+    counts = np.bincount(ring[used])
+    sums = np.column_stack([np.bincount(ring[used], channel) for channel in window.values(pixels)[used].T])
+    means = sums / np.maximum(counts, 1)[:, None]
+    difference = means[0] - means[-1]
+    shown = means @ difference
+    for distance in range(FRINGE, len(shown) - 2):
+        if shown[distance] - shown[distance + 2] <= _FADED * (difference @ difference):
+            return distance
+    return max(len(shown) - 3, FRINGE)
 
 
 def likest_place(

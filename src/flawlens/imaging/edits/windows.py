@@ -9,6 +9,8 @@ import numpy as np
 from flawlens.imaging.masks import Patch
 from flawlens.runtime.arrays import Array
 
+_FEATHER = 2.5  # pixels
+
 
 class Window(NamedTuple):
     """A rectangle of an image. `right` and `bottom` lie just outside it."""
@@ -77,8 +79,8 @@ def resized(values: Array, shape: tuple[int, ...], interpolation: int) -> Array:
 
 
 def opacity(distance: Array, fringe: float) -> Array:
-    """By the distance from a defect: 1 on it and on the inner half of its fringe, fading to 0 across the rest."""
-    return np.asarray((2 * (1 - distance / (fringe + 0.5))).clip(0, 1)[..., None])
+    """By the distance from a defect: 1 on it, fading to 0 across the last pixels of its fringe."""
+    return np.asarray(((fringe + 0.5 - distance) / _FEATHER).clip(0, 1)[..., None])
 
 
 def each_side(operation: Callable[[Array], Array], values: Array, mask: Array, new_mask: Array) -> Array:
