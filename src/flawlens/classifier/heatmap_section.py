@@ -1,6 +1,5 @@
 """The report's heatmaps: the worst images, each class's mean, and the paper's plot of score against red ratio."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -11,9 +10,11 @@ import polars as pl
 
 from flawlens.classifier import image_table, overlays
 from flawlens.classifier.confusion import ConfusionMatrix
+from flawlens.classifier.image_table import ImageOutcome
 from flawlens.classifier.pictures import SIDE, ReportPictures
 from flawlens.imaging import thumbnails
 from flawlens.report.section import Section
+from flawlens.words import count
 
 if TYPE_CHECKING:
     from flawlens.classifier.audit_result import Audit
@@ -21,9 +22,15 @@ if TYPE_CHECKING:
     from flawlens.report.svg import Chart
 
 _MOST_POINTS = 3000
+_WORST_POINTS = 400
 _MOST_MEANS = 12
 _MOST_CLASSES_IN_MATRIX = 25
 _LEAST_TOP_OF_AXIS = 10  # percent of red
+_MISTAKES = {
+    ImageOutcome.ESCAPE: ("escape", "escapes"),
+    ImageOutcome.FALSE_REJECT: ("false reject", "false rejects"),
+    ImageOutcome.WRONG_CLASS: ("wrong class", "wrong classes"),
+}
 _POINT_STYLES = {True: "hot", False: "dark", None: "cool"}
 
 
@@ -59,6 +66,13 @@ class Heatmaps(Section):
         return "Images that did not pass come first, and among each kind the least certain lead."
 
     @property
+    def mistakes(self) -> dict[str, str]:
+        """Each kind of wrong verdict that there is, counted in words."""
+        outcomes = self.audit.images["outcome"].to_list() if self.audit.rates else []
+        totals = {outcome: outcomes.count(outcome) for outcome in _MISTAKES}
+        return {outcome.value: count(total, *_MISTAKES[outcome]) for outcome, total in totals.items() if total}
+
+    @property
     def legend(self) -> dict[str, str]:
         """What the points of each colour are."""
         good = self.audit.card.good_name
@@ -77,7 +91,7 @@ class Heatmaps(Section):
 
     @cached_property
     def charts(self) -> "dict[str, Chart]":
-        return {"score against red ratio": self._scatter(self.pictures.overlays())}
+        return {"score against red ratio": self._scatter()}
 
     def _mean_heatmaps(self) -> "Gallery":
         from flawlens.report.gallery import Gallery, Picture, Tile
@@ -89,8 +103,8 @@ class Heatmaps(Section):
             tiles.append(Tile(pictures=[Picture(thumbnails.inline(pixels, SIDE))], title=name))
         return Gallery(tiles, "Mean heatmap of each predicted class", columns=4)
 
-    def _scatter(self, pictured: Collection[str]) -> "Chart":
-        """A point per image, coloured by its label if it has one. Of very many, the pictured ones and a sample."""
+    def _scatter(self) -> "Chart":
+        """A point per image, coloured by its label if it has one. Of very many, the worst ones and a sample."""
         from flawlens.report import svg
 
         table = self.audit.images
@@ -104,13 +118,16 @@ class Heatmaps(Section):
             title = f"Score of not being {good}"
             score = 1 - pl.col(f"score_{good}")
             hot = shown_class != pl.lit(good)
+        listed = self.pictures.viewer.listed["image"]
         sampled = pl.int_range(pl.len()) % (len(table) // _MOST_POINTS + 1) == 0
-        shown = table.filter(pl.col("image").is_in(list(pictured)) | sampled)
+        shown = table.filter(pl.col("image").is_in(listed.head(_WORST_POINTS).implode()) | sampled)
         points = shown.select("image", score.alias("score"), "red_ratio", hot.alias("hot"))
+        rarer_last = points.sort(pl.len().over("hot"), descending=True, maintain_order=True)  # so that none is hidden
+        pictured = set(listed)
 
         plot = svg.Plot((0, 1), (0, max(_LEAST_TOP_OF_AXIS, *table["red_ratio"])), height=330)
         dots = []
-        for name, x, y, is_hot in points.rows():
+        for name, x, y, is_hot in rarer_last.rows():
             picture = name if name in pictured else None
             dots.append(svg.dot(plot.x(x), plot.y(y), _POINT_STYLES[is_hot], radius=3, title=name, picture=picture))
         translucent = ['<g fill-opacity="0.6">', *dots, "</g>"]  # so that crowded places show

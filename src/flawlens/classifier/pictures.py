@@ -17,21 +17,21 @@ from flawlens.words import percent
 
 if TYPE_CHECKING:
     from flawlens.classifier.audit_result import Audit
+    from flawlens.report.embedding import Whole
     from flawlens.report.gallery import Gallery, Tile
+    from flawlens.report.viewer import Viewer
 
 SIDE = 224  #: the longest of a picture in the page
 
 _SHOWN_WITHOUT_LABELS = 24
 _SHOWN_OF_EACH_SEVERITY = 12
-_MOST_LINKED = 400  # that a click on a point can open
-
-
-@dataclass(frozen=True)
-class _Views:
-    """As `data:` addresses."""
-
-    photo: str
-    overlay: str
+_MOST_OVERLAYS = 400  # each takes a run of the network
+_MOST_MISTAKES = 1000  # that are drawn; later ones are left to their files
+_MISTAKES_PIXELS = 15_000_000  # in the page, shared among them
+_SMALLEST_SIDE = 128
+_MOST_BYTES = 14_000_000
+_MOST_COLUMNS = 30
+_TITLES = {"label": "True class", "predicted_label": "Predicted", "top_score": "Score", "red_ratio": "Red ratio (%)"}
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,45 @@ class ReportPictures:
         """For each finding."""
         return [{"examples": self._gallery(names, "Examples")} for names in self.audit.reasons.examples]
 
-    def overlays(self) -> dict[str, str]:
-        """Of every image that was drawn, by name."""
-        return {name: views.overlay for name, views in self._drawn.items()}
+    @cached_property
+    def viewer(self) -> "Viewer":
+        """Every image, worst first."""
+        from flawlens.report.embedding import Embedded
+        from flawlens.report.viewer import Viewer
+
+        images = self.audit.image_set
+        files = {sample.name: sample for sample in images.samples}  # a video has none
+        samples = [files.get(name) or _frame(name) for name in self._ranked["image"]]
+        wholes = {self._places[name]: views.whole for name, views in self._drawn.items()}
+        return Viewer(
+            rows=self._viewer_rows(),
+            samples=samples,
+            name="images",
+            filters=["outcome", "verdict", "label", "predicted_label", "findings"],
+            caption=["outcome" if self.audit.rates else "verdict", "predicted_label", "top_score"],
+            titles=_TITLES,
+            words=["outcome", "verdict"],
+            marking="images" if self.audit.rates else None,
+            bits=images.bits,
+            pictures=Embedded(wholes=wholes),
+        )
+
+    def _viewer_rows(self) -> pl.DataFrame:
+        table = self._ranked
+        scores = {f"score_{name}" for name in self.audit.card.classes}
+        room = _MOST_COLUMNS - len(table.columns) + len(scores)
+        left_out = scores if len(scores) > room else set()
+        columns = [cells for cells in table if cells.name not in left_out][:_MOST_COLUMNS]
+        top_score = table.select(top_score=image_table.top_score(self.audit.card)).to_series()
+        return pl.DataFrame(columns).with_columns(top_score, _sample=pl.int_range(pl.len()))
 
     @cached_property
     def _ranked(self) -> pl.DataFrame:
         return image_table.worst_first(self.audit.images, self.audit.card, labelled=self.audit.rates is not None)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self._ranked["image"])}
 
     @property
     def _worst_names(self) -> pl.Series:
@@ -61,27 +93,56 @@ class ReportPictures:
         return self._ranked.filter(place < _SHOWN_OF_EACH_SEVERITY)["image"]
 
     @cached_property
-    def _drawn(self) -> dict[str, _Views]:
-        images = self.audit.image_set
-        affordable = thumbnails.SPARE_PIXELS // math.prod(images.first().shape[:2])
-        linked = self._ranked["image"].head(min(_MOST_LINKED, affordable))
-        wanted = set(linked).union(self._worst_names, *self.audit.reasons.examples)
-        return images.revisit(self._draw, wanted, "Drawing pictures")
+    def _drawn(self) -> "dict[str, _Views]":
+        """The mistakes are drawn whatever their size, and as large as their number allows."""
+        from flawlens.report.embedding import WHOLE_SIDE, Whole
 
-    def _draw(self, sample: Sample, pixels: Array) -> _Views:
-        overlay = self.audit.inspection.overlay(sample, pixels, SIDE)
-        return _Views(thumbnails.inline(pixels, SIDE), thumbnails.inline(overlay, SIDE))
+        images = self.audit.image_set
+        in_galleries = set(self._worst_names).union(*self.audit.reasons.examples)
+        affordable = thumbnails.SPARE_PIXELS // math.prod(images.first().shape[:2])
+        overlaid = in_galleries.union(self._ranked["image"].head(min(_MOST_OVERLAYS, affordable)))
+        wrong = self._ranked.filter(image_table.severity() > 0)["image"] if self.audit.rates else self._worst_names
+        mistakes = set(wrong.head(_MOST_MISTAKES))
+        large_side = min(max(math.isqrt(_MISTAKES_PIXELS // max(len(mistakes), 1)), _SMALLEST_SIDE), WHOLE_SIDE)
+
+        def draw(sample: Sample, pixels: Array) -> _Views:
+            name = sample.name
+            height, width = pixels.shape[:2]
+            overlay = ""
+            if name in overlaid:
+                overlay = thumbnails.inline(self.audit.inspection.overlay(sample, pixels, SIDE), SIDE)
+            source = thumbnails.inline(pixels, large_side if name in mistakes else SIDE)
+            small = thumbnails.inline(pixels, SIDE) if name in in_galleries else ""
+            return _Views(Whole(source, width, height, overlay), small)
+
+        drawn = images.revisit(draw, overlaid | mistakes, "Drawing pictures")
+        kept = {}
+        spent = 0
+        for name in sorted(drawn, key=self._places.__getitem__):
+            spent += len(drawn[name].whole.source) + len(drawn[name].whole.overlay)
+            if spent <= _MOST_BYTES or name in in_galleries:
+                kept[name] = drawn[name]
+        return kept
 
     def _gallery(self, names: Iterable[str], title: str = "") -> "Gallery":
         from flawlens.report.gallery import Gallery
 
-        drawn = [name for name in names if name in self._drawn]
-        table = self.audit.images.filter(pl.col("image").is_in(drawn))
-        rows = {row["image"]: row for row in table.iter_rows(named=True)}
-        return Gallery([_tile(rows[name], self._drawn[name]) for name in drawn], title)
+        places = {name: self._places[name] for name in names if name in self._drawn}
+        tiles = [_tile(self._ranked.row(place, named=True), self._drawn[name], place) for name, place in places.items()]
+        return Gallery(tiles, title)
 
 
-def _tile(row: dict[str, Any], views: _Views) -> "Tile":
+@dataclass(frozen=True)
+class _Views:
+    whole: "Whole"
+    small: str  #: for a gallery, as a `data:` address
+
+
+def _frame(name: str) -> Sample:
+    return Sample(name=name, image=None, width=0, height=0, truth=[], predictions=[])
+
+
+def _tile(row: dict[str, Any], views: _Views, place: int) -> "Tile":
     from flawlens.report.gallery import Picture, Tile
 
     predicted = row["predicted_label"]
@@ -91,10 +152,11 @@ def _tile(row: dict[str, Any], views: _Views) -> "Tile":
     if row.get("heat_on_area") is not None:
         details.append(f"on area {percent(row['heat_on_area'])}, chance {percent(row['area_share'])}")
     return Tile(
-        pictures=[Picture(views.photo), Picture(views.overlay)],
+        pictures=[Picture(views.small), Picture(views.whole.overlay)],
         title=f"{label} taken for {predicted}" if wrong else predicted,
         remark="to a person" if row.get("verdict") == Disposition.REVIEW else "",
         details=details,
         image=row["image"],
+        row=place,
         kind="wrong" if wrong else "",
     )

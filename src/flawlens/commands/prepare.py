@@ -27,6 +27,7 @@ def prepare(
     truth: LabelsLike | None = None,
     toward: Names | FilePath = (),
     copies: int = 2,
+    decisions: FilePath | None = None,
     out: FilePath | None = None,
     seed: int = 0,
     workers: Workers | None = None,
@@ -56,6 +57,9 @@ def prepare(
         saturation, position, neighbours, exposure, blur, noise, compression, scale, rotation, colour_cast.
     copies
         The most copies of each training image.
+    decisions
+        The marks that were saved from a report, as decisions.json. The labels are corrected by them, and written as
+        COCO and YOLO.
     out
         Folder for the new set.
 
@@ -74,7 +78,10 @@ def prepare(
     ['images/plate.png', 'truth.json']
     """
     require(out is not None, "--out", "a folder for the new set", "missing")
-    require(bool(steps or toward), "--steps or --toward", "given", "both missing")
+    require(bool(steps or toward or decisions), "--steps, --toward or --decisions", "given", "all missing")
+    require(
+        truth is not None or not decisions, "--truth", "given with --decisions, as the labels to correct", "missing"
+    )
     require(truth is not None or not toward, "--truth", "given with --toward, since copies need labels", "missing")
     require(1 <= copies <= _MOST_COPIES, "--copies", f"from 1 to {_MOST_COPIES}", copies)
     from flawlens.detection import preparation, variations
@@ -85,7 +92,7 @@ def prepare(
     inputs = Inputs(images=images, truth=truth, options=reader_options(), workers=workers)
     chain = Chain(names(steps)) if steps else None
     copier = Copier(variations=variations.wanted(toward), copies=copies, seed=seed) if toward else None
-    return preparation.build(inputs, chain, copier, Path(str(out)))
+    return preparation.build(inputs, chain, copier, Path(str(out)), Path(decisions) if decisions else None)
 
 
 def command_line(options: ReaderOptions) -> "PrepareCommand":

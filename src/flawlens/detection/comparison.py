@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from flawlens.detection import (
+    changed_alarms,
     defects,
     diagnosis,
     equal_thresholds,
@@ -26,7 +27,7 @@ from flawlens.detection.retraining import PrepareCommand
 from flawlens.detection.run import Run, match
 from flawlens.detection.sections.changed_defects import ChangedDefects
 from flawlens.detection.sections.changes import Changes
-from flawlens.detection.sections.defect_list import COMPARED_COLUMNS, DefectList
+from flawlens.detection.sections.defect_list import DefectList
 from flawlens.detection.sections.findings import WorseSlices
 from flawlens.detection.sections.illustrations import Illustrations
 from flawlens.detection.sections.old_findings import OldFindings
@@ -42,7 +43,14 @@ from flawlens.report.section import Section
 from flawlens.report.what_was_read import WhatWasRead
 from flawlens.runtime.parallel import threads
 
-_MOST_PICTURES = 300  # in the list of defects; the changed ones come first, and are few
+_WORSE_FIRST = (
+    "newly_missed",
+    changed_alarms.NEW,
+    "newly_misclassified",
+    "fixed",
+    changed_alarms.GONE,
+    "newly_correct",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,15 +133,15 @@ class Comparison(Result):
             findings=self.findings,
             searched=self.searched_rows,
             rows=self.defect_rows,
-            first_by=[pl.col("change") != "newly_missed"],
-            most=_MOST_PICTURES,
+            first_by=[pl.col("change").replace_strict(_WORSE_FIRST, range(len(_WORSE_FIRST)), default=None)],
+            old=self.old,
         )
         return (
             Changes(self),
             WorseSlices(causes=Causes(findings=self.findings), draw_examples=pictures.examples),
             OldFindings(self.earlier),
-            ChangedDefects(rows=self.defect_rows, old=Cropper.of(self.old), new=pictures.cropper),
-            DefectList(pictures=pictures, columns=COMPARED_COLUMNS),
+            ChangedDefects(old=Cropper.of(self.old), pictures=pictures),
+            DefectList(pictures=pictures),
             WhatWasRead(self.account, self.left_out),
         )
 
@@ -163,7 +171,7 @@ def build(
         left_out=diagnosed.causes.left_out,
         gated=options.gated,
         searched_rows=searched,
-        defect_rows=side_by_side.with_unmatched(defects.with_findings(truth, findings, searched), old, new),
+        defect_rows=changed_alarms.with_unmatched(defects.with_findings(truth, findings, searched), old, new),
     )
 
 

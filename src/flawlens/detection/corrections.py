@@ -8,9 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from flawlens.errors import InputError
+from flawlens.imaging.masks import rasterise
 from flawlens.imaging.samples import Polygons, Region, Sample
 from flawlens.output import stored
 from flawlens.output.decisions import KIND, Decisions, Mark, checksum
+from flawlens.report import outlines
 from flawlens.words import count, listing
 
 _LEAST_VALUES = 6  # of a polygon: three corners
@@ -71,6 +73,25 @@ def _placed(region: Region, mark: Mark, outlined: bool) -> Region:
     """A set of boxes stays one, even if the model gave masks."""
     parts = [part for part in mark.polygons if len(part) >= _LEAST_VALUES and len(part) % 2 == 0]
     return replace(region, box=mark.box, shape=Polygons(parts) if outlined and parts else None)
+
+
+def for_yolo(sample: Sample) -> Sample:
+    """YOLO has no masks and no crowds, and one polygon for a label. Several are joined by lines that have no width."""
+    truth = []
+    for region in sample.truth:
+        if isinstance(region.shape, Polygons):
+            rings = region.shape.parts
+        elif region.shape:
+            rings = [
+                list(map(float, ring)) for ring in outlines.polygons(rasterise(region, sample.width, sample.height))
+            ]
+        else:
+            rings = []
+        if len(rings) > 1:
+            rings = [[value for ring in rings for value in (*ring, *ring[:2], *rings[0][:2])]]
+        if not region.crowd:
+            truth.append(replace(region, shape=Polygons(rings)) if rings else region)
+    return replace(sample, truth=truth)
 
 
 def _require_same_labels(decisions: Decisions, samples: Sequence[Sample], path: Path) -> None:

@@ -1,5 +1,7 @@
 """What `prepare` does and returns: a changed copy of a set of images, with its labels."""
 
+import dataclasses
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,11 +14,11 @@ import cv2
 from msgspec.structs import replace
 
 from flawlens import output
-from flawlens.detection import reading
+from flawlens.detection import corrections, reading
 from flawlens.detection.copies import Copier, for_training
 from flawlens.detection.reading import Inputs, JoinedLabels
 from flawlens.errors import InputError
-from flawlens.imaging import image_files, stacks
+from flawlens.imaging import image_files, orientations, stacks
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import Sample
 from flawlens.imaging.steps.chain import Chain
@@ -47,6 +49,8 @@ class Preparation(Result):
         How many of the images are edited copies.
     defects
         How many defects their labels hold; None without a truth.
+    corrections
+        With `decisions`, how many labels were `added`, `removed`, `relabelled`, `moved` and `confirmed`.
     files
         What was written beside the summary, as paths within the folder.
     """
@@ -58,6 +62,7 @@ class Preparation(Result):
     toward: list[str]
     copies: int
     defects: int | None
+    corrections: dict[str, int] | None
     files: list[str]
     account: Account
 
@@ -93,6 +98,7 @@ class WhatWasWritten(Section):
             "toward": result.toward,
             "copies": result.copies,
             "defects": result.defects,
+            "corrections": result.corrections,
             "files": result.files,
         }
 
@@ -105,6 +111,8 @@ class WhatWasWritten(Section):
             label_files = sorted({Path(name).parts[0] for name in result.files} - {"images"})
             text += f", with {count(result.defects, 'defect')} in {listing(label_files)}"
         yield text
+        if result.corrections:
+            yield f"Labels: {', '.join(f'{total:,} {change}' for change, total in result.corrections.items())}"
         if result.toward:
             yield f"Of these, {result.copies:,} are copies of training images, toward {listing(result.toward, 20)}"
 
@@ -115,26 +123,33 @@ class _WhatWasReadIfAnything(WhatWasRead):
             yield from super().lines()
 
 
-def build(inputs: Inputs, chain: Chain | None, copier: Copier | None, out: Path) -> Preparation:
+def build(inputs: Inputs, chain: Chain | None, copier: Copier | None, out: Path, decisions: Path | None) -> Preparation:
     account = Account()
     labels = None
     if inputs.truth is not None:
         labels = reading.join_truth(inputs, account)
         reading.count_regions(labels.samples, account)
+    corrected = corrections.apply(decisions, labels.samples) if decisions and labels else None
+    if corrected and labels:
+        labels = dataclasses.replace(labels, overlaps=[overlap(sample) for sample in corrected.samples])
     samples = _every_image(inputs, labels, account)
     training = for_training(labels.samples) if copier and labels else frozenset()
     with output.staged(out, output.current_job.get()) as folder:
-        names = _new_names(samples, labels)
-        work = _Writer(chain=chain, copier=copier, training=training, folder=folder / "images", names=names)
-        done = ImageSet(samples, account, inputs.workers, inputs.options.bits).visit(work, "Preparing")
-        written = _without_failures(done, account)
+        as_yolo = bool(corrected or (labels and labels.truth.format == "YOLO"))
+        if chain or copier or not all(map(_can_be_copied, samples)):
+            names = _new_names(samples, as_yolo=as_yolo)
+            work = _Writer(chain=chain, copier=copier, training=training, folder=folder / "images", names=names)
+            done = ImageSet(samples, account, inputs.workers, inputs.options.bits).visit(work, "Preparing")
+            written = _without_failures(done, account)
+        else:
+            written = _copy_files(samples, folder / "images")
         copies = sum(len(image.copies) for image in written.values())
         if copier and not copies:
             raise InputError(
                 f"--toward {listing(map(str, copier.variations))} changes none of these images. Colour needs a colour "
                 "image, contrast one that is not black and white, and a change of defects some that are labelled."
             )
-        defects = _write_labels(folder, labels, written, account) if labels else None
+        defects = _write_labels(folder, labels, written, account, as_yolo=as_yolo) if labels else None
         files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
         result = Preparation(
             steps=chain.texts if chain else [],
@@ -142,6 +157,7 @@ def build(inputs: Inputs, chain: Chain | None, copier: Copier | None, out: Path)
             toward=list(map(str, copier.variations)) if copier else [],
             copies=copies,
             defects=defects,
+            corrections=corrected.changes if corrected else None,
             files=files,
             account=account,
         )
@@ -166,9 +182,9 @@ def _every_image(inputs: Inputs, labels: JoinedLabels | None, account: Account) 
     ]
 
 
-def _new_names(samples: Sequence[Sample], labels: JoinedLabels | None) -> dict[str, str]:
+def _new_names(samples: Sequence[Sample], *, as_yolo: bool) -> dict[str, str]:
     names = output.picture_names([sample.name for sample in samples], ".png")
-    if labels and labels.truth.format == "YOLO":
+    if as_yolo:
         names = {old: export.yolo_image_name(new) for old, new in names.items()}
         if len(set(names.values())) < len(names):
             raise InputError("Two images differ only by a folder called images, which YOLO cannot keep. Rename one.")
@@ -180,6 +196,24 @@ class _Written(NamedTuple):
 
     sample: Sample
     copies: list[Sample]
+
+
+def _can_be_copied(sample: Sample) -> bool:
+    """Whether its file, as it is, shows what the labels are on."""
+    return isinstance(sample.image, Path) and sample.undo == orientations.UPRIGHT
+
+
+def _copy_files(samples: Sequence[Sample], folder: Path) -> dict[str, _Written]:
+    """Where only the labels change, the images keep their bytes, and so their format and depth."""
+    names = _new_names(samples, as_yolo=True)
+    written = {}
+    for sample in samples:
+        assert sample.file
+        name = names[sample.name].removesuffix(".png") + sample.file.suffix
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(sample.file, folder / name)
+        written[sample.name] = _Written(replace(sample, name=name), [])
+    return written
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -245,7 +279,9 @@ def _without_failures(done: Mapping[str, _Written | NotFoundError], account: Acc
     return written
 
 
-def _write_labels(folder: Path, labels: JoinedLabels, written: Mapping[str, _Written], account: Account) -> int:
+def _write_labels(
+    folder: Path, labels: JoinedLabels, written: Mapping[str, _Written], account: Account, *, as_yolo: bool
+) -> int:
     """Write the labels of the new images, and return how many defects they hold."""
     before = {sample.name: sample for sample in labels.samples}
     after = {name: image.sample for name, image in written.items() if name in before}
@@ -253,11 +289,16 @@ def _write_labels(folder: Path, labels: JoinedLabels, written: Mapping[str, _Wri
     account.name(sorted(lost), "defect", "no longer in the picture, left out")
     copies = [copy for image in written.values() for copy in image.copies]
     moved = [*after.values(), *_with_new_keys(copies, labels.samples)]
+    defects = sum(len(sample.truth) for sample in moved)
     export.write_coco(folder / "truth.json", moved, labels.truth.classes)
-    if labels.truth.format == "YOLO":
+    if as_yolo:
         every_image = [image.sample.name for image in written.values()] + [copy.name for copy in copies]
-        export.write_yolo(folder, moved, labels.truth.classes, every_image, account)
-    return sum(len(sample.truth) for sample in moved)
+        classes = labels.truth.classes
+        if labels.truth.format != "YOLO":
+            moved = [corrections.for_yolo(sample) for sample in moved]
+            classes = dict(enumerate(classes[key] for key in sorted(classes)))
+        export.write_yolo(folder, moved, classes, every_image, account)
+    return defects
 
 
 def _with_new_keys(copies: Sequence[Sample], originals: Sequence[Sample]) -> list[Sample]:

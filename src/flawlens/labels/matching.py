@@ -198,16 +198,21 @@ class Scene:
         equals. Without scores the largest overlap goes first. Only `allowed` pairs count.
         """
         pairs = self.pairs
+        matched = np.full(len(self.prediction_class), UNMATCHED)
+        taken = np.zeros_like(self.crowd)
+        _match_greedily(self.ranked_pairs(iou, allowed), pairs.truth, pairs.prediction, self.crowd, taken, matched)
+        return matched
+
+    def ranked_pairs(self, iou: float, allowed: Array) -> Array:
+        """The `allowed` pairs that overlap enough, in the order in which `assign` tries them."""
+        pairs = self.pairs
         chosen = np.flatnonzero(allowed & (pairs.iou >= min(iou, _WHOLE)))
         truth = pairs.truth[chosen]
         prediction = pairs.prediction[chosen]
         keys = [-truth, -pairs.iou[chosen], self.crowd[truth]]  # the last key sorts first
         if self.confidence is not None:
             keys += [prediction, -self.confidence[prediction]]
-        matched = np.full(len(self.prediction_class), UNMATCHED)
-        taken = np.zeros_like(self.crowd)
-        _match_greedily(chosen[np.lexsort(keys)], pairs.truth, pairs.prediction, self.crowd, taken, matched)
-        return matched
+        return np.asarray(chosen[np.lexsort(keys)])
 
 
 @kernel

@@ -70,7 +70,7 @@ def embed(
     embedded = Embedded()
 
     def draw(index: int, whole: bool) -> Embedded:
-        pixels = _pixels(samples[index], bits)
+        pixels = pixels_of(samples[index], bits)
         drawn = Embedded()
         if pixels is None:
             return drawn
@@ -124,7 +124,7 @@ def _area(sample: Sample) -> int:
     return sample.width * sample.height or WHOLE_SIDE**2 // 4
 
 
-def _pixels(sample: Sample, bits: int) -> Array | None:
+def pixels_of(sample: Sample, bits: int) -> Array | None:
     if sample.image is None:
         return None
     try:

@@ -19,6 +19,7 @@ class Picture(NamedTuple):
     box: str = ""  #: the crop's place in the image, as an SVG viewBox
     truth: str = ""  #: SVG paths, in the image's coordinates
     predicted: str = ""
+    dropped: str = ""  #: a prediction that scored under the threshold
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,7 @@ class Tile:
     remark: str = ""  #: beside the title
     details: Sequence[str] = ()  #: a line each
     image: str = ""  #: the name of the image that it comes from
+    row: int | None = None  #: its place in the page's `Viewer`, which a click then opens
     #: `wrong` marks a mistake, and `computed` a picture that no camera took, such as a mean.
     kind: Literal["", "wrong", "computed"] = ""
 

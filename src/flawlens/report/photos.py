@@ -41,6 +41,7 @@ class Outline(Struct, array_like=True, gc=False):
 
 
 class Photo(Struct, omit_defaults=True, kw_only=True, gc=False):
+    sample: int
     name: str
     width: int
     height: int

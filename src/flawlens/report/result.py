@@ -1,8 +1,8 @@
 """What every command returns."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -122,8 +122,15 @@ class Result:
             with self.staged(out, inputs) as folder:
                 self.write(folder)
 
-    def staged(self, out: str | Path, inputs: Iterable[object]) -> AbstractContextManager[Path]:
-        return output.staged(Path(out), self.job.reading(inputs))
+    @contextmanager
+    def staged(self, out: str | Path, inputs: Iterable[object]) -> Iterator[Path]:
+        """While it is open, the current job tells the page where it will lie, for its links to the images."""
+        token = output.current_job.set(replace(self.job, out=Path(out)))
+        try:
+            with output.staged(Path(out), self.job.reading(inputs)) as folder:
+                yield folder
+        finally:
+            output.current_job.reset(token)
 
     def __repr__(self) -> str:
         verdict = [self.gate.text, ""] if self.gate else []

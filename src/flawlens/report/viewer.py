@@ -1,6 +1,7 @@
 """The list of a report's rows as a grid of pictures. This is what the page's script gets; see templates/viewer/."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from flawlens.output import decisions
 from flawlens.report import embedding, outlines, page, photos
 from flawlens.report.embedding import Embedded, Spot
 from flawlens.report.photos import Photo, Thresholds, Tracer
+from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers
 
 MOST_ROWS = 20_000
@@ -25,12 +27,16 @@ MOST_ROWS = 20_000
 #: should get if it is marked wrong: its own moves it onto `_prediction`, and null removes it.
 LINKS = ("_sample", "_defect", "_prediction", "_earlier", "_suggested")
 
-_DIGITS = 7  # of the numbers in a list that is saved from the page
+_LARGEST_EXACT = 2**53  # integer in JavaScript
 
 
 def address(**wanted: object) -> str:
     """The link that shows the rows with these values. A list stands for any of its values."""
     return f"#view?{urlencode(wanted, doseq=True)}"
+
+
+def _are_exact_in_a_script(integers: pl.Series) -> bool:
+    return bool((integers.cast(pl.Float64).abs() < _LARGEST_EXACT).all())
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -39,6 +45,7 @@ class Viewer:
 
     rows: pl.DataFrame  #: the most important first, with the `LINKS`
     samples: Sequence[Sample]
+    about_images: pl.DataFrame | None = None  #: further columns, with a row per sample
     name: str  #: of the list, when it is saved
     filters: Sequence[str] = ()  #: the columns that get a drop-down
     caption: Sequence[str] = ()  #: the columns under each picture
@@ -49,9 +56,12 @@ class Viewer:
     earlier: Sequence[Sequence[Region]] = ()  #: by sample, the kept predictions of an older model
     #: What the keys mark: labelled `regions`, which `prepare` can correct, or the labels of whole `images`.
     marking: Literal["regions", "images"] | None = None
-    slider: Mapping[str, Any] | None = None  #: see `detection.slider`; all samples with regions then go in the page
+    slider: Mapping[str, Any] | None = None  #: see `detection.browsing`; all samples with regions then go in the page
     bits: int = 8
     workers: Workers = None
+    #: The same samples, if some hold their pixels and need not be decoded again.
+    decoded: Sequence[Sample] | None = None
+    extra_work: Mapping[int, Callable[[Array], object]] = field(default_factory=dict)  #: see `embedding.embed`
     pictures: Embedded | None = None  #: if they were drawn already
 
     @cached_property
@@ -74,8 +84,11 @@ class Viewer:
         return Spot(index, None)
 
     @cached_property
-    def _embedded(self) -> Embedded:
-        return self.pictures or embedding.embed(self.samples, self.spots, bits=self.bits, workers=self.workers)
+    def embedded(self) -> Embedded:
+        samples = self.decoded or self.samples
+        return self.pictures or embedding.embed(
+            samples, self.spots, bits=self.bits, workers=self.workers, extra_work=self.extra_work
+        )
 
     @cached_property
     def _shown(self) -> list[int]:
@@ -96,9 +109,10 @@ class Viewer:
 
     def _photo(self, index: int, tracer: Tracer) -> Photo:
         sample = self.samples[index]
-        whole = self._embedded.wholes.get(index) or embedding.Whole("", sample.width, sample.height)
+        whole = self.embedded.wholes.get(index) or embedding.Whole("", sample.width, sample.height)
         folder, file = photos.original(sample, self.bits, output.current_job.get().out)
         return Photo(
+            sample=index,
             name=sample.name,
             width=whole.width,
             height=whole.height,
@@ -116,9 +130,9 @@ class Viewer:
         """Text is sent as its distinct `values`, and each row's place among them."""
         name = cells.name
         column = {"name": name, "title": self.titles.get(name), "words": name in self.words, "list": name in self.lists}
-        if cells.dtype.is_float():
-            return column | {"cells": cells.cast(pl.Float64).round_sig_figs(_DIGITS).to_list()}
-        if cells.dtype.is_integer():
+        if cells.dtype == pl.Float32:  # with the digits that it has in a table
+            return column | {"cells": cells.cast(pl.String).cast(pl.Float64).to_list()}
+        if cells.dtype.is_float() or (cells.dtype.is_integer() and _are_exact_in_a_script(cells)):
             return column | {"cells": cells.to_list()}
         text = cells.cast(pl.String)
         values = text.drop_nulls().unique(maintain_order=True)
@@ -127,12 +141,15 @@ class Viewer:
     def content(self) -> dict[str, Any]:
         tracer = Tracer(self._classes, self.thresholds)
         shown = self.listed.drop(*LINKS, "image", strict=False)
+        about_images = [] if self.about_images is None else self.about_images[self._shown].get_columns()
+        shown_photos = [self._photo(index, tracer) for index in self._shown]
         return {
             "name": self.name,
             "columns": [self._column(cells) for cells in shown if cells.count() or self.slider],
+            "imageColumns": [self._column(cells) for cells in about_images if cells.count()],
             "links": self.listed.select(LINKS).rows(),
-            "crops": [self._embedded.crops.get(spot) for spot in self.spots],
-            "photos": {index: self._photo(index, tracer) for index in self._shown},
+            "crops": [self.embedded.crops.get(spot) for spot in self.spots],
+            "photos": shown_photos,
             "classes": self._classes,
             "trueClasses": self._true_classes,
             "filters": list(self.filters),
@@ -140,9 +157,16 @@ class Viewer:
             "thresholds": self.thresholds and {"rest": self.thresholds.rest, "own": dict(self.thresholds.by_class)},
             "marking": self.marking,
             "marksFile": decisions.HEADING,
+            "labelsId": _labels_id(shown_photos),
             "slider": self.slider,
         }
 
     def __html__(self) -> Markup:
         content = msgspec.json.encode(self.content()).decode().replace("<", r"\u003c")
         return page.render("report/viewer.html", viewer=self, content=Markup(content))
+
+
+def _labels_id(shown: Sequence[Photo]) -> str:
+    """The browser keeps marks under this, so they show again in any report on the same images and labels."""
+    described = sorted((photo.name, photo.checksum) for photo in shown)
+    return hashlib.sha256(msgspec.json.encode(described)).hexdigest()[:16]

@@ -1,14 +1,15 @@
-"""Some defects that are newly missed and some that were fixed, as each model saw them."""
+"""Some of the misses and false alarms that came or went, as each model saw them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from flawlens.detection import crops, side_by_side
+from flawlens.detection import changed_alarms, crops, side_by_side
 from flawlens.detection.crops import Cropper
-from flawlens.detection.sections.illustrations import score_remark
+from flawlens.detection.sections.illustrations import Illustrations, score_remark, spread_over_groups
 from flawlens.report.section import Section
 
 if TYPE_CHECKING:
@@ -18,29 +19,50 @@ _SHOWN = 6  # of each kind
 
 
 @dataclass(frozen=True, kw_only=True)
+class Change:
+    name: str  #: in the column `change`
+    title: str
+    total: int
+    galleries: "dict[str, Gallery]"
+
+    @property
+    def shown(self) -> int:
+        return max(map(len, self.galleries.values()), default=0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ChangedDefects(Section):
     template = "detection/changed_defects.html"
     anchor = "changed"
-    link = "Changed defects"
+    link = "What changed"
 
-    rows: pl.DataFrame
     old: Cropper
-    new: Cropper
+    pictures: Illustrations  #: of the new model
 
     @cached_property
-    def changed(self) -> dict[str, pl.DataFrame]:
-        """The rows of each kind of change, by its title."""
-        return {"newly missed": self.rows.filter(change="newly_missed"), "fixed": self.rows.filter(change="fixed")}
+    def changes(self) -> list[Change]:
+        return [
+            self._change("newly_missed", "newly missed", models=("old", "new")),
+            self._change("fixed", "fixed", models=("old", "new")),
+            self._change(changed_alarms.NEW, "new false alarms", models=("new",)),
+            self._change(changed_alarms.GONE, "false alarms that are gone", models=("old",)),
+        ]
 
     @cached_property
     def galleries(self) -> "dict[str, Gallery]":
-        galleries = {}
-        for kind, rows in self.changed.items():
-            place_in_group = pl.int_range(pl.len()).over("group")  # so that one group does not fill the row
-            shown = rows.sort(place_in_group, maintain_order=True).head(_SHOWN)
-            galleries[f"{kind} old"] = _gallery(shown, self.old, "Old model")
-            galleries[f"{kind} new"] = _gallery(side_by_side.as_the_new_model_saw(shown), self.new, "New model")
-        return {name: gallery for name, gallery in galleries.items() if len(gallery)}
+        return {name: gallery for change in self.changes for name, gallery in change.galleries.items()}
+
+    def _change(self, name: str, title: str, models: Sequence[str]) -> Change:
+        rows = self.pictures.listed.with_row_index("_row").filter(change=name)
+        shown = spread_over_groups(rows).head(_SHOWN)
+        views = {"old": (shown, self.old), "new": (side_by_side.as_the_new_model_saw(shown), self.pictures.cropper)}
+        galleries = {f"{title} {model}": _gallery(*views[model], f"{model.capitalize()} model") for model in models}
+        return Change(
+            name=name,
+            title=title,
+            total=len(self.pictures.rows.filter(change=name)),
+            galleries={name: gallery for name, gallery in galleries.items() if len(gallery)},
+        )
 
 
 def _gallery(rows: pl.DataFrame, cropper: Cropper, title: str) -> "Gallery":
@@ -49,7 +71,13 @@ def _gallery(rows: pl.DataFrame, cropper: Cropper, title: str) -> "Gallery":
     keys = crops.keys(rows)
     pictures = cropper.draw(keys)
     tiles = [
-        Tile(pictures=[pictures[key]], title=row["label"], remark=score_remark(row), image=row["image"])
+        Tile(
+            pictures=[pictures[key]],
+            title=row["label"] or row["predicted_label"],
+            remark=score_remark(row),
+            image=row["image"],
+            row=row["_row"],
+        )
         for key, row in zip(keys, rows.iter_rows(named=True), strict=True)
         if key in pictures
     ]

@@ -1,18 +1,17 @@
 """The results by class: rates, AP, thresholds, the confusion matrix and the kinds of miss."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from flawlens.detection.evaluation import ClassResult
+from flawlens.detection.sections.confusion import Confusion
 from flawlens.report.section import Section
 from flawlens.statistics.intervals import Rate
-from flawlens.words import sentence
+from flawlens.words import natural, sentence
 
 if TYPE_CHECKING:
     from flawlens.detection.explanation import Explanation
     from flawlens.report.svg import Chart
-
-_MOST_CLASSES = 25  # for the confusion matrix to fit in the page
 
 _MISS_MEANINGS = {
     "low_confidence": "A prediction fits, but scored under the threshold",
@@ -23,14 +22,9 @@ _MISS_MEANINGS = {
 }
 
 
-class ConfusionCell(NamedTuple):
-    total: int
-    share: float  #: of its row
-    right: bool
-
-
 @dataclass(frozen=True, kw_only=True)
 class MissKind:
+    name: str
     title: str
     meaning: str
     misses: int
@@ -59,29 +53,18 @@ class ResultsByClass(Section):
         return self.result.point.mode != "detection"
 
     @property
-    def matrix_fits(self) -> bool:
-        return len(self.result.evaluation.classes) <= _MOST_CLASSES
+    def classes(self) -> list[ClassResult]:
+        return sorted(self.result.evaluation.classes, key=lambda result: natural(result.name))
 
-    def confusion(self) -> Iterator[tuple[str, list[ConfusionCell]]]:
-        """Each row's title and cells."""
-        evaluation = self.result.evaluation
-        titles = [*(result.name for result in evaluation.classes), "no defect"]
-        for row, counts in enumerate(evaluation.confusion):
-            cells = [
-                ConfusionCell(total, total / max(sum(counts), 1), self._is_right(row, column))
-                for column, total in enumerate(counts)
-            ]
-            yield titles[row], cells
-
-    def _is_right(self, row: int, column: int) -> bool:
-        """With classes aside, any class is a right answer for any defect."""
-        nothing = len(self.result.evaluation.classes)
-        return row == column or not (self.by_class or nothing in (row, column))
+    @property
+    def confusion(self) -> Confusion:
+        return Confusion(self.result.evaluation, self.by_class)
 
     def miss_kinds(self) -> list[MissKind]:
         """The commonest first."""
         kinds = [
             MissKind(
+                name=kind,
                 title=sentence(kind.replace("_", " ")),
                 meaning=_MISS_MEANINGS[kind],
                 misses=misses,

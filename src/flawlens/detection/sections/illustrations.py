@@ -5,23 +5,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from flawlens.detection import crops
 from flawlens.detection.crops import Cropper, RegionKey
+from flawlens.detection.run import Run
 from flawlens.features.catalogue import FEATURES
 from flawlens.findings.evidence import Finding
 from flawlens.findings.rules import by_feature
-from flawlens.imaging import thumbnails
-from flawlens.words import number, rough, rounded_down
+from flawlens.words import number, rounded_down
 
 if TYPE_CHECKING:
-    from flawlens.report.gallery import Gallery, Picture
+    from flawlens.report.gallery import Gallery, Picture, Tile
+    from flawlens.report.viewer import Viewer
 
-MOST_ROWS = 20_000
-MOST_PICTURES = 800
-
-_FAILURES_FIRST = pl.col("outcome").replace_strict({"missed": 0, "misclassified": 1, "false_alarm": 2}, default=3)
+_TYPICAL = 6
+_FAILURES = ("missed", "misclassified", "false_alarm")
+_FAILURES_FIRST = pl.col("outcome").replace_strict(_FAILURES, range(len(_FAILURES)), default=len(_FAILURES))
 
 #: The titles of a finding's two galleries, by its target.
 _TITLES = {
@@ -42,26 +43,47 @@ class Illustrations:
     searched: Mapping[str, pl.DataFrame]  #: each target's rows
     rows: pl.DataFrame  #: those of defects.csv
     first_by: Sequence[pl.Expr] = ()  #: the list is sorted by these, and then has the failures first
-    most: int = MOST_PICTURES  #: in the list
+    old: Run | None = None  #: in a comparison, where the cropper is the new model's
 
     @cached_property
     def listed(self) -> pl.DataFrame:
-        """The rows that the page holds."""
+        """The rows in the order of the viewer."""
         order = [*self.first_by, _FAILURES_FIRST, pl.col("finding")]
-        return self.rows.sort(order, nulls_last=True, maintain_order=True).head(MOST_ROWS)
+        return self.rows.sort(order, nulls_last=True, maintain_order=True)
 
     @cached_property
-    def pictures(self) -> "dict[RegionKey, Picture]":
-        examples = [
-            key
-            for finding in self.findings
-            for rows in self._example_rows(finding).values()
-            for key in crops.keys(rows)
-        ]
-        listed = crops.keys(self.listed)
-        samples = self._worth_decoding(listed[: self.most], needed={key.sample for key in examples})
-        affordable = [key for key in listed if key.sample in samples]
-        return self.cropper.draw([*examples, *affordable[: self.most]])
+    def viewer(self) -> "Viewer":
+        from flawlens.detection import defect_viewer
+
+        examples = [rows for finding in self.findings for rows in self._example_rows(finding).values()]
+        work = self.cropper.work(key for rows in [*examples, self._typical_rows] for key in crops.keys(rows))
+        assert self.cropper.run
+        return defect_viewer.build(self.listed, self.cropper.run, self.findings, old=self.old, extra_work=work)
+
+    @cached_property
+    def _pictures(self) -> "dict[RegionKey, Picture]":
+        return {key: picture for drawn in self.viewer.embedded.extras.values() for key, picture in drawn.items()}
+
+    @cached_property
+    def _places(self) -> dict[RegionKey, int]:
+        """In the viewer. In a comparison, only true defects are in the galleries."""
+        return {key: place for place, key in enumerate(crops.keys(self.listed.head(len(self.viewer.listed))))}
+
+    @cached_property
+    def _typical_rows(self) -> pl.DataFrame:
+        """Of the first kind of failure that there is, from the smallest to the largest."""
+        failures = self.listed.clear() if self.old else self.listed
+        failures = failures.filter(_FAILURES_FIRST.min() == _FAILURES_FIRST, pl.col("outcome").is_in(_FAILURES))
+        varied = spread_over_groups(failures).head(max(failures["group"].n_unique(), _TYPICAL)).sort("size")
+        places = (np.arange(_TYPICAL) + 0.5) * len(varied) // _TYPICAL
+        return varied[np.unique(places).astype(int)] if len(varied) else varied
+
+    def typical_failures(self) -> "Gallery":
+        from flawlens.report.gallery import Gallery
+
+        rows = self._typical_rows
+        title = _TITLES[rows["outcome"][0]]["failures"] if len(rows) else ""
+        return Gallery(self._tiles(rows, None), title)
 
     def examples(self) -> "list[dict[str, Gallery]]":
         """For each finding, some of its failures and a similar success for each."""
@@ -74,36 +96,32 @@ class Illustrations:
             "successes": rows.select(pl.all().gather([success for _, success in finding.examples])),
         }
 
-    def _worth_decoding(self, listed: list[RegionKey], needed: set[int]) -> set[int]:
-        """The samples that are needed anyway, and those of the list's first rows while the spare pixels last."""
-        samples = set(needed)
-        spare = thumbnails.SPARE_PIXELS
-        for sample in dict.fromkeys(key.sample for key in listed if key.sample not in needed):
-            spare -= self.cropper.pixels_to_decode(sample)
-            if spare < 0:
-                break
-            samples.add(sample)
-        return samples
-
     def _galleries(self, finding: Finding) -> "dict[str, Gallery]":
-        from flawlens.report.gallery import Gallery, Tile
+        from flawlens.report.gallery import Gallery
 
-        galleries = {}
-        for name, rows in self._example_rows(finding).items():
-            tiles = [
-                Tile(
-                    pictures=[self.pictures[key]],
-                    title=row["label"] or row["predicted_label"],
-                    remark=_example_remark(row, finding),
-                    details=list(_named_values(row, finding)),
-                    image=row["image"],
-                )
-                for key, row in zip(crops.keys(rows), rows.iter_rows(named=True), strict=True)
-                if key in self.pictures
-            ]
-            if tiles:
-                galleries[name] = Gallery(tiles, _TITLES[finding.target][name])
-        return galleries
+        tiles = {name: self._tiles(rows, finding) for name, rows in self._example_rows(finding).items()}
+        return {name: Gallery(own, _TITLES[finding.target][name]) for name, own in tiles.items() if own}
+
+    def _tiles(self, rows: pl.DataFrame, finding: Finding | None) -> "list[Tile]":
+        from flawlens.report.gallery import Tile
+
+        return [
+            Tile(
+                pictures=[self._pictures[key]],
+                title=row["label"] or row["predicted_label"],
+                remark=_example_remark(row, finding),
+                details=list(_named_values(row, finding)) if finding else [],
+                image=row["image"],
+                row=self._places.get(key),
+            )
+            for key, row in zip(crops.keys(rows), rows.iter_rows(named=True), strict=True)
+            if key in self._pictures
+        ]
+
+
+def spread_over_groups(rows: pl.DataFrame) -> pl.DataFrame:
+    """The first of each group, then the second of each, so that one group does not fill a gallery."""
+    return rows.sort(pl.int_range(pl.len()).over("group"), maintain_order=True)
 
 
 def score_remark(row: Mapping[str, Any]) -> str:
@@ -115,10 +133,10 @@ def score_remark(row: Mapping[str, Any]) -> str:
     return "" if row["confidence"] is None else f"scored {number(row['confidence'], 2)}"
 
 
-def _example_remark(row: Mapping[str, Any], finding: Finding) -> str:
+def _example_remark(row: Mapping[str, Any], finding: Finding | None) -> str:
     if row["outcome"] == "misclassified":
         return f"taken for {row['predicted_label']}"
-    if finding.target == "poorly_outlined":
+    if finding and finding.target == "poorly_outlined":
         return f"IoU {number(row['iou'], 2)}"
     return score_remark(row)
 
@@ -127,6 +145,4 @@ def _named_values(row: Mapping[str, Any], finding: Finding) -> Iterator[str]:
     """The region's value of each characteristic that the finding names."""
     for name in by_feature(finding.conditions):
         if name in FEATURES and row[name] is not None:
-            factor, unit = finding.terms.scale(name)
-            short_unit = "" if "level" in unit else unit  # a caption has no room for grey levels
-            yield f"{rough(factor * row[name])}{short_unit} {FEATURES[name].title}"
+            yield f"{FEATURES[name].text(row[name], finding.terms.mm_per_pixel)} {FEATURES[name].title}"

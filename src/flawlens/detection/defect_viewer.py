@@ -1,0 +1,96 @@
+"""Which columns of the table of defects the report's viewer shows, and under which headings."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import polars as pl
+
+from flawlens.detection.browsing import Browsing
+from flawlens.detection.run import Run
+from flawlens.features.catalogue import FEATURES, PLACE_COLUMNS
+from flawlens.findings.evidence import Finding
+from flawlens.report.viewer import LINKS, Viewer
+from flawlens.runtime.arrays import Array
+
+_MOST_METADATA = 12  # columns, beside those that findings name
+
+_TITLES = {
+    "change": "Change",
+    "outcome": "Outcome",
+    "detail": "Kind of miss",
+    "label": "True class",
+    "predicted_label": "Predicted",
+    "confidence": "Score",
+    "dropped_confidence": "Score under threshold",
+    "iou": "IoU",
+    "candidate_outcome": "New outcome",
+    "candidate_detail": "New kind of miss",
+    "candidate_predicted_label": "New class",
+    "candidate_confidence": "New score",
+    "candidate_dropped_confidence": "New score under threshold",
+    "part_outcome": "Its part",
+    "findings": "Finding",
+    "size": "Area (px)",
+    "contrast": "Contrast",
+}
+_OLD_TITLES = {
+    "outcome": "Old outcome",
+    "detail": "Old kind of miss",
+    "predicted_label": "Old class",
+    "confidence": "Old score",
+    "dropped_confidence": "Old score under threshold",
+    "iou": "Old IoU",
+    "part_outcome": "Its part, by the new model",
+}
+_WORDS = ("change", "outcome", "detail", "candidate_outcome", "candidate_detail", "part_outcome")
+
+
+def build(
+    rows: pl.DataFrame,
+    run: Run,
+    findings: Sequence[Finding],
+    *,
+    old: Run | None,
+    extra_work: Mapping[int, Callable[[Array], object]],
+) -> Viewer:
+    """With an `old` run, the rows are those of a comparison, and `run` is the new model's."""
+    browsing = Browsing(run)
+    model = "candidate_" if old else ""
+    is_old_alarm = ~pl.col("_true") & pl.col(f"{model}outcome").is_null()
+    linked = browsing.linked(
+        rows.with_columns(
+            _region=pl.when(~is_old_alarm).then("_region"),
+            _earlier=pl.when(is_old_alarm).then("_region"),
+            _suggested=pl.when(pl.col(f"{model}outcome") == "misclassified").then(f"{model}predicted_label"),
+        )
+    )
+    named = [condition.feature for finding in findings for condition in finding.conditions]
+    images = run.dataset.images.table.drop("image")
+    own = [name for name in dict.fromkeys([*_TITLES, *named, *PLACE_COLUMNS]) if name in linked and name not in images]
+    metadata = [name for place, name in enumerate(images.columns) if place <= _MOST_METADATA or name in named]
+    titles = {name: FEATURES[name].title.capitalize() for name in named if name in FEATURES} | _TITLES
+    return Viewer(
+        rows=pl.DataFrame([linked[name] for name in (*own, *LINKS)]),
+        samples=browsing.samples,
+        about_images=pl.DataFrame([images[name] for name in metadata if name not in own]),
+        name="defects",
+        filters=["change", f"{model}outcome", "label", f"{model}detail", "part_outcome", "findings"],
+        caption=[
+            "change",
+            f"{model}outcome",
+            "label",
+            f"{model}predicted_label",
+            f"{model}detail",
+            f"{model}confidence",
+            f"{model}dropped_confidence",
+        ],
+        titles=titles | _OLD_TITLES if old else titles,
+        words=_WORDS,
+        thresholds=run.point.thresholds,
+        earlier=[sample.predictions for sample in old.samples] if old else (),
+        marking="images" if run.point.whole_images else "regions",
+        slider=None if old else browsing.slider(),
+        bits=run.dataset.bits,
+        workers=run.dataset.inputs.workers,
+        decoded=run.samples,
+        extra_work=extra_work,
+    )

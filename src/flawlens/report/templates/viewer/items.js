@@ -1,0 +1,69 @@
+// What the lightbox shows of a row, of a gallery's tile, or of a chart's point.
+
+import { columns, subjectOf } from "viewer/content.js";
+import { shape } from "viewer/dom.js";
+import { COLUMN as MARK } from "viewer/marks.js";
+import { closeUp, linesOf, loaded, original } from "viewer/panes.js";
+import { shown } from "viewer/words.js";
+
+/** @import { Box, Crop, Photo, Row, Thresholds } from "viewer/content.js" */
+/** @import { Pane } from "viewer/panes.js" */
+
+/**
+ * @typedef {object} Item
+ * @property {string} title
+ * @property {[title: string, text: string][]} facts
+ * @property {Pane[]} panes
+ * @property {Box | null} [focus] the close-up
+ * @property {boolean} [cropOnly]
+ * @property {string} [note] where the pixels come from
+ * @property {Row} [row]
+ */
+
+/** The sharpest pixels within reach. The page's own come first, since a file may have been replaced.
+ * @param {Photo} photo @param {Crop | null} crop */
+async function pixelsOf(photo, crop) {
+  const embedded = photo.source ? await loaded(photo.source) : null;
+  const file = embedded?.naturalWidth === photo.width ? null : await original(photo);
+  const extent = /** @type {Box} */ ([0, 0, photo.width || (file?.naturalWidth ?? 1), photo.height || (file?.naturalHeight ?? 1)]);
+  /** @type {Crop[]} */
+  const layers = embedded ? [[embedded.src, extent]] : [];
+  const cropped = crop && (await loaded(crop[0]));
+  if (cropped && cropped.naturalWidth / crop[1][2] > (embedded?.naturalWidth ?? 0) / extent[2]) layers.push(crop);
+  if (file) return { extent, layers: [...layers, /** @type {Crop} */ ([file.src, extent])], note: "Shown from its file, as that is now." };
+  if (embedded) return { extent, layers, note: embedded.naturalWidth < photo.width ? "A reduced copy: its file is out of reach." : "" };
+  const note = `${crop ? "Only a crop is" : "No picture is"} in this page, and its file is out of reach.`;
+  return { extent, layers, note, cropOnly: Boolean(crop) };
+}
+
+/** A ring that leads the eye to a close-up. @param {Box} focus */
+function ring([x, y, width, height]) {
+  return shape("circle", { class: "ring", cx: x + width / 2, cy: y + height / 2, r: Math.max(width, height) * 0.7 });
+}
+
+/** @param {Photo} photo @param {Row | null} row @param {Crop | null} crop @param {Thresholds} thresholds @returns {Promise<Item>} */
+export async function photoItem(photo, row, crop, thresholds) {
+  const { extent, layers, note, cropOnly } = await pixelsOf(photo, crop);
+  const subject = row && subjectOf(row);
+  const focus = subject ? closeUp(subject.box, photo) : (crop?.[1] ?? null);
+  const isSmall = focus && Math.max(focus[2], focus[3]) < Math.min(photo.width, photo.height) / 2;
+  const lines = [...(isSmall ? [ring(focus)] : []), ...linesOf(photo, row, thresholds, "whole")];
+  /** @type {Pane[]} */
+  const panes = [{ extent, layers, lines }];
+  if (photo.overlay) panes.push({ extent, layers: [[photo.overlay, extent]], lines: [] });
+  return { title: photo.name, facts: [], panes, focus, cropOnly, note };
+}
+
+/** @param {Row} row @param {Thresholds} thresholds @returns {Promise<Item>} */
+export async function rowItem(row, thresholds) {
+  const filled = columns.filter((column) => !["image", MARK].includes(column.name) && column.of(row) !== null);
+  const facts = filled.map((column) => /** @type {[string, string]} */ ([column.title, shown(column.of(row), column)]));
+  return { ...(await photoItem(row.photo, row, row.crop, thresholds)), facts, row };
+}
+
+/** @param {string} source @returns {Promise<Pane>} */
+export async function plainPane(source) {
+  const image = await loaded(source);
+  const extent = /** @type {Box} */ ([0, 0, image?.naturalWidth ?? 1, image?.naturalHeight ?? 1]);
+  return { extent, layers: [[source, extent]], lines: [] };
+}
