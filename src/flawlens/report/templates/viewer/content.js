@@ -49,7 +49,18 @@ import { heading } from "viewer/words.js";
  */
 
 /** @typedef {[label: number, box: Box, score: number | null, polygons: number[][], crowd: number]} PackedOutline */
-/** @typedef {Pick<Column, "name" | "words" | "list"> & { title?: string, values?: string[], cells: (number | null)[] }} PackedColumn */
+/** @typedef {"truth" | "predictions" | "earlier"} Side */
+/** @typedef {Omit<Photo, Side> & Partial<Record<Side, PackedOutline[]>>} PackedPhoto */
+
+/**
+ * @typedef {object} PackedColumn
+ * @property {string} name
+ * @property {string | null} title
+ * @property {boolean} words
+ * @property {boolean} list
+ * @property {string[]} [values] of a column of text, whose cells are then places among them
+ * @property {(number | null)[]} cells
+ */
 
 /**
  * @typedef {object} Content
@@ -58,7 +69,7 @@ import { heading } from "viewer/words.js";
  * @property {PackedColumn[]} imageColumns
  * @property {[number, number | null, number | null, number | null, string | null][]} links
  * @property {(Crop | null)[]} crops
- * @property {(Omit<Photo, "truth" | "predictions" | "earlier"> & Partial<Record<"truth" | "predictions" | "earlier", PackedOutline[]>>)[]} photos
+ * @property {PackedPhoto[]} photos
  * @property {string[]} classes
  * @property {string[]} trueClasses
  * @property {string[]} filters
@@ -130,8 +141,11 @@ export const columns = [
   })),
 ];
 
-/** A column without a value is left out of the page, so a link may name one that is not here.
- * @param {string} name @returns {Column} */
+/**
+ * A column without a value is left out of the page, so a link may name one that is not here.
+ * @param {string} name
+ * @returns {Column}
+ */
 export function columnNamed(name) {
   return columns.find((column) => column.name === name) ?? { name, title: heading(name), of: () => null };
 }

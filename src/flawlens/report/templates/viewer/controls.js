@@ -47,7 +47,8 @@ export function startControls(rows) {
   form.append(...dropDowns.map(({ select }) => select));
   form.onsubmit = (event) => event.preventDefault();
   // Back takes a search away whole, and not letter by letter.
-  search.oninput = () => refilter({ [address.SEARCH]: search.value || null }, address.current().has(address.SEARCH) ? "replace" : "push");
+  search.oninput = () =>
+    refilter({ [address.SEARCH]: search.value || null }, address.current().has(address.SEARCH) ? "replace" : "push");
 
   return (/** @type {URLSearchParams} */ state) => {
     const words = state.get(address.SEARCH) ?? "";

@@ -1,13 +1,16 @@
 // Which rows a state asks for, and in what order.
 
-import { SEARCH, SORT, isFilter } from "viewer/address.js";
+import { isFilter, SEARCH, SORT } from "viewer/address.js";
 import { columnNamed, columns } from "viewer/content.js";
 import { inNaturalOrder, shown } from "viewer/words.js";
 
 /** @import { Cell, Column, Row } from "viewer/content.js" */
 /** @typedef {{ key: string, text: string, keeps: (row: Row) => boolean }} Filter */
 
-/** The endings of a key that make it a bound. @type {Map<string, [string, (cell: number, bound: number) => boolean]>} */
+/**
+ * The endings of a key that make it a bound.
+ * @type {Map<string, [string, (cell: number, bound: number) => boolean]>}
+ */
 const BOUNDS = new Map([
   ["min", ["≥", (cell, bound) => cell >= bound]],
   ["max", ["≤", (cell, bound) => cell <= bound]],
@@ -15,7 +18,11 @@ const BOUNDS = new Map([
   ["below", ["<", (cell, bound) => cell < bound]],
 ]);
 
-/** A row's values as the address spells them. An empty cell is an empty value. @param {Row} row @param {Column} column */
+/**
+ * A row's values as the address spells them. An empty cell is an empty value.
+ * @param {Row} row
+ * @param {Column} column
+ */
 export function valuesOf(row, column) {
   const text = String(column.of(row) ?? "");
   return column.list ? text.split(" ") : [text];
@@ -28,7 +35,8 @@ function filterOf(key, values) {
   if (bound) {
     const [sign, within] = bound;
     const column = columnNamed(key.slice(0, dot));
-    const keeps = (/** @type {Row} */ row) => column.of(row) !== null && within(Number(column.of(row)), Number(values[0]));
+    const keeps = (/** @type {Row} */ row) =>
+      column.of(row) !== null && within(Number(column.of(row)), Number(values[0]));
     return { key, text: `${column.title} ${sign} ${values[0]}`, keeps };
   }
   const column = columnNamed(key);

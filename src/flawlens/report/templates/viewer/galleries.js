@@ -11,7 +11,9 @@ import * as lightbox from "viewer/lightbox.js";
 const OPENS = ".gallery .pair, [data-picture]";
 
 /** The pictures that points lead to, by name. @type {Map<string, string>} */
-const linked = new Map([...document.querySelectorAll("script.pictures")].flatMap((one) => Object.entries(JSON.parse(one.textContent ?? ""))));
+const linked = new Map(
+  [...document.querySelectorAll("script.pictures")].flatMap((one) => Object.entries(JSON.parse(one.textContent ?? ""))),
+);
 
 /** @param {Element} crop @returns {Promise<Pane>} */
 async function paneOf(crop) {
@@ -22,7 +24,11 @@ async function paneOf(crop) {
   return { extent, layers: [[svg.querySelector("image")?.getAttribute("href") ?? "", extent]], lines };
 }
 
-/** As its row of the list if it has one, else as a place in its whole image, else as it is. @param {Element} tile @returns {Promise<Item>} */
+/**
+ * As its row of the list if it has one, else as a place in its whole image, else as it is.
+ * @param {Element} tile
+ * @returns {Promise<Item>}
+ */
 async function tileItem(tile) {
   const panes = await Promise.all([...tile.querySelectorAll(".crop")].map(paneOf));
   const crop = panes.length === 1 && panes[0].lines.length ? panes[0].layers[0] : null;
@@ -30,8 +36,9 @@ async function tileItem(tile) {
   if (row) return rowItem({ ...row, crop: row.crop ?? crop }, reportThresholds);
 
   const title = tile.getAttribute("data-image") ?? "";
-  const caption = /** @type {HTMLElement} */ (tile.nextElementSibling).innerText.split("\n");
-  const facts = caption.filter((line) => line.trim() && line !== title).map((line) => /** @type {[string, string]} */ (["", line]));
+  const caption = [...(tile.nextElementSibling?.childNodes ?? [])].map((line) => line.textContent?.trim() ?? "");
+  /** @type {Item["facts"]} */
+  const facts = caption.filter((line) => line && line !== title).map((line) => ["", line]);
   const photo = crop && photos.find(({ name }) => name === title);
   return photo ? { ...(await photoItem(photo, null, crop, reportThresholds)), facts } : { title, facts, panes };
 }

@@ -20,20 +20,46 @@ import { shown } from "viewer/words.js";
  * @property {Row} [row]
  */
 
-/** The sharpest pixels within reach. The page's own come first, since a file may have been replaced.
- * @param {Photo} photo @param {Crop | null} crop */
-async function pixelsOf(photo, crop) {
-  const embedded = photo.source ? await loaded(photo.source) : null;
-  const file = embedded?.naturalWidth === photo.width ? null : await original(photo);
-  const extent = /** @type {Box} */ ([0, 0, photo.width || (file?.naturalWidth ?? 1), photo.height || (file?.naturalHeight ?? 1)]);
+/**
+ * The pictures in the page, the sharpest last.
+ * @param {Photo} photo
+ * @param {Crop | null} crop
+ * @param {number} wholeWidth
+ */
+async function embeddedLayers(photo, crop, wholeWidth) {
   /** @type {Crop[]} */
-  const layers = embedded ? [[embedded.src, extent]] : [];
-  const cropped = crop && (await loaded(crop[0]));
-  if (cropped && cropped.naturalWidth / crop[1][2] > (embedded?.naturalWidth ?? 0) / extent[2]) layers.push(crop);
-  if (file) return { extent, layers: [...layers, /** @type {Crop} */ ([file.src, extent])], note: "Shown from its file, as that is now." };
-  if (embedded) return { extent, layers, note: embedded.naturalWidth < photo.width ? "A reduced copy: its file is out of reach." : "" };
-  const note = `${crop ? "Only a crop is" : "No picture is"} in this page, and its file is out of reach.`;
-  return { extent, layers, note, cropOnly: Boolean(crop) };
+  const layers = photo.source ? [[photo.source, [0, 0, photo.width, photo.height]]] : [];
+  if (!crop) return layers;
+  const [source, [, , width]] = crop;
+  const isSharper = (await widthOf(source)) / width > wholeWidth / photo.width;
+  return isSharper ? [...layers, crop] : layers;
+}
+
+/** @param {string | undefined} source */
+const widthOf = async (source) => (source && (await loaded(source))?.naturalWidth) || 0;
+
+/**
+ * The sharpest pixels within reach. The page's own come first, since a file may have been replaced.
+ * @param {Photo} photo
+ * @param {Crop | null} crop
+ * @returns {Promise<{ extent: Box, layers: Crop[], note: string, cropOnly?: boolean }>}
+ */
+async function pixelsOf(photo, crop) {
+  const embeddedWidth = await widthOf(photo.source);
+  const layers = await embeddedLayers(photo, crop, embeddedWidth);
+  /** @type {Box} */
+  const extent = [0, 0, photo.width || 1, photo.height || 1];
+  if (embeddedWidth === extent[2]) return { extent, layers, note: "" };
+
+  const file = await original(photo);
+  if (file) {
+    /** @type {Box} */
+    const whole = [0, 0, file.naturalWidth, file.naturalHeight];
+    return { extent: whole, layers: [...layers, [file.src, whole]], note: "Shown from its file, as that is now." };
+  }
+  const held = (photo.source && "a reduced copy") || (crop && "only a crop") || "no picture";
+  const note = `This page holds ${held}, and cannot show the image's own file.`;
+  return { extent, layers, note, cropOnly: Boolean(crop && !photo.source) };
 }
 
 /** A ring that leads the eye to a close-up. @param {Box} focus */
@@ -41,7 +67,13 @@ function ring([x, y, width, height]) {
   return shape("circle", { class: "ring", cx: x + width / 2, cy: y + height / 2, r: Math.max(width, height) * 0.7 });
 }
 
-/** @param {Photo} photo @param {Row | null} row @param {Crop | null} crop @param {Thresholds} thresholds @returns {Promise<Item>} */
+/**
+ * @param {Photo} photo
+ * @param {Row | null} row
+ * @param {Crop | null} crop
+ * @param {Thresholds} thresholds
+ * @returns {Promise<Item>}
+ */
 export async function photoItem(photo, row, crop, thresholds) {
   const { extent, layers, note, cropOnly } = await pixelsOf(photo, crop);
   const subject = row && subjectOf(row);

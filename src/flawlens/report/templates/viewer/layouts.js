@@ -12,7 +12,13 @@ import { isScore, shown } from "viewer/words.js";
 /** @param {Row} row @param {Thresholds} thresholds */
 function opener(row, thresholds) {
   const onclick = () => address.change({ [address.OPEN]: row.id });
-  const properties = { type: /** @type {const} */ ("button"), className: "opener", value: row.id, ariaLabel: `Open ${row.photo.name}`, onclick };
+  const properties = {
+    type: /** @type {const} */ ("button"),
+    className: "opener",
+    value: row.id,
+    ariaLabel: `Open ${row.photo.name}`,
+    onclick,
+  };
   const verdict = markOf(row)?.verdict;
   const badge = verdict ? [make("span", { className: `badge ${verdict}` }, verdict)] : [];
   return make("button", properties, thumbnail(row, thresholds), ...badge);
@@ -31,7 +37,9 @@ function captionLines(row) {
 
 /** @param {Row[]} rows @param {Thresholds} thresholds */
 export function grid(rows, thresholds) {
-  const tiles = rows.map((row) => make("figure", {}, opener(row, thresholds), make("figcaption", {}, ...captionLines(row))));
+  const tiles = rows.map((row) =>
+    make("figure", {}, opener(row, thresholds), make("figcaption", {}, ...captionLines(row))),
+  );
   return make("div", { className: "tiles" }, ...tiles);
 }
 
@@ -40,7 +48,10 @@ function heading(column, order) {
   const next = order === column.name ? `-${column.name}` : column.name;
   const sort = button(column.title, () => address.change({ [address.SORT]: next, [address.PAGE]: null }));
   sort.value = `sort ${column.name}`;
-  const directions = new Map([[column.name, "ascending"], [`-${column.name}`, "descending"]]);
+  const directions = new Map([
+    [column.name, "ascending"],
+    [`-${column.name}`, "descending"],
+  ]);
   return make("th", { className: column.numeric ? "n" : "", ariaSort: directions.get(order ?? "") ?? null }, sort);
 }
 
@@ -50,6 +61,12 @@ export function table(rows, thresholds, order) {
     return make("td", { className: column.numeric ? "n" : "" }, shown(column.of(row), column));
   };
   const head = make("tr", {}, make("td"), ...columns.map((column) => heading(column, order)));
-  const lines = rows.map((row) => make("tr", {}, make("td", {}, opener(row, thresholds)), ...columns.map((column) => cell(row, column))));
-  return make("div", { className: "scroll" }, make("table", { className: "listing" }, make("thead", {}, head), make("tbody", {}, ...lines)));
+  const lines = rows.map((row) =>
+    make("tr", {}, make("td", {}, opener(row, thresholds)), ...columns.map((column) => cell(row, column))),
+  );
+  return make(
+    "div",
+    { className: "scroll" },
+    make("table", { className: "listing" }, make("thead", {}, head), make("tbody", {}, ...lines)),
+  );
 }

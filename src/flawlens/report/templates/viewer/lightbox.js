@@ -40,7 +40,8 @@ function inTurn(action) {
 }
 
 async function applySwitches() {
-  for (const [name, isOn] of Object.entries(switches)) find(`#lightbox [value=${name}]`, HTMLElement).ariaPressed = String(isOn);
+  for (const [name, isOn] of Object.entries(switches))
+    find(`#lightbox [value=${name}]`, HTMLElement).ariaPressed = String(isOn);
   stage.classList.toggle("bare", switches.hide);
   part("note").textContent = item?.note ?? "";
   if (!switches.stretch || !item?.panes.length) setLevels();
@@ -65,7 +66,9 @@ async function show(wanted) {
   stage.replaceChildren(...panes);
   part("title").textContent = item.title;
   part("place").textContent = `${number(place + 1)} of ${number(length)}`;
-  part("facts").replaceChildren(...item.facts.map(([title, text]) => make("div", {}, make("dt", {}, title), make("dd", {}, text))));
+  part("facts").replaceChildren(
+    ...item.facts.map(([title, text]) => make("div", {}, make("dt", {}, title), make("dd", {}, text))),
+  );
   find("#lightbox [value=close]", HTMLElement).hidden = !item.focus;
   if (!dialog.open) dialog.showModal();
   zoom.reset(item.panes.map((pane) => pane.extent));
@@ -150,11 +153,11 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   inTurn(action);
 });
-dialog.onclick = ({ target }) => {
+dialog.addEventListener("click", ({ target }) => {
   const pressed = target instanceof Element && target.closest("button[value]");
   if (pressed) inTurn(ACTIONS[pressed.getAttribute("value") ?? ""]);
   else if (target === dialog) dialog.close(); // on the backdrop
-};
+});
 dialog.onclose = () => {
   if (dialog.open) return; // again, since this event comes late
   const closed = sequence;

@@ -15,6 +15,8 @@ import { legend } from "viewer/panes.js";
 import { startSlider, thresholdsOf } from "viewer/slider.js";
 import { count, number } from "viewer/words.js";
 
+/** @import { Row } from "viewer/content.js" */
+
 const PAGE_LENGTH = 24;
 const MOST_PRINTED = 240;
 
@@ -49,10 +51,13 @@ function draw(state, medium = "screen") {
   const first = (page - 1) * PAGE_LENGTH;
   const visible = medium === "print" ? listed.slice(0, MOST_PRINTED) : listed.slice(first, first + PAGE_LENGTH);
   const asTable = state.has(address.TABLE);
-  part("results").replaceChildren(asTable ? table(visible, judged.thresholds, state.get(address.SORT)) : grid(visible, judged.thresholds));
+  part("results").replaceChildren(
+    asTable ? table(visible, judged.thresholds, state.get(address.SORT)) : grid(visible, judged.thresholds),
+  );
 
   const images = new Set(listed.map((row) => row.photo)).size;
-  const cut = medium === "print" && visible.length < listed.length ? `, of which the first ${visible.length} are printed` : "";
+  const cut =
+    medium === "print" && visible.length < listed.length ? `, of which the first ${visible.length} are printed` : "";
   const inImages = images < listed.length ? `${count(listed.length, "row")} in ` : "";
   part("count").textContent = listed.length ? `${inImages}${count(images, "image")}${cut}` : "No rows match";
   part("layout").textContent = asTable ? "Show as pictures" : "Show as a table";
@@ -69,20 +74,31 @@ function focusOn(value) {
   (wanted ?? part("count")).focus();
 }
 
-/** Next and previous keep to the rows as they are now, even if a mark takes one out of the filter. @param {string} id */
+/**
+ * Next and previous keep to the rows as they are now, even if a mark takes one out of the filter.
+ * @param {string} id
+ */
 function openRow(id) {
   const opened = listed;
   const first = opened.findIndex((row) => row.id === id);
   if (first < 0) return;
+  /** @type {lightbox.Sequence} */
+  const sequence = {
+    length: opened.length,
+    item: (place) => rowItem(opened[place], judged.thresholds),
+    onStep: (place) => address.change({ [address.OPEN]: opened[place].id }, "replace"),
+    onClose: (place) => returnTo(opened[place]),
+  };
   isOpen = true;
-  /** @param {number} place */
-  function onClose(place) {
-    const now = chosen(judged.rows, address.current()).indexOf(opened[place]);
-    const page = now < 0 ? {} : { [address.PAGE]: now < PAGE_LENGTH ? null : String(Math.floor(now / PAGE_LENGTH) + 1) };
-    address.change({ [address.OPEN]: null, ...page }, "replace");
-    focusOn(opened[place].id);
-  }
-  lightbox.open({ length: opened.length, item: (place) => rowItem(opened[place], judged.thresholds), onStep: (place) => address.change({ [address.OPEN]: opened[place].id }, "replace"), onClose }, first);
+  lightbox.open(sequence, first);
+}
+
+/** The page turns to the row that was seen last. @param {Row} row */
+function returnTo(row) {
+  const place = listed.indexOf(row);
+  const page = place < 0 ? pageOf(address.current()).page : Math.floor(place / PAGE_LENGTH) + 1;
+  address.change({ [address.OPEN]: null, [address.PAGE]: page === 1 ? null : String(page) }, "replace");
+  focusOn(row.id);
 }
 
 /** @param {number} by */
@@ -97,7 +113,9 @@ function reveal() {
   const viewer = find("#viewer", HTMLElement);
   const fold = viewer.closest("details");
   if (fold) fold.open = true;
-  part([...address.current().keys()].some(address.isThreshold) && content.slider ? "slider" : "controls").scrollIntoView();
+  part(
+    [...address.current().keys()].some(address.isThreshold) && content.slider ? "slider" : "controls",
+  ).scrollIntoView();
   part("count").focus({ preventScroll: true });
 }
 
@@ -115,7 +133,8 @@ function startMarks() {
   marks.onChange(() => draw(address.current()));
   if (content.marking !== "regions") return;
   const save = find("#viewer .save-marks", HTMLButtonElement);
-  const showTotal = () => Object.assign(save, { textContent: `Save ${count(marks.total(), "mark")}`, disabled: !marks.total() });
+  const showTotal = () =>
+    Object.assign(save, { textContent: `Save ${count(marks.total(), "mark")}`, disabled: !marks.total() });
   save.onclick = marks.save;
   marks.onChange(showTotal);
   showTotal();

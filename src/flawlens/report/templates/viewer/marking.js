@@ -52,8 +52,10 @@ function isOffered(row, verdict) {
   return verdict === "right" || !corrects || row.defect !== null;
 }
 
-/** The same verdict again takes the mark away. Where no prediction shows the missing label, it is drawn.
- * @param {Mark["verdict"]} verdict */
+/**
+ * The same verdict again takes the mark away. Where no prediction shows the missing label, it is drawn.
+ * @param {Mark["verdict"]} verdict
+ */
 export function mark(verdict) {
   if (!row || !isOffered(row, verdict)) return;
   const subject = subjectOf(row);
@@ -62,7 +64,8 @@ export function mark(verdict) {
   if (old?.verdict === verdict) marks.remove(old);
   else if (verdict === "right" || !corrects) marks.put(made);
   else if (verdict === "wrong") marks.put({ ...made, ...corrections(row)[0][1] });
-  else if (subject && row.defect === null) marks.put({ ...made, label: classOf(subject.label), polygons: subject.polygons });
+  else if (subject && row.defect === null)
+    marks.put({ ...made, label: classOf(subject.label), polygons: subject.polygons });
   else setDrawing(!isDrawing());
 }
 
@@ -78,19 +81,26 @@ function addBox([x, y, width, height]) {
   const bottom = Math.round(Math.min(y + height, row.photo.height));
   const label = subjectOf(row)?.label ?? content.trueClasses[0];
   setDrawing(false);
-  if (right > left && bottom > top) marks.put({ image: row.photo.name, verdict: "missing", label, box: [left, top, right - left, bottom - top] });
+  if (right > left && bottom > top)
+    marks.put({ image: row.photo.name, verdict: "missing", label, box: [left, top, right - left, bottom - top] });
 }
 
 export const addView = () => addBox(inView());
 
 /** @param {DOMPoint} first @param {DOMPoint} second @returns {Box} */
 function between(first, second) {
-  return [Math.min(first.x, second.x), Math.min(first.y, second.y), Math.abs(first.x - second.x), Math.abs(first.y - second.y)];
+  return [
+    Math.min(first.x, second.x),
+    Math.min(first.y, second.y),
+    Math.abs(first.x - second.x),
+    Math.abs(first.y - second.y),
+  ];
 }
 
 /** @param {string} title @param {Choice[]} choices @param {Mark} old @param {Mark} base what every choice keeps */
 function chooser(title, choices, old, base) {
-  const isChosen = (/** @type {Partial<Mark>} */ choice) => choice.label === old.label && String(choice.box ?? base.box) === String(old.box);
+  const isChosen = (/** @type {Partial<Mark>} */ choice) =>
+    choice.label === old.label && String(choice.box ?? base.box) === String(old.box);
   const options = choices.map(([text, choice]) => make("option", { selected: isChosen(choice) }, text));
   const select = make("select", { ariaLabel: title }, ...options);
   select.onchange = () => marks.put({ ...base, ...choices[select.selectedIndex][1] });
@@ -101,7 +111,12 @@ function chooser(title, choices, old, base) {
 function missingEditor(missing) {
   const labels = [...new Set([...content.trueClasses, String(missing.label)])];
   const choices = labels.map((label) => /** @type {Choice} */ ([`Add it as ${label}`, { label }]));
-  return make("p", {}, chooser("Missing label", choices, missing, missing), button("Undo", () => marks.remove(missing)));
+  return make(
+    "p",
+    {},
+    chooser("Missing label", choices, missing, missing),
+    button("Undo", () => marks.remove(missing)),
+  );
 }
 
 /** @param {Pick<Mark, "box" | "polygons">[]} added */
@@ -123,10 +138,16 @@ function draw() {
   const missing = marks.missingIn(row.photo);
   const editors = missing.map(missingEditor);
   if (corrects && own?.verdict === "wrong") {
-    editors.unshift(make("p", {}, chooser("Wrong label", corrections(row), own, { ...marks.targetOf(row), verdict: "wrong" })));
+    editors.unshift(
+      make("p", {}, chooser("Wrong label", corrections(row), own, { ...marks.targetOf(row), verdict: "wrong" })),
+    );
   }
-  if (isDrawing()) editors.push(make("p", {}, "Drag a box around it, or zoom until it fills the view and press Enter."));
-  if (!marks.areKept) editors.push(make("p", { className: "warning" }, "This browser does not keep the marks. Save them before you leave."));
+  if (isDrawing())
+    editors.push(make("p", {}, "Drag a box around it, or zoom until it fills the view and press Enter."));
+  if (!marks.areKept)
+    editors.push(
+      make("p", { className: "warning" }, "This browser does not keep the marks. Save them before you leave."),
+    );
   replaceEditors(editors);
   drawAdded(missing);
 }
@@ -136,7 +157,7 @@ function replaceEditors(editors) {
   const holder = find("#lightbox .editors", HTMLElement);
   const controls = () => [...holder.querySelectorAll("select")];
   const hadFocus = holder.contains(document.activeElement);
-  const place = controls().findIndex((control) => control === document.activeElement);
+  const place = controls().findIndex((control) => control.matches(":focus"));
   holder.replaceChildren(...editors);
   if (hadFocus) (controls()[place] ?? stage).focus();
 }

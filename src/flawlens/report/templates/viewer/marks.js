@@ -26,7 +26,9 @@ const keyOf = ({ image, defect, box }) => `${defect ?? box ?? ""} ${image}`;
 
 /** @returns {Map<string, Mark>} */
 function stored() {
-  return new Map(JSON.parse(localStorage.getItem(STORE) ?? "[]").map((/** @type {Mark} */ mark) => [keyOf(mark), mark]));
+  return new Map(
+    JSON.parse(localStorage.getItem(STORE) ?? "[]").map((/** @type {Mark} */ mark) => [keyOf(mark), mark]),
+  );
 }
 
 /** @type {Map<string, Mark>} */
@@ -59,7 +61,8 @@ export function targetOf(row) {
 export const markOf = (row) => (marks.size ? marks.get(keyOf(targetOf(row))) : undefined);
 
 /** @param {Photo} photo */
-export const missingIn = (photo) => [...marks.values()].filter((mark) => mark.image === photo.name && mark.verdict === "missing");
+export const missingIn = (photo) =>
+  [...marks.values()].filter((mark) => mark.image === photo.name && mark.verdict === "missing");
 
 export const total = () => marks.size;
 

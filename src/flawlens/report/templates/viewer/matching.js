@@ -21,33 +21,47 @@ import { content, isKept, photos, rows } from "viewer/content.js";
 const FAILURES_FIRST = ["missed", "misclassified", "false_alarm"];
 const UNMATCHED = ["false_alarm", "duplicate", "ignored"];
 
-/** Within each class, then across classes. @param {Photo} photo @param {Overlaps} overlaps @param {Thresholds} thresholds */
+/**
+ * Each free prediction takes the first free defect among its pairs, or is absorbed by a crowd region.
+ * @param {Outcomes} outcomes
+ * @param {Pair[]} pairs
+ * @param {string} outcome
+ */
+function assign({ truth, predictions, matches }, pairs, outcome) {
+  for (const pair of pairs) {
+    const [defect, prediction] = pair;
+    if (predictions[prediction] !== "false_alarm") continue;
+    if (truth[defect] === "ignored") {
+      predictions[prediction] = "ignored";
+    } else if (truth[defect] === "missed") {
+      truth[defect] = outcome;
+      predictions[prediction] = outcome;
+      matches[defect] = pair;
+    }
+  }
+}
+
+/**
+ * Within each class, then across classes.
+ * @param {Photo} photo
+ * @param {Overlaps} overlaps
+ * @param {Thresholds} thresholds
+ */
 function match(photo, [, pairs, onDefect], thresholds) {
+  const kept = photo.predictions.map((prediction) => isKept(prediction, thresholds));
   /** @type {Outcomes} */
   const outcomes = {
     truth: photo.truth.map((defect) => (defect.crowd ? "ignored" : "missed")),
-    predictions: photo.predictions.map((prediction) => (isKept(prediction, thresholds) ? "false_alarm" : "dropped")),
+    predictions: kept.map((is) => (is ? "false_alarm" : "dropped")),
     matches: [],
-    detected: onDefect.some((place) => isKept(photo.predictions[place], thresholds)),
+    detected: onDefect.some((place) => kept[place]),
   };
-  const { truth, predictions } = outcomes;
-  for (const outcome of ["correct", "misclassified"]) {
-    for (const pair of pairs) {
-      const [defect, prediction, sameClass] = pair;
-      const crowd = truth[defect] === "ignored";
-      const allowed = outcome === "correct" ? sameClass : !crowd;
-      if (!allowed || predictions[prediction] !== "false_alarm") continue;
-      if (crowd) {
-        predictions[prediction] = "ignored";
-      } else if (truth[defect] === "missed") {
-        truth[defect] = outcome;
-        predictions[prediction] = outcome;
-        outcomes.matches[defect] = pair;
-      }
-    }
-  }
+  const withinClass = pairs.filter(([, , sameClass]) => sameClass);
+  const notOfCrowds = pairs.filter(([defect]) => !photo.truth[defect].crowd);
+  assign(outcomes, withinClass, "correct");
+  assign(outcomes, notOfCrowds, "misclassified");
   for (const place of onDefect) {
-    if (predictions[place] === "false_alarm") predictions[place] = "duplicate";
+    if (outcomes.predictions[place] === "false_alarm") outcomes.predictions[place] = "duplicate";
   }
   return outcomes;
 }
@@ -79,7 +93,10 @@ const cellOf = (row, name) => row.cells[placeOfColumn.get(name) ?? -1];
 
 /**
  * The report's row for a region with these cells changed, or a new row where it had none.
- * @param {Photo} photo @param {number | null} defect @param {number | null} prediction @param {Record<string, Cell>} changes
+ * @param {Photo} photo
+ * @param {number | null} defect
+ * @param {number | null} prediction
+ * @param {Record<string, Cell>} changes
  * @returns {Row}
  */
 function rowFor(photo, defect, prediction, changes) {
@@ -98,13 +115,20 @@ function rowFor(photo, defect, prediction, changes) {
   return { id, photo, defect, prediction, earlier: null, suggested, crop: old?.crop ?? null, cells };
 }
 
-/** Of the kinds of miss, only low confidence can be told here.
- * @param {Photo} photo @param {number} defect @param {Outcomes} outcomes @param {Pair[]} pairs @param {Cell} partOutcome */
+/**
+ * Of the kinds of miss, only low confidence can be told here.
+ * @param {Photo} photo
+ * @param {number} defect
+ * @param {Outcomes} outcomes
+ * @param {Pair[]} pairs
+ * @param {Cell} partOutcome
+ */
 function defectRow(photo, defect, outcomes, pairs, partOutcome) {
   const outcome = outcomes.truth[defect];
   const pair = outcomes.matches.at(defect);
   const found = pair && photo.predictions[pair[1]];
-  const dropped = (/** @type {Pair} */ [own, prediction]) => own === defect && outcomes.predictions[prediction] === "dropped";
+  const dropped = (/** @type {Pair} */ [own, prediction]) =>
+    own === defect && outcomes.predictions[prediction] === "dropped";
   const tooLow = outcome === "missed" ? pairs.find(dropped) : undefined; // the most confident comes first
   return rowFor(photo, defect, (pair ?? tooLow)?.[1] ?? null, {
     label: photo.truth[defect].label,
@@ -144,7 +168,12 @@ export function judge(slider, thresholds) {
     const own = outcomes[photo.place];
     const listed = photo.truth.map((_, defect) => defectRow(photo, defect, own, pairs, parts[part]));
     photo.predictions.forEach(({ label, score }, place) => {
-      const cells = { outcome: own.predictions[place], predicted_label: label, confidence: score, part_outcome: parts[part] };
+      const cells = {
+        outcome: own.predictions[place],
+        predicted_label: label,
+        confidence: score,
+        part_outcome: parts[part],
+      };
       if (UNMATCHED.includes(cells.outcome)) listed.push(rowFor(photo, null, place, cells));
     });
     return listed;

@@ -36,7 +36,12 @@ export async function original(photo) {
   return fits ? image : null;
 }
 
-/** A square with the box in its middle, moved or cut to lie within the image. @param {Box} box @param {Photo} photo @returns {Box} */
+/**
+ * A square with the box in its middle, moved or cut to lie within the image.
+ * @param {Box} box
+ * @param {Photo} photo
+ * @returns {Box}
+ */
 export function closeUp([left, top, boxWidth, boxHeight], photo) {
   const side = Math.max(SMALLEST_SIDE, MARGIN * Math.max(boxWidth, boxHeight));
   const width = Math.min(side, photo.width);
@@ -48,22 +53,34 @@ export function closeUp([left, top, boxWidth, boxHeight], photo) {
 
 /** @param {Pick<Outline, "box" | "polygons">} outline @param {string} kind */
 export function line({ box: [x, y, width, height], polygons }, kind) {
-  const path = polygons.length ? polygons.map((points) => `M${points.join(" ")}z`).join("") : `M${x} ${y}h${width}v${height}h${-width}z`;
+  const path = polygons.length
+    ? polygons.map((points) => `M${points.join(" ")}z`).join("")
+    : `M${x} ${y}h${width}v${height}h${-width}z`;
   return shape("path", { class: kind, d: path });
 }
 
-/** A label's name stands above it and a prediction's below, so that the two do not overprint.
- * @param {Outline} outline @param {string} kind @param {Photo} photo */
+/**
+ * A label's name stands above it and a prediction's below, so that the two do not overprint.
+ * @param {Outline} outline
+ * @param {string} kind
+ * @param {Photo} photo
+ */
 function name({ label, score: value, box: [x, y, width, height] }, kind, photo) {
   const onTheRight = x > photo.width * 0.7;
   const place = { x: onTheRight ? x + width : x, "text-anchor": onTheRight ? "end" : "start" };
-  const level = kind.includes("truth") ? { y, dy: "-.4em" } : { y: y + height, dy: kind.includes("earlier") ? "2.3em" : "1.1em" };
+  const level = kind.includes("truth")
+    ? { y, dy: "-.4em" }
+    : { y: y + height, dy: kind.includes("earlier") ? "2.3em" : "1.1em" };
   return shape("text", { class: kind, ...place, ...level }, value === null ? label : `${label} ${score(value)}`);
 }
 
 /**
- * The lines of a photo. Those of the row are bold. In a close-up, only its own prediction under the threshold is drawn.
- * @param {Photo} photo @param {Row | null} row @param {Thresholds} thresholds @param {"close-up" | "whole"} use
+ * The lines of a photo. Those of the row are bold. In a close-up, only its own prediction under the threshold is
+ * drawn.
+ * @param {Photo} photo
+ * @param {Row | null} row
+ * @param {Thresholds} thresholds
+ * @param {"close-up" | "whole"} use
  */
 export function linesOf(photo, row, thresholds, use) {
   const own = [row && subjectOf(row), photo.predictions[row?.prediction ?? -1]];
@@ -97,7 +114,11 @@ export function drawn({ extent, layers, lines }) {
   return make("div", { className: "pane" }, pixels, shape("svg", { class: "lines", viewBox }, ...lines));
 }
 
-/** The small picture of a row. Its file is asked for only if the page holds nothing. @param {Row} row @param {Thresholds} thresholds */
+/**
+ * The small picture of a row. Its file is asked for only if the page holds nothing.
+ * @param {Row} row
+ * @param {Thresholds} thresholds
+ */
 export function thumbnail(row, thresholds) {
   const { photo, crop } = row;
   const subject = subjectOf(row);
@@ -121,5 +142,7 @@ export function thumbnail(row, thresholds) {
 export function legend(within) {
   return Object.entries(LEGEND)
     .filter(([kind]) => within.querySelector(`path.${kind}:not([d=""])`))
-    .map(([kind, meaning]) => make("span", { className: "meaning" }, make("span", { className: `key ${kind}` }), meaning));
+    .map(([kind, meaning]) =>
+      make("span", { className: "meaning" }, make("span", { className: `key ${kind}` }), meaning),
+    );
 }

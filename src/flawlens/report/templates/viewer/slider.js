@@ -14,7 +14,12 @@ const STEPS = 100; // or more, so that each is a round number
 /** Each figure's name in summary.json, its title, the outcomes that it counts, and for parts of which kind. */
 const FIGURES = [
   { name: "escapes", title: "Escapes", outcomes: ["escape"], parts: "bad" },
-  { name: "escapes_without_luck", title: "Escapes without luck", outcomes: ["escape", "stopped_by_luck"], parts: "bad" },
+  {
+    name: "escapes_without_luck",
+    title: "Escapes without luck",
+    outcomes: ["escape", "stopped_by_luck"],
+    parts: "bad",
+  },
   { name: "false_rejects", title: "False rejects", outcomes: ["false_reject"], parts: "good" },
   { name: "correct", title: "Correct", outcomes: ["correct"] },
   { name: "missed", title: "Missed", outcomes: ["missed"] },
@@ -26,7 +31,11 @@ const FIGURES = [
 /** @param {string} label */
 const keyOf = (label) => `${address.THRESHOLD}.${label}`;
 
-/** Those that the state asks for; or the report's own, as the same object. @param {Slider} slider @param {URLSearchParams} state */
+/**
+ * Those that the state asks for; or the report's own, as the same object.
+ * @param {Slider} slider
+ * @param {URLSearchParams} state
+ */
 export function thresholdsOf(slider, state) {
   /** @param {string} key */
   function tried(key) {
@@ -45,7 +54,10 @@ export function thresholdsOf(slider, state) {
 
 /** As a shell takes it. @param {Thresholds} thresholds */
 function option({ rest, own }) {
-  const typed = [...[...own].map(([label, threshold]) => `${label}=${threshold}`), ...(rest === null ? [] : [rest])].join(",");
+  const typed = [
+    ...[...own].map(([label, threshold]) => `${label}=${threshold}`),
+    ...(rest === null ? [] : [rest]),
+  ].join(",");
   return `--confidence ${/^[\w=.,+-]+$/.test(typed) ? typed : `'${typed.replaceAll("'", `'"'"'`)}'`}`;
 }
 
@@ -53,7 +65,11 @@ function option({ rest, own }) {
 export function startSlider(slider) {
   const reported = judge(slider, reportThresholds).counts;
   const step = 10 ** Math.floor(Math.log10((slider.highest - slider.lowest) / STEPS) + 1e-9);
-  const range = { min: String(Math.floor(slider.lowest / step) * step), max: String(slider.highest), step: String(step) };
+  const range = {
+    min: String(Math.floor(slider.lowest / step) * step),
+    max: String(slider.highest),
+    step: String(step),
+  };
 
   /** The one for all classes takes their own thresholds away. @param {string} key @param {string} value */
   function changes(key, value) {
@@ -68,7 +84,10 @@ export function startSlider(slider) {
     handle.oninput = () => show(address.changed(changes(key, Number(handle.value).toPrecision(12))));
     handle.onchange = () => set(key, Number(handle.value).toPrecision(12));
     field.onchange = () => field.value && set(key, field.value);
-    return { element: make("div", { className: "threshold" }, make("span", {}, title), handle, field), inputs: [handle, field] };
+    return {
+      element: make("div", { className: "threshold" }, make("span", {}, title), handle, field),
+      inputs: [handle, field],
+    };
   }
 
   /** Back leaves the slider in one step. @param {string} key @param {string} value */
@@ -78,11 +97,14 @@ export function startSlider(slider) {
 
   /** @param {typeof FIGURES[number]} figure @param {typeof reported} counts @param {URLSearchParams} state */
   function figureElement({ name, title, outcomes, parts }, counts, state) {
-    const total = (/** @type {typeof reported} */ of) => outcomes.reduce((sum, outcome) => sum + (of.get(outcome) ?? 0), 0);
+    const total = (/** @type {typeof reported} */ of) =>
+      outcomes.reduce((sum, outcome) => sum + (of.get(outcome) ?? 0), 0);
     const details = [];
     if (parts) {
       const among = slider.parts.split(parts[0]).length - 1;
-      details.push(among ? `${percent(total(counts) / among)} of ${count(among, `${parts} part`)}` : `no ${parts} parts`);
+      details.push(
+        among ? `${percent(total(counts) / among)} of ${count(among, `${parts} part`)}` : `no ${parts} parts`,
+      );
     }
     if (total(counts) !== total(reported)) details.push(`was ${number(total(reported))}`);
     const view = new URLSearchParams([...state].filter(([key]) => address.isThreshold(key)));
@@ -100,7 +122,9 @@ export function startSlider(slider) {
     for (const { label, inputs } of byClass) {
       for (const input of inputs) input.value = String(thresholds.own.get(label) ?? thresholds.rest);
     }
-    find("#viewer .slider .figures", HTMLElement).replaceChildren(...FIGURES.map((one) => figureElement(one, counts, state)));
+    find("#viewer .slider .figures", HTMLElement).replaceChildren(
+      ...FIGURES.map((one) => figureElement(one, counts, state)),
+    );
     find("#viewer .slider code", HTMLElement).textContent = option(thresholds);
   }
 

@@ -25,7 +25,8 @@ const toScreen = () => stage.querySelector("svg")?.getScreenCTM() ?? new DOMMatr
 
 /** @param {Box} wanted */
 function setView([x, y, width, height]) {
-  const inside = (/** @type {number} */ start, /** @type {number} */ side) => Math.min(Math.max(start, -side / 2), 1 - side / 2);
+  const inside = (/** @type {number} */ start, /** @type {number} */ side) =>
+    Math.min(Math.max(start, -side / 2), 1 - side / 2);
   view = width >= 1 && height >= 1 ? WHOLE : [inside(x, width), inside(y, height), width, height];
   stage.querySelectorAll(".pane").forEach((pane, place) => {
     for (const svg of pane.children) svg.setAttribute("viewBox", within(extents[place]).join(" "));
@@ -56,7 +57,12 @@ export function showBox(box) {
 export function zoom(factor, [across, down] = [0.5, 0.5]) {
   if (!extents.length || (factor > 1 && inView()[2] < FEWEST_PIXELS)) return;
   const [x, y, width, height] = view;
-  setView([x + across * width * (1 - 1 / factor), y + down * height * (1 - 1 / factor), width / factor, height / factor]);
+  setView([
+    x + across * width * (1 - 1 / factor),
+    y + down * height * (1 - 1 / factor),
+    width / factor,
+    height / factor,
+  ]);
 }
 
 /** @param {number} across @param {number} down in shares of the view */
@@ -68,7 +74,10 @@ export function pan(across, down) {
 /** Where the pointer is, in the first picture's coordinates. @param {MouseEvent} event */
 export function pointed(event) {
   const own = event.target instanceof Element ? event.target.closest(".pane") : null;
-  const shift = own && stage.firstElementChild ? own.getBoundingClientRect().x - stage.firstElementChild.getBoundingClientRect().x : 0;
+  const shift =
+    own && stage.firstElementChild
+      ? own.getBoundingClientRect().x - stage.firstElementChild.getBoundingClientRect().x
+      : 0;
   return new DOMPoint(event.clientX - shift, event.clientY).matrixTransform(toScreen().inverse());
 }
 
@@ -79,11 +88,11 @@ function shareOfView(event) {
   return [(x - left) / width, (y - top) / height];
 }
 
-stage.onwheel = (event) => {
+stage.addEventListener("wheel", (event) => {
   event.preventDefault();
   if (extents.length) zoom(Math.exp(-event.deltaY * WHEEL_SPEED), shareOfView(event));
-};
-stage.ondblclick = (event) => extents.length && zoom(2, shareOfView(event));
+});
+stage.addEventListener("dblclick", (event) => extents.length && zoom(2, shareOfView(event)));
 stage.addEventListener("pointermove", (event) => {
   if (event.buttons !== 1 || isWhole() || stage.classList.contains("drawing")) return;
   const [, , width, height] = inView();
