@@ -9,7 +9,7 @@ from scipy.special import erf
 
 import flawlens
 from flawlens.metrology import caliper
-from flawlens.metrology.probes import Probe, read_frame
+from flawlens.metrology.probes import Probe
 
 SIZE = (160, 200)
 BOX = (60, 40, 80, 80)
@@ -80,9 +80,9 @@ def speed():
     print("\nOne reading of a decoded 5-megapixel frame, in ms of one core")
     for width, height in ((80, 80), (120, 200), (200, 400)):
         box = (320 - width // 2, 240 - height // 2, width, height)
-        probes = {"box": Probe(box).taught(frames[0], strict=False)}
+        probe = Probe(box).taught(frames[0])
         alone = cpu_milliseconds(lambda box=box: caliper.gap(frames[1], box))
-        whole = cpu_milliseconds(lambda probes=probes: read_frame(probes, frames[1]))
+        whole = cpu_milliseconds(lambda probe=probe: probe.read(frames[1]))
         print(f"  box of {width} x {height}: caliper {alone:.2f}, with the template search {whole:.2f}")
 
 

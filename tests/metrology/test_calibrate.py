@@ -9,7 +9,8 @@ import statsmodels.api as sm
 import flawlens
 from benchmarks.calibrate import masters, slope_error
 from flawlens import InputError, cli
-from flawlens.metrology.calibration import Calibration
+from flawlens.metrology import least_squares
+from flawlens.metrology.calibration import Calibration, InputPower, Term
 from flawlens.output import stored
 from tests.conftest import notes
 
@@ -193,3 +194,42 @@ def test_a_master_may_be_0_or_all_nines():
     pixels = size * 20 + np.array([0, 0.1, -0.1, 0.05, -0.05, 0.02, 0.1])
     fit = flawlens.calibrate({"pixels": pixels, "size": size}, "size")
     assert fit.calibration.terms[1].coefficient == pytest.approx(0.05, rel=1e-3)
+
+
+def test_alike_masters_give_a_scale_and_no_slope():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(23.67, 0.006, 45)
+    table = {"pixels": truth / 0.0353 + rng.normal(0, 0.3, 45), "od_mm": truth}
+    with pytest.raises(InputError, match="--scale-only"):
+        flawlens.calibrate(table, "od_mm")
+    fit = flawlens.calibrate(table, "od_mm", scale_only=True)
+    (slope,), (squares,), *_ = np.linalg.lstsq(table["pixels"][:, None], truth, rcond=None)
+    (term,) = fit.calibration.terms
+    assert term.coefficient == pytest.approx(slope) == pytest.approx(0.0353, rel=2e-4)
+    assert term.standard_error == pytest.approx(np.sqrt(squares / 44) / np.linalg.norm(table["pixels"]))
+    assert fit.apply({"pixels": [100]}).rows() == [(pytest.approx(3.53, rel=2e-4), True)]
+
+
+def test_one_reading_of_one_size_is_a_scale_of_unknown_error(tmp_path):
+    fit = flawlens.calibrate({"pixels": [400.0], "size": [20]}, "size", out=tmp_path / "out")
+    assert fit.calibration.equation() == "size = 0.05 pixels"
+    assert fit.to_dict()["uncertainty"] is None
+    with pytest.raises(InputError, match="no one scale fits"):
+        flawlens.calibrate({"pixels": [400.0, 401, 320]}, size=20)
+
+
+@pytest.mark.parametrize("own_error", [0, 0.02])
+def test_the_uncertainty_is_the_spread_of_repeated_calibrations(own_error):
+    rng = np.random.default_rng(1)
+    sizes = np.repeat([2.0, 3, 4, 5, 6, 7], 4)
+    at = {"pixels": np.array([22.0, 45.0])}
+    values, stated = [], []
+    for _ in range(150):
+        pixels = 10 * (sizes + np.repeat(rng.normal(0, own_error, 6), 4) + rng.normal(0, 0.005, 24))
+        masters = least_squares.Masters(
+            reference="size", unit="mm", truth=sizes, inputs={"pixels": pixels}, groups=np.arange(24)
+        )
+        calibration = least_squares.fit([Term.of(InputPower("pixels"))], masters).calibration
+        values.append(calibration.apply(at)[0])
+        stated.append(calibration.uncertainty(at))
+    assert np.sqrt(np.mean(np.square(stated), axis=0)) == pytest.approx(np.std(values, axis=0), rel=0.25)

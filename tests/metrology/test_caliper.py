@@ -8,7 +8,8 @@ from scipy.special import ndtr
 
 from benchmarks.gauge import BOX, cases, errors, render
 from flawlens.metrology import caliper
-from flawlens.metrology.probes import Probe, read_frame
+from flawlens.metrology.probes import Probe
+from flawlens.metrology.view_plan import ViewPlan
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def rng():
 
 
 def status(pixels, box=BOX):
-    reading = read_frame({"": Probe(box)}, pixels)["", "gap"]
+    reading = ViewPlan({"": Probe(box)}).read(pixels)["", "gap"]
     return reading.status, reading.pixels
 
 
@@ -101,14 +102,14 @@ def stepped(rng, start, steps, tilt=1):
 @pytest.mark.parametrize(("inside", "far"), [({-2: 30}, 100), ({-2: 35, 4: -35}, 130)])
 def test_a_shadow_or_a_seal_never_stands_in_for_a_side_that_has_left_the_box(inside, far, rng):
     frames = [stepped(rng, 170, {-10: -130, **inside, width - 10: far}) for width in (24, 30, 90, 200)]
-    probe = Probe((75, 50, 50, 60)).taught(frames[0], strict=False)
+    probe = Probe((75, 50, 50, 60)).taught(frames[0])
     assert [probe.read(one)["gap"].pixels for one in frames[:2]] == pytest.approx([24, 30], abs=0.1)
     assert [probe.read(one)["gap"].status for one in frames[2:]] == ["one_edge"] * 2
 
 
 def test_unlike_sides_are_known_again_across_45_degrees(rng):
     first, second = (stepped(rng, 200, {-8: -150, 8: 50}, tilt) for tilt in (-43, -47))
-    assert Probe(BOX, search=0).taught(first, strict=False).read(second)["gap"].pixels == pytest.approx(16, abs=0.1)
+    assert Probe(BOX, search=0).taught(first).read(second)["gap"].pixels == pytest.approx(16, abs=0.1)
 
 
 @pytest.mark.parametrize("width", [10, 16, 24])
@@ -168,9 +169,8 @@ def test_the_template_follows_a_tapered_gap_by_its_landmark(rng):
 
     box, home, moved = (75, 55, 50, 50), part(0, 0), part(19, -17)
     assert Probe(box).read(moved)["gap"].pixels is None
-    for landmark in (None, (43, 68, 24, 24)):
-        probe = Probe(box, landmark=landmark).taught(home, strict=True)
-        assert probe.read(moved)["gap"].pixels == pytest.approx(20, abs=0.1)
+    assert Probe(box).read(home)["gap"].status == "not_parallel"
+    probe = Probe(box, landmark=(43, 68, 24, 24)).taught(home)
+    assert probe.read(moved)["gap"].pixels == pytest.approx(20, abs=0.1)
     assert probe.read(part(0, 0, hole=False))["gap"].status == "not_found"
-    assert probe.read(home[:-1])["gap"].status == "other_size"
-    assert Probe(box).taught(home, strict=False).read(255 - home)["gap"].status == "other_feature"
+    assert Probe(box, is_anchored=True).taught(home).read(255 - home)["gap"].status == "other_feature"

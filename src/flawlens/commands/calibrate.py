@@ -1,7 +1,9 @@
 """`flawlens calibrate`."""
 
+import math
+
 import flawlens
-from flawlens.arguments import names
+from flawlens.arguments import names, require
 from flawlens.commands.call import command, reader_options
 from flawlens.inputs import FilePath, Names, ReadingsLike
 from flawlens.options import DateOrder, Decimal
@@ -10,8 +12,11 @@ from flawlens.options import DateOrder, Decimal
 @command
 def calibrate(
     table: ReadingsLike,
-    reference: str,
+    reference: str | None = None,
     *,
+    size: float | None = None,
+    scale_only: bool = False,
+    reference_uncertainty: float = 0.0,
     inputs: Names = (),
     terms: Names = (),
     unit: str | None = None,
@@ -30,6 +35,12 @@ def calibrate(
         CSV, Excel or Parquet file with a row per known piece. In Python, also a frame or a result of gauge.
     reference
         Column of the true values.
+    size
+        The one true size of all rows, in place of --reference. It gives a scale alone.
+    scale_only
+        Fit a scale with no offset, which is right when the masters are alike.
+    reference_uncertainty
+        Standard uncertainty of the true values: half of a certificate's, at k = 2.
     inputs
         Columns of the readings, with commas between. By default those called pixels or pixels_<camera>, or else
         the other columns of numbers, if they are named alike.
@@ -57,10 +68,22 @@ def calibrate(
     >>> values["value"].round(1).to_list(), values["in_range"].to_list()
     ([5.0, 18.0], [True, False])
     """
+    found = "neither" if size is None else "both"
+    require((reference is None) != (size is None), "The truth", "given by --reference COLUMN or by --size N", found)
+    require(size is None or 0 < size < math.inf, "--size", "above 0", size)
+    require(0 <= reference_uncertainty < math.inf, "--reference-uncertainty", "0 or more", reference_uncertainty)
     from flawlens.metrology import calibrating
 
     given = calibrating.CalibrationOptions(
-        reference=reference, inputs=names(inputs), terms=names(terms), unit=unit, measurement=measurement, group=group
+        reference=reference,
+        size=size,
+        scale_only=scale_only,
+        uncertainty=reference_uncertainty,
+        inputs=names(inputs),
+        terms=names(terms),
+        unit=unit,
+        measurement=measurement,
+        group=group,
     )
     result = calibrating.build(table, given, reader_options())
     result.save(out)

@@ -14,7 +14,9 @@ def gauge(
     images: ImagesLike,
     *,
     box: str | Sequence[int] | None = None,
+    circle: float | None = None,
     spec: FilePath | None = None,
+    limits: str | Sequence[float] | None = None,
     calibration: FilePath | None = None,
     mm_per_pixel: float | None = None,
     reference: str | None = None,
@@ -29,7 +31,7 @@ def gauge(
     decimal: Decimal | None = None,
     date_order: DateOrder | None = None,
 ) -> "flawlens.Measurements":
-    """Measure gap, flush and misalignment in images, to a fraction of a pixel.
+    """Measure diameters, roundness, distances, gaps and flush in images, to a fraction of a pixel.
 
     Parameters
     ----------
@@ -37,10 +39,14 @@ def gauge(
         Folder of images, searched in depth; or one image, or a video.
     box
         X,Y,W,H in pixels. The gap that crosses this box is measured.
+    circle
+        A diameter in pixels. The round edge of about this size is measured, wherever it lies.
     spec
-        TOML file with the cameras, the locations and their calibrations, in place of --box.
+        TOML file with the cameras, the locations, their limits and their calibrations, in place of --box or --circle.
+    limits
+        LOW,HIGH for --box or --circle, in the unit of the values. Each part then gets OK or NOK.
     calibration
-        The calibration.json that turns a gap's pixels into a value, where the spec names none.
+        The calibration.json that turns pixels into a value, where the spec names none.
     reference
         The part, or the image, on which the boxes were drawn. By default the first in which they can be read.
     uncalibrated
@@ -67,13 +73,17 @@ def gauge(
     >>> round(result.measurements["value"][1], 2)
     4.0
     """
-    found = "both" if box is not None else "neither"
-    require((box is None) != (spec is None), "The gauge", "set by --box X,Y,W,H or by --spec FILE.toml", found)
+    ways = sum(way is not None for way in (box, circle, spec))
+    found = "several" if ways else "none"
+    require(ways == 1, "The gauge", "set by one of --box X,Y,W,H, --circle D and --spec FILE.toml", found)
+    require(limits is None or spec is None, "--limits", "left out with --spec, whose locations have their own", limits)
     require(calibration is None or mm_per_pixel is None, "The scale", "--calibration or --mm-per-pixel", "both")
     from flawlens.metrology import gauge_setup, gauging
 
     given = gauge_setup.GaugeOptions(
         box=box,
+        circle=circle,
+        limits=limits,
         spec=spec,
         calibration=calibration,
         mm_per_pixel=mm_per_pixel,

@@ -18,7 +18,9 @@ _AXES = ("X", "Y", "Z")
 _PIXELS = re.compile(r"pixels(?:_(?P<camera>.+))?")
 _IMAGE = re.compile(r"image(?:_(?P<camera>.+))?")
 #: The columns of a gauge's table that describe one reading, and not its part.
-_OF_READING = re.compile(r"(image|pixels)(_.+)?|measurement|value|status|unit|kind|location|extrapolated")
+_OF_READING = re.compile(
+    r"(image|pixels)(_.+)?|measurement|value|status|unit|kind|location|extrapolated|uncertainty|lsl|usl|part_verdict"
+)
 #: A camera's 0 is no reading if its others lie further off than so many of their median deviations, and pixels.
 _FAR_DEVIATIONS = 5
 _FAR_PIXELS = 2
@@ -127,6 +129,8 @@ class LongTable:
     def _parts(self, account: Account) -> pl.DataFrame:
         """A row per part with the columns that describe it, and an empty column `value` in case there are none."""
         others = [name for name in self.frame.columns if not _OF_READING.fullmatch(name) or name in self.roles.part]
+        if "part_verdict" in self.frame and "verdict" in others:  # the gauge's, which only repeats value and limits
+            others.remove("verdict")
         parts = self.frame.select(*others, value=pl.Series(self.part_row)).group_by("value", maintain_order=True)
         varies = parts.agg(pl.all().drop_nulls().n_unique() > 1).drop("value")
         mixed = [

@@ -53,12 +53,24 @@ def decode(source: ImageSource, undo: int = orientations.UPRIGHT) -> Decoded:
 def at_8_bits(pixels: Array, bits: int, source: ImageSource) -> Array:
     if pixels.dtype == np.uint8:
         return pixels
+    _require_depth(pixels, bits, source)
+    return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / (2**bits - 1)))
+
+
+def at_full_depth(pixels: Array, bits: int, source: ImageSource) -> Array:
+    """As `at_8_bits`, but 16 bits become float32 on that scale, and are not rounded."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    _require_depth(pixels, bits, source)
+    return np.asarray(np.multiply(pixels, 255 / (2**bits - 1), dtype=np.float32))
+
+
+def _require_depth(pixels: Array, bits: int, source: ImageSource) -> None:
     highest = int(pixels.max())
     if highest >= 2**bits:
         needed = highest.bit_length() + highest.bit_length() % 2
         message = f"{_where(source)}: it holds the value {highest:,}, which needs --bits {needed}, not {bits}."
         raise DepthError(message, needed)
-    return np.asarray(cv2.convertScaleAbs(pixels, alpha=255 / (2**bits - 1)))
 
 
 def _where(source: ImageSource) -> Path | str:

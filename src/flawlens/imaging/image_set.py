@@ -46,6 +46,7 @@ class ImageSet:
     workers: Workers = None
     stated_bits: int | None = None
     video: videos.Video | None = None
+    full_depth: bool = False  #: 16-bit images come to the work as float32 from 0 to 255, unrounded
     bits: int = field(default=8, init=False)  #: what makes full scale in 16-bit images, once they are visited
     deep: int = field(default=0, init=False)  #: how many of them there are
 
@@ -73,7 +74,8 @@ class ImageSet:
             raise self._nothing()
         self._note_losses(visited)
         if self.deep:
-            scale = f"values up to {2**self.bits - 1:,} become 0-255 (--bits {self.bits})"
+            levels = "0-255, unrounded" if self.full_depth else "0-255"
+            scale = f"values up to {2**self.bits - 1:,} become {levels} (--bits {self.bits})"
             self.account.add(f"{count(self.deep, 'image')} of 16 bits: {scale}.")
         return {image.name: image.result for image in visited}
 
@@ -141,7 +143,8 @@ class ImageSet:
             total = len(samples)
         workers = self.workers if only is None else threads(self.workers)
         visited = []
-        with closing(each(partial(_attempt, work=work, bits=self.bits), samples, workers, step, total)) as outcomes:
+        attempt = partial(_attempt, work=work, bits=self.bits, full_depth=self.full_depth)
+        with closing(each(attempt, samples, workers, step, total)) as outcomes:
             for outcome in outcomes:
                 if isinstance(outcome, decoding.DepthError):
                     raise outcome
@@ -174,13 +177,16 @@ def _frames(video: videos.Video, only: frozenset[str] | None) -> Iterator[Sample
     return (_bare(videos.frame_name(number), pixels) for number, pixels in videos.frames(video, numbers))
 
 
-def _attempt(sample: Sample, work: Callable[[Sample, Any], R], bits: int) -> _Visited[R] | decoding.DepthError | None:
+def _attempt(
+    sample: Sample, work: Callable[[Sample, Any], R], bits: int, full_depth: bool = False
+) -> _Visited[R] | decoding.DepthError | None:
     """Nothing, for an image that cannot be decoded. An error of depth is handed back, since it is no failure yet."""
     if sample.image is None:
         return _Visited(name=sample.name, result=work(sample, None))
     try:
         decoded = decoding.decode(sample.image, sample.undo)
-        pixels = decoding.at_8_bits(decoded.pixels, bits, sample.image)
+        scaled = decoding.at_full_depth if full_depth else decoding.at_8_bits
+        pixels = scaled(decoded.pixels, bits, sample.image)
     except headers.UnreadableImageError:
         return None
     except decoding.DepthError as error:

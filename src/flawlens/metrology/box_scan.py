@@ -13,7 +13,7 @@ import numpy as np
 
 from flawlens.imaging.decoding import grey
 from flawlens.metrology import scan_lines
-from flawlens.metrology.geometry import Box, Edge, NoReadingError, crop
+from flawlens.metrology.geometry import Box, Edge, NoReadingError, crop, faintest_step
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
 
@@ -21,8 +21,10 @@ from flawlens.tables.statuses import ReadingStatus
 RIVAL = 0.7
 WEAKEST_PARTNER = 0.12
 
+RESOLVED = 3.5  #: blur radii. Any narrower gap, even a hairline, looks 2.8 wide.
+MOST_ERROR = 0.12  #: pixels: the standard error of a reading
+
 _MARGIN = 12  # pixels beyond the box that the filters may look at
-_FAINTEST_STEP = 6.0  # grey levels
 _OVER_HALF_HEIGHT = 0.76  # the share of a Gaussian's mass that lies there
 _HALO = 1.5  # breadths of an edge, that a camera's sharpening leaves beside it
 _BLUR_ERRORS = 4  # standard errors, from the blur that was found to the most that it can be
@@ -42,6 +44,20 @@ def pixel_noise(levels: Array) -> PixelNoise:
     return PixelNoise(two_apart if is_mosaic else neighbours, is_mosaic)
 
 
+def without_mosaic(levels: Array) -> Array:
+    return np.asarray(cv2.sepFilter2D(levels, -1, _OVER_A_CELL, _OVER_A_CELL))
+
+
+def filter_sigma(breadth: int) -> float:
+    """Two pixels, or about a blurred edge's own sigma."""
+    return max(2.0, breadth / 2.5)
+
+
+def push(apart: float, blur: float) -> float:
+    """How far the tail of an opposite edge, as high as this one, moves its peak away."""
+    return apart * math.exp(-0.5 * (apart / blur) ** 2)
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Peak:
     """An edge in the mean of the scan lines."""
@@ -58,6 +74,7 @@ class FittedLines:
 
     places: Array  #: on the middle scan line
     slopes: Array  #: pixels per scan line
+    bows: Array  #: pixels by which an edge's ends lie off its middle; 0 where noise would explain it
     heights: Array  #: grey levels
     blur: float  #: of all of them, with the filter's own
     most_blur: float
@@ -80,7 +97,8 @@ class BoxScan:
         lines = grey(np.ascontiguousarray(pixels[y : y + height, self.left : x + width + _MARGIN])).astype(np.float32)
         noise = pixel_noise(lines)
         if noise.is_mosaic:
-            lines = np.asarray(cv2.sepFilter2D(lines, -1, _OVER_A_CELL, _OVER_A_CELL), np.float32)
+            lines = without_mosaic(lines)
+        self.faintest = faintest_step(pixels)
         self.steps = lines[:, 1:] - lines[:, :-1]  # step j lies at left + j + 1
         self.gradient = cv2.GaussianBlur(self.steps, (7, 1), 1.0, borderType=cv2.BORDER_CONSTANT)
         shear = np.array([[1, self.slope, self.slope * self.rows[0]], [0, 1, 0]])
@@ -104,7 +122,7 @@ class BoxScan:
         run = _run_about(summit, signed >= top / 2)
         mass = float(signed[run].sum())
         place = float(signed[run] @ run) / mass
-        if mass < _OVER_HALF_HEIGHT * _FAINTEST_STEP or not self.span.start <= place <= self.span.stop - 1:
+        if mass < _OVER_HALF_HEIGHT * self.faintest or not self.span.start <= place <= self.span.stop - 1:
             return None
         signed[run] = 0
         alone = bool(signed[self.span].max() < RIVAL * top)
@@ -130,7 +148,7 @@ class BoxScan:
             sign = math.copysign(1, peak.gradient)
             rough = scan_lines.rough_places(self.gradient, peak.place, self.slope, sign, search)
             lines.append(scan_lines.follow(self.steps, rough, sign, sigma, mass, second))
-        places, slopes, supporting = np.array(lines).T
+        places, slopes, bows, supporting = np.array(lines).T
         if not (supporting.all() and masses.sum(axis=1).min() > 0):
             raise NoReadingError(ReadingStatus.RAGGED_EDGE)
         variance = second_moments.sum() / masses.sum()
@@ -138,9 +156,10 @@ class BoxScan:
         return FittedLines(
             places=places,
             slopes=slopes,
+            bows=bows,
             heights=masses.sum(axis=1) / supporting,
-            blur=_blur(variance, sigma),
-            most_blur=_blur(variance + _BLUR_ERRORS * variance_error, sigma),
+            blur=blur_from(variance, sigma),
+            most_blur=blur_from(variance + _BLUR_ERRORS * variance_error, sigma),
         )
 
     def edge(self, place: float, slope: float) -> Edge:
@@ -168,6 +187,6 @@ def _run_about(place: int, holds: Array) -> Array:
     return np.arange(breaks[after - 1] + 1, breaks[after])
 
 
-def _blur(variance: float, sigma: float) -> float:
+def blur_from(variance: float, sigma: float) -> float:
     """An edge's blur together with the filter's, from the variance of its steps under the filter's Gaussian."""
     return sigma / math.sqrt(1 - min(0.99, max(0, variance / sigma**2)))

@@ -11,7 +11,7 @@ import polars as pl
 from flawlens.errors import InputError
 from flawlens.inputs import ReadingsLike
 from flawlens.metrology import calibration_terms, least_squares
-from flawlens.metrology.calibration import MOST_SLOPE_ERROR, Term
+from flawlens.metrology.calibration import MOST_SLOPE_ERROR, InputPower, Term
 from flawlens.metrology.calibration_result import CalibrationFit, residuals_column
 from flawlens.metrology.least_squares import LeastSquares, Masters
 from flawlens.notes import Account
@@ -19,10 +19,12 @@ from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array, encode
 from flawlens.statistics import screening
 from flawlens.tables import readings, roles
+from flawlens.tables.clashes import name_beside
 from flawlens.tables.reading import Table
 from flawlens.words import listing, number, percent
 
 _LENGTH_UNIT = r"(?i)(?:^|[_ (\[/])([nµμumc]m|microns?|in|inch(?:es)?|mils?|thou)[)\]]?$"
+_MOST_SCALE_MISS = 0.05  # of a true size
 _ADVISED_SPAN = 50  # times the scatter: five masters that span this much nearly always pass
 
 
@@ -30,7 +32,10 @@ _ADVISED_SPAN = 50  # times the scatter: five masters that span this much nearly
 class CalibrationOptions:
     """What the user says of the table's columns."""
 
-    reference: str
+    reference: str | None
+    size: float | None
+    scale_only: bool
+    uncertainty: float
     inputs: Sequence[str]
     terms: Sequence[str]
     unit: str | None
@@ -41,7 +46,11 @@ class CalibrationOptions:
 def build(source: ReadingsLike, given: CalibrationOptions, options: ReaderOptions) -> CalibrationFit:
     account = Account()
     table = _one_measurement(readings.read(source, options, account, timed=False), given.measurement)
-    reference = table.column(given.reference, "--reference")
+    if given.reference is None:
+        reference = name_beside("size", table.frame.columns)
+        table = table._replace(frame=table.frame.with_columns(pl.lit(given.size, pl.Float64).alias(reference)))
+    else:
+        reference = table.column(given.reference, "--reference")
     group = table.column(given.group, "--group") if given.group else None
     terms = calibration_terms.chosen(table, inputs=given.inputs, terms=given.terms, taken={reference, group})
     inputs = _inputs_of(terms, reference)
@@ -55,12 +64,19 @@ def build(source: ReadingsLike, given: CalibrationOptions, options: ReaderOption
         truth=columns[reference],
         inputs={name: columns[name] for name in inputs},
         groups=_pieces(table.frame[group].gather(rows - 1)) if group else rows,
+        uncertainty=given.uncertainty,
     )
-    fitted = least_squares.fit(terms, masters)
+    is_plain = terms == [Term.of(InputPower(inputs[0]))]
+    scale_only = given.scale_only or given.size is not None or (is_plain and _is_one_size(masters))
+    if scale_only and not is_plain:
+        found = listing(term.name for term in terms)
+        raise InputError(f"A scale takes one column of pixels, not {found}. Choose it with --inputs.")
+    fitted = _scale(table, masters, account) if scale_only else least_squares.fit(terms, masters)
     outliers = fitted.outliers()
     account.name(_row_names(rows[outliers]), "row", "far from the fit to the others, yet kept in it")
     _require_no_error_code(table, columns, rows, outliers)
-    _require_sure_slope(table, fitted, masters, rows[outliers])
+    if not scale_only:
+        _require_sure_slope(table, fitted, masters, rows[outliers])
     return CalibrationFit(
         calibration=fitted.calibration,
         residuals=_residuals(fitted, columns, rows, outliers),
@@ -68,6 +84,28 @@ def build(source: ReadingsLike, given: CalibrationOptions, options: ReaderOption
         left_out_by=group or "row",
         account=account,
     )
+
+
+def _is_one_size(masters: Masters) -> bool:
+    """Grey levels are seldom in proportion to anything, so only pixels give a scale unasked."""
+    return len(set(masters.truth)) == 1 and all(map(calibration_terms.holds_pixels, masters.inputs))
+
+
+def _scale(table: Table, masters: Masters, account: Account) -> LeastSquares:
+    fitted = least_squares.fit_scale(masters)
+    worst = float(np.abs(fitted.residuals / masters.truth).max())
+    if worst > _MOST_SCALE_MISS:
+        raise InputError(
+            f"{table.where}: no one scale fits its rows; one is off by {percent(worst)}. "
+            "Check that each row's true size is that of its reading, or fit a line to masters of several sizes."
+        )
+    account.add(
+        "A scale alone takes each edge to lie where it is seen. Overexposure moves edges, which makes outer sizes "
+        "differ from inner ones: calibrate those apart, or check on a second known size."
+    )
+    if not masters.uncertainty:
+        account.add("The true sizes are taken to be exact (--reference-uncertainty overrides).")
+    return fitted
 
 
 def _one_measurement(table: Table, measurement: str | None) -> Table:
@@ -137,13 +175,14 @@ def _require_sure_slope(table: Table, fitted: LeastSquares, masters: Masters, ou
             f"{table.where}: with {rows} far from the others, {doubt}. Correct that, or add masters that span more."
         )
     span = float(np.ptp(masters.truth))
-    scatter = fitted.calibration.residual_sd
+    scatter = fitted.calibration.residual_sd or 0
     advised = max(_ADVISED_SPAN * scatter, 2 * span)
     unit = f" {masters.unit}".rstrip()
     raise InputError(
         f"{table.where}: the masters span too little to fix a slope. {masters.reference} spans {number(span, 3)}{unit} "
         f"and scatters by {number(scatter, 2)}{unit} about the fit, so {doubt}. Measure five or more masters that span "
         f"at least {number(advised, 2)}{unit}, beyond the tolerance on both sides. "
+        "For masters that are alike, take the scale from their size with --scale-only. "
         "If the scatter is no noise, check the columns, or give a curve with --terms."
     )
 

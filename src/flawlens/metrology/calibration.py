@@ -53,14 +53,18 @@ class Calibration(Struct, frozen=True, kw_only=True):
     terms: tuple[Term, ...]
     bounds: tuple[RangeBound, ...]
     rows: int
-    residual_sd: float
+    residual_sd: float | None  #: None for a scale from one reading
     r_squared: float
     leave_one_out_rms: float | None
+    #: A row for each term. Times its own transpose, it is the covariance of the coefficients.
+    covariance_root: tuple[tuple[float, ...], ...] | None = None
 
     def __post_init__(self) -> None:
         used = {factor.input for term in self.terms for factor in term.factors}
         bounds_fit = all(len(bound.weights) == len(used) for bound in self.bounds)
-        if not used or used != set(self.inputs) or not bounds_fit:
+        root = self.covariance_root
+        root_fits = root is None or (len(root) == len(self.terms) and len(set(map(len, root))) == 1)
+        if not used or used != set(self.inputs) or not bounds_fit or not root_fits:
             raise ValueError("its terms, inputs and bounds do not agree")
 
     def apply(self, inputs: Mapping[str, Array]) -> tuple[Array, Array]:
@@ -73,6 +77,18 @@ class Calibration(Struct, frozen=True, kw_only=True):
             in_range &= (bound.low <= weighted) & (weighted <= bound.high)
         return np.where(np.isfinite(values), values, np.nan), in_range
 
+    def uncertainty(self, inputs: Mapping[str, Array]) -> Array | None:
+        """The standard uncertainty of the equation itself at these readings. More parts do not lessen it."""
+        if self.covariance_root is None:
+            return None
+        return np.asarray(np.linalg.norm(design_matrix(self.terms, inputs) @ self.covariance_root, axis=1))
+
+    @property
+    def is_scale(self) -> bool:
+        """Whether the value is simply a multiple of one reading."""
+        first, *others = self.terms
+        return not others and first.factors == (InputPower(first.factors[0].input),)
+
     @property
     def flattening(self) -> float:
         """The most by which the true slope exceeds the fitted one, as a share of it, through noise in the readings.
@@ -83,8 +99,10 @@ class Calibration(Struct, frozen=True, kw_only=True):
         return 1 / max(self.r_squared, 1e-9) - 1
 
     def equation(self) -> str:
-        constant, *others = self.terms
-        words = [self.reference, "=", number(constant.coefficient, 6)]
+        first, *others = self.terms
+        words = [self.reference, "=", number(first.coefficient, 6)]
+        if first.factors:
+            words.append(first.name)
         for term in others:
             sign = "+" if term.coefficient >= 0 else "-"
             words += [sign, number(abs(term.coefficient), 6), term.name]

@@ -95,6 +95,14 @@ class Accuracy(Section):
         return None if errors.has_nulls() else float(np.abs(errors.to_numpy()).max())
 
     @property
+    def uncertainty(self) -> float | None:
+        """The equation's own, where it is largest among the masters."""
+        calibration = self.result.calibration
+        inputs = {name: self.result.residuals[residuals_column(name)].to_numpy() for name in calibration.inputs}
+        errors = calibration.uncertainty(inputs)
+        return None if errors is None else float(errors.max())
+
+    @property
     def freedom(self) -> int:
         return self.result.calibration.rows - len(self.result.calibration.terms)
 
@@ -102,21 +110,27 @@ class Accuracy(Section):
     def headline(self) -> str:
         calibration = self.result.calibration
         error = calibration.leave_one_out_rms
+        if calibration.is_scale:
+            (term,) = calibration.terms
+            within = f" ± {number(term.standard_error, 2)}" if term.standard_error else ""
+            return f"The scale is {number(term.coefficient, 6)}{within} {calibration.unit} a pixel"
         if error is None:
             return f"The error of {calibration.reference} on new parts is unknown: too few pieces differ"
         return f"{calibration.reference} is predicted with a typical error of {self.amount(error)}"
 
     def summary(self) -> dict[str, Any]:
-        return {"command": "calibrate", "leave_one_out_worst": self.worst}
+        return {"command": "calibrate", "leave_one_out_worst": self.worst, "uncertainty": self.uncertainty}
 
     def lines(self) -> Iterator[str]:
         calibration = self.result.calibration
         yield f"\n{self.headline}"
         yield f"  {calibration.equation()}"
+        explained = "" if calibration.is_scale else f"; R² {number(calibration.r_squared, 6)}"
         yield (
             f"  Worst error when left out {self.amount(self.worst)}; "
-            f"residual deviation {self.amount(calibration.residual_sd)}; R² {number(calibration.r_squared, 6)}."
+            f"residual deviation {self.amount(calibration.residual_sd)}{explained}."
         )
+        yield f"  Standard uncertainty of the equation itself: {self.amount(self.uncertainty)}."
 
 
 @dataclass(frozen=True)
@@ -126,6 +140,10 @@ class Residuals(Section):
     link = "Errors"
 
     result: CalibrationFit
+
+    @property
+    def shown(self) -> bool:
+        return len(self.result.residuals) > 1
 
     @property
     def inputs(self) -> list[str]:
@@ -166,6 +184,6 @@ class Equation(Section):
 
     def summary(self) -> dict[str, Any]:
         content = msgspec.to_builtins(self.calibration)
-        del content["bounds"]
+        del content["bounds"], content["covariance_root"]
         coefficients = {term.name: term.coefficient for term in self.calibration.terms}
         return {"equation": self.calibration.equation(), "coefficients": coefficients, **content}

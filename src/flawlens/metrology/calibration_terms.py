@@ -33,6 +33,10 @@ def chosen(table: Table, *, inputs: Sequence[str], terms: Sequence[str], taken: 
     return _default_terms(named or _guessed_inputs(table, taken))
 
 
+def holds_pixels(column: str) -> bool:
+    return bool(re.search(_PIXELS, column))
+
+
 def _default_terms(inputs: list[str]) -> list[Term]:
     """Each input; and for three, the product of the outer two (equation 3)."""
     factors = [InputPower(name) for name in inputs]
@@ -45,7 +49,7 @@ def _default_terms(inputs: list[str]) -> list[Term]:
 def _guessed_inputs(table: Table, taken: Collection[str | None]) -> list[str]:
     """The columns of pixels, or else those of numbers. Of three, one called middle goes between the others."""
     columns = [column for column in table.frame if column.name not in taken and column.count()]
-    names = [column.name for column in columns if re.search(_PIXELS, column.name)]
+    names = [column.name for column in columns if holds_pixels(column.name)]
     if not names:
         names = [column.name for column in columns if _holds_readings(column)]
         _require_named_alike(table, names)

@@ -1,13 +1,15 @@
 """A gauge's boxes, edges and values, drawn on its images."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from flawlens.metrology.geometry import Point
-from flawlens.metrology.probes import ProbeReading
+from flawlens.imaging import thumbnails
+from flawlens.metrology.circles import Circle
+from flawlens.metrology.geometry import Point, corners
+from flawlens.metrology.readings import ProbeReading
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
 
@@ -30,12 +32,9 @@ class Mark(NamedTuple):
 
 
 def close_up(pixels: Array, reading: ProbeReading, side: int) -> Array:
-    """A square about one reading's boxes, with its edges."""
+    """A square about all that one reading looked at, with its edges."""
     height, width = pixels.shape[:2]
-    boxes = np.array(reading.boxes or [(0, 0, width, height)])
-    corners, sizes = np.hsplit(boxes, 2)
-    low = corners.min(axis=0)
-    high = (corners + sizes).max(axis=0)
+    low, _, high, _ = corners(reading.extent or (0, 0, width, height))
     centre = (low + high) / 2
     reach = _CLOSE_UP_REACH * (high - low).max()
     left, top = np.clip(centre - reach, 0, [width - 1, height - 1]).astype(int)
@@ -48,6 +47,7 @@ def drawn(pixels: Array, marks: Sequence[Mark], longest: int, origin: Point = (0
     canvas = _Canvas(pixels, longest, origin)
     for mark in marks:
         canvas.outline(mark.reading)
+    for mark in marks:
         canvas.caption(mark)
     return np.asarray(canvas.pixels)
 
@@ -61,25 +61,44 @@ class _Canvas:
         self.width, self.height = size.tolist()
         self.scale = size / [width, height]
         self.origin = origin
-        interpolation = cv2.INTER_AREA if self.width < width else cv2.INTER_CUBIC
-        resized = cv2.resize(pixels, size.tolist(), interpolation=interpolation)
+        if self.width < width:
+            resized = thumbnails.shrink(pixels, longest)
+        else:
+            resized = cv2.resize(pixels, size.tolist(), interpolation=cv2.INTER_CUBIC)
+        resized = cv2.convertScaleAbs(resized)
         self.pixels = cv2.cvtColor(resized, cv2.COLOR_GRAY2BGR) if resized.ndim == 2 else resized
+        self.strips: list[tuple[int, int, int]] = []  #: the top, left and right of each line of text
         self.weight = max(1, longest // 900)
         self.font_scale = max(0.45, longest / 1700)
 
     def outline(self, reading: ProbeReading) -> None:
         colour = _BOX if reading.status is ReadingStatus.OK else _FAILED
         pen = (self.weight, cv2.LINE_AA, _FRACTION_BITS)
-        for x, y, width, height in reading.boxes:
-            cv2.rectangle(self.pixels, self._fine((x, y)), self._fine((x + width, y + height)), colour, *pen)
+        for box in reading.turned_boxes or map(corners, reading.boxes):
+            cv2.polylines(self.pixels, [np.array(self._fine(box))], True, colour, *pen)
+        for circle in reading.circles:
+            self._circle(circle, _EDGE if reading.status is ReadingStatus.OK else _FAILED)
+        if reading.corners:
+            start, end = reading.corners
+            cv2.line(self.pixels, self._fine(start), self._fine(end), _BOX, *pen)
         for edge in reading.edges:
             cv2.line(self.pixels, self._fine(edge.start), self._fine(edge.end), _EDGE, *pen)
         for corner in reading.corners:
             cv2.circle(self.pixels, self._fine(corner), 4 * self.weight << _FRACTION_BITS, _EDGE, *pen)
 
+    def _circle(self, circle: Circle, colour: tuple[int, int, int]) -> None:
+        """With a cross at its centre, and dots where the edge was left out of the fit."""
+        pen = (self.weight, cv2.LINE_AA, _FRACTION_BITS)
+        radius = round(circle.diameter / 2 * self.scale[0] * 2**_FRACTION_BITS)
+        cv2.circle(self.pixels, self._fine(circle.centre), radius, colour, *pen)
+        for arm in np.eye(2) * 5 * self.weight / self.scale:
+            cv2.line(self.pixels, self._fine(circle.centre - arm), self._fine(circle.centre + arm), colour, *pen)
+        for point in self._fine(circle.left_out):
+            cv2.circle(self.pixels, point, self.weight << _FRACTION_BITS, _FAILED, cv2.FILLED, *pen[1:])
+
     def caption(self, mark: Mark) -> None:
         """To the right of the first box, or below it where the lines would be pushed over its edges."""
-        x, y, width, height = mark.reading.boxes[0] if mark.reading.boxes else (0, 0, 0, 0)
+        x, y, width, height = mark.reading.boxes[0] if mark.reading.boxes else mark.reading.extent or (0, 0, 0, 0)
         left, top = (value >> _FRACTION_BITS for value in self._fine((x + width, y)))
         if any(left + self._text_size(line)[0] > self.width for line in mark.lines):
             below_box = top + round(height * self.scale[1]) + 2
@@ -91,7 +110,12 @@ class _Canvas:
         """One line on a dark strip. It returns the top of the next."""
         width, height, descent = self._text_size(line)
         start = max(0, min(left + 6, self.width - width - 6))
-        bottom = top + height + descent + 4
+        tall = height + descent + 4
+        for other_top, other_start, other_end in sorted(self.strips):  # go below those that it would cover
+            if start < other_end and other_start < start + width and abs(top - other_top) < tall:
+                top = other_top + tall + 1
+        bottom = top + tall
+        self.strips.append((top, start, start + width + 6))
         cv2.rectangle(self.pixels, (start, top), (start + width + 6, bottom), _PAPER, cv2.FILLED)
         place = (start + 3, top + height + 2)
         cv2.putText(self.pixels, line, place, _FONT, self.font_scale, _INK, self.weight, cv2.LINE_AA)
@@ -101,7 +125,7 @@ class _Canvas:
         (width, height), descent = cv2.getTextSize(line, _FONT, self.font_scale, self.weight)
         return width, height, descent
 
-    def _fine(self, point: Point) -> list[int]:
+    def _fine(self, point: Point | Array) -> list[Any]:
         """In OpenCV's fixed point, in which a pixel's centre is a whole number."""
         place = np.subtract(point, self.origin) * self.scale - 0.5
         return list(np.rint(place * 2**_FRACTION_BITS).astype(int).tolist())

@@ -14,10 +14,12 @@ from flawlens import output
 from flawlens.imaging import thumbnails
 from flawlens.imaging.samples import Sample
 from flawlens.metrology import gauge_marks
+from flawlens.metrology.circles import Circle
 from flawlens.metrology.gauge_marks import Mark
 from flawlens.metrology.gauge_setup import GaugeSetup, Measurand
 from flawlens.metrology.gauge_table import camera_column
-from flawlens.metrology.probes import ImageReadings, ProbeReading, ReadingKey
+from flawlens.metrology.limits import NOK
+from flawlens.metrology.readings import ImageReadings, ProbeReading, ReadingKey
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
 from flawlens.words import number
@@ -31,6 +33,7 @@ ImageReader: TypeAlias = Callable[[str, Array], ImageReadings]
 #: The lines to write beside each reading of one image.
 _Captions: TypeAlias = dict[ReadingKey, list[str]]
 
+_DIGITS = {"diameter": 6, "distance": 6, "roundness": 3, "concentricity": 3}
 _MOST_VIEWS = 12
 _CLOSE_UP_SIDE = 260
 _VIEW_SIDE = 720
@@ -48,6 +51,7 @@ class _Rendered(NamedTuple):
     close_ups: dict[ReadingKey, str]
     whole: str | None
     aspect: float
+    circles: dict[ReadingKey, tuple[Circle, ...]]
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,15 @@ class GaugePictures:
             if image in self._rendered
         ]
         return Gallery(tiles, title="What was measured")
+
+    def circles(self, measurand: Measurand) -> list[tuple[str, Circle]]:
+        """The round edge of each of its close-ups that has one, with a title."""
+        return [
+            (f"{title} ({image})", circle)
+            for image, title in self._examples[measurand.name]
+            if image in self._rendered
+            for circle in self._rendered[image].circles[measurand.key]
+        ]
 
     def views(self) -> "Gallery":
         from flawlens.report.gallery import Gallery, Picture, Tile
@@ -141,7 +154,8 @@ def _captions(rows: pl.DataFrame, setup: GaugeSetup) -> dict[str, _Captions]:
 
 def _value(row: dict[str, Any]) -> str:
     if row["status"] == ReadingStatus.OK:
-        return f"{number(row['value'], 4)} {row['unit']}"
+        digits = _DIGITS.get(row["kind"], 4)
+        return f"{number(row['value'], digits)} {row['unit']}" + (f", {NOK}" if row.get("verdict") == NOK else "")
     return str(row["status"]).replace("_", " ")
 
 
@@ -161,13 +175,13 @@ def _render(
     if sample.name in views:
         whole = thumbnails.inline(_whole(pixels, readings, views[sample.name], _VIEW_SIDE), _VIEW_SIDE)
     height, width = pixels.shape[:2]
-    return _Rendered(crops, whole, width / height)
+    return _Rendered(crops, whole, width / height, {key: readings[key].circles for key in crops})
 
 
 def _whole(pixels: Array, readings: ImageReadings, captions: _Captions, longest: int) -> Array:
     """An image with all its readings. Those that have no box share one list in its corner."""
-    marks = [Mark(readings[key], lines) for key, lines in captions.items() if readings[key].boxes]
-    unplaced = [line for key, lines in captions.items() if not readings[key].boxes for line in lines]
+    marks = [Mark(readings[key], lines) for key, lines in captions.items() if readings[key].extent]
+    unplaced = [line for key, lines in captions.items() if not readings[key].extent for line in lines]
     marks.append(Mark(ProbeReading(status=ReadingStatus.FAILED), unplaced))
     return gauge_marks.drawn(pixels, marks, longest)
 

@@ -1,5 +1,6 @@
 """From a gauge's options and spec to what it measures, each with its cameras and its scale."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,14 +14,26 @@ from flawlens.errors import InputError
 from flawlens.inputs import FilePath
 from flawlens.metrology.calibration import Calibration
 from flawlens.metrology.calibration_result import CalibrationFit
-from flawlens.metrology.gauge_spec import LENGTHS, SHORTEST_SIDE, GaugeSpec, Location, read_spec, sensed
-from flawlens.metrology.probes import ReadingKey
+from flawlens.metrology.gauge_spec import (
+    LENGTHS,
+    SHORTEST_SIDE,
+    SIZES,
+    GaugeSpec,
+    Location,
+    MeasurementKind,
+    limits_problem,
+    read_spec,
+    sensed,
+)
+from flawlens.metrology.limits import Limits
+from flawlens.metrology.readings import ReadingKey
 from flawlens.output import stored
 from flawlens.runtime.arrays import Array
 from flawlens.words import listing
 
 #: A calibration or its file, millimetres per pixel, or none.
 _ScaleSource: TypeAlias = CalibrationFit | Calibration | Path | float | None
+_WITHOUT_OFFSET = ("roundness", "concentricity")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +41,8 @@ class GaugeOptions:
     """What the user says to measure, and by what scale."""
 
     box: str | Sequence[int] | None
+    circle: float | None
+    limits: str | Sequence[float] | None
     spec: FilePath | None
     calibration: FilePath | CalibrationFit | None
     mm_per_pixel: float | None
@@ -45,6 +60,7 @@ class Measurand:
     cameras: list[str]
     scale: Calibration | float | None
     inputs: dict[str, str]  #: the camera of each of the calibration's inputs
+    limits: Limits
 
     @property
     def key(self) -> ReadingKey:
@@ -64,13 +80,27 @@ class Measurand:
             return self.calibration.unit
         return "mm" if self.scale else self.raw_unit
 
+    @property
+    def pixel_size(self) -> tuple[float, str]:
+        """The length of a pixel and its unit, as far as one number gives it."""
+        if not isinstance(self.scale, Calibration):
+            return self.scale or 1.0, self.unit
+        return (self.scale.terms[0].coefficient, self.unit) if self.scale.is_scale else (1.0, "px")
+
     def values(self, pixels: dict[str, Array]) -> tuple[Array, Array]:
         """Each part's value from each camera's readings, and whether the scale holds there."""
         if isinstance(self.scale, Calibration):
-            return self.scale.apply({name: pixels[camera] for name, camera in self.inputs.items()})
+            return self.scale.apply(self._by_input(pixels))
         factor = np.nan if self.kind == "flush" else self.scale or 1  # flush has a value only through a calibration
         values = np.mean(list(pixels.values()), axis=0) * factor
         return values, np.isfinite(values)
+
+    def uncertainties(self, pixels: dict[str, Array]) -> Array | None:
+        """The calibration's own, at each part's readings."""
+        return self.calibration.uncertainty(self._by_input(pixels)) if self.calibration else None
+
+    def _by_input(self, pixels: dict[str, Array]) -> dict[str, Array]:
+        return {name: pixels[camera] for name, camera in self.inputs.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +123,8 @@ def build(given: GaugeOptions) -> GaugeSetup:
     sources = _scale_sources(spec, home, given)
     if given.uncalibrated:
         sources = dict.fromkeys(sources)
+        for place in spec.locations.values():
+            place.limits = {}  # they are not in pixels
     measurands = [_measurand(spec, location, kind, _loaded(source)) for (location, kind), source in sources.items()]
     paths = [source for source in sources.values() if isinstance(source, Path)]
     files = [path / "calibration.json" if path.is_dir() else path for path in paths]
@@ -100,23 +132,40 @@ def build(given: GaugeOptions) -> GaugeSetup:
 
 
 def _spec(given: GaugeOptions) -> GaugeSpec:
-    if given.spec is None:
-        box = arguments.box(given.box, "--box", least=SHORTEST_SIDE)
-        spec = GaugeSpec(locations={"": Location(box=box)})
-    else:
-        spec = read_spec(Path(given.spec))
+    spec = GaugeSpec(locations={"": _one_location(given)}) if given.spec is None else read_spec(Path(given.spec))
     if given.reference is not None:
         file = Path(given.reference)
         spec.reference = str(file.resolve() if file.is_file() else given.reference)
     return spec
 
 
-def _scale_sources(spec: GaugeSpec, home: Path, given: GaugeOptions) -> dict[tuple[str, str], _ScaleSource]:
+def _one_location(given: GaugeOptions) -> Location:
+    if given.circle is None:
+        place = Location(box=arguments.box(given.box, "--box", least=SHORTEST_SIDE))
+    else:
+        expected = f"a diameter in pixels, of {SHORTEST_SIDE} or more"
+        arguments.require(SHORTEST_SIDE <= given.circle <= 10**6, "--circle", expected, given.circle)
+        place = Location(circle=given.circle)
+    if given.limits is not None:
+        place.limits = _typed_limits(given.limits)
+        arguments.require(not limits_problem(place, ""), "--limits", "LOW,HIGH, the lower first", given.limits)
+    return place
+
+
+def _typed_limits(given: str | Sequence[float]) -> tuple[float, float]:
+    try:
+        low, high = map(float, given.strip("()[] ").split(",") if isinstance(given, str) else given)
+    except (ValueError, TypeError):
+        return math.nan, math.nan
+    return low, high
+
+
+def _scale_sources(spec: GaugeSpec, home: Path, given: GaugeOptions) -> dict[tuple[str, MeasurementKind], _ScaleSource]:
     """By location and kind. The command's own scale serves where the spec gives none."""
     fallback = given.calibration or given.mm_per_pixel
-    fallback_kinds = ("gap",) if given.calibration else LENGTHS
+    fallback_kinds = SIZES if given.calibration else LENGTHS
     fallback_used = False
-    sources: dict[tuple[str, str], _ScaleSource] = {}
+    sources: dict[tuple[str, MeasurementKind], _ScaleSource] = {}
     for location, place in spec.locations.items():
         for kind in place.kinds:
             own = spec.scale_of(location, kind)
@@ -126,7 +175,9 @@ def _scale_sources(spec: GaugeSpec, home: Path, given: GaugeOptions) -> dict[tup
             else:
                 sources[location, kind] = home / own.replace("\\", "/") if isinstance(own, str) else own
     if fallback and not fallback_used:
-        raise InputError(f"{given.spec}: it leaves no gap for --calibration or --mm-per-pixel. Change the scale there.")
+        raise InputError(
+            f"{given.spec}: it leaves nothing for --calibration or --mm-per-pixel. Change the scale there."
+        )
     return sources
 
 
@@ -138,14 +189,22 @@ def _loaded(source: _ScaleSource) -> Calibration | float | None:
     return source
 
 
-def _measurand(spec: GaugeSpec, location: str, kind: str, scale: Calibration | float | None) -> Measurand:
+def _measurand(spec: GaugeSpec, location: str, kind: MeasurementKind, scale: Calibration | float | None) -> Measurand:
     name = f"{kind}_{location}" if location else kind
     cameras = spec.cameras_of(location)
     inputs = {}
     if isinstance(scale, Calibration):
         inputs = {column: _camera_of(column, scale, cameras, name) for column in scale.inputs}
         cameras = [camera for camera in cameras if camera in inputs.values()]
-    return Measurand(name=name, kind=kind, location=location, cameras=cameras, scale=scale, inputs=inputs)
+        if kind in _WITHOUT_OFFSET and not scale.is_scale:
+            raise InputError(
+                f"{name} needs a plain scale, but its calibration has an offset or a curve. "
+                'Use calibrate --scale-only, or name each file: calibration = { diameter = "..." }.'
+            )
+    limits = spec.locations[location].limits_of(kind)
+    return Measurand(
+        name=name, kind=kind, location=location, cameras=cameras, scale=scale, inputs=inputs, limits=limits
+    )
 
 
 def _camera_of(column: str, calibration: Calibration, cameras: list[str], measurement: str) -> str:

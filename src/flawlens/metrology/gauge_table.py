@@ -12,7 +12,8 @@ import polars as pl
 from flawlens.errors import InputError
 from flawlens.metrology.file_names import Naming, Shot
 from flawlens.metrology.gauge_setup import GaugeSetup, Measurand
-from flawlens.metrology.probes import ImageReadings, ProbeReading
+from flawlens.metrology.limits import with_verdicts
+from flawlens.metrology.readings import ImageReadings, ProbeReading
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.tables import metadata
@@ -21,7 +22,7 @@ from flawlens.tables.reading import Table
 from flawlens.tables.statuses import ReadingStatus, written
 
 #: The columns that are there only when they hold something.
-_OPTIONAL_COLUMNS = ("extrapolated", "location")
+_OPTIONAL_COLUMNS = ("extrapolated", "location", "uncertainty", "lsl", "usl", "verdict", "part_verdict")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,14 +60,16 @@ def camera_column(what: str, camera: str, cameras: Sequence[str]) -> str:
 def rows(run: GaugeRun) -> pl.DataFrame:
     blocks = [_rows_of(measurand, run) for measurand in run.setup.measurands]
     part_by_part = np.arange(len(blocks) * len(run.parts)).reshape(len(blocks), -1).T.ravel()
-    table = pl.concat(blocks)[part_by_part]
+    table = with_verdicts(pl.concat(blocks)[part_by_part])
     return table.drop(name for name in _OPTIONAL_COLUMNS if not table[name].count())
 
 
 def _rows_of(measurand: Measurand, run: GaugeRun) -> pl.DataFrame:
     """One measurement's row for every part."""
     series = {camera: _camera_series(measurand, camera, run) for camera in measurand.cameras}
-    values, in_range = measurand.values({camera: own.pixels for camera, own in series.items()})
+    pixels = {camera: own.pixels for camera, own in series.items()}
+    values, in_range = measurand.values(pixels)
+    uncertainties = measurand.uncertainties(pixels)
     cameras = run.setup.cameras
     image_columns = {}
     pixel_columns = {}
@@ -85,6 +88,8 @@ def _rows_of(measurand: Measurand, run: GaugeRun) -> pl.DataFrame:
         kind=pl.lit(measurand.kind),
         location=pl.lit(measurand.location or None, pl.String),
         extrapolated=_numbers(np.where(in_range, np.nan, values)),
+        uncertainty=_numbers(None if uncertainties is None else np.where(in_range, uncertainties, np.nan)),
+        **{name: pl.lit(bound, pl.Float64) for name, bound in measurand.limits.stated.items()},
     )
 
 
@@ -97,7 +102,7 @@ def _camera_series(measurand: Measurand, camera: str, run: GaugeRun) -> _CameraS
     images = [run.image_of.get(Shot(part, view)) for part in run.parts]
     readings = list(_readings(measurand, images, run))
     pixels = np.array([reading.pixels for reading in readings], dtype=float)
-    if measurand.kind == "gap":
+    if measurand.kind in ("gap", "diameter"):
         repeats = [str(images[part]) for part in np.flatnonzero(pixels[1:] == pixels[:-1]) + 1]
         run.account.name(repeats, "image", f"with exactly the {measurand.name} of the one before, as if frozen")
     return _CameraSeries(images, pixels, [reading.status for reading in readings])

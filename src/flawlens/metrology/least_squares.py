@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from flawlens.errors import InputError
-from flawlens.metrology.calibration import MOST_SLOPE_ERROR, Calibration, RangeBound, Term, design_matrix
+from flawlens.metrology.calibration import MOST_SLOPE_ERROR, Calibration, InputPower, RangeBound, Term, design_matrix
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
@@ -32,6 +32,7 @@ class Masters:
     truth: Array
     inputs: Mapping[str, Array]
     groups: Array  #: rows with one number are left out together
+    uncertainty: float = 0.0  #: the standard one of the true values, which they may all share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +73,10 @@ def fit(terms: Sequence[Term], masters: Masters) -> LeastSquares:
     residuals = centred - left @ projected
     residual_sd = float(np.sqrt(residuals @ residuals / (rows - len(terms) - 1)))
     coefficients = [truth.mean() - means @ slopes, *slopes]
-    variances = [1 / rows + np.square(means @ solver).sum(), *np.square(solver).sum(axis=1)]
+    root = np.block([[rows**-0.5, -means @ solver], [np.zeros((len(terms), 1)), solver]])
+    variances = np.square(root).sum(axis=1)
+    root *= residual_sd * _repeat_inflation(residuals, masters, len(coefficients))
+    shared = np.eye(len(coefficients), 1) * masters.uncertainty
 
     basis = np.column_stack([np.full(rows, rows**-0.5), left])
     left_out = _left_out_errors(basis, residuals, masters.groups)
@@ -85,10 +89,54 @@ def fit(terms: Sequence[Term], masters: Masters) -> LeastSquares:
         rows=rows,
         residual_sd=residual_sd,
         r_squared=float(1 - residuals @ residuals / (centred @ centred)),
-        leave_one_out_rms=None if np.isnan(left_out).any() else float(np.sqrt(np.square(left_out).mean())),
+        leave_one_out_rms=_rms(left_out),
+        covariance_root=tuple(map(tuple, np.hstack([root, shared]).tolist())),
     )
     leverage = np.square(basis).sum(axis=1)
     return LeastSquares(calibration=calibration, residuals=residuals, left_out=left_out, leverage=leverage)
+
+
+def fit_scale(masters: Masters) -> LeastSquares:
+    """A line through 0. It needs no span, so it suits one known size, or masters that are alike."""
+    ((name, readings),) = masters.inputs.items()
+    truth = masters.truth
+    rows = len(truth)
+    if not rows or min(readings.min(), truth.min()) <= 0:
+        raise InputError(f"A scale needs a row or more in which both {name} and {masters.reference} are above 0.")
+    length = float(np.linalg.norm(readings))
+    scale = float(readings @ truth) / length**2
+    residuals = truth - scale * readings
+    residual_sd = float(np.sqrt(residuals @ residuals / (rows - 1))) if rows > 1 else None
+    error = (residual_sd or 0) / length * _repeat_inflation(residuals, masters, 1)
+    error = float(np.hypot(error, masters.uncertainty * readings.sum() / length**2))
+    left_out = _left_out_errors(readings[:, None] / length, residuals, masters.groups)
+    calibration = Calibration(
+        reference=masters.reference,
+        unit=masters.unit,
+        inputs={name: (float(readings.min()), float(readings.max()))},
+        terms=_fitted_terms([Term.of(InputPower(name))], [scale], np.array([error])),
+        bounds=(),
+        rows=rows,
+        residual_sd=residual_sd,
+        r_squared=float(1 - residuals @ residuals / (truth @ truth)),
+        leave_one_out_rms=_rms(left_out),
+        covariance_root=((error,),) if error else None,
+    )
+    leverage = np.square(readings / length)
+    return LeastSquares(calibration=calibration, residuals=residuals, left_out=left_out, leverage=leverage)
+
+
+def _rms(errors: Array) -> float | None:
+    return None if np.isnan(errors).any() else float(np.sqrt(np.square(errors).mean()))
+
+
+def _repeat_inflation(residuals: Array, masters: Masters, coefficients: int) -> float:
+    """By how much the coefficients' errors grow because the readings of one master share its own error."""
+    _, master_of, repeats = np.unique(masters.truth, return_inverse=True, return_counts=True)
+    if len(repeats) <= coefficients or not residuals.any():
+        return 1.0
+    between = (np.bincount(master_of, residuals) ** 2 / repeats).sum() / (len(repeats) - coefficients)
+    return max(1.0, float(np.sqrt(between / (residuals @ residuals / (len(residuals) - coefficients)))))
 
 
 def _require_fittable(terms: Sequence[Term], design: Array, masters: Masters) -> None:
@@ -96,7 +144,7 @@ def _require_fittable(terms: Sequence[Term], design: Array, masters: Masters) ->
     if len(design) <= coefficients:
         raise InputError(
             f"{count(len(design), 'whole row')} cannot both fit {coefficients} coefficients and show their error. "
-            f"Measure {coefficients + 1} or more, or give fewer --terms."
+            f"Measure {coefficients + 1} or more, give fewer --terms, or use --scale-only."
         )
     columns = {term.name: column for term, column in zip(terms, design.T, strict=True)}
     for name, column in columns.items():
@@ -104,7 +152,7 @@ def _require_fittable(terms: Sequence[Term], design: Array, masters: Masters) ->
             raise InputError(f"The term {name} has no value in some rows, where its input is 0 or less.")
     for name, column in [(masters.reference, masters.truth), *columns.items()]:
         if not np.ptp(column):
-            raise InputError(f"{name} is the same in every row. Calibrate on pieces that differ.")
+            raise InputError(f"{name} is the same in every row. Calibrate on pieces that differ, or use --scale-only.")
 
 
 def _decomposed(terms: Sequence[Term], centred: Array) -> tuple[Array, Array]:

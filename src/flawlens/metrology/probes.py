@@ -1,8 +1,6 @@
-"""One camera's view of one location: finding it by template, and reading it."""
+"""One camera's view of a location that has a box: following the part to it, and reading it."""
 
-import zlib
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -10,54 +8,28 @@ import numpy as np
 from flawlens.imaging.decoding import grey, reduced
 from flawlens.metrology import caliper
 from flawlens.metrology.box_scan import pixel_noise
-from flawlens.metrology.geometry import Box, Edge, NoReadingError, Point, crop, inside
+from flawlens.metrology.following import LEAST_MATCH, SURE_MATCH, Shift, Template
+from flawlens.metrology.geometry import (
+    WHITE,
+    Box,
+    NoReadingError,
+    Pose,
+    box_about,
+    corners,
+    crop,
+    grey_step,
+    grown,
+    inside,
+)
+from flawlens.metrology.readings import ProbeReading, unread
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
 
-# Normalised correlations with the template.
-_SURE_MATCH = 0.9
-_LEAST_MATCH = 0.6
-_DISTANCE_COST = 0.01  # taken off at the end of the search: along a plain gap, every place matches equally
-
 _SURROUNDINGS = 16  # pixels about the boxes that make the template, where none is given
-_TEMPLATE_PIXELS = 96 * 96  # a larger template is matched at a smaller scale,
-_MOST_REDUCTION = 4  # up to this,
-_LEAST_REDUCED_SIDE = 16  # and while it keeps this many pixels a side
-
 _MOST_CLIPPED = 0.05  # of a box
-_BLACK_LEVEL = 12
-_MOST_LIT = 0.02  # of a black frame: hot pixels or a time stamp
-_WITH_TWO_EDGES = (ReadingStatus.TOO_NARROW, ReadingStatus.TOO_NOISY)
-
-
-class ReadingKey(NamedTuple):
-    """One reading among those of an image."""
-
-    location: str
-    kind: str
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class ProbeReading:
-    """What a probe gives for one kind of measurement. Without the status `ok` it has no number."""
-
-    status: ReadingStatus
-    pixels: float | None = None
-    boxes: tuple[Box, ...] = ()
-    edges: tuple[Edge, ...] = ()
-    corners: tuple[Point, ...] = ()
-    glare: bool = False  #: a side of the gap is at the sensor's limit
-    noise_checksum: int | None = None
-
-
-ImageReadings: TypeAlias = dict[ReadingKey, ProbeReading]
-
-
-class _Shift(NamedTuple):
-    """How far the part has moved since the reference."""
-
-    dx: int = 0
-    dy: int = 0
+_LEAST_MATCH_BESIDE = 0.7  # with the template, once a gap's other width is allowed for
+_AS_WELL = 0.05  # the difference of two matches that are equally good
+_FAR_DOUBT = 16  # pixels, of a shift that the whole view gives
 
 
 @dataclass(frozen=True)
@@ -66,157 +38,154 @@ class Probe:
 
     box: Box
     _: KW_ONLY
-    kinds: tuple[str, ...] = ("gap",)  #: of gap, misalignment and grey
+    kinds: tuple[str, ...] = ("gap",)  #: of gap, misalignment, grey and edge
     ends: tuple[Box, ...] = ()
     landmark: Box | None = None  #: a template that the user chose, which must then be found
     search: int = 24
-    template: Array | None = None
-    template_box: Box = (0, 0, 0, 0)
+    is_anchored: bool = False  #: the box keeps its place along the gap, which may then taper
+    template: Template | None = None
     reference_gap: caliper.Gap | None = None
-    image_size: tuple[int, ...] | None = None  #: of the reference image, where others must match it
+    reference_side: caliper.Side | None = None
+
+    def __str__(self) -> str:
+        return f"the box {','.join(map(str, self.box))}"
 
     def lies_within(self, pixels: Array) -> bool:
         return all(inside(box, pixels) for box in (self.box, *self.ends, self.landmark or self.box))
 
-    def taught(self, pixels: Array, *, strict: bool) -> "Probe":
-        """Learn from an image on which the boxes are in place. A `strict` reference also fixes the images' size."""
-        for reading in self._read_at(pixels, _Shift()).values():
+    def taught(self, pixels: Array) -> "Probe":
+        """Learn from an image on which the boxes are in place."""
+        for reading in self._read_at(pixels, Shift())[0].values():
             if reading.status is not ReadingStatus.OK:
                 raise NoReadingError(reading.status)
-        gap = None if self.kinds == ("grey",) else caliper.gap(pixels, self.box)
-        template_box = self.landmark or _grown([self.box, *self.ends], _SURROUNDINGS, pixels)
-        template = crop(pixels, template_box).copy()
-        if self.landmark and _is_blank(template):
+        gap = caliper.gap(pixels, self.box) if {"gap", "misalignment"} & set(self.kinds) else None
+        side = caliper.side(pixels, self.box) if "edge" in self.kinds else None
+        template_box = self.landmark or grown([self.box, *self.ends], _SURROUNDINGS, pixels)
+        levels = crop(pixels, template_box).copy()
+        if self.landmark and is_blank(levels):
             raise NoReadingError(ReadingStatus.PLAIN_TEMPLATE)
-        follows = self.search and (gap or self.landmark) and not _is_blank(template)
-        return replace(
-            self,
-            template=template if follows else None,
-            template_box=template_box,
-            reference_gap=gap,
-            image_size=pixels.shape[:2] if strict else None,
-        )
+        follows = self.search and (gap or side or self.landmark) and not is_blank(levels)
+        template = Template(template_box, levels) if follows else None
+        return replace(self, template=template, reference_gap=gap, reference_side=side)
 
-    def read(self, pixels: Array) -> dict[str, ProbeReading]:
-        """By kind."""
-        if self.image_size and pixels.shape[:2] != self.image_size:
-            return self._unread(ReadingStatus.OTHER_SIZE)
-        match, shift = self._locate(pixels)
-        if self.landmark and self.template is not None:
-            return self._read_at(pixels, shift) if match >= _LEAST_MATCH else self._unread(ReadingStatus.NOT_FOUND)
+    def read(self, pixels: Array, far: Shift | None = None) -> dict[str, ProbeReading]:
+        """By kind. `far` is where the whole view has gone, if that is beyond the search."""
+        if self.template is None:
+            return self._read_at(pixels, Shift())[0]
+        match, shift = self.template.locate(pixels, self.search, Shift())
+        if far and self.template.locate(pixels, _FAR_DOUBT, far)[0] > max(match - _AS_WELL, LEAST_MATCH):
+            return self._not_found()
+        if self.landmark or not self.reference_gap:
+            return self._read_at(pixels, shift)[0] if match >= LEAST_MATCH else self._not_found()
         deciding = "gap" if "gap" in self.kinds else self.kinds[0]
         attempts = []
         for tried in _shifts_to_try(match, shift):
-            readings = self._read_at(pixels, tried)
-            if readings[deciding].status is ReadingStatus.OK:
+            readings, gap = self._read_at(pixels, tried)
+            if readings[deciding].status is not ReadingStatus.OK:
+                attempts.append(readings)
+            elif self._is_the_references(gap, pixels, match):
                 return readings
-            attempts.append(readings)
+            else:
+                attempts.append(self._not_found())
         return attempts[0]
 
-    def _unread(self, status: ReadingStatus) -> dict[str, ProbeReading]:
-        return dict.fromkeys(self.kinds, ProbeReading(status=status))
+    def read_turned(self, pixels: Array, pose: Pose) -> dict[str, ProbeReading]:
+        """From the piece of the image that holds the boxes, turned to lie as in the reference."""
+        boxes = (self.box, *self.ends)
+        points = np.vstack([corners(box) for box in boxes])
+        if not inside(box_about(pose.place(points)), pixels):
+            return unread(self.kinds, ReadingStatus.OUTSIDE_IMAGE)
+        left, top, width, height = box_about([points.min(axis=0) - _SURROUNDINGS, points.max(axis=0) + _SURROUNDINGS])
+        of_piece = Pose(pose.linear, pose.place((left, top)))
+        matrix = np.column_stack([pose.linear, of_piece.place((0.5, 0.5)) - 0.5])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        piece = cv2.warpAffine(pixels, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        readings, _ = self._read_at(piece, Shift(-left, -top))
+        return {kind: reading.placed(of_piece) for kind, reading in readings.items()}
 
-    def _locate(self, pixels: Array) -> tuple[float, _Shift]:
-        """The template's best normalised correlation, and where that is."""
-        if self.template is None or not inside(self.template_box, pixels):
-            return 0.0, _Shift()
-        x, y, width, height = self.template_box
-        area = _grown([self.template_box], self.search, pixels)
-        left, top, _, _ = area
-        wanted_scale = round((width * height / _TEMPLATE_PIXELS) ** 0.5 + 0.25)
-        scale = max(1, min(wanted_scale, _MOST_REDUCTION, min(width, height) // _LEAST_REDUCED_SIDE))
-        searched = reduced(crop(pixels, area), scale)
-        scores = cv2.matchTemplate(searched, reduced(self.template, scale), cv2.TM_CCOEFF_NORMED)
-        down = np.arange(scores.shape[0]) * scale + top - y
-        across = np.arange(scores.shape[1]) * scale + left - x
-        cost = _DISTANCE_COST * (down[:, None] ** 2 + across**2) / self.search**2
-        row, column = divmod(int((scores - cost).argmax()), len(across))
-        return float(scores[row, column]), _Shift(int(across[column]), int(down[row]))
+    def _not_found(self) -> dict[str, ProbeReading]:
+        return unread(self.kinds, ReadingStatus.NOT_FOUND)
 
-    def _read_at(self, pixels: Array, shift: _Shift) -> dict[str, ProbeReading]:
-        box, *ends = [(x + shift.dx, y + shift.dy, width, height) for x, y, width, height in (self.box, *self.ends)]
+    def _is_the_references(self, gap: caliper.Gap | None, pixels: Array, match: float) -> bool:
+        """Whether a gap lies within the search, among surroundings like those of the reference's."""
+        reference = self.reference_gap
+        if not (gap and reference and self.template):
+            return True
+        if gap.apart_from(reference) > self.search + abs(gap.width - reference.width) / 2 + 1:
+            return False
+        return match >= SURE_MATCH or self.template.match_beside(pixels, gap, reference) >= _LEAST_MATCH_BESIDE
+
+    def _read_at(self, pixels: Array, shift: Shift) -> tuple[dict[str, ProbeReading], caliper.Gap | None]:
+        """The readings, and the gap that they rest on."""
+        box, *ends = map(shift.of, (self.box, *self.ends))
         readings = {}
+        gap = None
         for kind in self.kinds:
             boxes = (box, *ends) if kind == "misalignment" else (box,)
             try:
-                readings[kind] = self._measure(kind, pixels, boxes)
+                if kind == "grey":
+                    readings[kind] = _grey_level(pixels, box)
+                elif kind == "edge":
+                    readings[kind] = self._side(pixels, box)
+                else:
+                    gap = gap or self._gap(pixels, box)
+                    readings[kind] = self._width(pixels, box, gap) if kind == "gap" else _step(pixels, boxes, gap)
             except NoReadingError as error:
                 readings[kind] = ProbeReading(status=error.status, boxes=boxes)
-        return readings
+        return readings, gap
 
-    def _measure(self, kind: str, pixels: Array, boxes: tuple[Box, ...]) -> ProbeReading:
-        box, *end_boxes = boxes
-        patch = crop(pixels, box)
-        if kind == "grey":
-            if np.count_nonzero((patch == 0) | (patch == 255)) > _MOST_CLIPPED * patch.size:
-                raise NoReadingError(ReadingStatus.CLIPPED)
-            return ProbeReading(status=ReadingStatus.OK, pixels=float(patch.mean()), boxes=boxes)
+    def _gap(self, pixels: Array, box: Box) -> caliper.Gap:
         gap = caliper.gap(pixels, box)
         if self.reference_gap:
             gap.require_like(self.reference_gap)
-        if kind == "gap":
-            glare = bool(np.count_nonzero(patch == 255) > _MOST_CLIPPED * patch.size)
-            return ProbeReading(status=ReadingStatus.OK, pixels=gap.width, boxes=boxes, edges=gap.edges, glare=glare)
-        ends = [caliper.edge(pixels, end_box) for end_box in end_boxes]
-        offset, corners = caliper.misalignment(gap, ends)
-        edges = (*gap.edges, *ends)
-        return ProbeReading(status=ReadingStatus.OK, pixels=offset, boxes=boxes, edges=edges, corners=tuple(corners))
+        return gap
+
+    def _width(self, pixels: Array, box: Box, gap: caliper.Gap) -> ProbeReading:
+        if gap.converges and not (self.is_anchored or self.landmark):
+            raise NoReadingError(ReadingStatus.NOT_PARALLEL)
+        glare = _has_glare(crop(pixels, box))
+        return ProbeReading(status=ReadingStatus.OK, pixels=gap.width, boxes=(box,), edges=gap.edges, glare=glare)
+
+    def _side(self, pixels: Array, box: Box) -> ProbeReading:
+        side = caliper.side(pixels, box)
+        side.require_like(self.reference_side or side)
+        glare = _has_glare(crop(pixels, box))
+        return ProbeReading(status=ReadingStatus.OK, boxes=(box,), edges=(side.edge,), glare=glare)
 
 
-def _shifts_to_try(match: float, shift: _Shift) -> list[_Shift]:
+def _grey_level(pixels: Array, box: Box) -> ProbeReading:
+    patch = crop(pixels, box)
+    if np.count_nonzero((patch == 0) | (patch >= WHITE)) > _MOST_CLIPPED * patch.size:
+        raise NoReadingError(ReadingStatus.CLIPPED)
+    return ProbeReading(status=ReadingStatus.OK, pixels=float(patch.mean(dtype=float)), boxes=(box,))
+
+
+def _step(pixels: Array, boxes: tuple[Box, ...], gap: caliper.Gap) -> ProbeReading:
+    """A misalignment."""
+    ends = [caliper.side(pixels, box).edge for box in boxes[1:]]
+    offset, points = caliper.misalignment(gap, ends)
+    edges = (*gap.edges, *ends)
+    return ProbeReading(status=ReadingStatus.OK, pixels=offset, boxes=boxes, edges=edges, corners=tuple(points))
+
+
+def _shifts_to_try(match: float, shift: Shift) -> list[Shift]:
     """The gap is part of the template, so a gap of quite another width matches poorly, or by one edge only."""
-    as_drawn = _Shift()
-    if match >= _SURE_MATCH or shift == as_drawn:
+    as_drawn = Shift()
+    if match >= SURE_MATCH or shift == as_drawn:
         return [shift]
-    if match >= _LEAST_MATCH:
+    if match >= LEAST_MATCH:
         return [shift, as_drawn]
-    if match >= _LEAST_MATCH / 2:
+    if match >= LEAST_MATCH / 2:
         return [as_drawn, shift]
     return [as_drawn]
 
 
-def read_frame(probes: dict[str, Probe], pixels: Array) -> ImageReadings:
-    """Every reading of one image, from the probes by location. A black or blank frame fails them all."""
-    readings = {
-        ReadingKey(location, kind): reading
-        for location, probe in probes.items()
-        for kind, reading in probe.read(pixels).items()
-    }
-    if any(reading.edges or reading.status in _WITH_TWO_EDGES for reading in readings.values()):
-        return readings
-    only_grey = all(key.kind == "grey" for key in readings)  # an even surface may fill such a camera's view
-    if _is_black(pixels) or (not only_grey and _is_blank(pixels)):
-        return dict.fromkeys(readings, ProbeReading(status=ReadingStatus.FAILED))
-    return readings
+def _has_glare(patch: Array) -> bool:
+    return bool(np.count_nonzero(patch >= WHITE) > _MOST_CLIPPED * patch.size)
 
 
-def noise_checksum(pixels: Array, boxes: tuple[Box, ...]) -> int | None:
-    """A checksum of the first box, if it shows a sensor's noise, which no two exposures share."""
-    if not boxes or not inside(boxes[0], pixels):
-        return None
-    patch = crop(pixels, boxes[0])
-    twists = np.diff(np.diff(patch, axis=0), axis=1)
-    is_noisy = np.count_nonzero(twists) > twists.size / 3
-    return zlib.crc32(patch.tobytes()) if is_noisy else None
-
-
-def _is_black(pixels: Array) -> bool:
-    coarse = reduced(grey(pixels), 4)
-    return bool(np.count_nonzero(coarse > _BLACK_LEVEL) < _MOST_LIT * coarse.size)
-
-
-def _is_blank(pixels: Array) -> bool:
+def is_blank(pixels: Array) -> bool:
     """Whether a frame holds nothing but one level and noise."""
     levels = grey(pixels)
     coarse = reduced(levels, 4)
-    return int(coarse.max()) - int(coarse.min()) <= 4 + 2.5 * pixel_noise(levels).level
-
-
-def _grown(boxes: list[Box], margin: int, pixels: Array) -> Box:
-    """The box about some boxes, with a margin as far as the image goes."""
-    image_height, image_width = pixels.shape[:2]
-    left = max(0, min(x for x, _, _, _ in boxes) - margin)
-    top = max(0, min(y for _, y, _, _ in boxes) - margin)
-    right = min(image_width, max(x + width for x, _, width, _ in boxes) + margin)
-    bottom = min(image_height, max(y + height for _, y, _, height in boxes) + margin)
-    return left, top, right - left, bottom - top
+    return float(coarse.max()) - float(coarse.min()) <= 4 * grey_step(levels) + 2.5 * pixel_noise(levels).level

@@ -1,7 +1,7 @@
 """Teaching a gauge's probes from the images on which their boxes were drawn."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flawlens.errors import InputError
@@ -9,14 +9,18 @@ from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.names import Index
 from flawlens.imaging.samples import Sample
 from flawlens.metrology.file_names import Shot, View
+from flawlens.metrology.following import WholeView
 from flawlens.metrology.gauge_setup import GaugeSetup
 from flawlens.metrology.geometry import NoReadingError
+from flawlens.metrology.locator import Locator
 from flawlens.metrology.probes import Probe
+from flawlens.metrology.view_plan import AnyProbe, ViewPlan
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import STATUSES
 
 CANDIDATES = 25  #: images that are tried as the reference, where none is named
+_ADVICE = "Move the locations, or name the image that they fit with --reference."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,38 +32,76 @@ class Teacher:
     shots: dict[str, Shot]
     used: list[str] = field(default_factory=list)  #: the images that have given a template
 
-    def teach(self, view: View, probes: dict[str, Probe]) -> dict[str, Probe]:
-        """The probes by location. One that no image could teach reads its box as drawn."""
-        taught: dict[str, Probe] = {}
+    def teach(self, view: View, plan: ViewPlan) -> ViewPlan:
+        return self._teach_part(view, plan) if plan.anywhere else self._teach_each(view, plan)
+
+    def _teach_part(self, view: View, plan: ViewPlan) -> ViewPlan:
+        """All locations move with the part, so all must be in place in one image."""
+        refusals = []
+        for name, pixels in self._references(view):
+            levels = plan.prepared(pixels)
+            taught = {}
+            where = "the part"
+            try:
+                locator = Locator.taught(levels, plan.part)
+                for location, probe in plan.probes.items():
+                    where = _where(location, probe)
+                    taught[location] = probe.taught(levels)
+            except NoReadingError as error:
+                refusals.append(_refusal(name, pixels, where, error))
+                continue
+            self.used.append(name)
+            if locator.is_symmetric(levels):
+                self.images.account.add(
+                    f"The part in {name} looks the same when it is turned or lies face down, so its like features "
+                    "cannot be told apart. Each image is read in the pose that is nearest to the reference's."
+                )
+            sizes = {location: pixels.shape[:2] for location in taught if self._fixes_size(location)}
+            return replace(plan, probes=taught, locator=locator, image_sizes=sizes)
+        raise InputError(f"{refusals[0]} {_ADVICE}" if refusals else "No image can be decoded to be the reference.")
+
+    def _teach_each(self, view: View, plan: ViewPlan) -> ViewPlan:
+        """A probe that no image could teach reads its box as drawn."""
+        taught: dict[str, AnyProbe] = {}
+        sizes: dict[str, tuple[int, ...]] = {}
+        whole_view = None
         refusals: dict[str, str] = {}
         within_an_image: set[str] = set()
         for name, pixels in self._references(view):
-            for location, probe in probes.items():
+            levels = plan.prepared(pixels)
+            for location, probe in plan.probes.items():
                 if location in taught:
                     continue
                 if probe.lies_within(pixels):
                     within_an_image.add(location)
                 try:
-                    taught[location] = probe.taught(pixels, strict=self._fixes_size(location))
-                    self.used.append(name)
+                    taught[location] = learnt = probe.taught(levels)
                 except NoReadingError as error:
-                    refusals.setdefault(location, _refusal(name, pixels, location, probe, error))
-            if len(taught) == len(probes):
+                    refusals.setdefault(location, _refusal(name, pixels, _where(location, probe), error))
+                    continue
+                self.used.append(name)
+                if self._fixes_size(location):
+                    sizes[location] = pixels.shape[:2]
+                if isinstance(learnt, Probe) and learnt.template:
+                    whole_view = whole_view or WholeView.of(levels)
+            if len(taught) == len(plan.probes):
                 break
         for location, refusal in refusals.items():
             if location not in taught:
-                self._go_on_untaught(probes[location], refusal, fits=location in within_an_image)
-        return probes | taught
+                self._go_on_untaught(plan.probes[location], refusal, fits=location in within_an_image)
+        return replace(plan, probes=plan.probes | taught, whole_view=whole_view, image_sizes=sizes)
 
     def _fixes_size(self, location: str) -> bool:
         """Whether all images must have the reference's size: a scale holds for one size only."""
-        scaled = any(measurand.scale and measurand.location == location for measurand in self.setup.measurands)
-        return scaled or bool(self.setup.spec.reference)
+        spec = self.setup.spec
+        scaled = [measurand.location for measurand in self.setup.measurands if measurand.scale]
+        return bool(spec.reference) or any(location in (spec.locations[name].between or [name]) for name in scaled)
 
-    def _go_on_untaught(self, probe: Probe, refusal: str, *, fits: bool) -> None:
-        if self.setup.spec.reference or probe.landmark or not fits:
-            raise InputError(f"{refusal} Move the boxes, or name the image that they fit with --reference.")
-        self.images.account.add(f"No reference was found, so the box follows no part. {refusal}", warning=True)
+    def _go_on_untaught(self, probe: AnyProbe, refusal: str, *, fits: bool) -> None:
+        if self.setup.spec.reference or not fits or (isinstance(probe, Probe) and probe.landmark):
+            raise InputError(f"{refusal} {_ADVICE}")
+        so = ", so the box follows no part" if isinstance(probe, Probe) else ""
+        self.images.account.add(f"No reference was found{so}. {refusal}", warning=True)
 
     def _references(self, view: View) -> Iterator[tuple[str, Array]]:
         """The name and pixels of the stated reference; without one, of the first images in turn."""
@@ -79,7 +121,9 @@ class Teacher:
     def _from_file(self, file: Path, *, for_every_view: bool) -> dict[str, Array]:
         if for_every_view and len({shot.view for shot in self.shots.values()}) > 1:
             raise InputError(f"{file}: one image cannot be every view's reference. Put {{camera}} in its name.")
-        return ImageSet.of(file, Account(), 1, self.images.stated_bits).visit(_pixels, "")
+        reference = ImageSet.of(file, Account(), 1, self.images.stated_bits)
+        reference.full_depth = True
+        return reference.visit(_pixels, "")
 
     def _from_the_images(self, wanted: str, names: list[str], view: View) -> dict[str, Array]:
         found = self.images.revisit(_pixels, self._named(wanted, names), "")
@@ -103,7 +147,10 @@ def _pixels(_: Sample, pixels: Array) -> Array:
     return pixels
 
 
-def _refusal(image: str, pixels: Array, location: str, probe: Probe, error: NoReadingError) -> str:
+def _where(location: str, probe: AnyProbe) -> str:
+    return f"location {location}" if location else str(probe)
+
+
+def _refusal(image: str, pixels: Array, where: str, error: NoReadingError) -> str:
     height, width = pixels.shape[:2]
-    where = f"location {location}" if location else f"the box {','.join(map(str, probe.box))}"
-    return f"{image} ({width} x {height}), {where}: {STATUSES[error.status]}."
+    return f"{image} ({width} x {height}), {where}: {STATUSES[error.status]}. {error.detail}".rstrip()

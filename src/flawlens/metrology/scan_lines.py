@@ -16,6 +16,7 @@ _REACH = 3.5  # sigmas, beyond which the Gaussian is taken as 0
 _FIRM_SHARE = 0.4  # of the median step, under which a scan line does not show the edge
 _TINY_MASS = 1e-3
 _ROUNDS = 3
+_BOW_ERRORS = 5  # standard errors
 
 _MAD_TO_SIGMA = 1.4826
 _TUKEY = 4.685  # sigmas, at which the biweight reaches 0
@@ -42,29 +43,30 @@ def rough_places(gradient: Array, place: float, slope: float, sign: float, searc
 @kernel
 def follow(
     steps: Array, rough: Array, sign: float, sigma: float, masses: Array, second_moments: Array
-) -> tuple[float, float, int]:
-    """The middle and the slope of an edge, and how many scan lines bear it out; 0 if it is ragged.
+) -> tuple[float, float, float, int]:
+    """The middle, the slope and the bow of an edge, and how many scan lines bear it out; 0 if it is ragged.
 
     `masses` and `second_moments` receive those of the steps about the line, on each scan line that does.
     """
     height = len(steps)
     centre = (height - 1) / 2
-    places, shows_edge = _fine_places(steps, rough, sign, sigma)
+    places, shows_edge = fine_places(steps, rough, sign, sigma)
     weights = np.empty(height)
     middle, slope, scatter = _robust_line(places, shows_edge, weights)
     if not scatter <= _MOST_SCATTER:
-        return middle, slope, 0
+        return middle, slope, 0.0, 0
     supporting = 0
     for row in range(height):
         if weights[row] > 0:  # about the line, not each scan line's own peak, or noise would pass for sharpness
             on_line = middle + slope * (row - centre)
             masses[row], _, second_moments[row] = _moments(steps[row], rough[row], on_line, sign, sigma)
             supporting += 1
-    return middle, slope, supporting if supporting >= _LEAST_SUPPORT * height else 0
+    bow = _bow(places, weights, middle, slope)
+    return middle, slope, bow, supporting if supporting >= _LEAST_SUPPORT * height else 0
 
 
 @kernel
-def _fine_places(steps: Array, rough: Array, sign: float, sigma: float) -> tuple[Array, Array]:
+def fine_places(steps: Array, rough: Array, sign: float, sigma: float) -> tuple[Array, Array]:
     """The peak on each scan line, between pixels, and whether that line shows the edge firmly and whole."""
     height, width = steps.shape
     places = np.empty(height)
@@ -79,7 +81,7 @@ def _fine_places(steps: Array, rough: Array, sign: float, sigma: float) -> tuple
             masses[row], first_moments[row], second = _moments(steps[row], rough[row], places[row], sign, sigma)
             total_mass += masses[row]
             total_second += second
-        firm = max(_FIRM_SHARE * _median(masses.copy()), _TINY_MASS)
+        firm = max(_FIRM_SHARE * median(masses.copy()), _TINY_MASS)
         # For a Gaussian edge, the weighted centre is a fixed share of the way to the peak.
         share = 1 - min(max(total_second / max(total_mass, _TINY_MASS) / sigma**2, 0.0), 0.8)
         for row in range(height):
@@ -97,13 +99,63 @@ def _moments(steps: Array, near: int, about: float, sign: float, sigma: float) -
     """The mass and the first two moments of one scan line's steps, under a Gaussian."""
     reach = math.ceil(_REACH * sigma) + 1
     mass = first = second = 0.0
-    for column in range(max(0, near - reach), min(len(steps), near + reach + 1)):
+    start = max(0, near - reach)
+    # From one column to the next, a Gaussian changes by a ratio that itself changes by a constant factor.
+    gaussian = math.exp(-0.5 * ((start - about) / sigma) ** 2)
+    ratio = math.exp(-(start - about + 0.5) / sigma**2)
+    factor = math.exp(-1 / sigma**2)
+    for column in range(start, min(len(steps), near + reach + 1)):
         distance = column - about
-        weighted = sign * steps[column] * math.exp(-0.5 * (distance / sigma) ** 2)
+        weighted = sign * steps[column] * gaussian
+        gaussian *= ratio
+        ratio *= factor
         mass += weighted
         first += weighted * distance
         second += weighted * distance * distance
     return mass, first, second
+
+
+@kernel
+def step_variance(steps: Array, rough: Array, places: Array, usable: Array, sigma: float) -> float:
+    """Of the rising steps about these places, under a Gaussian."""
+    total_mass = total_second = 0.0
+    for row in range(len(steps)):
+        if usable[row]:
+            mass, _, second = _moments(steps[row], rough[row], places[row], 1.0, sigma)
+            total_mass += mass
+            total_second += second
+    return total_second / max(total_mass, _TINY_MASS)
+
+
+@kernel
+def biweights(distances: Array, least_cutoff: float, weights: Array) -> float:
+    """Fill in Tukey's weight of each distance from a fit, and give their scatter."""
+    scatter = _MAD_TO_SIGMA * median(distances.copy())
+    cutoff = max(_TUKEY * scatter, least_cutoff)
+    for row in range(len(distances)):
+        weights[row] = (1 - (distances[row] / cutoff) ** 2) ** 2 if distances[row] < cutoff else 0.0
+    return scatter
+
+
+@kernel
+def _bow(places: Array, weights: Array, middle: float, slope: float) -> float:
+    """How far the ends of a parabola through the places lie from its middle, if that is more than their noise."""
+    height = len(places)
+    centre = (height - 1) / 2
+    total = sum_square = sum_fourth = sum_product = sum_squared_miss = 0.0
+    for row in range(height):
+        if weights[row] > 0:
+            square = ((row - centre) / (height / 2)) ** 2
+            miss = places[row] - middle - slope * (row - centre)
+            total += weights[row]
+            sum_square += weights[row] * square
+            sum_fourth += weights[row] * square * square
+            sum_product += weights[row] * square * miss
+            sum_squared_miss += weights[row] * miss * miss
+    spread = sum_fourth - sum_square**2 / total
+    bow = sum_product / spread
+    explained = bow * sum_product
+    return bow if explained * (total - 3) > _BOW_ERRORS**2 * (sum_squared_miss - explained) else 0.0
 
 
 @kernel
@@ -117,14 +169,12 @@ def _robust_line(places: Array, usable: Array, weights: Array) -> tuple[float, f
     for _ in range(_ROUNDS):
         for row in range(height):
             distances[row] = abs(places[row] - middle - slope * (row - centre)) if usable[row] else math.inf
-        scatter = _MAD_TO_SIGMA * _median(distances.copy())
+        scatter = biweights(distances, _LEAST_CUTOFF, weights)
         if scatter > 2 * _MOST_SCATTER:
             break
-        cutoff = max(_TUKEY * scatter, _LEAST_CUTOFF)
         total = sum_y = sum_yy = sum_x = sum_xy = 0.0
         for row in range(height):
-            weight = max(0.0, 1 - (distances[row] / cutoff) ** 2) ** 2
-            weights[row] = weight
+            weight = weights[row]
             y = row - centre
             total += weight
             sum_y += weight * y
@@ -148,15 +198,15 @@ def _median_line(places: Array) -> tuple[float, float]:
     rises = np.empty(height - apart)
     for row in range(height - apart):
         rises[row] = places[row + apart] - places[row]
-    slope = _median(rises) / apart
+    slope = median(rises) / apart
     middles = np.empty(height)
     for row in range(height):
         middles[row] = places[row] - slope * (row - centre)
-    return _median(middles), slope
+    return median(middles), slope
 
 
 @kernel
-def _median(values: Array) -> float:
+def median(values: Array) -> float:
     """The upper median, by Hoare's selection. It reorders the values."""
     wanted = len(values) // 2
     low = 0

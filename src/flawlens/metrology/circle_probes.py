@@ -1,0 +1,109 @@
+"""One camera's view of a round edge: which of the image's circles is meant, and its readings."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, replace
+
+from flawlens.metrology import circle_search, circles
+from flawlens.metrology.circle_search import SIZE_RANGE, RoughCircle
+from flawlens.metrology.geometry import Box, NoReadingError, Point, Pose, box_about, crop, grown, inside
+from flawlens.metrology.readings import ProbeReading, unread
+from flawlens.runtime.arrays import Array
+from flawlens.tables.statuses import ReadingStatus
+from flawlens.words import listing
+
+# A rival must be twice as far from the stated size as the chosen circle, and further by this share of it.
+_CONCENTRIC_MARGIN = 0.01
+_SEPARATE_MARGIN = 0.08  # it may be a second part, a little larger
+_CROP_MARGIN = 16  # pixels
+
+
+@dataclass(frozen=True)
+class CircleProbe:
+    """The round edge of about this diameter."""
+
+    diameter: float
+    _: KW_ONLY
+    kinds: tuple[str, ...] = ("diameter",)  #: of diameter and roundness
+    at: Point | None = None  #: its centre in the reference, where there are others like it
+    search: int = 0  #: how far from there it may lie, if that is more than its radius
+    #: The reference's circle, and then the others about its centre that are near its size.
+    reference_circles: tuple[RoughCircle, ...] = ()
+
+    def __str__(self) -> str:
+        return f"the circle of about {self.diameter:g} px"
+
+    def lies_within(self, pixels: Array) -> bool:
+        return self.at is None or inside((int(self.at[0]), int(self.at[1]), 1, 1), pixels)
+
+    def taught(self, levels: Array) -> "CircleProbe":
+        """Learn which circles are not meant, so that none is read in a part that lacks the right one."""
+        found = self._found(levels, self.at)
+        chosen = self._chosen(found, self.diameter)
+        circle = circles.trace(levels, chosen)
+        others = [other for other in found if other is not chosen and _share_a_centre(other, chosen)]
+        return replace(self, at=circle.centre if self.at else None, reference_circles=(chosen, *others))
+
+    def read(self, levels: Array, pose: Pose | None = None) -> dict[str, ProbeReading]:
+        at = pose.place_point(self.at) if pose and self.at else self.at
+        found = [circle for circle in self._found(levels, at) if not self._is_another_of_the_references(circle)]
+        try:
+            chosen = self._chosen(found, self.diameter)
+        except NoReadingError as error:
+            return unread(self.kinds, error.status, tuple(map(_box, found)))
+        try:
+            circle = circles.trace(levels, chosen)
+        except NoReadingError as error:
+            return unread(self.kinds, error.status, (_box(chosen),))
+        return {kind: _reading(kind, circle) for kind in self.kinds}
+
+    def _found(self, levels: Array, at: Point | None) -> list[RoughCircle]:
+        if at is None:
+            return circle_search.find(levels, self.diameter)
+        reach = max(self.diameter / 2, self.search)
+        margin = math.ceil(reach + SIZE_RANGE * self.diameter / 2 + _CROP_MARGIN)
+        left, top, width, height = area = grown([(round(at[0]), round(at[1]), 1, 1)], margin, levels)
+        if min(width, height) <= 0:
+            return []
+        found = circle_search.find(crop(levels, area), self.diameter)
+        placed = [replace(circle, x=circle.x + left, y=circle.y + top) for circle in found]
+        return [circle for circle in placed if math.dist((circle.x, circle.y), at) <= reach]
+
+    def _is_another_of_the_references(self, circle: RoughCircle) -> bool:
+        alike = [known for known in self.reference_circles if known.dark == circle.dark]
+        nearest = min(alike, key=lambda known: _size_error(known, 2 * circle.radius), default=None)
+        return nearest is not None and nearest is not self.reference_circles[0]
+
+    @staticmethod
+    def _chosen(found: list[RoughCircle], diameter: float) -> RoughCircle:
+        if not found:
+            raise NoReadingError(ReadingStatus.NO_CIRCLE)
+        best, *rivals = sorted(found, key=lambda circle: _size_error(circle, diameter))
+        for rival in rivals:
+            margin = _CONCENTRIC_MARGIN if _share_a_centre(best, rival) else _SEPARATE_MARGIN
+            if _size_error(rival, diameter) < 2 * _size_error(best, diameter) + margin:
+                sizes = listing(f"{2 * one.radius:.0f} px at [{one.x:.0f}, {one.y:.0f}]" for one in (best, *rivals))
+                raise NoReadingError(ReadingStatus.SEVERAL_CIRCLES, f"They are of about {sizes}.")
+        return best
+
+
+def _reading(kind: str, circle: circles.Circle) -> ProbeReading:
+    try:
+        if kind == "diameter" and not circle.is_round:
+            raise NoReadingError(ReadingStatus.NOT_ROUND)
+        pixels = circle.diameter if kind == "diameter" else circle.roundness()
+    except NoReadingError as error:
+        return ProbeReading(status=error.status, circles=(circle,))
+    return ProbeReading(status=ReadingStatus.OK, pixels=pixels, circles=(circle,), glare=circle.glare)
+
+
+def _size_error(circle: RoughCircle, diameter: float) -> float:
+    return abs(math.log(2 * circle.radius / diameter))
+
+
+def _share_a_centre(one: RoughCircle, other: RoughCircle) -> bool:
+    return one.apart(other) < min(one.radius, other.radius) / 2
+
+
+def _box(circle: RoughCircle) -> Box:
+    x, y, radius = circle.x, circle.y, circle.radius
+    return box_about([(x - radius, y - radius), (x + radius, y + radius)])

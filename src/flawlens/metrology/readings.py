@@ -1,0 +1,93 @@
+"""What is read from one image: a number or a status for each location and kind, with the shapes that it came from."""
+
+import zlib
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from flawlens.metrology.circles import Circle
+from flawlens.metrology.geometry import Box, Edge, Point, Pose, box_about, corners, crop, inside
+from flawlens.runtime.arrays import Array
+from flawlens.tables.statuses import ReadingStatus
+
+_RIM_REACH = 16  # pixels
+_MOST_ROWS = 100  # of a circle, that go into its checksum
+
+
+class ReadingKey(NamedTuple):
+    """One reading among those of an image."""
+
+    location: str
+    kind: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ProbeReading:
+    """What a probe gives for one kind of measurement. Without the status `ok` it has no number."""
+
+    status: ReadingStatus
+    pixels: float | None = None
+    boxes: tuple[Box, ...] = ()
+    turned_boxes: tuple[Array, ...] = ()  #: the corners of those that follow a turned part; `boxes` lie about them
+    edges: tuple[Edge, ...] = ()
+    circles: tuple[Circle, ...] = ()
+    corners: tuple[Point, ...] = ()  #: the points between which it was measured
+    glare: bool = False  #: a side of an edge is at the sensor's limit
+    face_down: bool = False  #: the part is the mirror image of its reference
+    noise_checksum: int | None = None
+
+    @property
+    def extent(self) -> Box | None:
+        """The box about all that was looked at."""
+        points = [corners(box) for box in self.boxes]
+        points += [np.add(one.centre, [[-one.diameter / 2], [one.diameter / 2]]) for one in self.circles]
+        return box_about(np.vstack(points)) if points else None
+
+    def placed(self, pose: Pose) -> "ProbeReading":
+        """A reading of boxes in a part that was turned upright, back in the image's coordinates."""
+        turned = tuple(pose.place(corners(box)) for box in self.boxes)
+        return replace(
+            self,
+            boxes=tuple(map(box_about, turned)),
+            turned_boxes=turned,
+            edges=tuple(Edge(*map(pose.place_point, edge)) for edge in self.edges),
+            corners=tuple(map(pose.place_point, self.corners)),
+        )
+
+    def bare(self, pixels: Array | None) -> "ProbeReading":
+        """Without its shapes, to be kept. With `pixels`, it gets the checksum of their noise."""
+        return ProbeReading(
+            status=self.status,
+            pixels=self.pixels,
+            glare=self.glare,
+            face_down=self.face_down,
+            noise_checksum=None if pixels is None else self._noise_checksum(pixels),
+        )
+
+    def _noise_checksum(self, pixels: Array) -> int | None:
+        """Of the first box or circle, if its edge shows a sensor's noise, which no two exposures share."""
+        boxes = [*self.boxes, *map(_rim_box, self.circles)]
+        if not boxes or not inside(boxes[0], pixels):
+            return None
+        patch = crop(pixels, boxes[0])
+        down = patch[1:] - patch[:-1]
+        twists = down[:, 1:] != down[:, :-1]
+        is_noisy = np.count_nonzero(twists) > twists.size / 3
+        if self.circles and self.extent:
+            left, top, width, height = self.extent
+            patch = pixels[max(0, top) : top + height : height // _MOST_ROWS + 1, max(0, left) : left + width]
+        return zlib.crc32(patch.tobytes()) if is_noisy else None
+
+
+ImageReadings: TypeAlias = dict[ReadingKey, ProbeReading]
+
+
+def _rim_box(circle: Circle) -> Box:
+    """A small box across a circle's edge, on its left."""
+    x, y = circle.centre
+    return max(0, round(x - circle.diameter / 2) - _RIM_REACH), max(0, round(y) - _RIM_REACH), *(2 * _RIM_REACH,) * 2
+
+
+def unread(kinds: tuple[str, ...], status: ReadingStatus, boxes: tuple[Box, ...] = ()) -> dict[str, ProbeReading]:
+    return dict.fromkeys(kinds, ProbeReading(status=status, boxes=boxes))
