@@ -1,16 +1,19 @@
 """The chart of the effects, and strips of edited pictures with the model's answer under each."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
+
+from flawlens.detection.detection_curve import TARGET_POD
 from flawlens.experiments import strips
-from flawlens.experiments.causes import erasure, limits, repairs
+from flawlens.experiments.causes import erasure, repairs
 from flawlens.experiments.causes.editing import Picture
 from flawlens.experiments.causes.inquiry import Inquiry
-from flawlens.experiments.causes.limits import Limit
+from flawlens.experiments.causes.limits import Edge, Limit, Scale
 from flawlens.experiments.causes.plans import Plan, Trait
 from flawlens.experiments.causes.repairs import Response
-from flawlens.experiments.causes.survey import Surveyed
 from flawlens.experiments.causes.verdicts import MATTERS, Cause, Effect, Proof
 from flawlens.experiments.judging import Judge
 from flawlens.experiments.subject import Case, Subject
@@ -24,7 +27,8 @@ from flawlens.words import number, percent, rough, sentence
 _WIDTH = 530
 _NAMES_WIDTH = 100
 _ROW_HEIGHT = 34
-_DEPTHS = (0.25, 0.5, 0.75, 1.0)  # of a limit's ladder, at which it is shown
+_CURVE_POINTS = 80
+_ROOM = 1.5  # times the highest value at which a defect was needed, up to which a curve goes
 
 
 def effects(causes: Sequence[Cause]) -> svg.Chart:
@@ -133,26 +137,39 @@ def _erased(judge: Judge, place: int, case: Case, pixels: Array) -> list[Tile]:
     return tiles
 
 
+def limit_curve(limit: Limit) -> svg.Chart:
+    """The share of the defects that is still found at each value, and its lower bound."""
+    least = min(edge.lost for edge in limit.edges)
+    values = np.geomspace(least, _ROOM * max(edge.found for edge in limit.edges), _CURVE_POINTS)
+    plot = svg.Plot((values[0], values[-1]), (0, 1), log=True, shares=True)
+    xs = list(map(plot.x, values))
+    middles = np.array([edge.middle for edge in limit.edges])
+    target = plot.y(TARGET_POD)
+    parts = [
+        svg.line(plot.left, target, plot.right, target, "reference"),
+        svg.path(xs, [plot.y(np.mean(middles <= value)) for value in values], "line hot"),
+        svg.path(xs, [plot.y(limit.found_at(value).low) for value in values], "line hot bound"),
+        svg.dot(plot.x(limit.value or least), target, "dark", 4),
+    ]
+    return plot.draw(f"{sentence(limit.scale.measure)} ({limit.scale.unit}, log scale)", "Share still found", parts)
+
+
 def limit_strip(inquiry: Inquiry, limit: Limit) -> Gallery:
-    """A defect of the median contrast or size, step by step."""
+    """A typical defect: as it is, then step by step to where it was last found, and where it was lost."""
     subject = inquiry.subject
-    tried = {(trial.image, trial.defect) for trial in limit.trials}
-    defects = [defect for defect in inquiry.defects if defect.key in tried]
-    defect = sorted(defects, key=lambda defect: limits.value(limit.trait, defect, 1))[len(defects) // 2]
-    work = partial(_weakened, subject.judge, limit, defect)
-    [tiles] = subject.revisit(work, [_case(subject, defect.key.image)])
-    return Gallery(tiles, columns=1 + len(_DEPTHS))
+    edge = sorted(limit.edges, key=lambda edge: edge.middle)[len(limit.edges) // 2]
+    work = partial(_weakened, subject.judge, limit.scale, edge)
+    [tiles] = subject.revisit(work, [_case(subject, edge.defect.key.image)])
+    return Gallery(tiles, columns=4)
 
 
-def _weakened(judge: Judge, limit: Limit, defect: Surveyed, case: Case, pixels: Array) -> list[Tile]:
+def _weakened(judge: Judge, scale: Scale, edge: Edge, case: Case, pixels: Array) -> list[Tile]:
     defects = locate(pixels, case.defects)
-    key = defect.key
+    key = edge.defect.key
+    own = scale.of(edge.defect)
     tiles = []
-    for edit in (None, *(limits.edit(limit.trait, depth) for depth in _DEPTHS)):
-        picture = Picture(case, pixels, defects, {key: edit} if edit else {})
-        if picture.edited or not edit:
-            value = limits.value(limit.trait, defect, edit.amount or 1 if edit else 1)
-            tiles.append(
-                _tile(judge, picture, key.place, f"{rough(value)} {limit.curve.unit}", case.defects[key.place])
-            )
+    for value in dict.fromkeys([own, math.sqrt(own * edge.found), edge.found, edge.lost]):
+        picture = Picture(case, pixels, defects, {key: scale.edit(edge.defect, value)} if value < own else {})
+        if picture.edited or value == own:
+            tiles.append(_tile(judge, picture, key.place, f"{rough(value)} {scale.unit}", case.defects[key.place]))
     return tiles

@@ -13,7 +13,9 @@ from flawlens.experiments.causes.verdicts import Cause, Proof
 from flawlens.experiments.subject import Case, Subject
 from flawlens.findings.evidence import Finding
 
-_REPAIR_SHARE = 0.6  # of the runs
+RUNS_PER_IMAGE = 2 * len(Trait) + 1 + erasure.RUNS_PER_IMAGE + limits.RUNS_PER_IMAGE  #: at most
+
+_REPAIR_SHARE = 0.62  # of the runs
 _ERASURE_SHARE = 0.3  # of the rest
 _WITH_MISSES = 0.75  # of the images that are repaired and spoilt, where there are enough of both kinds
 _MOST_IMAGES = 150  # for each kind of trial; more would hardly narrow a bound
@@ -87,7 +89,7 @@ def inquire(subject: Subject) -> Inquiry:
     planned = plans(defects, whole_images=subject.judge.whole_images, seed=subject.seed)
     responses = []
     if planned:
-        cost = repairs.RUNS_PER_PLAN * len(planned)
+        cost = repairs.runs_per_image(planned)
         cases = _favouring_misses(surveyed, _affordable(_REPAIR_SHARE * runs, cost))
         responses = repairs.run(subject, cases, planned)
         runs -= cost * len(cases)

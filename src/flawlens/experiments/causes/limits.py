@@ -1,102 +1,156 @@
-"""The faintest and the smallest defect that is found 90% of the time, by fading and shrinking found ones."""
+"""The faintest and the smallest defect that is found 90% of the time.
 
+Each found defect is faded, or shrunk, until it is lost. The limit is the value that 90% of them can go down to.
+No shape of curve is assumed, so a model with a sharp edge gets a limit too.
+"""
+
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from flawlens.detection import detection_curve
-from flawlens.detection.detection_curve import TARGET_POD, DetectionCurve
+from flawlens.detection.detection_curve import TARGET_POD
 from flawlens.experiments.causes.editing import Edit, Picture
 from flawlens.experiments.causes.plans import FAINTEST, Trait
-from flawlens.experiments.causes.survey import Key, Surveyed
+from flawlens.experiments.causes.survey import Surveyed
 from flawlens.experiments.causes.units import units
 from flawlens.experiments.judging import Judge
 from flawlens.experiments.subject import Case, Subject
 from flawlens.experiments.trials import Trial
-from flawlens.imaging.edits.located import locate
+from flawlens.imaging.edits.located import Defect, locate
 from flawlens.runtime.arrays import Array
-from flawlens.statistics.intervals import rate
+from flawlens.statistics.intervals import Rate, rate
 
-LEAST_FACTOR = {Trait.CONTRAST: 1 / 6, Trait.SIZE: 1 / 4}
-_MEASURES = {Trait.CONTRAST: ("contrast", "grey levels"), Trait.SIZE: ("area", "px")}
-_RUNGS = 3
-RUNS_PER_IMAGE = _RUNGS * len(LEAST_FACTOR)
+_BISECTIONS = 5
+_FEWEST = 10  # defects, for a value that 90% of them reach
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limit:
-    """It is a limit for defects that are otherwise like the found ones."""
-
+class Scale:
     trait: Trait
-    curve: DetectionCurve
-    value: float | None  #: from which 90% are found
-    bound: float | None  #: the same, with 95% confidence
+    measure: str  #: a field of `Surveyed`
+    unit: str
+    least: float
+    power: int  #: of an edit's factor, by which the measure changes
+
+    def of(self, defect: Surveyed) -> float:
+        return float(getattr(defect, self.measure))
+
+    def edit(self, defect: Surveyed, value: float) -> Edit:
+        return Edit(self.trait.value, [(value / self.of(defect)) ** (1 / self.power)])
+
+
+_CONTRAST = Scale(trait=Trait.CONTRAST, measure="contrast", unit="grey levels", least=FAINTEST, power=1)
+_AREA = Scale(trait=Trait.SIZE, measure="area", unit="px", least=2, power=2)
+RUNS_PER_IMAGE = 2 * _BISECTIONS
+
+
+@dataclass(kw_only=True)
+class Edge:
+    """The values between which one defect is lost."""
+
+    defect: Surveyed
+    lost: float
+    found: float
     trials: list[Trial]
 
     @property
-    def lost(self) -> int:
-        return sum(trial.misses_after for trial in self.trials)
+    def middle(self) -> float:
+        return math.sqrt(self.lost * self.found)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """It holds for defects that are like the found ones in all else."""
+
+    scale: Scale
+    edges: list[Edge]
+
+    @property
+    def value(self) -> float | None:
+        """From which 90% are found."""
+        return _reached(self.edges)
+
+    @cached_property
+    def bound(self) -> float | None:
+        """The same, with 95% confidence."""
+        highest = sorted(edge.found for edge in self.edges)[int(TARGET_POD * len(self.edges)) :]
+        return next((value for value in highest if self.found_at(value).low >= TARGET_POD), None)
+
+    @property
+    def by_class(self) -> dict[str, float]:
+        labels = sorted({edge.defect.label for edge in self.edges})
+        values = {label: _reached([edge for edge in self.edges if edge.defect.label == label]) for label in labels}
+        return {label: value for label, value in values.items() if value and len(labels) > 1}
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for edge in self.edges for trial in edge.trials]
+
+    def found_at(self, value: float) -> Rate:
+        """The share that was seen to be found at this value or a lower one, with one-sided bounds."""
+        return rate(np.array([edge.found <= value for edge in self.edges]), self._units, 0.05)
+
+    @cached_property
+    def _units(self) -> Array:
+        return units([edge.defect.group for edge in self.edges], [edge.defect.key.image for edge in self.edges])
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "measure": self.curve.measure,
-            "unit": self.curve.unit,
+            "measure": self.scale.measure,
+            "unit": self.scale.unit,
+            "defects": len(self.edges),
             "a90": self.value,
             "a90_95": self.bound,
-            "least_tried": self.curve.smallest,
-            "trials": len(self.trials),
-            "lost": self.lost,
+            "a90_by_class": self.by_class,
         }
 
 
+def _reached(edges: Sequence[Edge]) -> float | None:
+    return float(np.quantile([edge.middle for edge in edges], TARGET_POD)) if len(edges) >= _FEWEST else None
+
+
 def run(subject: Subject, cases: Sequence[Case], defects: Sequence[Surveyed]) -> list[Limit]:
-    """Each found defect of these cases goes down a ladder whose rungs lie at random, so that all values are tried."""
-    rng = np.random.default_rng(subject.seed)
-    names = {case.name for case in cases}
-    found = {defect.key: defect for defect in defects if defect.found and defect.key.image in names}
-    rungs = [
-        {key: edit(trait, (rung + rng.random()) / _RUNGS) for key in found if value(trait, found[key], 1) >= FAINTEST}
-        for trait in LEAST_FACTOR
-        for rung in range(_RUNGS)
+    found: dict[str, list[Surveyed]] = {case.name: [] for case in cases}
+    for defect in defects:
+        if defect.found and defect.key.image in found:
+            found[defect.key.image].append(defect)
+    by_case = subject.visit(partial(_of_image, subject.judge, found), cases, "Weakening defects")
+    limits = [Limit(scale, [edge for own in by_case for edge in own[scale]]) for scale in (_CONTRAST, _AREA)]
+    return [limit for limit in limits if limit.value]
+
+
+def _of_image(judge: Judge, found: Mapping[str, list[Surveyed]], case: Case, pixels: Array) -> dict[Scale, list[Edge]]:
+    located = locate(pixels, case.defects)
+    shaded = [defect for defect in found[case.name] if not defect.two_level]
+    return {
+        _CONTRAST: _bisected(judge, _CONTRAST, shaded, case, located),
+        _AREA: _bisected(judge, _AREA, found[case.name], case, located),
+    }
+
+
+def _bisected(
+    judge: Judge, scale: Scale, defects: Sequence[Surveyed], case: Case, located: Sequence[Defect]
+) -> list[Edge]:
+    """All defects of an image at once. One that is too thin to be drawn counts as lost."""
+    edges = [
+        Edge(defect=defect, lost=scale.least, found=scale.of(defect), trials=[])
+        for defect in defects
+        if scale.of(defect) > scale.least
     ]
-    by_case = subject.visit(partial(_descend, subject.judge, rungs), cases, "Weakening defects")
-    by_trait = {trait: [trial for own in by_case for trial in own if trial.change == trait] for trait in LEAST_FACTOR}
-    return [_limit(trait, trials, found) for trait, trials in by_trait.items() if trials]
-
-
-def edit(trait: Trait, depth: float) -> Edit:
-    """From no change at a depth of 0, to the most at 1."""
-    return Edit(trait.value, [LEAST_FACTOR[trait] ** depth])
-
-
-def value(trait: Trait, defect: Surveyed, factor: float) -> float:
-    """A defect's contrast or area after an edit."""
-    return defect.contrast * factor if trait is Trait.CONTRAST else defect.area * factor**2
-
-
-def _descend(judge: Judge, rungs: Sequence[Mapping[Key, Edit]], case: Case, pixels: Array) -> list[Trial]:
-    defects = locate(pixels, case.defects)
-    trials = []
-    for edits in rungs:
-        picture = Picture(case, pixels, defects, edits)
-        if picture.edited:
-            outcome = picture.judged(judge)
-            trials += [picture.trial(outcome, place, made.change) for place, made in picture.edited.items()]
-    return trials
-
-
-def _limit(trait: Trait, trials: list[Trial], defects: Mapping[Key, Surveyed]) -> Limit:
-    values = np.array([value(trait, defects[Key(row.image, row.defect or 0)], row.amount or 1) for row in trials])
-    hit = np.array([not trial.misses_after for trial in trials])
-    group = units([trial.group for trial in trials], [trial.image for trial in trials])
-    measure, unit = _MEASURES[trait]
-    curve = detection_curve.fit(values, hit, group, measure=measure, unit=unit)
-    if curve.a90_95 is not None:
-        return Limit(trait=trait, curve=curve, value=curve.a90 or curve.a90_95, bound=curve.a90_95, trials=trials)
-    # A sharp limit has no slope to fit. It is then the value from which every one was found, if they are enough.
-    above = values > values[~hit].max(initial=0)
-    least = float(values[above].min()) if rate(hit[above], group[above], 0.05).low >= TARGET_POD else None
-    return Limit(trait=trait, curve=curve, value=least or curve.a90, bound=least, trials=trials)
+    for _ in range(_BISECTIONS if edges else 0):
+        edits = {edge.defect.key: scale.edit(edge.defect, edge.middle) for edge in edges}
+        picture = Picture(case, located[0].pixels, located, edits)
+        outcome = picture.judged(judge)
+        for edge in edges:
+            place = edge.defect.key.place
+            if place in picture.edited:
+                edge.trials.append(picture.trial(outcome, place, scale.trait.value))
+            if place in picture.edited and outcome.found[place]:
+                edge.found = edge.middle
+            else:
+                edge.lost = edge.middle
+    return edges

@@ -4,6 +4,7 @@ For a miss the first run is the repair and the second its control; for a found d
 first is the control. A score that lies near its threshold flips under either, and so counts for nothing.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,13 +14,14 @@ from msgspec.structs import replace
 from flawlens.experiments.causes.editing import Picture
 from flawlens.experiments.causes.plans import Plan, Trait
 from flawlens.experiments.causes.survey import Key
-from flawlens.experiments.judging import Judge
+from flawlens.experiments.judging import Judge, Outcome
 from flawlens.experiments.subject import Case, Subject
-from flawlens.experiments.trials import Trial
+from flawlens.experiments.trials import Trial, of_defect
 from flawlens.imaging.edits.located import Defect, locate
 from flawlens.runtime.arrays import Array
 
-RUNS_PER_PLAN = 2  #: on each image
+#: A defect that is both too faint and too small needs both repairs, so each is also tried on top of the other.
+PARTNER = {Trait.CONTRAST: Trait.SIZE, Trait.SIZE: Trait.CONTRAST}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,11 @@ class Response:
     flipped_anyway: bool  #: the control did the same, or the model fired at the repair's sham
     amount: float | None  #: of the repair or the spoiling
     trials: list[Trial]
+    joint: bool = False  #: the partner's repair was made too, and is the control
+
+
+def runs_per_image(plans: Sequence[Plan]) -> int:
+    return 2 * len(plans) + 1
 
 
 def run(subject: Subject, cases: Sequence[Case], plans: Sequence[Plan]) -> list[Response]:
@@ -50,7 +57,27 @@ def pictures(plan: Plan, case: Case, pixels: Array, defects: Sequence[Defect]) -
 
 def _of_image(judge: Judge, plans: Sequence[Plan], case: Case, pixels: Array) -> list[Response]:
     defects = locate(pixels, case.defects)
-    return [row for plan in plans for row in _responses(judge, plan.trait, *pictures(plan, case, pixels, defects))]
+    rows = [row for plan in plans for row in _responses(judge, plan.trait, *pictures(plan, case, pixels, defects))]
+    misses = {(row.trait, row.key): row for row in rows if row.missed and row.trait in PARTNER}
+    pairs = [(row, misses[PARTNER[trait], key]) for (trait, key), row in misses.items() if (PARTNER[trait], key) in misses]
+    if not pairs:
+        return rows
+    repairs = {plan.trait: plan.like_found for plan in plans}
+    stronger = Picture(case, pixels, defects, repairs[Trait.CONTRAST]).canvas
+    both = Picture(case, stronger.pixels, locate(stronger.pixels, stronger.regions), repairs[Trait.SIZE])
+    outcome = both.judged(judge)
+    return rows + [_joint(case, outcome, row, partner) for row, partner in pairs if row.key.place in both.edited]
+
+
+def _joint(case: Case, outcome: Outcome, row: Response, partner: Response) -> Response:
+    trial = replace(of_defect(case, outcome, row.key.place, change="contrast and size"), like="found")
+    return dataclasses.replace(
+        row,
+        joint=True,
+        flipped=not trial.misses_after,
+        flipped_anyway=partner.flipped or row.flipped_anyway,
+        trials=[trial] if row.trait is Trait.SIZE else [],
+    )
 
 
 def _responses(judge: Judge, trait: Trait, better: Picture, worse: Picture) -> list[Response]:

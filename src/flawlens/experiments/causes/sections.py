@@ -58,6 +58,7 @@ class CausesSection(_OfInquiry):
             "text": wording.evidence(cause),
             "finding": cause.finding,
             "repair": cause.repair.to_dict(),
+            "joint_repair": cause.joint.to_dict() if cause.joint else None,
             "spoiling": cause.spoiling.to_dict() if cause.spoiling else None,
         }
 
@@ -119,21 +120,22 @@ class LimitsSection(_OfInquiry):
 
     def summary(self) -> dict[str, Any]:
         limits = self.inquiry.limits
-        return {"detection_limits": {one.trait.value: one.to_dict() | {"text": wording.limit(one)} for one in limits}}
+        return {"detection_limits": {one.scale.trait.value: one.to_dict() | {"text": wording.limit(one)} for one in limits}}
 
     def lines(self) -> Iterator[str]:
         if self.shown:
             yield "\nHow faint and how small may a found defect get?"
-            yield from (f"  {wording.limit(limit)}" for limit in self.inquiry.limits)
+        for limit in self.inquiry.limits:
+            yield f"  {wording.limit(limit)} {wording.limit_by_class(limit)}".rstrip()
 
     @cached_property
     def charts(self) -> "dict[str, Chart]":
-        from flawlens.detection import charts
+        from flawlens.experiments.causes import drawing
 
-        return {f"least {limit.trait}": charts.detection(limit.curve) for limit in self.inquiry.limits}
+        return {f"least {limit.scale.trait}": drawing.limit_curve(limit) for limit in self.inquiry.limits}
 
     @cached_property
     def galleries(self) -> "dict[str, Gallery]":
         from flawlens.experiments.causes import drawing
 
-        return {f"least {limit.trait}": drawing.limit_strip(self.inquiry, limit) for limit in self.inquiry.limits}
+        return {f"least {limit.scale.trait}": drawing.limit_strip(self.inquiry, limit) for limit in self.inquiry.limits}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from flawlens.experiments.causes.survey import Key
 from flawlens.experiments.causes.units import too_few, units
 from flawlens.statistics.paired import Change, Direction, Paired, changes
 
-K = TypeVar("K")
-
 MATTERS = 0.2  #: the least share of the misses that a cause must account for
-ALPHA = 0.025  #: for all repairs together, and again for all spoilings
+ALPHA = 0.025  #: for all repairs together; and again for all spoilings, which any other way to confirm needs
 _MOST = 0.5  # of a few misses, which a repair must recover for its spoiling to confirm it
 _WEAKER = 0.9  # an edit that flips less than this share of what another does may only be its side effect
 
@@ -77,83 +75,102 @@ class Effect:
         }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, repr=False)
 class Cause:
-    """A trait's verdict, as the cause of some misses."""
+    """A characteristic's verdict, as the cause of some misses.
+
+    Attributes
+    ----------
+    trait
+        The characteristic, such as `contrast`.
+    verdict
+        `confirmed`, `refuted` or `unclear`.
+    """
 
     trait: Trait
-    verdict: Proof
     repair: Effect
+    joint: Effect | None  #: of the repair, on top of its partner's
     spoiling: Effect | None
-    outdone_by: Trait | None  #: a trait whose edits flip the same defects, and many more
+    outdone_by: Trait | None = None  #: a trait whose edits flip the same defects, and more
     finding: int | None = None  #: the number of a finding, if it is the cause of that one's misses only
+
+    @property
+    def verdict(self) -> Proof:
+        if self.shown and not self.outdone_by:
+            return Proof.CONFIRMED
+        return Proof.REFUTED if self.repair.ruled_out and not self._spoils else Proof.UNCLEAR
+
+    @property
+    def shown(self) -> bool:
+        """Spoiling alone shows nothing. It speaks for a repair where misses are few, or have a second cause."""
+        if self.repair.matters or self.shown_jointly:
+            return True
+        return self._spoils and (self.repair.clear or self.repair.change.value > _MOST)
+
+    @property
+    def shown_jointly(self) -> bool:
+        return self._spoils and self.joint is not None and self.joint.matters
+
+    @property
+    def flips(self) -> dict[Key, int]:
+        """For each defect, 1 if the edit flips it and the control does not, and -1 for the reverse."""
+        rows = (*self.repair.rows, *(self.spoiling.rows if self.spoiling else ()))
+        return {row.key: row.flipped - row.flipped_anyway for row in rows}
+
+    @property
+    def _spoils(self) -> bool:
+        return self.spoiling is not None and self.spoiling.matters
+
+    def __repr__(self) -> str:
+        return f"<Cause {self.trait}: {self.verdict}>"
 
 
 def judge(rows: Sequence[Response], subsets: Sequence[Collection[tuple[str, int]]], seed: int) -> list[list[Cause]]:
     """The causes of all misses, then those of each subset of them. Each list starts with the strongest."""
     misses = [row for row in rows if row.missed]
     scopes = [misses, *([row for row in misses if row.key in subset] for subset in subsets)]
-    repaired = {(number, trait): _of(trait, scope) for number, scope in enumerate(scopes) for trait in Trait}
-    repairs = _effects(repaired, seed)
-    found = [row for row in rows if not row.missed]
-    spoilings = _effects({trait: _of(trait, found) for trait in Trait}, seed)
-    return [
-        _causes({trait: repairs[number, trait] for trait in Trait if (number, trait) in repairs}, spoilings)
-        for number in range(len(scopes))
-    ]
+    repairs = _effects_by_scope([[row for row in scope if not row.joint] for scope in scopes], seed)
+    joints = _effects_by_scope([[row for row in scope if row.joint] for scope in scopes], seed)
+    [spoilings] = _effects_by_scope([[row for row in rows if not row.missed]], seed)
+    return [_causes(repair, joint, spoilings) for repair, joint in zip(repairs, joints, strict=True)]
 
 
-def _of(trait: Trait, rows: Sequence[Response]) -> list[Response]:
-    return [row for row in rows if row.trait is trait]
-
-
-def _effects(responses: Mapping[K, Sequence[Response]], seed: int) -> dict[K, Effect]:
+def _effects_by_scope(scopes: Sequence[Sequence[Response]], seed: int) -> list[dict[Trait, Effect]]:
     """Tested together, by whole groups."""
-    every = [row for rows in responses.values() for row in rows]
-    if not every:
-        return {}
+    every = scopes[0]
     images = [row.key.image for row in every]
     unit = dict(zip(images, units([row.group for row in every], images).tolist(), strict=True))
+    tried: dict[tuple[int, Trait], list[Response]] = {}
+    for number, scope in enumerate(scopes):
+        for row in scope:
+            tried.setdefault((number, row.trait), []).append(row)
     counts = {
         name: Paired(
             old=np.array([row.flipped_anyway for row in rows]),
             new=np.array([row.flipped for row in rows]),
             group=np.array([unit[row.key.image] for row in rows]),
         )
-        for name, rows in responses.items()
-        if rows
+        for name, rows in tried.items()
     }
-    return {name: Effect(responses[name], change) for name, change in changes(counts, ALPHA, seed).items()}
+    effects: list[dict[Trait, Effect]] = [{} for _ in scopes]
+    for (number, trait), change in (changes(counts, ALPHA, seed) if counts else {}).items():
+        effects[number][trait] = Effect(tried[number, trait], change)
+    return effects
 
 
-def _causes(repairs: Mapping[Trait, Effect], spoilings: Mapping[Trait, Effect]) -> list[Cause]:
-    shown = [trait for trait in repairs if _shown(repairs[trait], spoilings.get(trait))]
-    flips = {trait: _flips(repairs[trait], spoilings.get(trait)) for trait in shown}
-    causes = []
-    for trait, repair in repairs.items():
-        spoiling = spoilings.get(trait)
-        rival = None
-        if trait in shown:
-            rival = next((other for other in shown if _outdoes(flips[other], flips[trait])), None)
-            verdict = Proof.UNCLEAR if rival else Proof.CONFIRMED
-        elif repair.ruled_out and not (spoiling and spoiling.matters):
-            verdict = Proof.REFUTED
-        else:
-            verdict = Proof.UNCLEAR
-        causes.append(Cause(trait=trait, verdict=verdict, repair=repair, spoiling=spoiling, outdone_by=rival))
+def _causes(
+    repairs: Mapping[Trait, Effect], joints: Mapping[Trait, Effect], spoilings: Mapping[Trait, Effect]
+) -> list[Cause]:
+    causes = [
+        Cause(trait=trait, repair=repairs[trait], joint=joints.get(trait), spoiling=spoilings.get(trait))
+        for trait in Trait
+        if trait in repairs
+    ]
+    shown = [cause for cause in causes if cause.shown]
+    for cause in shown:
+        if not cause.shown_jointly:
+            cause.outdone_by = next((other.trait for other in shown if _outdoes(other.flips, cause.flips)), None)
     return sorted(causes, key=lambda cause: (cause.verdict is not Proof.CONFIRMED, -cause.repair.change.value))
-
-
-def _shown(repair: Effect, spoiling: Effect | None) -> bool:
-    """Spoiling alone shows nothing. It speaks for a repair where misses are few, or have a second cause as well."""
-    if repair.matters:
-        return True
-    return spoiling is not None and spoiling.matters and (repair.clear or repair.change.value > _MOST)
-
-
-def _flips(repair: Effect, spoiling: Effect | None) -> dict[Key, int]:
-    """For each defect, 1 if the edit flips it and the control does not, and -1 for the reverse."""
-    return {row.key: row.flipped - row.flipped_anyway for row in (*repair.rows, *(spoiling.rows if spoiling else ()))}
 
 
 def _outdoes(strong: Mapping[Key, int], weak: Mapping[Key, int]) -> bool:

@@ -51,8 +51,9 @@ def of_misses(inquiry: Inquiry) -> str:
     refuted.sort(key=lambda cause: list(Trait).index(cause.trait))
     names = sentence(listing(cause.trait for cause in confirmed))
     verb = "is a cause" if len(confirmed) == 1 else "are causes"
-    evidence = "; ".join(recovers(cause) for cause in [*confirmed, *refuted][:2])
-    return f"{names} {verb} of the misses. {sentence(evidence)}."
+    clauses = [recovers(cause) for cause in [*confirmed, *refuted][:2]]
+    clauses += [_together(cause.joint) for cause in confirmed if cause.joint and cause.shown_jointly][:1]
+    return f"{names} {verb} of the misses. {sentence('; '.join(clauses))}."
 
 
 def _without_cause(causes: list[Cause]) -> str:
@@ -87,9 +88,16 @@ def recovers(cause: Cause) -> str:
     return f"{done} recovers {change.new or 'none'} of the {count(change.rows, 'miss', 'misses')}{scope}"
 
 
+def _together(joint: Effect) -> str:
+    change = joint.change
+    return f"repairing contrast and size together recovers {change.new} of {count(change.rows, 'miss', 'misses')}"
+
+
 def evidence(cause: Cause) -> str:
     """Both ways, each with its control."""
     sentences = [f"{sentence(recovers(cause))} (control or sham: {cause.repair.change.old})."]
+    if cause.joint and cause.shown_jointly:
+        sentences.append(f"{sentence(_together(cause.joint))}.")
     if cause.spoiling:
         change = cause.spoiling.change
         done = _done(cause.trait, cause.spoiling, _SPOILINGS[cause.trait])
@@ -131,8 +139,8 @@ def method() -> str:
     return (
         "Each defect was edited twice in one characteristic: made like the defects that are found, and like those that "
         "are missed. Each edit is the other's control, and a repair was also made on clean surface, as a sham. "
-        f"A cause is confirmed if it clearly accounts for {percent(verdicts.MATTERS)} of the outcomes or more, "
-        "allowing for all that was tried, and refuted if its interval rules that out."
+        f"A cause is confirmed if an edit clearly flips outcomes, allowing for all that was tried, and flips "
+        f"{percent(verdicts.MATTERS)} or more (the dashed line). It is refuted if the repair's interval rules that out."
     )
 
 
@@ -170,17 +178,14 @@ def _share(share: Rate) -> str:
 
 
 def limit(least: Limit) -> str:
-    curve = least.curve
-    name, verb = ("Faintest", "faded") if least.trait is Trait.CONTRAST else ("Smallest", "shrunk")
-    opening = f"{name} defect that is found 90% of the time:"
-    if not least.lost:
-        return f"{opening} not reached. None was lost when {verb}, down to {rough(curve.smallest)} {curve.unit}."
-    if least.value is None:
-        lost = f"{least.lost:,} of {len(least.trials):,}"
-        return f"{opening} no one {curve.measure} marks it. When {verb}, {lost} were lost."
-    value = f"{curve.measure} of {rough(least.value)} {curve.unit}"
-    if least.bound is None:
-        return f"{opening} about {value}, on too little evidence for a bound."
-    if least.bound == least.value:
-        return f"{opening} {value}, with 95% confidence."
-    return f"{opening} {value}, or {rough(least.bound)} with 95% confidence."
+    scale = least.scale
+    name = "Faintest" if scale.trait is Trait.CONTRAST else "Smallest"
+    text = f"{name} defect that is found 90% of the time: {scale.measure} of {rough(least.value or 0)} {scale.unit}"
+    if least.bound:
+        return f"{text}, or {rough(least.bound)} with 95% confidence."
+    return f"{text}, from {count(len(least.edges), 'defect')}, which give no bound."
+
+
+def limit_by_class(least: Limit) -> str:
+    values = [f"{label} {rough(value)}" for label, value in least.by_class.items()]
+    return f"By class, in {least.scale.unit}: {listing(values, 12)}." if values else ""
