@@ -3,6 +3,8 @@
 import json
 import re
 from dataclasses import replace
+from statistics import NormalDist
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -11,12 +13,13 @@ import pytest
 import flawlens
 from benchmarks import planted
 from benchmarks.causes import FAMILIES, confirmed, erased_boards, planted_in, probed
+from flawlens.experiments.causes.limits import Edge, Limit
+from flawlens.experiments.causes.survey import Key
 
 MODELS = {name: model for models in FAMILIES.values() for name, model in models.items()}
 SLOW = [
-    "bright ones",
+    "red less blue",
     "crowded",
-    "too small or too large",
     "scores near the threshold",
     "threshold after a wide blur",
     "round window, streaks, boxes",
@@ -25,7 +28,7 @@ SLOW = [
     "honest, keen, soft spots",
     "the spot or a mark on half",
 ]
-LIGHT = ["least area, soft spots", "red less blue", "the spot and a mark together"]
+LIGHT = ["least area, soft spots", "the spot and a mark together"]
 
 
 def smaller(model, images):
@@ -70,7 +73,17 @@ def test_the_faintest_defect_is_the_planted_limit(faint):
     """The model takes its mean where the blob is strongest, and after a blur: about the label's own."""
     limit = faint[0].to_dict()["detection_limits"]["contrast"]
     assert limit["a90"] == pytest.approx(31, rel=0.15)
-    assert limit["a90_95"] >= limit["a90"]
+
+
+def test_the_bound_on_a_limit_holds_in_95_percent():
+    rng = np.random.default_rng(0)
+    held = []
+    for _ in range(60):
+        logs = np.repeat(rng.normal(size=60), 2) * 0.8 + rng.normal(size=120) * 0.6
+        defects = [SimpleNamespace(group=row // 2, key=Key(str(row), 0)) for row in range(120)]
+        edges = [Edge(defect=one, lost=at, found=at, trials=[]) for one, at in zip(defects, np.exp(logs), strict=True)]
+        held.append(Limit(None, edges).bound >= np.exp(NormalDist().inv_cdf(0.9)))
+    assert np.mean(held) >= 0.95
 
 
 def test_the_runs_stay_within_the_budget(faint):

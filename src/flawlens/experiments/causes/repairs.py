@@ -59,7 +59,9 @@ def _of_image(judge: Judge, plans: Sequence[Plan], case: Case, pixels: Array) ->
     defects = locate(pixels, case.defects)
     rows = [row for plan in plans for row in _responses(judge, plan.trait, *pictures(plan, case, pixels, defects))]
     misses = {(row.trait, row.key): row for row in rows if row.missed and row.trait in PARTNER}
-    pairs = [(row, misses[PARTNER[trait], key]) for (trait, key), row in misses.items() if (PARTNER[trait], key) in misses]
+    pairs = [
+        (row, misses[PARTNER[trait], key]) for (trait, key), row in misses.items() if (PARTNER[trait], key) in misses
+    ]
     if not pairs:
         return rows
     repairs = {plan.trait: plan.like_found for plan in plans}

@@ -120,7 +120,9 @@ class LimitsSection(_OfInquiry):
 
     def summary(self) -> dict[str, Any]:
         limits = self.inquiry.limits
-        return {"detection_limits": {one.scale.trait.value: one.to_dict() | {"text": wording.limit(one)} for one in limits}}
+        return {
+            "detection_limits": {one.scale.trait.value: one.to_dict() | {"text": wording.limit(one)} for one in limits}
+        }
 
     def lines(self) -> Iterator[str]:
         if self.shown:
