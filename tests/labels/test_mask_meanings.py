@@ -23,6 +23,14 @@ def save(path, pixels):
     (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(path)
 
 
+def with_palette(picture):
+    """Pillow's own way to a palette merges colours that are close."""
+    colours, numbers = np.unique(np.reshape(picture, (-1, 3)), axis=0, return_inverse=True)
+    indexed = Image.fromarray(numbers.reshape(picture.height, picture.width).astype(np.uint8))
+    indexed.putpalette(colours.tobytes())
+    return indexed
+
+
 def label_map(folder, **colours):
     rows = [f"{name}:{','.join(map(str, colour))}::" for name, colour in colours.items()]
     (folder / "labelmap.txt").write_text("\n".join(["# label:color_rgb:parts:actions", *rows]))
@@ -41,7 +49,7 @@ def defects(truth, images=None, **options):
 def test_every_entry_of_a_label_map_counts_whatever_its_colour(colours, in_palette, tmp_path):
     label_map(tmp_path, dent=colours[1], background=colours[0], scratch=colours[2])
     picture = Image.fromarray(mask(*colours))
-    save(tmp_path / "SegmentationClass/a.png", picture.quantize(8) if in_palette else picture)
+    save(tmp_path / "SegmentationClass/a.png", with_palette(picture) if in_palette else picture)
     assert defects(tmp_path) == [("dent", 400), ("scratch", 100)]
 
 

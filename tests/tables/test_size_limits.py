@@ -15,13 +15,13 @@ from tests.tables.workbook_files import ods, rewritten
 
 ROWS = "".join(f"p{n},74.{n % 97}\n" for n in range(30_000))
 CHART_EACH = """
-import resource, sys, flawlens
+import sys, flawlens
 for path in sys.argv[1:]:
     try:
         flawlens.chart(path, "width")
     except flawlens.InputError as error:
         assert "past the limit" in str(error), error
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 
 
@@ -85,7 +85,7 @@ def test_stray_cells_that_cost_little_are_read_past(name, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform != "linux", reason="the unit of peak memory differs by system")
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
 def test_peak_memory(tmp_path):
     just_within = {
         "within.xlsx": lambda path: workbook(path, "AW100000"),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from flawlens import output
 from flawlens.errors import InputError
 from flawlens.imaging import image_files
 from flawlens.imaging.names import SPLITS
@@ -67,6 +68,9 @@ def read_settings(path: Path, options: ReaderOptions, workers: Workers) -> Label
     else:
         raise InputError(f"{path}: there are no YOLO labels in {root}. Give the folder of the labels.")
     labels.where = str(path)
+    kind = settings.masks_folder or (yolo_masks.USUAL_FOLDER if labels.files else "labels")
+    for folder in settings.folders(kind) or [root]:
+        output.also_reads("labels", folder)
     _declare_splits(labels, settings, list(settings.splits))
     return labels
 
