@@ -52,3 +52,14 @@ def test_a_running_time_beside_verdicts_is_no_score(tmp_path):
     path = saved(tmp_path / "t.csv", "image,pred,latency", *(f"p{n}.png,{n % 2},0.03{n}" for n in range(8)))
     with pytest.raises(flawlens.InputError, match="no threshold on latency"):
         names(path, predicted=True)
+
+
+def test_spellings_of_a_class_are_one(tmp_path):
+    rows = [f"p{n}.png,{name},1,1,5,5" for n, name in enumerate(["RAYÉ", "rayé", "rayé", "raye\u0301"])]
+    path = saved(tmp_path / "t.csv", "image,label,x,y,width,height", *rows)
+    assert read_labels(path, ReaderOptions(), 1).labels() == {"rayé"}
+
+
+def test_class_ids_that_pandas_wrote_as_fractions(tmp_path):
+    path = saved(tmp_path / "t.csv", "ImageId,ClassId,EncodedPixels", "a.png,1.0,3 4", "b.png,,", "c.png,2.0,5 2")
+    assert read_labels(path, ReaderOptions(), 1).labels() == {"1", "2"}

@@ -101,3 +101,9 @@ def test_a_counted_characteristic_makes_a_p_chart(values, tmp_path):
 def test_faulty_files_are_refused(lines, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         read(saved(tmp_path / "t.dfq", KEYED + lines))
+
+
+def test_joined_files_of_different_parts_are_refused(tmp_path):
+    (tmp_path / "t.dfq").write_text("K2002/1 bore\n10.01\nK2002/1 length\n20.01\n")
+    with pytest.raises(InputError, match="changes characteristic 1"):
+        read_table(tmp_path / "t.dfq", ReaderOptions())

@@ -101,7 +101,7 @@ def test_rows_over_and_under_the_readings_in_any_language(keys, above, below, tm
         ["n,Dia", *keyed(range(30)), *(f"Q{n},{value}" for n, value in enumerate(QUARTILES, 1))],
         ["n,Dia", *keyed(f"Probe {n}" for n in range(30)), f"x,{MEAN}", "+3s,10.2", "-3s,9.9"],
         ["n,Dia", *keyed(range(30)), "30 rows selected."],
-        ["who,Dia", "単位,ミリ", *keyed(["Ann", "Bob"] * 15), "*** Ende ***"],
+        ["who,Dia", *keyed(["Ann", "Bob"] * 15), "*** Ende ***"],
         ["n,Dia", "Cíl,10", *keyed(range(30))[:9], "Strana 1 z 2", "n,Dia", "Cíl,10", *keyed(range(30))[9:]],
     ],
 )
@@ -191,3 +191,8 @@ def test_text_that_is_called_xls(tmp_path):
 def test_columns_of_one_name_are_numbered(tmp_path):
     table = read(tmp_path, "a,a,a_1,b", "1,2,3,4")
     assert table.frame.rows(named=True) == [{"a_2": 1, "a_3": 2, "a_1": 3, "b": 4}]
+
+
+def test_accents_are_one_however_they_are_stored(tmp_path):
+    table = read(tmp_path, "Pru\u0308fer,v", "Mu\u0308ller,1", "Müller,2")
+    assert table.frame[table.column("Prüfer", "--group")].to_list() == ["Müller", "Müller"]

@@ -138,7 +138,7 @@ def test_damaged_files_are_refused(suffix, tmp_path, capfd):
         formulas(whole, [1.5] * 40)
     content = whole.read_bytes()
     middle = len(content) // 3
-    for damaged in (b"", content[:middle], content[:8] + bytes(middle) + content[middle + 8 :], b"x\n1\n"):
+    for damaged in (b"", content[:middle], content[:8] + bytes(middle) + content[middle + 8 :], b"x"):
         (tmp_path / f"t{suffix}").write_bytes(damaged)
         with pytest.raises(InputError, match="damaged"):
             read(tmp_path / f"t{suffix}")

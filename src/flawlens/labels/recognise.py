@@ -1,5 +1,6 @@
 """Reading labels from wherever they are, with no flag for their format."""
 
+from collections import Counter
 from pathlib import Path
 
 from flawlens.imaging.samples import UNCLASSIFIED
@@ -10,7 +11,7 @@ from flawlens.labels.sources.unknown import UnknownFormatError
 from flawlens.options import ReaderOptions
 from flawlens.runtime import collector
 from flawlens.runtime.parallel import Workers
-from flawlens.words import count
+from flawlens.words import count, listing, plain_name
 
 
 @collector.paused()
@@ -33,6 +34,7 @@ def read_labels(
     if labels.strokes:
         labels.notes.append(f"{count(labels.strokes, 'line')}: drawn {options.stroke:g} px wide (--stroke overrides).")
     _settle_unclassified(labels)
+    _settle_spellings(labels)
     return labels
 
 
@@ -50,6 +52,19 @@ def _read_regions(
     if path.suffix.lower() in (".yaml", ".yml"):
         return yolo.read_settings(path, options, workers)
     return files.read(path, options, predicted)
+
+
+def _settle_spellings(labels: LabelSet) -> None:
+    """Typed names that differ only in case or in how a letter is stored are one class. Declared ones stay apart."""
+    if labels.classes or len(set(map(plain_name, labels.labels()))) == len(labels.labels()):
+        return
+    uses = Counter(region.label for entry in labels.entries for region in entry.regions)
+    usual: dict[str, str] = {}
+    for name, _ in uses.most_common():
+        usual.setdefault(plain_name(name), name)
+    others = {name: usual[plain_name(name)] for name in uses if name not in usual.values()}
+    labels.rename(others)
+    labels.notes.append(f"It spells {listing(sorted(set(others.values())))} in several ways, taken for one class.")
 
 
 def _settle_unclassified(labels: LabelSet) -> None:

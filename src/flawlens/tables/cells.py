@@ -15,6 +15,7 @@ _TRUE = ["true", "wahr", "vrai", "verdadero"]
 _FALSE = ["false", "falsch", "faux", "falso"]
 _CODE = r"^(0\d+|\d{16,})$"  # as a number it would lose digits
 _BRACKETS_OR_LAST_MINUS = r"^\( ?(\d[^()]*|[.,]\d+)\)$|^([\d.,][^-]*?) ?-$"
+_COMBINING_MARK = r"\p{M}"  # macOS stores ü as u and its dots
 _FIRST_CELLS = 50  # they rule most types out, so that a long column is not tried as each
 _FEWEST_READINGS = 10  # different values, for a column to be one of measurements
 _MOSTLY = 0.9
@@ -94,6 +95,8 @@ def _typed_column(
         if parsed is not None:
             return parsed
     _refuse_stray_text(text.drop_nulls(), where)
+    if column.str.contains(_COMBINING_MARK).any():
+        column = column.str.normalize("NFC")
     if column.str.contains(FORMULA).any():
         return column.str.replace(r"^'('*[=+\-@])", "$1")  # as we write text that a spreadsheet would run
     return column

@@ -250,8 +250,7 @@ class _Block:
         if any(row.numeric) or (_has_digit(row.cells[0]) and not row.title and not is_unit(row.cells[0] or "")):
             return False
         words = {cell for column, cell in enumerate(row.cells) if cell and self._holds_numbers(column)}
-        is_titled = bool(words) and row.title_column == 0 and len(row.cells) > 1 and not self._holds_numbers(0)
-        return self._has_new_titles() and (len(words) > 1 or is_titled or any(map(is_unit, words)))
+        return self._has_new_titles() and (len(words) > 1 or any(map(is_unit, words)))
 
     @property
     def _nearest(self) -> list[_Row]:

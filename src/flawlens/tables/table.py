@@ -1,5 +1,6 @@
 """A table that has been read, with what its file declares of its columns."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -54,4 +55,4 @@ class Table(NamedTuple):
 
 
 def _loose(name: str) -> str:
-    return " ".join(name.lower().split())
+    return " ".join(unicodedata.normalize("NFKC", name).lower().split())

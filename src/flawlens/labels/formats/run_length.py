@@ -51,7 +51,8 @@ def _image_and_class(row: dict[str, Any], image_column: str, class_column: str) 
     """Severstal's first files have both in one cell, as `a.jpg_3`."""
     cell = reading_rules.image_name(row[image_column])
     if plain_key(image_column) != "imageidclassid":
-        return cell, row.get(class_column)
+        stated = row.get(class_column)  # beside empty cells, pandas writes the id 1 as 1.0
+        return cell, stated.removesuffix(".0") if isinstance(stated, str) else stated
     name, _, label = cell.rpartition("_")
     return name, label
 

@@ -23,6 +23,8 @@ _FIELDS_OF_COUNTED = (INSPECTED, FAILURES, "", *_AFTER_VALUE)
 #: Between separators, these hold until a later line changes them.
 _CARRIED_OVER = (TIME, BATCH, "K0007", "K0008", "K0010", "K0012")
 _COUNTED_TYPES = ("1", "5", "6")  # of K2004: attributes, and the two kinds of error log
+#: A characteristic's number, name, nominal size, limits, allowances and unit. Joined files may differ in them.
+_DEFINING = ("K2001", "K2002", "K2101", "K2110", "K2111", "K2112", "K2113", "K2142")
 _ALL = 0  # as the number of a characteristic
 
 
@@ -73,7 +75,10 @@ class LineReader:
                 characteristic.description[key] = content
         elif number not in self.characteristics:
             self.characteristics[number].description.update(self.characteristics[_ALL].description)
-        self.characteristics[number].description[key] = content
+        described = self.characteristics[number]
+        if described.readings and key in _DEFINING and described.description.get(key, content) != content:
+            raise InputError(f"its {key} changes characteristic {number}, which has values. Export the parts apart.")
+        described.description[key] = content
 
     def _described(self, number: int) -> Characteristic:
         if number == _ALL or number not in self.characteristics:
