@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import Field, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 from flawlens import arguments
@@ -67,13 +67,15 @@ class _Options:
         for one in fields(self):
             value = getattr(self, one.name)
             if one.metadata and value not in (one.default, [], ()):
-                words += [arguments.flag(one.name)] if value is True else [arguments.flag(one.name), _typed(value, one)]
+                words += (
+                    [arguments.flag(one.name)] if value is True else [arguments.flag(one.name), _typed(value, one.name)]
+                )
         return words
 
 
-def _typed(value: object, declared: "Field[object]") -> str:
+def _typed(value: object, name: str) -> str:
     if isinstance(value, list | tuple):
-        return ("x" if declared.metadata["parse"] is arguments.size else ",").join(map(str, value))
+        return ("x" if name in ("size", "tile", "image_size") else ",").join(map(str, value))
     return str(value)
 
 

@@ -21,6 +21,11 @@ R = TypeVar("R")
 _arguments: ContextVar[Mapping[str, Any]] = ContextVar("arguments")
 
 
+def given_arguments() -> Mapping[str, Any]:
+    """Those of the running command."""
+    return _arguments.get()
+
+
 def reader_options() -> ReaderOptions:
     """The reader options that the running command was given."""
     return ReaderOptions.among(_arguments.get())

@@ -2,11 +2,24 @@
 
 import flawlens
 from flawlens.arguments import names, require
-from flawlens.commands.call import command, model_options, reader_options
+from flawlens.commands import repeating
+from flawlens.commands.call import command, given_arguments, model_options, reader_options
 from flawlens.commands.parameters import Channels, Interpolation, Resize
 from flawlens.commands.prepare import command_line
+from flawlens.commands.probe import probe
 from flawlens.detection.choices import Mode, PodSize
-from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, ModelLike, Names, Numbers, TableLike, Workers
+from flawlens.inputs import (
+    Confidence,
+    FilePath,
+    ImagesLike,
+    LabelsLike,
+    ModelLike,
+    Names,
+    Numbers,
+    TableLike,
+    Workers,
+    is_model,
+)
 from flawlens.labels.thresholds import Thresholds
 from flawlens.options import Crowd, DateOrder, Decimal, Decode, Unlabelled
 
@@ -113,7 +126,7 @@ def explain(
     from flawlens.findings.forest import ForestSettings
     from flawlens.findings.limits import ErrorLimits
 
-    require(predictions is not None, "--predictions", "a file or a folder", "missing")
+    require(predictions is not None, "--predictions", "a file, a folder or a model", "missing")
     assert predictions is not None
     criteria = Criteria(iou=iou, thresholds=Thresholds.parse(confidence, "--confidence"), mode=mode)
     inputs = Inputs(
@@ -140,5 +153,9 @@ def explain(
         prepare_command=None if no_images else command_line(reader_options()),
     )
     result = explanation.build(inputs, predictions=predictions, criteria=criteria, options=options)
+    if is_model(predictions):
+        kept_from = result.point.thresholds
+        given = {**given_arguments(), "model": predictions, "confidence": kept_from and kept_from.typed}
+        result.account.sides["predictions"]["probe_command"] = repeating.line(probe, given)
     result.save(out)
     return result

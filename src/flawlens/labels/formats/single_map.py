@@ -50,12 +50,18 @@ def from_scores(planes: Array, names: Sequence[str], *, probabilities: bool) -> 
     if background is None or not add_up_to_one(planes):
         by_class = (_peaks(planes[place], name, probabilities) for place, name in defect_classes(names).items())
         return [region for regions in by_class for region in regions]
+    return _from_shares(planes, names, background)
+
+
+def _from_shares(planes: Array, names: Sequence[str], background: int) -> list[Region]:
+    """A softmax peaks near 1 on defects and on false alarms alike, so a region scores its mean and not its peak."""
     regions = []
-    for score, patch in _found(1 - planes[background], probabilities=True):
+    for _, patch in _found(1 - planes[background], probabilities=True):
         left, top, right, bottom = patch.edges
-        totals = planes[:, top:bottom, left:right][:, patch.mask > 0].sum(axis=1)
-        totals[background] = -np.inf
-        regions.append(_region(names[totals.argmax()], score, patch))
+        means = planes[:, top:bottom, left:right][:, patch.mask > 0].mean(axis=1, dtype=float)
+        score = 1 - means[background]
+        means[background] = -np.inf
+        regions.append(_region(names[means.argmax()], score, patch))
     return regions
 
 

@@ -164,6 +164,8 @@ class Feed:
 
     def __call__(self, pixels: Array) -> Mapping[str, Array]:
         self.assumptions.check(pixels)
+        if self.input.channels == 1 and pixels.ndim == 3:
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
         picture = self.framing(pixels)
         tensor = self._scaled(self._planes(picture))
         if self.input.channels_last:
@@ -183,8 +185,6 @@ class Feed:
     def _planes(self, picture: Array) -> list[Array]:
         if picture.ndim == 2:
             return [picture] * self.input.channels
-        if self.input.channels == 1:
-            return [cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)]
         return list(cv2.split(picture))[:: 1 if self.bgr else -1]
 
     def _scaled(self, planes: list[Array]) -> Array:

@@ -12,10 +12,10 @@ _TINY = 1e-7
 
 def upright(boxes: Array, scores: Array, classes: Array) -> Array:
     """The places of the boxes (x, y, width, height) to keep, surest first."""
-    kept = [
-        own[np.asarray(cv2.dnn.NMSBoxes(boxes[own].astype(float), scores[own], 0, _MOST_OVERLAP), dtype=int)]
-        for own in _by_class(scores, classes)
-    ]
+    kept = []
+    for own in _by_class(scores, classes):
+        places = cv2.dnn.NMSBoxes(boxes[own].tolist(), scores[own].tolist(), 0, _MOST_OVERLAP)
+        kept.append(own[list(places)])
     return _surest_first(kept, scores)
 
 

@@ -1,7 +1,6 @@
 """Ultralytics' exports, which say in their metadata all that is needed to run them."""
 
 import ast
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -36,31 +35,38 @@ def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
         raise ClassifierError(graph.where)
     if task not in _TASKS:
         raise InputError(f"{graph.where}: its task is {task}, which marks no defects.")
-    with reading(f"{graph.where}, its metadata", ValueError, SyntaxError, TypeError):
-        stated = {key: ast.literal_eval(graph.metadata[key]) for key in ("names", "imgsz", "stride", "channels", "args")
-                  if key in graph.metadata}  # fmt: skip
-        listed = stated["names"] if isinstance(stated["names"], dict) else dict(enumerate(stated["names"]))
-        names = [str(name) for _, name in sorted(listed.items())]
+    listed = _stated(graph, "names")
+    names = [str(name) for name in (dict(sorted(listed.items())).values() if isinstance(listed, dict) else listed)]
     detr = "RTDETR" in graph.metadata.get("head", "") or "rtdetr" in graph.metadata.get("description", "").lower()
-    feed = _feed(graph, stated, options.size, stretched=detr)
+    feed = _feed(graph, options.size, stretched=detr)
     kind = f"Ultralytics model, {_TASKS[task]}"
     if task == "semantic":
         return _class_map(graph, feed, names, kind)
     decoder = decoder_of(graph, feed, names, task=task, shares=detr)
-    notes = [Note("Its keypoints are not used.")] if task == "pose" else []
-    return Recognised(feed=feed, decoder=decoder, kind=kind, classes=dict(enumerate(names)), notes=notes + _cut(stated))
+    notes = _cut(graph)
+    if task == "pose":
+        notes.append(Note("Its keypoints are not used."))
+    if not feed.input.size and not options.size:
+        notes.append(Note("It takes any size, and is run at that of its export (--size overrides)."))
+    return Recognised(feed=feed, decoder=decoder, kind=kind, classes=dict(enumerate(names)), notes=notes)
 
 
-def _feed(graph: OnnxGraph, stated: Mapping[str, Any], wanted: Size | None, *, stretched: bool) -> Feed:
-    image = ImageInput.of(graph, stated.get("channels", 3))
-    height, width = np.broadcast_to(stated.get("imgsz", _DEFAULT_SIZE), 2).tolist()
+def _stated(graph: OnnxGraph, key: str, default: object = None) -> Any:
+    """The metadata holds values as Python writes them."""
+    with reading(f"{graph.where}, the {key} in its metadata", ValueError, SyntaxError, TypeError):
+        return ast.literal_eval(graph.metadata[key]) if key in graph.metadata else default
+
+
+def _feed(graph: OnnxGraph, wanted: Size | None, *, stretched: bool) -> Feed:
+    image = ImageInput.of(graph, _stated(graph, "channels", 3))
+    height, width = np.broadcast_to(_stated(graph, "imgsz", _DEFAULT_SIZE), 2).tolist()
     size = image.size or wanted or (width, height)
     require(wanted in (None, size), "--size", f"the model's own, {size[0]}x{size[1]}", wanted)
     if stretched:
         return Feed(input=image, framing=Stretched(size))
     if image.size:
         return Feed(input=image, framing=Letterbox(size))
-    stride = int(stated.get("stride", 32))
+    stride = int(_stated(graph, "stride", 32))
     width, height = (side + -side % stride for side in size)
     return Feed(input=image, framing=Letterbox((width, height), stride))
 
@@ -72,7 +78,7 @@ def decoder_of(graph: OnnxGraph, feed: Feed, names: list[str], *, task: str, sha
     prototypes = [name for name, values in answer.items() if values.ndim == 4][:1]
     if tables:
         table: Array = answer[tables[0]][0]
-        extras = {"obb": 1, "pose": _keypoint_values(graph)}.get(task, 0)
+        extras = {"obb": 1, "pose": int(np.prod(_stated(graph, "kpt_shape", 0)))}.get(task, 0)
         extras += sum(answer[name].shape[1] for name in prototypes)
         raw = 4 + len(names) + extras
         rows, columns = table.shape
@@ -80,7 +86,8 @@ def decoder_of(graph: OnnxGraph, feed: Feed, names: list[str], *, task: str, sha
             feed=feed, names=names, outputs=tables + prototypes, final=False, turned=task == "obb", shares=shares
         )
         could_be_final = columns == 6 + extras and np.isin(table[:, 5], range(len(names))).all()
-        if could_be_final and (rows != raw or _says_final(graph)):
+        says_final = _stated(graph, "end2end") or _stated(graph, "args", {}).get("nms")
+        if could_be_final and (rows != raw or says_final):
             return replace(decoder, final=True)
         if rows == raw:
             return replace(decoder, anchors_last=True)
@@ -90,19 +97,9 @@ def decoder_of(graph: OnnxGraph, feed: Feed, names: list[str], *, task: str, sha
     raise InputError(f"{graph.where}: its outputs ({shapes}) are those of no YOLO head with {len(names)} classes.")
 
 
-def _keypoint_values(graph: OnnxGraph) -> int:
-    with reading(f"{graph.where}, its metadata", ValueError, SyntaxError, TypeError):
-        return int(np.prod(ast.literal_eval(graph.metadata.get("kpt_shape", "0"))))
-
-
-def _says_final(graph: OnnxGraph) -> bool:
-    return graph.metadata.get("end2end") == "True" or "'nms': True" in graph.metadata.get("args", "")
-
-
-def _cut(stated: Mapping[str, Any]) -> list[Note]:
-    arguments = stated.get("args", {})
-    lowest = arguments.get("conf") or _DEFAULT_CUT
-    if not arguments.get("nms") or lowest <= LOWEST_SCORE:
+def _cut(graph: OnnxGraph) -> list[Note]:
+    arguments = _stated(graph, "args", {})
+    if not arguments.get("nms") or (arguments.get("conf") or _DEFAULT_CUT) <= LOWEST_SCORE:
         return []
     return [Note("It has NMS inside, which drops the scores under its export's conf. To see them, export without.")]
 

@@ -26,12 +26,13 @@ from flawlens.words import listing
 _ODD_SIZE = (131, 97)  # a network that halves and joins again fails on it
 _STRIDE = 32
 _SMALLEST_MAP = 4  # pixels a side
+_BOXES = "box|det"  # in an output's name
 _BOX_COLUMNS = (4, 5, 6)
 _YOLO_SIZE = (640, 640)
 
 
 def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
-    if all(0 < len(tensor.shape) <= 2 for tensor in graph.outputs) and not any(map(_may_be_boxes, graph.outputs)):
+    if options.decode is None and all(map(_holds_class_scores, graph.outputs)):
         raise ClassifierError(graph.where)
     if options.decode == "yolo":
         return _as_yolo(graph, options)
@@ -47,10 +48,11 @@ def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
     return found
 
 
-def _may_be_boxes(tensor: Tensor) -> bool:
-    return len(tensor.shape) == 2 and bool(
-        re.search("box|det", tensor.name, re.IGNORECASE) or tensor.shape[0] not in (1, None)
-    )
+def _holds_class_scores(tensor: Tensor) -> bool:
+    """As a classifier's output: a row for the image, with no axes of places. Rows of boxes are named so."""
+    further_axes = [size for size in tensor.shape[1:] if size != 1]
+    one_row = len(tensor.shape) in (2, 4) and tensor.shape[0] in (1, None) and len(further_axes) <= 1
+    return (one_row or len(tensor.shape) == 1) and not re.search(_BOXES, tensor.name, re.IGNORECASE)
 
 
 def stated_feed(graph: OnnxGraph, options: ModelOptions) -> Feed:
@@ -102,7 +104,7 @@ def _framing(image: ImageInput, options: ModelOptions) -> Framing:
 
 def _tried(graph: OnnxGraph, feed: Feed) -> tuple[Feed, dict[str, Array]]:
     """The answer to a grey picture with a dark and a bright spot, and the feed with any padding that it needs."""
-    width, height = feed.assumptions.size or _ODD_SIZE
+    width, height = feed.assumptions.size or (feed.input.width or _ODD_SIZE[0], feed.input.height or _ODD_SIZE[1])
     picture = np.full((height, width), 128, np.uint8)
     picture[height // 4 : height // 3, width // 4 : width // 3] = 0
     picture[-height // 3 : -height // 4, -width // 3 : -width // 4] = 255
@@ -130,7 +132,7 @@ def _as_boxes(
         fitting = [name for name in among if re.search(pattern, name, re.IGNORECASE)]
         return min(fitting, key=len, default=None)
 
-    boxes = named("box|dets", candidates) or max(candidates, key=lambda name: answer[name].ndim)
+    boxes = named(_BOXES, candidates) or max(candidates, key=lambda name: answer[name].ndim)
     table = answer[boxes]
     per_box = [name for name, values in answer.items() if name != boxes and values.shape == table.shape[:-1]]
     whole = [name for name in per_box if answer[name].dtype.kind in "iu"]
@@ -141,11 +143,18 @@ def _as_boxes(
     has_scores = bool(scores) if table.shape[-1] == 4 else bool(labels or layout)
     if not has_scores:
         raise _unclear(where, answer)
-    masks = named("mask", [name for name, values in answer.items() if values.ndim > table.ndim])
+    stacks = [name for name, values in answer.items() if values.ndim > table.ndim]
+    masks = named("mask", stacks) or next(iter(stacks), None)
     decoder = BoxDecoder(
-        feed=feed, where=where, boxes=boxes, scores=scores, labels=labels, masks=masks, layout=layout,
+        feed=feed,
+        where=where,
+        boxes=boxes,
+        scores=scores,
+        labels=labels,
+        masks=masks,
+        layout=layout,
         names=options.classes,
-    )  # fmt: skip
+    )
     named_now = single_map.background_of(options.classes) is not None
     classes = single_map.defect_classes(options.classes) if named_now else {}
     return Recognised(feed=feed, decoder=decoder, kind="model of boxes, labels and scores", classes=classes)
@@ -162,7 +171,9 @@ def _as_map(where: str, feed: Feed, answer: Mapping[str, Array], options: ModelO
     words = {Meaning.LOGITS: "logits", Meaning.SCORES: "scores", Meaning.IDS: "class ids"}[meaning]
     notes = []
     if meaning is not Meaning.IDS:
-        notes.append(Note("A region is a peak of its map down to half its height. Its confidence is the peak's score."))
+        softmax = len(planes) > 1 and single_map.background_of(options.classes) is not None
+        scored = "the mean probability of a defect in it" if softmax else "the peak's score"
+        notes.append(Note(f"A region is a peak of its map down to half its height. Its confidence is {scored}."))
     named = len(planes) > 1 or meaning is Meaning.IDS
     classes = single_map.defect_classes(options.classes) if named else {}
     return Recognised(feed=feed, decoder=decoder, kind=f"segmenter that gives {words}", classes=classes, notes=notes)
@@ -177,11 +188,6 @@ def _map_output(where: str, answer: Mapping[str, Array], options: ModelOptions) 
         return min(rows, columns) >= _SMALLEST_MAP and (not like_a_table or options.decode is not None)
 
     names = [name for name, values in answer.items() if is_map(values)]
-    if all(
-        values.ndim and values.size == len(values) * max(values.shape) and values.ndim != 3
-        for values in answer.values()
-    ):
-        raise ClassifierError(where)
     if not names:
         raise _unclear(where, answer)
     if options.output:
@@ -204,9 +210,9 @@ def _meaning(where: str, name: str, planes: Array, options: ModelOptions) -> Mea
         usual = np.median(planes, axis=(1, 2))
         if shares or usual.max() >= (0 if logits else 0.5):
             raise InputError(
-                f"{where}: its channel {options.classes[usual.argmax()]} is on where nothing is to be seen. If that is "
-                "no defect, call it background in --classes. If every channel is a defect with a sigmoid of its own, "
-                f"add --decode {'logits' if logits else 'scores'}."
+                f"{where}: its channel {options.classes[int(usual.argmax())]} is on where nothing is to be seen. "
+                "If that is no defect, call it background in --classes. If every channel is a defect with a sigmoid "
+                f"of its own, add --decode {'logits' if logits else 'scores'}."
             )
     return Meaning.LOGITS if logits else Meaning.SCORES
 

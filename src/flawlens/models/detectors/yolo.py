@@ -16,8 +16,6 @@ from flawlens.models.detectors.feeding import Feed
 from flawlens.models.detectors.moving import Move, Size
 from flawlens.runtime.arrays import Array
 
-_CUT_SHIFT = 0.499  # Ultralytics cuts a mask to its box by the pixels' corners, and we go by their centres
-
 
 class _Found(NamedTuple):
     boxes: Array  #: x, y, width, height
@@ -79,18 +77,18 @@ class YoloDecoder:
         return suppression.upright(found.boxes, found.scores, found.classes)
 
     def _place(self, box: Box, extras: Array, prototypes: list[Array], back: Move) -> shapes.Geometry | None:
+        x, y, width, height = box
         if self.turned:
-            outline = shapes.box_at_angle(box, math.degrees(extras[-1])).shape or shapes.polygon(
-                shapes.box_corners(box)
-            )
-            return next((shapes.Geometry(shape=one.shape) for one in back.regions([Region("", None, outline)])), None)
+            outline = shapes.turned_box(x + width / 2, y + height / 2, width, height, math.degrees(extras[-1]))
+            moved = back.regions([Region("", None, outline)])
+            return shapes.Geometry(shape=moved[0].shape) if moved else None
         in_image = back.box(box)
         if in_image is None or not prototypes:
             return in_image and shapes.Geometry(box=in_image)
-        x, y, width, height = box
-        cut = back.box((x + _CUT_SHIFT, y + _CUT_SHIFT, width, height))
-        mask = cut and self._mask(extras, prototypes[0], cut, back.image)
-        return mask and shapes.Geometry(in_image, mask)
+        whole_pixels = map(math.ceil, (x, y, x + width, y + height))  # as Ultralytics cuts a mask to its box
+        cut = back.box(shapes.corners_box(*whole_pixels))
+        mask = self._mask(extras, prototypes[0], cut, back.image) if cut else None
+        return shapes.Geometry(in_image, mask) if mask else None
 
     def _mask(self, coefficients: Array, prototypes: Array, box: Box, image: Size) -> Runs | None:
         """Where the weighted sum of the prototypes is above 0, inside the box. Only that part of them is summed."""
