@@ -45,22 +45,15 @@ def test_in_exif(kind, orientation, tmp_path):
     assert_shown(tmp_path / kind, orientation)
 
 
-@pytest.mark.parametrize(
-    "text", ['tiff:Orientation="6"', "tiff:Orientation='6'", "><tiff:Orientation>6</tiff:Orientation"]
-)
+@pytest.mark.parametrize("text", ['tiff:Orientation="6"', "><tiff:Orientation>6</tiff:Orientation"])
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
-def test_in_xmp(suffix, text, tmp_path):
+def test_xmp_alone_turns_nothing(suffix, text, tmp_path):
     packet = f"<x:xmpmeta><rdf:Description {text}></rdf:Description></x:xmpmeta>"
     chunks = PngImagePlugin.PngInfo()
     chunks.add_itxt("XML:com.adobe.xmp", packet)
     path = tmp_path / f"a.{suffix}"
     Image.fromarray(STORED).save(path, xmp=packet.encode(), pnginfo=chunks, tiffinfo={700: packet.encode()})
-    assert_shown(path, 6)
-
-
-def test_exif_wins_over_xmp(tmp_path):
-    Image.fromarray(STORED).save(tmp_path / "a.jpg", exif=exif(1), xmp=b'<a tiff:Orientation="6"/>')
-    assert_shown(tmp_path / "a.jpg", 1)
+    assert_shown(path, 1)
 
 
 def test_after_the_pixels_of_a_png(tmp_path):

@@ -178,6 +178,10 @@ def test_no_reading_passes_for_a_statistic_by_chance(seed, tmp_path):
         assert len(read(tmp_path, "name,v", *rows).frame) == len(names)
 
 
+def test_a_last_outlier_that_rounds_as_the_deviation_stays(tmp_path):
+    assert len(read(tmp_path, "v", "10", "10.2", "9.9", "10", "10", "10", "10", "0.1").frame) == 8
+
+
 def test_a_file_without_a_header_loses_no_reading(tmp_path):
     with pytest.raises(flawlens.InputError, match="row of names"):
         read(tmp_path, *keyed(range(30)))

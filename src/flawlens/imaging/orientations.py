@@ -1,7 +1,5 @@
 """The eight ways in which a file may say that its picture is to be shown, numbered as in EXIF."""
 
-import re
-
 import numpy as np
 
 from flawlens.runtime.arrays import Array
@@ -10,18 +8,13 @@ UPRIGHT = 1
 TAG = 0x0112  #: in EXIF and in TIFF
 
 _FIRST_QUARTER_TURN = 5
-_IN_XMP = re.compile(rb"tiff:Orientation\s*(?:=\s*[\"']|>)\s*([1-8])")
 #: The direction in which the shown rows and the shown columns run through the stored pixels.
 _STEPS = {1: (1, 1), 2: (1, -1), 3: (-1, -1), 4: (-1, 1), 5: (1, 1), 6: (1, -1), 7: (-1, -1), 8: (-1, 1)}
 
 
-def stated(tag: object, xmp: object) -> int:
-    """That of the EXIF or TIFF tag, or else that of the XMP packet."""
-    if isinstance(tag, int) and tag in _STEPS:
-        return int(tag)
-    packet = xmp.encode() if isinstance(xmp, str) else xmp
-    found = _IN_XMP.search(packet) if isinstance(packet, bytes) else None
-    return int(found[1]) if found else UPRIGHT
+def stated(tag: object) -> int:
+    """That of the EXIF or TIFF tag. One in XMP does not count: browsers and OpenCV pass it over, so labels do too."""
+    return int(tag) if isinstance(tag, int) and tag in _STEPS else UPRIGHT
 
 
 def swaps_sides(orientation: int) -> bool:

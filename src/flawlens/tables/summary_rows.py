@@ -29,6 +29,7 @@ _ROWS_AT_ANY_SIZE = 16  # a longer run of summaries is not longer than its readi
 _MOST_BARE_ROWS = 6  # of statistics under no title
 _TELLING_COLUMNS = 3
 _FILE_NAME = re.compile(r".*\.(jpe?g|png|bmp|tiff?|webp|jp2|p[gp]m|npy)", re.IGNORECASE)
+_PRECISE = re.compile(r"(?=.*[.,]).*[1-9]([.,]?\d){2}")  # a fraction of three significant digits
 _UNIT = re.compile(
     r"[(\[].+[)\]]|([nµμumck]?(m|g|s|n|nm|pa|v|a|w|l|hz)|in|inch(es)?|mils?|microns?|px|pixels?|deg(rees?)?|rad"
     r"|°[cf]?|%|ppm|bar|psi|lbs?|rpm|sec|min|h|hr[bc]|pcs)[²³23]?(/\w+)?",
@@ -65,8 +66,8 @@ class _Row:
 
     @property
     def fractions(self) -> dict[int, str]:
-        """Its first numbers that are no counts."""
-        with_decimals = [(column, cell) for column, cell in self.numbers.items() if re.search("[.,]", cell)]
+        """Its first numbers that are no counts, and have too many digits to be a statistic by chance."""
+        with_decimals = [(column, cell) for column, cell in self.numbers.items() if _PRECISE.search(cell)]
         return dict(with_decimals[:_TELLING_COLUMNS])
 
     @property

@@ -23,11 +23,17 @@ def opened(file: BinaryIO, *formats: str) -> Image.Image:
 
 
 def orientation(image: Image.Image) -> int:
+    """Pillow's `getexif` would add what XMP says."""
+    return exif_orientation(image.info.get("exif", b""))
+
+
+def exif_orientation(data: bytes) -> int:
+    exif = Image.Exif()
     try:
-        tag = Image.Image.getexif(image).get(orientations.TAG)  # a PNG's own method would decode the pixels
+        exif.load(data)
+        return orientations.stated(exif.get(orientations.TAG))
     except (SyntaxError, ValueError, struct.error):  # viewers, too, pass over EXIF data that they cannot parse
-        tag = None
-    return orientations.stated(tag, image.info.get("xmp"))
+        return orientations.UPRIGHT
 
 
 def stored(image: Image.Image) -> Stored:

@@ -3,7 +3,6 @@
 import struct
 import zlib
 from collections.abc import Iterator
-from io import BytesIO
 from typing import BinaryIO, NamedTuple
 
 import imagecodecs
@@ -22,8 +21,6 @@ _INDEXED = 3
 _WITH_ALPHA = (4, 6)
 _SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
 _BEST_DEFLATE_RATIO = 1032
-_TEXTS = (b"tEXt", b"zTXt", b"iTXt")
-_ORIENTING_TEXTS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
 
 
 class _Ihdr(NamedTuple):
@@ -61,7 +58,7 @@ def describe(file: BinaryIO) -> Layout:
     return Layout(
         width=ihdr.width,
         height=ihdr.height,
-        orientation=_orientation(file, chunks, ihdr),
+        orientation=_orientation(file, chunks),
         several=any(int.from_bytes(control[:4]) > 1 for control in animations),
         fewest_bytes=raw_bytes // _BEST_DEFLATE_RATIO,
     )
@@ -107,20 +104,9 @@ def _ihdr(file: BinaryIO, chunks: list[_Chunk]) -> _Ihdr:
     return _Ihdr(*_IHDR.unpack(chunks[0].content(file)))
 
 
-def _orientation(file: BinaryIO, chunks: list[_Chunk], ihdr: _Ihdr) -> int:
-    """Metadata may follow the pixels, where Pillow would find it only by decoding them. So it is moved up."""
-    metadata = b"".join(_chunk(chunk.kind, chunk.content(file)) for chunk in chunks if _may_orient(file, chunk))
-    if not metadata:
-        return orientations.UPRIGHT
-    without_pixels = _png(ihdr, metadata + _chunk(b"IDAT", b""))
-    return pillow.orientation(pillow.opened(BytesIO(without_pixels), "PNG"))
-
-
-def _may_orient(file: BinaryIO, chunk: _Chunk) -> bool:
-    if chunk.kind not in _TEXTS:
-        return chunk.kind == b"eXIf"
-    file.seek(chunk.start + _CHUNK_HEAD.size)
-    return file.read(max(map(len, _ORIENTING_TEXTS))).startswith(_ORIENTING_TEXTS)
+def _orientation(file: BinaryIO, chunks: list[_Chunk]) -> int:
+    exif = next((chunk for chunk in chunks if chunk.kind == b"eXIf"), None)
+    return pillow.exif_orientation(exif.content(file)) if exif else orientations.UPRIGHT
 
 
 def _png(ihdr: _Ihdr, chunks: bytes) -> bytes:

@@ -14,7 +14,6 @@ from flawlens.imaging.formats import complaints, jpeg, pillow
 from flawlens.imaging.formats.stored import DamageError, Layout, Stored
 from flawlens.runtime.arrays import Array
 
-_XMP = 700
 _GREYS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.CFA)
 _MODES: dict[int, str] = {PHOTOMETRIC.SEPARATED: "CMYK", PHOTOMETRIC.YCBCR: "YCbCr"}  # as Pillow calls them
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
@@ -113,7 +112,7 @@ def _lost_pages(tiff: TiffFile, found: int) -> list[int]:
 
 
 def _orientation(page: TiffPage) -> int:
-    return orientations.stated(page.tags.valueof(orientations.TAG), page.tags.valueof(_XMP))
+    return orientations.stated(page.tags.valueof(orientations.TAG))
 
 
 def _require_whole(tiff: TiffFile, page: TiffPage) -> None:
@@ -177,4 +176,5 @@ def _converted(file: BinaryIO, tiff: TiffFile, page: TiffPage) -> Stored:
     """Lab and subsampled YCbCr, which only Pillow unpacks. It also turns the picture, which is not wanted yet."""
     image = pillow.opened(file, "TIFF")
     image.seek([other.offset for other in tiff.pages].index(page.offset))
-    return Stored(values=orientations.undone(np.asarray(image.convert("RGB")), _orientation(page)))
+    applied = orientations.stated(image.getexif().get(orientations.TAG))
+    return Stored(values=orientations.undone(np.asarray(image.convert("RGB")), applied))
