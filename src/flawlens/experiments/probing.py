@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from flawlens.experiments import glimpses
 from flawlens.experiments.causes.answer import why
-from flawlens.experiments.causes.units import too_few
 from flawlens.experiments.clock import Clock
 from flawlens.experiments.commands import Commands
 from flawlens.experiments.cures import treatments, trying, tuning
@@ -18,7 +17,6 @@ from flawlens.experiments.subject import Subject
 from flawlens.experiments.tolerances import ladders, readings, search
 from flawlens.experiments.tolerances.section import ToleranceSection
 from flawlens.imaging.edits.camera import CAMERA_CHANGES
-from flawlens.words import count
 
 #: Of the runs, in the order of the work. What one question has no use for goes to the later ones.
 _SHARES = {"causes": 0.25, "cures": 0.3, "tolerances": 0.45}
@@ -35,7 +33,6 @@ class ProbeOptions:
 
 
 def probe(setup: Setup, options: ProbeOptions, commands: Commands) -> Experiments:
-    _note_few_groups(setup)
     clock = Clock()
     subject = replace(setup.subject, judge=_counting(setup.subject.judge, clock))
     seen = glimpses.take(subject)
@@ -59,16 +56,6 @@ def probe(setup: Setup, options: ProbeOptions, commands: Commands) -> Experiment
         camera = ToleranceSection(subject=subject, tolerances=found, readings=readings.of(subject, found.by_change))
         result = replace(result, camera=camera)
     return result
-
-
-def _note_few_groups(setup: Setup) -> None:
-    groups = [case.group for case in setup.subject.cases]
-    if too_few(groups) and len(set(groups)) < len(groups):
-        setup.account.add(
-            f"With only {count(len(set(groups)), 'group')}, the tests count each image as independent. "
-            "Their verdicts and bounds hold for these groups, and may not for others.",
-            warning=True,
-        )
 
 
 def _counting(judge: Judge, clock: Clock, runs: int = 1) -> Judge:

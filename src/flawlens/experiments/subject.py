@@ -7,7 +7,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from flawlens.experiments.causes.units import units
 from flawlens.experiments.judging import Judge, Outcome
 from flawlens.findings.evidence import Finding
 from flawlens.imaging.image_set import ImageSet
@@ -82,11 +81,6 @@ class Subject:
 
 def _of_case(work: Callable[[Case, Array], R], cases: Mapping[str, Case], sample: Sample, pixels: Array) -> R:
     return work(cases[sample.name], pixels)
-
-
-def units_of(cases: Sequence[Case]) -> Array:
-    """What counts as independent in a test of these cases, numbered from 0."""
-    return units([case.group for case in cases], [case.name for case in cases])
 
 
 def in_turns(cases: Sequence[Case], seed: int) -> list[Case]:

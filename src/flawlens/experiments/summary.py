@@ -75,7 +75,7 @@ class ExperimentSummary(Section):
         narrow = result.camera.tolerances.narrow if result.camera else []
         if narrow:
             ranges = [f"{title(one.change)} ({tolerance_wording.range_text(one)})" for one in narrow]
-            yield Action(f"On the line: hold {listing(ranges, _MOST_NAMED)} within tolerance.")
+            yield Action(f"On the line: control {listing(ranges, _MOST_NAMED)}.")
         if result.weaknesses:
             yield Action(
                 "At the next training: add images that are hard in "

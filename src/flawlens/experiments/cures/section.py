@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from flawlens.experiments import independence
 from flawlens.experiments.commands import Commands
 from flawlens.experiments.cures import wording
 from flawlens.experiments.cures.cure import Cure, Cures, Verdict
 from flawlens.experiments.subject import Subject
 from flawlens.report.section import Section
-from flawlens.words import count, sentence
+from flawlens.words import sentence
 
 if TYPE_CHECKING:
     from flawlens.report.gallery import Gallery
@@ -37,13 +38,15 @@ class CureSection(Section):
 
     @property
     def method(self) -> str:
-        cases = self.cures.cases
         misses, false_alarms = self.error_names
-        images = f"{count(len(cases), 'image')} in {count(len({case.group for case in cases}), 'group')}"
         return (
-            f"{sentence(misses)} on {images}, with each change's threshold set for the "
-            f"{self.cures.as_it_is.false_alarms:,} {false_alarms} of the model as it is."
+            f"{sentence(misses)} on {independence.extent(self.cures.cases)}, with each change's threshold set for as "
+            f"many {false_alarms} as the model has now ({self.cures.as_it_is.false_alarms:,})."
         )
+
+    @property
+    def caveat(self) -> str:
+        return independence.caveat(self.cures.cases)
 
     @property
     def threshold_alone(self) -> str:
@@ -77,8 +80,7 @@ class CureSection(Section):
             change = f"{cure.misses.before:5,.0f} to {cure.misses.after:<5,.0f}"
             remark = f": {wording.effect(cure)}" if cure.saves_false_alarms else ""
             yield f"  {sentence(cure.treatment.title):{width}} {change} {wording.verdict_text(cure)}{remark}"
-        if self.threshold_alone:
-            yield f"  {self.threshold_alone}"
+        yield from (f"  {line}" for line in (self.threshold_alone, self.caveat) if line)
 
     def interval(self, cure: Cure) -> "Chart":
         from flawlens.experiments.cures import drawing

@@ -11,8 +11,9 @@ from flawlens.detection.tuning import tidy
 from flawlens.experiments import trials
 from flawlens.experiments.cures.cure import Cure, Cures, Errors, Flip, Treatment, Verdict
 from flawlens.experiments.cures.equal_alarms import Difference, Scores, differences
+from flawlens.experiments.independence import units_of
 from flawlens.experiments.judging import Judge, Outcome
-from flawlens.experiments.subject import Case, Subject, units_of
+from flawlens.experiments.subject import Case, Subject
 from flawlens.labels.thresholds import Thresholds
 from flawlens.runtime.arrays import Array
 

@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from flawlens.experiments import trials
+from flawlens.experiments.independence import units_of
 from flawlens.experiments.judging import Judge, Outcome
-from flawlens.experiments.subject import Case, Subject, units_of
+from flawlens.experiments.subject import Case, Subject
 from flawlens.experiments.tolerances.ladders import ROUNDS, Ladder
 from flawlens.experiments.tolerances.tolerance import Example, Level, Tolerance, Tolerances
 from flawlens.imaging.edits.camera import CAMERA_CHANGES

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from flawlens.experiments import independence
 from flawlens.experiments.subject import Subject
 from flawlens.experiments.tolerances import wording
 from flawlens.experiments.tolerances.ladders import title
 from flawlens.experiments.tolerances.readings import Readings
 from flawlens.experiments.tolerances.tolerance import Tolerance, Tolerances
 from flawlens.report.section import Section
-from flawlens.words import count, sentence
+from flawlens.words import sentence
 
 if TYPE_CHECKING:
     from flawlens.report.gallery import Gallery
@@ -55,8 +56,7 @@ class ToleranceSection(Section):
 
     @property
     def method(self) -> str:
-        cases = self.tolerances.cases
-        images = f"{count(len(cases), 'image')} in {count(len({case.group for case in cases}), 'group')}"
+        images = independence.extent(self.tolerances.cases)
         errors = " and ".join(self.error_names)
         return f"Within each range, {errors} rose by less than {wording.points(self.tolerances.margin)} on {images}."
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from flawlens.experiments.causes.units import FEWEST_GROUPS
-from flawlens.experiments.subject import Case, units_of
+from flawlens.experiments.independence import units_of
+from flawlens.experiments.subject import Case
 from flawlens.imaging.edits.camera import CameraChange
 from flawlens.statistics.paired import Change, Direction
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from flawlens.experiments import independence
 from flawlens.experiments.causes.units import FEWEST_GROUPS
 from flawlens.experiments.tolerances.ladders import amount_text, title
 from flawlens.experiments.tolerances.tolerance import Level, Support, Tolerance, Tolerances
@@ -33,7 +34,7 @@ def error_names(tolerances: Tolerances) -> tuple[str, str]:
 def range_text(tolerance: Tolerance) -> str:
     change = tolerance.change
     if not tolerance.held:
-        return "no change"
+        return "no drift at all"
     if change.neutral == change.low:
         return f"up to {amount_text(change, tolerance.high)}"
     if change.neutral == change.high:
@@ -97,5 +98,7 @@ def caveats(tolerances: Tolerances) -> Iterator[str]:
             f"{supports.count(Support.ESTIMATED)} of the {len(supports)} ranges are estimates: the data is too little "
             f"to prove a rise of under {points(tolerances.margin)}. Rely on their bounds, or try {more}."
         )
+    if few_groups := independence.caveat(tolerances.cases):
+        yield few_groups
     if tolerances.on_good_images and all(case.bad for case in tolerances.cases):
         yield "No image is good, so false rejects were not tested."
