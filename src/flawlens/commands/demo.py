@@ -24,7 +24,7 @@ def demo(
     Parameters
     ----------
     parts
-        How many parts to draw.
+        How many parts to draw. From 200 on, it also experiments on the detector, as probe does.
 
     Returns
     -------

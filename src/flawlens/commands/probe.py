@@ -143,7 +143,6 @@ def probe(
     commands = Commands(
         model=_path(model),
         images=_path(images),
-        out=_path(out),
         classifier=setup.subject.classifier,
         has_truth=any(case.defects for case in setup.subject.cases),
         training=setup.training,

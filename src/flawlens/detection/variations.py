@@ -1,7 +1,7 @@
 """What `prepare --toward` varies in its copies: changes that are named, or those that `probe` found to matter."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,11 @@ class Variation:
     @property
     def of_defects(self) -> bool:
         return self.change not in CAMERA_CHANGES
+
+    @property
+    def typed(self) -> str:
+        """As briefly as `--toward` takes it."""
+        return self.change if (self.low, self.high) == USUAL[self.change] else str(self)
 
     def __str__(self) -> str:
         if self.change in _WITHOUT_AMOUNT:
@@ -73,10 +78,15 @@ def wanted(toward: str | Path | Sequence[str]) -> list[Variation]:
     return list(dict.fromkeys(variations))
 
 
+class _Spoiling(msgspec.Struct):
+    amount: float | None = None
+
+
 class _Cause(msgspec.Struct):
     target: str
     change: str
     verdict: str
+    spoiling: _Spoiling | None = None
 
 
 class _Tolerance(msgspec.Struct):
@@ -88,6 +98,23 @@ class _Summary(msgspec.Struct):
     tolerances: dict[str, _Tolerance] = {}
 
 
+def of_probe(content: Mapping[str, Any]) -> list[Variation]:
+    """The confirmed causes and the narrow tolerances in a summary of `probe`."""
+    summary = msgspec.convert(content, _Summary)
+    confirmed = [cause for cause in summary.causes if cause.verdict == "confirmed" and cause.change in USUAL]
+    narrow = [change for change, tolerance in summary.tolerances.items() if tolerance.narrow and change in USUAL]
+    return [*map(_toward_the_missed, confirmed), *(Variation(change, *USUAL[change]) for change in narrow)]
+
+
+def _toward_the_missed(cause: _Cause) -> Variation:
+    """It is mostly the faint and the small that are missed, but it can be the strong and the large."""
+    low, high = USUAL[cause.change]
+    factor = cause.spoiling.amount if cause.spoiling else None
+    if cause.change in ("contrast", "size") and factor and factor > 1:
+        return Variation(cause.change, 1 / high, 1 / low)
+    return Variation(cause.change, low, high)
+
+
 def _from_probe(path: Path) -> list[Variation]:
     path = path / "summary.json" if path.is_dir() else path
     with reading(f"--toward {path}: not a summary.json of probe", msgspec.MsgspecError, ValueError):
@@ -95,10 +122,7 @@ def _from_probe(path: Path) -> list[Variation]:
         check_version(content, path)
         if content.get("command") != "probe":
             raise ValueError("another command wrote it")
-        summary = msgspec.convert(content, _Summary)
-    changes = [cause.change for cause in summary.causes if cause.verdict == "confirmed"]
-    changes += [change for change, tolerance in summary.tolerances.items() if tolerance.narrow]
-    variations = [Variation(change, *USUAL[change]) for change in changes if change in USUAL]
+        variations = of_probe(content)
     if not variations:
         raise InputError(
             f"--toward {path}: probe found no narrow tolerance, and confirmed no cause that copies can show. "

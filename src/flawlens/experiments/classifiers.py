@@ -112,11 +112,9 @@ def of_function(function: Any, pictures: ImageInputs, inputs: Inputs, thresholds
     good = next(iter(inputs.good), None)
     truth = None if inputs.truth is None else read_labels(inputs.truth, replace(inputs.options, classes=()))
     images = pictures.image_set(skip=truth.files if truth else frozenset())
-    one_score = _OneScore(
-        function, len(classes), class_labels.good_class(classes, good, Account()) if classes else None
-    )
+    passing = class_labels.good_class(classes, good, Account()) if classes else None
     name = getattr(function, "__name__", type(function).__name__)
-    model = replace(callables.detector(one_score, inputs.model), name=name)
+    model = replace(callables.detector(_OneScore(function, len(classes), passing), inputs.model), name=name)
 
     seen = images.visit(partial(_score_and_fingerprint, model), "Running the model")
     images.require_stated_bits()
@@ -203,7 +201,7 @@ def _set_up(scored: _Scored, thresholds: Thresholds | None, seed: int) -> Setup:
         whole_images=True,
         mode="detection",
     )
-    return Setup(subject=subject, plain=scored.model, point=point, account=scored.images.account)
+    return Setup(subject=subject, model=scored.model, point=point, account=scored.images.account)
 
 
 def _cases(scored: _Scored, judge: Judge) -> list[Case]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scipy.special import logit
 
+from flawlens.detection.variations import Variation
 from flawlens.experiments.cures.cure import Cure
 from flawlens.labels.label_set import TrainingSet
 from flawlens.options import Adaptations
@@ -17,7 +18,6 @@ from flawlens.words import number
 class Commands:
     model: Path | None = None  #: None for what was given in memory
     images: Path | None = None
-    out: Path | None = None
     classifier: bool = False
     has_truth: bool = True
     training: TrainingSet | None = None
@@ -48,14 +48,14 @@ class Commands:
         line = _line("prepare", self.images or "IMAGES", *adaptations.flags(), "--out", "cured")
         return f"{line}\n# Run the model on cured/images, and {rule}."
 
-    def copying(self, changes: Sequence[str]) -> str:
+    def copying(self, variations: Sequence[Variation]) -> str:
         """The line that adds edited copies to the training set. Empty where there are no regions to copy."""
         if not self.has_truth:
             return ""
         files: list[object] = ["TRAINING_IMAGES", "--truth", "TRAINING_LABELS"]
         if self.training:
             files = [self.training.images, "--truth", self.training.labels, "--split", "train"]
-        toward = self.out / "summary.json" if self.out else ",".join(changes)
+        toward = ",".join(variation.typed for variation in variations)
         return _line("prepare", *files, *self.reader_flags, "--toward", toward, "--out", "with-copies")
 
 

@@ -1,7 +1,6 @@
 """A detector as the subject of experiments."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import polars as pl
 from msgspec import structs
@@ -15,26 +14,23 @@ from flawlens.experiments.judging import Judge
 from flawlens.experiments.setup import Setup
 from flawlens.experiments.subject import Case, Subject, in_turns
 from flawlens.findings.evidence import Finding
-from flawlens.models.detectors.adapting import adapted
 from flawlens.models.detectors.detector import Detector
 
 
-def set_up(plain: Detector, inputs: Inputs, criteria: Criteria) -> Setup:
+def set_up(model: Detector, inputs: Inputs, criteria: Criteria) -> Setup:
     """Run it as `explain` would, for the same operating point and the same findings."""
-    detections = loading.load(inputs, predictions=adapted(plain, inputs.model.adaptations), criteria=criteria)
+    detections = loading.load(inputs, predictions=model, criteria=criteria)
     run = match(detections, criteria)
     diagnosed = diagnosis.diagnose(run)
-    return of_run(run, plain, diagnosed.causes.findings, diagnosed.rows)
+    return of_run(run, detections.labels.detector or model, diagnosed.causes.findings, diagnosed.rows)
 
 
-def of_run(run: Run, plain: Detector, findings: list[Finding], searched: Mapping[str, pl.DataFrame]) -> Setup:
+def of_run(run: Run, model: Detector, findings: list[Finding], searched: Mapping[str, pl.DataFrame]) -> Setup:
     """`searched` has the rows behind the findings, by target."""
     labels = run.detections.labels
     inputs = run.dataset.inputs
-    if labels.detector:
-        plain = replace(plain, renamed=labels.detector.renamed)
     judge = Judge(
-        model=adapted(plain, inputs.model.adaptations),
+        model=model,
         thresholds=run.point.thresholds,
         iou=run.point.iou,
         whole_images=run.point.whole_images,
@@ -53,8 +49,7 @@ def of_run(run: Run, plain: Detector, findings: list[Finding], searched: Mapping
     )
     return Setup(
         subject=subject,
-        plain=plain,
-        adaptations=inputs.model.adaptations,
+        model=model,
         point=run.point,
         account=run.dataset.account,
         run=run,

@@ -14,7 +14,7 @@ _MOST_IMAGES = 40
 class Glimpse(NamedTuple):
     size: tuple[int, int]
     brightness: float
-    colour: bool  #: a grey picture that is stored in three channels has none
+    colour: bool
 
 
 def take(subject: Subject) -> list[Glimpse]:
@@ -25,5 +25,5 @@ def _glimpse(_: Case, pixels: Array) -> Glimpse:
     return Glimpse(
         size=(pixels.shape[1], pixels.shape[0]),
         brightness=cv2.mean(decoding.grey(pixels))[0],
-        colour=pixels.ndim == 3 and bool((pixels != pixels[..., :1]).any()),
+        colour=decoding.has_colour(pixels),
     )

@@ -1,6 +1,6 @@
 """Telling a classifier from a detector, and running it on the images as they are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from flawlens.classifier.options import ImageInputs
@@ -15,7 +15,6 @@ from flawlens.models.detectors.detector import Detector
 from flawlens.models.detectors.opening import is_inspector, open_detector
 from flawlens.models.detectors.recognised import ClassifierError
 from flawlens.models.input_options import InputOptions
-from flawlens.options import Adaptations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +60,7 @@ def _as_detector(model: object, inputs: Inputs) -> Detector | None:
     if isinstance(model, str | Path) and (not is_model(model) or is_inspector(model)):
         return None
     try:
-        return open_detector(model, replace(inputs.model, adaptations=Adaptations()))
+        return open_detector(model, inputs.model)
     except ClassifierError:
         return None
 

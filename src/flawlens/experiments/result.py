@@ -6,6 +6,8 @@ from functools import cached_property
 
 import polars as pl
 
+from flawlens.detection import variations
+from flawlens.detection.variations import Variation
 from flawlens.experiments import trials
 from flawlens.experiments.causes.answer import Why
 from flawlens.experiments.causes.verdicts import Cause
@@ -85,14 +87,11 @@ class Experiments(Result):
         return self.today.cures.tried if self.today else []
 
     @property
-    def confirmed(self) -> list[str]:
-        return self.why.confirmed if self.why else []
-
-    @property
-    def weaknesses(self) -> list[str]:
-        """The confirmed causes and the narrow tolerances, which `prepare --toward` edits toward."""
-        narrow = self.camera.tolerances.narrow if self.camera else []
-        return self.confirmed + [tolerance.change.name for tolerance in narrow]
+    def weaknesses(self) -> list[Variation]:
+        """The confirmed causes and the narrow tolerances, as `prepare --toward` reads them."""
+        return variations.of_probe(
+            {key: value for section in self.evidence for key, value in section.summary().items()}
+        )
 
     @cached_property
     def trials(self) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """A model that has been run on the labelled images as they are."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from flawlens.detection.operating_point import OperatingPoint
 from flawlens.detection.run import Run
@@ -8,14 +8,12 @@ from flawlens.experiments.subject import Subject
 from flawlens.labels.label_set import TrainingSet
 from flawlens.models.detectors.detector import Detector
 from flawlens.notes import Account
-from flawlens.options import Adaptations
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     subject: Subject  #: whose runs are yet to be shared out
-    plain: Detector  #: the model without the user's adaptations
-    adaptations: Adaptations = field(default_factory=Adaptations)
+    model: Detector  #: the one in its judge
     point: OperatingPoint
     account: Account
     run: Run | None = None  #: of a detector

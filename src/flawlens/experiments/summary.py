@@ -76,13 +76,12 @@ class ExperimentSummary(Section):
         if narrow:
             ranges = [f"{title(one.change)} ({tolerance_wording.range_text(one)})" for one in narrow]
             yield Action(f"On the line: control {listing(ranges, _MOST_NAMED)}.")
-        if result.weaknesses:
-            yield Action(
-                "At the next training: add images that are hard in "
-                f"{listing((name.replace('_', ' ') for name in result.weaknesses), _MOST_NAMED)}. "
-                "Edited copies can stand in for real ones but can do harm, so train with and without, and compare.",
-                commands.copying(result.weaknesses),
-            )
+        if weaknesses := result.weaknesses:
+            changes = listing((one.change.replace("_", " ") for one in weaknesses), len(weaknesses))
+            text = f"At the next training: add real images that vary in {changes}."
+            if command := commands.copying(weaknesses):
+                text += " Edited copies are quicker but can do harm, so train with and without them, and compare."
+            yield Action(text, command)
 
     @cached_property
     def picture(self) -> "Gallery | None":

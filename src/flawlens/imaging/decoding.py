@@ -100,6 +100,11 @@ def grey(pixels: Array) -> Array:
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
 
 
+def has_colour(pixels: Array) -> bool:
+    """A grey picture that is stored in three channels has none."""
+    return pixels.ndim == 3 and bool((pixels != pixels[..., :1]).any())
+
+
 def reduced(pixels: Array, scale: int) -> Array:
     """The means of squares of pixels. OpenCV is several times quicker with a whole factor than with any other."""
     height = pixels.shape[0] // scale

@@ -22,6 +22,7 @@ from flawlens.runtime.parallel import Workers
 from flawlens.simulation import production
 
 _CRITERIA = Criteria(iou=0.1, thresholds=Thresholds(0.25))
+_FEWEST_TO_PROBE = 200  # parts; fewer are for a quick look, or for their files
 
 
 def run(*, out: Path | None, parts: int, seed: int, workers: Workers, prepare_command: PrepareCommand) -> Explanation:
@@ -53,7 +54,13 @@ def _draw_and_explain(data: Path, options: ExplainOptions, *, parts: int, seed: 
         seed=seed,
         workers=workers,
     )
-    return explanation.build(inputs, predictions=data / "predictions.json", criteria=_CRITERIA, options=options)
+    predictions = data / "predictions.json"
+    result = explanation.build(inputs, predictions=predictions, criteria=_CRITERIA, options=options)
+    if parts < _FEWEST_TO_PROBE:
+        return result
+    from flawlens.simulation.probed import probed
+
+    return probed(result, inputs, predictions, _CRITERIA)
 
 
 def _name_label_files(result: Explanation, folder: Path) -> None:

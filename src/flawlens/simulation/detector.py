@@ -5,6 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from flawlens.imaging import masks
+from flawlens.imaging.samples import Region
 from flawlens.runtime.arrays import Array
 from flawlens.simulation.parts import HEIGHT, WIDTH, plate
 
@@ -42,6 +44,11 @@ def detect(pixels: Array) -> list[Blob]:
         confidence = round(excess / (excess + _EVEN_ODDS), 4)
         blobs.append(Blob(_kind(mask, difference), mask.view(np.uint8), confidence))
     return blobs
+
+
+def regions(pixels: Array) -> list[Region]:
+    """The same as a `Model`."""
+    return [Region(blob.kind, None, masks.encode(masks.crop(blob.mask)), blob.confidence) for blob in detect(pixels)]
 
 
 def _usual_colour(pixels: Array) -> Array:

@@ -42,13 +42,13 @@ def offered(setup: Setup, glimpses: Sequence[Glimpse]) -> list[Treatment]:
 
 
 def adapting(setup: Setup, adaptations: Adaptations, *, change: str, title: str, runs: int = 1) -> Treatment:
-    judge = replace(setup.subject.judge, model=adapted(setup.plain, adaptations))
+    judge = replace(setup.subject.judge, model=adapted(setup.model, adaptations))
     return Treatment(change=change, title=title, adaptations=adaptations, judge=judge, runs=runs)
 
 
 def _of_images(setup: Setup, glimpses: Sequence[Glimpse]) -> Iterator[Treatment]:
     def filtering(step: str, title: str) -> Treatment:
-        adaptations = replace(setup.adaptations, steps=[step, *setup.adaptations.steps])
+        adaptations = replace(setup.model.adaptations, steps=[step, *setup.model.adaptations.steps])
         treatment = adapting(setup, adaptations, change=step.split(":")[0], title=title)
         return replace(treatment, steps=Chain([step]))
 
@@ -63,14 +63,14 @@ def _of_images(setup: Setup, glimpses: Sequence[Glimpse]) -> Iterator[Treatment]
 
 def _of_running(setup: Setup, glimpses: Sequence[Glimpse]) -> Iterator[Treatment]:
     """A run on a larger picture counts as several."""
-    own = setup.adaptations
+    own = setup.model.adaptations
     if not own.flips:
         mirrored = adapting(setup, replace(own, flips=True), change="flips", title="averaging over flips", runs=4)
         yield replace(mirrored, judge=replace(mirrored.judge, thresholds=mirrored.judge.thresholds or _MAJORITY))
     if setup.subject.classifier:
         return
 
-    resizes = setup.plain.resizes
+    resizes = setup.model.resizes
     for factor, verb, runs in ((_LARGER, "enlarging", 4 if resizes else 2), (_SMALLER, "shrinking", 1)):
         title = f"{verb} by {factor:g}×"
         scaled = adapting(setup, replace(own, scale=own.scale * factor), change="scale", title=title, runs=runs)
@@ -85,7 +85,7 @@ def _of_running(setup: Setup, glimpses: Sequence[Glimpse]) -> Iterator[Treatment
 
 
 def _refusals(treatments: Sequence[Treatment], _: Case, pixels: Array) -> list[str]:
-    return [_refusal(treatment, pixels) if treatment.change in ("scale", "tile") else "" for treatment in treatments]
+    return [_refusal(treatment, pixels) for treatment in treatments]
 
 
 def _refusal(treatment: Treatment, pixels: Array) -> str:

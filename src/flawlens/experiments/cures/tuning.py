@@ -42,7 +42,7 @@ def _class_thresholds(setup: Setup, run: Run, cases: Sequence[Case], fold_of_gro
     treatment = Treatment(
         change="class_thresholds",
         title="a threshold per class",
-        adaptations=setup.adaptations,
+        adaptations=setup.model.adaptations,
         judge=replace(judge, thresholds=run.tuner.per_class()),
         runs=0,
     )
@@ -67,9 +67,9 @@ def _least_area(setup: Setup, cases: Sequence[Case], fold_of_group: Array) -> Tr
 
     held_out = [best(fold_of_group != fold) for fold in range(FOLDS)]
     outcomes = [own[held_out[fold_of_group[case.group]]] for case, own in zip(cases, by_case, strict=True)]
-    area = max(_AREAS[best(fold_of_group >= 0)], setup.adaptations.min_area)
+    area = max(_AREAS[best(fold_of_group >= 0)], setup.model.adaptations.min_area)
     title = f"dropping marks under {area:,g} px"
-    treatment = adapting(setup, replace(setup.adaptations, min_area=area), change="min_area", title=title, runs=0)
+    treatment = adapting(setup, replace(setup.model.adaptations, min_area=area), change="min_area", title=title, runs=0)
     return Tried(replace(treatment, amount=area), outcomes)
 
 

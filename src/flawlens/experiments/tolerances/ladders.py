@@ -45,4 +45,6 @@ def title(change: CameraChange) -> str:
 
 def amount_text(change: CameraChange, amount: float) -> str:
     """Such as `1.5 px`, or `quality 75`."""
-    return f"{number(amount)}{change.unit}" if change.unit else f"quality {number(amount)}"
+    if not change.unit:
+        return f"quality {number(amount)}"
+    return f"{number(amount)}{change.unit.removesuffix('s') if amount == 1 else change.unit}"

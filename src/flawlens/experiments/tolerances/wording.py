@@ -64,7 +64,8 @@ def answer(tolerances: Tolerances) -> str:
     first = narrow[0]
     assert first.harmful_drift is not None
     cost = cost_text(tolerances, first, first.harmful_drift)
-    text = f"{sentence(title(first.change))} has the narrowest tolerance ({range_text(first)}): {cost}."
+    which = "the narrowest" if narrow[1:] else "a narrow"
+    text = f"{sentence(title(first.change))} has {which} tolerance ({range_text(first)}): {cost}."
     others = [f"{title(tolerance.change)} ({range_text(tolerance)})" for tolerance in narrow[1:]]
     return f"{text} Also narrow: {listing(others, _MOST_NAMED)}." if others else text
 
@@ -95,8 +96,8 @@ def caveats(tolerances: Tolerances) -> Iterator[str]:
     elif Support.ESTIMATED in supports:
         more = "more images (--runs)" if tolerances.is_sample else "more labelled groups"
         yield (
-            f"{supports.count(Support.ESTIMATED)} of the {len(supports)} ranges are estimates: the data is too little "
-            f"to prove a rise of under {points(tolerances.margin)}. Rely on their bounds, or try {more}."
+            f"Where a range is estimated, the data is too little to prove a rise of under {points(tolerances.margin)}. "
+            f"Rely on its bound, or try {more}."
         )
     if few_groups := independence.caveat(tolerances.cases):
         yield few_groups

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from flawlens.imaging import masks
+from flawlens.imaging import decoding, masks
 from flawlens.imaging.samples import Region
 from flawlens.imaging.steps.warps import Warp
 from flawlens.runtime.arrays import Array
@@ -59,7 +59,7 @@ def _exposure(pixels: Array, factor: float, seed: int) -> Array:
 
 
 def _colour_cast(pixels: Array, percent: float, seed: int) -> Array:
-    if pixels.ndim == 2:
+    if not decoding.has_colour(pixels):
         return pixels
     return _amplified(pixels, [1 - percent / 100, 1, 1 + percent / 100])
 
@@ -69,6 +69,8 @@ def _blur(pixels: Array, sigma: float, seed: int) -> Array:
 
 
 def _noise(pixels: Array, deviation: float, seed: int) -> Array:
+    if pixels.ndim == 3 and not decoding.has_colour(pixels):
+        return cv2.cvtColor(_noise(decoding.grey(pixels), deviation, seed), cv2.COLOR_GRAY2BGR)
     noise = np.random.default_rng(seed).standard_normal(pixels.shape, dtype=np.float32)
     return cv2.addWeighted(pixels, 1, noise, deviation, 0, dtype=cv2.CV_8U)
 
