@@ -1,7 +1,7 @@
 """Doubts about a whole image: a bad part with no label, and a class that its copies or a classifier deny."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -19,6 +19,7 @@ from flawlens.tables.clashes import users_name
 from flawlens.words import count, percent, plain_name
 
 GOOD = "good"  #: the class of an image with no defect, where the labels have no word for that
+BAD = "bad"
 
 _VERDICT_COLUMNS = {*CLASS_COLUMNS, "verdict", "result", "defect", "defecttype", "category", "status", "quality"}
 _MOSTLY = 0.7
@@ -67,7 +68,7 @@ class Inconsistent(Kind):
     shots: Array  #: numbers the sets of repeat shots and copies
 
     def find(self) -> Iterator[Suspect]:
-        sets = defaultdict(dict)  # type: ignore[var-annotated]
+        sets: dict[int, dict[int, str | None]] = defaultdict(dict)
         for image, sample in enumerate(self.samples):
             classes = {region.label for region in sample.truth} or {GOOD}
             sets[self.shots[image]][image] = classes.pop() if len(classes) == 1 else None
@@ -85,21 +86,22 @@ class Inconsistent(Kind):
 
 @dataclass(frozen=True)
 class ClassScores(Kind):
-    """A classifier's share for each class, as each sample's predictions."""
+    """A classifier's share for each class."""
 
     name = WrongClass.name
     question = WrongClass.question
 
     samples: Sequence[Sample]
+    shares: Mapping[str, Mapping[str, float]]  #: by image and class
 
     def find(self) -> Iterator[Suspect]:
         for image, sample in enumerate(self.samples):
-            shares = {region.label: region.confidence or 0.0 for region in sample.predictions}
+            shares = dict(self.shares.get(sample.name, {}))
             label = sample.truth[0].label if sample.truth else GOOD
             if label in shares:
                 own = shares.pop(label)
                 other = max(shares, key=shares.__getitem__)
-                if shares[other] > own / 2:
+                if shares[other] > own / 4:
                     why = f"The model gives {other} {percent(shares[other])}, and {label} {percent(own)}."
                     yield Suspect(image, (1 + shares[other] - own) / 2, why, suggested=other)
 
@@ -112,24 +114,30 @@ class DefectScores(Kind):
     question = WrongClass.question
 
     samples: Sequence[Sample]
-    modelled: Array
+    scores: Mapping[str, float]  #: by image
+    good: Collection[str]  #: the classes that pass
 
     def find(self) -> Iterator[Suspect]:
-        images = np.flatnonzero(self.modelled)
-        scores = np.array([_highest_score(self.samples[image]) for image in images])
-        bad = np.array([bool(self.samples[image].truth) for image in images])
+        images = np.flatnonzero([sample.name in self.scores for sample in self.samples])
+        scores = np.array([self.scores[self.samples[image].name] for image in images])
+        labels = [{region.label for region in self.samples[image].truth} for image in images]
+        bad = np.array([bool(own.difference(self.good)) for own in labels])
         if bad.all() or not bad.any():
             return
-        for own, sign, words, other in ((~bad, 1, "above", "bad"), (bad, -1, "under", GOOD)):
-            others = np.sort(sign * scores[~own])
-            values = sign * scores[own]
-            passed = (np.searchsorted(others, values, "left") + np.searchsorted(others, values, "right")) / 2 / len(others)
-            for image, share in zip(images[own], passed, strict=True):
-                if share > 0.01:
-                    why = f"The model scores it {words} {percent(share)} of the {other} images."
-                    yield Suspect(int(image), share**0.4, why, suggested=other)
+        present = set().union(*labels)
+        defects = present.difference(self.good)
+        yield from _among_others(images[~bad], scores[~bad], scores[bad], "above", _one(defects, BAD))
+        yield from _among_others(images[bad], -scores[bad], -scores[~bad], "under", _one(present - defects, GOOD))
 
 
-def _highest_score(sample: Sample) -> float:
-    scores = [1.0 if region.confidence is None else region.confidence for region in sample.predictions]
-    return max(scores, default=-np.inf)
+def _one(classes: set[str], otherwise: str) -> str:
+    return min(classes) if len(classes) == 1 else otherwise
+
+
+def _among_others(images: Array, scores: Array, others: Array, side: str, other_class: str) -> Iterator[Suspect]:
+    """An image is the more suspect, the deeper its score lies among those of the other class."""
+    others = np.sort(others)
+    passed = (np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")) / 2 / len(others)
+    for image, share in zip(images.tolist(), passed.tolist(), strict=True):
+        why = f"The model scores it {side} {percent(share)} of the images that are {other_class}."
+        yield Suspect(image, share**0.5, why, suggested=other_class)

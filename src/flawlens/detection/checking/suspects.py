@@ -1,5 +1,6 @@
 """The ranked table of suspects, and the list that a person goes through."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -42,6 +43,12 @@ def ranked(kinds: Iterable[Kind], samples: Sequence[Sample], *, whole_images: bo
         unlabelled = suspect.prediction if suspect.defect is None else None
         once.setdefault((suspect.image, suspect.defect, unlabelled), (kind, suspect))
     return _table(once.values(), samples, whole_images)
+
+
+def counts(suspects: pl.DataFrame) -> dict[str, int]:
+    """The likely suspects by kind, the commonest first."""
+    kinds = suspects.filter(pl.col("score") >= LIKELY)["kind"]
+    return dict(Counter(kinds).most_common())
 
 
 def with_random_sample(suspects: pl.DataFrame, samples: Sequence[Sample], seed: int, *, whole_images: bool) -> pl.DataFrame:
