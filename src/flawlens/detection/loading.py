@@ -27,7 +27,7 @@ def load(inputs: Inputs, *, predictions: LabelsLike | ModelLike, criteria: Crite
     """Read and measure. The predictions that `criteria` keep are measured with the truth, to decode each image once."""
     account = Account()
     if is_model(predictions):
-        inputs = _without_background(inputs)
+        inputs = without_background(inputs)
     truth = reading.read_truth(inputs)
     by_class = criteria.mode != "detection"
     labels = reading.join_predictions(inputs, account, truth=truth, source=predictions, by_class=by_class)
@@ -39,7 +39,7 @@ def load(inputs: Inputs, *, predictions: LabelsLike | ModelLike, criteria: Crite
     return Detections(dataset=measured, labels=labels, account=account, premeasured=kept)
 
 
-def _without_background(inputs: Inputs) -> Inputs:
+def without_background(inputs: Inputs) -> Inputs:
     """--classes names a model's background too, which would shift the ids of the labels."""
     names = inputs.options.classes
     if not names or names[0].strip("_").lower() != "background":

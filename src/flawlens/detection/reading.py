@@ -88,9 +88,9 @@ def read_truth(inputs: Inputs) -> LabelSet:
     return read_labels(inputs.truth, inputs.options, inputs.workers, images=inputs.images)
 
 
-def join_truth(inputs: Inputs, account: Account) -> JoinedLabels:
-    """The true labels alone, on their images."""
-    truth = read_truth(inputs)
+def join_truth(inputs: Inputs, account: Account, truth: LabelSet | None = None) -> JoinedLabels:
+    """The true labels alone, on their images. They are read, unless that was done already."""
+    truth = truth or read_truth(inputs)
     if truth.whole_images:
         raise InputError(f"{truth.where}: it gives each image a class, and has no regions to measure or to move.")
     pictures = None if inputs.no_images else image_files.listed(inputs.images, truth.files, account)
@@ -100,7 +100,7 @@ def join_truth(inputs: Inputs, account: Account) -> JoinedLabels:
     samples = dataset.join(pictures, truth, None, inputs.options, account)
     splits.check(inputs.images, inputs.truth, Doubts(account, inputs.options.as_is))
     labels = JoinedLabels(_overlaps(samples), by_class=True, truth=truth)
-    _note_file("truth", truth, account)
+    note_file("truth", truth, account)
     _note_empty_regions(labels, account)
     labels.require_defects()
     return labels
@@ -141,8 +141,8 @@ def join_predictions(
     labels = JoinedLabels(
         _overlaps(samples), by_class=by_class, truth=truth, whole_images=whole_images, detector=detector
     )
-    _note_file("truth", truth, account)
-    _note_file("predictions", predictions, account)
+    note_file("truth", truth, account)
+    note_file("predictions", predictions, account)
     if detector:
         account.sides["predictions"]["model"] = detector.facts()
     _require_consistent_scores(samples, truth, predictions)
@@ -203,7 +203,7 @@ def _overlaps(samples: list[Sample]) -> list[Overlap]:
     return list(each(overlap, samples, 1, "Matching"))  # more threads would only wait for the GIL
 
 
-def _note_file(side: str, labels: LabelSet, account: Account) -> None:
+def note_file(side: str, labels: LabelSet, account: Account) -> None:
     account.sides[side] = {"path": labels.where, "format": labels.format}
     title = Path(labels.where).name
     if labels.folder_classes:

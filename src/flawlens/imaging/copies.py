@@ -32,7 +32,7 @@ _LEAST_OWN = 0.6
 
 _LEAST_OVERLAP = 0.5
 _SPOT_DEPTH = 0.15  # of the picture's range of brightness
-_SPOT_OVER_NOISE = 8
+_SPOT_OVER_NOISE = 12  # times the median difference
 
 
 class Copy(NamedTuple):
@@ -166,7 +166,8 @@ def _has_spot(picture: Array, other: Array, shared: Array) -> bool:
     [difference] = _unexplained([picture], _tones(other), shared)
     darkest, brightest = np.percentile(picture[shared], (1, 99))
     return bool(
-        np.abs(difference).max() > max(_SPOT_DEPTH * (brightest - darkest), _SPOT_OVER_NOISE * difference.std())
+        np.abs(difference).max()
+        > max(_SPOT_DEPTH * (brightest - darkest), _SPOT_OVER_NOISE * np.median(np.abs(difference)))
     )
 
 

@@ -13,7 +13,7 @@ SIDE = 40  #: of a fingerprint
 _WAVES = 14  # half waves across the picture in its finest outline, which a slight crop still leaves in phase
 _TAPER = 0.35  # the outer share of the radius in which the picture fades, since crops and turns change the rim
 _WHOLE = 1024  # a set up to this size is searched in full
-_HOMES = 4  # cells of a larger one in which each image is kept
+_HOMES = 8  # cells of a larger one in which each image is kept
 _BATCH = 1024  # rows that are compared at a time
 _PLACES = (np.indices((SIDE, SIDE))[::-1].reshape(2, -1) + 0.5) * 2 / SIDE - 1  # x and y of a fingerprint's values
 

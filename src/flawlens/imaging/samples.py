@@ -84,6 +84,7 @@ class Sample(Struct, frozen=True):
     key: int | str | None = None  #: the truth's own id for the image
     maps: tuple[ScoreMap, ...] = ()  #: those that its predictions come from
     splits: frozenset[str] = frozenset()  #: those that it belongs to, such as val
+    repeats: tuple[Region, ...] = ()  #: the true regions that its file has more than once
 
     @property
     def file(self) -> Path | None:

@@ -182,6 +182,7 @@ class _Joining:
                 key=true[0].id if true else None,
                 maps=tuple(entry.score_map for entry in predicted if entry.score_map),
                 splits=self.splits[place],
+                repeats=tuple(true_placer.repeats.get(name, ())),
             )
             samples.append(sample)
             if header and header.orientation > 1 and frame.undo == 1 and (true or predicted):

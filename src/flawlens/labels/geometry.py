@@ -29,6 +29,7 @@ class Placer:
 
     def __init__(self, where: str) -> None:
         self.where = where
+        self.repeats: dict[str, list[Region]] = defaultdict(list)  #: by image
         self._faults: dict[str, list[str]] = defaultdict(list)
 
     def place(self, entries: Sequence[Entry], name: str, frame: Frame) -> list[Region]:
@@ -111,6 +112,7 @@ class Placer:
             earlier = alike[_quick_key(region)]
             if region in earlier:
                 self._faults["repeating another exactly, counted once"].append(name)
+                self.repeats[name].append(region)
             else:
                 earlier.append(region)
                 kept.append(region)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from flawlens.detection.checking.against_model import Unseen, WrongClass
-from flawlens.detection.checking.evidence import RegionKind, Suspect, box_overlaps, surprise
+from flawlens.detection.checking.evidence import FAINT, RegionKind, Suspect, box_overlaps, surprise
 from flawlens.imaging.masks import Patch, rasterise
 from flawlens.imaging.samples import SPECK, Sample
 from flawlens.runtime.arrays import Array
@@ -16,6 +16,7 @@ from flawlens.words import count, percent, plain_name, rough
 
 _DOUBLE = 0.45  # the IoU from which two labels may be of one defect
 _FEWEST_OF_CLASS = 10  # labels that show what is usual
+_SPECK_OF_USUAL = 500
 _ODD_SIZE = 5.0  # deviations of the logarithm of the area
 _LEAST_SPREAD = 0.25  # of that logarithm
 _BLANK = 0.35  # of the salience that nine in ten of the class have
@@ -65,12 +66,15 @@ class Speck(RegionKind):
     def find(self) -> Iterator[Suspect]:
         evidence = self.evidence
         for labels in evidence.by_label_class():
-            usual = np.median(evidence.areas[labels])
-            for label in labels[evidence.areas[labels] <= max(SPECK, usual / 500)]:
+            areas = evidence.areas[labels]
+            usual = np.average(areas, weights=areas) if np.median(areas) <= SPECK else np.median(areas)
+            for label in labels[areas <= max(SPECK, usual / _SPECK_OF_USUAL)]:
                 area = evidence.areas[label]
-                score = 0.95 * (1 - area / usual) if len(labels) > 2 else 0.5
-                why = f"It has {count(int(area), 'pixel')}, where {rough(usual)} are usual in its class."
-                yield evidence.suspect(score, why, label=label)
+                yield evidence.suspect(0.95 * (1 - area / usual), _size_beside(area, usual), label=label)
+
+
+def _size_beside(area: float, usual: float) -> str:
+    return f"It has {count(int(area), 'pixel')}, where {rough(usual)} are usual in its class."
 
 
 class OddSize(RegionKind):
@@ -89,9 +93,8 @@ class OddSize(RegionKind):
             spread = np.where(sizes < usual, usual - low, high - usual) / 1.28  # sizes are skewed, also in logarithms
             deviations = np.abs(sizes - usual) / np.maximum(spread, _LEAST_SPREAD)
             scores = 0.8 * surprise(deviations, _ODD_SIZE) * (1 - borne_out[labels])
-            for label, score in zip(labels[scores > 0.05], scores[scores > 0.05], strict=True):
-                why = f"It has {rough(evidence.areas[label])} pixels, where {rough(np.exp(usual))} are usual in its class."
-                yield evidence.suspect(score, why, label=label)
+            for label, score in zip(labels[scores > FAINT], scores[scores > FAINT], strict=True):
+                yield evidence.suspect(score, _size_beside(evidence.areas[label], np.exp(usual)), label=label)
 
 
 class Blank(RegionKind):
@@ -109,7 +112,8 @@ class Blank(RegionKind):
                 continue
             for label in labels[evidence.salience[labels] < _BLANK * faintest]:
                 score = (0.9 - evidence.salience[label] / faintest) * (1 - borne_out[label])
-                why = f"Its pixels vary by {rough(evidence.salience[label])} grey levels; most of its class by {rough(faintest)} or more."
+                varied = count(int(evidence.salience[label]), "grey level")
+                why = f"Its pixels vary by {varied}, and those of most of its class by {faintest:.0f} or more."
                 yield evidence.suspect(score, why, label=label)
 
 

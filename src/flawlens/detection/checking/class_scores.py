@@ -17,7 +17,9 @@ _PREFIXES = ("score", "", "probability", "prob", "proba", "p", "logit", "confide
 def read(table: pl.DataFrame, classes: Collection[str], where: str) -> LabelSet | None:
     """Each image has a region for each class. None if the table has no column for two of the `classes`."""
     numbers = table.select(pl.selectors.numeric())
-    named = {name: find_column(numbers, *(prefix + plain_key(name) for prefix in _PREFIXES)) for name in sorted(classes)}
+    named = {
+        name: find_column(numbers, *(prefix + plain_key(name) for prefix in _PREFIXES)) for name in sorted(classes)
+    }
     columns = {name: column for name, column in named.items() if column}
     image = find_column(table, *IMAGE_COLUMNS, "name", "img", "id")
     if image is None or len(columns) < 2:
@@ -26,7 +28,10 @@ def read(table: pl.DataFrame, classes: Collection[str], where: str) -> LabelSet 
     if not np.isfinite(scores).all() or table[image].has_nulls():
         raise InputError(f"{where}: {listing([image, *columns.values()])} must be filled in every row.")
     entries = [
-        Entry(name=str(name), regions=[Region(label, None, confidence=share) for label, share in zip(columns, shares, strict=True)])
+        Entry(
+            name=str(name),
+            regions=[Region(label, None, confidence=share) for label, share in zip(columns, shares, strict=True)],
+        )
         for name, shares in zip(table[image], _shares(scores).tolist(), strict=True)
     ]
     labels = LabelSet(where=where, format="a score per class", entries=entries, lists_good=True, whole_images=True)

@@ -7,13 +7,16 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from flawlens.detection.checking import plausibility
 from flawlens.imaging.samples import Region, Sample
 from flawlens.labels.matching import Scene
 from flawlens.runtime.arrays import Array
 
 NONE = -1
+FAINT = 0.1  #: the lowest score that is listed
+SAME_THING = 0.3  #: an IoU
 
-_HIT = 0.1  # the IoU from which a prediction has seen a label
+_LEAST_BELIEF = 0.03
 _FEWEST_NEIGHBOURS = 8  # predictions on each side of a score, that tell how often such a score is right
 
 
@@ -39,6 +42,7 @@ class Evidence:
     boxes: Array  #: x, y, width and height of each label
     areas: Array
     salience: Array | None = None  #: how far each label's pixels stand out, in grey levels
+    pictures: Array | None = None  #: a `plausibility.picture` of each prediction
 
     @cached_property
     def labels(self) -> list[Region]:
@@ -60,17 +64,49 @@ class Evidence:
         return np.ones(len(scene.prediction_class)) if scene.confidence is None else scene.confidence
 
     @cached_property
+    def leading(self) -> Array:
+        """The pairs in which a label has the surest of the predictions that are nearest to it."""
+        pairs = self.scene.pairs
+        on_it = self.surest(self.nearest & ((pairs.iou >= SAME_THING) | (pairs.inside >= 0.5)))
+        surest = np.where(on_it == NONE, self.surest(self.nearest), on_it)
+        return np.asarray(surest[surest != NONE])
+
+    @cached_property
+    def hit(self) -> Array:
+        return np.bincount(self.scene.pairs.prediction[self.leading], minlength=len(self.confidence)) > 0
+
+    @cached_property
+    def unlabelled(self) -> Array:
+        """True for the predictions that no label accounts for."""
+        pairs = self.scene.pairs
+        on_label = (pairs.iou >= SAME_THING) | (pairs.inside >= 0.5) | (pairs.covered >= 0.8)
+        return np.asarray(~self.hit & (np.bincount(pairs.prediction[on_label], minlength=len(self.hit)) == 0))
+
+    @cached_property
+    def plausibility(self) -> Array:
+        """For each hit or unlabelled prediction, from 0 to 1, how much it is like a true defect."""
+        scene = self.scene
+        alarm = self.belief * self.unlabelled
+        image_and_class = scene.prediction_image * len(scene.classes) + scene.prediction_class
+        other_alarms = (np.bincount(image_and_class, alarm)[image_and_class] - alarm).clip(0)
+        judged = self.hit | (self.unlabelled & (self.belief >= _LEAST_BELIEF))
+        signs = [-np.log1p(3 * other_alarms[judged])]
+        if self.pictures is not None:
+            image = scene.prediction_image[judged]
+            signs.append(plausibility.resemblance(self.pictures[judged], image, self.hit[judged]))
+        found = np.zeros(len(judged))
+        found[judged] = plausibility.of(self.belief[judged], np.column_stack(signs), self.hit[judged])
+        return found
+
+    @cached_property
     def belief(self) -> Array:
         """For each prediction, how often those of its confidence find a label.
 
         So scores of any scale can be used, and a weak model's word counts for less than a good one's.
         """
-        pairs = self.scene.pairs
-        if not len(self.confidence):
+        hit = self.hit
+        if not len(hit):
             return self.confidence
-        surest = self.surest((pairs.iou >= _HIT) | (pairs.inside >= 0.5))
-        hit = np.zeros(len(self.confidence))
-        hit[pairs.prediction[surest[surest != NONE]]] = 1
         order = np.argsort(self.confidence)
         ranked = self.confidence[order]
         hits_below = np.concatenate([[0], np.cumsum(hit[order])])

@@ -21,6 +21,7 @@ from flawlens.labels.label_set import Entry, LabelSet
 from flawlens.labels.matching import Overlap, overlap
 from flawlens.labels.sources import image_tables
 from flawlens.notes import Account
+from flawlens.tables.reading import read_table
 from flawlens.words import count
 
 
@@ -102,9 +103,11 @@ def _of_whole_images(
     inputs: Inputs, truth: LabelSet, predictions: LabelsLike | ModelLike | None, account: Account
 ) -> LabelledSet:
     no_outlines.give_places(truth)
-    table = None if predictions is None else image_tables.table_of(predictions, inputs.options)
-    where = str(predictions) if isinstance(predictions, str | Path) else "The predictions"
-    by_class = None if table is None else class_scores.read(table, truth.labels(), where)
+    by_class = None
+    if image_tables.is_table(predictions):
+        where = str(predictions) if isinstance(predictions, str | Path) else "The predictions"
+        table = read_table(predictions, inputs.options, of_labels=True)
+        by_class = class_scores.read(table.frame, truth.labels(), where)
     if predictions is not None and by_class is None:
         samples = dataset.join(_pictures(inputs, truth), truth, None, inputs.options, Account())
         joined = reading.join_predictions(inputs, account, truth=truth, source=predictions, by_class=False)

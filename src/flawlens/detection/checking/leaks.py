@@ -88,7 +88,9 @@ def _with_splits(pictures: Mapping[str, ImageSource], truth: LabelSet) -> list[t
     return list(zip(samples, splits.completed(splits.declared(truth, index), truth, index, {}), strict=True))
 
 
-def find(sides: Sides, inputs: Inputs, known: Mapping[str, Array], *, bits: int, most: int | None = None) -> Leaks | None:
+def find(
+    sides: Sides, inputs: Inputs, known: Mapping[str, Array], *, bits: int, most: int | None = None
+) -> Leaks | None:
     """None without both sides. `known` are fingerprints by name; of the other training images, `most` are read."""
     if not sides.training or not sides.held_out:
         return None

@@ -40,18 +40,26 @@ class Empty(Kind):
             for image, value in enumerate(values):
                 if value:
                     images[value].append(image)
-            labelled = {value: np.mean([bool(self.samples[image].truth) for image in own]) for value, own in images.items()}
-            sorts_parts = any(sounds_good(value) or (not labelled[value] and len(images[value]) > 2) for value in images)
+            labelled = {
+                value: np.mean([bool(self.samples[image].truth) for image in own]) for value, own in images.items()
+            }
+            sorts_parts = any(
+                sounds_good(value) or (not labelled[value] and len(images[value]) > 2) for value in images
+            )
             for value, own in images.items():
                 named = classes.get(plain_name(value))
                 if named or (sorts_parts and labelled[value] >= _MOSTLY and not sounds_good(value)):
                     why = f"It has no label, but its {source} is {value}, where {percent(labelled[value])} have one."
                     score = 0.5 + 0.45 * labelled[value]
-                    yield from (Suspect(image, score, why, suggested=named) for image in own if not self.samples[image].truth)
+                    yield from (
+                        Suspect(image, score, why, suggested=named) for image in own if not self.samples[image].truth
+                    )
 
     def _records(self) -> dict[str, list[str | None]]:
         """Each image's value in all that may say whether it is bad."""
-        records: dict[str, list[str | None]] = {"folder": [PurePosixPath(sample.name).parent.name for sample in self.samples]}
+        records: dict[str, list[str | None]] = {
+            "folder": [PurePosixPath(sample.name).parent.name for sample in self.samples]
+        }
         for column in self.metadata:
             title = users_name(column.name)
             if plain_key(title) in _VERDICT_COLUMNS:

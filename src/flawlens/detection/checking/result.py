@@ -9,18 +9,19 @@ import numpy as np
 import polars as pl
 
 from flawlens.detection import reading
-from flawlens.detection.checking import among_labels, labelled, leaks, of_images, suspects
+from flawlens.detection.checking import among_labels, labelled, leaks, of_images, plausibility, suspects
 from flawlens.detection.checking.evidence import Evidence, Kind
 from flawlens.detection.checking.labelled import LabelledSet
 from flawlens.detection.checking.leaks import Leaks
 from flawlens.detection.checking.sections import CheckSummary, LeakSection, Review
 from flawlens.detection.reading import Inputs
-from flawlens.imaging import repeat_shots
+from flawlens.imaging import decoding, repeat_shots
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.masks import box_of, rasterise
 from flawlens.imaging.samples import Sample
 from flawlens.inputs import ImagesLike, LabelsLike, ModelLike
 from flawlens.notes import Account
+from flawlens.report import outlines
 from flawlens.report.result import Result
 from flawlens.report.section import Section
 from flawlens.report.what_was_read import WhatWasRead
@@ -87,6 +88,7 @@ class _Look(NamedTuple):
 
     fingerprint: Array | None
     labels: Array  #: for each, x, y, width, height, area and salience
+    pictures: Array  #: of the predictions
 
 
 def _look(sample: Sample, pixels: Array | None) -> _Look:
@@ -95,7 +97,13 @@ def _look(sample: Sample, pixels: Array | None) -> _Look:
         patch = rasterise(region, sample.width, sample.height)
         salience = np.nan if pixels is None else among_labels.salience(pixels, patch)
         rows.append((*box_of(region, patch), patch.area if sample.frame != "nominal" else np.nan, salience))
-    return _Look(None if pixels is None else repeat_shots.fingerprint(pixels), np.array(rows).reshape(-1, 6))
+    labels = np.array(rows).reshape(-1, 6)
+    if pixels is None:
+        return _Look(fingerprint=None, labels=labels, pictures=np.zeros(0))
+    grey = decoding.grey(pixels)
+    pictures = [plausibility.picture(grey, outlines.box(region, sample)) for region in sample.predictions]
+    stacked = np.array(pictures, dtype=np.float16).reshape(-1, plausibility.SIDE**2)
+    return _Look(fingerprint=repeat_shots.fingerprint(pixels), labels=labels, pictures=stacked)
 
 
 def build(inputs: Inputs, *, predictions: LabelsLike | ModelLike | None, train: ImagesLike | None) -> LabelCheck:
@@ -141,6 +149,7 @@ def _model_kinds(found: LabelledSet) -> list[Kind]:
 def _evidence(found: LabelledSet, looks: list[_Look]) -> Evidence:
     samples = found.labels.samples
     measured = np.concatenate([look.labels for look in looks])
+    has_pixels = looks[0].fingerprint is not None
     return Evidence(
         samples=samples,
         scene=found.labels.scene,
@@ -148,5 +157,6 @@ def _evidence(found: LabelledSet, looks: list[_Look]) -> Evidence:
         modelled=np.array([sample.name in found.modelled for sample in samples]),
         boxes=measured[:, :4],
         areas=measured[:, 4],
-        salience=None if looks[0].fingerprint is None else measured[:, 5],
+        salience=measured[:, 5] if has_pixels else None,
+        pictures=np.concatenate([look.pictures for look in looks]) if has_pixels else None,
     )

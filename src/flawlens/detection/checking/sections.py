@@ -43,7 +43,9 @@ class CheckSummary(Section):
         images = count(len(self.result.samples), "image")
         if not len(self.likely):
             return f"No label stands out in {images}"
-        return f"{count(len(self.likely), 'label')} to look at again, in {self.likely['image'].n_unique():,} of {images}"
+        return (
+            f"{count(len(self.likely), 'label')} to look at again, in {self.likely['image'].n_unique():,} of {images}"
+        )
 
     @property
     def reach(self) -> str:
@@ -129,7 +131,9 @@ class LeakSection(Section):
 
     def _pictures(self, samples: list[Sample], names: pl.Series) -> dict[str, str]:
         images = ImageSet(samples, Account(), self.result.workers)
-        return images.revisit(lambda _, pixels: thumbnails.inline(pixels, _LEAK_SIDE), names.to_list(), "Drawing pictures")
+        return images.revisit(
+            lambda _, pixels: thumbnails.inline(pixels, _LEAK_SIDE), names.to_list(), "Drawing pictures"
+        )
 
 
 @dataclass(frozen=True)

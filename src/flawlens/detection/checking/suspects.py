@@ -7,16 +7,15 @@ import numpy as np
 import polars as pl
 
 from flawlens.detection.checking import against_model, among_labels
-from flawlens.detection.checking.evidence import Evidence, Kind, Suspect
+from flawlens.detection.checking.evidence import FAINT, Evidence, Kind, Suspect
 from flawlens.detection.checking.of_images import GOOD
-from flawlens.imaging.masks import box_of, rasterise
 from flawlens.imaging.samples import Sample
+from flawlens.report import outlines
 
 LIKELY = 0.5  #: the score from which a suspect is counted
 RANDOM = "random"  #: the kind of a label that is shown although nothing speaks against it
 COLUMNS = ("image", "kind", "score", "x", "y", "width", "height", "label", "suggested", "why")
 
-_LISTED = 0.1
 _SUSPECTS_PER_RANDOM = 4
 _FEWEST_RANDOM = 30
 _MOST_RANDOM = 300  # with none of them wrong, under 1% of the others are
@@ -36,7 +35,7 @@ def region_kinds(evidence: Evidence) -> list[Kind]:
 
 def ranked(kinds: Iterable[Kind], samples: Sequence[Sample], *, whole_images: bool = False) -> pl.DataFrame:
     """A row for each label or place that is in doubt, under its likeliest kind, and with the viewer's links."""
-    found = [(kind.name, suspect) for kind in kinds for suspect in kind.find() if suspect.score >= _LISTED]
+    found = [(kind.name, suspect) for kind in kinds for suspect in kind.find() if suspect.score >= FAINT]
     found.sort(key=lambda named: -named[1].score)
     once: dict[tuple[int, int | None, int | None], tuple[str, Suspect]] = {}
     for kind, suspect in found:
@@ -51,7 +50,9 @@ def counts(suspects: pl.DataFrame) -> dict[str, int]:
     return dict(Counter(kinds).most_common())
 
 
-def with_random_sample(suspects: pl.DataFrame, samples: Sequence[Sample], seed: int, *, whole_images: bool) -> pl.DataFrame:
+def with_random_sample(
+    suspects: pl.DataFrame, samples: Sequence[Sample], seed: int, *, whole_images: bool
+) -> pl.DataFrame:
     """Among every few suspects, one of the other labels or good images, drawn at random.
 
     To correct labels only where the model disagrees would flatter it. The sample shows what the suspects leave out.
@@ -89,5 +90,5 @@ def _row(kind: str, suspect: Suspect, sample: Sample, whole_images: bool) -> dic
         region = sample.predictions[suspect.prediction]
     else:
         return row | {"label": sample.truth[0].label if sample.truth else GOOD if whole_images else None}
-    box = region.box or box_of(region, rasterise(region, sample.width, sample.height))
+    box = outlines.box(region, sample)
     return row | dict(zip(("x", "y", "width", "height"), map(float, box), strict=True))

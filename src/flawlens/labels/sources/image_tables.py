@@ -22,7 +22,7 @@ _LEVELS_UP = 3  # VisA's tables lie one folder below the root that their paths s
 
 def read(source: object, options: ReaderOptions, workers: Workers, predicted: bool) -> LabelSet | None:
     """None if the source is no such table. A folder is never searched for these, since metadata looks the same."""
-    if not _is_table(source):
+    if not is_table(source):
         return None
     table = read_table(source, options, of_labels=True)
     labels = _labels(table.frame, source, options, workers, predicted)
@@ -57,7 +57,7 @@ def _labels(
     return labels
 
 
-def _is_table(source: object) -> bool:
+def is_table(source: object) -> bool:
     if isinstance(source, str | Path):
         return Path(source).is_file() and Path(source).suffix.lower() in files.TABLES
     return isinstance(source, pl.DataFrame | pl.LazyFrame) or hasattr(source, "iloc")

@@ -1,0 +1,68 @@
+"""How much a prediction is like those that find a label, and how little like the model's usual false alarms.
+
+Confidence alone ranks badly: a model is sure of the same harmless feature on part after part, while a label that was
+forgotten is alone in its image and looks like the labelled defects.
+"""
+
+import cv2
+import numpy as np
+
+from flawlens.imaging.lookalikes import unit_length
+from flawlens.imaging.samples import Box
+from flawlens.runtime.arrays import Array
+
+SIDE = 12  #: of a prediction's picture
+
+_SMALLEST_CROP = 8
+_NEIGHBOURS = 2
+_MOST_EXAMPLES = 1500  # of the labelled, and of the others
+_FEWEST_EXAMPLES = 20
+_BATCH = 1024
+_RIDGE = 1.0
+_ORDINARY = 0.08  # a prediction that outranks this share of those on labels is half believed
+
+
+def picture(grey: Array, box: Box) -> Array:
+    """A small square around a prediction, without its brightness and contrast."""
+    x, y, width, height = box
+    side = int(min(max(width, height, _SMALLEST_CROP), max(grey.shape)))
+    square = cv2.getRectSubPix(grey, (side, side), (x + width / 2, y + height / 2))
+    small = cv2.resize(square, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
+    return np.asarray(unit_length((small - small.mean()).ravel()), dtype=np.float16)
+
+
+def resemblance(pictures: Array, image: Array, hit: Array) -> Array:
+    """How much nearer each picture is to those of hits than to the others, in other images and however it is turned."""
+    if min(hit.sum(), (~hit).sum()) < _FEWEST_EXAMPLES:
+        return np.zeros(len(hit))
+    to_hits, to_others = (_distance(pictures, image, np.flatnonzero(side)) for side in (hit, ~hit))
+    return np.asarray(np.log((to_others + 0.01) / (to_hits + 0.01)))
+
+
+def _distance(pictures: Array, image: Array, examples: Array) -> Array:
+    examples = np.random.default_rng(0).permutation(examples)[:_MOST_EXAMPLES]
+    squares = pictures[examples].astype(np.float32).reshape(-1, SIDE, SIDE)
+    views = [np.rot90(side, turns, (1, 2)) for side in (squares, squares[:, ::-1]) for turns in range(4)]
+    distances = []
+    for start in range(0, len(pictures), _BATCH):
+        batch = pictures[start : start + _BATCH].astype(np.float32)
+        likeness = np.maximum.reduce([batch @ view.reshape(len(examples), -1).T for view in views])
+        likeness[image[start : start + _BATCH, None] == image[examples]] = 0
+        distances.append(1 - np.partition(likeness, -_NEIGHBOURS)[:, -_NEIGHBOURS:].mean(axis=1))
+    return np.concatenate(distances).clip(0)
+
+
+def of(belief: Array, signs: Array, hit: Array) -> Array:
+    """From 0 to 1 for each prediction. `signs` has columns that rise with the chance of a hit, beside its `belief`."""
+    if not hit.any():
+        return np.zeros(len(hit))
+    start = np.log((belief + 0.005) / (1.005 - belief))
+    columns = np.column_stack([np.ones(len(hit)), start, signs])
+    weights = np.zeros(columns.shape[1])
+    for _ in range(8):  # a logistic regression by Newton's method, drawn toward the belief alone
+        chance = 1 / (1 + np.exp(-(start + columns @ weights).clip(-30, 30)))
+        curvature = (columns.T * chance * (1 - chance)) @ columns + _RIDGE * np.eye(len(weights))
+        weights += np.linalg.solve(curvature, columns.T @ (hit - chance) - _RIDGE * weights)
+    of_hits = np.sort(chance[hit])
+    outranked = np.searchsorted(of_hits, chance, "right") / len(of_hits)
+    return np.asarray(chance * (1 + _ORDINARY) * outranked / (outranked + _ORDINARY))
