@@ -40,6 +40,9 @@ def explain(
     max_false_reject: float | None = None,
     mm_per_pixel: float | None = None,
     pod_size: PodSize = "area",
+    pool: ImagesLike | None = None,
+    pool_truth: LabelsLike | None = None,
+    pool_predictions: LabelsLike | None = None,
     out: FilePath | None = None,
     mode: Mode = "joint",
     no_images: bool = False,
@@ -90,6 +93,12 @@ def explain(
         Without --confidence, the highest threshold that meets it is taken.
     pod_size
         The size against which the probability of detection is fitted.
+    pool
+        Folder of training or unlabelled images. pool.csv lists those that fit each finding, to label or to train on.
+    pool_truth
+        The pool's labels, where --truth does not have them as its train split.
+    pool_predictions
+        The model's predictions on an unlabelled pool, where --predictions is not the model itself.
     grid
         Also give the forest's learning score for each setting of the paper's Table V.
     max_depth
@@ -122,12 +131,15 @@ def explain(
     """
     from flawlens.detection import explanation
     from flawlens.detection.operating_point import Criteria
+    from flawlens.detection.pool_images import PoolSource
     from flawlens.detection.reading import Inputs
     from flawlens.findings.forest import ForestSettings
     from flawlens.findings.limits import ErrorLimits
 
     require(predictions is not None, "--predictions", "a file, a folder or a model", "missing")
     assert predictions is not None
+    has_pool_labels = pool_truth is not None or pool_predictions is not None
+    require(pool is not None or not has_pool_labels, "--pool", "the folder of the pool's images", "missing")
     criteria = Criteria(iou=iou, thresholds=Thresholds.parse(confidence, "--confidence"), mode=mode)
     inputs = Inputs(
         images=images,
@@ -151,6 +163,7 @@ def explain(
         pod_size=pod_size,
         mm_per_pixel=mm_per_pixel,
         prepare_command=None if no_images else command_line(reader_options()),
+        pool=None if pool is None else PoolSource(images=pool, truth=pool_truth, predictions=pool_predictions),
     )
     result = explanation.build(inputs, predictions=predictions, criteria=criteria, options=options)
     if is_model(predictions):

@@ -7,8 +7,21 @@ from typing import Any
 
 import polars as pl
 
-from flawlens.detection import acceptance, class_thresholds, defects, diagnosis, forests, loading, low_scores, ranking
+from flawlens.detection import (
+    acceptance,
+    class_thresholds,
+    defects,
+    diagnosis,
+    forests,
+    loading,
+    low_scores,
+    pool,
+    ranking,
+)
 from flawlens.detection.acceptance import SignOff
+from flawlens.detection.checking import of_run
+from flawlens.detection.checking.leaks import Leaks
+from flawlens.detection.checking.of_run import SuspectFailures
 from flawlens.detection.choices import PodSize
 from flawlens.detection.class_thresholds import ClassThresholds
 from flawlens.detection.crops import Cropper
@@ -16,6 +29,8 @@ from flawlens.detection.detection_curve import DetectionCurve
 from flawlens.detection.evaluation import Evaluation, evaluate
 from flawlens.detection.low_scores import LowScores
 from flawlens.detection.operating_point import Criteria, OperatingPoint
+from flawlens.detection.pool import Pool
+from flawlens.detection.pool_images import PoolImages, PoolSource
 from flawlens.detection.ranking import Ranking
 from flawlens.detection.reading import Inputs
 from flawlens.detection.retraining import PrepareCommand
@@ -25,6 +40,8 @@ from flawlens.detection.sections.defect_list import DefectList
 from flawlens.detection.sections.findings import DetectorFindings
 from flawlens.detection.sections.forests import Characteristics
 from flawlens.detection.sections.illustrations import Illustrations
+from flawlens.detection.sections.label_doubts import LabelDoubts
+from flawlens.detection.sections.pool import PoolSection
 from flawlens.detection.sections.ranking import RankingSection
 from flawlens.detection.sections.sign_off import SignOffSection
 from flawlens.detection.sections.summary import DetectorSummary
@@ -52,6 +69,7 @@ class ExplainOptions:
     pod_size: PodSize = "area"
     mm_per_pixel: float | None = None
     prepare_command: PrepareCommand | None = None
+    pool: PoolSource | None = None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -86,6 +104,8 @@ class Explanation(Result):
         The published method's ranking of the characteristics, for each of its targets.
     left_out
         The columns that were no candidate causes, each with why.
+    pool
+        With `pool`, the images there that fit each finding, best first, as in pool.csv.
     """
 
     point: OperatingPoint
@@ -98,6 +118,9 @@ class Explanation(Result):
     grid: list[dict[str, Any]] | None
     sign_off: SignOff
     detection_curve: DetectionCurve | None
+    suspect_failures: SuspectFailures | None
+    leak_search: Leaks | None
+    pooled: Pool | None
     account: Account
     groups: int
     part_column: str | None
@@ -137,6 +160,10 @@ class Explanation(Result):
         return defects.slices(self.findings, self.searched_rows)
 
     @property
+    def pool(self) -> pl.DataFrame | None:
+        return self.pooled.table if self.pooled else None
+
+    @property
     def gate(self) -> Gate | None:
         return self.sign_off.gate
 
@@ -156,6 +183,8 @@ class Explanation(Result):
         return (
             DetectorSummary(self),
             DetectorFindings.of(self.causes, pictures),
+            *([PoolSection(self.pooled)] if self.pooled else []),
+            LabelDoubts(self.suspect_failures, self.leak_search),
             SignOffSection(self),
             RankingSection(self.ranking),
             ResultsByClass(self),
@@ -178,6 +207,10 @@ def build(inputs: Inputs, *, predictions: LabelsLike, criteria: Criteria, option
     kept = defects.with_findings(run.predictions, diagnosed.causes.findings, diagnosed.rows)
     grown, table_v = forests.grow(run, options.forest, options.grid)
     sized = not detections.labels.truth.whole_images
+    evidence = of_run.evidence(run)
+    pooled = None
+    if options.pool:
+        pooled = pool.apply(diagnosed.causes.findings, run, PoolImages(options.pool, run, evidence))
     return Explanation(
         point=run.point,
         evaluation=evaluate(
@@ -191,6 +224,9 @@ def build(inputs: Inputs, *, predictions: LabelsLike, criteria: Criteria, option
         grid=table_v,
         sign_off=acceptance.sign_off(run, options.limits),
         detection_curve=acceptance.curve(run, options.pod_size, options.mm_per_pixel) if sized else None,
+        suspect_failures=of_run.suspect_failures(run, evidence),
+        leak_search=of_run.warn_of_leaks(run),
+        pooled=pooled,
         account=dataset.account,
         groups=int(dataset.images.group.max()) + 1,
         part_column=inputs.part,

@@ -60,7 +60,9 @@ class PoolImages:
     @cached_property
     def samples(self) -> list[Sample]:
         """Without the judged images: a model that learns from those can no longer be judged on them."""
-        judged = {one.file.resolve() for one in self.run.detections.labels.samples if one.file and TRAIN not in one.splits}
+        judged = {
+            one.file.resolve() for one in self.run.detections.labels.samples if one.file and TRAIN not in one.splits
+        }
         unjudged = [sample for sample in self._all.samples if not sample.file or sample.file.resolve() not in judged]
         if not unjudged:
             raise InputError("--pool holds only the images that were judged. Give training or unlabelled images.")

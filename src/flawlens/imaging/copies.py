@@ -30,8 +30,9 @@ _LEAST_COARSE = 0.45
 _LEAST_DETAIL = 0.5
 _LEAST_OWN = 0.6
 
+_STANDS_OUT = 0.35  # of the distance to the last candidate
 _LEAST_OVERLAP = 0.5
-_SPOT_DEPTH = 0.15  # of the picture's range of brightness
+_SPOT_DEPTH = (0.12, 0.25)  # of the picture's range of brightness, where there is no noise and where there is much
 _SPOT_OVER_NOISE = 12  # times the median difference
 
 
@@ -62,9 +63,16 @@ def thumbnail(pixels: Array) -> Array:
     return cv2.resize(cv2.blur(cv2.blur(square, (5, 5)), (5, 5)), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
 
 
-def find(sought: Pictures, among: Pictures, threads: int) -> list[Copy]:
-    """Those of `sought` that are a copy of one of `among`: flipped, turned, resized, relit or slightly cropped."""
+def find(sought: Pictures, among: Pictures, threads: int, *, quick: bool = False) -> list[Copy]:
+    """Those of `sought` that are a copy of one of `among`: flipped, turned, resized, relit or slightly cropped.
+
+    A `quick` search tries only the lookalikes that stand far out from an image's others.
+    """
     candidates = lookalikes.nearest(sought.fingerprints, among.fingerprints, EDITS, _CANDIDATES)
+    if quick:
+        distance = 1 - candidates.likeness
+        standing_out = distance < _STANDS_OUT * distance[:, -1:].clip(max=1)
+        candidates = candidates._replace(likeness=np.where(standing_out, candidates.likeness, -1))
     search = _Search(sought, among, candidates)
     found = each(search.original_of, range(len(sought.fingerprints)), threads, "Finding copies")
     return [copy for copy in found if copy]
@@ -165,10 +173,9 @@ def _has_spot(picture: Array, other: Array, shared: Array) -> bool:
     """Whether the picture shows something, such as a defect, that the other does not."""
     [difference] = _unexplained([picture], _tones(other), shared)
     darkest, brightest = np.percentile(picture[shared], (1, 99))
-    return bool(
-        np.abs(difference).max()
-        > max(_SPOT_DEPTH * (brightest - darkest), _SPOT_OVER_NOISE * np.median(np.abs(difference)))
-    )
+    faintest, plain = np.multiply(_SPOT_DEPTH, brightest - darkest)
+    limit = np.clip(_SPOT_OVER_NOISE * np.median(np.abs(difference)), faintest, plain)
+    return bool(np.abs(difference).max() > limit)
 
 
 def _own_likeness(picture: Array, other: Array, rivals: list[Array], shared: Array) -> float:

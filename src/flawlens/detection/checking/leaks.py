@@ -40,6 +40,10 @@ class Leaks:
     sides: Sides
     compared: int  #: the training images whose pixels were looked at
 
+    def to_dict(self) -> dict[str, int]:
+        sizes = {"test_images": len(self.sides.held_out), "training_images": len(self.sides.training)}
+        return {"copies": len(self.table), **sizes, "compared": self.compared}
+
     @property
     def text(self) -> str:
         held_out = count(len(self.sides.held_out), "test image")
@@ -91,7 +95,10 @@ def _with_splits(pictures: Mapping[str, ImageSource], truth: LabelSet) -> list[t
 def find(
     sides: Sides, inputs: Inputs, known: Mapping[str, Array], *, bits: int, most: int | None = None
 ) -> Leaks | None:
-    """None without both sides. `known` are fingerprints by name; of the other training images, `most` are read."""
+    """None without both sides. `known` are fingerprints by name.
+
+    With `most`, it is a quick search that reads only so many other training images.
+    """
     if not sides.training or not sides.held_out:
         return None
     rows = {row[0]: row for row in _by_name(sides)}
@@ -101,7 +108,9 @@ def find(
         spared = set(np.random.default_rng(inputs.seed).permutation(unread)[most:].tolist())
         training = [sample for place, sample in enumerate(training) if place not in spared]
     if not inputs.no_images:
-        rows |= {row[0]: row for row in _by_pixels(sides.held_out, training, inputs, known, bits)}
+        rows |= {
+            row[0]: row for row in _by_pixels(sides.held_out, training, inputs, known, bits, quick=most is not None)
+        }
     table = pl.DataFrame(list(rows.values()), schema=SCHEMA, orient="row")
     table = table.sort("likeness", "image", descending=[True, False], nulls_last=True)
     return Leaks(table=table, sides=sides, compared=0 if inputs.no_images else len(training))
@@ -120,7 +129,13 @@ def _by_name(sides: Sides) -> list[tuple[str, str, str, float | None]]:
 
 
 def _by_pixels(
-    held_out: Sequence[Sample], training: Sequence[Sample], inputs: Inputs, known: Mapping[str, Array], bits: int
+    held_out: Sequence[Sample],
+    training: Sequence[Sample],
+    inputs: Inputs,
+    known: Mapping[str, Array],
+    bits: int,
+    *,
+    quick: bool,
 ) -> list[tuple[str, str, str, float | None]]:
     sought_names, sought = _pictures(held_out, inputs, known, bits)
     training_names, among = _pictures(training, inputs, known, bits)
@@ -128,7 +143,7 @@ def _by_pixels(
         return []
     return [
         (sought_names[copy.image], training_names[copy.original], _how(copy.view), round(copy.likeness, 3))
-        for copy in copies.find(sought, among, threads(inputs.workers))
+        for copy in copies.find(sought, among, threads(inputs.workers), quick=quick)
     ]
 
 

@@ -98,10 +98,7 @@ class LeakSection(Section):
 
     def summary(self) -> dict[str, Any]:
         search = self.result.leak_search
-        if search is None:
-            return {"leaks": None}
-        sizes = {"test_images": len(search.sides.held_out), "training_images": len(search.sides.training)}
-        return {"leaks": {"copies": len(search.table), **sizes}}
+        return {"leaks": search and search.to_dict()}
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"leaks.csv": self.result.leaks}

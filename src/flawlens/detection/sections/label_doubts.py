@@ -9,7 +9,11 @@ from flawlens.detection.checking.of_run import SuspectFailures
 from flawlens.report.section import Section
 from flawlens.words import count, listing, percent
 
-_WORDS = {"missed": ("miss", "misses"), "misclassified": ("wrong class", "wrong classes"), "false_alarm": ("false alarm", "")}
+_WORDS = {
+    "missed": ("miss", "misses"),
+    "misclassified": ("wrong class", "wrong classes"),
+    "false_alarm": ("false alarm", ""),
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,11 @@ class LabelDoubts(Section):
         )
 
     def summary(self) -> dict[str, Any]:
-        failures = self.failures and {"failures": self.failures.failures, "suspects": self.suspects, **self.failures.suspects}
+        failures = self.failures and {
+            "failures": self.failures.failures,
+            "suspects": self.suspects,
+            **self.failures.suspects,
+        }
         return {"suspects": failures, "leaks": self.leaks and self.leaks.to_dict()}
 
     def lines(self) -> Iterator[str]:

@@ -30,6 +30,8 @@ class PoolSection(Section):
 
     @staticmethod
     def text(one: Slice) -> str:
+        if one.basis is None and one.finding.target == "false_alarm":
+            return "It takes predictions: give the model's ONNX file as --predictions, or add --pool-predictions."
         if one.basis is None:
             return (
                 "It cannot be applied without regions. Give the model's ONNX file as --predictions, or add "
@@ -37,7 +39,9 @@ class PoolSection(Section):
             )
         if one.basis is Basis.PREDICTIONS:
             fit = f"{count(one.fitting, 'prediction')} on {count(len(one.table), 'image')} fit it."
-            unseen = "" if one.finding.target == "false_alarm" else " Defects with no prediction at all are not among them."
+            unseen = (
+                "" if one.finding.target == "false_alarm" else " Defects with no prediction at all are not among them."
+            )
             return f"{fit}{unseen}"
         noun = "labelled defect" if one.basis is Basis.LABELS else "image"
         shares = f"({percent(one.share)}), against {percent(one.judged_share)} of the judged"
