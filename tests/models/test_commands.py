@@ -6,6 +6,7 @@ import shlex
 
 import cv2
 import numpy as np
+import onnxruntime
 import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
@@ -13,7 +14,7 @@ from pycocotools import mask as coco_mask
 
 import flawlens
 from flawlens import InputError, cli
-from tests.conftest import notes
+from tests.conftest import notes, optional
 from tests.models.graphs import PLAIN, constant, plate, segmenter, spot_yolo
 
 NAMED = {**PLAIN, "classes": "background,dent,glint"}
@@ -109,6 +110,29 @@ def test_options_that_would_do_nothing_are_refused(tmp_path, plates):
         flawlens.explain(**plates, predictions=plates["truth"], flips=True)
     with pytest.raises(InputError, match="needs the images"):
         flawlens.explain(truth=plates["truth"], predictions=spot_yolo(tmp_path / "m.onnx"), no_images=True)
+
+
+def test_a_gpu_is_used_and_no_remote_provider(tmp_path, monkeypatch):
+    def on_the_cpu(data, options, providers):
+        asked.extend(provider if isinstance(provider, str) else provider[0] for provider in providers)
+        return real(data, options, providers=["CPUExecutionProvider"])
+
+    asked, real = [], onnxruntime.InferenceSession
+    offered = ["AzureExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"]
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: offered)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", on_the_cpu)
+    flawlens.predict(spot_yolo(tmp_path / "m.onnx"), {"a": plate()})
+    assert asked == offered[1:]
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_what_threads_give(tmp_path, plates):
+    settings = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with optional("distributed").LocalCluster(**settings) as cluster:
+        for model in (spot_yolo(tmp_path / "m.onnx"), lambda image: image < 50):
+            job = {"model": model, "images": plates["images"], "tile": 48, "flips": True, "steps": "median"}
+            remote = flawlens.predict(**job, cluster=cluster.scheduler_address)
+            assert remote.predictions == flawlens.predict(**job).predictions != []
 
 
 @pytest.mark.slow

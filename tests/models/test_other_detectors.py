@@ -33,9 +33,10 @@ def sure(regions):
         lambda g, logits: g.Softmax(logits, axis=1),
         lambda g, logits: g.Transpose(g.Softmax(logits, axis=1), perm=[0, 2, 3, 1]),
         lambda g, logits: g.ArgMax(logits, axis=1, keepdims=0),
+        lambda g, logits: g.Squeeze(logits, [0]),
         lambda g, logits: g.DepthToSpace(g.SpaceToDepth(logits, blocksize=16), blocksize=16),
     ],
-    ids=["logits", "probabilities", "channels last", "class ids", "needs a multiple of 16"],
+    ids=["logits", "probabilities", "channels last", "class ids", "no batch", "needs a multiple of 16"],
 )
 def test_a_segmenter_gives_the_same_regions_in_every_form(tmp_path, then):
     assert sure(opened(segmenter(tmp_path / "m.onnx", then), **NAMED)(SPOTTED)) == SPOTS
@@ -108,6 +109,7 @@ def test_an_anomaly_model_rejects_the_images_that_its_own_score_rejects(tmp_path
     ("outputs", "options"),
     [
         ({"boxes": [[8.0, 16, 24, 48]], "labels": [2], "scores": [0.7]}, {}),
+        ({"a": [[8.0, 16, 24, 48]], "b": [0.7], "c": [2]}, {}),
         ({"a": [[[8.0, 16, 24, 48]]], "b": [[0.7]], "c": [[2]]}, {}),
         ({"dets": [[[8, 16, 24, 48, 0.7]]], "labels": [[2]]}, {}),
         ({"detection_boxes": [[[0.25, 0.125, 0.75, 0.375]]], "detection_classes": [[2.0]], "scores": [[0.7]]}, {}),

@@ -100,7 +100,7 @@ def test_a_mask_is_its_prototypes_cut_to_its_box(tmp_path, final):
 
 
 def test_a_head_without_metadata_needs_a_flag(tmp_path):
-    anchors = np.zeros((1, 6, 84))
+    anchors = np.zeros((1, 6, 21))
     anchors[0, :, 0] = 20, 30, 10, 8, 0, 0.5
     path = constant(tmp_path / "m.onnx", SQUARE, output0=anchors)
     for options in ({}, {"mean": 0, "std": 1, "classes": "dent,crack"}):
@@ -114,6 +114,13 @@ def test_a_classifier_and_a_head_of_other_classes_are_refused(tmp_path):
         opened(constant(tmp_path / "m.onnx", SQUARE, described("classify"), output0=[[0.2, 0.8]]))
     with pytest.raises(InputError, match="no YOLO head with 2 classes"):
         opened(constant(tmp_path / "m.onnx", SQUARE, described(), output0=np.zeros((1, 9, 84))))
+
+
+def test_a_score_that_is_no_number_is_no_pass(tmp_path):
+    path = constant(tmp_path / "m.onnx", SQUARE, described(), output0=np.full((1, 6, 84), np.nan))
+    for model in (path, lambda image: math.nan):
+        with pytest.raises(InputError, match="NaN"):
+            opened(model)(WIDE)
 
 
 @pytest.mark.slow

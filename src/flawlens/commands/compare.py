@@ -6,7 +6,18 @@ from flawlens.commands.call import command, model_options, reader_options
 from flawlens.commands.parameters import Channels, Interpolation, Resize
 from flawlens.commands.prepare import command_line
 from flawlens.detection.choices import Mode
-from flawlens.inputs import Confidence, FilePath, ImagesLike, LabelsLike, ModelLike, Names, Numbers, TableLike, Workers
+from flawlens.inputs import (
+    Confidence,
+    FilePath,
+    ImagesLike,
+    LabelsLike,
+    ModelLike,
+    Names,
+    Numbers,
+    TableLike,
+    Workers,
+    is_model,
+)
 from flawlens.labels.thresholds import Thresholds
 from flawlens.options import Crowd, DateOrder, Decimal, Decode, Unlabelled
 
@@ -94,7 +105,7 @@ def compare(
     >>> len(result.defects.filter(change="newly_missed"))
     30
     """
-    from flawlens.detection import comparison
+    from flawlens.detection import comparison, loading
     from flawlens.detection.operating_point import Criteria
     from flawlens.detection.reading import Inputs
 
@@ -115,6 +126,8 @@ def compare(
         seed=seed,
         workers=workers,
     )
+    if is_model(candidate):
+        inputs = loading.without_background(inputs)
     criteria = Criteria(iou=iou, thresholds=thresholds, mode=mode)
     options = comparison.CompareOptions(
         candidate_thresholds=Thresholds.parse(candidate_confidence, "--candidate-confidence") or thresholds,

@@ -32,7 +32,9 @@ def run(detector: Detector, images: ImageSet, account: Account) -> LabelSet:
     unscored = all(region.confidence is None for entry in entries for region in entry.regions)
     if labels.labels() == {UNCLASSIFIED} or (unscored and labels.labels() == {"1"}):  # a mask that is on or off
         labels.rename(dict.fromkeys(labels.labels(), NO_CLASS))
-    labels.numbered = not labels.classes and bool(labels.labels()) and all(map(str.isdecimal, labels.labels()))
+    if labels.labels() and all(map(str.isdecimal, [*labels.labels(), *labels.classes.values()])):
+        labels.numbered = True
+        labels.classes = {}
     labels.whole_images = all(map(_is_one_score, entries))
     return labels
 

@@ -27,6 +27,7 @@ from flawlens.runtime.arrays import Array
 from flawlens.words import count, number, percent
 
 _PICTURES = 6
+_CLASSES_SHOWN = 12
 _IMAGE_COLUMNS = {"image": pl.String, "predictions": pl.Int64, "score": pl.Float64, "predicted_label": pl.String}
 
 
@@ -101,6 +102,10 @@ class PredictionSummary(Section):
         return counts
 
     @property
+    def commonest(self) -> list[tuple[str, int]]:
+        return sorted(self.by_class.items(), key=lambda item: -item[1])[:_CLASSES_SHOWN]
+
+    @property
     def headline(self) -> str:
         images = len(self.result.labels.entries)
         if self.result.thresholds:
@@ -114,9 +119,7 @@ class PredictionSummary(Section):
         return "Low scores are included, for explain and compare. For verdicts, add --confidence."
 
     def figures(self) -> list[KeyFigure]:
-        return [
-            KeyFigure(label=name, value=f"{found:,}", detail="predictions") for name, found in self.by_class.items()
-        ]
+        return [KeyFigure(label=name, value=f"{found:,}", detail="predictions") for name, found in self.commonest]
 
     @cached_property
     def galleries(self) -> dict[str, Gallery]:
@@ -148,7 +151,7 @@ class PredictionSummary(Section):
         yield f"  {self.result.model['name']}: {self.result.model['kind']}"
         yield f"\n{self.headline}"
         if self.by_class:
-            yield "  " + ", ".join(f"{name} {found:,}" for name, found in self.by_class.items())
+            yield "  " + ", ".join(f"{name} {found:,}" for name, found in self.commonest)
         yield f"  {self.scope}"
 
 

@@ -72,7 +72,8 @@ class OnnxGraph:
 
     @property
     def outputs(self) -> list[Tensor]:
-        return [Tensor.of(declared) for declared in self._session.get_outputs()]
+        """Those that are tensors, and no lists or maps."""
+        return [Tensor.of(declared) for declared in self._session.get_outputs() if declared.type.startswith("tensor")]
 
     def run(self, inputs: Mapping[str, Array], outputs: Sequence[str]) -> dict[str, Array]:
         """These outputs by name."""

@@ -10,7 +10,7 @@ from flawlens.imaging.samples import Region, Runs
 from flawlens.labels import shapes
 from flawlens.labels.formats import row_geometry, single_map
 from flawlens.labels.label_set import NO_CLASS
-from flawlens.models.detectors.detector import LOWEST_SCORE
+from flawlens.models.detectors.detector import worth_keeping
 from flawlens.models.detectors.feeding import Feed
 from flawlens.models.detectors.moving import Size
 from flawlens.runtime.arrays import Array
@@ -41,11 +41,11 @@ class BoxDecoder:
         batched = outputs[self.boxes].ndim == 3
         own = {name: values[0] if batched else values for name, values in outputs.items()}
         table = own[self.boxes].astype(float)
+        if not table.size:
+            return []
         scores = own[self.scores].astype(float).ravel() if self.scores else table[:, 4]
         ids = own[self.labels].ravel() if self.labels else table[:, 5] if table.shape[1] > 5 else None
-        if len(scores) != len(table):
-            raise InputError(f"{self.where}: it gives several scores for each box. Export it with its NMS.")
-        sure = np.flatnonzero(scores > LOWEST_SCORE)
+        sure = worth_keeping(scores)
         size, _ = self.feed.framing.view(image)
         regions = []
         for place, box in zip(sure, self._corners(table[sure, :4], size).tolist(), strict=True):

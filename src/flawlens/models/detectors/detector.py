@@ -1,11 +1,14 @@
 """A model whose answer is a list of regions, with what is known of it."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 from msgspec.structs import replace
 
+from flawlens.errors import InputError
 from flawlens.imaging.samples import Region
 from flawlens.models.model import Model
 from flawlens.notes import Note
@@ -14,6 +17,8 @@ from flawlens.runtime.arrays import Array
 
 LOWEST_SCORE = 0.01  #: of the regions that are given
 MOST_REGIONS = 300  #: from one run of a network
+
+_NO_NUMBER = "the model gives NaN as a score, so nothing is known of this image. Check its export, in full precision."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +39,8 @@ class Detector:
 
     def __call__(self, pixels: Array, /) -> list[Region]:
         regions = self.model(pixels)
+        if any(math.isnan(score(region)) for region in regions):
+            raise InputError(_NO_NUMBER)
         if not self.renamed:
             return regions
         return [replace(region, label=self.renamed.get(region.label, region.label)) for region in regions]
@@ -60,3 +67,10 @@ class Detector:
 def score(region: Region) -> float:
     """A mask has no confidence, and counts as certain."""
     return 1.0 if region.confidence is None else region.confidence
+
+
+def worth_keeping(scores: Array) -> Array:
+    """The places of the scores above the lowest. One that is no number must not pass for a low one."""
+    if np.isnan(scores).any():
+        raise InputError(_NO_NUMBER)
+    return np.flatnonzero(scores > LOWEST_SCORE)

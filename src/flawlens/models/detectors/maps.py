@@ -36,6 +36,12 @@ def as_planes(values: Array) -> Array:
     return np.moveaxis(values, 2, 0) if values.shape[2] < values.shape[0] else values
 
 
+def planes_of(output: Array, feed: Feed) -> Array:
+    """The same from a graph's output, which may lack the axis of its batch."""
+    batched = output.ndim == 4 or (output.ndim == 3 and len(output) == feed.input.batch)
+    return as_planes(output[0] if batched else output)
+
+
 @dataclass(frozen=True, kw_only=True)
 class MapDecoder:
     feed: Feed
@@ -45,7 +51,7 @@ class MapDecoder:
     names: Sequence[str]
 
     def __call__(self, outputs: Mapping[str, Array], image: Size) -> list[Region]:
-        planes = as_planes(outputs[self.outputs[0]][0])
+        planes = planes_of(outputs[self.outputs[0]], self.feed)
         if self.meaning is Meaning.LOGITS:
             planes = self._probabilities(self._at_input_size(planes.astype(np.float32), image))
         planes, back = _without_margins(planes, self.feed.back(image, size_of(planes[0])))

@@ -1,5 +1,6 @@
 """Graphs that do not describe themselves. The user states their input, and their answer to a trial shows the rest."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,6 +15,7 @@ from flawlens.models.detectors import maps, ultralytics
 from flawlens.models.detectors.boxes import LAYOUTS, BoxDecoder
 from flawlens.models.detectors.feeding import ByRecipe, Feed, Framing, ImageInput, Letterbox, Unscaled
 from flawlens.models.detectors.maps import MapDecoder, Meaning
+from flawlens.models.detectors.moving import Size
 from flawlens.models.detectors.recognised import ClassifierError, Recognised
 from flawlens.models.input_options import InputOptions
 from flawlens.models.preprocessing import Recipe
@@ -26,13 +28,14 @@ from flawlens.words import listing
 _ODD_SIZE = (131, 97)  # a network that halves and joins again fails on it
 _STRIDE = 32
 _SMALLEST_MAP = 4  # pixels a side
+_SHAPE_TOLERANCE = 0.2  # an output of three axes that is shaped otherwise than the input may be a table
 _BOXES = "box|det"  # in an output's name
 _BOX_COLUMNS = (4, 5, 6)
 _YOLO_SIZE = (640, 640)
 
 
 def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
-    if options.decode is None and all(map(_holds_class_scores, graph.outputs)):
+    if options.decode is None and _is_classifier(graph.outputs):
         raise ClassifierError(graph.where)
     if options.decode == "yolo":
         return _as_yolo(graph, options)
@@ -46,6 +49,12 @@ def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
         note = Note("The model takes any size, so it gets the images unscaled. If it learnt from another, add --size.")
         return replace(found, notes=[*found.notes, note])
     return found
+
+
+def _is_classifier(outputs: list[Tensor]) -> bool:
+    """Unnamed rows of boxes look like the scores of four classes, but come with their labels and scores."""
+    with_boxes = len(outputs) > 2 and any(tensor.shape[-1:] == (4,) for tensor in outputs)
+    return not with_boxes and all(map(_holds_class_scores, outputs))
 
 
 def _holds_class_scores(tensor: Tensor) -> bool:
@@ -102,9 +111,13 @@ def _framing(image: ImageInput, options: ModelOptions) -> Framing:
     return ByRecipe(recipe, resizer(recipe))
 
 
+def _trial_size(feed: Feed) -> Size:
+    return feed.assumptions.size or (feed.input.width or _ODD_SIZE[0], feed.input.height or _ODD_SIZE[1])
+
+
 def _tried(graph: OnnxGraph, feed: Feed) -> tuple[Feed, dict[str, Array]]:
     """The answer to a grey picture with a dark and a bright spot, and the feed with any padding that it needs."""
-    width, height = feed.assumptions.size or (feed.input.width or _ODD_SIZE[0], feed.input.height or _ODD_SIZE[1])
+    width, height = _trial_size(feed)
     picture = np.full((height, width), 128, np.uint8)
     picture[height // 4 : height // 3, width // 4 : width // 3] = 0
     picture[-height // 3 : -height // 4, -width // 3 : -width // 4] = 255
@@ -140,8 +153,12 @@ def _as_boxes(
     others = [name for name in per_box if name != labels]
     scores = named("score|conf", others) or (others[0] if len(others) == 1 else None)
     layout = options.decode or ("yxyx" if boxes.startswith("detection_boxes") else None)
-    has_scores = bool(scores) if table.shape[-1] == 4 else bool(labels or layout)
-    if not has_scores:
+    if table.shape[-1] == 4 and not scores:
+        raise InputError(
+            f"{where}: it gives boxes, but not one score for each. Export it with its postprocessing or, in Python, "
+            "give a function that does it."
+        )
+    if table.shape[-1] > 4 and not (labels or layout):
         raise _unclear(where, answer)
     stacks = [name for name, values in answer.items() if values.ndim > table.ndim]
     masks = named("mask", stacks) or next(iter(stacks), None)
@@ -161,8 +178,8 @@ def _as_boxes(
 
 
 def _as_map(where: str, feed: Feed, answer: Mapping[str, Array], options: ModelOptions) -> Recognised:
-    name = _map_output(where, answer, options)
-    planes = maps.as_planes(answer[name][0])
+    name = _map_output(where, feed, answer, options)
+    planes = maps.planes_of(answer[name], feed)
     meaning = _meaning(where, name, planes, options)
     if len(planes) > 1:
         with reading(where, ValueError):
@@ -179,14 +196,15 @@ def _as_map(where: str, feed: Feed, answer: Mapping[str, Array], options: ModelO
     return Recognised(feed=feed, decoder=decoder, kind=f"segmenter that gives {words}", classes=classes, notes=notes)
 
 
-def _map_output(where: str, answer: Mapping[str, Array], options: ModelOptions) -> str:
+def _map_output(where: str, feed: Feed, answer: Mapping[str, Array], options: ModelOptions) -> str:
     def is_map(values: Array) -> bool:
         if values.ndim not in (3, 4):
             return False
-        rows, columns = maps.as_planes(values[0]).shape[1:]
-        like_a_table = values.ndim == 3 and not 1 / 8 < rows / columns < 8
-        return min(rows, columns) >= _SMALLEST_MAP and (not like_a_table or options.decode is not None)
+        rows, columns = maps.planes_of(values, feed).shape[1:]
+        like_the_input = math.isclose(columns / rows, width / height, rel_tol=_SHAPE_TOLERANCE)
+        return min(rows, columns) >= _SMALLEST_MAP and (values.ndim == 4 or like_the_input or bool(options.decode))
 
+    (width, height), _ = feed.framing.view(_trial_size(feed))
     names = [name for name, values in answer.items() if is_map(values)]
     if not names:
         raise _unclear(where, answer)

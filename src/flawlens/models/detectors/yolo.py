@@ -11,7 +11,7 @@ import numpy as np
 from flawlens.imaging.samples import Box, Region, Runs
 from flawlens.labels import shapes
 from flawlens.models.detectors import suppression
-from flawlens.models.detectors.detector import LOWEST_SCORE, MOST_REGIONS
+from flawlens.models.detectors.detector import MOST_REGIONS, worth_keeping
 from flawlens.models.detectors.feeding import Feed
 from flawlens.models.detectors.moving import Move, Size
 from flawlens.runtime.arrays import Array
@@ -57,12 +57,12 @@ class YoloDecoder:
         after = first + len(self.names)
         by_class = table[:, first:after] * table[:, 4:5] if self.objectness else table[:, first:after]
         scores = by_class.max(axis=1)
-        sure = np.flatnonzero(scores > LOWEST_SCORE)
+        sure = worth_keeping(scores)
         rows = table[sure]
         return _Found(_from_centres(rows[:, :4]), scores[sure], by_class[sure].argmax(axis=1), rows[:, after:])
 
     def _final(self, table: Array) -> _Found:
-        rows = table[table[:, 4] > LOWEST_SCORE]
+        rows = table[worth_keeping(table[:, 4])]
         if self.turned or self.shares:
             boxes = _from_centres(rows[:, :4])
         else:
