@@ -213,6 +213,28 @@ def test_the_eraser_mends_a_track(slant, level):
     assert np.array_equal(defects.edit("erase", pixels, Region("bite", (69, 57, 31, 31)), []).pixels, board)
 
 
+@pytest.mark.parametrize(("field", "faint"), [(18, 255), (0, 90)])
+def test_a_dark_field_with_bright_defects_is_not_black_and_white(field, faint):
+    pixels = np.full((HEIGHT, WIDTH), field, np.uint8)
+    pixels[40:50, 40:50] = 255
+    pixels[90:96, 90:96] = faint
+    assert not patterns.is_two_level(pixels)
+
+
+def test_the_eraser_takes_the_halo_of_a_soft_spot():
+    rows, columns = np.indices((HEIGHT, WIDTH))
+    spot = 0.5 ** (((rows - 80) / 6) ** 2 + ((columns - 100) / 10) ** 2)
+    erased = defects.edit("erase", np.rint(180 - 100 * spot).astype(np.uint8), outlined(spot > 0.5), []).pixels
+    assert erased.min() >= 176
+
+
+def test_a_sham_of_a_tint_paints_no_defect():
+    pixels, mask = plate("colour")
+    sham = defects.Canvas(pixels, locate(pixels, [outlined(mask), OTHER]))
+    sham.sham(0, "tint", 1j)
+    assert np.abs(sham.pixels - pixels.astype(int)).max() <= 2
+
+
 def test_a_white_defect_is_not_moved_onto_white():
     pixels = np.full((HEIGHT, WIDTH), 255, np.uint8)
     pixels[:, :80] = 0

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from statistics import mode
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from flawlens.experiments.causes.inquiry import Inquiry
 from flawlens.experiments.causes.limits import Edge, Limit, Scale
 from flawlens.experiments.causes.plans import Plan, Trait
 from flawlens.experiments.causes.repairs import Response
+from flawlens.experiments.causes.survey import Key
 from flawlens.experiments.causes.verdicts import MATTERS, Cause, Effect, Proof
 from flawlens.experiments.judging import Judge
 from flawlens.experiments.subject import Case, Subject
@@ -119,9 +121,13 @@ def erasure_strip(inquiry: Inquiry) -> Gallery:
     assert inquiry.erasure
     subject = inquiry.subject
     erased = [trial for trial in inquiry.erasure.trials if not trial.sham]
-    erased.sort(key=lambda trial: (trial.margin_after is not None, trial.margin_after or 0), reverse=True)
+    highest = max(erased, key=lambda trial: (trial.margin_after is not None, trial.margin_after or 0))
+    areas = {defect.key: defect.area for defect in inquiry.defects}
+    usual = mode(trial.misses_after for trial in erased)
+    typical = [trial for trial in erased if trial.misses_after == usual]
+    typical.sort(key=lambda trial: areas.get(Key(trial.image, trial.defect or 0), 0))
     tiles = []
-    for trial in dict.fromkeys([erased[0], erased[len(erased) // 2]]):
+    for trial in dict.fromkeys([highest, typical[len(typical) // 2]]):
         [own] = subject.revisit(partial(_erased, subject.judge, trial.defect or 0), [_case(subject, trial.image)])
         tiles += own
     return Gallery(tiles, columns=4 if subject.judge.whole_images else 6)
@@ -157,7 +163,9 @@ def limit_curve(limit: Limit) -> svg.Chart:
 def limit_strip(inquiry: Inquiry, limit: Limit) -> Gallery:
     """A typical defect: as it is, then step by step to where it was last found, and where it was lost."""
     subject = inquiry.subject
-    edge = sorted(limit.edges, key=lambda edge: edge.middle)[len(limit.edges) // 2]
+    quarter = len(limit.edges) // 4
+    typical = sorted(limit.edges, key=lambda edge: edge.middle)[quarter:-quarter]
+    edge = max(typical, key=lambda edge: limit.scale.of(edge.defect) / edge.middle)  # it shows the steps best
     work = partial(_weakened, subject.judge, limit.scale, edge)
     [tiles] = subject.revisit(work, [_case(subject, edge.defect.key.image)])
     return Gallery(tiles, columns=4)

@@ -20,6 +20,8 @@ _ERASURE_SHARE = 0.3  # of the rest
 _WITH_MISSES = 0.75  # of the images that are repaired and spoilt, where there are enough of both kinds
 _MOST_IMAGES = 150  # for each kind of trial; more would hardly narrow a bound
 _MOST_SURVEYED = 300  # images
+_FEWEST_SURVEYED = 30
+_MOST_DEFECTS = 2000  # where images are crowded, the edits would otherwise cost more than the model
 
 _MISSES = ("missed", "escape")  # the targets of the findings that repairs can test
 _FEATURES = {
@@ -82,7 +84,9 @@ class Inquiry:
 def inquire(subject: Subject) -> Inquiry:
     """Run the model at most `subject.runs` times."""
     labelled = [case for case in subject.cases if any(not region.crowd for region in case.defects)]
-    surveyed = _favouring_misses(labelled, min(_MOST_SURVEYED, subject.runs))
+    per_image = sum(len(case.defects) for case in labelled) / max(len(labelled), 1)
+    most = min(max(_MOST_DEFECTS / max(per_image, 1), _FEWEST_SURVEYED), _MOST_SURVEYED)
+    surveyed = _favouring_misses(labelled, int(most))
     defects = survey(subject, surveyed)
     runs = subject.runs
 

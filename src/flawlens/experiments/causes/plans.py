@@ -29,6 +29,7 @@ _POLARITY_MATTERS = 0.3  # by so much the shares of bright ones must differ, amo
 _FOUND_ARE_LESS = 0.4  # the AUROC under which a repair lowers a value. Without a sign of that, more is better
 _NEAREST_SHARE = 0.1  # of the defects, by which one is seen to lie among misses or not
 _FEWEST_NEAREST = 5
+_MOST_PATTERNS = 500  # of the found defects, and of the missed
 _PLACES_TRIED = 4
 _CLOSEST_GAP = 4.0  # pixels; a copy that lay closer would merge with its defect
 
@@ -144,11 +145,14 @@ def _by_patterns(
 ) -> Plan:
     """For a trait with no order: copy it from a found defect that lies among found ones, or a miss among misses."""
     found = _found(defects)
-    nearest = max(_FEWEST_NEAREST, round(_NEAREST_SHARE * len(defects)))
+    pool = np.sort(np.concatenate([np.flatnonzero(kind)[:_MOST_PATTERNS] for kind in (found, ~found)]))
+    found = found[pool]
+    points = points[pool]
+    nearest = max(_FEWEST_NEAREST, round(_NEAREST_SHARE * len(pool)))
     found_nearby = np.array([found[np.argsort(np.abs(points - point))[:nearest]].mean() for point in points])
 
     def edits(typical: Array) -> dict[Key, Edit]:
-        patterns = [defects[index] for index in np.flatnonzero(typical)]
+        patterns = [defects[index] for index in pool[typical]]
         return {defect.key: edit(defect, patterns) for defect in defects}
 
     return Plan(

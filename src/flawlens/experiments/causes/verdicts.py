@@ -98,18 +98,18 @@ class Cause:
     def verdict(self) -> Proof:
         if self.shown and not self.outdone_by:
             return Proof.CONFIRMED
-        return Proof.REFUTED if self.repair.ruled_out and not self._spoils else Proof.UNCLEAR
+        return Proof.REFUTED if self.repair.ruled_out and not self.spoils else Proof.UNCLEAR
 
     @property
     def shown(self) -> bool:
         """Spoiling alone shows nothing. It speaks for a repair where misses are few, or have a second cause."""
         if self.repair.matters or self.shown_jointly:
             return True
-        return self._spoils and (self.repair.clear or self.repair.change.value > _MOST)
+        return self.spoils and (self.repair.clear or self.repair.change.value > _MOST)
 
     @property
     def shown_jointly(self) -> bool:
-        return self._spoils and self.joint is not None and self.joint.matters
+        return self.spoils and self.joint is not None and self.joint.matters
 
     @property
     def flips(self) -> dict[Key, int]:
@@ -118,7 +118,7 @@ class Cause:
         return {row.key: row.flipped - row.flipped_anyway for row in rows}
 
     @property
-    def _spoils(self) -> bool:
+    def spoils(self) -> bool:
         return self.spoiling is not None and self.spoiling.matters
 
     def __repr__(self) -> str:

@@ -67,6 +67,8 @@ def _without_cause(causes: list[Cause]) -> str:
         control = f", against {best.old} in its control" if best.old else ""
         sentences.append(f"Still open: {listing(cause.trait for cause in still_open)}.")
         sentences.append(f"{sentence(recovers(still_open[0]))}{control}.")
+    if needed := [cause.trait for cause in still_open if cause.spoils]:
+        sentences.append(f"The model does depend on {listing(needed)}: found defects are lost when made like misses.")
     return " ".join(sentences)
 
 
@@ -183,7 +185,8 @@ def limit(least: Limit) -> str:
     text = f"{name} defect that is found 90% of the time: {scale.measure} of {rough(least.value or 0)} {scale.unit}"
     if least.bound:
         return f"{text}, or {rough(least.bound)} with 95% confidence."
-    return f"{text}, from {count(len(least.edges), 'defect')}, which give no bound."
+    groups = len({edge.defect.group for edge in least.edges})
+    return f"{text}. {count(len(least.edges), 'defect')} from {count(groups, 'group')} are too few for a bound."
 
 
 def limit_by_class(least: Limit) -> str:

@@ -5,9 +5,9 @@ import numpy as np
 from flawlens.imaging.edits.windows import distance_to
 from flawlens.runtime.arrays import Array
 
-_BLACK = 32
-_WHITE = 224
-_TWO_LEVEL_SHARE = 0.98
+_FRAYED = 32  # grey levels by which JPEG moves a pixel near an edge
+_PURE = 2  # and most pixels
+_GREY_SHARE = 0.1  # of the rarer level's pixels, that may be neither black nor white
 _SAMPLED_SIDE = 64
 _NEAR = 4  # pixels from a hole over which the pattern loses most of its say
 
@@ -16,8 +16,13 @@ def is_two_level(pixels: Array) -> bool:
     """Whether an image is thresholded to black and white, even if JPEG has since frayed it."""
     step = max(min(pixels.shape[:2]) // _SAMPLED_SIDE, 1)
     sampled = pixels[::step, ::step]
-    clipped = np.count_nonzero(sampled <= _BLACK) + np.count_nonzero(sampled >= _WHITE)
-    return bool(clipped >= _TWO_LEVEL_SHARE * sampled.size and sampled.min() <= _BLACK and sampled.max() >= _WHITE)
+    black = sampled[sampled <= _FRAYED]
+    light = sampled[sampled >= 255 - _FRAYED]
+    rarer = min(black.size, light.size)
+    # A dark field with bright defects has few grey pixels too, but not beside its few white ones.
+    if not rarer or sampled.size - black.size - light.size > _GREY_SHARE * rarer:
+        return False
+    return bool(np.median(black) <= _PURE and np.median(light) >= 255 - _PURE)
 
 
 def white(values: Array) -> Array:
