@@ -117,7 +117,7 @@ def test_the_page_shows_each_edit_with_the_answer_under_it(faint, tmp_path):
 def test_a_verdict_on_few_groups_says_so():
     result = probed(smaller(MODELS["threshold, 3 groups"], 24), 0)
     assert confirmed(result) == {"contrast"}
-    assert "only 3 groups, so each image was counted on its own" in repr(result)
+    assert "The misses come from only 3 groups" in repr(result)
 
 
 @pytest.mark.parametrize(("level", "says"), [(10, "No labelled defect is missed"), (250, "No cause of the misses")])

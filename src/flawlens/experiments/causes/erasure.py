@@ -97,7 +97,8 @@ def _flat(by_case: Sequence[list[Trial]]) -> list[Trial]:
 
 
 def _rate(events: Sequence[bool] | Array, rows: Sequence[Trial]) -> Rate:
-    return rate(np.array(events, dtype=bool), units([row.group for row in rows], [row.image for row in rows]))
+    unit = units([row.group for row in rows], [row.image for row in rows], range(len(rows)))
+    return rate(np.array(events, dtype=bool), unit)
 
 
 def _erase(judge: Judge, case: Case, pixels: Array) -> list[Trial]:

@@ -1,6 +1,6 @@
 """What counts as independent in a test."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,11 @@ def too_few(groups: Sequence[object]) -> bool:
     return len(set(groups)) < FEWEST_GROUPS
 
 
-def units(groups: Sequence[object], images: Sequence[str]) -> Array:
-    """Each row's group, numbered from 0; or its image, if the groups are too few. A verdict then holds for these."""
-    return np.unique(np.array(images if too_few(groups) else groups), return_inverse=True)[1]
+def units(*levels: Sequence[Hashable]) -> Array:
+    """Each row's unit, numbered from 0, at the first level that has enough: groups, then images, then defects.
+
+    Below the first, a verdict holds only for the groups at hand.
+    """
+    level = next((level for level in levels if not too_few(level)), levels[-1])
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(unit, len(numbers)) for unit in level], dtype=np.intp)

@@ -15,7 +15,7 @@ from flawlens.statistics.paired import Change, Direction, Paired, changes
 
 MATTERS = 0.2  #: the least share of the misses that a cause must account for
 ALPHA = 0.025  #: for all repairs together; and again for all spoilings, which any other way to confirm needs
-_MOST = 0.5  # of a few misses, which a repair must recover for its spoiling to confirm it
+_MOST = 0.5
 _WEAKER = 0.9  # an edit that flips less than this share of what another does may only be its side effect
 
 
@@ -41,7 +41,7 @@ class Effect:
 
     @property
     def clear(self) -> bool:
-        """Where images stand in for too few groups, most groups must show it too."""
+        """Where images or defects stand in for too few groups, most groups must show it too."""
         groups, group = np.unique([row.group for row in self.rows], return_inverse=True)
         gains = np.bincount(group, [row.flipped - row.flipped_anyway for row in self.rows])
         if too_few(groups.tolist()) and np.mean(gains > 0) <= _MOST:
@@ -109,7 +109,12 @@ class Cause:
 
     @property
     def shown_jointly(self) -> bool:
-        return self.spoils and self.joint is not None and self.joint.matters
+        """Whether most misses need it on top of its partner's repair."""
+        return self.spoils and self.joint is not None and self.joint.clear and self.joint.change.value > _MOST
+
+    @property
+    def needs_partner(self) -> bool:
+        return self.shown_jointly and self.repair.change.value < _MOST
 
     @property
     def flips(self) -> dict[Key, int]:
@@ -138,8 +143,9 @@ def judge(rows: Sequence[Response], subsets: Sequence[Collection[tuple[str, int]
 def _effects_by_scope(scopes: Sequence[Sequence[Response]], seed: int) -> list[dict[Trait, Effect]]:
     """Tested together, by whole groups."""
     every = scopes[0]
-    images = [row.key.image for row in every]
-    unit = dict(zip(images, units([row.group for row in every], images).tolist(), strict=True))
+    keys = [row.key for row in every]
+    numbers = units([row.group for row in every], [key.image for key in keys], keys)
+    unit = dict(zip(keys, numbers.tolist(), strict=True))
     tried: dict[tuple[int, Trait], list[Response]] = {}
     for number, scope in enumerate(scopes):
         for row in scope:
@@ -148,7 +154,7 @@ def _effects_by_scope(scopes: Sequence[Sequence[Response]], seed: int) -> list[d
         name: Paired(
             old=np.array([row.flipped_anyway for row in rows]),
             new=np.array([row.flipped for row in rows]),
-            group=np.array([unit[row.key.image] for row in rows]),
+            group=np.array([unit[row.key] for row in rows]),
         )
         for name, rows in tried.items()
     }

@@ -47,12 +47,12 @@ def of_misses(inquiry: Inquiry) -> str:
     confirmed = [cause for cause in inquiry.causes if cause.verdict is Proof.CONFIRMED]
     if not confirmed:
         return _without_cause(inquiry.causes)
-    refuted = [cause for cause in inquiry.causes if cause.verdict is Proof.REFUTED]
-    refuted.sort(key=lambda cause: list(Trait).index(cause.trait))
+    others = [cause for cause in inquiry.causes if cause not in confirmed and not cause.outdone_by]
+    others.sort(key=lambda cause: list(Trait).index(cause.trait))
     names = sentence(listing(cause.trait for cause in confirmed))
     verb = "is a cause" if len(confirmed) == 1 else "are causes"
-    clauses = [recovers(cause) for cause in [*confirmed, *refuted][:2]]
-    clauses += [_together(cause.joint) for cause in confirmed if cause.joint and cause.shown_jointly][:1]
+    clauses = [recovers(cause) for cause in [*confirmed, *others][:2]]
+    clauses += [_together(cause.joint) for cause in confirmed if cause.joint and cause.needs_partner][:1]
     return f"{names} {verb} of the misses. {sentence('; '.join(clauses))}."
 
 
@@ -98,7 +98,7 @@ def _together(joint: Effect) -> str:
 def evidence(cause: Cause) -> str:
     """Both ways, each with its control."""
     sentences = [f"{sentence(recovers(cause))} (control or sham: {cause.repair.change.old})."]
-    if cause.joint and cause.shown_jointly:
+    if cause.joint and cause.needs_partner:
         sentences.append(f"{sentence(_together(cause.joint))}.")
     if cause.spoiling:
         change = cause.spoiling.change
@@ -128,12 +128,12 @@ def of_finding(tried: TriedFinding) -> str:
 
 
 def caveat(inquiry: Inquiry) -> str:
-    groups = list({row.key.image: row.group for row in inquiry.responses if row.missed}.values())
+    groups = list({row.key: row.group for row in inquiry.responses if row.missed}.values())
     if not too_few(groups) or len(set(groups)) == len(groups):
         return ""
     return (
-        f"The misses come from only {count(len(set(groups)), 'group')}, so each image was counted on its own. "
-        "The verdicts hold for these groups, and other ones may differ."
+        f"The misses come from only {count(len(set(groups)), 'group')}, so those of one group were counted as "
+        "independent. The verdicts hold for these groups, and other ones may differ."
     )
 
 
