@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.fft import dct
-from scipy.special import betainc, ndtri
+from scipy.special import betainc, ndtri, stdtr
 
 from flawlens.runtime.arrays import Array
 
@@ -22,6 +22,7 @@ _MEMORY_STEP = 1.7  # from one noise's memory to the next one's
 _SMOOTH_ODDS = 0.2  # of a smooth noise against a rough one, before any data
 _LEAST_FREEDOM = 3  # with less, nothing can be said about the noise
 _TAIL_POINTS = 1000
+_BISECTIONS = 14
 
 
 def normal_scores(values: Array, rng: np.random.Generator) -> Array:
@@ -63,6 +64,8 @@ class _Noises:
     """The spectra that the noise of a series may have."""
 
     band_starts: Array  #: the first frequency of each band
+    widths: Array  #: how many frequencies each band holds
+    frequency: Array  #: in its middle, from 0 to pi
     weights: Array  #: noise by band: one over its power
     log_prior: Array  #: of each noise, with the determinant that its likelihood has for any data
 
@@ -89,7 +92,7 @@ def _noises(size: int, *, longest: float, usual: float, white_odds: float = 4) -
                 odds.append(own_odds / (1 + (memory / usual) ** 5))
     weights = 1 / np.array(spectra)
     log_determinant = np.log(weights[:, 1:]) @ widths[1:]  # the first band is the mean alone
-    return _Noises(band_starts, weights, np.log(odds) + log_determinant / 2)
+    return _Noises(band_starts, widths, frequency, weights, np.log(odds) + log_determinant / 2)
 
 
 def _about_mean(values: Array) -> Array:
@@ -148,6 +151,36 @@ def p_value_of_mean(series: Array) -> float:
     explained = noises.weights[:, 0] * power[0]
     total = noises.weights @ power + 1e-300
     return float(_averaged(explained, total, noises.log_prior, terms=1, freedom=size - 1))
+
+
+def prediction_limits(series: Array, smoothings: Array, chance: float, *, longest: float) -> Array:
+    """For an EWMA of each smoothing, how far from this series' mean a later value lies with so small a `chance`.
+
+    Each noise gives a Student's t, from the EWMA's own variance and that of the mean. Their mixture is the forecast.
+    No noise has a memory of more than the `longest`, in rows.
+    """
+    size = len(series)
+    noises = _noises(size, longest=longest, usual=size / 6)
+    total = noises.weights @ np.add.reduceat(_about_mean(series) ** 2, noises.band_starts) + 1e-300
+    log_posterior = noises.log_prior - (size - 1) / 2 * np.log(total)
+    posterior = np.exp(log_posterior - log_posterior.max())
+    likely = posterior > 1e-7
+    posterior = posterior[likely] / posterior.sum()
+
+    kept = 1 - smoothings[:, None]
+    gain = smoothings[:, None] ** 2 / (1 - 2 * kept * np.cos(noises.frequency) + kept**2)
+    shares = gain * noises.widths / (gain @ noises.widths)[:, None] * (smoothings / (2 - smoothings))[:, None]
+    spectra = (total[:, None] / noises.weights)[likely] / (size - 1)
+    errors = np.sqrt(shares @ spectra.T + spectra[:, 0] / size)
+
+    low = errors.min(axis=1)
+    high = 10 * errors.max(axis=1)
+    for _ in range(_BISECTIONS):
+        middle = np.sqrt(low * high)
+        is_enough = 2 * stdtr(size - 1, -middle[:, None] / errors) @ posterior < chance
+        low = np.where(is_enough, low, middle)
+        high = np.where(is_enough, middle, high)
+    return np.asarray(high)
 
 
 def _averaged(explained: Array, total: Array, log_prior: Array, *, terms: int, freedom: int) -> Array:
