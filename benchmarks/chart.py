@@ -1,10 +1,12 @@
-"""The EWMA's run lengths beside the published ones, and how often the gate passes good and broken processes."""
+"""The EWMA's run lengths, how often the gate passes good and broken processes, and alarms where readings wander."""
 
 import argparse
 import csv
 from pathlib import Path
 
 import numpy as np
+import polars as pl
+from scipy.signal import lfilter
 
 import flawlens
 from flawlens.statistics import control
@@ -82,6 +84,17 @@ def stuck(rng, values):
     return values
 
 
+def changed(shift=0.0, spread=1.0):
+    """From the baseline's end on, in sigmas."""
+
+    def spoil(rng, values):
+        half = len(values) // 2
+        values[half:] = 10 + 0.1 * shift + spread * (values[half:] - 10)
+        return values
+
+    return spoil
+
+
 #: Each has its Cpk, the decimals of its readings, and the options.
 STEADY = {
     "Cpk 1.67": (1.67, 3, SPECIFICATION),
@@ -98,6 +111,8 @@ BROKEN = {
     "A shift behind up to 3 readings at 20 sigma": hidden_shift(12, 3),
     "A shift behind up to 3 readings at 8 sigma": hidden_shift(10.8, 3),
     "The last 11 readings stuck": stuck,
+    "A shift of 2 sigma": changed(shift=2),
+    "Twice the sigma": changed(spread=2),
 }
 
 
@@ -121,13 +136,65 @@ def gates(runs):
         print(f"| {title} | {' | '.join(cells)} |")
 
 
+def wandering(rng, correlation, size):
+    """Steady readings with a standard deviation of 1."""
+    return lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], rng.normal(size=size + 500))[500:]
+
+
+def scattered_counts(rng, dispersion, points, size=2000, share=0.05):
+    """Failures whose share has a standard deviation of `dispersion` times the binomial's."""
+    strength = (size - 1) / max(dispersion**2 - 1, 1e-9) - 1
+    return rng.binomial(size, rng.beta(share * strength, (1 - share) * strength, points))
+
+
+def alarm_share(values, baseline, **options):
+    return flawlens.chart({"x": values}, "x", baseline=baseline, **options).points["alarm"][baseline:].mean()
+
+
+def wander(data, runs):
+    rng = np.random.default_rng(0)
+    print("| Points in alarm after the baseline | By default | With --independent |")
+
+    def row(title, series, baseline, **options):
+        shares = [[alarm_share(x, baseline, independent=each, **options) for each in (False, True)] for x in series]
+        print(f"| {title} | {' | '.join(f'{share:.2%}' for share in np.mean(shares, axis=0))} |", flush=True)
+
+    for correlation in (0, 0.6, 0.9):
+        series = [wandering(rng, correlation, 660) for _ in range(runs)]
+        row(f"Steady, correlation {correlation}, baseline of 160", series, 160)
+    row("The last, after a step of 5 deviations", [x + 5 * (np.arange(660) >= 160) for x in series], 160)
+    for dispersion in (1, 3):
+        series = [scattered_counts(rng, dispersion, 250) for _ in range(runs)]
+        row(f"Shares that scatter {dispersion} times as a binomial's, baseline of 50", series, 50, kind="p", size=2000)
+    saved = _limits(pl.read_csv(data / "plant/baseline.csv"))
+    for name in ("no_fault", "fault_01", "fault_04", "fault_05", "fault_10", "fault_11", "fault_14"):
+        plant = pl.read_csv(data / f"plant/{name}.csv")
+        found = [flawlens.chart(plant, ",".join(plant.columns), baseline=limits).points for limits in saved]
+        shares = [
+            points.filter(pl.col("point") > 160).group_by("measurement").agg(pl.mean("alarm")) for points in found
+        ]
+        cells = (f"{own['alarm'].mean():.1%} (worst {own['alarm'].max():.0%})" for own in shares)
+        print(f"| The plant's 52 readings against baseline.csv: {name} | {' | '.join(cells)} |", flush=True)
+    flows = [pl.read_csv(path, separator=";") for path in sorted(data.glob("pump/*.csv"))]
+    closed = [pl.concat([flow[:400], flow.filter(anomaly=1)])["Volume Flow RateRMS"] for flow in flows]
+    row("The pump's flow while its valve is closed, baseline of 400", closed, 400)
+
+
+def _limits(table):
+    columns = ",".join(table.columns)
+    return [flawlens.chart(table, columns, baseline=len(table), independent=each) for each in (False, True)]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--gate", action="store_true", help="measure --fail-on-alarm, and not the run lengths")
+    parser.add_argument("--wander", action="store_true", help="measure the alarms where readings wander")
     arguments = parser.parse_args()
-    if arguments.gate:
+    if arguments.wander:
+        wander(arguments.data, arguments.runs)
+    elif arguments.gate:
         gates(arguments.runs)
     else:
         run_lengths(arguments.data, arguments.runs)

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import date, timedelta
 
 import numpy as np
@@ -248,7 +249,7 @@ def test_a_long_series_keeps_its_one_spike_in_a_small_page():
     values = np.random.default_rng(0).uniform(size=200_000)
     values[123_456] = 9
     page = flawlens.chart({"<i>x": values}, "<i>x", kind="individuals", width=5).to_html()
-    assert len(page) < 200_000
+    assert len(page) < len(flawlens.chart({"x": STEADY}, "x").to_html()) + 150_000
     assert "<title>123457: 9</title>" in page
     assert "<i>" not in page
 
@@ -312,3 +313,15 @@ def test_an_alarm_opens_the_part_that_caused_it(odd):
     page = flawlens.chart(table, "x", kind="xbar", subgroup=10, target=10, sigma=0.8, images=images).to_html()
     assert 'data-picture="47.png"' in page
     assert 'data-picture="40.png"' not in page
+
+
+def test_every_red_point_opens_an_image():
+    rng = np.random.default_rng(0)
+    names = [f"{at}.png" for at in range(1800)]
+    table = {"x": rng.normal(0, 3, 1800), "measurement": np.repeat(list("abcdef"), 300), "image": names}
+    saved = flawlens.chart(table | {"x": rng.normal(0, 1, 1800)}, "x", kind="xbar", subgroup=3)
+    images = dict.fromkeys(names, np.zeros((4, 4), np.uint8))
+    page = flawlens.chart(table, "x", subgroup=3, baseline=saved, images=images).to_html()
+    red = re.findall(r'<circle [^>]*class="hot"[^>]*>', page)
+    assert len(red) > 200
+    assert all("data-picture" in point for point in red)

@@ -293,3 +293,35 @@ def test_garbage_that_leaves_no_gap_is_still_found(judge):
     values = steady()
     values[1:21:2] = 10 + 0.2 * 1.6 ** np.arange(10)
     assert "outliers" in judge(values)[0]
+
+
+def test_a_few_equal_readings_do_not_pass_against_a_saved_baseline(judge, saved, tmp_path):
+    assert judge([10.0] * 8, baseline=saved(10, 0.07))[0] == {"stuck"}
+    flawlens.chart({"x": steady()}, "x", out=tmp_path / "fine")
+    flawlens.chart({"x": steady().round(1)}, "x", out=tmp_path / "coarse")
+    assert judge([10.02, 9.97, *[10.0] * 6], baseline=tmp_path / "fine")[0] == {"stuck"}
+    assert judge([10.0] * 8, baseline=tmp_path / "coarse")[0] == set()
+
+
+@pytest.mark.parametrize(
+    ("odd", "passes"),
+    [
+        ({10: 2.0, 11: -2.0}, True),  # a moving range alone
+        ({10: 3.2}, True),  # within the error of limits from 30 readings
+        ({10: 3.8}, False),
+        ({10: 3.2, 20: 3.2}, False),
+        ({29: 3.2}, False),  # a change may have begun
+        ({10: 2.8, 11: -2.8}, False),
+    ],
+)
+def test_only_alarms_that_chance_explains_pass(judge, saved, odd, passes):
+    scores = [odd.get(at, score) for at, score in enumerate(np.resize([0.5, -0.6, 0.1, 1.1, -0.9], 30))]
+    faults, chart = judge(10 + 0.07 * np.array(scores), "individuals", baseline=saved(10, 0.07))
+    assert chart["alarms"] or chart["spread_alarms"]
+    assert faults == (set() if passes else {"alarms"})
+
+
+def test_no_alarm_passes_stated_limits(judge):
+    values = steady()
+    values[10] = 10.22
+    assert judge(values, "individuals", "--target", 10, "--sigma", 0.07, baseline=None)[0] == {"alarms"}

@@ -6,7 +6,8 @@ from scipy import stats
 from scipy.integrate import simpson
 
 from benchmarks.chart import published, run_length
-from flawlens.monitoring.capability import capability
+from flawlens.monitoring.baseline import Standard
+from flawlens.monitoring.capability import Capability
 from flawlens.statistics import control
 
 
@@ -53,10 +54,11 @@ def test_ewma_equals_its_weighted_sum_with_gaps_and_unequal_subgroups(groups, sm
 def test_sigma_is_unbiased_and_its_intervals_cover(by):
     rng, sigmas, covered = np.random.default_rng(1), [], []
     groups = None if by == control.Spread.MOVING_RANGE else np.repeat(np.arange(20), [1, 2, 3, 6] * 5)
+    standard = Standard(centre=1, sigma=2, estimator="stated", lsl=-9, usl=9)
     for _ in range(1500):
         values = rng.normal(1, 2, 60)
         sigmas.append(found := control.sigma(control.points(values, groups), by))
-        spans = capability(values, found, lsl=-9, usl=9).intervals
+        spans = Capability(values=values, sizes=None, within=found, standard=standard, uncertainty=None).intervals
         covered.append([low < (4 / 3 if key[-1] == "k" else 1.5) < high for key, (low, high) in spans.items()])
     assert np.mean([one.value for one in sigmas]) == pytest.approx(2, rel=0.012)
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 4, abs=0.02)

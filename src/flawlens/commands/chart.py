@@ -3,7 +3,8 @@
 import flawlens
 from flawlens.arguments import require
 from flawlens.commands.call import command, reader_options
-from flawlens.inputs import FilePath, ImagesLike, ReadingsLike
+from flawlens.commands.per_name import PerName
+from flawlens.inputs import FilePath, ImagesLike, ReadingsLike, TableLike
 from flawlens.monitoring.kinds import ChartKind, EwmaLimits
 from flawlens.options import DateOrder, Decimal
 
@@ -13,7 +14,7 @@ _LARGEST = 1e100  # its square is still a float
 @command
 def chart(
     table: ReadingsLike,
-    column: str,
+    column: str | None = None,
     *,
     kind: ChartKind | None = None,
     subgroup: str | int | None = None,
@@ -23,8 +24,12 @@ def chart(
     sigma: float | None = None,
     width: float | None = None,
     limits: EwmaLimits | None = None,
-    lsl: float | None = None,
-    usl: float | None = None,
+    rules: str | None = None,
+    independent: bool = False,
+    lsl: PerName | None = None,
+    usl: PerName | None = None,
+    specs: TableLike | None = None,
+    each: bool = False,
     size: str | int | None = None,
     failure: str | None = None,
     measurement: str | None = None,
@@ -42,9 +47,11 @@ def chart(
     Parameters
     ----------
     table
-        CSV, Excel, Parquet or Q-DAS file, oldest row first. In Python, also a frame or a result of gauge.
+        CSV, Excel, Parquet or Q-DAS file, oldest row first, or the folder that gauge wrote. In Python, also a frame
+        or gauge's result.
     column
-        Column to chart. Several, with commas between, are the readings of one subgroup.
+        Column to chart; by default value, or all that have limits. Several, with commas between, get a chart each,
+        but with --subgroup they are the readings of one.
     kind
         By default ewma. xbar takes the range for subgroups of up to 10, and else the standard deviation.
     subgroup
@@ -61,10 +68,18 @@ def chart(
         Standard errors from the centre to each limit; by default 3.
     limits
         The EWMA's limits: exact ones, which widen at first (the default), or the steady ones that they approach.
+    rules
+        Run rules that raise alarms too: nelson for all eight, or some such as 2,5,6. They add false alarms.
+    independent
+        Keep the textbook's limits, although readings follow their neighbours or shares scatter more than by chance.
     lsl
-        Lower specification limit; by default that of a Q-DAS file.
+        Lower specification limit; by default the table's own. For several characteristics, write bore=9.9,length=40.
     usl
-        Upper specification limit; by default that of a Q-DAS file.
+        Upper specification limit, likewise.
+    specs
+        Table with a row per characteristic: its name, lsl and usl.
+    each
+        With --subgroup, give each of several columns its own chart.
     size
         For a p chart of counts: the column, or the number, of parts inspected.
     failure
@@ -99,13 +114,27 @@ def chart(
     require(smoothing is None or 0 < smoothing <= 1, "--smoothing", "above 0 and at most 1", smoothing)
     for name, value in (("--sigma", sigma), ("--width", width)):
         require(value is None or 0 < value < _LARGEST, name, "above 0", value)
-    for name, value in (("--target", target), ("--lsl", lsl), ("--usl", usl)):
-        require(value is None or abs(value) < _LARGEST, name, "a number", value)
+    require(target is None or abs(target) < _LARGEST, "--target", "a number", target)
     from flawlens.monitoring import charting, points
-    from flawlens.monitoring.options import ChartOptions
+    from flawlens.monitoring.options import ChartOptions, nelson_rules
+    from flawlens.monitoring.specified import Specified
+    from flawlens.tables import specifications
+    from flawlens.tables.reading import read_table
 
+    specified = Specified(
+        lsl=specifications.Stated.parse("--lsl", lsl),
+        usl=specifications.Stated.parse("--usl", usl),
+        listed={} if specs is None else specifications.listed(read_table(specs, reader_options(), of_labels=True)),
+    )
     layout = points.ChartColumns(
-        column=column, subgroup=subgroup, size=size, failure=failure, measurement=measurement, by=by, order=order
+        column=column,
+        each=each,
+        subgroup=subgroup,
+        size=size,
+        failure=failure,
+        measurement=measurement,
+        by=by,
+        order=order,
     )
     given = ChartOptions(
         kind=kind,
@@ -114,8 +143,9 @@ def chart(
         width=_as_float(width),
         target=_as_float(target),
         sigma=_as_float(sigma),
-        lsl=_as_float(lsl),
-        usl=_as_float(usl),
+        rules=nelson_rules(rules),
+        independent=independent,
+        specified=specified,
     )
     result = charting.build(
         table, layout, given, baseline=baseline, images=images, gated=fail_on_alarm, options=reader_options()

@@ -3,9 +3,10 @@
 import math
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from flawlens.monitoring.kinds import ChartKind, EwmaLimits
+from flawlens.statistics.excess import Wander
 
 #: What baseline.json holds as the `estimator` of a sigma that the user gave.
 STATED = "stated"
@@ -22,6 +23,13 @@ class Standard(Struct, frozen=True, kw_only=True):
     lsl: float | None = None
     usl: float | None = None
     target: float | None = None
+    repeats: Annotated[int, Meta(ge=0)] | UnsetType = UNSET  #: among the `readings`, for telling a stuck gauge
+    wander: Wander | UnsetType = UNSET
+    dispersion: Annotated[float, Meta(gt=0)] | UnsetType = UNSET  #: Laney's factor on the binomial's sigma
+
+    def widening(self, smoothing: float = 1.0) -> float:
+        """The factor on the textbook's limits, for an EWMA with this smoothing or for the points themselves."""
+        return self.wander.factor(smoothing) if self.wander else self.dispersion or 1.0
 
     @property
     def is_specified(self) -> bool:
@@ -44,3 +52,4 @@ class Baseline(Struct, frozen=True, kw_only=True):
     smoothing: Annotated[float, Meta(gt=0, le=1)] = 0.2
     width: Annotated[float, Meta(gt=0)] = 3.0
     limits: EwmaLimits = "exact"
+    rules: tuple[Annotated[int, Meta(ge=2, le=8)], ...] | UnsetType = UNSET  #: Nelson's

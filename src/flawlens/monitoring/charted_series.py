@@ -14,8 +14,9 @@ from flawlens.monitoring.baseline import STATED, Standard
 from flawlens.monitoring.capability import Capability
 from flawlens.monitoring.kinds import ChartKind
 from flawlens.monitoring.points import Series
+from flawlens.report.series import thinned
 from flawlens.runtime.arrays import Array
-from flawlens.statistics import control
+from flawlens.statistics import control, run_rules
 from flawlens.tables.clashes import name_beside
 from flawlens.words import count, number, shown
 
@@ -60,6 +61,8 @@ class ChartedSeries:
     series: Series
     name: str
     kind: ChartKind
+    width: float
+    rules: tuple[int, ...]  #: those of Nelson that apply
     standard: Standard
     limits_from: LimitsSource
     baseline: int  #: how many of the first points make it
@@ -71,9 +74,28 @@ class ChartedSeries:
     outliers: GrossOutliers
 
     @cached_property
+    def scores(self) -> Array:
+        """Each point's distance from the centre, in standard errors."""
+        errors = self._reaches / self.width
+        return np.asarray((self.track.statistic - self.track.centre) / np.where(errors > 0, errors, np.nan))
+
+    @property
+    def _reaches(self) -> Array:
+        """From the centre to the limits. Those of shares end at 0 and 1, so it is the farther."""
+        return np.asarray(np.fmax(self.track.upper - self.track.centre, self.track.centre - self.track.lower))
+
+    @cached_property
+    def signals(self) -> dict[int, Array]:
+        """For each run rule, which points complete its pattern."""
+        return run_rules.signals(self.scores, self.rules) if self.rules else {}
+
+    def broken_rules(self, point: int) -> list[int]:
+        return [rule for rule, ends in self.signals.items() if ends[point]]
+
+    @cached_property
     def marked(self) -> control.Track:
-        """The track, on which an error code after the baseline is an alarm too."""
-        alarm = self.track.alarm.copy()
+        """The track, on which a broken run rule, and an error code after the baseline, are alarms too."""
+        alarm = np.any([self.track.alarm, *self.signals.values()], axis=0)
         alarm[[point for point in self.series.codes if point >= self.first_judged]] = True
         return replace(self.track, alarm=alarm)
 
@@ -98,16 +120,33 @@ class ChartedSeries:
     def points_read(self) -> int:
         return int(np.count_nonzero(self.series.points.size))
 
-    def chance_alarms(self, width: float) -> float:
+    @property
+    def chance_alarms(self) -> float:
         """How many of these points a steady process would put outside the limits."""
         standard = self.standard
         if not standard.sigma:
             return 0.0
-        track = self.track
-        reaches = np.fmax(track.upper - track.centre, track.centre - track.lower) / standard.sigma
-        own, later = (part[~np.isnan(part)] for part in np.split(reaches, [self.baseline]))
-        in_baseline = control.chance_alarms(own, width, readings=None, freedom=None)
-        return in_baseline + control.chance_alarms(later, width, readings=standard.readings, freedom=standard.freedom)
+        reaches = self._reaches / (standard.sigma * standard.widening())
+        exact = len(reaches) if standard.wander else self.baseline  # limits for wander allow for their own error
+        own, later = (part[~np.isnan(part)] for part in np.split(reaches, [exact]))
+        expected = control.chance_alarms(own, self.width, readings=None, freedom=None)
+        return expected + control.chance_alarms(later, self.width, readings=standard.readings, freedom=standard.freedom)
+
+    @cached_property
+    def rules_cost(self) -> run_rules.Cost:
+        """The false alarms that the run rules would raise among these points."""
+        standard = self.standard
+        own = int(np.count_nonzero(self.series.points.size[: self.baseline]))
+        size = float(np.median(self.series.points.size[self.series.points.size > 0]))
+        behind = standard.readings and max(1, round(standard.readings / size))
+        stretches = ((own, None, None), (self.points_read - own, behind, standard.freedom))
+        costs = [
+            (points, run_rules.cost(self.rules, self.width, points, behind=behind, freedom=freedom))
+            for points, behind, freedom in stretches
+            if points and self.rules
+        ]
+        by_rule = {rule: sum(points * cost.by_rule[rule] for points, cost in costs) for rule in self.rules}
+        return run_rules.Cost(by_rule, sum(points * cost.added for points, cost in costs))
 
     @property
     def title(self) -> str:
@@ -159,17 +198,22 @@ class ChartedSeries:
         return np.asarray(np.abs(readings - (np.median(present) if len(present) > 2 else centre)))
 
     def alarm_images(self, most: int) -> list[AlarmImage]:
-        """Several for each of the first alarms, and once the gallery is full, one for each."""
+        """One for each of the `most` alarms, the first and then others from all over; and more to fill the gallery."""
+        first, later = np.split(self.any_alarms, [GALLERY_SIZE])
         found: list[AlarmImage] = []
-        for point in self.any_alarms[:most].tolist():
+        for point in [*first.tolist(), *thinned(later, max(1, most - GALLERY_SIZE)).tolist()]:
             per_point = _GALLERY_ROW if len(found) < GALLERY_SIZE else 1
             found += [AlarmImage(point, name) for name in self.images(point)[:per_point]]
-        return found[:most]
+        return found
 
     @property
     def verdict(self) -> str:
         """The first alarm in words, or that there is none."""
         sentences = list(self._level_sentences())
+        for rule, ends in self.signals.items():
+            if ends.any():
+                pattern = run_rules.RULES[rule].pattern
+                sentences.append(f"Rule {rule} ({pattern}) first signals at {self.place(int(ends.argmax()))}.")
         if len(self.spread_alarms):
             alarms = count(len(self.spread_alarms), "alarm")
             sentences.append(f"The {self.spread_by} has {alarms}, first at {self.place(self.spread_alarms[0])}.")
@@ -194,7 +238,18 @@ class ChartedSeries:
 
     @property
     def basis(self) -> str:
-        """Where the limits come from."""
+        """Where the limits come from, and why they are wider than the textbook's if they are."""
+        standard = self.standard
+        if standard.wander:
+            why = f"The readings follow their neighbours (correlation {standard.wander.correlation:.2f})"
+            return f"{self._origin} {why}, so the limits allow for their usual wander."
+        if standard.dispersion:
+            why = f"The shares scatter {standard.dispersion:.1f} times as widely as a binomial's"
+            return f"{self._origin} {why}, so the limits are as much wider: Laney's p′ chart."
+        return self._origin
+
+    @property
+    def _origin(self) -> str:
         standard = self.standard
         unit = f" {self.series.unit}".rstrip()
         centre = f"centre {self.amount(standard.centre)}{unit}"
@@ -219,6 +274,13 @@ class ChartedSeries:
             indices = ", ".join(f"{name} {found.indices[name]:.2f}" for name in found.intervals)
             outside = f"{found.outside:,} of {found.readings:,} out of specification"
             yield f"Capability {stretch.value}: {indices}; {outside}."
+            if found.fitted and found.fitted_indices:
+                ppk = found.fitted_indices.values["Ppk"]
+                yield f"Those readings are not normal. By the {found.fitted.shape.name} that fits, Ppk is {ppk:.2f}."
+            elif not found.is_normal:
+                yield "Those readings are not normal, so their indices are rough."
+        if self.capability and self.standard.wander:
+            yield "Since the readings wander, go by Ppk and not by Cpk."
         for stretch in self.withheld:
             yield f"Capability {stretch.value}: unknown, since the parts that cannot be read may be the worst."
 
@@ -236,11 +298,15 @@ class ChartedSeries:
             "centre": self.standard.centre,
             "sigma": self.standard.sigma,
             "sigma_estimator": self.standard.estimator,
+            "correlation": self.standard.wander.correlation if self.standard.wander else None,
+            "dispersion": self.standard.dispersion or None,
+            "calibration_uncertainty": series.uncertainty,
             "limits_from": self.limits_from.value,
             "baseline_points": self.baseline,
             "alarm_count": len(self.alarms),
             "first_alarm": alarms[0]["point"] if alarms else None,
             "alarms": alarms,
+            "rules": {str(rule): _listed(np.flatnonzero(ends)) for rule, ends in self.signals.items()},
             "spread_alarms": _listed(self.spread_alarms),
             "beyond_gauge": _listed(series.beyond),
             "error_codes": _listed(np.array(list(series.codes), dtype=int)),
@@ -249,6 +315,14 @@ class ChartedSeries:
             "capability_since": capabilities.get(Stretch.SINCE),
         }
 
+    def _rules_column(self) -> pl.Series:
+        """The rules that each point breaks, with spaces between."""
+        ends = pl.DataFrame({str(rule): own for rule, own in ({1: self.track.alarm} | self.signals).items()})
+        broken = pl.concat_str(
+            (pl.when(name).then(pl.lit(name)) for name in ends.columns), separator=" ", ignore_nulls=True
+        )
+        return ends.select(broken.replace("", None)).to_series()
+
     def rows(self) -> pl.DataFrame:
         """Its rows of points.csv."""
         series = self.series
@@ -256,6 +330,8 @@ class ChartedSeries:
         columns = {"point": points + 1, "label": series.labels, "n": series.points.size, "value": series.points.mean}
         columns |= vars(self.marked)
         columns["baseline"] = points < self.baseline
+        if self.rules:
+            columns["rules"] = self._rules_column()
         if self.spread:
             columns |= {f"spread_{name}".removesuffix("_statistic"): own for name, own in vars(self.spread).items()}
         if series.images is not None:

@@ -1,6 +1,5 @@
 """From a table to the control charts of its series, and the pictures behind them."""
 
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -21,7 +20,7 @@ from flawlens.monitoring.result import Charts
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
 from flawlens.output import stored
-from flawlens.tables import readings, roles
+from flawlens.tables import readings, roles, specifications
 from flawlens.tables.reading import Table
 from flawlens.words import count, listing
 
@@ -45,25 +44,27 @@ def build(
     options: ReaderOptions,
 ) -> Charts:
     account = Account()
-    table = readings.read(source, options, account, column=layout.column)
-    columns = points.columns_of(table, layout)
-    column = ", ".join(columns)
+    specified = given.specified
+    source = specifications.in_folder(source)
+    table = readings.read(source, options, account, column=layout.column or "")
+    charted = points.columns_of(table, layout, {*specified.listed, *specified.lsl.by_name, *specified.usl.by_name})
+    column = ", ".join(name for columns in charted for name in columns)
     first_points = _first_points(baseline)
-    saved = None if baseline is None or first_points else _saved(baseline, column)
+    are_apart = len(charted) > 1 or layout.each
+    saved = None if baseline is None or first_points else _saved(baseline, column, are_apart)
     settings = given.settings(column, saved, layout)
-    if settings.kind != "p":
-        given = _with_declared_limits(given, table, columns, account)
 
-    series = list(points.split(table, layout, settings.kind == "p", account))
+    series = list(points.split(table, charted, layout, settings.kind == "p", account))
+    _require_one_characteristic(given, series)
+    specified.check(series, account)
     measurement_column = roles.measurement_column(table.frame)
-    if measurement_column:
-        _require_one_measurement(given, series, measurement_column)
     _note_missing(series, account)
     setter = LimitSetter(settings=settings, given=given, saved=saved, first_points=first_points, account=account)
     charts, skipped = _chart_each(series, setter, table)
     if saved and measurement_column and not layout.measurement:
         skipped |= _unmeasured(saved, series, measurement_column)
     _note_weak_limits(charts, skipped, setter)
+    account.notes[:] = dict.fromkeys(account.notes)
 
     standards = {chart.series.name: chart.standard for chart in charts}
     result = Charts(
@@ -82,44 +83,31 @@ def build(
     return result
 
 
-def _with_declared_limits(given: ChartOptions, table: Table, columns: list[str], account: Account) -> ChartOptions:
-    """Each specification limit that the user leaves open is the file's own, if it has one."""
-    for side in ("lsl", "usl"):
-        declared = {getattr(table.specifications.get(column), side, None) for column in columns}
-        if given.given(side) or declared == {None}:
-            continue
-        if len(declared) > 1:
-            raise InputError(f"{table.where}: {listing(columns)} differ in their limits. State one with --{side}.")
-        limit = declared.pop()
-        given = dataclasses.replace(given, **{side: limit})
-        account.add(f"The file sets the {side.upper()} at {limit:.12g} (--{side} overrides).")
-    return given
-
-
 def _first_points(baseline: BaselineLike | None) -> int | None:
     first = None if baseline is None else points.whole_number(baseline)
     require(first is None or first >= 2, "--baseline", "2 or more points, or a baseline.json", baseline)
     return first
 
 
-def _saved(baseline: BaselineLike, column: str) -> Baseline:
+def _saved(baseline: BaselineLike, column: str, are_apart: bool) -> Baseline:
     if isinstance(baseline, Charts):
         saved = baseline.baseline
     else:
         require(isinstance(baseline, str | Path), "--baseline", "a whole number or a baseline.json", baseline)
         saved = stored.load(Path(str(baseline)), "baseline", Baseline)
-    if saved.column.casefold() != column.casefold():
+    are_among = are_apart and set(column.split(", ")) <= set(saved.column.split(", "))
+    if saved.column.casefold() != column.casefold() and not are_among:
         raise InputError(f"The baseline is of {saved.column}, not {column}. Give its --target and --sigma instead.")
     return saved
 
 
-def _require_one_measurement(given: ChartOptions, series: list[Series], measurement_column: str) -> None:
-    """Where the user states figures, which are those of one measurement."""
-    flags = [f"--{name}" for name in given.given("target", "sigma", "lsl", "usl")]
-    measurements = dict.fromkeys(own.keys.get(measurement_column) for own in series)
+def _require_one_characteristic(given: ChartOptions, series: list[Series]) -> None:
+    """Where the user states figures, which are those of one."""
+    flags = [f"--{name}" for name in given.given("target", "sigma")]
+    measurements = dict.fromkeys(own.characteristic for own in series)
     if flags and len(measurements) > 1:
         names = listing(measurements)
-        raise InputError(f"{listing(flags)} cannot hold for {names} alike. Choose one with --measurement.")
+        raise InputError(f"{listing(flags)} cannot hold for {names} alike. Choose one with --measurement or --column.")
 
 
 def _note_missing(series: list[Series], account: Account) -> None:

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from flawlens.monitoring import chance
+from flawlens.monitoring.capability import Capability
 from flawlens.monitoring.charted_series import ChartedSeries, LimitsSource
 from flawlens.monitoring.concerns import Concern, Fault
 from flawlens.statistics import control, screening
@@ -19,6 +21,8 @@ _MOST_POINTS_UNREAD = 0.25
 _MOST_READINGS_MISSING = 0.5
 _SILENT_POINTS = 5  # at the end, with no reading
 _CONSTANT_READINGS = 10
+_CONSTANT_OF_UNKNOWN_GAUGE = 6  # where no baseline tells how often its readings repeat
+_LEAST_WORTH = 3  # in independent points, of a baseline that wanders
 
 # Times the readings' own sigma. A stated one may allow for wander.
 _TOO_WIDE = 2
@@ -28,11 +32,11 @@ _WIDE_P_VALUE = 0.001
 
 
 def concerns(chart: ChartedSeries, *, gated: bool) -> list[Concern]:
-    """A gate passes over alarms in the baseline, and asks for enough data, of which the notes otherwise warn."""
+    """A gate passes over alarms in the baseline or by chance, and asks for enough data, of which notes else warn."""
     found = [
         _not_capable(chart) or _baseline_not_capable(chart),
         _out_of_specification(chart),
-        _alarms(chart, start=chart.first_judged if gated else 0),
+        None if gated and len(chance.excused(chart)) else _alarms(chart, start=chart.first_judged if gated else 0),
         _beyond_gauge(chart),
         _error_codes(chart),
         _outliers(chart),
@@ -47,17 +51,24 @@ def concerns(chart: ChartedSeries, *, gated: bool) -> list[Concern]:
     return [concern for concern in found if concern]
 
 
-def _not_capable(chart: ChartedSeries) -> Concern | None:
-    """Under a Cpk of 1, a steady process goes on making bad parts.
+def shortfall(found: Capability) -> tuple[str, float] | None:
+    """The index that shows a process not to be capable, with its name. Under 1, it goes on making bad parts.
 
     One estimate is too noisy to go by, so it takes both Cpk and Ppk from enough readings, or Cpk's whole interval.
     """
+    if found.overruling:
+        return found.overruling if found.overruling[1] < 1 else None
+    cpk = found.indices["Cpk"]
+    _, highest_cpk = found.intervals["Cpk"]
+    both_under = found.readings >= _FEWEST_READINGS and max(cpk, found.indices["Ppk"]) < 1
+    return ("Cpk", cpk) if both_under or highest_cpk < 1 else None
+
+
+def _not_capable(chart: ChartedSeries) -> Concern | None:
     for stretch, found in chart.capability.items():
-        cpk = found.indices["Cpk"]
-        _, highest_cpk = found.intervals["Cpk"]
-        both_under = found.readings >= _FEWEST_READINGS and max(cpk, found.indices["Ppk"]) < 1
-        if both_under or highest_cpk < 1:
-            headline = f"{chart.name} is not capable: Cpk {stretch.value} is {_under_one(cpk)}"
+        if short := shortfall(found):
+            name, index = short
+            headline = f"{chart.name} is not capable: {name} {stretch.value} is {_under_one(index)}"
             return Concern(Fault.NOT_CAPABLE, headline, f"{headline}, which is under 1.")
     return None
 
@@ -69,7 +80,7 @@ def _baseline_not_capable(chart: ChartedSeries) -> Concern | None:
     if not (are_few and chart.limits_from is LimitsSource.SAVED and standard.freedom and standard.sigma):
         return None
     lowest, highest = standard.allowed
-    cpk = min(standard.centre - lowest, highest - standard.centre) / (3 * standard.sigma)
+    cpk = min(standard.centre - lowest, highest - standard.centre) / (3 * standard.sigma * standard.widening())
     if cpk >= 1:
         return None
     headline = f"{chart.name} is not capable by its saved baseline"
@@ -156,7 +167,7 @@ def _spike(chart: ChartedSeries) -> Concern | None:
     if chart.kind != "ewma" or (chart.alarms >= chart.first_judged).any():
         return None
     series = chart.series
-    sigma = chart.standard.sigma
+    sigma = chart.standard.sigma * chart.standard.widening()
     distances = np.abs(series.readings - chart.standard.centre)
     spikes = np.flatnonzero((distances > screening.GROSS * sigma) & (series.point_of >= chart.baseline))
     if not len(spikes):
@@ -175,7 +186,8 @@ def _no_failures(chart: ChartedSeries) -> Concern | None:
     if not standard.readings:
         return None
     points = chart.series.points.part(chart.first_judged, None)
-    run = screening.without_failures(points.mean, points.size, standard.centre, standard.readings)
+    worth = standard.widening() ** -2  # of a part, against an independent one
+    run = screening.without_failures(points.mean, points.size * worth, standard.centre, standard.readings * worth)
     if not len(run):
         return None
     parts = int(points.size[run].sum())
@@ -187,9 +199,16 @@ def _no_failures(chart: ChartedSeries) -> Concern | None:
     return Concern(Fault.STUCK, headline, text)
 
 
+def _saved_repeats(chart: ChartedSeries) -> tuple[int, int] | None:
+    standard = chart.standard
+    if chart.limits_from is LimitsSource.SAVED and isinstance(standard.repeats, int) and standard.readings:
+        return standard.repeats, standard.readings
+    return None
+
+
 def _stuck(chart: ChartedSeries) -> Concern | None:
     series = chart.series
-    run = screening.stuck(series.readings)
+    run = screening.stuck(series.readings, _saved_repeats(chart) or (0, 0))
     if not len(run):
         return None
     headline = f"The gauge of {chart.name} looks stuck from {chart.place(series.point_of[run[0]])}"
@@ -199,7 +218,8 @@ def _stuck(chart: ChartedSeries) -> Concern | None:
 
 def _constant(chart: ChartedSeries) -> Concern | None:
     readings = chart.series.readings[~np.isnan(chart.series.readings)]
-    if chart.kind == "p" or len(readings) < _CONSTANT_READINGS or np.ptp(readings):
+    enough = _CONSTANT_READINGS if _saved_repeats(chart) else _CONSTANT_OF_UNKNOWN_GAUGE
+    if chart.kind == "p" or len(readings) < enough or np.ptp(readings):
         return None
     text = f"All {len(readings):,} readings of {chart.name} are equal, so its gauge is stuck or too coarse."
     return Concern(Fault.STUCK, f"{chart.name} does not vary", text)
@@ -282,11 +302,14 @@ def _little_data(chart: ChartedSeries) -> Concern | None:
     few_points = chart.baseline and np.count_nonzero(chart.series.points.size[: chart.baseline]) < _FEWEST_POINTS
     few_readings = standard.readings and standard.readings < _FEWEST_READINGS
     rough_sigma = standard.freedom and standard.freedom < _LEAST_FREEDOM
-    if not (few_points or few_readings or rough_sigma):
+    one_swing = standard.wander and standard.wander.worth < _LEAST_WORTH
+    if not (few_points or few_readings or rough_sigma or one_swing):
         return None
     headline = f"The limits of {chart.name} rest on too little data to judge by"
     text = (
         f"{headline}. Take them from at least {_FEWEST_POINTS} points and {_FEWEST_READINGS} readings "
         "in a row, or state --target and --sigma."
     )
+    if one_swing:
+        text = f"{headline}. Its readings wander slowly, so take a baseline in which they come and go several times."
     return Concern(Fault.LITTLE_DATA, headline, text)

@@ -7,6 +7,7 @@ from enum import Enum
 import numpy as np
 
 from flawlens.gate import Check, Gate, Status
+from flawlens.monitoring import chance
 from flawlens.monitoring.charted_series import ChartedSeries
 from flawlens.words import count, listing
 
@@ -66,7 +67,9 @@ def gate(concerns: Concerns, skipped: Sequence[str]) -> Gate:
 def _passed(charts: Sequence[ChartedSeries]) -> Iterator[Check]:
     points = sum(int(np.count_nonzero(chart.series.points.size[chart.first_judged :])) for chart in charts)
     since = " after the baseline" if any(chart.first_judged for chart in charts) else ""
-    yield Check("alarms", Status.PASSED, f"There is no alarm in {count(points, 'point')}{since}.")
+    excused = [f"{chart.name} at {chart.place(point)}" for chart in charts for point in chance.excused(chart)]
+    but = f", but for what chance explains: {listing(excused, 3)}" if excused else ""
+    yield Check("alarms", Status.PASSED, f"There is no alarm in {count(points, 'point')}{since}{but}.")
     specified = [chart for chart in charts if chart.standard.is_specified]
     if specified:
         readings = sum(int(chart.series.points.size.sum()) for chart in specified)

@@ -1,4 +1,4 @@
-"""A series' control charts and its histogram, as SVG."""
+"""A series' control charts, as SVG."""
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -12,8 +12,6 @@ from flawlens.statistics.control import Track
 from flawlens.words import number, sentence
 
 _WIDTH = 1070
-_FEWEST_BARS = 5
-_MOST_BARS = 40
 
 
 def level(chart: ChartedSeries, images: Mapping[int, str]) -> svg.Chart:
@@ -77,29 +75,15 @@ def _error_codes(plot: svg.Plot, chart: ChartedSeries, images: Mapping[int, str]
 
 
 def _statistic_dots(plot: svg.Plot, chart: ChartedSeries, track: Track, images: Mapping[int, str]) -> Iterator[str]:
-    """Every point of a short series, and only the alarms of a long one."""
+    """Every point of a short series, and only the alarms of a long one. A full red one opens its image, if any do."""
     dotted = np.isfinite(track.statistic)
     if len(dotted) > series.MOST_DOTS:
         dotted &= track.alarm
-    for point in series.thinned(np.flatnonzero(dotted)).tolist():
+    pictured = [point for point in images if dotted[point]]
+    for point in sorted({*series.thinned(np.flatnonzero(dotted)).tolist(), *pictured}, key=images.__contains__):
         value = track.statistic[point]
         kind, radius = ("hot", 4) if track.alarm[point] else ("dark", 2.6)
+        if track.alarm[point] and images and point not in images:
+            kind, radius = "shade3", 3
         title = f"{chart.series.labels[point]}: {number(value, 7)}"
         yield svg.dot(plot.x(point + 1), plot.y(value), kind, radius, title, images.get(point))
-
-
-def histogram(chart: ChartedSeries) -> svg.Chart:
-    """The readings against the specification's limits."""
-    readings = chart.series.readings[~np.isnan(chart.series.readings)]
-    specification = {"LSL": chart.standard.lsl, "USL": chart.standard.usl}
-    limits = {name: value for name, value in specification.items() if value is not None}
-    counts, edges = np.histogram(readings, int(np.clip(np.sqrt(len(readings)), _FEWEST_BARS, _MOST_BARS)))
-    plot = svg.Plot(series.span(readings, list(limits.values())), (0, float(counts.max())), height=220)
-    floor = plot.y(0)
-    shapes = []
-    for count, left, right in zip(counts, map(plot.x, edges[:-1]), map(plot.x, edges[1:]), strict=True):
-        shapes.append(svg.rect(left, plot.y(count), max(1, right - left - 1), floor - plot.y(count), "cool"))
-    for name, value in limits.items():
-        x = plot.x(value)
-        shapes += [svg.line(x, 26, x, floor, "trace limit"), svg.text(x, 22, name, "middle")]
-    return plot.draw(chart.with_unit(chart.name), "Readings", shapes)

@@ -9,17 +9,18 @@ import numpy as np
 from flawlens.arguments import require
 from flawlens.errors import InputError
 from flawlens.monitoring.baseline import STATED, Baseline, Standard
-from flawlens.monitoring.capability import Capability, capability
+from flawlens.monitoring.capability import Capability
 from flawlens.monitoring.charted_series import ChartedSeries, GrossOutliers, LimitsSource, Stretch
 from flawlens.monitoring.options import ChartOptions
 from flawlens.monitoring.points import Series
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
-from flawlens.statistics import control, screening
+from flawlens.statistics import control, excess, screening
 from flawlens.statistics.control import Spread
-from flawlens.words import count, listing
+from flawlens.words import count, listing, number
 
 _LARGEST_FOR_RANGE = 10  # subgroup: the range of a larger one wastes most of its readings
+_FEW_INDEPENDENT = 20  # points, behind limits that allow for wander
 _FEWEST_EXPECTED = 5  # failures or passes at a point, for the binomial to be near normal
 
 
@@ -55,6 +56,8 @@ class LimitSetter:
             series=series,
             name=self.name(series),
             kind=self.settings.kind,
+            width=self.settings.width,
+            rules=self._rules(series, standard),
             standard=standard,
             limits_from=source,
             baseline=baseline,
@@ -65,6 +68,12 @@ class LimitSetter:
             withheld=withheld,
             outliers=outliers,
         )
+
+    def _rules(self, series: Series, standard: Standard) -> tuple[int, ...]:
+        rules = self.settings.rules or ()
+        if rules and standard.wander:
+            self._warn(f"The run rules are not applied to {self.name(series)}: its points make runs by themselves.")
+        return () if standard.wander or self.settings.kind == "ewma" else rules
 
     @property
     def _is_of_shares(self) -> bool:
@@ -103,6 +112,8 @@ class LimitSetter:
         try:
             standard = self._standard(series, base)
             self._require_spread(series, standard)
+            if not (self.saved or self._is_wholly_stated):
+                standard = self._with_habits(series, base, standard)
         except NoLimitsError as error:
             if not len(outliers.points):
                 raise
@@ -110,6 +121,21 @@ class LimitSetter:
             where = f"{series.labels.name} {labels}"
             raise NoLimitsError(f"it lies at quite another level at {where}. Without those, {error}") from None
         return standard, outliers
+
+    def _with_habits(self, series: Series, base: control.Points, standard: Standard) -> Standard:
+        """What else the baseline shows: how often readings repeat, and any scatter beyond the textbook's."""
+        inside = series.point_of < len(base.size)
+        readings = series.readings[inside]
+        habits: dict[str, Any] = {} if self._is_of_shares else {"repeats": screening.repeats(readings)}
+        if standard.sigma and not self.given.independent and self.given.sigma is None:
+            sizes = np.where(base.size > 0, base.size, np.nan)
+            scores = (base.mean - base.centre()) * np.sqrt(sizes) / standard.sigma
+            in_subgroups = 0.0 if self._is_of_shares else excess.correlation(readings, series.point_of[inside])
+            if wander := excess.wander(scores, in_subgroups, vouched=bool(self.first_points)):
+                habits["wander"] = wander
+            elif self._is_of_shares and (laney := excess.dispersion(scores)):
+                habits |= {"dispersion": laney.value, "freedom": laney.freedom}
+        return msgspec.structs.replace(standard, **habits)
 
     def _screened(self, series: Series, first: int) -> tuple[control.Points, GrossOutliers]:
         """The first points, without the gross outliers that the limits leave out."""
@@ -131,11 +157,13 @@ class LimitSetter:
 
     def _standard(self, series: Series, base: control.Points) -> Standard:
         """The centre and sigma: as stated, else as saved, else from the `base` points alone."""
-        stated: dict[str, Any] = self.given.given("lsl", "usl")
+        stated: dict[str, Any] = dict(self.given.specified.of(series))
         if self.given.target is not None:
             stated |= {"centre": self.given.target, "target": self.given.target, "readings": None}
         if self.given.sigma is not None:
             stated |= {"sigma": self.given.sigma, "estimator": STATED, "freedom": None}
+        if self.given.sigma is not None or self.given.independent:
+            stated |= {"wander": msgspec.UNSET, "dispersion": msgspec.UNSET}
         if self.saved:
             return msgspec.structs.replace(self.saved.series[series.name], **stated)
         return Standard(**self._estimated(base) | stated)
@@ -165,6 +193,11 @@ class LimitSetter:
 
     def _note_weak_standard(self, series: Series, standard: Standard) -> None:
         name = self.name(series)
+        if standard.wander and standard.wander.worth < _FEW_INDEPENDENT:
+            self._warn(
+                f"The limits of {name} are rough: its points follow their neighbours so closely that they are worth "
+                f"about {number(max(1, round(standard.wander.worth)))} independent ones. Take a longer baseline."
+            )
         if not standard.sigma:
             self._warn(f"The baseline of {name} does not vary, so its limits lie on the centre line.")
         elif self._is_of_shares:
@@ -202,14 +235,12 @@ class LimitSetter:
         """The chart of the level, and that of the spread where the kind has one."""
         settings = self.settings
         if self._is_of_shares:
-            return control.shares(points, standard.centre, settings.width), None
+            return control.shares(points, standard.centre, settings.width * standard.widening()), None
         if settings.kind == "ewma":
             steady = settings.limits == "steady"
-            ewma = control.ewma(
-                points, standard.centre, standard.sigma, settings.width, settings.smoothing, steady=steady
-            )
-            return ewma, None
-        means = control.means(points, standard.centre, standard.sigma, settings.width)
+            sigma = standard.sigma * standard.widening(settings.smoothing)
+            return control.ewma(points, standard.centre, sigma, settings.width, settings.smoothing, steady=steady), None
+        means = control.means(points, standard.centre, standard.sigma * standard.widening(), settings.width)
         return means, control.spreads(points, spread_by, standard.sigma, settings.width)
 
     def _capabilities(
@@ -227,9 +258,14 @@ class LimitSetter:
             readings = series.readings[(start <= series.point_of) & (series.point_of < stop)]
             points = series.points.part(start, stop)
             within = control.sigma(points, self._fitting_spread(points.size))
-            found = capability(readings, within, lsl=standard.lsl, usl=standard.usl, target=standard.target)
-            if found:
-                capabilities[stretch] = found
+            if within and within.value:
+                capabilities[stretch] = Capability(
+                    values=readings[~np.isnan(readings)],
+                    sizes=points.size[points.size > 0],
+                    within=within,
+                    standard=standard,
+                    uncertainty=series.uncertainty,
+                )
             else:
                 which = f"Points {start + 1:,} to {stop:,} of {self.name(series)}"
                 self.account.add(f"{which} show no spread, so they have no capability.")

@@ -1,7 +1,7 @@
 """From the rows of a table to the points of each series that it holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 
@@ -15,12 +15,13 @@ from flawlens.monitoring.series_rows import note_once, require_filled
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import control, screening
-from flawlens.tables import readings, roles
+from flawlens.tables import readings, roles, specifications
 from flawlens.tables.columns import listed_names
 from flawlens.tables.outcomes import failed_rows
 from flawlens.tables.reading import Table
 from flawlens.tables.roles import Roles
-from flawlens.words import listing, number
+from flawlens.tables.table import Specification
+from flawlens.words import listing, number, plain_name
 
 _MOST_PARTS = 1e15  # beyond it, a float no longer holds every whole number
 
@@ -29,7 +30,8 @@ _MOST_PARTS = 1e15  # beyond it, a float no longer holds every whole number
 class ChartColumns:
     """What the user says of the table's columns."""
 
-    column: str
+    column: str | None
+    each: bool
     subgroup: str | int | None
     size: str | int | None
     failure: str | None
@@ -53,6 +55,9 @@ class Series:
     beyond: Array  #: the points with a part that is too far out for the gauge to read
     codes: dict[int, float]  #: the points with an error code, which is no reading, and that code
     unit: str
+    characteristic: str  #: its measurement, or else its column
+    declared: list[Specification]  #: the table's own limits, for each of its columns
+    uncertainty: float | None  #: standard, of the gauge's calibration
 
     @property
     def name(self) -> str:
@@ -77,36 +82,58 @@ def whole_number(given: object, table: Table | None = None) -> int | None:
     return int(str(given))
 
 
-def columns_of(table: Table, layout: ChartColumns) -> list[str]:
-    listed = listed_names(table.frame, layout.column)
-    columns = [table.column(name, "--column") for name in listed or [layout.column]]
-    if len(columns) > 1 and layout.subgroup is None:
-        raise InputError("Several columns are taken as readings of one subgroup. Confirm that with --subgroup 1.")
-    return columns
+def columns_of(table: Table, layout: ChartColumns, specified: Container[str]) -> list[list[str]]:
+    """The columns of each chart. By default the table's values, or else those that have limits, by plain name too."""
+    if layout.column is not None:
+        listed = listed_names(table.frame, layout.column) or [layout.column]
+        columns = [table.column(name, "--column") for name in listed]
+    elif (value := roles.value_column(table.frame)) and not table.specifications:
+        columns = [value]
+    else:
+        columns = [
+            name for name in table.frame.columns if name in table.specifications or plain_name(name) in specified
+        ]
+    if not columns:
+        raise InputError(f"{table.where}: name the readings with --column: {listing(table.frame.columns, 12)}.")
+    if layout.column is not None and layout.subgroup is not None and not layout.each:
+        return [columns]
+    return [[name] for name in dict.fromkeys(columns)]
 
 
-def split(table: Table, layout: ChartColumns, shares: bool, account: Account) -> Iterator[Series]:
-    """A series for each measurement and each value of --by. Different measurements never share one."""
-    columns = columns_of(table, layout)
-    found = replace(roles.find(table.frame.drop(columns)), measurement=roles.measurement_column(table.frame))
+def split(
+    table: Table, charted: list[list[str]], layout: ChartColumns, shares: bool, account: Account
+) -> Iterator[Series]:
+    """A series for each chart's columns, each measurement and each value of --by."""
+    read = {name for columns in charted for name in columns}
+    found = replace(roles.find(table.frame.drop(read)), measurement=roles.measurement_column(table.frame))
     order = table.column(layout.order, "--order") if layout.order else None
     replace(found, time=order or found.time).record(account)
     if layout.measurement:
         table = readings.only(table, layout.measurement)
     by = table.column(layout.by, "--by") if layout.by else None
-    keys = [name for name in dict.fromkeys([found.measurement, by]) if name and name not in columns]
-    for values, rows in series_rows.split(table, keys):
-        if not shares:
-            series_rows.require_one_kind(rows, columns[0], str(layout.subgroup))
-        ordered = series_rows.in_time(rows, order, found.time, account)
-        yield _series(ordered, values, layout, found, shares=shares, account=account)
+    keys = [name for name in dict.fromkeys([found.measurement, by]) if name and name not in read]
+    for columns in charted:
+        are_apart = len(charted) > 1 or layout.each
+        own = table.about(columns[0]) if layout.column != columns[0] and len(columns) == 1 else table
+        column_key = {"column" if "measurement" in keys else "measurement": columns[0]} if are_apart else {}
+        for values, rows in series_rows.split(own, keys):
+            if not shares:
+                series_rows.require_one_kind(rows, columns, str(layout.subgroup))
+            ordered = series_rows.in_time(rows, order, found.time, account)
+            yield _series(ordered, columns, column_key | values, layout, found, shares=shares, account=account)
 
 
 def _series(
-    table: Table, keys: dict[str, str], layout: ChartColumns, found: Roles, *, shares: bool, account: Account
+    table: Table,
+    columns: list[str],
+    keys: dict[str, str],
+    layout: ChartColumns,
+    found: Roles,
+    *,
+    shares: bool,
+    account: Account,
 ) -> Series:
     frame = table.frame
-    columns = columns_of(table, layout)
     row_is_whole = len(columns) > 1 or layout.size is not None
     subgroup, subgroup_column = _subgroups(table, layout.subgroup, row_is_whole, account)
     point_of = np.arange(len(frame)) if subgroup is None else subgroup
@@ -134,6 +161,9 @@ def _series(
         beyond=np.unique(point_of_reading[missing[beyond]]),
         codes=dict(sorted(codes)),
         unit="" if shares else roles.unit_of(table, columns[0]),
+        characteristic=keys.get(found.measurement or "") or listing(columns),
+        declared=[] if shares else [specifications.declared(table, name, account) for name in columns],
+        uncertainty=specifications.uncertainty(table, columns[0]),
     )
 
 

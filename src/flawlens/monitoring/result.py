@@ -10,8 +10,9 @@ import polars as pl
 
 from flawlens.errors import InputError
 from flawlens.gate import Gate
-from flawlens.monitoring import checks
+from flawlens.monitoring import chance, checks
 from flawlens.monitoring.baseline import Baseline
+from flawlens.monitoring.capability_report import CapabilityReport
 from flawlens.monitoring.charted_series import AlarmImage, ChartedSeries
 from flawlens.monitoring.concerns import Concerns, Fault, by_fault, gate
 from flawlens.monitoring.sections import ChartCards, ChartSummary
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from flawlens.tables.gauged_images import GaugedImages
 
 _MOST_CARDS = 24
-_MOST_IMAGES = 96
+_MOST_IMAGES = 300
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -62,7 +63,7 @@ class Charts(Result):
 
     @cached_property
     def points(self) -> pl.DataFrame:
-        return pl.concat([chart.rows() for chart in self.series])
+        return pl.concat([chart.rows() for chart in self.series], how="diagonal")
 
     @cached_property
     def concerns(self) -> Concerns:
@@ -85,6 +86,8 @@ class Charts(Result):
         if self.gated and self.skipped:
             return f"No chart of {listing(self.skipped, 3)}"
         since = " after the baseline" if any(len(chart.any_alarms) for chart in self.series) else ""
+        if self.gated and any(len(chance.excused(chart)) for chart in self.series):
+            since = " beyond chance"
         charted = self.series[0].name if len(self.series) == 1 else count(len(self.series), "chart")
         return f"No alarm in {charted}{since}"
 
@@ -111,7 +114,7 @@ class Charts(Result):
 
     @property
     def title(self) -> str:
-        return "Control chart"
+        return "Capability report" if any(chart.capability for chart in self.series) else "Control chart"
 
     @property
     def footer(self) -> str:
@@ -119,7 +122,7 @@ class Charts(Result):
 
     @cached_property
     def sections(self) -> Sequence[Section]:
-        return ChartSummary(self), ChartCards(self), WhatWasRead(self.account)
+        return ChartSummary(self), ChartCards(self), CapabilityReport(self), WhatWasRead(self.account)
 
     def save(self, out: str | Path | None, inputs: Iterable[object] = ()) -> None:
         if out is None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from flawlens.monitoring.charted_series import GALLERY_SIZE, AlarmImage, ChartedSeries, Stretch
+from flawlens.monitoring.charted_series import GALLERY_SIZE, AlarmImage, ChartedSeries
 from flawlens.monitoring.concerns import Fault
 from flawlens.report.section import Section
 from flawlens.statistics.control import Track
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from flawlens.report.svg import Chart
 
 _PICTURE_SIDE = 560
-_STRETCH_HEADINGS = {Stretch.BASELINE: "Baseline", Stretch.SINCE: "Since", Stretch.ALL: "All points"}
+_SMALL_PICTURE_SIDE = 320
+_MANY_PICTURES = 96
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +69,19 @@ class ChartSummary(Section):
 
     @cached_property
     def alarms_by_chance(self) -> float:
-        return sum(chart.chance_alarms(self.result.settings.width) for chart in self.result.series)
+        return sum(chart.chance_alarms for chart in self.result.series)
+
+    @cached_property
+    def alarms_by_rules(self) -> dict[int, float]:
+        """The false alarms to expect of each run rule."""
+        costs = [chart.rules_cost.by_rule for chart in self.result.series]
+        return {
+            rule: sum(own.get(rule, 0) for own in costs) for rule in sorted({rule for own in costs for rule in own})
+        }
+
+    @property
+    def alarms_added_by_rules(self) -> float:
+        return sum(chart.rules_cost.added for chart in self.result.series)
 
     @property
     def false_alarms_text(self) -> str:
@@ -76,6 +89,9 @@ class ChartSummary(Section):
         points = count(sum(chart.points_read for chart in series), "point")
         expected = number(self.alarms_by_chance, 2)
         text = f"Of {points} from a steady process, {expected} on average would be outside by chance."
+        if self.alarms_by_rules:
+            each = ", ".join(f"rule {rule}: {number(cost, 2)}" for rule, cost in self.alarms_by_rules.items())
+            text += f" The run rules add {number(self.alarms_added_by_rules, 2)} false alarms ({each})."
         if any(chart.spread for chart in series):
             text += " The chart of spread has false alarms of its own."
         return text
@@ -85,9 +101,11 @@ class ChartSummary(Section):
         content = {"command": "chart", "column": settings.column, "kind": settings.kind, "width": settings.width}
         if settings.kind == "ewma":
             content |= {"smoothing": settings.smoothing, "limits": settings.limits}
+        if self.alarms_by_rules:
+            content["alarms_by_chance_of_rules"] = {str(rule): cost for rule, cost in self.alarms_by_rules.items()}
         return content | {
             "headline": self.result.headline,
-            "alarms_by_chance": self.alarms_by_chance,
+            "alarms_by_chance": self.alarms_by_chance + self.alarms_added_by_rules,
             "not_charted": self.result.skipped,
         }
 
@@ -115,12 +133,11 @@ class _AlarmRow:
 class _Drawings:
     level: "Chart"
     spread: "Chart | None"
-    capability: "Chart | None"
 
 
 @dataclass(frozen=True)
 class ChartCards(Section):
-    """Each series' charts, its capability, its first alarms and the images behind them."""
+    """Each series' charts, its first alarms and the images behind them."""
 
     template = "monitoring/cards.html"
     anchor = "charts"
@@ -135,14 +152,12 @@ class ChartCards(Section):
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"points.csv": self.result.points}
 
-    def heading(self, stretch: Stretch) -> str:
-        return _STRETCH_HEADINGS[stretch]
-
     def alarm_rows(self, chart: ChartedSeries) -> Iterator[_AlarmRow]:
         for point in chart.any_alarms[: self.most_alarm_rows].tolist():
             if chart.marked.alarm[point]:
-                code = None if chart.track.alarm[point] else chart.series.codes[point]
-                yield _alarm_row(chart, point, chart.title, chart.track, error_code=code)
+                code = None if chart.track.alarm[point] else chart.series.codes.get(point)
+                title = ", ".join([chart.title, *(f"rule {rule}" for rule in chart.broken_rules(point))])
+                yield _alarm_row(chart, point, title, chart.track, error_code=code)
             if chart.spread and chart.spread.alarm[point]:
                 yield _alarm_row(chart, point, sentence(chart.spread_by), chart.spread, error_code=None)
 
@@ -150,7 +165,13 @@ class ChartCards(Section):
     def pictures(self) -> dict[str, str]:
         """By image, for those that can be shown."""
         images = self.result.images
-        return images.thumbnails(self.result.pictured, _PICTURE_SIDE) if images else {}
+        pictured = self.result.pictured
+        side = _PICTURE_SIDE if len(pictured) <= _MANY_PICTURES else _SMALL_PICTURE_SIDE
+        return images.thumbnails(pictured, side) if images else {}
+
+    def has_unshown(self, chart: ChartedSeries) -> bool:
+        """Whether some alarms open an image and others do not."""
+        return 0 < len({behind.point for behind in self._shown_images(chart)}) < len(chart.any_alarms)
 
     def _shown_images(self, chart: ChartedSeries) -> list[AlarmImage]:
         return [behind for behind in self.result.alarm_images[chart] if behind.image in self.pictures]
@@ -169,7 +190,6 @@ class ChartCards(Section):
         return _Drawings(
             level=drawing.level(chart, first_images),
             spread=drawing.spread(chart, chart.spread, first_images) if chart.spread else None,
-            capability=drawing.histogram(chart) if chart.capability else None,
         )
 
     @cached_property
@@ -178,8 +198,6 @@ class ChartCards(Section):
         for chart, drawn in self.drawings.items():
             if drawn.spread:
                 charts.setdefault(f"{chart.name} spread", drawn.spread)
-            if drawn.capability:
-                charts.setdefault(f"{chart.name} capability", drawn.capability)
         return charts
 
     @cached_property

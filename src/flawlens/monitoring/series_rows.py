@@ -52,9 +52,16 @@ def _require_one_spelling(table: Table, name: str) -> None:
         raise InputError(f"{table.where}: {name} holds {listing(alike)}. Spell them alike, or clearly apart.")
 
 
-def require_one_kind(table: Table, name: str, subgroup: str) -> None:
+def require_one_kind(table: Table, columns: list[str], subgroup: str) -> None:
     """Unlike things that take turns down the table would give limits so wide that nothing is an alarm."""
-    values = pl.Series(readings.numbers(table, name), nan_to_null=True)
+    by_column = [pl.Series(readings.numbers(table, name), nan_to_null=True) for name in columns]
+    if len(columns) > 1 and _lie_far_apart(pl.concat(by_column), pl.Series(np.repeat(columns, len(table.frame)))):
+        raise InputError(
+            f"{table.where}: {listing(columns)} lie at quite other levels, so they are no readings of one subgroup. "
+            "Chart them apart with --each."
+        )
+    name = columns[0]
+    values = by_column[0]
     for kinds in table.frame.select(pl.selectors.string() | pl.selectors.integer()):
         if kinds.name == name or kinds.name.lower() == subgroup.lower():
             continue

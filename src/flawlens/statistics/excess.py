@@ -5,9 +5,10 @@ Both are found in the points' scores: each one's distance from the centre, in th
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta, Struct
 
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import control
@@ -26,9 +27,16 @@ _THREE_SIGMAS = 0.0027
 _FALSE_DISPERSION = 3.09  # the normal score of 1 in 1,000
 
 
-class Wander(NamedTuple):
-    correlation: float  #: of neighbours
-    factors: list[float]  #: on the textbook's limits, for each of SMOOTHINGS
+class Wander(Struct, frozen=True, kw_only=True):
+    """How a steady process's points follow their neighbours. Baselines store it."""
+
+    correlation: float
+    worth: float  #: how many independent points would tell as much of the centre
+    #: On the textbook's limits, for each of SMOOTHINGS.
+    factors: Annotated[list[Annotated[float, Meta(ge=1)]], Meta(min_length=8, max_length=8)]
+
+    def factor(self, smoothing: float) -> float:
+        return float(np.interp(math.log(smoothing), np.log(SMOOTHINGS), self.factors))
 
 
 def correlation(values: Array, subgroup: Array | None = None) -> float:
@@ -43,7 +51,7 @@ def correlation(values: Array, subgroup: Array | None = None) -> float:
     if not squares.any():
         return 0.0
     steps = np.diff(values)[np.diff(subgroup) == 0]
-    found = 1 - float(steps @ steps) / (2 * squares.sum())
+    found = 1 - float(steps @ steps / (2 * squares.sum()))
     variances = np.maximum(points.size - 2, 0) / np.maximum(points.size**2 - 1, 1)  # of each subgroup's own ratio
     error = math.sqrt(variances @ np.square(squares / squares.sum()))
     return found if error and found > max(_EVIDENCE * error, _LEAST_CORRELATION) else 0.0
@@ -69,8 +77,12 @@ def wander(scores: Array, inside_subgroups: float = 0.0, *, vouched: bool) -> Wa
     smoothings = np.array(SMOOTHINGS)
     textbook = 3 * np.sqrt(smoothings / (2 - smoothings))
     factors = np.maximum(prediction_limits(usual, smoothings, _THREE_SIGMAS, longest=longest) / textbook, 1)
-    found = inside_subgroups or 1 - np.square(np.diff(usual)).mean() / (2 * usual.var(ddof=1))
-    return Wander(round(float(found), 3), factors.round(3).tolist())
+    of_points = max(0.0, float(1 - np.square(np.diff(usual)).mean() / (2 * usual.var(ddof=1))))
+    return Wander(
+        correlation=round(max(inside_subgroups, of_points), 3),
+        worth=round(len(usual) * (1 - of_points) / (1 + of_points), 1),
+        factors=factors.round(3).tolist(),
+    )
 
 
 def _follows(scores: Array) -> bool:

@@ -5,6 +5,7 @@ import numpy as np
 from flawlens.runtime.arrays import Array
 
 _MOST_STEPS = 50  # between the two nearest readings
+_MOST_GAPS = 2000  # that are tried
 _SLACK = 0.02  # of a step
 
 
@@ -14,10 +15,12 @@ def step_of(values: Array) -> float:
     gaps = gaps[gaps > 1e-12 * np.abs(values).max()]
     if not len(gaps):
         return 0.0
+    narrowest = gaps.min()
+    gaps = gaps[:: len(gaps) // _MOST_GAPS + 1]
     for steps in range(1, _MOST_STEPS + 1):
-        multiples = gaps * steps / gaps.min()
+        multiples = gaps * steps / narrowest
         if np.abs(multiples - multiples.round()).max() < _SLACK:
-            return float(f"{gaps.min() / steps:.9g}")
+            return float(f"{narrowest / steps:.9g}")
     return 0.0
 
 

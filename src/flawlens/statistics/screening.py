@@ -97,11 +97,18 @@ def resolution(values: Array) -> float:
     return float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0.0
 
 
-def stuck(readings: Array) -> Array:
+def repeats(values: Array) -> int:
+    """How often a reading is the same as the last, or else as the commonest."""
+    values = values[~np.isnan(values)]
+    return int(max(np.sum(np.diff(values) == 0), np.unique(values, return_counts=True)[1].max(initial=1) - 1))
+
+
+def stuck(readings: Array, earlier: tuple[int, int] = (0, 0)) -> Array:
     """The places of the longest run of equal readings, if the gauge's rounding cannot explain it.
 
     The other readings show how often one repeats the last, or has this value. By Laplace's rule of succession, that
-    gives the chance of the whole run.
+    gives the chance of the whole run. `earlier` holds a baseline's `repeats` and its number of readings, which
+    stand in where there are few others.
     """
     places = np.flatnonzero(~np.isnan(readings))
     values = readings[places]
@@ -109,12 +116,16 @@ def stuck(readings: Array) -> Array:
     longest = np.diff(edges).argmax()
     start, stop = edges[longest : longest + 2]
     others = np.r_[values[:start], values[stop:]]
-    if not len(others):
+    repeated = max(np.sum(np.diff(others) == 0), np.sum(others == values[start]))
+    known = len(others)
+    if known < earlier[1]:
+        repeated += earlier[0]
+        known += earlier[1]
+    if not known:
         return places[:0]
 
-    repeats = max(np.sum(np.diff(others) == 0), np.sum(others == values[start]))
     repeats_in_run = np.arange(stop - start - 1)
-    log_p = np.log((repeats + 1 + repeats_in_run) / (len(others) + 2 + repeats_in_run)).sum()
+    log_p = np.log((repeated + 1 + repeats_in_run) / (known + 2 + repeats_in_run)).sum()
     return places[start:stop] if _is_rare(log_p, runs=len(edges) - 1) else places[:0]
 
 
@@ -123,7 +134,7 @@ def _is_rare(log_p: float, *, runs: int) -> bool:
     return log_p + math.log(runs) < math.log(_RARE_RUN)
 
 
-def without_failures(shares: Array, sizes: Array, usual_share: float, usual_parts: int) -> Array:
+def without_failures(shares: Array, sizes: Array, usual_share: float, usual_parts: float) -> Array:
     """The places of the longest run of points with no failure, if `usual_share` of `usual_parts` makes it too rare.
 
     A p chart's lower limit is often 0, so it cannot show an inspection that has stopped rejecting. The chance is

@@ -4,20 +4,26 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+import polars as pl
 
 from flawlens.arguments import require
 from flawlens.errors import InputError
-from flawlens.tables import readings, vocabulary
+from flawlens.notes import Account
+from flawlens.tables import readings, roles, vocabulary
 from flawlens.tables.table import Specification, Table
 from flawlens.words import listing, number, plain_name
 
+T = TypeVar("T")
+
 #: What the columns that hold each row's limits are called.
-LIMIT_COLUMNS = {
+_LIMIT_COLUMNS = {
     "lsl": r"lsl|ltl|usg|utg|lower[ _-]?(spec(ification)?[ _-]?limit|spec|limit)",
     "usl": r"usl|utl|osg|otg|upper[ _-]?(spec(ification)?[ _-]?limit|spec|limit)",
 }
+_UNLIMITED = Specification(None, None)
 _LARGEST = 1e100  # its square is still a float
 
 
@@ -69,27 +75,54 @@ def _number(option: str, given: float | str) -> float:
     return value
 
 
-def declared(rows: Table, column: str) -> Specification:
+def declared(rows: Table, column: str, account: Account) -> Specification:
     """The limits that the file gives for a column, or that stand beside the readings of one characteristic."""
     if column in rows.specifications:
         return rows.specifications[column]
-    if "status" in rows.frame and column.startswith("pixels"):  # a gauge's limits are for its calibrated values
-        return Specification(None, None)
-    return Specification(_limit(rows, "lsl"), _limit(rows, "usl"))
+    sides = _limit_columns(rows)
+    limits = {side: rows.frame[name].fill_nan(None).drop_nulls().unique() for side, name in sides.items()}
+    if any(len(values) > 1 for values in limits.values()):
+        account.add(f"The limits in {listing(sides.values())} vary within one series, and are not used.", warning=True)
+        return _UNLIMITED
+    found = _UNLIMITED._replace(**{side: float(values[0]) for side, values in limits.items() if len(values)})
+    return found if _belong_to(column, found, rows.frame.drop(sides.values(), strict=False)) else _UNLIMITED
 
 
-def _limit(rows: Table, side: str) -> float | None:
-    name = vocabulary.first_called(rows.frame.columns, LIMIT_COLUMNS[side])
-    if name is None or not rows.frame[name].dtype.is_numeric():
-        return None
-    values = rows.frame[name].fill_nan(None) if rows.frame[name].dtype.is_float() else rows.frame[name]
-    limits = values.drop_nulls().unique(maintain_order=True)
-    if len(limits) > 1:
-        raise InputError(
-            f"{rows.where}: {name} is {listing(limits, 3)} for one characteristic. Keep unlike parts apart, "
-            "or state --lsl and --usl."
-        )
-    return float(limits[0]) if len(limits) else None
+def _limit_columns(table: Table) -> dict[str, str]:
+    numeric = table.frame.select(pl.selectors.numeric()).columns
+    names = {side: vocabulary.first_called(numeric, pattern) for side, pattern in _LIMIT_COLUMNS.items()}
+    return {side: name for side, name in names.items() if name}
+
+
+def _belong_to(column: str, limits: Specification, frame: pl.DataFrame) -> bool:
+    """A table may hold other numbers too, such as a temperature or a gauge's pixels."""
+    if limits == _UNLIMITED or column not in frame.select(pl.selectors.numeric()):
+        return False
+    if value := roles.value_column(frame):
+        return column == value
+    if frame.select(pl.selectors.float()).columns == [column]:
+        return True
+    middle = np.nanmedian(frame[column].cast(pl.Float64).to_numpy()) if frame[column].count() else math.nan
+    return limits.lsl is not None and limits.usl is not None and bool(limits.lsl <= middle <= limits.usl)
+
+
+def listed(table: Table) -> dict[str, Specification]:
+    """From a table with a row per characteristic, by the plain form of its name."""
+    sides = _limit_columns(table)
+    texts = table.frame.select(pl.selectors.string()).columns
+    key = vocabulary.first_called(texts, *vocabulary.MEASUREMENTS, "name|column") or next(iter(texts), None)
+    unread = vocabulary.first_called([name for name in texts if table.frame[name].count()], *_LIMIT_COLUMNS.values())
+    if key is None or not sides or unread:
+        raise InputError(f"{table.where}: --specs takes a column of names, and numbers in the columns lsl and usl.")
+    rows = table.frame.drop_nulls(key).select(
+        key, *(pl.col(name).cast(float).fill_nan(None) for name in sides.values())
+    )
+    found: dict[str, Specification] = {}
+    for name, *limits in rows.iter_rows():
+        own = _UNLIMITED._replace(**dict(zip(sides, limits, strict=True)))
+        if found.setdefault(plain_name(name), own) != own:
+            raise InputError(f"{table.where}: {name} has two rows with different limits. Keep one.")
+    return found
 
 
 def uncertainty(rows: Table, column: str) -> float | None:
@@ -100,7 +133,7 @@ def uncertainty(rows: Table, column: str) -> float | None:
     return None if np.isnan(values).all() else float(np.nanmax(values))
 
 
-def in_folder(source: object, name: str = "measurements.csv") -> object:
+def in_folder(source: T, name: str = "measurements.csv") -> T | Path:
     """The table of that name, where the source is the folder that a command wrote it to."""
     if isinstance(source, str | Path) and Path(source, name).is_file():
         return Path(source, name)

@@ -73,6 +73,10 @@ class Estimate(NamedTuple):
         return f"{self.value:{form}} ({self.between(form)})"
 
 
+def p_text(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
 class Figure(NamedTuple):
     label: str
     value: str

@@ -45,7 +45,7 @@ def _legend(plot: svg.Plot, entries: Mapping[str, str]) -> Iterator[str]:
     right = float(plot.right)
     for name, kind in reversed(entries.items()):
         yield svg.text(right, 10, name, "end", 15)
-        right -= 7 * min(len(name), 15) + 8
+        right -= 6.5 * min(len(name), 15) + 14
         yield svg.dot(right, 6, kind, 4)
         right -= 12
 
@@ -84,7 +84,7 @@ def components(sources: Sequence[str], bars: Mapping[str, Sequence[float]]) -> s
         for place, share in enumerate(shares, 1):
             left, right = (plot.x(place - 0.375 + width * edge) for edge in (order, order + 1))
             shapes.append(svg.rect(left, plot.y(share), right - left - 2, plot.y(0) - plot.y(share), kind))
-    return plot.draw("Source of variation", "Share of", shapes, list(enumerate(sources, 1)))
+    return plot.draw("Source of variation", "Share", shapes, list(enumerate(sources, 1)))
 
 
 def readings_by(of: Characteristic, levels: Levels, title: str) -> svg.Chart:

@@ -17,6 +17,7 @@ from flawlens.metrology.studies.analysis import (
     Judgement,
     Listing,
     Verdict,
+    p_text,
 )
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import control, screening, variance_components
@@ -255,7 +256,7 @@ class GaugeRR(Analysis):
             p_value = source.p_value(against)
             test = ("", "")
             if p_value is not None:
-                test = number(source.mean_square / against.mean_square, 4), f"{p_value:.3f}"
+                test = number(source.mean_square / against.mean_square, 4), p_text(p_value)
             if source.freedom:
                 rows.append(
                     (title, str(source.freedom), number(source.squares, 5), number(source.mean_square, 5), *test)

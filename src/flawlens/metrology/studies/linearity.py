@@ -17,6 +17,7 @@ from flawlens.metrology.studies.analysis import (
     Judgement,
     Listing,
     Verdict,
+    p_text,
 )
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import variance_components
@@ -189,7 +190,7 @@ class Linearity(Analysis):
         if self.slope.low * self.slope.high > 0:
             yield (
                 f"The error changes with the size, by {percent(abs(self._slope))} of it. Correct the gauge's scale, "
-                "as `flawlens calibrate` does from these readings."
+                "as flawlens calibrate does from these readings."
             )
         elif self.bias.low * self.bias.high > 0:
             side = "high" if self.bias.value > 0 else "low"
@@ -204,8 +205,10 @@ class Linearity(Analysis):
 
     def listings(self) -> Iterator[Listing]:
         rows = [("Intercept", self.line_at(0).text(".4g")), ("Slope", self.slope.text(".4g"))]
-        figures = {"R²": self.r_squared, "p-value of any bias": self.bias_p, "p-value of a bend": self.bend_p}
-        rows += [(name, f"{value:.3f}") for name, value in figures.items() if value is not None]
+        if self.r_squared is not None:
+            rows.append(("R²", f"{self.r_squared:.3f}"))
+        tests = {"p-value of any bias": self.bias_p, "p-value of a bend": self.bend_p}
+        rows += [(name, p_text(p_value)) for name, p_value in tests.items() if p_value is not None]
         yield Listing("The line of the bias", ("", "Value (95% interval)"), rows)
         if 0 < len(self.masters) <= _MOST_LISTED:
             masters = [(number(one.reference), str(one.readings), one.bias.text(".3g")) for one in self.masters]

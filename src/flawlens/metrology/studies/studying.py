@@ -196,7 +196,7 @@ def _tolerance(name: str, table: Table, column: str, given: StudyOptions, accoun
         require(lsl is None and usl is None, "--tolerance", "left out when limits are given", tolerance)
         return tolerance
     if lsl is None or usl is None:
-        declared = specifications.declared(table, column)
+        declared = specifications.declared(table, column, account)
         lsl = declared.lsl if lsl is None else lsl
         usl = declared.usl if usl is None else usl
     if lsl is None and usl is not None and "kind" in table.frame and table.frame["kind"][0] in _BOUNDED_BY_ZERO:

@@ -18,6 +18,7 @@ from flawlens.metrology.studies.analysis import (
     Judgement,
     Listing,
     Verdict,
+    p_text,
 )
 from flawlens.statistics.distributions import t_quantile
 from flawlens.statistics.rounding import rounding_variance
@@ -177,7 +178,7 @@ class TypeOne(Analysis):
         if self.reference is not None:
             rows.append(("Reference", of.amount(self.reference, 10)))
         if self.bias_p is not None:
-            rows.append(("p-value of the bias", f"{self.bias_p:.3f}"))
+            rows.append(("p-value of the bias", p_text(self.bias_p)))
         if of.tolerance:
             rows.append(("Tolerance", of.amount(of.tolerance, 10)))
         if of.tolerance and spread:
