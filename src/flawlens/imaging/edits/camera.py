@@ -59,7 +59,7 @@ def _exposure(pixels: Array, factor: float, seed: int) -> Array:
 
 
 def _colour_cast(pixels: Array, percent: float, seed: int) -> Array:
-    if not decoding.has_colour(pixels):
+    if pixels.ndim == 2:
         return pixels
     return _amplified(pixels, [1 - percent / 100, 1, 1 + percent / 100])
 
