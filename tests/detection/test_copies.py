@@ -119,7 +119,7 @@ def test_an_image_that_is_in_val_too_is_not_copied(yolo):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "--steps or --toward"),
+        ({}, "--toward or --decisions"),
         ({"toward": "blur", "split": "val"}, "training images only"),
         ({"toward": "blur", "copies": 0}, "--copies"),
         ({"toward": "blurr"}, "neither probe's results nor one of contrast"),
@@ -155,6 +155,13 @@ def test_probe_gives_its_confirmed_causes_and_narrow_tolerances(yolo, capsys):
     line = ["prepare", yolo / "images", "--truth", yolo / "data.yaml", "--toward", probed, "--out", yolo.parent / "out"]
     assert cli.main(list(map(str, line))) == 0
     assert "5 are copies of training images, toward contrast" in capsys.readouterr().out
+
+
+def test_copies_are_larger_where_the_large_defects_are_missed(tmp_path):
+    cause = {"target": "missed", "change": "size", "verdict": "confirmed", "spoiling": {"amount": 1.8}}
+    [variation] = wanted(summary(tmp_path / "probed", causes=[cause]))
+    assert (variation.low, variation.high) == (1.25, 2)
+    assert wanted(variation.typed) == [variation]
 
 
 @pytest.mark.parametrize(("content", "message"), [({}, "no narrow tolerance"), ({"command": "explain"}, "of probe")])

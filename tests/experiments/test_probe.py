@@ -121,7 +121,10 @@ def test_levelling_cures_uneven_light_and_its_command_does_so_too():
     assert cure(result, "flips").verdict == "unclear"
     command = result.to_dict()["cures"][0]["command"]
     assert command in str(result)
-    cured = eval(command, {"flawlens": flawlens, "model": dark_spots, "images": images})
+    cured = eval(
+        command.replace("model=...", "model=model").replace("images=...", "images=images"),
+        {"flawlens": flawlens, "model": dark_spots, "images": images},
+    )
     assert {row["file_name"] for row in cured.predictions} == {name for name, defects in truth.items() if defects}
 
 

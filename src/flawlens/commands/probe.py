@@ -1,13 +1,11 @@
 """`flawlens probe`."""
 
-import inspect
-from dataclasses import fields, replace
-from pathlib import Path
-
 import flawlens
 from flawlens.arguments import names, require
-from flawlens.commands.call import command, model_options, reader_options
+from flawlens.commands import repeating
+from flawlens.commands.call import command, given_arguments, model_options, reader_options
 from flawlens.commands.parameters import Channels, Interpolation, Resize
+from flawlens.commands.predict import predict
 from flawlens.commands.prepare import prepare
 from flawlens.inputs import (
     Confidence,
@@ -22,7 +20,7 @@ from flawlens.inputs import (
     Workers,
 )
 from flawlens.labels.thresholds import Thresholds
-from flawlens.options import Adaptations, Crowd, DateOrder, Decimal, Decode, ReaderOptions, Unlabelled
+from flawlens.options import Crowd, DateOrder, Decimal, Decode, Unlabelled
 
 _QUESTIONS = ("causes", "tolerances", "cures")
 _FEWEST_RUNS = 300
@@ -140,29 +138,12 @@ def probe(
         workers=workers,
     )
     setup = opening.set_up(model, images, inputs, criteria, opening.ClassifierSettings(label=label, crop=crop))
+    given = given_arguments()
     commands = Commands(
-        model=_path(model),
-        images=_path(images),
-        classifier=setup.subject.classifier,
-        has_truth=any(case.defects for case in setup.subject.cases),
-        training=setup.training,
-        model_flags=[*replace(inputs.model, adaptations=Adaptations()).flags(), *ReaderOptions(bits=bits).flags()],
-        reader_flags=_flags_for_prepare(inputs.options, of_model=setup.subject.classifier),
+        setup=setup,
+        predict=lambda changed: repeating.line(predict, {**given, **changed}),
+        prepare=lambda changed: repeating.line(prepare, {**given, **changed}),
     )
     result = probing.probe(setup, probing.ProbeOptions(questions=questions, runs=runs, margin=margin), commands)
     result.save(out)
     return result
-
-
-def _path(given: object) -> Path | None:
-    return Path(given) if isinstance(given, str | Path) else None
-
-
-def _flags_for_prepare(options: ReaderOptions, *, of_model: bool) -> list[str]:
-    """--classes may name the model's outputs, and then says nothing of the labels."""
-    kept = inspect.signature(prepare).parameters.keys() - {"split", "as_is"}
-    stated = {one.name: getattr(options, one.name) for one in fields(options) if one.name in kept}
-    stated["classes"] = (
-        [] if of_model else [name for name in options.classes if name.strip("_").lower() != "background"]
-    )
-    return ReaderOptions(**stated).flags()

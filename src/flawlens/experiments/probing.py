@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from flawlens.experiments import glimpses
+from flawlens.experiments.causes import inquiry
 from flawlens.experiments.causes.answer import why
 from flawlens.experiments.clock import Clock
 from flawlens.experiments.commands import Commands
@@ -20,8 +21,7 @@ from flawlens.imaging.edits.camera import CAMERA_CHANGES
 
 #: Of the runs, in the order of the work. What one question has no use for goes to the later ones.
 _SHARES = {"causes": 0.25, "cures": 0.3, "tolerances": 0.45}
-_CAUSE_RUNS_PER_IMAGE = 18
-_MOST_CAUSE_RUNS = 2700
+_MOST_FOR_CAUSES = 150  # images; their experiments use no more
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +73,8 @@ def _cures(setup: Setup, offered: Sequence[Treatment], images: int, clock: Clock
 def _shared_out(subject: Subject, options: ProbeOptions, per_image: Mapping[str, int]) -> dict[str, int]:
     """The runs for each question that is asked."""
     useful = {question: cost * len(subject.cases) for question, cost in per_image.items()}
-    useful["causes"] = min(_CAUSE_RUNS_PER_IMAGE * sum(bool(case.defects) for case in subject.cases), _MOST_CAUSE_RUNS)
+    labelled = sum(bool(case.defects) for case in subject.cases)
+    useful["causes"] = inquiry.RUNS_PER_IMAGE * min(labelled, _MOST_FOR_CAUSES)
     waiting = {question: share for question, share in _SHARES.items() if question in options.questions}
     spare = options.runs
     runs = {}

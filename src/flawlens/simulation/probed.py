@@ -1,6 +1,6 @@
 """The demo's few experiments on its detector, as further sections of its report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 
@@ -62,9 +62,13 @@ def probed(result: Explanation, inputs: Inputs, predictions: FilePath, criteria:
     """Their pictures are drawn now, since the images will not stay where they are."""
     run = match(loading.load(inputs, predictions=predictions, criteria=criteria), criteria)
     model = Detector(model=detector.regions, name="the demo's detector", kind="Python callable")
-    experiments = probing.probe(
-        detectors.of_run(run, model, result.findings, result.searched_rows), _OPTIONS, Commands()
-    )
+    setup = detectors.of_run(run, model, result.findings, result.searched_rows)
+    experiments = probing.probe(setup, _OPTIONS, Commands(setup=setup, predict=_no_line, prepare=_no_line))
     for section in _shown(experiments):
         section.galleries  # noqa: B018
     return ProbedExplanation(**{one.name: getattr(result, one.name) for one in fields(result)}, experiments=experiments)
+
+
+def _no_line(_: Mapping[str, object]) -> str:
+    """The demo's detector lies in no file."""
+    return ""

@@ -1,8 +1,8 @@
 """What the images measure at the ends of a tolerance, so that later ones can be held to it without labels."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,47 +12,45 @@ from flawlens.experiments.tolerances.tolerance import Tolerance
 from flawlens.features.camera import MEASURE_OF, measure
 from flawlens.runtime.arrays import Array
 
+#: As in summary.json: the median of one measure over the images at some amounts of a change, and its deviation.
+Readings: TypeAlias = dict[str, Any]
+
 _MOST_IMAGES = 60
 _DECIMALS = 5
-
-
-@dataclass(frozen=True, kw_only=True)
-class Readings:
-    """The median of one measure over the images: as they are, and at the two ends of the range."""
-
-    measure: str
-    usual: float
-    at_low: float
-    at_high: float
-    deviation: float  #: from image to image, as they are
-    images: int
 
 
 def of(subject: Subject, tolerances: Mapping[str, Tolerance]) -> dict[str, Readings]:
     """For the changes that a single image shows. The model is not run."""
     cases = subject.cases[:_MOST_IMAGES]
-    ends = {name: (own.change.neutral, own.low, own.high) for name, own in tolerances.items() if name in MEASURE_OF}
-    by_case = subject.visit(partial(_measured, ends, subject.seed), cases, "Measuring images")
-    readings = {}
-    for name in ends:
-        values = np.array([measured[name] for measured in by_case])
-        usual, at_low, at_high = np.median(values, axis=0).round(_DECIMALS).tolist()
-        readings[name] = Readings(
-            measure=MEASURE_OF[name],
-            usual=usual,
-            at_low=at_low,
-            at_high=at_high,
-            deviation=round(float(values[:, 0].std()), _DECIMALS),
-            images=len(cases),
-        )
-    return readings
+    marks = {name: _marks(tolerance) for name, tolerance in tolerances.items() if name in MEASURE_OF}
+    settings = {Setting(name, amount) for name, own in marks.items() for amount in own.values() if amount is not None}
+    by_case = subject.visit(partial(_measured, settings, subject.seed), cases, "Measuring images")
+
+    def over_images(name: str, amount: float | None, statistic: Any) -> float | None:
+        if amount is None:
+            return None
+        return round(float(statistic([values[Setting(name, amount)] for values in by_case])), _DECIMALS)
+
+    return {
+        name: {
+            "measure": MEASURE_OF[name],
+            **{key: over_images(name, amount, np.median) for key, amount in own.items()},
+            "deviation": over_images(name, own["usual"], np.std),
+            "images": len(cases),
+        }
+        for name, own in marks.items()
+    }
 
 
-def _measured(ends: Mapping[str, Sequence[float]], seed: int, case: Case, pixels: Array) -> dict[str, list[float]]:
-    as_it_is = measure(pixels)
+def _marks(tolerance: Tolerance) -> dict[str, float | None]:
+    return {
+        "usual": tolerance.change.neutral,
+        "at_low": tolerance.low,
+        "at_high": tolerance.high,
+        "at_fails_below": tolerance.fails_below,
+        "at_fails_above": tolerance.fails_above,
+    }
 
-    def at(setting: Setting) -> float:
-        edited, _ = changed(case, pixels, setting, seed)
-        return (as_it_is if edited is pixels else measure(edited))[MEASURE_OF[setting.name]]
 
-    return {name: [at(Setting(name, amount)) for amount in amounts] for name, amounts in ends.items()}
+def _measured(settings: set[Setting], seed: int, case: Case, pixels: Array) -> dict[Setting, float]:
+    return {one: measure(changed(case, pixels, one, seed)[0])[MEASURE_OF[one.name]] for one in settings}

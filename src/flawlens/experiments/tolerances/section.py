@@ -1,7 +1,7 @@
 """The table for a control plan, with each change's curve and strip."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -81,9 +81,8 @@ class ToleranceSection(Section):
     def summary(self) -> dict[str, Any]:
         records = {}
         for name, tolerance in self.tolerances.by_change.items():
-            readings = self.readings.get(name)
             records[name] = self._record(tolerance) | {
-                "readings": readings and asdict(readings),
+                "readings": self.readings.get(name),
                 "levels": [level.to_dict() for level in tolerance.levels],
             }
         return {"tolerances": records}
@@ -119,7 +118,6 @@ class ToleranceSection(Section):
         return {f"{name} tolerance": drawing.strip(self.subject, own) for name, own in by_change.items()}
 
     def _record(self, tolerance: Tolerance) -> dict[str, Any]:
-        failing = [level.amount for level in tolerance.beyond]
         return {
             "meaning": tolerance.change.meaning,
             "unit": tolerance.change.unit.strip(),
@@ -131,6 +129,6 @@ class ToleranceSection(Section):
             "bound": tolerance.bound,
             "support": self.tolerances.support(tolerance).value,
             "narrow": tolerance.narrow,
-            "fails_below": next((amount for amount in failing if amount < tolerance.low), None),
-            "fails_above": next((amount for amount in failing if amount > tolerance.high), None),
+            "fails_below": tolerance.fails_below,
+            "fails_above": tolerance.fails_above,
         }

@@ -94,6 +94,14 @@ class Tolerance:
         return below[-1:] + above[:1]
 
     @property
+    def fails_below(self) -> float | None:
+        return next((level.amount for level in self.beyond if level.amount < self.low), None)
+
+    @property
+    def fails_above(self) -> float | None:
+        return next((level.amount for level in self.beyond if level.amount > self.high), None)
+
+    @property
     def harmful_drift(self) -> Level | None:
         """The ordinary drift that costs most, if one lies outside the range and clearly does harm."""
         drifts = [level for level in self.levels if level.is_drift and level.rise >= self.margin]
