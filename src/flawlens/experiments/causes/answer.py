@@ -43,8 +43,11 @@ class Why:
     @property
     def trials(self) -> list[Trial]:
         inquiry = self.inquiry
-        parts = [*inquiry.responses, *filter(None, [inquiry.erasure]), *inquiry.limits]
-        return [trial for part in parts for trial in part.trials]
+        return [
+            *(trial for response in inquiry.responses for trial in response.trials),
+            *(inquiry.erasure.trials if inquiry.erasure else ()),
+            *(trial for limit in inquiry.limits for trial in limit.trials),
+        ]
 
 
 def why(subject: Subject) -> Why:

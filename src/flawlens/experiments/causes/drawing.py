@@ -80,7 +80,7 @@ def _tile(
     judge: Judge, picture: Picture, place: int, title: str, frame: Region | None = None, *, clean: bool = False
 ) -> Tile:
     canvas = picture.canvas
-    name = picture.case.name
+    name = "" if picture.edited or picture.shams else picture.case.name  # it is said once, under the unedited image
     return strips.tile(
         judge, canvas.pixels, canvas.regions, title=title, defect=place, image=name, frame=frame, clean=clean
     )

@@ -26,6 +26,7 @@ _MOST_SIZE = 4.0
 _WITHOUT_PATTERN = 2.0  # the factor where no defect is found
 _GREY = 2.0  # grey levels of tint, under which a defect has its surface's colour
 _POLARITY_MATTERS = 0.3  # by so much the shares of bright ones must differ, among the missed and the found
+_HARDLY_ANY = 0.1
 _FOUND_ARE_LESS = 0.4  # the AUROC under which a repair lowers a value. Without a sign of that, more is better
 _NEAREST_SHARE = 0.1  # of the defects, by which one is seen to lie among misses or not
 _FEWEST_NEAREST = 5
@@ -76,13 +77,13 @@ def _found(defects: Sequence[Surveyed]) -> Array:
 
 
 def _contrast(defects: Sequence[Surveyed]) -> Plan:
-    """Where the missed and the found differ in being dark or bright, that is changed too."""
+    """Where many misses are dark and hardly a found defect is, or the same for bright, that is changed too."""
     contrast = np.array([max(defect.contrast, FAINTEST) for defect in defects])
     to_found, to_missed = _factors(defects, contrast, _MOST_CONTRAST)
     found = _found(defects)
     bright = np.array([defect.bright for defect in defects])
     lead = bright[found].mean() - bright[~found].mean() if found.any() else 0.0
-    if abs(lead) >= _POLARITY_MATTERS:
+    if abs(lead) >= _POLARITY_MATTERS and np.mean(bright[found] != (lead > 0)) <= _HARDLY_ANY:
         as_found = np.where(bright == (lead > 0), 1, -1)
         to_found *= as_found
         to_missed *= -as_found
@@ -119,7 +120,8 @@ def _factors(defects: Sequence[Surveyed], values: Array, most: float) -> tuple[A
             if of_class.sum() >= _FEWEST_IN_CLASS:
                 wanted[labels == label] = np.quantile(values[of_class], quartile)
         ratio = wanted / values
-        return np.where(ratio >= 1, ratio.clip(_LEAST_FACTOR, most), ratio.clip(1 / most, 1 / _LEAST_FACTOR))
+        raised = ratio.clip(_LEAST_FACTOR, most)
+        return np.asarray(np.where(ratio >= 1, raised, ratio.clip(1 / most, 1 / _LEAST_FACTOR)))
 
     quartile = 0.25 if auroc(values, found) < _FOUND_ARE_LESS else 0.75
     return towards(found, quartile), towards(~found, 1 - quartile)
@@ -134,7 +136,7 @@ def _colour(defects: Sequence[Surveyed], rng: np.random.Generator) -> Plan:
 
 def _position(defects: Sequence[Surveyed], rng: np.random.Generator) -> Plan:
     def edit(defect: Surveyed, patterns: Sequence[Surveyed]) -> Edit:
-        drawn = rng.integers(len(patterns), size=_PLACES_TRIED)
+        drawn = rng.integers(len(patterns), size=_PLACES_TRIED).tolist()
         return Edit("position", [patterns[index].position for index in drawn])
 
     return _by_patterns(Trait.POSITION, defects, np.array([complex(*defect.position) for defect in defects]), edit)

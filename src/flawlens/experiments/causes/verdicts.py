@@ -59,8 +59,9 @@ class Effect:
 
     @property
     def typical_amount(self) -> float | None:
+        """The median, with the sign that most have."""
         amounts = [row.amount for row in self.rows if row.amount is not None]
-        return float(np.quantile(amounts, 0.5, method="nearest")) if amounts else None
+        return float(np.copysign(np.median(np.abs(amounts)), np.sign(amounts).sum())) if amounts else None
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -76,11 +76,14 @@ def _done(trait: Trait, effect: Effect, otherwise: str) -> str:
     factor = effect.typical_amount
     if factor is None or trait not in _UP:
         return otherwise
+    done = []
+    if abs(factor) >= _ONE_WAY:
+        done.append(f"{_UP[trait]} about {number(abs(factor), 2)} times")
+    elif abs(factor) <= 1 / _ONE_WAY:
+        done.append(f"{_DOWN[trait]} to about {percent(abs(factor))}")
     if factor < 0:
-        return "swapping dark and bright"
-    if factor >= _ONE_WAY:
-        return f"{_UP[trait]} about {number(factor, 2)} times"
-    return f"{_DOWN[trait]} to about {percent(factor)}" if factor <= 1 / _ONE_WAY else otherwise
+        done.append("swapping dark and bright")
+    return listing(done) or otherwise
 
 
 def recovers(cause: Cause) -> str:
