@@ -108,6 +108,13 @@ def test_a_thin_ring_is_read_on_the_side_that_is_named():
     assert read(frames[:1], circle=105) == ["several_circles"]
 
 
+@pytest.mark.parametrize("inner_share", [0.3, 0.5, 0.7])
+def test_each_edge_of_a_chamfer_is_read_by_its_size(inner_share):
+    outer, inner = (shot(disc(MIDDLE, diameter), seed=diameter, blur=0.8) for diameter in (112, 100))
+    chamfered = cv2.addWeighted(inner, inner_share, outer, 1 - inner_share, 0)
+    assert [*read([chamfered], circle=112), *read([chamfered], circle=100)] == near(112, 100, by=0.06)
+
+
 def test_the_outside_never_stands_in_for_a_missing_bore():
     assert read([shot(ring()), shot(disc(MIDDLE, 110))], circle=90) == near(90, "no_circle")
 
@@ -131,6 +138,13 @@ def test_roundness_counts_lobes_and_chips_but_not_dust(spec):
     found = read([shot(depth) for depth in scenes], spec=spec(RING.partition("[locations.bore]")[0]))
     assert found[::2] == near(110, 110, "not_round", 110, 110, 110, by=0.05)
     assert found[1::2] == near(1, 1, 4, 0, 3, "broken_edge", by=0.3)
+
+
+def test_texture_at_the_edge_does_not_pass_for_roundness(spec):
+    grain = cv2.GaussianBlur(np.random.default_rng(0).normal(size=SIZE), (0, 0), 2)
+    mottled = 40 + (shot(disc(MIDDLE, 110), levels=(0, 120)) * (1 + 0.25 * grain / grain.std())).clip(0, 215)
+    found = read([mottled.astype(np.uint8)], spec=spec(RING.partition("[locations.bore]")[0]))
+    assert found == near(110, "too_noisy", by=0.15)
 
 
 def test_limits_give_each_part_its_verdict(spec, tmp_path):

@@ -119,7 +119,7 @@ class BoxScan:
         top = float(signed[summit])
         if top <= self.floor:
             return None
-        run = _run_about(summit, signed >= top / 2)
+        run = run_about(summit, signed >= top / 2)
         mass = float(signed[run].sum())
         place = float(signed[run] @ run) / mass
         if mass < _OVER_HALF_HEIGHT * self.faintest or not self.span.start <= place <= self.span.stop - 1:
@@ -180,7 +180,7 @@ def _main_direction(patch: Array) -> tuple[bool, float]:
     return xx >= yy, -math.tan(math.atan2(2 * xy, abs(xx - yy)) / 2)
 
 
-def _run_about(place: int, holds: Array) -> Array:
+def run_about(place: int, holds: Array) -> Array:
     """The unbroken run of places, about this one, where something holds."""
     breaks = np.flatnonzero(np.concatenate([[True], ~holds, [True]])) - 1
     after = int(np.searchsorted(breaks, place))

@@ -14,6 +14,8 @@ from flawlens.words import listing
 # A rival must be twice as far from the stated size as the chosen circle, and further by this share of it.
 _CONCENTRIC_MARGIN = 0.01
 _SEPARATE_MARGIN = 0.08  # it may be a second part, a little larger
+_FAINT = 0.5  # of the strongest candidate
+_ONE_EDGE = 1.5  # pixels between two circles that are the same
 _CROP_MARGIN = 16  # pixels
 
 
@@ -57,6 +59,21 @@ class CircleProbe:
         return {kind: _reading(kind, circle) for kind in self.kinds}
 
     def _found(self, levels: Array, at: Point | None) -> list[RoughCircle]:
+        """A faint candidate that rays do not bear out is texture. A strong one may be a damaged part, and stays."""
+        candidates = self._candidates(levels, at)
+        found: list[RoughCircle] = []
+        for rough in candidates:
+            try:
+                refined = circles.refine(levels, rough)
+                if rough.strength < _FAINT * candidates[0].strength:
+                    refined = [circle for circle in refined if circles.trace(levels, circle).is_round]
+            except NoReadingError:
+                refined = [rough] if rough.strength >= _FAINT * candidates[0].strength else []
+            found += [circle for circle in refined if not any(_are_one(circle, other) for other in found)]
+        return found
+
+    def _candidates(self, levels: Array, at: Point | None) -> list[RoughCircle]:
+        """The strongest first."""
         if at is None:
             return circle_search.find(levels, self.diameter)
         reach = max(self.diameter / 2, self.search)
@@ -98,6 +115,10 @@ def _reading(kind: str, circle: circles.Circle) -> ProbeReading:
 
 def _size_error(circle: RoughCircle, diameter: float) -> float:
     return abs(math.log(2 * circle.radius / diameter))
+
+
+def _are_one(one: RoughCircle, other: RoughCircle) -> bool:
+    return one.dark == other.dark and one.apart(other) + abs(one.radius - other.radius) < _ONE_EDGE
 
 
 def _share_a_centre(one: RoughCircle, other: RoughCircle) -> bool:

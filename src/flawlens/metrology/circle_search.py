@@ -32,8 +32,9 @@ class RoughCircle:
     y: float
     radius: float
     dark: bool  #: darker inside than outside
-    strength: float
+    strength: float  #: its mean gradient, all round
     doubt: float  #: how far its edge may lie from this circle
+    lobes: tuple[float, ...] = ()  #: the harmonics of its form from the second on, once it is refined
 
     def apart(self, other: "RoughCircle") -> float:
         return math.hypot(self.x - other.x, self.y - other.y)
@@ -136,6 +137,6 @@ def _fitted(points: EdgePoints, centre: Array, radius: float, scale: int, *, dar
         y=float(centre[1] * scale),
         radius=float(radius * scale),
         dark=dark,
-        strength=float(points.strengths[near].mean()),
+        strength=float(points.strengths[near].mean()) * covered / sectors,
         doubt=float((band + 1) * scale),
     )

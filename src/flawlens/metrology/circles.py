@@ -5,7 +5,7 @@ and chips stand out from it while an oval or lobed edge does not. The circle is 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -13,24 +13,27 @@ import cv2
 import numpy as np
 
 from flawlens.metrology import scan_lines
-from flawlens.metrology.box_scan import MOST_ERROR, RESOLVED, RIVAL, blur_from, filter_sigma, push
+from flawlens.metrology.box_scan import MOST_ERROR, RESOLVED, RIVAL, blur_from, filter_sigma, push, run_about
 from flawlens.metrology.circle_search import RoughCircle
 from flawlens.metrology.geometry import WHITE, NoReadingError, Point
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 from flawlens.tables.statuses import ReadingStatus
 
+_FIRST_RAYS = 128
 _MOST_RAYS = 1536
 _FEWEST_RAYS = 64
 _LOBES = 3  # the highest harmonic of the form
 _FRAME_MARGIN = 3  # pixels that must lie beyond the edge
-_MOST_REACH = 14  # pixels from the form, within which the edge is followed
+_MOST_DOUBT = 13  # pixels from the form, within which the edge is followed
 _FILTER_ROOM = 8  # pixels beyond that
 _FLANK = 2  # rays
 _RIDGE = 1e-9  # it keeps the equations solvable when no ray is left
 _STEP_VARIANCE = 1 / 12  # that a difference over one pixel adds to the blur
 _SMALLEST = 5  # blur radii, of a diameter
 _WALL_HEIGHT = 0.4  # of the edge's; the halo of a sharpened image is lower
+_STEP_HEIGHT = 0.3  # of the steepest rise, from which another is an edge of its own
+_DIP = 0.8  # of the lower of two rises
 _MOST_CLIPPED = 0.25  # of the rays
 
 _LEAST_SUPPORT = 0.7  # share of the rays
@@ -38,6 +41,8 @@ _LEAST_CUTOFF = 0.15  # pixels
 _MOST_SCATTER = (0.6, 0.004)  # about the form: in pixels or as a share of the diameter, whichever is more
 _MOST_OVALITY = (0.75, 0.015)  # of the form's radius, likewise
 
+_MOTTLE_SHARE = 0.6  # of the rays; dust and chips touch fewer than the rest
+_MOST_MOTTLE = 0.07
 _WAVES = 50  # a turn, of which the Gaussian filter of ISO 12181 keeps half
 _CUTOFF_SIGMA = math.sqrt(math.log(2) / 2) / math.pi  # of that filter, in wavelengths
 _DUST_SHARE = 0.015  # of the circumference: the widest bump that is taken for dust,
@@ -50,6 +55,7 @@ class Circle:
     diameter: float
     is_round: bool  #: near enough to a circle to have one diameter
     glare: bool  #: its bright side is at the sensor's limit
+    mottle: float  #: how much the edge's steepness varies from place to place, as a share of it
     #: How far the edge lies outside the circle on each ray, clockwise from the right. NaN where it was not found.
     deviations: Array
     supporting: Array  #: the rays that count in the fit
@@ -72,26 +78,53 @@ class Circle:
 
     def roundness(self) -> float:
         """From the profile's highest peak to its deepest valley."""
+        if self.mottle > _MOST_MOTTLE:  # texture that reaches the edge would pass for chips
+            raise NoReadingError(ReadingStatus.TOO_NOISY)
         profile = self.profile()
         if np.isnan(profile).any():
             raise NoReadingError(ReadingStatus.BROKEN_EDGE)
         return float(np.ptp(profile))
 
 
-def trace(levels: Array, rough: RoughCircle) -> Circle:
-    """First on a few rays about the rough circle, and then on all of them about the form that those gave."""
-    sign = 1.0 if rough.dark else -1.0
-    reach = math.ceil(rough.doubt + 1)
-    centre, form = _first_form(levels, rough, reach, sign)
-    _require_in_frame(levels, centre, form[0] + _FRAME_MARGIN)
-    count = min(_FEWEST_RAYS * math.ceil(2 * math.pi * form[0] / _FEWEST_RAYS), _MOST_RAYS)
-    rays = _Rays(levels, centre, form, count, sign, reach=min(reach, _MOST_REACH))
+def refine(levels: Array, rough: RoughCircle) -> list[RoughCircle]:
+    """A rough circle to a tenth of a pixel, from a few rays. A chamfer or a step turns out to be several."""
+    _require_in_frame(levels, (rough.x, rough.y), rough.radius - rough.doubt / 2)
+    refined = _refined(levels, rough)
+    steps = _Rays(levels, refined, _FIRST_RAYS).rises()
+    if len(steps) < 2:
+        return [refined]
+    doubt = float(np.diff(steps).min()) / 2 - 1
+    return [_refined(levels, replace(refined, radius=refined.radius + step, doubt=doubt)) for step in steps]
 
+
+def _refined(levels: Array, rough: RoughCircle) -> RoughCircle:
+    rays = _Rays(levels, rough, _FIRST_RAYS)
+    form, supporting, scatter = _robust_form(rays.radii(rays.steepest(rays.reach), sigma=1.5))
+    if scatter > _MOST_SCATTER[0] or supporting.mean() < _LEAST_SUPPORT:
+        # The rays may have chosen among two edges, which a wide filter sees as one.
+        on_the_form = np.full(_FIRST_RAYS, rays.middle)
+        form, supporting, scatter = _robust_form(rays.radii(on_the_form, sigma=rays.reach / 2 + 1))
+    radius, dx, dy, *lobes = form.tolist()
+    if supporting.mean() < _LEAST_SUPPORT or scatter > rays.reach or abs(radius - rough.radius) > rays.reach:
+        raise NoReadingError(ReadingStatus.RAGGED_EDGE)
+    return replace(rough, x=rough.x + dx, y=rough.y + dy, radius=radius, lobes=tuple(lobes))
+
+
+def trace(levels: Array, refined: RoughCircle) -> Circle:
+    """On a ray for each pixel of the circumference."""
+    centre = (refined.x, refined.y)
+    radius = refined.radius
+    _require_in_frame(levels, centre, radius + _FRAME_MARGIN)
+    count = min(_FEWEST_RAYS * math.ceil(2 * math.pi * radius / _FEWEST_RAYS), _MOST_RAYS)
+    rays = _Rays(levels, replace(refined, doubt=min(refined.doubt, _MOST_DOUBT)), count)
+
+    if len(rays.rises()) > 1:
+        raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
     breadth = rays.breadth()
     wall = rays.wall()
-    glare = _has_glare(levels, centre, form[0] + sign * breadth)
+    glare = _has_glare(levels, centre, radius + breadth if refined.dark else radius - breadth)
     # Clipping makes an edge lopsided, and a wide filter then draws its peak toward the dark side.
-    sigma = max(1.0, min(breadth / 5 if glare else filter_sigma(breadth), form[0] / 6, abs(wall.apart) / 6))
+    sigma = max(1.0, min(breadth / 5 if glare else filter_sigma(breadth), radius / 6, abs(wall.apart) / 6))
     columns = rays.nearest_edge(math.ceil(2 + breadth / 2))
     radii = rays.radii(columns, sigma)
     form, supporting, scatter = _robust_form(radii)
@@ -101,7 +134,8 @@ def trace(levels: Array, rough: RoughCircle) -> Circle:
         raise NoReadingError(ReadingStatus.TOO_NOISY)
 
     blur = blur_from(rays.variance(columns, radii, supporting, sigma), sigma)
-    if min(2 * form[0] / _SMALLEST, abs(wall.apart) / RESOLVED) < blur:
+    is_a_line = abs(wall.height) > RIVAL and abs(wall.apart) < RESOLVED * blur
+    if is_a_line or 2 * form[0] < _SMALLEST * blur:
         raise NoReadingError(ReadingStatus.TOO_NARROW)
     lens_variance = max(0, blur**2 - sigma**2 - _STEP_VARIANCE)
     drawn_in = lens_variance / (2 * form[0])  # blur moves a curved edge toward its centre
@@ -112,21 +146,10 @@ def trace(levels: Array, rough: RoughCircle) -> Circle:
         diameter=float(diameter),
         is_round=bool(np.ptp(harmonics[:, 3:] @ form[3:]) <= _allowed(_MOST_OVALITY, diameter)),
         glare=glare,
+        mottle=rays.mottle(columns),
         deviations=radii - harmonics[:, :3] @ form[:3],
         supporting=supporting,
     )
-
-
-def _first_form(levels: Array, rough: RoughCircle, reach: int, sign: float) -> tuple[Point, Array]:
-    """A better centre, and the form about it."""
-    _require_in_frame(levels, (rough.x, rough.y), rough.radius - rough.doubt / 2)
-    form = np.zeros(2 * _LOBES + 1)
-    form[0] = rough.radius
-    rays = _Rays(levels, (rough.x, rough.y), form, 2 * _FEWEST_RAYS, sign, reach=reach)
-    form, _, _ = _robust_form(rays.radii(rays.steepest(reach), sigma=1.5))
-    centre = (rough.x + form[1], rough.y + form[2])
-    form[1:3] = 0
-    return centre, form
 
 
 def _has_glare(levels: Array, centre: Point, radius: float) -> bool:
@@ -149,22 +172,23 @@ def _require_in_frame(levels: Array, centre: Point, radius: float) -> None:
 
 
 class _Wall(NamedTuple):
-    """An opposite edge beside the one that is measured, as a thin ring has."""
+    """Another edge beside the one that is measured, as a thin ring has."""
 
     apart: float = 1e9  #: pixels outward
-    height: float = 0.0  #: as a share of the measured one's
+    height: float = 0.0  #: as a share of the measured one's, and above 0 if it is of the opposite sign
 
 
 class _Rays:
     """A band along a form, unrolled so that its rows are rays, and signed so that the edge is a rise."""
 
-    def __init__(self, levels: Array, centre: Point, form: Array, count: int, sign: float, *, reach: int) -> None:
+    def __init__(self, levels: Array, about: RoughCircle, count: int) -> None:
         harmonics = _harmonics(count)
-        self.reach = reach  #: how far from the form the edge is looked for
-        self.middle = reach + _FILTER_ROOM  #: the step that lies on the form
-        self.starts = harmonics @ form - self.middle  #: the radius of each ray's first step
+        form = np.array([about.radius, 0, 0, *about.lobes])
+        self.reach = math.ceil(about.doubt + 1)  #: how far from the form the edge is looked for
+        self.middle = self.reach + _FILTER_ROOM  #: the step that lies on the form
+        self.starts = harmonics[:, : len(form)] @ form - self.middle  #: the radius of each ray's first step
         self.steps = np.empty((count, 2 * self.middle + 1), np.float32)
-        _sample_steps(levels, centre[0], centre[1], harmonics, self.starts, sign, self.steps)
+        _sample_steps(levels, about.x, about.y, harmonics, self.starts, 1.0 if about.dark else -1.0, self.steps)
         self.gradient = cv2.GaussianBlur(self.steps, (7, 1), 1.0, borderType=cv2.BORDER_CONSTANT)
         self.profile = cv2.reduce(self.gradient, 0, cv2.REDUCE_AVG)[0]
 
@@ -178,30 +202,54 @@ class _Rays:
         distant = self.steepest(self.reach)
         return np.where(2 * self.gradient[rows, close] > self.gradient[rows, distant], close, distant)
 
+    def rises(self) -> list[int]:
+        """How far from the form the mean of the rays has its peaks, with a clear dip between them."""
+        searched = self.profile[_FILTER_ROOM:-_FILTER_ROOM]
+        found: list[int] = []
+        for column in _peaks(self.profile, _STEP_HEIGHT * searched.max()):
+            if abs(column - self.middle) > self.reach:
+                continue
+            last = found[-1] if found else column
+            if not found or self.profile[last:column].min() < _DIP * self.profile[[last, column]].min():
+                found.append(column)
+        return [column - self.middle for column in found]
+
     def breadth(self) -> int:
-        """The pixels for which the mean of the rays is at over half its height. It must have one peak."""
-        profile = self.profile[_FILTER_ROOM:-_FILTER_ROOM]
-        steep = np.flatnonzero(profile >= RIVAL * profile.max())
-        if len(steep) and np.ptp(steep) >= len(steep):
-            raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
-        return int(np.count_nonzero(profile >= profile.max() / 2))
+        """The pixels for which the mean of the rays is at over half its height."""
+        return len(run_about(self.middle, self.profile >= self.profile[self.middle] / 2))
 
     def wall(self) -> _Wall:
-        column = 1 + int(self.profile[1:-1].argmin())
-        before, depth, after = self.profile[column - 1 : column + 2].tolist()
+        """The nearest other edge that is high enough to matter."""
         top = float(self.profile[self.middle])
-        if not (-depth > _WALL_HEIGHT * top > 0 and before > depth <= after):
+        beyond = self.breadth() / 2
+        others = [
+            column for column in _peaks(np.abs(self.profile), _WALL_HEIGHT * top) if abs(column - self.middle) > beyond
+        ]
+        if not others or top <= 0:
             return _Wall()
-        return _Wall(column - self.middle + 0.5 * (before - after) / (before - 2 * depth + after), -depth / top)
+        column = min(others, key=lambda column: abs(column - self.middle))
+        before, peak, after = self.profile[column - 1 : column + 2].tolist()
+        return _Wall(column - self.middle + 0.5 * (before - after) / (before - 2 * peak + after), -peak / top)
 
     def radii(self, columns: Array, sigma: float) -> Array:
         """Of the edge on each ray, or NaN."""
         places, shows_edge = scan_lines.fine_places(self.steps, columns, 1.0, sigma)
         return np.where(shows_edge, self.starts + places, np.nan)
 
+    def mottle(self, columns: Array) -> float:
+        """Against its neighbourhood, so that uneven light does not count."""
+        steepness = self.gradient[np.arange(len(columns)), columns]
+        local = _smoothed(steepness, 2) / np.maximum(_smoothed(steepness, len(columns) / 24), 1e-9)
+        return float(np.quantile(np.abs(local - 1), _MOTTLE_SHARE))
+
     def variance(self, columns: Array, radii: Array, supporting: Array, sigma: float) -> float:
         """Of the steps about the edge, under the filter."""
         return scan_lines.step_variance(self.steps, columns, radii - self.starts, supporting, sigma)
+
+
+def _peaks(values: Array, least: float) -> list[int]:
+    inner = values[1:-1]
+    return list((np.flatnonzero((inner > values[:-2]) & (inner >= values[2:]) & (inner > least)) + 1).tolist())
 
 
 @cache
