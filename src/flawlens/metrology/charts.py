@@ -65,7 +65,7 @@ def roundness(circles: Sequence[tuple[str, "Circle"]], scale: float, unit: str) 
             for level in levels
         ]
         unfiltered = np.clip(circle.deviations * scale, -_POLAR_CLIP * reach, _POLAR_CLIP * reach)
-        shapes += _polar(unfiltered * magnification, "trace grid") + _polar(profile * magnification, "trace hue0")
+        shapes += _polar(unfiltered * magnification, "trace hue4") + _polar(profile * magnification, "trace hue0")
         zone = "edge broken" if np.isnan(profile).any() else f"{number(peak - valley, 3)} {unit}"
         shapes.append(svg.text(middle, middle + 4, zone, "middle strong"))
         shapes.append(svg.text(middle, _POLAR_SIDE + 10, title, "middle", 46))

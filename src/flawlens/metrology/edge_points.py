@@ -1,7 +1,7 @@
 """The edge points of a reduced image, from which circles and parts are found roughly."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from flawlens.runtime.jit import kernel
 _OVER_NOISE = 2.5  # times the median gradient
 _GRADIENT_PER_STEP = 0.3  # of a sharp edge, after the smoothing
 _SOBEL_GAIN = 8
+_SIDE_REACH = 4  # pixels
 _NOISE_SAMPLES = 4000
 
 
@@ -24,15 +25,25 @@ class EdgePoints:
     places: Array  #: x and y
     normals: Array  #: unit vectors toward the bright side
     strengths: Array  #: grey levels per pixel
-    shape: tuple[int, int]  #: of the reduced image
+    levels: Array  #: the reduced image
 
     def __len__(self) -> int:
         return len(self.places)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.levels.shape)
+
     def where(self, chosen: Array) -> "EdgePoints":
-        return EdgePoints(
-            places=self.places[chosen], normals=self.normals[chosen], strengths=self.strengths[chosen], shape=self.shape
-        )
+        return replace(self, places=self.places[chosen], normals=self.normals[chosen], strengths=self.strengths[chosen])
+
+    def step_heights(self) -> Array:
+        """How much brighter one side of each point is than the other, a little way off. Texture has little of it."""
+        broad = cv2.blur(self.levels, (_SIDE_REACH + 1, _SIDE_REACH + 1))
+        sides = self.places + _SIDE_REACH * np.array([self.normals, -self.normals])
+        columns, rows = np.clip(sides, 0, np.subtract(self.shape[::-1], 1)).astype(int).transpose(2, 0, 1)
+        bright, dark = broad[rows, columns]
+        return np.asarray(bright - dark)
 
 
 def find(levels: Array, scale: int) -> EdgePoints:
@@ -46,10 +57,7 @@ def find(levels: Array, scale: int) -> EdgePoints:
     floor = max(_OVER_NOISE * noise, _GRADIENT_PER_STEP * faintest_step(levels))
     rows = np.empty((np.count_nonzero(magnitude > floor), 5))
     rows = rows[: _ridges(dx, dy, magnitude, floor, rows)]
-    height, width = magnitude.shape
-    return EdgePoints(
-        places=rows[:, :2].copy(), normals=rows[:, 2:4].copy(), strengths=rows[:, 4], shape=(height, width)
-    )
+    return EdgePoints(places=rows[:, :2].copy(), normals=rows[:, 2:4].copy(), strengths=rows[:, 4], levels=smooth)
 
 
 def shrunk(levels: Array, scale: int) -> Array:

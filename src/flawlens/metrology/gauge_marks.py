@@ -22,6 +22,7 @@ _INK = (255, 255, 255)
 
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _LINE_HEIGHT = 48  # pixels, at a font scale of 1
+_CLEARANCE = 10  # pixels between a mark and its caption
 _FRACTION_BITS = 4  # of a coordinate, so that edges are drawn between pixels
 _CLOSE_UP_REACH = 0.62  # from the boxes' centre, in their longer side
 
@@ -88,23 +89,39 @@ class _Canvas:
 
     def _circle(self, circle: Circle, colour: tuple[int, int, int]) -> None:
         """With a cross at its centre, and dots where the edge was left out of the fit."""
-        pen = (self.weight, cv2.LINE_AA, _FRACTION_BITS)
+        pen = (self.weight + 1, cv2.LINE_AA, _FRACTION_BITS)
         radius = round(circle.diameter / 2 * self.scale[0] * 2**_FRACTION_BITS)
         cv2.circle(self.pixels, self._fine(circle.centre), radius, colour, *pen)
         for arm in np.eye(2) * 5 * self.weight / self.scale:
             cv2.line(self.pixels, self._fine(circle.centre - arm), self._fine(circle.centre + arm), colour, *pen)
         for point in self._fine(circle.left_out):
-            cv2.circle(self.pixels, point, self.weight << _FRACTION_BITS, _FAILED, cv2.FILLED, *pen[1:])
+            cv2.circle(self.pixels, point, 2 * self.weight << _FRACTION_BITS, _FAILED, cv2.FILLED, *pen[1:])
 
     def caption(self, mark: Mark) -> None:
-        """To the right of the first box, or below it where the lines would be pushed over its edges."""
-        x, y, width, height = mark.reading.boxes[0] if mark.reading.boxes else mark.reading.extent or (0, 0, 0, 0)
-        left, top = (value >> _FRACTION_BITS for value in self._fine((x + width, y)))
-        if any(left + self._text_size(line)[0] > self.width for line in mark.lines):
-            below_box = top + round(height * self.scale[1]) + 2
-            top = min(below_box, self.height - round(_LINE_HEIGHT * self.font_scale * len(mark.lines)))
+        left, top = self._caption_place(mark)
         for line in mark.lines:
             top = self._write(line, left, max(0, top))
+
+    def _caption_place(self, mark: Mark) -> tuple[int, int]:
+        """Beside the first box or circle, or the middle of a distance. Where that has no room, inside or below."""
+        reading = mark.reading
+        widest = max((self._text_size(line)[0] for line in mark.lines), default=0)
+        if len(reading.circles) + len(reading.edges) == len(reading.corners) == 2:  # from one feature to another
+            x, y = self._whole(np.mean(reading.corners, axis=0))
+            return x - widest // 2, y + _CLEARANCE
+        x, y, width, height = reading.boxes[0] if reading.boxes else reading.extent or (0, 0, 0, 0)
+        left, top = self._whole((x + width, y))
+        if reading.circles and width * self.scale[0] > 1.5 * widest:
+            left, top = self._whole(reading.circles[0].centre)
+            return left - widest // 2, top + _CLEARANCE
+        if left + widest > self.width:
+            below_box = top + round(height * self.scale[1]) + 2
+            top = min(below_box, self.height - round(_LINE_HEIGHT * self.font_scale * len(mark.lines)))
+        return left, top
+
+    def _whole(self, point: Point | Array) -> tuple[int, int]:
+        x, y = self._fine(point)
+        return x >> _FRACTION_BITS, y >> _FRACTION_BITS
 
     def _write(self, line: str, left: int, top: int) -> int:
         """One line on a dark strip. It returns the top of the next."""

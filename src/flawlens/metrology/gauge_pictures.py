@@ -69,7 +69,7 @@ class GaugePictures:
             for image, title in self._examples[measurand.name]
             if image in self._rendered
         ]
-        return Gallery(tiles, title="What was measured")
+        return Gallery(tiles, title="What was measured", columns=6 if len(measurand.cameras) > 1 else 3)
 
     def circles(self, measurand: Measurand) -> list[tuple[str, Circle]]:
         """The round edge of each of its close-ups that has one, with a title."""
@@ -85,7 +85,8 @@ class GaugePictures:
 
         views = {name: self._rendered[name] for name in self._view_captions if name in self._rendered}
         tiles = [Tile(pictures=[Picture(view.whole)], image=name) for name, view in views.items() if view.whole]
-        return Gallery(tiles, columns=3, aspect=min((view.aspect for view in views.values()), default=1.0))
+        aspect = min((view.aspect for view in views.values()), default=1.0)
+        return Gallery(tiles, columns=2 if len(tiles) < 3 and aspect >= 1 else 3, aspect=aspect)
 
     @cached_property
     def _examples(self) -> dict[str, list[_Example]]:

@@ -85,7 +85,7 @@ class Measurements(Result):
     @cached_property
     def sections(self) -> Sequence[Section]:
         pictures = GaugePictures(self, self.measurands[:_MOST_CARDS])
-        return GaugeOverview(self), MeasurementCards(self, pictures), Views(pictures), WhatWasRead(self.account)
+        return GaugeOverview(self), Views(pictures), MeasurementCards(self, pictures), WhatWasRead(self.account)
 
     def write(self, folder: Path) -> None:
         super().write(folder)

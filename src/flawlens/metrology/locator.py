@@ -19,7 +19,7 @@ from flawlens.runtime.jit import kernel
 from flawlens.tables.statuses import ReadingStatus
 
 _REDUCED_SIDE = 150  # pixels, at least, of the part
-_STRONG = 0.3  # of the strongest edges: the others are texture
+_STRONG = 0.55  # of the highest steps: the others are texture
 _FEWEST_POINTS = 40
 _VOTERS = 48  # of the reference's points
 _MOST_IMAGE_POINTS = 6000
@@ -88,7 +88,7 @@ class Locator:
 
     def _points(self, levels: Array) -> EdgePoints:
         points = edge_points.find(levels, self.scale)
-        return points.where(np.argsort(-points.strengths, kind="stable")[:_MOST_IMAGE_POINTS])
+        return points.where(np.argsort(-points.step_heights(), kind="stable")[:_MOST_IMAGE_POINTS])
 
     def _matches(self, points: EdgePoints) -> list[_Match]:
         """The best first."""
@@ -132,7 +132,8 @@ class Locator:
 def _strong_points(levels: Array, scale: int) -> EdgePoints:
     points = edge_points.find(levels, scale)
     if len(points) >= _FEWEST_POINTS:
-        points = points.where(points.strengths > _STRONG * np.sort(points.strengths)[-_FEWEST_POINTS])
+        heights = points.step_heights()
+        points = points.where(heights > _STRONG * np.sort(heights)[-_FEWEST_POINTS])
     if len(points) < _FEWEST_POINTS:
         raise NoReadingError(ReadingStatus.PLAIN_TEMPLATE)
     return points
