@@ -91,7 +91,7 @@ class BoxScan:
             y, x, height, width = box
         self.left = max(0, x - _MARGIN)
         self.top = y
-        self.rows = np.arange(height) - (height - 1) / 2  #: each scan line's distance from the middle one
+        self.lines = height
         self.span = slice(x - self.left, x - self.left + width - 1)  #: the steps that are inside the box
 
         lines = grey(np.ascontiguousarray(pixels[y : y + height, self.left : x + width + _MARGIN])).astype(np.float32)
@@ -101,32 +101,26 @@ class BoxScan:
         self.faintest = faintest_step(pixels)
         self.steps = lines[:, 1:] - lines[:, :-1]  # step j lies at left + j + 1
         self.gradient = cv2.GaussianBlur(self.steps, (7, 1), 1.0, borderType=cv2.BORDER_CONSTANT)
-        shear = np.array([[1, self.slope, self.slope * self.rows[0]], [0, 1, 0]])
+        shear = np.array([[1, self.slope, -self.slope * (height - 1) / 2], [0, 1, 0]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        self.profile = cv2.warpAffine(self.gradient, shear, self.gradient.shape[::-1], flags=flags).mean(axis=0)
+        sheared = cv2.warpAffine(self.gradient, shear, self.gradient.shape[::-1], flags=flags)
+        self.profile = cv2.reduce(sheared, 0, cv2.REDUCE_AVG)[0]
         self.floor = 2 * noise.level / math.sqrt(height)  #: six of the profile's standard errors
 
     def peaks(self) -> list[Peak]:
         """The steepest rise and the steepest fall that stand out from the noise, the stronger first."""
-        found = [peak for peak in (self._peak(sign=1), self._peak(sign=-1)) if peak]
+        found = [peak for peak in (self._peak(sign=1.0), self._peak(sign=-1.0)) if peak]
         if not found:
             raise NoReadingError(ReadingStatus.NO_EDGE)
         return sorted(found, key=lambda peak: -abs(peak.gradient))
 
-    def _peak(self, sign: int) -> Peak | None:
-        signed = sign * self.profile
-        summit = self.span.start + int(signed[self.span].argmax())
-        top = float(signed[summit])
-        if top <= self.floor:
+    def _peak(self, sign: float) -> Peak | None:
+        top, place, mass, breadth, rival = scan_lines.summit(self.profile, sign, self.span.start, self.span.stop)
+        if top <= self.floor or mass < _OVER_HALF_HEIGHT * self.faintest:
             return None
-        run = run_about(summit, signed >= top / 2)
-        mass = float(signed[run].sum())
-        place = float(signed[run] @ run) / mass
-        if mass < _OVER_HALF_HEIGHT * self.faintest or not self.span.start <= place <= self.span.stop - 1:
+        if not self.span.start <= place <= self.span.stop - 1:
             return None
-        signed[run] = 0
-        alone = bool(signed[self.span].max() < RIVAL * top)
-        return Peak(place=place, gradient=sign * top, breadth=len(run), alone=alone)
+        return Peak(place=place, gradient=sign * top, breadth=breadth, alone=rival < RIVAL * top)
 
     def is_rim(self, rise: Peak, fall: Peak) -> bool:
         """Whether a dark gap adjoins this bright band, which may then be the highlight on a dark panel's rim."""
@@ -141,30 +135,30 @@ class BoxScan:
         if not all(peak.alone for peak in peaks):
             raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
         search = math.ceil(min(room, 3 + max(peak.breadth for peak in peaks) / 2))
-        masses = np.zeros((len(peaks), len(self.rows)))
+        masses = np.zeros((len(peaks), self.lines))
         second_moments = np.zeros_like(masses)
-        lines = []
+        fits = []
         for peak, mass, second in zip(peaks, masses, second_moments, strict=True):
             sign = math.copysign(1, peak.gradient)
             rough = scan_lines.rough_places(self.gradient, peak.place, self.slope, sign, search)
-            lines.append(scan_lines.follow(self.steps, rough, sign, sigma, mass, second))
-        places, slopes, bows, supporting = np.array(lines).T
-        if not (supporting.all() and masses.sum(axis=1).min() > 0):
+            fits.append(scan_lines.follow(self.steps, rough, sign, sigma, mass, second))
+        places, slopes, bows, supporting = np.array(fits).T
+        heights = masses.sum(axis=1)
+        if min(*supporting.tolist(), *heights.tolist()) <= 0:
             raise NoReadingError(ReadingStatus.RAGGED_EDGE)
-        variance = second_moments.sum() / masses.sum()
-        variance_error = np.linalg.norm(second_moments - variance * masses) / masses.sum()
+        variance, variance_error = scan_lines.ratio(second_moments.ravel(), masses.ravel())
         return FittedLines(
             places=places,
             slopes=slopes,
             bows=bows,
-            heights=masses.sum(axis=1) / supporting,
+            heights=heights / supporting,
             blur=blur_from(variance, sigma),
             most_blur=blur_from(variance + _BLUR_ERRORS * variance_error, sigma),
         )
 
     def edge(self, place: float, slope: float) -> Edge:
         """A fitted line in the image's coordinates."""
-        half = len(self.rows) / 2
+        half = self.lines / 2
         ends = [(float(self.left + 1 + place + slope * row), self.top + half + row) for row in (-half, half)]
         if not self.upright:
             ends = [(y, x) for x, y in ends]
@@ -178,13 +172,6 @@ def _main_direction(patch: Array) -> tuple[bool, float]:
     dy = cv2.Scharr(smooth, -1, 0, 1)[1:-1, 1:-1]
     xx, yy, xy = (float(np.einsum("ij,ij", a, b)) for a, b in ((dx, dx), (dy, dy), (dx, dy)))
     return xx >= yy, -math.tan(math.atan2(2 * xy, abs(xx - yy)) / 2)
-
-
-def run_about(place: int, holds: Array) -> Array:
-    """The unbroken run of places, about this one, where something holds."""
-    breaks = np.flatnonzero(np.concatenate([[True], ~holds, [True]])) - 1
-    after = int(np.searchsorted(breaks, place))
-    return np.arange(breaks[after - 1] + 1, breaks[after])
 
 
 def blur_from(variance: float, sigma: float) -> float:

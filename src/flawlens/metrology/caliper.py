@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,7 @@ _LEAST_WIDENING = 0.5  # from one end of the box to the other
 _WIDENING_ERRORS = 16  # of the width's; the widening's own is 3.5 of them
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class Gap:
     width: float  #: at right angles to the gap, in the middle of the box
     edges: tuple[Edge, Edge]  #: the left or upper one first
@@ -30,19 +31,19 @@ class Gap:
     balance: float  #: the first edge's height over the second's
     converges: bool  #: its width depends on where along it the box lies
 
-    @property
+    @cached_property
     def direction(self) -> Array:
         first, second = self.edges
         both = first.direction + second.direction
         return np.asarray(both / math.hypot(*both))
 
-    @property
+    @cached_property
     def across(self) -> Array:
         """From the middle of its first edge to that of its second."""
         first, second = self.edges
         return np.asarray(second.middle - first.middle)
 
-    @property
+    @cached_property
     def middle(self) -> Array:
         first, second = self.edges
         return np.asarray((first.middle + second.middle) / 2)
@@ -53,13 +54,16 @@ class Gap:
         dx, dy = (self.middle - reference.middle).tolist()
         return float(abs(dx * along_y - dy * along_x) / (abs(along_x) + abs(along_y)))
 
+    def _side_of(self, along: Array) -> float:
+        """Its sign tells on which side of a direction the second edge lies."""
+        return float(along[1] * self.across[0] - along[0] * self.across[1])
+
     def require_like(self, reference: "Gap") -> None:
         """Once a side of the gap has left the box, a seal or a shadow inside would pass for it."""
         along = reference.direction
         if self.dark != reference.dark or abs(self.direction @ along) < _SAME_WAY:
             raise NoReadingError(ReadingStatus.OTHER_FEATURE)
-        normal = along[::-1] * (1, -1)
-        swapped = (normal @ self.across) * (normal @ reference.across) < 0  # as can happen near 45 degrees
+        swapped = self._side_of(along) * reference._side_of(along) < 0  # as can happen near 45 degrees
         balance = 1 / self.balance if swapped else self.balance
         if not 1 / _MOST_IMBALANCE < balance / reference.balance < _MOST_IMBALANCE:
             raise NoReadingError(ReadingStatus.ONE_EDGE)
@@ -105,12 +109,13 @@ def gap(pixels: Array, box: Box) -> Gap:
         raise NoReadingError(ReadingStatus.CURVED_EDGE)
 
     pushes = heights[::-1] / heights * push(apart, lines.blur)
-    first_place, second_place = lines.places + pushes * (1, -1)
-    first_slope, second_slope = lines.slopes
+    first_place = float(lines.places[0] + pushes[0])
+    second_place = float(lines.places[1] - pushes[1])
+    first_slope, second_slope = lines.slopes.tolist()
     taper = abs(math.atan(second_slope) - math.atan(first_slope))
     return Gap(
-        converges=taper > _MOST_TAPER and taper * len(scan.rows) > max(_LEAST_WIDENING, _WIDENING_ERRORS * error),
-        width=float(second_place - first_place) / math.hypot(1, lines.slopes.mean()),
+        converges=taper > _MOST_TAPER and taper * scan.lines > max(_LEAST_WIDENING, _WIDENING_ERRORS * error),
+        width=(second_place - first_place) / math.hypot(1, (first_slope + second_slope) / 2),
         edges=(scan.edge(first_place, first_slope), scan.edge(second_place, second_slope)),
         dark=first.gradient < 0,
         balance=float(heights[0] / heights[1]),

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from flawlens.metrology import scan_lines
-from flawlens.metrology.box_scan import MOST_ERROR, RESOLVED, RIVAL, blur_from, filter_sigma, push, run_about
+from flawlens.metrology.box_scan import MOST_ERROR, RESOLVED, RIVAL, blur_from, filter_sigma, push
 from flawlens.metrology.circle_search import RoughCircle
 from flawlens.metrology.geometry import WHITE, NoReadingError, Point
 from flawlens.runtime.arrays import Array
@@ -216,7 +216,7 @@ class _Rays:
 
     def breadth(self) -> int:
         """The pixels for which the mean of the rays is at over half its height."""
-        return len(run_about(self.middle, self.profile >= self.profile[self.middle] / 2))
+        return scan_lines.summit(self.profile, 1.0, self.middle, self.middle + 1)[3]
 
     def wall(self) -> _Wall:
         """The nearest other edge that is high enough to matter."""

@@ -94,7 +94,7 @@ def _rows_of(measurand: Measurand, run: GaugeRun) -> pl.DataFrame:
 
 
 def _numbers(values: Array | None) -> pl.Expr:
-    return pl.lit(None if values is None else pl.Series(values).fill_nan(None), pl.Float64)
+    return pl.lit(None if values is None else pl.Series(values, nan_to_null=True), pl.Float64)
 
 
 def _camera_series(measurand: Measurand, camera: str, run: GaugeRun) -> _CameraSeries:

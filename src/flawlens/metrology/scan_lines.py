@@ -24,6 +24,41 @@ _LEAST_CUTOFF = 0.75  # pixels; it keeps the staircase of a sharp, slightly tilt
 
 
 @kernel
+def summit(profile: Array, sign: float, start: int, stop: int) -> tuple[float, float, float, int, float]:
+    """The highest peak of this sign in a span: its height, centre, mass and breadth at half height, and its rival's."""
+    highest = start
+    for column in range(start, stop):
+        if sign * profile[column] > sign * profile[highest]:
+            highest = column
+    top = sign * profile[highest]
+    first = last = highest
+    while first > 0 and sign * profile[first - 1] >= top / 2:
+        first -= 1
+    while last < len(profile) - 1 and sign * profile[last + 1] >= top / 2:
+        last += 1
+    mass = moment = rival = 0.0
+    for column in range(len(profile)):
+        if first <= column <= last:
+            mass += sign * profile[column]
+            moment += sign * profile[column] * column
+        elif start <= column < stop:
+            rival = max(rival, sign * profile[column])
+    return top, moment / mass, mass, last - first + 1, rival
+
+
+@kernel
+def ratio(above: Array, below: Array) -> tuple[float, float]:
+    """Of two sums, and its standard error."""
+    total_above = total_below = squares = 0.0
+    for row in range(len(above)):
+        total_above += above[row]
+        total_below += below[row]
+    for row in range(len(above)):
+        squares += (above[row] - total_above / total_below * below[row]) ** 2
+    return total_above / total_below, math.sqrt(squares) / total_below
+
+
+@kernel
 def rough_places(gradient: Array, place: float, slope: float, sign: float, search: int) -> Array:
     """On each scan line, the column of the steepest gradient of this sign within `search` of a line."""
     height, width = gradient.shape
