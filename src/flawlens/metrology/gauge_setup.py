@@ -14,19 +14,10 @@ from flawlens.errors import InputError
 from flawlens.inputs import FilePath
 from flawlens.metrology.calibration import Calibration
 from flawlens.metrology.calibration_result import CalibrationFit
-from flawlens.metrology.gauge_spec import (
-    LENGTHS,
-    SHORTEST_SIDE,
-    SIZES,
-    GaugeSpec,
-    Location,
-    MeasurementKind,
-    limits_problem,
-    read_spec,
-    sensed,
-)
+from flawlens.metrology.gauge_spec import LENGTHS, SHORTEST_SIDE, SIZES, GaugeSpec, Location, MeasurementKind, sensed
 from flawlens.metrology.limits import Limits
 from flawlens.metrology.readings import ReadingKey
+from flawlens.metrology.spec_file import limits_problem, read_spec
 from flawlens.output import stored
 from flawlens.runtime.arrays import Array
 from flawlens.words import listing
