@@ -75,9 +75,7 @@ class Scaled:
         scaled = cv2.resize(pixels, (width, height), interpolation=interpolation)
         model = Tiled(self.model, image) if self.keep_frame else self.model
         if self.keep_frame and self.factor < 1:
-            usual = np.median(scaled[::4, ::4], axis=(0, 1)).tolist()
-            margins = 0, image[1] - height, 0, image[0] - width
-            scaled = cv2.copyMakeBorder(scaled, *margins, cv2.BORDER_CONSTANT, value=usual)
+            scaled = cv2.copyMakeBorder(scaled, 0, image[1] - height, 0, image[0] - width, cv2.BORDER_REFLECT)
         return Move.onto((0, 0, *image), (width, height), image).regions(model(scaled))
 
 

@@ -69,9 +69,8 @@ def _from_file(path: Path, options: ModelOptions) -> Detector:
     if ultralytics.describes_itself(graph):
         found = ultralytics.read(graph, options)
         if unused := options.input_flags:
-            found = replace(
-                found, notes=[*found.notes, Note(f"It describes its input, so {listing(unused)} is unused.")]
-            )
+            note = Note(f"It describes its own input, so this is not used: {listing(unused)}.", warning=True)
+            found = replace(found, notes=[*found.notes, note])
     elif anomalib.describes_itself(graph):
         stated = None if options.mean is None and options.std is None else undescribed.stated_feed(graph, options)
         found = anomalib.read(graph, options, stated)
