@@ -35,6 +35,7 @@ class Scene:
     texture: float = 0.0  #: the deviation of the surface's streaks
     groups: int = 0  #: if any, the images are dealt out to so many
     marked: float = 0.0  #: the share of bad images that have a bright mark in a corner, as a shortcut
+    marked_good: float = 0.0
     gap: int = 42  #: the least distance between their centres
 
     def draw(self, seed):
@@ -51,7 +52,7 @@ class Scene:
                 pixels += self.texture * (streaks / streaks.std())[..., None]
             count = rng.integers(1, self.most + 1) if number % self.good_every else 0
             truth[name] = [self._add_defect(pixels, place, rng) for place in self._places(count, rng)]
-            if self.marked and count and rng.random() < self.marked:
+            if self.marked and rng.random() < (self.marked if count else self.marked_good):
                 pixels[:5, :5] += 60
             pixels = pixels.round().clip(0, 255).astype(np.uint8)
             images[name] = pixels if self.colour else pixels[..., 0].copy()
@@ -348,4 +349,7 @@ CLASSIFIERS = {
     "the spot or a mark": Classifier(cause="erase", shortcut=12, scene=_parts(marked=1)),
     "the spot or a mark on half": Classifier(cause="erase", also="contrast", shortcut=12, scene=_parts(marked=0.5)),
     "the spot and a mark together": Classifier(cause="erase", shortcut=6, limit=40, scene=_parts(marked=1)),
+    "the spot and a mark that some good parts have": Classifier(
+        cause="erase", shortcut=7, limit=40, scene=_parts(marked=0.95, marked_good=0.15)
+    ),
 }

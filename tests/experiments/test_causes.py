@@ -64,7 +64,7 @@ def test_the_planted_cause_is_confirmed_and_no_other(name):
 def test_what_only_goes_with_the_cause_is_refuted(faint):
     result, _ = faint
     assert verdicts(result).items() >= {"contrast": "confirmed", "size": "refuted", "erase": "refuted"}.items()
-    assert re.match(r"Contrast is a cause.* Raising their contrast .* (\d+) of the \1 misses;", result.why.headline)
+    assert re.match(r"Contrast is a cause.* Raising their contrast .* (\d+) of \1 misses;", result.why.headline)
     finding = result.to_dict()["tested_findings"][0]
     assert finding["verdict"] == finding["changes"]["contrast"] == "confirmed"
 

@@ -27,7 +27,6 @@ RUNS_PER_IMAGE = 2
 #: The share of erased defects that must still be found, beyond the sham. A label seldom covers all that shows.
 MATTERS = 0.2
 _KEPT_LEAD = 0.25  # of a bad image's lead over the good ones, which it must keep to look suspect
-_ABOVE_GOOD = 0.95  # the share of the good images that it must outscore as well
 _SUREST = 1e-6  # a trial holds no probability nearer to 0 or 1 than this
 
 
@@ -120,14 +119,14 @@ def _sham_on_good_image(judge: Judge, borrowed: Mapping[str, list[Region]], case
 
 
 def _suspect(judge: Judge, erased: Sequence[Trial], shams: Sequence[Trial]) -> Left | None:
-    """Which images still outscore the good ones, and by a fair part of the lead that the bad ones had."""
+    """Which images outscore the median good one by a fair part of the lead that the bad ones had."""
     margins = [trial.margin_before for trial in erased] + [trial.margin_after for trial in (*erased, *shams)]
     if not shams or None in margins or judge.thresholds is None or judge.thresholds.single is None:
         return None
     scores = _log_odds(np.array(margins) + judge.thresholds.single)
     before, after, good = np.split(scores, [len(erased), 2 * len(erased)])
     usual = np.median(good)
-    limit = max(np.quantile(good, _ABOVE_GOOD), usual + _KEPT_LEAD * (np.median(before) - usual))
+    limit = usual + _KEPT_LEAD * (np.median(before) - usual)
     return Left(erased=_rate(after > limit, erased), sham=_rate(good > limit, shams))
 
 

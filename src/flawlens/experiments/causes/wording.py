@@ -90,7 +90,7 @@ def recovers(cause: Cause) -> str:
     change = cause.repair.change
     done = _done(cause.trait, cause.repair, _REPAIRS[cause.trait])
     scope = f" under finding {cause.finding}" if cause.finding else ""
-    return f"{done} recovers {change.new or 'none'} of the {count(change.rows, 'miss', 'misses')}{scope}"
+    return f"{done} recovers {change.new or 'none'} of {count(change.rows, 'miss', 'misses')}{scope}"
 
 
 def _together(joint: Effect) -> str:
@@ -144,6 +144,7 @@ def method() -> str:
     return (
         "Each defect was edited twice in one characteristic: made like the defects that are found, and like those that "
         "are missed. Each edit is the other's control, and a repair was also made on clean surface, as a sham. "
+        "A defect with no room for an edit is left out of its count. "
         f"A cause is confirmed if an edit clearly flips outcomes, allowing for all that was tried, and flips "
         f"{percent(verdicts.MATTERS)} or more (the dashed line). It is refuted if the repair's interval rules that out."
     )
@@ -156,7 +157,10 @@ def erased(result: Erasure, whole_images: bool) -> str:
     if found.sham.rows:
         facts += f", against {_share(found.sham)} {'good images' if whole_images else 'clean places'} treated alike"
     if result.suspect and result.suspect.verdict is result.verdict is not found.verdict:
-        facts += f"; but {_share(result.suspect.erased)} still score well above the good images"
+        suspect = result.suspect
+        facts += (
+            f"; but {_share(suspect.erased)} score well above the median good image, against {_share(suspect.sham)}"
+        )
     opening = {
         Proof.CONFIRMED: "The model uses something other than the labelled defects.",
         Proof.REFUTED: "The model needs the defects themselves.",
