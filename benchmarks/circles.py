@@ -1,15 +1,17 @@
 """The gauge on circles: generated ones with burrs and dust, drawn with none of flawlens's code, and real washers."""
 
 import argparse
+import tempfile
 import time
 from pathlib import Path
 
 import cv2
 import numpy as np
 import polars as pl
-from python_calamine import CalamineWorkbook
 
 import flawlens
+from flawlens.options import ReaderOptions
+from flawlens.tables.reading import read_table
 
 WASHERS = Path(__file__).parents[2] / "shared/data/washers"
 WASHER_SPEC = """
@@ -95,7 +97,7 @@ def washer_figures(scratch):
     """By measurement: how many were read, the deviation of the error against the CMM in µm, and the correlation."""
     (scratch / "washers.toml").write_text(WASHER_SPEC)
     table = flawlens.gauge(WASHERS / "images", spec=scratch / "washers.toml").measurements
-    sheet = CalamineWorkbook.from_path(str(WASHERS / "cmm.xlsx")).get_sheet_by_index(0).to_python()[3:]
+    sheet = read_table(WASHERS / "cmm.xlsx", ReaderOptions()).frame.rows()
     columns = {"diameter_outer": 5, "diameter_bore": 1, "roundness_outer": 8, "roundness_bore": 4}
     figures = {}
     for name, column in (columns | {"concentricity_both": 9}).items():
@@ -123,8 +125,6 @@ def washers(scratch):
 
 
 if __name__ == "__main__":
-    import tempfile
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--discs", type=int, default=100)
     arguments = parser.parse_args()

@@ -91,7 +91,13 @@ def test_what_has_no_one_diameter_gets_no_number():
     }
     for status, depths in scenes.items():
         assert read([shot(depth) for depth in depths], circle=50) == [status] * len(depths)
-    assert read([shot(disc((-99, 0), 9))], circle=50) == ["camera_failed"]
+    empty = shot(disc((-99, 0), 9))
+    assert read([empty, empty // 40], circle=50) == ["no_circle", "camera_failed"]
+
+
+def test_a_wrong_size_is_answered_with_the_right_ones(tmp_path):
+    flawlens.gauge({"a": shot(ring(110, 40))}, circle=66, out=tmp_path / "out")
+    assert "round edges of about 110 and 40 px" in (tmp_path / "out/report.html").read_text()
 
 
 def test_texture_is_no_circle():
@@ -117,6 +123,7 @@ def test_each_edge_of_a_chamfer_is_read_by_its_size(inner_share):
 
 def test_the_outside_never_stands_in_for_a_missing_bore():
     assert read([shot(ring()), shot(disc(MIDDLE, 110))], circle=90) == near(90, "no_circle")
+    assert read([shot(ring()), 255 - shot(ring())], circle=110) == near(110, "other_feature")
 
 
 def test_concentricity_is_twice_the_distance_of_the_centres(spec):
@@ -138,6 +145,12 @@ def test_roundness_counts_lobes_and_chips_but_not_dust(spec):
     found = read([shot(depth) for depth in scenes], spec=spec(RING.partition("[locations.bore]")[0]))
     assert found[::2] == near(110, 110, "not_round", 110, 110, 110, by=0.05)
     assert found[1::2] == near(1, 1, 4, 0, 3, "broken_edge", by=0.3)
+
+
+def test_a_chip_that_the_diameter_leaves_out_is_named():
+    chipped = shot(lambda x, y: np.minimum(disc(MIDDLE, 110)(x, y), -disc((MIDDLE[0] + 55, MIDDLE[1]), 24)(x, y)))
+    result = flawlens.gauge({"whole": shot(disc(MIDDLE, 110), seed=1), "chipped": chipped}, circle=110)
+    assert "leaves out: chipped." in notes(result)
 
 
 def test_texture_at_the_edge_does_not_pass_for_roundness(spec):

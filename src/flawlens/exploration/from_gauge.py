@@ -14,6 +14,7 @@ from flawlens.words import count
 
 _KINDS = re.compile(r"(?<![a-z])(gap|flush|misalignment)(?![a-z])")
 _STEM_AND_PLACE = re.compile(r"(?:(?P<stem>.+?)[_ .-])?(?P<place>[A-Z]\d{0,2}|\d{1,2})")
+_DIFFER_BY_DESIGN = ("diameter", "distance")  # so it is no news that one is larger than another
 _AXES = ("X", "Y", "Z")
 _PIXELS = re.compile(r"pixels(?:_(?P<camera>.+))?")
 _IMAGE = re.compile(r"image(?:_(?P<camera>.+))?")
@@ -105,6 +106,8 @@ class LongTable:
         family = kind or family_of(name, bare=True)
         if kind and unit:
             family = f"{kind} in {unit}"
+        if kind in _DIFFER_BY_DESIGN:
+            family = None
         return Variable(name, self.by_part(values, name), title=name, unit=f" {unit}" if unit else "", family=family)
 
     def _stated(self, column: str, measurement: str) -> str:

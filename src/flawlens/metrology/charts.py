@@ -51,7 +51,7 @@ def readings(lines: Mapping[str, Array], parts: Sequence[str], unit: str, limits
 def roundness(circles: Sequence[tuple[str, "Circle"]], scale: float, unit: str) -> list[svg.Chart]:
     """A polar plot of each edge about its circle, as it lies in the image. All are magnified alike."""
     profiles = [circle.profile() * scale for _, circle in circles]
-    low, high = series.span(*profiles)
+    low, high = series.span([0], *profiles)
     reach = max(-low, high, _LEAST_REACH * scale)
     magnification = _POLAR_REACH / reach
     middle = _POLAR_SIDE / 2

@@ -1,6 +1,7 @@
 """One camera's view of a round edge: which of the image's circles is meant, and its readings."""
 
 import math
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, replace
 
 from flawlens.metrology import circle_search, circles
@@ -11,11 +12,12 @@ from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
 from flawlens.words import listing
 
-# A rival must be twice as far from the stated size as the chosen circle, and further by this share of it.
-_CONCENTRIC_MARGIN = 0.01
-_SEPARATE_MARGIN = 0.08  # it may be a second part, a little larger
+# A rival must be so many times as far from the stated size as the chosen circle, and further by this share of it.
+_CONCENTRIC_MARGIN = (1.25, 0.01)
+_SEPARATE_MARGIN = (2, 0.08)  # it may be a second part, a little larger
 _FAINT = 0.5  # of the strongest candidate
 _ONE_EDGE = 1.5  # pixels between two circles that are the same
+_SMALLEST_LISTED = 20  # pixels
 _CROP_MARGIN = 16  # pixels
 
 
@@ -47,9 +49,10 @@ class CircleProbe:
 
     def read(self, levels: Array, pose: Pose | None = None) -> dict[str, ProbeReading]:
         at = pose.place_point(self.at) if pose and self.at else self.at
-        found = [circle for circle in self._found(levels, at) if not self._is_another_of_the_references(circle)]
+        found = self._found(levels, at)
         try:
-            chosen = self._chosen(found, self.diameter)
+            chosen = self._chosen([circle for circle in found if not self._counterpart(circle)], self.diameter)
+            self._require_order(chosen, found)
         except NoReadingError as error:
             return unread(self.kinds, error.status, tuple(map(_box, found)))
         try:
@@ -85,10 +88,20 @@ class CircleProbe:
         placed = [replace(circle, x=circle.x + left, y=circle.y + top) for circle in found]
         return [circle for circle in placed if math.dist((circle.x, circle.y), at) <= reach]
 
-    def _is_another_of_the_references(self, circle: RoughCircle) -> bool:
+    def _counterpart(self, circle: RoughCircle) -> RoughCircle | None:
+        """The reference's circle of its shade that is nearest in size, if that is not the one that is meant."""
         alike = [known for known in self.reference_circles if known.dark == circle.dark]
         nearest = min(alike, key=lambda known: _size_error(known, 2 * circle.radius), default=None)
-        return nearest is not None and nearest is not self.reference_circles[0]
+        return None if nearest is None or nearest is self.reference_circles[0] else nearest
+
+    def _require_order(self, chosen: RoughCircle, found: list[RoughCircle]) -> None:
+        """What lies inside the reference's circle must lie inside this one. In a negative, it would not."""
+        for circle in found:
+            known = self._counterpart(circle)
+            if known and _share_a_centre(circle, chosen):
+                was_inside = known.radius < self.reference_circles[0].radius
+                if was_inside != (circle.radius < chosen.radius):
+                    raise NoReadingError(ReadingStatus.OTHER_FEATURE)
 
     @staticmethod
     def _chosen(found: list[RoughCircle], diameter: float) -> RoughCircle:
@@ -96,11 +109,23 @@ class CircleProbe:
             raise NoReadingError(ReadingStatus.NO_CIRCLE)
         best, *rivals = sorted(found, key=lambda circle: _size_error(circle, diameter))
         for rival in rivals:
-            margin = _CONCENTRIC_MARGIN if _share_a_centre(best, rival) else _SEPARATE_MARGIN
-            if _size_error(rival, diameter) < 2 * _size_error(best, diameter) + margin:
+            factor, margin = _CONCENTRIC_MARGIN if _share_a_centre(best, rival) else _SEPARATE_MARGIN
+            if _size_error(rival, diameter) < factor * _size_error(best, diameter) + margin:
                 sizes = listing(f"{2 * one.radius:.0f} px at [{one.x:.0f}, {one.y:.0f}]" for one in (best, *rivals))
                 raise NoReadingError(ReadingStatus.SEVERAL_CIRCLES, f"They are of about {sizes}.")
         return best
+
+
+def sizes_seen(levels: Array) -> str:
+    """A sentence for a user whose stated size fits nothing."""
+    sizes = set()
+    diameter = float(_SMALLEST_LISTED)
+    while diameter < SIZE_RANGE * min(levels.shape):
+        for rough in circle_search.find(levels, diameter):
+            with suppress(NoReadingError):
+                sizes |= {round(circles.trace(levels, circle).diameter) for circle in circles.refine(levels, rough)}
+        diameter *= SIZE_RANGE * 1.2
+    return f"It has round edges of about {listing(sorted(sizes, reverse=True), 8)} px." if sizes else ""
 
 
 def _reading(kind: str, circle: circles.Circle) -> ProbeReading:
@@ -110,7 +135,9 @@ def _reading(kind: str, circle: circles.Circle) -> ProbeReading:
         pixels = circle.diameter if kind == "diameter" else circle.roundness()
     except NoReadingError as error:
         return ProbeReading(status=error.status, circles=(circle,))
-    return ProbeReading(status=ReadingStatus.OK, pixels=pixels, circles=(circle,), glare=circle.glare)
+    return ProbeReading(
+        status=ReadingStatus.OK, pixels=pixels, circles=(circle,), glare=circle.glare, chipped=circle.is_chipped
+    )
 
 
 def _size_error(circle: RoughCircle, diameter: float) -> float:

@@ -37,6 +37,7 @@ _MOST_OVALITY = (0.75, 0.015)  # of the form's radius, likewise
 _MOST_MOTTLE = 0.07
 _WAVES = 50  # a turn, of which the Gaussian filter of ISO 12181 keeps half
 _CUTOFF_SIGMA = math.sqrt(math.log(2) / 2) / math.pi  # of that filter, in wavelengths
+_CHIP_DEPTH = 2  # pixels
 _DUST_SHARE = 0.015  # of the circumference: the widest bump that is taken for dust,
 _DUST_WIDTHS = (8, 24)  # within these bounds in pixels
 
@@ -58,14 +59,25 @@ class Circle:
         radii = self.diameter / 2 + np.nan_to_num(self.deviations)
         return np.asarray(self.centre + waves(len(radii))[:, 1:3] * radii[:, None])[~self.supporting]
 
-    def profile(self) -> Array:
-        """The deviations without dust, and with at most 50 waves a turn. NaN where more than dust hides the edge."""
+    @property
+    def is_chipped(self) -> bool:
+        """Whether a stretch that is wider than dust lies far off the circle, or is missing."""
+        is_far = ~self.supporting & ~(np.abs(self.deviations) < _CHIP_DEPTH)
+        near = np.flatnonzero(~is_far)
+        return bool(np.diff(near, append=near[0] + len(is_far)).max() > self._dust_rays + 1)
+
+    @property
+    def _dust_rays(self) -> int:
         rays = len(self.deviations)
         circumference = math.pi * self.diameter
         dust = float(np.clip(_DUST_SHARE * circumference, *_DUST_WIDTHS))
-        reach = min(math.ceil(dust * rays / circumference), rays // 8)
+        return min(math.ceil(dust * rays / circumference), rays // 8)
+
+    def profile(self) -> Array:
+        """The deviations without dust, and with at most 50 waves a turn. NaN where more than dust hides the edge."""
+        rays = len(self.deviations)
         cleaned = np.empty(rays)
-        _without_dust(self.deviations, reach, cleaned)
+        _without_dust(self.deviations, self._dust_rays, cleaned)
         return smoothed(cleaned, max(_CUTOFF_SIGMA * rays / _WAVES, 1))
 
     def roundness(self) -> float:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from flawlens.errors import InputError
@@ -25,6 +26,13 @@ from flawlens.runtime.parallel import Workers
 from flawlens.tables import gauged_images
 from flawlens.tables.reading import read_table
 from flawlens.words import count, listing
+
+#: What is said of the images in which a reading has each flag.
+_REMARKS = {
+    "glare": "overexposed at an edge, which moves a blurred one toward the dark side",
+    "chipped": "with a chip, a flat or a lump on a circle, which its diameter leaves out",
+    "face_down": "with the part face down, or of the other hand, and read as a mirror image",
+}
 
 
 @dataclass(frozen=True)
@@ -112,10 +120,9 @@ def _read(sample: Sample, pixels: Array, *, reader: _Reader, stills: bool) -> Im
 
 def _add_notes(run: gauge_table.GaugeRun) -> None:
     account = run.account
-    glaring = [name for name, readings in run.readings.items() if any(reading.glare for reading in readings.values())]
-    account.name(glaring, "image", "overexposed at an edge, which moves a blurred one toward the dark side")
-    face_down = [name for name, readings in run.readings.items() if any(one.face_down for one in readings.values())]
-    account.name(face_down, "image", "with the part face down, or of the other hand, and read as a mirror image")
+    for flag, remark in _REMARKS.items():
+        flagged = [name for name, one in run.readings.items() if any(map(attrgetter(flag), one.values()))]
+        account.name(flagged, "image", remark)
     cameras = count(len(run.setup.cameras), "camera")
     account.add(f"{count(len(run.shots), 'image')} of {count(len(run.parts), 'part')}, from {cameras}.")
     flattened = [

@@ -34,6 +34,7 @@ class ProbeReading:
     circles: tuple[Circle, ...] = ()
     corners: tuple[Point, ...] = ()  #: the points between which it was measured
     glare: bool = False  #: a side of an edge is at the sensor's limit
+    chipped: bool = False  #: a stretch of a circle was left out
     face_down: bool = False  #: the part is the mirror image of its reference
     noise_checksum: int | None = None
 
@@ -61,6 +62,7 @@ class ProbeReading:
             status=self.status,
             pixels=self.pixels,
             glare=self.glare,
+            chipped=self.chipped,
             face_down=self.face_down,
             noise_checksum=None if pixels is None else self._noise_checksum(pixels),
         )

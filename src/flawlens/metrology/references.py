@@ -8,6 +8,7 @@ from flawlens.errors import InputError
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.names import Index
 from flawlens.imaging.samples import Sample
+from flawlens.metrology.circle_probes import sizes_seen
 from flawlens.metrology.file_names import Shot, View
 from flawlens.metrology.following import WholeView
 from flawlens.metrology.gauge_setup import GaugeSetup
@@ -17,7 +18,7 @@ from flawlens.metrology.probes import Probe
 from flawlens.metrology.view_plan import AnyProbe, ViewPlan
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
-from flawlens.tables.statuses import STATUSES
+from flawlens.tables.statuses import STATUSES, ReadingStatus
 
 CANDIDATES = 25  #: images that are tried as the reference, where none is named
 _ADVICE = "Move the locations, or name the image that they fit with --reference."
@@ -37,7 +38,7 @@ class Teacher:
 
     def _teach_part(self, view: View, plan: ViewPlan) -> ViewPlan:
         """All locations move with the part, so all must be in place in one image."""
-        refusals = []
+        refusal = ""
         for name, pixels in self._references(view):
             levels = plan.prepared(pixels)
             taught = {}
@@ -48,7 +49,7 @@ class Teacher:
                     where = _where(location, probe)
                     taught[location] = probe.taught(levels)
             except NoReadingError as error:
-                refusals.append(_refusal(name, pixels, where, error))
+                refusal = refusal or _refusal(name, levels, where, error)
                 continue
             self.used.append(name)
             if locator.is_symmetric(levels):
@@ -58,7 +59,7 @@ class Teacher:
                 )
             sizes = {location: pixels.shape[:2] for location in taught if self._fixes_size(location)}
             return replace(plan, probes=taught, locator=locator, image_sizes=sizes)
-        raise InputError(f"{refusals[0]} {_ADVICE}" if refusals else "No image can be decoded to be the reference.")
+        raise InputError(f"{refusal} {_ADVICE}" if refusal else "No image can be decoded to be the reference.")
 
     def _teach_each(self, view: View, plan: ViewPlan) -> ViewPlan:
         """A probe that no image could teach reads its box as drawn."""
@@ -77,7 +78,8 @@ class Teacher:
                 try:
                     taught[location] = learnt = probe.taught(levels)
                 except NoReadingError as error:
-                    refusals.setdefault(location, _refusal(name, pixels, _where(location, probe), error))
+                    if location not in refusals:
+                        refusals[location] = _refusal(name, levels, _where(location, probe), error)
                     continue
                 self.used.append(name)
                 if self._fixes_size(location):
@@ -153,4 +155,5 @@ def _where(location: str, probe: AnyProbe) -> str:
 
 def _refusal(image: str, pixels: Array, where: str, error: NoReadingError) -> str:
     height, width = pixels.shape[:2]
-    return f"{image} ({width} x {height}), {where}: {STATUSES[error.status]}. {error.detail}".rstrip()
+    detail = sizes_seen(pixels) if error.status is ReadingStatus.NO_CIRCLE else error.detail
+    return f"{image} ({width} x {height}), {where}: {STATUSES[error.status]}. {detail}".rstrip()

@@ -26,8 +26,6 @@ _SEEN = (  # the statuses that prove a frame to show something
     ReadingStatus.TOO_NOISY,
     ReadingStatus.CURVED_EDGE,
     ReadingStatus.NOT_PARALLEL,
-    ReadingStatus.SEVERAL_CIRCLES,
-    ReadingStatus.SEVERAL_PARTS,
 )
 
 
@@ -43,9 +41,13 @@ class ViewPlan:
     whole_view: WholeView | None = None
     image_sizes: dict[str, tuple[int, ...]] = field(default_factory=dict)  #: for the locations that are held to one
 
+    @property
+    def _looks_everywhere(self) -> bool:
+        return self.anywhere or any(isinstance(probe, CircleProbe) for probe in self.probes.values())
+
     def prepared(self, pixels: Array) -> Array:
         """As the probes take it. A box prepares its own few pixels, but the others look at the whole image."""
-        if not self.anywhere and all(isinstance(probe, Probe) for probe in self.probes.values()):
+        if not self._looks_everywhere:
             return pixels
         levels = grey(pixels)
         return without_mosaic(levels) if pixel_noise(levels).is_mosaic else levels
@@ -56,10 +58,15 @@ class ViewPlan:
         readings |= _by_key({location: relation.read(readings) for location, relation in self.relations.items()})
         if any(reading.edges or reading.circles or reading.status in _SEEN for reading in readings.values()):
             return readings
-        only_grey = all(key.kind == "grey" for key in readings)  # an even surface may fill such a camera's view
-        if _is_black(pixels) or (not only_grey and is_blank(pixels)):
+        if self._shows_a_failed_camera(pixels):
             return dict.fromkeys(readings, ProbeReading(status=ReadingStatus.FAILED))
         return readings
+
+    def _shows_a_failed_camera(self, pixels: Array) -> bool:
+        if self._looks_everywhere:  # an empty stage is blank, and one with a small bright part is nearly black
+            return _is_black(pixels) and is_blank(pixels)
+        only_grey = all(probe.kinds == ("grey",) for probe in self.probes.values())  # an even surface may fill the view
+        return _is_black(pixels) or (not only_grey and is_blank(pixels))
 
     def _features(self, pixels: Array) -> dict[str, dict[str, ProbeReading]]:
         size = pixels.shape[:2]

@@ -10,9 +10,19 @@ from flawlens.tables import roles, time_order
 from flawlens.tables.reading import Table, has_types, read_table, without_summaries
 from flawlens.words import count, listing
 
-#: A gauge's statuses that blame a camera, and those of a gap that has closed or opened beyond what it can read.
+#: A gauge's statuses that blame a camera, and those of a part that is beyond what it can read.
 CAMERA_FAULT = r"^camera(_.+)?_(failed|missing|unreadable|frozen)$"
-BEYOND_GAUGE = ("outside_calibration", "too_narrow", "one_edge", "no_edge", "other_feature")
+BEYOND_GAUGE = (
+    "outside_calibration",
+    "too_narrow",
+    "one_edge",
+    "no_edge",
+    "other_feature",
+    "no_circle",
+    "not_round",
+    "broken_edge",
+    "not_parallel",
+)
 
 _LARGEST = 1e100  # beyond it, squares overflow
 

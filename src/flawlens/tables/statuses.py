@@ -54,7 +54,7 @@ STATUSES: dict[str, str] = {
     ReadingStatus.TOO_NARROW: "the gap or hole is too narrow to tell from the lens's blur",
     ReadingStatus.TOO_NOISY: "the edges are too faint against the noise for their length",
     ReadingStatus.OTHER_FEATURE: (
-        "what is in the box runs another way than in the reference, or is bright where that is dark"
+        "what was found runs another way than in the reference, or is bright where that is dark"
     ),
     ReadingStatus.NO_CORNER: "a panel's end runs along the gap, so the two make no corner",
     ReadingStatus.CURVED_EDGE: "an edge in the box is curved, so a straight line would miss it",
