@@ -1,5 +1,6 @@
 """The report's heatmaps: the worst images, each class's mean, and the paper's plot of score against red ratio."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 _MOST_POINTS = 3000
 _WORST_POINTS = 400
+_SCORE_MARKS = (0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999)
+_SUREST = 0.9999  # a surer score lies at the axis's end
 _MOST_MEANS = 12
 _MOST_CLASSES_IN_MATRIX = 25
 _LEAST_TOP_OF_AXIS = 10  # percent of red
@@ -125,10 +128,20 @@ class Heatmaps(Section):
         rarer_last = points.sort(pl.len().over("hot"), descending=True, maintain_order=True)  # so that none is hidden
         pictured = set(listed)
 
-        plot = svg.Plot((0, 1), (0, max(_LEAST_TOP_OF_AXIS, *table["red_ratio"])), height=330)
+        plot = svg.Plot((_log_odds(0), _log_odds(1)), (0, max(_LEAST_TOP_OF_AXIS, *table["red_ratio"])), height=330)
         dots = []
         for name, x, y, is_hot in rarer_last.rows():
             picture = name if name in pictured else None
-            dots.append(svg.dot(plot.x(x), plot.y(y), _POINT_STYLES[is_hot], radius=3, title=name, picture=picture))
+            dots.append(
+                svg.dot(plot.x(_log_odds(x)), plot.y(y), _POINT_STYLES[is_hot], radius=3, title=name, picture=picture)
+            )
         translucent = ['<g fill-opacity="0.6">', *dots, "</g>"]  # so that crowded places show
-        return plot.draw(title, "Red ratio (%)", translucent)
+        return plot.draw(
+            title, "Red ratio (%)", translucent, [(_log_odds(score), f"{score:g}") for score in _SCORE_MARKS]
+        )
+
+
+def _log_odds(score: float) -> float:
+    """On this scale the scores near 0 and 1, which are most of them, do not hide one another."""
+    within = min(max(score, 1 - _SUREST), _SUREST)
+    return math.log(within / (1 - within))

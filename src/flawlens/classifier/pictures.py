@@ -28,6 +28,7 @@ _SHOWN_OF_EACH_SEVERITY = 12
 _MOST_OVERLAYS = 400  # each takes a run of the network
 _MOST_MISTAKES = 1000  # that are drawn; later ones are left to their files
 _MISTAKES_PIXELS = 15_000_000  # in the page, shared among them
+_LOSSLESS_VALUES = 5_000_000  # mistakes with no more in all are kept exactly, since JPEG blurs the faintest flaws
 _SMALLEST_SIDE = 128
 _MOST_BYTES = 14_000_000
 _MOST_COLUMNS = 30
@@ -60,7 +61,7 @@ class ReportPictures:
             samples=samples,
             name="images",
             filters=["outcome", "verdict", "label", "predicted_label", "findings"],
-            caption=["outcome" if self.audit.rates else "verdict", "predicted_label", "top_score"],
+            caption=["outcome" if self.audit.rates else "verdict", "label", "predicted_label", "top_score"],
             titles=_TITLES,
             words=["outcome", "verdict"],
             marking="images" if self.audit.rates else None,
@@ -95,7 +96,7 @@ class ReportPictures:
     @cached_property
     def _drawn(self) -> "dict[str, _Views]":
         """The mistakes are drawn whatever their size, and as large as their number allows."""
-        from flawlens.report.embedding import WHOLE_SIDE, Whole
+        from flawlens.report.embedding import WHOLE_SIDE, Whole, lossless
 
         images = self.audit.image_set
         in_galleries = set(self._worst_names).union(*self.audit.reasons.examples)
@@ -111,7 +112,10 @@ class ReportPictures:
             overlay = ""
             if name in overlaid:
                 overlay = thumbnails.inline(self.audit.inspection.overlay(sample, pixels, SIDE), SIDE)
-            source = thumbnails.inline(pixels, large_side if name in mistakes else SIDE)
+            if name in mistakes and pixels.size * len(mistakes) <= _LOSSLESS_VALUES:
+                source = lossless(pixels)
+            else:
+                source = thumbnails.inline(pixels, large_side if name in mistakes else SIDE)
             small = thumbnails.inline(pixels, SIDE) if name in in_galleries else ""
             return _Views(Whole(source, width, height, overlay), small)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from flawlens.errors import InputError
 from flawlens.imaging.masks import rasterise
-from flawlens.imaging.samples import Polygons, Region, Sample
+from flawlens.imaging.samples import Box, Polygons, Region, Sample
 from flawlens.output import stored
 from flawlens.output.decisions import KIND, Decisions, Mark, checksum
 from flawlens.report import outlines
@@ -36,7 +36,7 @@ def apply(path: Path, samples: Sequence[Sample]) -> Corrected:
     for sample in samples:
         marks = by_image.get(sample.name, [])
         places = _judged(sample, decisions.classes)
-        _require_usable(marks, len(places), path)
+        _require_usable(marks, sample, len(places), path)
         truth: list[Region | None] = list(sample.truth)
         for mark in marks:
             changes[_change(mark)] += 1
@@ -122,7 +122,7 @@ def _require_same_labels(decisions: Decisions, samples: Sequence[Sample], path: 
         )
 
 
-def _require_usable(marks: Sequence[Mark], labels: int, path: Path) -> None:
+def _require_usable(marks: Sequence[Mark], sample: Sample, labels: int, path: Path) -> None:
     marked = [mark.defect for mark in marks if mark.defect is not None]
     for mark in marks:
         where = f"{path}: a mark on {mark.image}"
@@ -130,7 +130,14 @@ def _require_usable(marks: Sequence[Mark], labels: int, path: Path) -> None:
             raise InputError(f"{where} says that a label is missing, but lacks its `label` or its `box`.")
         if mark.verdict == "wrong" and mark.defect is None:
             raise InputError(f"{where} says that a label is wrong, but lacks its number, `defect`.")
+        if mark.box and not _lies_in(mark.box, sample):
+            raise InputError(f"{where} has a box that is empty or lies outside the image.")
         if mark.defect is not None and mark.defect >= labels:
             raise InputError(f"{where} is for label number {mark.defect}, counting from 0, but it has {labels}.")
         if marked.count(mark.defect) > 1 and mark.defect is not None:
             raise InputError(f"{where} is not the only one for label number {mark.defect}. Keep one.")
+
+
+def _lies_in(box: Box, sample: Sample) -> bool:
+    x, y, width, height = box
+    return min(x + width, sample.width) > max(x, 0) and min(y + height, sample.height) > max(y, 0)

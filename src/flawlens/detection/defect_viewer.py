@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
+from msgspec.structs import replace
 
 from flawlens.detection.browsing import Browsing
+from flawlens.detection.crops import Cropper
 from flawlens.detection.run import Run
 from flawlens.features.catalogue import FEATURES, PLACE_COLUMNS
 from flawlens.findings.evidence import Finding
@@ -46,14 +48,20 @@ _WORDS = ("change", "outcome", "detail", "candidate_outcome", "candidate_detail"
 
 def build(
     rows: pl.DataFrame,
-    run: Run,
+    cropper: Cropper,
     findings: Sequence[Finding],
     *,
     old: Run | None,
     extra_work: Mapping[int, Callable[[Array], object]],
 ) -> Viewer:
-    """With an `old` run, the rows are those of a comparison, and `run` is the new model's."""
+    """With an `old` run, the rows are those of a comparison, and the cropper is the new model's."""
+    run = cropper.run
+    assert run
     browsing = Browsing(run)
+    samples = [
+        replace(sample, image=held.image) if held.file else sample  # the demo moves its files
+        for sample, held in zip(browsing.samples, cropper.samples, strict=True)
+    ]
     model = "candidate_" if old else ""
     is_old_alarm = ~pl.col("_true") & pl.col(f"{model}outcome").is_null()
     linked = browsing.linked(
@@ -70,7 +78,7 @@ def build(
     titles = {name: FEATURES[name].title.capitalize() for name in named if name in FEATURES} | _TITLES
     return Viewer(
         rows=pl.DataFrame([linked[name] for name in (*own, *LINKS)]),
-        samples=browsing.samples,
+        samples=samples,
         about_images=pl.DataFrame([images[name] for name in metadata if name not in own]),
         name="defects",
         filters=["change", f"{model}outcome", "label", f"{model}detail", "part_outcome", "findings"],
@@ -91,6 +99,6 @@ def build(
         slider=None if old else browsing.slider(),
         bits=run.dataset.bits,
         workers=run.dataset.inputs.workers,
-        decoded=run.samples,
+        decoded=cropper.samples,
         extra_work=extra_work,
     )

@@ -4,10 +4,14 @@ The list's first images are embedded whole. The next ones give only a crop for e
 files, which the page loads if it can reach them.
 """
 
+import base64
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, NamedTuple
+
+import cv2
 
 from flawlens.imaging import decoding, headers, thumbnails
 from flawlens.imaging.samples import Box, Sample
@@ -19,6 +23,7 @@ WHOLE_SIDE = 1024  #: of a whole image in the page, at most
 CROP_SIDE = 144
 WHOLE_BYTES = 7_000_000
 
+_CROP_BYTES = 5_000_000
 _MOST_CROPS = 800
 
 
@@ -34,6 +39,12 @@ class Whole(NamedTuple):
     def of(cls, pixels: Array) -> "Whole":
         height, width = pixels.shape[:2]
         return cls(thumbnails.inline(pixels, WHOLE_SIDE), width, height)
+
+
+def lossless(pixels: Array) -> str:
+    """Grey or BGR pixels as a `data:` address."""
+    _, data = cv2.imencode(".png", pixels)
+    return f"data:image/png;base64,{base64.b64encode(data.tobytes()).decode()}"
 
 
 class Crop(NamedTuple):
@@ -100,7 +111,13 @@ def embed(
     with drawing((index for index in list(boxes)[done:] if index in wanted), whole=False) as images:
         for drawn in images:
             _add(embedded, drawn)
-    return embedded
+    return replace(embedded, crops=_within_budget(embedded.crops, spots))
+
+
+def _within_budget(crops: Mapping[Spot, Crop], spots: Sequence[Spot]) -> dict[Spot, Crop]:
+    in_order = [spot for spot in spots if spot in crops]
+    spent = accumulate(len(crops[spot].source) for spot in in_order)
+    return {spot: crops[spot] for spot, total in zip(in_order, spent, strict=True) if total <= _CROP_BYTES}
 
 
 def _affordable(samples: Sequence[Sample], spots: Sequence[Spot], needed: Collection[int]) -> dict[int, list[Spot]]:

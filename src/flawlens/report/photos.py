@@ -2,7 +2,7 @@
 
 import heapq
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +19,7 @@ _BROWSERS_SHOW = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp"})
 _BITS_AS_BROWSERS_SCALE = (8, 16)
 _MOST_TRACED = 4000  # shapes in a page; later ones are drawn as their boxes
 _MOST_POINTS = 200_000  # of those
-_TRACED_UNDER_THRESHOLD = 2  # in each image, the most confident
+_TRACED_UNDER_THRESHOLD = 1  # in each image, the most confident
 
 
 class Thresholds(Protocol):
@@ -64,9 +64,15 @@ class Tracer:
         self._shapes_left = _MOST_TRACED
         self._points_left = _MOST_POINTS
 
-    def outlines(self, regions: Sequence[Region], sample: Sample, *, all_kept: bool = True) -> list[Outline]:
-        unlikely = set() if all_kept else self._far_under_threshold(regions)
-        return [self._outline(region, sample, traced=place not in unlikely) for place, region in enumerate(regions)]
+    def outlines(self, regions: Sequence[Region], sample: Sample) -> list[Outline]:
+        return [self._outline(region, sample, traced=True) for region in regions]
+
+    def predictions(self, sample: Sample, listed: Collection[int]) -> list[Outline]:
+        """Of the many under the threshold, only the best and those that a row is about are traced."""
+        boxed = self._far_under_threshold(sample.predictions).difference(listed)
+        return [
+            self._outline(region, sample, traced=place not in boxed) for place, region in enumerate(sample.predictions)
+        ]
 
     def _far_under_threshold(self, regions: Sequence[Region]) -> set[int]:
         if self._thresholds is None:

@@ -107,6 +107,10 @@ class Viewer:
         predicted = [*(sample.predictions for sample in self.samples), *self.earlier]
         return sorted({region.label for regions in predicted for region in regions}.union(self._true_classes))
 
+    @cached_property
+    def _listed_predictions(self) -> dict[int, list[int]]:
+        return dict(self.listed.group_by("_sample").agg("_prediction").rows())
+
     def _photo(self, index: int, tracer: Tracer) -> Photo:
         sample = self.samples[index]
         whole = self.embedded.wholes.get(index) or embedding.Whole("", sample.width, sample.height)
@@ -117,7 +121,7 @@ class Viewer:
             width=whole.width,
             height=whole.height,
             truth=tracer.outlines(sample.truth, sample),
-            predictions=tracer.outlines(sample.predictions, sample, all_kept=False),
+            predictions=tracer.predictions(sample, self._listed_predictions.get(index, ())),
             earlier=tracer.outlines(self.earlier[index], sample) if self.earlier else [],
             source=whole.source,
             overlay=whole.overlay,
@@ -157,16 +161,18 @@ class Viewer:
             "thresholds": self.thresholds and {"rest": self.thresholds.rest, "own": dict(self.thresholds.by_class)},
             "marking": self.marking,
             "marksFile": decisions.HEADING,
-            "labelsId": _labels_id(shown_photos),
+            "labelsId": self._labels_id(shown_photos),
             "slider": self.slider,
         }
+
+    def _labels_id(self, shown: Sequence[Photo]) -> str:
+        """The browser keeps marks under this, so they show again in any report on the same images and labels."""
+        labels = [(photo.name, photo.checksum) for photo in shown]
+        if self.marking == "images" and "label" in self.listed:
+            rows = self.listed.select("_sample", "label").rows()
+            labels += [(self.samples[index].name, str(label)) for index, label in rows if label is not None]
+        return hashlib.sha256(msgspec.json.encode(sorted(labels))).hexdigest()[:16]
 
     def __html__(self) -> Markup:
         content = msgspec.json.encode(self.content()).decode().replace("<", r"\u003c")
         return page.render("report/viewer.html", viewer=self, content=Markup(content))
-
-
-def _labels_id(shown: Sequence[Photo]) -> str:
-    """The browser keeps marks under this, so they show again in any report on the same images and labels."""
-    described = sorted((photo.name, photo.checksum) for photo in shown)
-    return hashlib.sha256(msgspec.json.encode(described)).hexdigest()[:16]

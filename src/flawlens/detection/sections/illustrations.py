@@ -57,8 +57,7 @@ class Illustrations:
 
         examples = [rows for finding in self.findings for rows in self._example_rows(finding).values()]
         work = self.cropper.work(key for rows in [*examples, self._typical_rows] for key in crops.keys(rows))
-        assert self.cropper.run
-        return defect_viewer.build(self.listed, self.cropper.run, self.findings, old=self.old, extra_work=work)
+        return defect_viewer.build(self.listed, self.cropper, self.findings, old=self.old, extra_work=work)
 
     @cached_property
     def _pictures(self) -> "dict[RegionKey, Picture]":

@@ -7,6 +7,7 @@ export const SEARCH = "_search";
 export const SORT = "_sort"; // a column, with a minus before it for descending
 export const PAGE = "_page";
 export const TABLE = "_table";
+export const STRETCH = "_stretch";
 export const OPEN = "_open";
 export const THRESHOLD = "confidence_at"; // and confidence_at.CLASS
 
@@ -14,7 +15,7 @@ export const THRESHOLD = "confidence_at"; // and confidence_at.CLASS
 export const isThreshold = (key) => key === THRESHOLD || key.startsWith(`${THRESHOLD}.`);
 
 /** @param {string} key */
-export const isFilter = (key) => ![SEARCH, SORT, PAGE, TABLE, OPEN].includes(key) && !isThreshold(key);
+export const isFilter = (key) => ![SEARCH, SORT, PAGE, TABLE, STRETCH, OPEN].includes(key) && !isThreshold(key);
 
 /** @param {string} hash */
 export const isView = (hash) => hash.startsWith(PREFIX);
@@ -48,6 +49,9 @@ export function go(hash, step = "push") {
 export function change(changes, step = "push") {
   go(hashOf(changed(changes)), step);
 }
+
+/** @param {string} key */
+export const toggle = (key) => change({ [key]: current().has(key) ? null : "1" });
 
 /** @param {() => void} listener */
 export function onChange(listener) {

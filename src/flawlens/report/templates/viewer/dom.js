@@ -50,3 +50,10 @@ export function download(name, type, text) {
   const href = URL.createObjectURL(new Blob([text], { type }));
   make("a", { href, download: name }).click();
 }
+
+/** Null if it cannot be loaded. @param {string} source @returns {Promise<HTMLImageElement | null>} */
+export function loaded(source) {
+  return new Promise((resolve) => {
+    const image = make("img", { onload: () => resolve(image), onerror: () => resolve(null), src: source });
+  });
+}

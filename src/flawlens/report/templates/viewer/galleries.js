@@ -63,7 +63,23 @@ function open(event) {
   lightbox.open({ length: others.length, item: (place) => itemOf(others[place]) }, others.indexOf(opened));
 }
 
+/** A chart is one stop for the Tab key, and the arrows go along its points. */
+function linkPoints() {
+  for (const chart of document.querySelectorAll("svg.chart")) {
+    /** @type {SVGElement[]} */
+    const points = Array.from(chart.querySelectorAll("[data-picture]"));
+    points.forEach((point, place) => {
+      point.tabIndex = place ? -1 : 0;
+      point.onkeydown = ({ key }) => {
+        if (key === "ArrowLeft") points[place - 1]?.focus();
+        if (key === "ArrowRight") points[place + 1]?.focus();
+      };
+    });
+  }
+}
+
 export function startGalleries() {
+  linkPoints();
   document.addEventListener("click", open);
   document.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && open(event));
   /** @type {NodeListOf<HTMLInputElement>} */

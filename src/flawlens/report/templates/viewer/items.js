@@ -1,12 +1,12 @@
 // What the lightbox shows of a row, of a gallery's tile, or of a chart's point.
 
 import { columns, subjectOf } from "viewer/content.js";
-import { shape } from "viewer/dom.js";
+import { loaded, shape } from "viewer/dom.js";
 import { COLUMN as MARK } from "viewer/marks.js";
-import { closeUp, linesOf, loaded, original } from "viewer/panes.js";
+import { closeUp, linesOf, original } from "viewer/panes.js";
 import { shown } from "viewer/words.js";
 
-/** @import { Box, Crop, Photo, Row, Thresholds } from "viewer/content.js" */
+/** @import { Box, Cell, Crop, Photo, Row, Thresholds } from "viewer/content.js" */
 /** @import { Pane } from "viewer/panes.js" */
 
 /**
@@ -88,7 +88,8 @@ export async function photoItem(photo, row, crop, thresholds) {
 
 /** @param {Row} row @param {Thresholds} thresholds @returns {Promise<Item>} */
 export async function rowItem(row, thresholds) {
-  const filled = columns.filter((column) => !["image", MARK].includes(column.name) && column.of(row) !== null);
+  const saysSomething = (/** @type {Cell} */ cell) => cell !== null && cell !== row.photo.name;
+  const filled = columns.filter((column) => column.name !== MARK && saysSomething(column.of(row)));
   const facts = filled.map((column) => /** @type {[string, string]} */ ([column.title, shown(column.of(row), column)]));
   return { ...(await photoItem(row.photo, row, row.crop, thresholds)), facts, row };
 }

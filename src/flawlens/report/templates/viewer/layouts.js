@@ -7,10 +7,11 @@ import { markOf } from "viewer/marks.js";
 import { thumbnail } from "viewer/panes.js";
 import { isScore, shown } from "viewer/words.js";
 
-/** @import { Column, Row, Thresholds } from "viewer/content.js" */
+/** @import { Column, Row } from "viewer/content.js" */
+/** @import { Look } from "viewer/panes.js" */
 
-/** @param {Row} row @param {Thresholds} thresholds */
-function opener(row, thresholds) {
+/** @param {Row} row @param {Look} look */
+function opener(row, look) {
   const onclick = () => address.change({ [address.OPEN]: row.id });
   const properties = {
     type: /** @type {const} */ ("button"),
@@ -21,25 +22,28 @@ function opener(row, thresholds) {
   };
   const verdict = markOf(row)?.verdict;
   const badge = verdict ? [make("span", { className: `badge ${verdict}` }, verdict)] : [];
-  return make("button", properties, thumbnail(row, thresholds), ...badge);
+  return make("button", properties, thumbnail(row, look), ...badge);
 }
 
-/** A number means nothing without its heading. @param {Row} row */
+/** A number needs its heading, and a second class a word. @param {Row} row @param {Column} column */
+function captionText(row, column) {
+  const value = shown(column.of(row), column);
+  if (column.numeric) return `${isScore(column) ? "score" : column.title.toLowerCase()} ${value}`;
+  const label = columnNamed("label").of(row);
+  return column.name.endsWith("predicted_label") && label !== null && label !== value ? `taken for ${value}` : value;
+}
+
+/** @param {Row} row */
 function captionLines(row) {
   const filled = content.caption.map(columnNamed).filter((column) => column.of(row) !== null);
-  const texts = filled.map((column) => {
-    const value = shown(column.of(row), column);
-    return column.numeric ? `${isScore(column) ? "score" : column.title.toLowerCase()} ${value}` : value;
-  });
-  const [first = "", ...rest] = new Set(texts);
-  return [make("b", {}, first), ` ${rest.join(" · ")}`, make("span", {}, row.photo.name)];
+  const [first = "", ...rest] = new Set(filled.map((column) => captionText(row, column)));
+  const more = rest.filter((text) => !first.endsWith(` ${text}`)); // a new false alarm is a false alarm
+  return [make("b", {}, first), ` ${more.join(" · ")}`, make("span", {}, row.photo.name)];
 }
 
-/** @param {Row[]} rows @param {Thresholds} thresholds */
-export function grid(rows, thresholds) {
-  const tiles = rows.map((row) =>
-    make("figure", {}, opener(row, thresholds), make("figcaption", {}, ...captionLines(row))),
-  );
+/** @param {Row[]} rows @param {Look} look */
+export function grid(rows, look) {
+  const tiles = rows.map((row) => make("figure", {}, opener(row, look), make("figcaption", {}, ...captionLines(row))));
   return make("div", { className: "tiles" }, ...tiles);
 }
 
@@ -55,14 +59,14 @@ function heading(column, order) {
   return make("th", { className: column.numeric ? "n" : "", ariaSort: directions.get(order ?? "") ?? null }, sort);
 }
 
-/** @param {Row[]} rows @param {Thresholds} thresholds @param {string | null} order */
-export function table(rows, thresholds, order) {
+/** @param {Row[]} rows @param {Look} look @param {string | null} order */
+export function table(rows, look, order) {
   const cell = (/** @type {Row} */ row, /** @type {Column} */ column) => {
     return make("td", { className: column.numeric ? "n" : "" }, shown(column.of(row), column));
   };
   const head = make("tr", {}, make("td"), ...columns.map((column) => heading(column, order)));
   const lines = rows.map((row) =>
-    make("tr", {}, make("td", {}, opener(row, thresholds)), ...columns.map((column) => cell(row, column))),
+    make("tr", {}, make("td", {}, opener(row, look)), ...columns.map((column) => cell(row, column))),
   );
   return make(
     "div",

@@ -1,7 +1,8 @@
 // The dialog that shows one picture large, and its keys.
 
-import { setLevels, stretch } from "viewer/contrast.js";
+import { setLevels } from "viewer/contrast.js";
 import { find, make } from "viewer/dom.js";
+import { levelsIn } from "viewer/levels.js";
 import { addView, isDrawing, mark, setDrawing, showMarks } from "viewer/marking.js";
 import { drawn, legend } from "viewer/panes.js";
 import { number } from "viewer/words.js";
@@ -44,8 +45,10 @@ async function applySwitches() {
     find(`#lightbox [value=${name}]`, HTMLElement).ariaPressed = String(isOn);
   stage.classList.toggle("bare", switches.hide);
   part("note").textContent = item?.note ?? "";
-  if (!switches.stretch || !item?.panes.length) setLevels();
-  else if (!(await stretch(item.panes[0], zoom.inView()))) part("note").append(" Set Black and White by hand.");
+  const stretched = switches.stretch && item?.panes.at(0);
+  const levels = stretched ? await levelsIn(stretched.layers, zoom.inView()) : null;
+  setLevels(levels);
+  if (stretched && !levels) part("note").append(" Set Black and White by hand.");
 }
 
 /** @param {keyof typeof switches} name */

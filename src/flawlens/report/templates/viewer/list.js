@@ -50,10 +50,9 @@ function draw(state, medium = "screen") {
   const { page, last } = pageOf(state);
   const first = (page - 1) * PAGE_LENGTH;
   const visible = medium === "print" ? listed.slice(0, MOST_PRINTED) : listed.slice(first, first + PAGE_LENGTH);
+  const look = { thresholds: judged.thresholds, stretched: state.has(address.STRETCH) };
   const asTable = state.has(address.TABLE);
-  part("results").replaceChildren(
-    asTable ? table(visible, judged.thresholds, state.get(address.SORT)) : grid(visible, judged.thresholds),
-  );
+  part("results").replaceChildren(asTable ? table(visible, look, state.get(address.SORT)) : grid(visible, look));
 
   const images = new Set(listed.map((row) => row.photo)).size;
   const cut =
@@ -61,6 +60,7 @@ function draw(state, medium = "screen") {
   const inImages = images < listed.length ? `${count(listed.length, "row")} in ` : "";
   part("count").textContent = listed.length ? `${inImages}${count(images, "image")}${cut}` : "No rows match";
   part("layout").textContent = asTable ? "Show as pictures" : "Show as a table";
+  part("stretch").ariaPressed = String(look.stretched);
   part("legend").replaceChildren(...legend(part("results")));
   part("paging").hidden = last === 1;
   part("page").textContent = `Page ${number(page)} of ${number(last)}`;
@@ -163,7 +163,8 @@ export function startList() {
     }
   }
 
-  part("layout").onclick = () => address.change({ [address.TABLE]: address.current().has(address.TABLE) ? null : "1" });
+  part("layout").onclick = () => address.toggle(address.TABLE);
+  part("stretch").onclick = () => address.toggle(address.STRETCH);
   part("save-list").onclick = () => download(`${content.name}-filtered.csv`, "text/csv", csv(listed, columns));
   part("back").onclick = () => turnPage(-1);
   part("forward").onclick = () => turnPage(1);

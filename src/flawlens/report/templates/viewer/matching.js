@@ -18,7 +18,7 @@ import { content, isKept, photos, rows } from "viewer/content.js";
 
 /** @typedef {{ truth: string[], predictions: string[], matches: Pair[], detected: boolean }} Outcomes */
 
-const FAILURES_FIRST = ["missed", "misclassified", "false_alarm"];
+const FAILURES = ["missed", "misclassified", "false_alarm"];
 const UNMATCHED = ["false_alarm", "duplicate", "ignored"];
 
 /**
@@ -142,10 +142,11 @@ function defectRow(photo, defect, outcomes, pairs, partOutcome) {
   });
 }
 
-/** @param {Row} row */
-function rank(row) {
-  const place = FAILURES_FIRST.indexOf(String(cellOf(row, "outcome")));
-  return place < 0 ? FAILURES_FIRST.length : place;
+/** @param {Row[]} listed */
+function failuresFirst(listed) {
+  const outcomes = listed.map((row) => String(cellOf(row, "outcome")));
+  const failures = FAILURES.flatMap((failure) => listed.filter((_, place) => outcomes[place] === failure));
+  return [...failures, ...listed.filter((_, place) => !FAILURES.includes(outcomes[place]))];
 }
 
 /** @param {Slider} slider @param {Thresholds} thresholds */
@@ -179,5 +180,5 @@ export function judge(slider, thresholds) {
     return listed;
   }
 
-  return { counts, rows: () => photos.flatMap(rowsOf).sort((first, second) => rank(first) - rank(second)) };
+  return { counts, rows: () => failuresFirst(photos.flatMap(rowsOf)) };
 }

@@ -1,11 +1,13 @@
 // An image with its outlines, as two SVGs with one view: the pixels, and the lines that lie over them.
 
 import { isKept, subjectOf } from "viewer/content.js";
-import { make, shape } from "viewer/dom.js";
+import { loaded, make, shape } from "viewer/dom.js";
+import { levelsIn, stretchFilter } from "viewer/levels.js";
 import { score } from "viewer/words.js";
 
 /** @import { Box, Crop, Outline, Photo, Row, Thresholds } from "viewer/content.js" */
 /** @typedef {{ extent: Box, layers: Crop[], lines: SVGElement[] }} Pane */
+/** @typedef {{ thresholds: Thresholds, stretched: boolean }} Look */
 
 const MARGIN = 1.5; // a close-up's side over its region's
 const SMALLEST_SIDE = 48;
@@ -19,13 +21,6 @@ const LEGEND = {
   earlier: "old model",
   added: "marked as missing",
 };
-
-/** Null if it cannot be loaded. @param {string} source @returns {Promise<HTMLImageElement | null>} */
-export function loaded(source) {
-  return new Promise((resolve) => {
-    const image = make("img", { onload: () => resolve(image), onerror: () => resolve(null), src: source });
-  });
-}
 
 /** The image's own file, if it is within reach and still has its size. @param {Photo} photo */
 export async function original(photo) {
@@ -85,10 +80,10 @@ function name({ label, score: value, box: [x, y, width, height] }, kind, photo) 
 export function linesOf(photo, row, thresholds, use) {
   const own = [row && subjectOf(row), photo.predictions[row?.prediction ?? -1]];
   const dropped = photo.predictions.filter((prediction) => !isKept(prediction, thresholds));
-  dropped.sort((first, second) => Number(second.score) - Number(first.score));
+  dropped.sort((first, second) => Number(first.score) - Number(second.score));
   const most = use === "whole" ? MOST_UNDER_THRESHOLD : 0;
   const kinds = {
-    dropped: dropped.filter((prediction, place) => place < most || own.includes(prediction)),
+    dropped: dropped.filter((prediction, place) => place >= dropped.length - most || own.includes(prediction)),
     earlier: photo.earlier,
     truth: photo.truth,
     predicted: photo.predictions.filter((prediction) => isKept(prediction, thresholds)),
@@ -117,23 +112,29 @@ export function drawn({ extent, layers, lines }) {
 /**
  * The small picture of a row. Its file is asked for only if the page holds nothing.
  * @param {Row} row
- * @param {Thresholds} thresholds
+ * @param {Look} look
  */
-export function thumbnail(row, thresholds) {
+export function thumbnail(row, { thresholds, stretched }) {
   const { photo, crop } = row;
   const subject = subjectOf(row);
   const holder = make("span", { className: "thumbnail" });
   const lines = linesOf(photo, row, thresholds, "close-up");
-  /** @param {string | undefined} source @param {number} width @param {number} height */
-  function showWhole(source, width, height) {
-    const whole = /** @type {Box} */ ([0, 0, width, height]);
-    const extent = subject ? closeUp(subject.box, photo) : whole;
-    holder.replaceChildren(drawn({ extent, layers: source ? [[source, whole]] : [], lines }));
+
+  /** @param {Box} extent @param {Crop[]} layers */
+  async function show(extent, layers) {
+    holder.replaceChildren(drawn({ extent, layers, lines }));
+    const levels = stretched && (await levelsIn(layers, extent));
+    if (levels) holder.style.setProperty("--stretch", stretchFilter(...levels));
   }
-  if (crop) holder.append(drawn({ extent: crop[1], layers: [crop], lines }));
-  else showWhole(photo.source, photo.width, photo.height);
+
+  /** @param {string | undefined} source @param {Box} whole */
+  const showWithin = (source, whole) =>
+    show(subject ? closeUp(subject.box, photo) : whole, source ? [[source, whole]] : []);
+
+  if (crop) show(crop[1], [crop]);
+  else showWithin(photo.source, [0, 0, photo.width, photo.height]);
   if (!crop && !photo.source) {
-    original(photo).then((image) => image && showWhole(image.src, image.naturalWidth, image.naturalHeight));
+    original(photo).then((file) => file && showWithin(file.src, [0, 0, file.naturalWidth, file.naturalHeight]));
   }
   return holder;
 }

@@ -33,6 +33,22 @@ function setView([x, y, width, height]) {
   });
   stage.style.setProperty("--pixel", `${1 / toScreen().a}px`); // so that names keep their size
   stage.classList.toggle("zoomed", view !== WHOLE);
+  hideCoveredNames();
+}
+
+/** Where names would overprint, the row's own stays, and then the one that is drawn last. Zooming in parts them. */
+function hideCoveredNames() {
+  const names = [...stage.querySelectorAll("text:not(.own)"), ...stage.querySelectorAll("text.own")].reverse();
+  const places = names.map((name) => name.getBoundingClientRect());
+  /** @type {DOMRect[]} */
+  const taken = [];
+  places.forEach((own, place) => {
+    const meets = (/** @type {DOMRect} */ other) =>
+      own.left < other.right && other.left < own.right && own.top < other.bottom && other.top < own.bottom;
+    const isCovered = taken.some(meets);
+    names[place].classList.toggle("covered", isCovered);
+    if (!isCovered) taken.push(own);
+  });
 }
 
 /** @param {Box[]} pictures */
