@@ -117,7 +117,7 @@ def test_changed_false_alarms_are_marked_as_the_comparison_counts_them(line, tmp
     assert len(compared.galleries["new false alarms new"]) == 6
 
 
-@pytest.mark.parametrize("classes", [12, 45])
+@pytest.mark.parametrize("classes", [12, 50])
 def test_the_confusion_matrix_is_whole_and_in_natural_order(classes):
     truth = [{"image": f"{at}.png", "label": f"class {at + 1}", "box": [5, 5, 9, 9]} for at in range(classes)]
     found = [row | {"label": "class 1"} if at % 5 == 4 else row for at, row in enumerate(truth)]

@@ -32,7 +32,13 @@ _LOSSLESS_VALUES = 5_000_000  # mistakes with no more in all are kept exactly, s
 _SMALLEST_SIDE = 128
 _MOST_BYTES = 14_000_000
 _MOST_COLUMNS = 30
-_TITLES = {"label": "True class", "predicted_label": "Predicted", "top_score": "Score", "red_ratio": "Red ratio (%)"}
+_TITLES = {
+    "label": "True class",
+    "predicted_label": "Predicted",
+    "top_score": "Score",
+    "findings": "Finding",
+    "red_ratio": "Red ratio (%)",
+}
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,14 @@ class ReportPictures:
         left_out = scores if len(scores) > room else set()
         columns = [cells for cells in table if cells.name not in left_out][:_MOST_COLUMNS]
         top_score = table.select(top_score=image_table.top_score(self.audit.card)).to_series()
-        return pl.DataFrame(columns).with_columns(top_score, _sample=pl.int_range(pl.len()))
+        numbers = [
+            pl.when(pl.col("image").is_in(names.implode())).then(pl.lit(str(number)))
+            for number, names in enumerate(self.audit.reasons.failing, start=1)
+        ]
+        findings = (
+            {"findings": pl.concat_str(numbers, separator=" ", ignore_nulls=True).replace("", None)} if numbers else {}
+        )
+        return pl.DataFrame(columns).with_columns(top_score, _sample=pl.int_range(pl.len()), **findings)
 
     @cached_property
     def _ranked(self) -> pl.DataFrame:

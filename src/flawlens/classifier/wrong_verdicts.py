@@ -42,7 +42,11 @@ _ADVICE = {
 @dataclass(frozen=True)
 class WrongVerdicts:
     causes: Causes = field(default_factory=Causes)
-    examples: list[list[str]] = field(default_factory=list)  #: for each finding, images that it covers and that fail
+    failing: list[pl.Series] = field(default_factory=list)  #: for each finding, the images that it covers and that fail
+
+    @property
+    def examples(self) -> list[list[str]]:
+        return [names.sample(fraction=1, shuffle=True, seed=0)[:_EXAMPLES].to_list() for names in self.failing]
 
 
 def explain(
@@ -71,8 +75,8 @@ def explain(
             )
     causes = find_causes(list(targets.values()), account, left_out=left_out, seed=seed, threads=threads)
     findings = [_with_own_advice(finding) for finding in causes.findings]
-    examples = [_examples(finding, targets[finding.target]) for finding in findings]
-    return WrongVerdicts(replace(causes, findings=findings), examples)
+    failing = [targets[finding.target].rows["image"].filter(finding.failed_rows) for finding in findings]
+    return WrongVerdicts(replace(causes, findings=findings), failing)
 
 
 def _rows_at_risk(card: Card) -> dict[ImageOutcome, pl.Expr]:
@@ -91,8 +95,3 @@ def _with_own_advice(finding: Finding) -> Finding:
     features = by_feature(finding.conditions)
     advice = [_ADVICE.get(name, line) for name, line in zip(features, finding.advice, strict=False)]
     return replace(finding, advice=advice)
-
-
-def _examples(finding: Finding, target: Target) -> list[str]:
-    failing = target.rows["image"].filter(finding.failed_rows)
-    return failing.sample(fraction=1, shuffle=True, seed=0)[:_EXAMPLES].to_list()

@@ -105,6 +105,7 @@ class Browsing:
         parts = self.run.parts
         return {
             "lowest": lowest,
+            "lowestScore": float(scores[self._included].min(initial=scores.max())),
             "highest": max(1.0, float(scores.max())),
             "classes": [scene.classes[index] for index in np.unique(scene.prediction_class).tolist()],
             "parts": "".join(np.select([parts.bad, parts.good], ["b", "g"], "n")),

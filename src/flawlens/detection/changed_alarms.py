@@ -5,19 +5,12 @@ import polars as pl
 
 from flawlens.detection import defects
 from flawlens.detection.run import Run
-from flawlens.features.catalogue import MODEL_COLUMNS
 
 NEW = "new_false_alarm"
 GONE = "false_alarm_gone"
 
 
-def with_unmatched(table: pl.DataFrame, old: Run, new: Run) -> pl.DataFrame:
-    """The true defects, and the unmatched predictions of either model."""
-    as_candidate = {name: f"candidate_{name}" for name in MODEL_COLUMNS}
-    return defects.combined(table, _unmatched(old, new, GONE), _unmatched(new, old, NEW).rename(as_candidate))
-
-
-def _unmatched(run: Run, other: Run, change: str) -> pl.DataFrame:
+def unmatched(run: Run, other: Run, change: str) -> pl.DataFrame:
     """A run's unmatched predictions. As many false alarms as an image has more than in the other run get the `change`.
 
     That is how the comparison counts them. Those whose box meets none of the other run's are taken first.

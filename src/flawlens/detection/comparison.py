@@ -171,7 +171,7 @@ def build(
         left_out=diagnosed.causes.left_out,
         gated=options.gated,
         searched_rows=searched,
-        defect_rows=changed_alarms.with_unmatched(defects.with_findings(truth, findings, searched), old, new),
+        defect_rows=side_by_side.with_unmatched(defects.with_findings(truth, findings, searched), old, new),
     )
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from flawlens.detection import defects
+from flawlens.detection import changed_alarms, defects
 from flawlens.detection.run import Run
 from flawlens.features.catalogue import MODEL_COLUMNS
 from flawlens.findings.defect_targets import FOUND
@@ -30,6 +30,6 @@ def as_the_new_model_saw(table: pl.DataFrame) -> pl.DataFrame:
 
 def with_unmatched(table: pl.DataFrame, old: Run, new: Run) -> pl.DataFrame:
     """The true defects, and the unmatched predictions of either model."""
-    of_old = defects.unmatched(old.predictions).with_columns(_region=None)  # pictures show the new model's regions
-    of_new = defects.unmatched(new.predictions).rename(_AS_CANDIDATE)
+    of_old = changed_alarms.unmatched(old, new, changed_alarms.GONE)
+    of_new = changed_alarms.unmatched(new, old, changed_alarms.NEW).rename(_AS_CANDIDATE)
     return defects.combined(table, of_old, of_new)

@@ -6,7 +6,7 @@ from functools import cached_property
 from flawlens.detection.evaluation import Evaluation
 from flawlens.words import natural
 
-_MOST_CLASSES = 40  # that fit across a page
+_MOST_DIGITS = 130  # across a printed page, with the gaps between columns
 _MOST_LETTERS = 60  # in half a page, of the columns' names and gaps; with more, the columns are numbered
 
 
@@ -34,9 +34,10 @@ class Confusion:
     def classes(self) -> list[str]:
         return [self.evaluation.classes[index].name for index in self._order]
 
-    @property
+    @cached_property
     def fits(self) -> bool:
-        return len(self._order) <= _MOST_CLASSES
+        columns = enumerate(zip(*self.evaluation.confusion, strict=True), start=1)
+        return sum(len(f"{max(number, *totals):,}") + 1 for number, totals in columns) <= _MOST_DIGITS
 
     @cached_property
     def numbered(self) -> bool:
