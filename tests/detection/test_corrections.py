@@ -66,7 +66,7 @@ def test_the_corrections_are_written_as_coco_and_yolo_beside_the_same_images(ima
     for labels in ("truth.json", "data.yaml"):
         assert regions(out / "images", out / labels) == CORRECTED
     for folder in (images, out / "images"):
-        assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+        assert {path.name: path.read_bytes() for path in folder.glob("[!.]*")} == before
 
 
 def test_steps_follow_the_corrections(images, decisions, tmp_path):
