@@ -175,7 +175,7 @@ class Capability:
         in_time = self.ordered[np.argsort(np.argsort(sample, kind="stable")) * len(self.ordered) // len(sample)]
         stretch = np.arange(len(sample)) * _JACKKNIFE_GROUPS // len(sample)
         refitted = [self._percentile_indices(family.fit(in_time[stretch != out])) for out in range(_JACKKNIFE_GROUPS)]
-        intervals = {}
+        intervals: dict[str, tuple[float, float]] = {}
         for name in (name for name in ("Pp", "Ppk") if name in values):
             variance = (_JACKKNIFE_GROUPS - 1) * np.var([one[name] for one in refitted])
             if name == "Ppk":

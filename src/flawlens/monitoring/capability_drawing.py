@@ -65,9 +65,10 @@ def probability_plot(found: Capability, title: str) -> svg.Chart:
     """Readings that follow the distribution lie on its line, which for the normal one is straight."""
     ordered = found.ordered
     ranks = (np.arange(len(ordered)) + 0.625) / (len(ordered) + 0.25)
-    evenly = np.linspace(*shapes.normal_scores(ranks[[0, -1]]), _MOST_DOTS)
     places = np.arange(len(ordered))
     if len(ordered) > _MOST_DOTS:
+        lowest, highest = shapes.normal_scores(ranks[[0, -1]])
+        evenly = np.linspace(lowest, highest, _MOST_DOTS)
         places = np.unique(np.searchsorted(ranks, shapes.Normal(0, 1).below(evenly)).clip(0, len(ordered) - 1))
     scores = shapes.normal_scores(ranks[places])
     shape = found.fitted.shape if found.fitted else found.normal

@@ -132,6 +132,10 @@ class Characteristic:
         names = sorted(self.rows[role].unique(maintain_order=True), key=natural)
         return Levels(names, self.rows[role].replace_strict(names, range(len(names))).to_numpy().astype(np.int64))
 
+    def is_nothing(self, scatter: float) -> bool:
+        """Whether it is no more than the error of floating point."""
+        return bool(scatter <= 1e-12 * np.abs(self.values).max())
+
     def amount(self, value: float, digits: int = 3) -> str:
         return f"{number(value, digits)} {self.unit}".rstrip()
 

@@ -170,25 +170,26 @@ class AttributeAgreement(Analysis):
     def _by_errors(self) -> Iterator[tuple[float, Judgement]]:
         """Each with how many times its allowance it is."""
         for name, own in self.appraisers.items():
-            wrong = own.effectiveness and 1 - own.effectiveness.value
             faults = (
-                (own.misses and own.misses.value, 0.02, 0.05, "passes {} of the bad parts"),
-                (own.false_alarms and own.false_alarms.value, 0.05, 0.1, "rejects {} of the good parts"),
-                (wrong, 0.1, 0.2, "departs from the reference in {} of the ratings"),
+                (own.misses, 0.02, 0.05, "passes {} of the bad parts"),
+                (own.false_alarms, 0.05, 0.1, "rejects {} of the good parts"),
+                (own.effectiveness, 0.1, 0.2, "departs from the reference in {} of the ratings"),
             )
-            for share, acceptable, marginal, words in faults:
-                if share is not None:
-                    verdict = Verdict.of(share, acceptable=acceptable, marginal=marginal)
-                    reason = f"{name} {words.format(percent(share))}"
-                    if verdict is Verdict.ACCEPTABLE:
-                        reason = "every appraiser is within the limits for misses and false alarms"
-                    yield share / acceptable, Judgement(verdict, reason)
+            for found, acceptable, marginal, words in faults:
+                if found is None:
+                    continue
+                share = 1 - found.value if found is own.effectiveness else found.value
+                verdict = Verdict.of(share, acceptable=acceptable, marginal=marginal)
+                reason = f"{name} {words.format(percent(share))}"
+                if verdict is Verdict.ACCEPTABLE:
+                    reason = "every appraiser is within the limits for misses and false alarms"
+                yield share / acceptable, Judgement(verdict, reason)
 
     def _by_kappa(self) -> Iterator[tuple[float, Judgement]]:
-        kappas = {"between the appraisers": self.between and self.between.fleiss_kappa}
+        kappas = {"between the appraisers": self.between.fleiss_kappa if self.between else None}
         for name, own in self.appraisers.items():
             kappas[f"between the trials of {name}"] = own.fleiss_kappa
-            kappas[f"between {name} and the reference"] = own.cohen_kappa and own.cohen_kappa.value
+            kappas[f"between {name} and the reference"] = own.cohen_kappa.value if own.cohen_kappa else None
         for which, kappa in kappas.items():
             if kappa is not None:
                 verdict = Verdict.of(1 - kappa, acceptable=0.1, marginal=0.25)

@@ -43,7 +43,7 @@ def _named(names: Sequence[str], width: int) -> list[tuple[float, str]]:
 def _legend(plot: svg.Plot, entries: Mapping[str, str]) -> Iterator[str]:
     """Above the plot, from the right: each name with the kind of its dot."""
     right = float(plot.right)
-    for name, kind in reversed(entries.items()):
+    for name, kind in reversed(list(entries.items())):
         yield svg.text(right, 10, name, "end", 15)
         right -= 6.5 * min(len(name), 15) + 14
         yield svg.dot(right, 6, kind, 4)

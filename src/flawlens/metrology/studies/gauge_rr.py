@@ -86,7 +86,7 @@ class GaugeRR(Analysis):
     @property
     def repeats_are_equal(self) -> bool:
         scatter = self.anova.repeats if self.anova.repeats.freedom else self.anova.interaction
-        return math.sqrt(scatter.mean_square) <= 1e-12 * np.abs(self.of.values).max()
+        return self.of.is_nothing(math.sqrt(scatter.mean_square))
 
     @cached_property
     def _estimates(self) -> dict[str, Array]:

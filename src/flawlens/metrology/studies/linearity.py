@@ -154,7 +154,7 @@ class Linearity(Analysis):
     @property
     def _hides_scatter(self) -> bool:
         scatter = self._repeats if self._repeats.freedom else self._residual
-        return math.sqrt(scatter.mean_square) <= 1e-12 * np.abs(self.of.values).max()
+        return self.of.is_nothing(math.sqrt(scatter.mean_square))
 
     def judgements(self) -> Iterator[Judgement]:
         where, bias = self.largest

@@ -64,7 +64,7 @@ class TypeOne(Analysis):
 
     @property
     def _varies(self) -> bool:
-        return bool(self.of.step or np.ptp(self.of.values) > 1e-12 * np.abs(self.of.values).max())
+        return not self.of.is_nothing(np.ptp(self.of.values))
 
     @cached_property
     def deviation(self) -> Estimate | None:
