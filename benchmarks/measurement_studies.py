@@ -1,4 +1,4 @@
-"""How often the 95% intervals of `study` hold the true value, through the command."""
+"""How often the 95% intervals of `study` and of a capability report hold the true value, through the command."""
 
 import argparse
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 import flawlens
+from benchmarks.chart import wandering
 
 
 def crossed(rng, parts=10, operators=3, trials=3, sigmas=(1, 0.1, 0.1, 0.2), missing=0.0):
@@ -61,6 +62,18 @@ def attribute(rng, parts=50, bad=0.3, error=0.1):
     return {name: holds((found[name]["low"], found[name]["high"]), truth) for name, truth in truths.items()}
 
 
+def skewed_capability(rng):
+    found = flawlens.chart({"x": rng.lognormal(0, 0.4, 125)}, "x", usl=4).to_dict()["charts"][0]["capability"]
+    return {"Ppk": holds((found["fitted"] or found)["intervals"]["Ppk"], 3 / np.expm1(1.2))}
+
+
+def wandering_capability(rng):
+    result = flawlens.chart({"x": wandering(rng, 0.8, 300)}, "x", baseline=300, lsl=-4, usl=6)
+    found = result.to_dict()["charts"][0]["capability"]["intervals"]
+    return {"Pp": holds(found["Pp"], 10 / 6), "Ppk": holds(found["Ppk"], 4 / 3)}
+
+
+CAPABILITIES = {"125 lognormal readings": skewed_capability, "300 readings, correlation 0.8": wandering_capability}
 STUDIES = {
     "R&R, 10 parts, 3 operators, 3 trials": gauge_rr,
     "The same, with 15% missing": lambda rng: gauge_rr(rng, missing=0.15),
@@ -88,6 +101,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=500)
     runs = parser.parse_args().runs
-    for title, study in STUDIES.items():
+    for title, study in (STUDIES | CAPABILITIES).items():
         shares = ", ".join(f"{name} {share:.1%}" for name, share in coverage(study, runs).items())
         print(f"| {title} | {shares} |", flush=True)

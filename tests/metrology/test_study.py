@@ -245,3 +245,11 @@ def test_names_stay_text():
 def test_bad_input_is_named(table, options, cause):
     with pytest.raises(InputError, match=cause):
         flawlens.study(table, "x", **options)
+
+
+def test_references_that_span_little_prove_no_wrong_scale():
+    true, own_error, noise = np.random.default_rng(0).normal(0, [[0.007], [0.004], [0.001]], (3, 100))
+    found = flawlens.study({"x": 20 + true + noise, "cmm": 20 + true + own_error}, "x", reference="cmm").to_dict()
+    assert found["intervals"]["slope"][1] < 0
+    assert "span too little" in found["advice"][0]
+    assert "Correct the gauge's scale" not in " ".join(found["advice"])

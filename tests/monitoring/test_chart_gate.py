@@ -311,7 +311,7 @@ def test_a_few_equal_readings_do_not_pass_against_a_saved_baseline(judge, saved,
         ({10: 3.8}, False),
         ({10: 3.2, 20: 3.2}, False),
         ({29: 3.2}, False),  # a change may have begun
-        ({10: 2.8, 11: -2.8}, False),
+        ({10: 2.1, 11: -2.1, 12: 2.1, 13: -2.1}, False),
     ],
 )
 def test_only_alarms_that_chance_explains_pass(judge, saved, odd, passes):

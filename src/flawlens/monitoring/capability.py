@@ -151,11 +151,15 @@ class Capability:
         return self.normality is None or self.normality.p_value >= _NORMAL_LEVEL
 
     @cached_property
+    def _skewed_fits(self) -> list[Fit]:
+        return shapes.skewed_fits(self.ordered, self._worth_for_spread)
+
+    @cached_property
     def fitted(self) -> Fit | None:
         """The skewed distribution that takes the normal's place, if one is needed and fits."""
         if self.normality is None or self.is_normal or self.readings < _FEWEST_FITTED:
             return None
-        best = shapes.best_skewed(self.ordered, self._worth_for_spread)
+        best = self._skewed_fits[0]
         return best if best.p_value >= _FIT_LEVEL and best.statistic < self.normality.statistic else None
 
     def _percentile_indices(self, shape: Shape) -> dict[str, float]:
@@ -164,13 +168,23 @@ class Capability:
 
     @cached_property
     def fitted_indices(self) -> Indices | None:
-        """By the percentiles that stand for 3 sigmas, with intervals from a jackknife over stretches of readings."""
+        """By the percentiles that stand for 3 sigmas.
+
+        The readings seldom tell one family's far tail from another's, so the intervals span those of all that fit.
+        """
         if self.fitted is None:
             return None
+        rivals = [fit for fit in self._skewed_fits[1:] if fit.p_value >= _NORMAL_LEVEL]
+        each = [self._jackknife(fit.shape) for fit in (self.fitted, *rivals)]
+        spans = {name: (min(own[name][0] for own in each), max(own[name][1] for own in each)) for name in each[0]}
+        return Indices(self._percentile_indices(self.fitted.shape), spans)
+
+    def _jackknife(self, shape: Shape) -> dict[str, tuple[float, float]]:
+        """The intervals of Pp and Ppk, from fits that each leave out one stretch of the readings."""
         from flawlens.statistics.distributions import t_quantile
 
-        family = type(self.fitted.shape)
-        values = self._percentile_indices(self.fitted.shape)
+        family = type(shape)
+        values = self._percentile_indices(shape)
         sample = self.values[:: self.readings // (len(self.ordered) + 1) + 1]
         in_time = self.ordered[np.argsort(np.argsort(sample, kind="stable")) * len(self.ordered) // len(sample)]
         stretch = np.arange(len(sample)) * _JACKKNIFE_GROUPS // len(sample)
@@ -182,7 +196,7 @@ class Capability:
                 variance += ((self.uncertainty or 0) / (3 * self.normal.deviation)) ** 2
             reach = t_quantile(_JACKKNIFE_GROUPS - 1, 0.975) * math.sqrt(variance)
             intervals[name] = (values[name] - reach, values[name] + reach)
-        return Indices(values, intervals)
+        return intervals
 
     @property
     def overruling(self) -> tuple[str, float] | None:

@@ -1,16 +1,44 @@
-"""The alarms that a gate passes over, since a steady process would fail it too often by them."""
+"""The alarms of a steady process: how many to expect, and which of them a gate passes over."""
 
-import math
 from statistics import NormalDist
 
 import numpy as np
 
 from flawlens.monitoring.charted_series import ChartedSeries, LimitsSource
 from flawlens.runtime.arrays import Array
+from flawlens.statistics import control, run_rules
 from flawlens.statistics.control import Spread
 
 _QUIET_POINTS = 5  # after a lone alarm, to show that no change began there
 _POINTS_PER_MOVING_RANGE = 50  # a steady process puts about 1 in 100 over its limit
+
+
+def expected_alarms(chart: ChartedSeries) -> float:
+    """How many of the chart's points a steady process would put outside the limits."""
+    standard = chart.standard
+    if not standard.sigma:
+        return 0.0
+    reaches = chart.reaches / (standard.sigma * standard.widening())
+    exact = len(reaches) if standard.wander else chart.baseline  # limits for wander allow for their own error
+    own, later = (part[~np.isnan(part)] for part in np.split(reaches, [exact]))
+    expected = control.chance_alarms(own, chart.width, readings=None, freedom=None)
+    return expected + control.chance_alarms(later, chart.width, readings=standard.readings, freedom=standard.freedom)
+
+
+def rules_cost(chart: ChartedSeries) -> run_rules.Cost:
+    """The false alarms that the run rules would raise among the chart's points."""
+    standard = chart.standard
+    own = int(np.count_nonzero(chart.series.points.size[: chart.baseline]))
+    size = float(np.median(chart.series.points.size[chart.series.points.size > 0]))
+    behind = standard.readings and max(1, round(standard.readings / size))
+    stretches = ((own, None, None), (chart.points_read - own, behind, standard.freedom))
+    costs = [
+        (points, run_rules.cost(chart.rules, chart.width, points, behind=behind, freedom=freedom))
+        for points, behind, freedom in stretches
+        if points and chart.rules
+    ]
+    by_rule = {rule: sum(points * cost.by_rule[rule] for points, cost in costs) for rule in chart.rules}
+    return run_rules.Cost(by_rule, sum(points * cost.added for points, cost in costs))
 
 
 def excused(chart: ChartedSeries) -> Array:
@@ -45,11 +73,11 @@ def _level_is_by_chance(chart: ChartedSeries) -> bool:
 
 
 def _spread_is_by_chance(chart: ChartedSeries) -> bool:
-    """A moving range's limit is passed three times as often as a reading's. A few that a reading's would hold pass."""
+    """A few moving ranges, each no wider than two readings inside the textbook's limits can give."""
     alarms = chart.spread_alarms[chart.spread_alarms >= chart.first_judged]
     if chart.spread is None or not len(alarms):
         return True
     judged = len(chart.series.labels) - chart.first_judged
     if chart.spread_by is not Spread.MOVING_RANGE or len(alarms) > 2 + judged // _POINTS_PER_MOVING_RANGE:
         return False
-    return bool(chart.spread.statistic[alarms].max() <= math.sqrt(2) * chart.standard.sigma * _true_width(chart))
+    return bool(chart.spread.statistic[alarms].max() <= 2 * chart.width * chart.standard.sigma)

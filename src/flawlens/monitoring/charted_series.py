@@ -76,11 +76,11 @@ class ChartedSeries:
     @cached_property
     def scores(self) -> Array:
         """Each point's distance from the centre, in standard errors."""
-        errors = self._reaches / self.width
+        errors = self.reaches / self.width
         return np.asarray((self.track.statistic - self.track.centre) / np.where(errors > 0, errors, np.nan))
 
     @property
-    def _reaches(self) -> Array:
+    def reaches(self) -> Array:
         """From the centre to the limits. Those of shares end at 0 and 1, so it is the farther."""
         return np.asarray(np.fmax(self.track.upper - self.track.centre, self.track.centre - self.track.lower))
 
@@ -119,34 +119,6 @@ class ChartedSeries:
     @property
     def points_read(self) -> int:
         return int(np.count_nonzero(self.series.points.size))
-
-    @property
-    def chance_alarms(self) -> float:
-        """How many of these points a steady process would put outside the limits."""
-        standard = self.standard
-        if not standard.sigma:
-            return 0.0
-        reaches = self._reaches / (standard.sigma * standard.widening())
-        exact = len(reaches) if standard.wander else self.baseline  # limits for wander allow for their own error
-        own, later = (part[~np.isnan(part)] for part in np.split(reaches, [exact]))
-        expected = control.chance_alarms(own, self.width, readings=None, freedom=None)
-        return expected + control.chance_alarms(later, self.width, readings=standard.readings, freedom=standard.freedom)
-
-    @cached_property
-    def rules_cost(self) -> run_rules.Cost:
-        """The false alarms that the run rules would raise among these points."""
-        standard = self.standard
-        own = int(np.count_nonzero(self.series.points.size[: self.baseline]))
-        size = float(np.median(self.series.points.size[self.series.points.size > 0]))
-        behind = standard.readings and max(1, round(standard.readings / size))
-        stretches = ((own, None, None), (self.points_read - own, behind, standard.freedom))
-        costs = [
-            (points, run_rules.cost(self.rules, self.width, points, behind=behind, freedom=freedom))
-            for points, behind, freedom in stretches
-            if points and self.rules
-        ]
-        by_rule = {rule: sum(points * cost.by_rule[rule] for points, cost in costs) for rule in self.rules}
-        return run_rules.Cost(by_rule, sum(points * cost.added for points, cost in costs))
 
     @property
     def title(self) -> str:
@@ -276,7 +248,9 @@ class ChartedSeries:
             yield f"Capability {stretch.value}: {indices}; {outside}."
             if found.fitted and found.fitted_indices:
                 ppk = found.fitted_indices.values["Ppk"]
-                yield f"Those readings are not normal. By the {found.fitted.shape.name} that fits, Ppk is {ppk:.2f}."
+                low, high = found.fitted_indices.intervals["Ppk"]
+                by_fit = f"By the {found.fitted.shape.name} that fits, Ppk is {ppk:.2f} ({low:.2f} to {high:.2f})."
+                yield f"Those readings are not normal. {by_fit}"
             elif not found.is_normal:
                 yield "Those readings are not normal, so their indices are rough."
         if self.capability and self.standard.wander:

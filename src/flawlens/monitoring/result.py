@@ -122,7 +122,11 @@ class Charts(Result):
 
     @cached_property
     def sections(self) -> Sequence[Section]:
-        return ChartSummary(self), ChartCards(self), CapabilityReport(self), WhatWasRead(self.account)
+        """Of many characteristics, the overview of their capability is the first thing to read."""
+        details: list[Section] = [ChartCards(self), CapabilityReport(self)]
+        if len(self.series) > 1:
+            details.reverse()
+        return ChartSummary(self), *details, WhatWasRead(self.account)
 
     def save(self, out: str | Path | None, inputs: Iterable[object] = ()) -> None:
         if out is None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from flawlens.monitoring import chance
 from flawlens.monitoring.charted_series import GALLERY_SIZE, AlarmImage, ChartedSeries
 from flawlens.monitoring.concerns import Fault
 from flawlens.report.section import Section
@@ -69,19 +70,19 @@ class ChartSummary(Section):
 
     @cached_property
     def alarms_by_chance(self) -> float:
-        return sum(chart.chance_alarms for chart in self.result.series)
+        return sum(chance.expected_alarms(chart) for chart in self.result.series)
 
     @cached_property
     def alarms_by_rules(self) -> dict[int, float]:
         """The false alarms to expect of each run rule."""
-        costs = [chart.rules_cost.by_rule for chart in self.result.series]
+        costs = [chance.rules_cost(chart).by_rule for chart in self.result.series]
         return {
             rule: sum(own.get(rule, 0) for own in costs) for rule in sorted({rule for own in costs for rule in own})
         }
 
     @property
     def alarms_added_by_rules(self) -> float:
-        return sum(chart.rules_cost.added for chart in self.result.series)
+        return sum(chance.rules_cost(chart).added for chart in self.result.series)
 
     @property
     def false_alarms_text(self) -> str:

@@ -94,7 +94,7 @@ class Lognormal(Shape):
 
 @dataclass(frozen=True)
 class ShiftedLognormal(Lognormal):
-    name = "three-parameter lognormal"
+    name = "shifted lognormal"
 
     @classmethod
     def fit(cls, values: Array) -> Self:
@@ -188,10 +188,11 @@ def fit(family: type[Shape], ordered: Array, worth: float = 1.0) -> Fit:
     return Fit(shape, statistic, _p_value(worth * statistic * (1 + 0.75 / size + 2.25 / size**2)))
 
 
-def best_skewed(ordered: Array, worth: float = 1.0) -> Fit:
+def skewed_fits(ordered: Array, worth: float = 1.0) -> list[Fit]:
+    """The best first."""
     families: list[type[Shape]] = [Lognormal, Weibull, Gamma] if ordered[0] > 0 else []
     fits = [fit(family, ordered, worth) for family in (*families, ShiftedLognormal)]
-    return min(fits, key=lambda one: one.statistic + _COST_OF_THRESHOLD * isinstance(one.shape, ShiftedLognormal))
+    return sorted(fits, key=lambda one: one.statistic + _COST_OF_THRESHOLD * isinstance(one.shape, ShiftedLognormal))
 
 
 def _p_value(statistic: float) -> float:

@@ -1,28 +1,15 @@
-"""Gauge repeatability and reproducibility: parts crossed with operators, or repeats alone."""
+"""Gauge repeatability and reproducibility: its verdict, advice, tables and charts."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flawlens.metrology.studies.analysis import (
-    EQUAL_REPEATS,
-    SIGMAS,
-    Analysis,
-    Estimate,
-    Figure,
-    Judgement,
-    Listing,
-    Verdict,
-    p_text,
-)
-from flawlens.runtime.arrays import Array
+from flawlens.metrology.studies.analysis import EQUAL_REPEATS, SIGMAS, Figure, Judgement, Listing, Verdict, p_text
+from flawlens.metrology.studies.variation import Variation
 from flawlens.statistics import control, screening, variance_components
 from flawlens.statistics.rounding import rounding_variance
-from flawlens.statistics.variance_components import Anova, Source, Variances
 from flawlens.words import count, listing, number, percent
 
 if TYPE_CHECKING:
@@ -45,7 +32,7 @@ _TITLES = {
 
 
 @dataclass(frozen=True, eq=False)
-class GaugeRR(Analysis):
+class GaugeRR(Variation):
     kind = "rr"
 
     @property
@@ -69,68 +56,6 @@ class GaugeRR(Analysis):
     def _yardstick(self) -> str:
         return "the tolerance" if self.of.tolerance else "the study's variation"
 
-    @cached_property
-    def anova(self) -> Anova:
-        return variance_components.anova(self.of.values, self.of.parts.codes, self.of.operators.codes)
-
-    @cached_property
-    def _model(self) -> Anova:
-        return self._with_rounding(self.anova.pooled() if self.anova.is_pooled else self.anova)
-
-    def _with_rounding(self, anova: Anova) -> Anova:
-        """A gauge repeats no better than it rounds."""
-        freedom = anova.repeats.freedom
-        squares = max(anova.repeats.squares, freedom * rounding_variance(self.of.step))
-        return replace(anova, repeats=Source(squares, freedom))
-
-    @property
-    def repeats_are_equal(self) -> bool:
-        scatter = self.anova.repeats if self.anova.repeats.freedom else self.anova.interaction
-        return self.of.is_nothing(math.sqrt(scatter.mean_square))
-
-    @cached_property
-    def _estimates(self) -> dict[str, Array]:
-        return _sums(Variances(*(np.maximum(variance, 0) for variance in self._model.estimates())))
-
-    @cached_property
-    def _draws(self) -> dict[str, Array]:
-        """With the interaction left in where it can be: choosing the model by the data would narrow the intervals."""
-        model = self._with_rounding(self.anova) if self.anova.repeats.freedom else self._model
-        return _sums(model.draws())
-
-    def variance(self, source: str) -> Estimate:
-        return _estimate(self._estimates[source], self._draws[source])
-
-    def deviation(self, source: str) -> Estimate:
-        return Estimate(*map(math.sqrt, self.variance(source)))
-
-    def of_study(self, source: str) -> Estimate:
-        """Its standard deviation over that of all variation."""
-        value, draws = (np.sqrt(_ratio(own[source], own["total"])) for own in (self._estimates, self._draws))
-        return _estimate(value, np.minimum(draws, 1))
-
-    def of_tolerance(self, source: str) -> Estimate | None:
-        return self.deviation(source).scaled(SIGMAS / self.of.tolerance) if self.of.tolerance else None
-
-    @cached_property
-    def categories(self) -> list[int] | None:
-        """How many classes of parts the gauge tells apart, and the bounds of that."""
-        if not self._estimates["gauge"]:
-            return None
-        value, draws = (1.41 * np.sqrt(_ratio(own["part"], own["gauge"])) for own in (self._estimates, self._draws))
-        return [max(1, int(figure)) for figure in _estimate(value, draws)]
-
-    @cached_property
-    def share(self) -> Estimate:
-        """What the verdict goes by."""
-        return self.of_tolerance("gauge") or self.of_study("gauge")
-
-    @property
-    def looks_swapped(self) -> bool:
-        """Studies have more parts than operators, and the parts differ more."""
-        more_operators = len(self.of.operators.names) > len(self.of.parts.names)
-        return more_operators and bool(self._estimates["operator"] > self._estimates["part"])
-
     def judgements(self) -> Iterator[Judgement]:
         if self.looks_swapped:
             yield Judgement(Verdict.UNPROVEN, "the part and operator columns look swapped")
@@ -138,10 +63,10 @@ class GaugeRR(Analysis):
         takes = f"it takes {self.share.value:.1%} of {self._yardstick}"
         if self.repeats_are_equal:
             yield Judgement(Verdict.UNPROVEN, "all its repeats are equal, so it is too coarse or was not repeated")
-            takes += " by its coarse steps" if not self._estimates["reproducibility"] else ""
+            takes += " by its coarse steps" if not self.variances["reproducibility"] else ""
         yield Judgement(Verdict.of(self.share.value, acceptable=_ACCEPTABLE, marginal=_MARGINAL), takes)
         few_parts = not self.of.tolerance and len(self.of.parts.names) < _FEWEST_PARTS
-        if few_parts or self._model.repeats.freedom < _LEAST_FREEDOM:
+        if few_parts or self.model.repeats.freedom < _LEAST_FREEDOM:
             yield Judgement(Verdict.UNPROVEN, f"{takes}, but {self.design} are too few")
 
     def figures(self) -> Iterator[Figure]:
@@ -155,14 +80,6 @@ class GaugeRR(Analysis):
         for source in ("repeatability", "reproducibility") if self.has_operators else ("repeatability",):
             deviation = self.deviation(source)
             yield Figure(f"{_TITLES[source]}, σ", self.of.amount(deviation.value), deviation.between(".3g"))
-
-    @cached_property
-    def cells(self) -> control.Points:
-        """The repeats of each part, operator after operator."""
-        parts = len(self.of.parts.names)
-        last = len(self.of.operators.names) * parts - 1
-        cell = self.of.operators.codes * parts + self.of.parts.codes
-        return control.points(np.append(self.of.values, np.nan), np.append(cell, last))
 
     def cell_name(self, cell: int) -> str:
         operator, part = divmod(cell, len(self.of.parts.names))
@@ -199,8 +116,8 @@ class GaugeRR(Analysis):
             yield f"The repeats of {names} lie far wider apart than any others. Check those readings first."
 
     def _largest_source(self) -> str:
-        source = max(("repeatability", "operator", "interaction"), key=lambda name: float(self._estimates[name]))
-        share = percent(float(self._estimates[source] / self._estimates["gauge"]))
+        source = max(("repeatability", "operator", "interaction"), key=lambda name: float(self.variances[name]))
+        share = percent(float(self.variances[source] / self.variances["gauge"]))
         if source == "operator":
             means = self.cells.mean.reshape(len(self.of.operators.names), -1)
             offsets = np.nanmean(means - np.nanmean(means, axis=0), axis=1)
@@ -221,7 +138,7 @@ class GaugeRR(Analysis):
     def sources(self) -> list[str]:
         if not self.has_operators:
             return ["repeatability", "part", "total"]
-        return [source for source in _TITLES if source != "interaction" or self._model.interaction.freedom]
+        return [source for source in _TITLES if source != "interaction" or self.model.interaction.freedom]
 
     def listings(self) -> Iterator[Listing]:
         header = ["Source", "Variance", "Share of it", self.of.titled("σ"), "Of the study's variation"]
@@ -237,7 +154,7 @@ class GaugeRR(Analysis):
         if self.of.tolerance:
             header.append("Of the tolerance")
             remark += f" The tolerance is {self.of.amount(self.of.tolerance, 10)}, against {SIGMAS} σ."
-        if self._model.repeats.mean_square <= rounding_variance(self.of.step) * (1 + 1e-9):
+        if self.model.repeats.mean_square <= rounding_variance(self.of.step) * (1 + 1e-9):
             remark += f" Repeatability is that of rounding to steps of {self.of.amount(self.of.step)}."
         yield Listing("Components of variation", header, rows, remark)
         yield self._anova_listing()
@@ -311,21 +228,3 @@ class GaugeRR(Analysis):
             charts["by operator"] = drawing.readings_by(self.of, self.of.operators, "Operator")
             charts["interaction"] = drawing.interaction(self.of, self.cells.mean)
         return charts
-
-
-def _sums(variances: Variances) -> dict[str, Array]:
-    """Each source's variance. Sums are taken before the cut at 0, which would lift their lower limits."""
-    reproducibility = variances.operator + variances.interaction
-    gauge = variances.repeatability + reproducibility
-    sums = variances._asdict() | {"reproducibility": reproducibility, "gauge": gauge}
-    sums = {source: np.maximum(variance, 0) for source, variance in sums.items()}
-    return sums | {"total": sums["gauge"] + sums["part"]}
-
-
-def _ratio(above: Array, below: Array) -> Array:
-    return np.asarray(np.divide(above, below, out=np.zeros_like(above), where=below > 0))
-
-
-def _estimate(value: Array, draws: Array) -> Estimate:
-    low, high = np.quantile(draws, [0.025, 0.975])
-    return Estimate(float(value), float(min(low, value)), float(max(high, value)))

@@ -143,10 +143,20 @@ class Linearity(Analysis):
         rows = zip(self._sizes.tolist(), sizes.tolist(), biases.tolist(), reaches.tolist(), strict=True)
         return [_Master(size, times, Estimate(bias, bias - reach, bias + reach)) for size, times, bias, reach in rows]
 
+    @property
+    def _slope_may_be_the_references(self) -> bool:
+        """References that have errors of their own and span little tilt the line down, even for a perfect gauge."""
+        if self._repeats.freedom and not _shows(self.bend_p):
+            return False
+        most_tilt = self._residual.mean_square / float(self.references.var())
+        return self.slope.high < 0 < self.slope.high + most_tilt
+
     @cached_property
     def largest(self) -> tuple[float, float]:
         """The reference where the gauge is farthest off, and its bias: on the line, unless that is bent."""
         biases = {float(size): self.line_at(float(size)).value for size in self._sizes[[0, -1]]}
+        if self._slope_may_be_the_references:
+            biases = {float(self.references.mean()): self.bias.value}
         if _shows(self.bend_p):
             biases |= {master.reference: master.bias.value for master in self.masters}
         return max(biases.items(), key=lambda item: abs(item[1]))
@@ -187,7 +197,12 @@ class Linearity(Analysis):
         if self._hides_scatter:
             yield EQUAL_REPEATS
             return
-        if self.slope.low * self.slope.high > 0:
+        if self._slope_may_be_the_references:
+            yield (
+                "The references span too little against the scatter, so their own errors can explain the slope. "
+                "Leave the scale as it is, or repeat the study with sizes farther apart."
+            )
+        if self.slope.low * self.slope.high > 0 and not self._slope_may_be_the_references:
             yield (
                 f"The error changes with the size, by {percent(abs(self._slope))} of it. Correct the gauge's scale, "
                 "as flawlens calibrate does from these readings."

@@ -7,7 +7,7 @@ import polars as pl
 from flawlens.errors import InputError
 from flawlens.imaging.names import Index
 from flawlens.labels.good_classes import sounds_good
-from flawlens.metrology.studies.attribute import UNDECIDED
+from flawlens.metrology.studies.appraisals import UNDECIDED
 from flawlens.metrology.studies.layout import one_spelling
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
