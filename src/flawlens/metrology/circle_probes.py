@@ -66,6 +66,10 @@ class CircleProbe:
         candidates = self._candidates(levels, at)
         found: list[RoughCircle] = []
         for rough in candidates:
+            known = self._counterpart(rough)
+            if known and known.dark != self.reference_circles[0].dark:  # a ring's other side, which is not read
+                found.append(rough)
+                continue
             try:
                 refined = circles.refine(levels, rough)
                 if rough.strength < _FAINT * candidates[0].strength:
