@@ -26,7 +26,7 @@ OTHERS = ("doubled", "speck", "invented", "grown", "shrunk", "merged", "swapped"
 CHANGES = ("flipped or turned", "resized", "relit", "recompressed", "cropped", "tilted", "all but tilted")
 
 
-def _boxes(data, name):
+def boxes(data, name):
     """Each image's labels and predictions as rows with boxes. The tiles' masks become their boxes."""
     truth = real.load(data, name).truth
     classes = {category["id"]: category["name"] for category in truth["categories"]}
@@ -154,7 +154,7 @@ def by_cleanlab(truth, found):
 def labels_table(data, folder, seeds=3):
     print("Average precision at ranking the spoilt images: check, check with no predictions, cleanlab")
     for name in ("pcb", "tiles"):
-        labels, found, sizes = _boxes(data, name)
+        labels, found, sizes = boxes(data, name)
         images = data / name / real.SETS[name][0]
         for kinds in (USUAL, OTHERS, *([kind] for kind in USUAL + OTHERS if name == "pcb")):
             results = []
@@ -170,7 +170,7 @@ def labels_table(data, folder, seeds=3):
 
 def speed(data, folder):
     print("Seconds from the two files to a ranking")
-    labels, found, sizes = _boxes(data, "pcb")
+    labels, found, sizes = boxes(data, "pcb")
     for times in (1, 20):
         many = [
             {f"{copy}-{name}": value for copy in range(times) for name, value in one.items()}

@@ -41,6 +41,7 @@ from flawlens.detection.sections.findings import DetectorFindings
 from flawlens.detection.sections.forests import Characteristics
 from flawlens.detection.sections.illustrations import Illustrations
 from flawlens.detection.sections.label_doubts import LabelDoubts
+from flawlens.detection.sections.next_step import NextStep
 from flawlens.detection.sections.pool import PoolSection
 from flawlens.detection.sections.ranking import RankingSection
 from flawlens.detection.sections.sign_off import SignOffSection
@@ -52,7 +53,7 @@ from flawlens.findings.forest import Forest, ForestSettings
 from flawlens.findings.limits import ErrorLimits
 from flawlens.findings.search import Search
 from flawlens.gate import Gate
-from flawlens.inputs import LabelsLike
+from flawlens.inputs import LabelsLike, ModelLike
 from flawlens.notes import Account
 from flawlens.report.result import Result
 from flawlens.report.section import Section
@@ -183,6 +184,7 @@ class Explanation(Result):
         return (
             DetectorSummary(self),
             DetectorFindings.of(self.causes, pictures),
+            NextStep(self.account),
             *([PoolSection(self.pooled)] if self.pooled else []),
             LabelDoubts(self.suspect_failures, self.leak_search),
             SignOffSection(self),
@@ -194,7 +196,7 @@ class Explanation(Result):
         )
 
 
-def build(inputs: Inputs, *, predictions: LabelsLike, criteria: Criteria, options: ExplainOptions) -> Explanation:
+def build(inputs: Inputs, *, predictions: LabelsLike | ModelLike, criteria: Criteria, options: ExplainOptions) -> Explanation:
     detections = loading.load(inputs, predictions=predictions, criteria=criteria)
     run = acceptance.deployable(match(detections, criteria), options.limits)
     dataset = run.dataset

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from flawlens.imaging import decoding, lookalikes, registration
-from flawlens.imaging.lookalikes import EDITS, UPRIGHT, Lookalikes, unit_length
+from flawlens.imaging.lookalikes import EDITS, FLIPS_AND_TURNS, UPRIGHT, Lookalikes, unit_length
 from flawlens.imaging.registration import Fit
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import each
@@ -78,6 +78,16 @@ def find(sought: Pictures, among: Pictures, threads: int, *, quick: bool = False
     return [copy for copy in found if copy]
 
 
+def is_copy(pictures: Pictures, image: int, other: int) -> bool:
+    """For two that are known to be more alike than their lookalikes are."""
+    fits = [registration.fit(pictures.coarse(image), pictures.coarse(other), view, 3) for view in FLIPS_AND_TURNS]
+    picture = pictures.thumbnail(image)
+    start = max(fits, key=lambda fit: fit.correlation).view
+    view = registration.fit(_even(picture), _even(pictures.thumbnail(other)), start).view
+    laid = registration.laid_over(pictures.thumbnail(other), view)
+    return _likeness(picture, laid, registration.overlap(view, _SIDE)) > 0
+
+
 @dataclass(frozen=True)
 class _Search:
     sought: Pictures
@@ -97,15 +107,10 @@ class _Search:
         fits = {other: registration.fit(even, _even(self.among.thumbnail(other)), start) for other, start in starts}
         original = max(fits, key=lambda other: fits[other].correlation)
         view = fits[original].view
-        shared = registration.overlap(view, _SIDE)
-        if shared.mean() < _LEAST_OVERLAP:
-            return None
-
         other = registration.laid_over(self.among.thumbnail(original), view)
-        likeness = _correlation(even[shared], _even(other)[shared])
-        if likeness < _LEAST_DETAIL:
-            return None
-        if _has_spot(picture, other, shared) and _has_spot(other, picture, shared):  # one may have clipped highlights
+        shared = registration.overlap(view, _SIDE)
+        likeness = _likeness(picture, other, shared)
+        if not likeness:
             return None
         rivals = self._rivals_over(other, original, view)
         if rivals and _own_likeness(picture, other, rivals, shared) < _LEAST_OWN:
@@ -133,6 +138,17 @@ class _Search:
                 fine = registration.fit(detail, _detail(picture), coarse.view @ view)
                 rivals.append(registration.laid_over(picture, fine.view))
         return rivals
+
+
+def _likeness(picture: Array, other: Array, shared: Array) -> float:
+    """The correlation of their fine detail; 0 if that is too low for a copy, or if they differ in a spot."""
+    if shared.mean() < _LEAST_OVERLAP:
+        return 0.0
+    likeness = _correlation(_even(picture)[shared], _even(other)[shared])
+    if likeness < _LEAST_DETAIL:
+        return 0.0
+    differs = _has_spot(picture, other, shared) and _has_spot(other, picture, shared)  # one may have clipped highlights
+    return 0.0 if differs else likeness
 
 
 def _blurred(picture: Array, sigma: float) -> Array:

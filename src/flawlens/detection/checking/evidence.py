@@ -10,6 +10,7 @@ import numpy as np
 from flawlens.detection.checking import plausibility
 from flawlens.imaging.samples import Region, Sample
 from flawlens.labels.matching import Scene
+from flawlens.labels.thresholds import Thresholds
 from flawlens.runtime.arrays import Array
 
 NONE = -1
@@ -119,6 +120,12 @@ class Evidence:
         belief = np.empty(len(ranked))
         belief[order] = precision * (0.95 + 0.05 * last / len(ranked))  # where it is level, the surer comes first
         return belief
+
+    @property
+    def even_chance(self) -> Thresholds | None:
+        """The confidence from which a prediction finds a label more often than not."""
+        believed = self.confidence[self.belief >= 0.5]
+        return None if self.scene.confidence is None or not len(believed) else Thresholds(float(believed.min()))
 
     @cached_property
     def nearest(self) -> Array:

@@ -1,5 +1,6 @@
 """Reading the set to check: all of its labels, and the model's word on those images that it was run on."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -22,7 +23,7 @@ from flawlens.labels.matching import Overlap, overlap
 from flawlens.labels.sources import image_tables
 from flawlens.notes import Account
 from flawlens.tables.reading import read_table
-from flawlens.words import count
+from flawlens.words import count, listing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,29 +104,40 @@ def _of_whole_images(
     inputs: Inputs, truth: LabelSet, predictions: LabelsLike | ModelLike | None, account: Account
 ) -> LabelledSet:
     no_outlines.give_places(truth)
-    by_class = None
-    if image_tables.is_table(predictions):
-        where = str(predictions) if isinstance(predictions, str | Path) else "The predictions"
-        table = read_table(predictions, inputs.options, of_labels=True)
-        by_class = class_scores.read(table.frame, truth.labels(), where)
-    if predictions is not None and by_class is None:
-        samples = dataset.join(_pictures(inputs, truth), truth, None, inputs.options, Account())
-        joined = reading.join_predictions(inputs, account, truth=truth, source=predictions, by_class=False)
-        return LabelledSet(labels=_covered(samples, truth), scores=_highest_scores(joined))
-
     reading.note_file("truth", truth, account)
-    if by_class:
+    pictures = _pictures(inputs, truth)
+    found = LabelledSet(labels=_covered(dataset.join(pictures, truth, None, inputs.options, account), truth))
+    sizes = Counter(region.label for sample in found.labels.samples for region in sample.truth)
+    if sizes:
+        account.add(f"Images by class: {listing((f'{size:,} {name}' for name, size in sorted(sizes.items())), 12)}.")
+    if predictions is None:
+        return found
+
+    if by_class := _class_scores(inputs, truth, predictions):
         no_outlines.give_places(by_class)
         reading.note_file("predictions", by_class, account)
-    samples = dataset.join(_pictures(inputs, truth), truth, by_class, inputs.options, account)
-    shares = {
-        sample.name: {region.label: region.confidence or 0.0 for region in sample.predictions}
-        for sample in samples
-        if sample.predictions
-    }
-    if by_class:
-        account.name([sample.name for sample in samples if not sample.predictions], "image", "with no scores")
-    return LabelledSet(labels=_covered(samples, truth), shares=shares)
+        samples = dataset.join(pictures, truth, by_class, inputs.options, Account())
+        shares = {sample.name: _shares(sample) for sample in samples if sample.predictions}
+        found = replace(found, shares=shares)
+    else:
+        own = Account()  # its other notes speak of judging the model
+        joined = reading.join_predictions(inputs, own, truth=truth, source=predictions, by_class=False)
+        account.sides["predictions"] = own.sides["predictions"]
+        found = replace(found, scores=_highest_scores(joined))
+    unscored = [sample.name for sample in found.labels.samples if sample.name not in (found.shares or found.scores)]
+    account.name(unscored, "image", "with no score, checked without the model", warning=False)
+    return found
+
+
+def _class_scores(inputs: Inputs, truth: LabelSet, predictions: LabelsLike | ModelLike) -> LabelSet | None:
+    if not image_tables.is_table(predictions):
+        return None
+    where = str(predictions) if isinstance(predictions, str | Path) else "The predictions"
+    return class_scores.read(read_table(predictions, inputs.options, of_labels=True).frame, truth.labels(), where)
+
+
+def _shares(sample: Sample) -> dict[str, float]:
+    return {region.label: region.confidence or 0.0 for region in sample.predictions}
 
 
 def _covered(samples: list[Sample], truth: LabelSet) -> JoinedLabels:

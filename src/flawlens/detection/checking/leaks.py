@@ -59,7 +59,10 @@ def sides(inputs: Inputs, labels: JoinedLabels, metadata: pl.DataFrame, train: I
     """The splits are those of the labels, of the folders, or of the metadata, which has a row for each sample."""
     samples = labels.samples
     if train is not None:
-        return Sides(training=ImageSet.of(train, Account(), inputs.workers, None).samples, held_out=samples)
+        training = ImageSet.of(train, Account(), inputs.workers, None).samples
+        files = {sample.file.resolve() for sample in training if sample.file}
+        others = [sample for sample in samples if not sample.file or sample.file.resolve() not in files]
+        return Sides(training=training, held_out=[sample for sample in others if sample.splits != {TRAIN}] or others)
     own = [sample.splits for sample in samples]
     if not any(own) and (column := find_column(metadata, "split", "subset", "set")):
         own = [frozenset({splits.usual_name(cell)} if cell else ()) for cell in metadata[column].cast(pl.String)]
@@ -137,8 +140,8 @@ def _by_pixels(
     *,
     quick: bool,
 ) -> list[tuple[str, str, str, float | None]]:
-    sought_names, sought = _pictures(held_out, inputs, known, bits)
-    training_names, among = _pictures(training, inputs, known, bits)
+    sought_names, sought = pictures(held_out, inputs, known, bits)
+    training_names, among = pictures(training, inputs, known, bits)
     if not sought_names or not training_names:
         return []
     return [
@@ -147,7 +150,7 @@ def _by_pixels(
     ]
 
 
-def _pictures(
+def pictures(
     samples: Sequence[Sample], inputs: Inputs, known: Mapping[str, Array], bits: int
 ) -> tuple[list[str], copies.Pictures]:
     """Those that can be read. A sample that was not judged has no size, and only its name may be a judged one's."""

@@ -10,6 +10,7 @@ import polars as pl
 
 from flawlens.detection.checking.against_model import WrongClass
 from flawlens.detection.checking.evidence import Kind, Suspect
+from flawlens.imaging import copies
 from flawlens.imaging.samples import Sample
 from flawlens.labels.formats.whole_images import CLASS_COLUMNS
 from flawlens.labels.good_classes import sounds_good
@@ -23,6 +24,7 @@ BAD = "bad"
 
 _VERDICT_COLUMNS = {*CLASS_COLUMNS, "verdict", "result", "defect", "defecttype", "category", "status", "quality"}
 _MOSTLY = 0.7
+_MOST_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Inconsistent(Kind):
 
     samples: Sequence[Sample]
     shots: Array  #: numbers the sets of repeat shots and copies
+    pictures: copies.Pictures
 
     def find(self) -> Iterator[Suspect]:
         sets: dict[int, dict[int, str | None]] = defaultdict(dict)
@@ -86,10 +89,15 @@ class Inconsistent(Kind):
             votes = Counter(class_of.values())
             for image, own in class_of.items() if len(votes) > 1 else ():
                 other = max((name for name in votes if name != own), key=votes.__getitem__)
-                if votes[other] >= votes[own]:
-                    example = next(self.samples[shot].name for shot, name in class_of.items() if name == other)
+                shots = [shot for shot, name in class_of.items() if name == other]
+                if votes[other] >= votes[own] and (example := self._same_as(image, shots)):
                     why = f"It is {own}, but {other} in {count(votes[other], 'shot')} of the same, such as {example}."
-                    yield Suspect(image, 0.9 * votes[other] / (len(class_of) - 0.2), why, suggested=other)
+                    yield Suspect(image, 0.95 * votes[other] / (len(class_of) - 0.2), why, suggested=other)
+
+    def _same_as(self, image: int, shots: list[int]) -> str | None:
+        """A good and a bad part of one design can be alike enough for a group, so take a closer look."""
+        copy = next((shot for shot in shots[:_MOST_TRIED] if copies.is_copy(self.pictures, image, shot)), None)
+        return None if copy is None else self.samples[copy].name
 
 
 @dataclass(frozen=True)

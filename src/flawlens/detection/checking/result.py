@@ -20,6 +20,7 @@ from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.masks import box_of, rasterise
 from flawlens.imaging.samples import Sample
 from flawlens.inputs import ImagesLike, LabelsLike, ModelLike
+from flawlens.labels.thresholds import Thresholds
 from flawlens.notes import Account
 from flawlens.report import outlines
 from flawlens.report.result import Result
@@ -54,6 +55,7 @@ class LabelCheck(Result):
     leak_search: Leaks | None  #: None without a training split and another
     samples: Sequence[Sample]
     whole_images: bool
+    thresholds: Thresholds | None  #: under which predictions are drawn faintly
     account: Account
     bits: int
     workers: Workers
@@ -113,16 +115,21 @@ def build(inputs: Inputs, *, predictions: LabelsLike | ModelLike | None, train: 
     looks = images.visit(_look, "Looking at the images")
     found = found.only(looks)
     samples = found.labels.samples
-    reading.count_regions(samples, account)
+    if not found.whole_images:
+        reading.count_regions(samples, account)
     described = pl.DataFrame()
     if inputs.metadata is not None:
         described = metadata.join(read_table(inputs.metadata, inputs.options), list(looks), account)
     fingerprints = {name: look.fingerprint for name, look in looks.items() if look.fingerprint is not None}
 
-    shots = repeat_shots.infer(list(looks), np.array(list(fingerprints.values())) if fingerprints else None)
-    kinds = [*_model_kinds(found), of_images.Inconsistent(samples, shots)]
-    if not found.whole_images:
-        kinds += [of_images.Empty(samples, described), *suspects.region_kinds(_evidence(found, list(looks.values())))]
+    kinds = _model_kinds(found)
+    if fingerprints:
+        shots = repeat_shots.infer(list(looks), np.array(list(fingerprints.values())))
+        _, pictures = leaks.pictures(samples, inputs, fingerprints, images.bits)
+        kinds.append(of_images.Inconsistent(samples, shots, pictures))
+    evidence = None if found.whole_images else _evidence(found, list(looks.values()))
+    if evidence:
+        kinds += [of_images.Empty(samples, described), *suspects.region_kinds(evidence)]
     ranked = suspects.ranked(kinds, samples, whole_images=found.whole_images)
     sides = leaks.sides(inputs, found.labels, described, train)
     return LabelCheck(
@@ -132,6 +139,7 @@ def build(inputs: Inputs, *, predictions: LabelsLike | ModelLike | None, train: 
         leak_search=leaks.find(sides, inputs, fingerprints, bits=images.bits),
         samples=samples,
         whole_images=found.whole_images,
+        thresholds=evidence.even_chance if evidence else None,
         account=account,
         bits=images.bits,
         workers=inputs.workers,

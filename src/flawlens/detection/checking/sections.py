@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from flawlens.report.viewer import Viewer
 
 _IN_TERMINAL = 5
-_SHOWN_LEAKS = 12
+_SHOWN_LEAKS = 6
 _LEAK_SIDE = 240
 
 
@@ -41,6 +41,8 @@ class CheckSummary(Section):
     @property
     def headline(self) -> str:
         images = count(len(self.result.samples), "image")
+        if not any(sample.truth for sample in self.result.samples):
+            return f"The {images} have no labels to check"
         if not len(self.likely):
             return f"No label stands out in {images}"
         return (
@@ -50,6 +52,8 @@ class CheckSummary(Section):
     @property
     def reach(self) -> str:
         """What this run could not have found."""
+        if not any(sample.truth for sample in self.result.samples):
+            return "Give them with --truth, or put the images in a folder for each class."
         if "predictions" in self.result.account.sides:
             return "A model that was trained on these labels repeats their errors, so it hides them."
         if self.result.whole_images:
@@ -160,6 +164,7 @@ class Review(Section):
             caption=["kind", "label", "suggested", "score"],
             titles={"suggested": "Should be"},
             words=["kind"],
+            thresholds=result.thresholds,
             marking="images" if result.whole_images else "regions",
             bits=result.bits,
             workers=result.workers,
