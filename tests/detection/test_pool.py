@@ -58,7 +58,11 @@ def test_the_train_split_brings_its_labels_and_the_judged_images_stay_out(judged
         for name, pixels in images.items():
             cv2.imwrite(str(tmp_path / split / name), pixels)
     labels = tmp_path / "labels.csv"
-    rows = [(f"{split}/{row['image']}", "dent", *row["box"]) for split, own in (("val", judged[1]), ("train", trained)) for row in own]
+    rows = [
+        (f"{split}/{row['image']}", "dent", *row["box"])
+        for split, own in (("val", judged[1]), ("train", trained))
+        for row in own
+    ]
     pl.DataFrame(rows, ["image", "label", "x", "y", "width", "height"], orient="row").write_csv(labels)
     result = flawlens.explain(tmp_path, labels, judged[2], pool=tmp_path)
     assert result.pool.select("image", "basis").rows() == [("train/pool0.png", "labels")]

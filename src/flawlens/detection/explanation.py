@@ -196,7 +196,9 @@ class Explanation(Result):
         )
 
 
-def build(inputs: Inputs, *, predictions: LabelsLike | ModelLike, criteria: Criteria, options: ExplainOptions) -> Explanation:
+def build(
+    inputs: Inputs, *, predictions: LabelsLike | ModelLike, criteria: Criteria, options: ExplainOptions
+) -> Explanation:
     detections = loading.load(inputs, predictions=predictions, criteria=criteria)
     run = acceptance.deployable(match(detections, criteria), options.limits)
     dataset = run.dataset

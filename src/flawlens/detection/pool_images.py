@@ -130,7 +130,7 @@ class PoolImages:
             source = self.source
             return read_labels(source.predictions, inputs.options, inputs.workers, predicted=True, images=source.images)
         detector = self.run.detections.labels.detector
-        return detector and inference.run(detector, replace(self._all, samples=self.samples), Account())
+        return inference.run(detector, self._images(self.samples), Account()) if detector else None
 
     def _belief(self, scores: Array) -> Array:
         order = np.argsort(self.evidence.confidence)

@@ -50,7 +50,7 @@ def overlap(view: Array, side: int) -> Array:
     inner = np.zeros((side, side), np.uint8)
     inner[_RIM:-_RIM, _RIM:-_RIM] = 1
     moved = cv2.warpAffine(inner, _warp(view, side), inner.shape, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
-    return np.asarray((moved & inner) > 0)
+    return np.asarray((moved > 0) & (inner > 0))
 
 
 def _to_pixels(side: int) -> Array:

@@ -34,7 +34,9 @@ def test_a_part_of_the_same_design_with_another_defect_is_no_copy():
     board = np.where(surfaces(1)[0] > 120, 255, 0).astype(np.uint8)
     flawed = board.copy()
     flawed[60:66, 80:86] ^= 255
-    assert pairs(flawlens.check({"flawed.png": flawed, "copy.png": board}, train=named([board]))) == [("copy.png", "0.png")]
+    assert pairs(flawlens.check({"flawed.png": flawed, "copy.png": board}, train=named([board]))) == [
+        ("copy.png", "0.png")
+    ]
 
 
 def test_under_a_fixed_camera_only_the_copy_is_accused():
@@ -72,7 +74,9 @@ def test_check_and_explain_follow_a_yolo_set_to_its_training_images(tmp_path, im
 
 def test_a_large_set_is_searched_in_cells(monkeypatch):
     compared, highest = [], lookalikes._highest
-    monkeypatch.setattr(lookalikes, "_highest", lambda rows, most: compared.append(rows.shape[1]) or highest(rows, most))
+    monkeypatch.setattr(
+        lookalikes, "_highest", lambda rows, most: compared.append(rows.shape[1]) or highest(rows, most)
+    )
     training = np.random.default_rng(3).integers(-100, 100, (3000, lookalikes.SIDE**2), dtype=np.int8)
     views = lookalikes.FLIPS_AND_TURNS
     tested = np.array([lookalikes.turned(training[at], views[at % 8]) for at in range(64)])

@@ -19,7 +19,9 @@ def labelled(images=40):
         for at in range(images)
         for place, label in enumerate(CLASSES)
     ]
-    found = [row | {"box": list(row["box"] + rng.normal(0, 0.7, 4)), "confidence": rng.uniform(0.6, 1)} for row in truth]
+    found = [
+        row | {"box": list(row["box"] + rng.normal(0, 0.7, 4)), "confidence": rng.uniform(0.6, 1)} for row in truth
+    ]
     return truth, found
 
 
@@ -37,7 +39,7 @@ def spoilt():
     truth[6]["box"][0] += 14
     truth += [truth[9] | {"box": list(np.add(truth[9]["box"], 1))}, dict(truth[12])]
     truth += [{"image": "5.png", "label": "dent", "box": [5, 5, 2, 2]}]
-    truth += [{"image": "6.png", "label": "dent", "box": [100, 200, 25, 25]}]
+    truth += [{"image": "6.png", "label": "stain", "box": [100, 200, 25, 25]}]
     truth[22]["label"] = "scrach"
     return truth[1:], found
 
@@ -67,7 +69,13 @@ def test_without_a_model_the_labels_speak_among_themselves():
     truth, _ = spoilt()
     truth.append({"image": "8.png", "label": "stain", "box": [0, 0, 300, 300]})
     kinds = [(image, kind) for image, kind, _ in likely(check(truth))]
-    assert kinds == [("3.png", "doubled"), ("4.png", "doubled"), ("5.png", "speck"), ("7.png", "wrong_class"), ("8.png", "odd_size")]
+    assert kinds == [
+        ("3.png", "doubled"),
+        ("4.png", "doubled"),
+        ("5.png", "speck"),
+        ("7.png", "wrong_class"),
+        ("8.png", "odd_size"),
+    ]
 
 
 def test_a_model_that_guesses_accuses_nobody():
@@ -99,7 +107,13 @@ def test_explain_counts_its_failures_that_are_suspects():
     truth, found = labelled()
     truth[3]["label"] = "stain"
     result = flawlens.explain(truth=truth[1:], predictions=found, no_images=True, confidence=0.5)
-    assert result.to_dict()["suspects"] == {"failures": 2, "suspects": 2, "missed": 0, "misclassified": 1, "false_alarm": 1}
+    assert result.to_dict()["suspects"] == {
+        "failures": 2,
+        "suspects": 2,
+        "missed": 0,
+        "misclassified": 1,
+        "false_alarm": 1,
+    }
     assert "2 of 2 failures" in repr(result)
 
 
@@ -115,7 +129,10 @@ def test_an_empty_mask_on_a_bad_part_and_a_label_on_nothing():
         images[name], masks[name] = pixels // 8 + 100, np.zeros(pixels.shape, bool)
         masks[name][10 + 2 * at : 20 + 2 * at, 30:50] = 0 < at < 18
         images[name][masks[name] & (at != 1)] = 20
-    assert likely(flawlens.check(images, masks)) == [("crack/0.png", "empty", None), ("crack/1.png", "spurious", None)]
+    assert likely(flawlens.check(images, masks)) == [
+        ("crack/0.png", "empty", "crack"),
+        ("crack/1.png", "spurious", None),
+    ]
 
 
 def test_the_metadata_tells_of_a_bad_part():
@@ -128,7 +145,9 @@ def test_the_metadata_tells_of_a_bad_part():
 def classified(classes):
     true = [classes[at % len(classes)] for at in range(30)]
     filed = [classes[1], *true[1:]]
-    return {f"{label}/{at}.png": pixels for at, (label, pixels) in enumerate(zip(filed, surfaces(30), strict=True))}, true
+    return {
+        f"{label}/{at}.png": pixels for at, (label, pixels) in enumerate(zip(filed, surfaces(30), strict=True))
+    }, true
 
 
 @pytest.mark.parametrize(("column", "high", "low"), [("score_{}", 0.9, 0.05), ("{}", 90, 5), ("logit {}", 3, -1)])
@@ -146,7 +165,8 @@ def test_one_score_for_each_image_against_a_table(tmp_path):
     result = flawlens.check(images, table, scores, out=tmp_path)
     assert likely(result) == [("NOK/0.png", "wrong_class", "OK")]
     assert json.loads((tmp_path / "summary.json").read_text())["suspects"]["kinds"] == {"wrong_class": 1}
-    assert pl.read_csv(tmp_path / "suspects.csv").columns[:9] == "image kind score x y width height label suggested".split()  # noqa: SIM905
+    columns = pl.read_csv(tmp_path / "suspects.csv").columns
+    assert columns[:9] == ["image", "kind", "score", "x", "y", "width", "height", "label", "suggested"]
     assert pl.read_csv(tmp_path / "leaks.csv").columns[:2] == ["image", "other"]
 
 

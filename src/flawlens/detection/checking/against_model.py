@@ -26,7 +26,7 @@ _USUAL_CONFUSION = 0.2  # where a larger share of a class gets one other name, t
 _LOOSE = 3.0  # deviations under the usual fit
 _LEAST_SPREAD = 0.06  # of the IoU between a model and labels that are right
 _SOME_SUPPORT = 0.03  # a belief
-_USUAL_ERRORS = 0.1  # where a larger share of a class has no prediction, the model is more likely at fault
+_USUAL_ERRORS = 0.05  # where a larger share of a class has no prediction, the model is more likely at fault
 
 
 def _sees(prediction: Region, evidence: Evidence) -> str:
@@ -58,7 +58,7 @@ class Missing(RegionKind):
         regions = [self.evidence.predictions[prediction] for prediction in ranked]
         boxes = [outlines.box(region, sample) for region in regions]
         repeated = (np.triu(box_overlaps(np.array(boxes)), 1) >= SAME_THING).any(axis=0)
-        return [prediction for prediction, again in zip(ranked, repeated, strict=True) if not again]
+        return [prediction for prediction, again in zip(ranked, np.asarray(repeated), strict=True) if not again]
 
 
 class WrongClass(RegionKind):
@@ -78,6 +78,7 @@ class WrongClass(RegionKind):
         confusion = np.zeros((len(scene.classes), len(scene.classes)))
         np.add.at(confusion, (scene.truth_class[scene.pairs.truth[surest]], named), 1)
         habit = (confusion - 1) / confusion.sum(axis=1, keepdims=True).clip(min=1)  # among the class's other labels
+        trust = evidence.belief.max(initial=0)
         own_support = evidence.support(on_it & scene.same_class)
         for pair in surest[~agrees]:
             label = scene.pairs.truth[pair]
@@ -85,7 +86,7 @@ class WrongClass(RegionKind):
             region = evidence.predictions[prediction]
             lead = np.log((evidence.belief[prediction] + 0.01) / (own_support[label] + 0.01))
             usual = habit[scene.truth_class[label], scene.prediction_class[prediction]]
-            sure = evidence.belief[prediction] ** 0.1
+            sure = trust * evidence.belief[prediction] ** 0.1
             score = sure * float(surprise(lead, _CLASS_LEAD)) * _USUAL_CONFUSION / (_USUAL_CONFUSION + usual)
             why = f"{_sees(region, evidence)} here."
             yield evidence.suspect(score, why, label=label, prediction=prediction, suggested=region.label)
@@ -116,8 +117,8 @@ class _Fit(RegionKind):
         scores = np.zeros(len(support))
         for of_class in evidence.by_label_class():
             labels = of_class[evidence.modelled[evidence.scene.truth_image[of_class]]]
-            usual = (lacking[labels].sum() + 1) / (len(labels) + 2)
-            scores[labels] = lacking[labels] * 0.7 * _USUAL_ERRORS / (_USUAL_ERRORS + usual)
+            usual = (lacking[labels].sum() - lacking[labels] + 0.5) / (len(labels) + 1)  # among the others
+            scores[labels] = lacking[labels] * 0.8 * _USUAL_ERRORS / (_USUAL_ERRORS + usual)
         return scores
 
 
@@ -148,5 +149,5 @@ class Unseen(_Fit):
 
     def find(self) -> Iterator[Suspect]:
         why = "No prediction fits it at any confidence, which is rare in its class."
-        for label in np.flatnonzero(self.unsupported >= FAINT):
+        for label in np.flatnonzero(self.unsupported >= FAINT).tolist():
             yield self.evidence.suspect(self.unsupported[label], why, label=label)

@@ -51,8 +51,9 @@ class Empty(Kind):
             for value, own in images.items():
                 named = classes.get(plain_name(value))
                 if named or (sorts_parts and labelled[value] >= _MOSTLY and not sounds_good(value)):
-                    why = f"It has no label, but its {source} is {value}, where {percent(labelled[value])} have one."
-                    score = 0.5 + 0.45 * labelled[value]
+                    share = float(labelled[value])
+                    why = f"It has no label, but its {source} is {value}, where {percent(share)} have one."
+                    score = 0.5 + 0.45 * share
                     yield from (
                         Suspect(image, score, why, suggested=named) for image in own if not self.samples[image].truth
                     )
@@ -134,7 +135,7 @@ class DefectScores(Kind):
     good: Collection[str]  #: the classes that pass
 
     def find(self) -> Iterator[Suspect]:
-        images = np.flatnonzero([sample.name in self.scores for sample in self.samples])
+        images: Array = np.flatnonzero([sample.name in self.scores for sample in self.samples])
         scores = np.array([self.scores[self.samples[image].name] for image in images])
         labels = [{region.label for region in self.samples[image].truth} for image in images]
         bad = np.array([bool(own.difference(self.good)) for own in labels])

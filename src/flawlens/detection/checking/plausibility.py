@@ -19,6 +19,7 @@ _MOST_EXAMPLES = 1500  # of the labelled, and of the others
 _FEWEST_EXAMPLES = 20
 _BATCH = 1024
 _RIDGE = 1.0
+_FORGOTTEN = 0.05  # the share of defects that one may expect to have no label
 _ORDINARY = 0.08  # a prediction that outranks this share of those on labels is half believed
 
 
@@ -65,4 +66,6 @@ def of(belief: Array, signs: Array, hit: Array) -> Array:
         weights += np.linalg.solve(curvature, columns.T @ (hit - chance) - _RIDGE * weights)
     of_hits = np.sort(chance[hit])
     outranked = np.searchsorted(of_hits, chance, "right") / len(of_hits)
-    return np.asarray(chance * (1 + _ORDINARY) * outranked / (outranked + _ORDINARY))
+    like_a_hit = chance * (1 + _ORDINARY) * outranked / (outranked + _ORDINARY)
+    # Of a model that hardly ever gives a false alarm, even the weakest prediction counts.
+    return np.asarray(np.maximum(like_a_hit, _FORGOTTEN * chance / (_FORGOTTEN * chance + 1 - chance)))
