@@ -19,6 +19,7 @@ from flawlens.experiments.causes.survey import Key
 MODELS = {name: model for models in FAMILIES.values() for name, model in models.items()}
 SLOW = [
     "red less blue",
+    "least area, soft spots",
     "crowded",
     "scores near the threshold",
     "threshold after a wide blur",
@@ -28,7 +29,7 @@ SLOW = [
     "honest, keen, soft spots",
     "the spot or a mark on half",
 ]
-LIGHT = ["least area, soft spots", "the spot and a mark together"]
+LIGHT = ["the spot and a mark together"]
 
 
 def smaller(model, images):
@@ -114,6 +115,7 @@ def test_the_page_shows_each_edit_with_the_answer_under_it(faint, tmp_path):
     assert "Faintest defect" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_verdict_on_few_groups_says_so():
     result = probed(smaller(MODELS["threshold, 3 groups"], 24), 0)
     assert confirmed(result) == {"contrast"}
