@@ -129,7 +129,7 @@ def _factors(defects: Sequence[Surveyed], values: Array, most: float) -> tuple[A
 
 def _colour(defects: Sequence[Surveyed], rng: np.random.Generator) -> Plan:
     def edit(defect: Surveyed, patterns: Sequence[Surveyed]) -> Edit:
-        return Edit("tint", [patterns[rng.integers(len(patterns))].tint])
+        return Edit("tint", [patterns[int(rng.integers(len(patterns)))].tint])
 
     return _by_patterns(Trait.COLOUR, defects, np.array([defect.tint for defect in defects]), edit)
 
