@@ -71,10 +71,11 @@ def tiles(scratch, arguments):
 
 
 def memory(scratch, _):
-    """The whole command with 3 budgets, for the boards' detector."""
-    pcb = TILES.with_name("pcb")
-    inputs = pcb / "detector.onnx", pcb / "images", "--truth", pcb / "labels", "--confidence", 0.25
-    for runs in (500, 2000, 8000):
+    """The whole command with two budgets, for the welds' classifier."""
+    welds = TILES.with_name("welds")
+    described = {"classes": "OK,NOK", "mean": SEGMENTER["mean"], "std": SEGMENTER["std"], "truth": welds / "masks"}
+    inputs = welds / "mobilenet.onnx", welds / "images", *timing.flags(described)
+    for runs in (1000, 12_000):
         seconds, peak = timing.process("probe", *inputs, "--runs", runs, "--out", scratch / "out", runs=1)
         print(f"--runs {runs:,}: {seconds:.0f} s, {peak:.0f} MB")
 

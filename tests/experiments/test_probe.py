@@ -14,6 +14,7 @@ import flawlens
 from flawlens import InputError, cli
 from flawlens.features import camera
 from flawlens.imaging.edits.camera import CAMERA_CHANGES
+from flawlens.imaging.steps.chain import Chain
 from flawlens.runtime.parallel import progress
 from flawlens.simulation import plates as simulated
 from tests import networks
@@ -154,6 +155,8 @@ def test_grey_in_three_channels_stays_grey():
     grey = np.full((20, 20, 3), 100, np.uint8)
     noisy, _ = CAMERA_CHANGES["noise"].apply(grey, [], 4)
     assert (noisy == noisy[..., :1]).all()
+    equalised, _ = Chain(["clahe"]).apply(noisy, [])
+    assert (equalised == equalised[..., :1]).all()
     assert noisy.std() == pytest.approx(4, rel=0.1)
 
 

@@ -80,7 +80,10 @@ class ExperimentSummary(Section):
             changes = listing((one.change.replace("_", " ") for one in weaknesses), len(weaknesses))
             text = f"At the next training: add real images that vary in {changes}."
             if command := commands.copying(weaknesses):
-                text += " Edited copies are quicker but can do harm, so train with and without them, and compare."
+                text += (
+                    " Edited copies are only an experiment, and did harm in our own trial: "
+                    "train with and without them, and judge with `compare`."
+                )
             yield Action(text, command)
 
     @cached_property

@@ -14,6 +14,8 @@ _SHADING = 0.03  # cycles per pixel: slower waves are the picture itself, and ne
 def _on_lightness(pixels: Array, change: Callable[[Array], Array]) -> Array:
     if pixels.ndim == 2:
         return change(pixels)
+    if not decoding.has_colour(pixels):  # the way through Lab would give it some
+        return cv2.cvtColor(change(grey(pixels)), cv2.COLOR_GRAY2BGR)
     lightness, *colour = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_BGR2LAB))
     return cv2.cvtColor(cv2.merge([change(lightness), *colour]), cv2.COLOR_LAB2BGR)
 
