@@ -71,7 +71,7 @@ class ExperimentSummary(Section):
             yield Action(f"Today: use {winner.treatment.title}.", commands.applying(winner))
         if result.today and (harmful := result.today.cures.harmful):
             titles = listing((cure.treatment.title for cure in harmful), len(harmful))
-            yield Action(f"Keep {titles} away from this model.")
+            yield Action(f"With this model, avoid {titles}.")
         narrow = result.camera.tolerances.narrow if result.camera else []
         if narrow:
             ranges = [f"{title(one.change)} ({tolerance_wording.range_text(one)})" for one in narrow]

@@ -11,7 +11,7 @@ from flawlens.experiments.subject import Case, Subject
 from flawlens.report import svg
 from flawlens.report.gallery import Gallery, Tile
 from flawlens.runtime.arrays import Array
-from flawlens.words import sentence
+from flawlens.words import number, sentence
 
 _WIDTH = 200
 _HEIGHT = 16
@@ -68,7 +68,11 @@ def _tiles(judge: Judge, cures: Sequence[Cure], defect: int | None, case: Case, 
         title = sentence(cure.treatment.title)
         if cure.treatment.steps:  # so that the picture shows what the model sees
             changed, _ = cure.treatment.steps.apply(pixels, [])
-            tiles.append(tile(replace(cure.judge, model=judge.model), changed, title=title))
+            treated = tile(replace(cure.judge, model=judge.model), changed, title=title)
         else:
-            tiles.append(tile(cure.judge, pixels, title=title))
+            treated = tile(cure.judge, pixels, title=title)
+        thresholds = cure.judge.thresholds
+        if thresholds and thresholds != judge.thresholds and thresholds.single is not None:
+            treated = replace(treated, details=[*treated.details, f"its threshold is {number(thresholds.single, 3)}"])
+        tiles.append(treated)
     return tiles

@@ -11,7 +11,7 @@ from flawlens.experiments.cures import wording
 from flawlens.experiments.cures.cure import Cure, Cures, Verdict
 from flawlens.experiments.subject import Subject
 from flawlens.report.section import Section
-from flawlens.words import sentence
+from flawlens.words import count, sentence
 
 if TYPE_CHECKING:
     from flawlens.report.gallery import Gallery
@@ -30,7 +30,11 @@ class CureSection(Section):
 
     @property
     def answer(self) -> str:
-        return f"{wording.gain(self.cures)} {wording.harm(self.cures)}".strip()
+        sentences = [wording.gain(self.cures), wording.harm(self.cures)]
+        images = len(self.cures.cases)
+        if images < len(self.subject.cases):
+            sentences.append(f"That is in a sample of {count(images, 'image')}.")
+        return " ".join(filter(None, sentences))
 
     @property
     def error_names(self) -> tuple[str, str]:
@@ -65,6 +69,7 @@ class CureSection(Section):
         return [cure for cure in (self.cures.winner, *self.cures.harmful) if cure and cure.flips]
 
     verdict_text = staticmethod(wording.verdict_text)
+    interval_text = staticmethod(wording.interval_text)
     statement = staticmethod(wording.statement)
 
     def command(self, cure: Cure) -> str | None:

@@ -23,6 +23,14 @@ def _from_to(difference: Difference) -> str:
     return f"from {difference.before:,.0f} to {difference.after:,.0f}"
 
 
+def interval_text(difference: Difference) -> str:
+    """An end that is just off zero does not read as zero."""
+    low, high = (
+        f"{end:+.1g}" if 1e-3 < abs(end) < 0.05 else f"{end:+.1f}" for end in (difference.low, difference.high)
+    )
+    return f"{low} to {high}"
+
+
 def verdict_text(cure: Cure) -> str:
     return {Verdict.BETTER: "helps", Verdict.WORSE: "does harm", Verdict.UNCLEAR: "no clear change"}[cure.verdict]
 

@@ -10,7 +10,7 @@ from flawlens.words import number
 ROUNDS = 3
 
 #: From the mildest to the harshest. The middle one is tried first, and is a drift that any line can have.
-_AMOUNTS = {
+_AMOUNTS: dict[str, list[tuple[float, ...]]] = {
     "exposure": [(0.95, 0.9, 0.85, 0.75, 0.6, 0.4, 0.25), (1.05, 1.1, 1.2, 1.3, 1.6, 2.5, 4)],
     "blur": [(0.4, 0.5, 0.7, 1, 1.5, 2.5, 4)],
     "noise": [(1, 2, 3, 4, 8, 16, 32)],

@@ -152,7 +152,8 @@ def _example(cases: Sequence[Case], pairs: Sequence[_Pair]) -> Example | None:
             missed.append(Example(case, int(lost[0]) if len(lost) else None))
         elif pair.after.false_alarms and not pair.before.false_alarms:
             alarmed.append(Example(case, None))
-    return next(iter(max(missed, alarmed, key=len)), None)
+    commoner = missed if len(missed) >= len(alarmed) else alarmed
+    return commoner[0] if commoner else None
 
 
 def _trials(cases: Sequence[Case], pairs: Sequence[_Pair], setting: Setting) -> pl.DataFrame:
