@@ -42,6 +42,15 @@ def test_a_change_in_independent_readings_is_no_wander(change, baseline):
     assert (alarms(values, baseline=baseline) == alarms(values, independent=True)).all()
 
 
+@pytest.mark.parametrize("points", [40, 200])
+def test_trial_limits_take_no_drift_or_hump_for_wander(points):
+    noise = np.random.default_rng(2).normal(size=points)
+    time = np.linspace(0, 1, points)
+    for change in (10 * np.maximum(time - 0.6, 0), 3 * np.sin(np.pi * time)):
+        assert (alarms(noise + change) == alarms(noise + change, independent=True)).all()
+        assert alarms(noise + change).any()
+
+
 def test_a_saved_baseline_keeps_its_wander_for_any_kind(tmp_path):
     first = flawlens.chart({"x": WANDERING}, "x", baseline=300, out=tmp_path).points["upper"][-1]
     assert flawlens.chart({"x": WANDERING}, "x", baseline=tmp_path).points["upper"][-1] == first

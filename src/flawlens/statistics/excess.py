@@ -22,6 +22,7 @@ _LEAST_CORRELATION = 0.05  # a weaker one changes the limits too little to matte
 _FALSE_CHANGE = 0.01  # the chance of taking a steady series' wander for a change
 _MOST_CHANGES = 4
 _FEWEST_RETURNS = 25  # a series' length over the longest memory that it can show to be steady
+_SLOW_WAVES = 16  # half periods over the whole series: they can draw any drift, hump or few steps
 _BLOCK = 5
 _THREE_SIGMAS = 0.0027
 _FALSE_DISPERSION = 3.09  # the normal score of 1 in 1,000
@@ -67,10 +68,11 @@ def wander(scores: Array, inside_subgroups: float = 0.0, *, vouched: bool) -> Wa
     scores = scores[~np.isnan(scores)]
     if len(scores) < _FEWEST_POINTS / 2 or not (inside_subgroups or _follows(scores)):
         return None
-    from flawlens.statistics.serial import prediction_limits
+    from flawlens.statistics.serial import less_slow_waves, prediction_limits
 
     steady = _less_changes(scores)
-    if steady.std() < 1e-9 * scores.std() or not (inside_subgroups or _follows(steady)):
+    telling = steady if vouched else less_slow_waves(steady, min(_SLOW_WAVES, len(scores) // 5))
+    if steady.std() < 1e-9 * scores.std() or not (inside_subgroups or _follows(telling)):
         return None
     usual = scores if vouched else steady
     longest = len(scores) if vouched else len(scores) / _FEWEST_RETURNS

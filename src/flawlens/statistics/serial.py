@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.fft import dct
+from scipy.fft import dct, idct
 from scipy.special import betainc, ndtri, stdtr
 
 from flawlens.runtime.arrays import Array
@@ -100,6 +100,13 @@ def _about_mean(values: Array) -> Array:
     waves: Array = dct(values, norm="ortho")
     waves[..., 0] = 0
     return waves
+
+
+def less_slow_waves(series: Array, waves: int) -> Array:
+    """Without its mean and so many of its slowest cosines."""
+    coefficients = dct(series, norm="ortho")
+    coefficients[: waves + 1] = 0
+    return np.asarray(idct(coefficients, norm="ortho"))
 
 
 class SerialRegressions:
