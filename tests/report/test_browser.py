@@ -53,8 +53,8 @@ def test_the_first_screen_gives_the_answer(browser, explained):
         assert result.findings[0].text in page.inner_text(".lead")
         box = page.locator(".lead").bounding_box()
         assert box["y"] + box["height"] < 768
-        assert page.locator("#finding-1 .crop").count() == 12
-        assert page.locator("#finding-1 .chart").count() == len(result.findings[0].profiles)
+        assert page.locator(".finding:has(#finding-1) .crop").count() == 12
+        assert page.locator("#finding-1 :is(.chart, .rates)").count() == len(result.findings[0].profiles)
         assert page.pdf().startswith(b"%PDF")
 
 

@@ -134,7 +134,7 @@ def _require_usable(marks: Sequence[Mark], sample: Sample, labels: int, path: Pa
             raise InputError(f"{where} has a box that is empty or lies outside the image.")
         if mark.defect is not None and mark.defect >= labels:
             raise InputError(f"{where} is for label number {mark.defect}, counting from 0, but it has {labels}.")
-        if marked.count(mark.defect) > 1 and mark.defect is not None:
+        if mark.defect is not None and marked.count(mark.defect) > 1:
             raise InputError(f"{where} is not the only one for label number {mark.defect}. Keep one.")
 
 

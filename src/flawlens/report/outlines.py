@@ -53,4 +53,4 @@ def polygons(patch: Patch, tolerance: float = FINEST_TOLERANCE) -> list[list[int
     corners = cv2.dilate(padded, np.ones((2, 2), np.uint8))
     contours, _ = cv2.findContours(corners, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(patch.x, patch.y))
     longest = sorted(contours, key=len, reverse=True)[:_MOST_CONTOURS]
-    return [cv2.approxPolyDP(contour, tolerance, closed=True).ravel().tolist() for contour in longest]
+    return [cv2.approxPolyDP(contour, tolerance, closed=True).ravel().astype(int).tolist() for contour in longest]

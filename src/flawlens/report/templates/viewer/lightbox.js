@@ -73,7 +73,10 @@ async function show(wanted) {
     ...item.facts.map(([title, text]) => make("div", {}, make("dt", {}, title), make("dd", {}, text))),
   );
   find("#lightbox [value=close]", HTMLElement).hidden = !item.focus;
-  if (!dialog.open) dialog.showModal();
+  if (!dialog.open) {
+    dialog.showModal();
+    stage.focus();
+  }
   zoom.reset(item.panes.map((pane) => pane.extent));
   if (switches.close || item.cropOnly) zoom.showBox(item.focus ?? null);
   showMarks(item.row);

@@ -100,16 +100,13 @@ export function startSlider(slider) {
     const total = (/** @type {typeof reported} */ of) =>
       outcomes.reduce((sum, outcome) => sum + (of.get(outcome) ?? 0), 0);
     const details = [];
-    if (parts) {
-      const among = slider.parts.split(parts[0]).length - 1;
-      details.push(
-        among ? `${percent(total(counts) / among)} of ${count(among, `${parts} part`)}` : `no ${parts} parts`,
-      );
-    }
+    const among = parts ? slider.parts.split(parts[0]).length - 1 : null;
+    if (among) details.push(`${percent(total(counts) / among)} of ${count(among, `${parts} part`)}`);
+    if (among === 0) details.push(`there are no ${parts} parts`);
     if (total(counts) !== total(reported)) details.push(`was ${number(total(reported))}`);
     const view = new URLSearchParams([...state].filter(([key]) => address.isThreshold(key)));
     for (const outcome of outcomes) view.append(parts ? "part_outcome" : "outcome", outcome);
-    const value = make("strong", { id: `tried-${name}` }, number(total(counts)));
+    const value = make("strong", { id: `tried-${name}` }, among === 0 ? "–" : number(total(counts)));
     const link = { className: "figure", href: address.hashOf(view) };
     return make("a", link, make("span", {}, title), value, make("small", {}, details.join("; ")));
   }
