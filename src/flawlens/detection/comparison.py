@@ -35,7 +35,7 @@ from flawlens.findings import defect_causes, evidence, section
 from flawlens.findings.causes import Causes
 from flawlens.findings.evidence import Finding
 from flawlens.gate import Gate
-from flawlens.inputs import LabelsLike
+from flawlens.inputs import LabelsLike, ModelLike
 from flawlens.labels.thresholds import Thresholds
 from flawlens.notes import Account
 from flawlens.report.result import Result
@@ -147,7 +147,12 @@ class Comparison(Result):
 
 
 def build(
-    inputs: Inputs, *, predictions: LabelsLike, candidate: LabelsLike, criteria: Criteria, options: CompareOptions
+    inputs: Inputs,
+    *,
+    predictions: LabelsLike | ModelLike,
+    candidate: LabelsLike | ModelLike,
+    criteria: Criteria,
+    options: CompareOptions,
 ) -> Comparison:
     mm_per_pixel = options.mm_per_pixel
     old = match(loading.load(inputs, predictions=predictions, criteria=criteria), criteria)
@@ -175,7 +180,7 @@ def build(
     )
 
 
-def _with_candidate(old: Run, source: LabelsLike, criteria: Criteria) -> tuple[Run, Run]:
+def _with_candidate(old: Run, source: LabelsLike | ModelLike, criteria: Criteria) -> tuple[Run, Run]:
     """Load the new model's predictions, add their reading to the old account, and match both at equal cost."""
     candidate = loading.load_candidate(old.detections, predictions=source)
     point = operating_point.choose(candidate.labels, criteria, candidate.account)
