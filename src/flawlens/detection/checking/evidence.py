@@ -111,7 +111,8 @@ class Evidence:
         order = np.argsort(self.confidence)
         ranked = self.confidence[order]
         hits_below = np.concatenate([[0], np.cumsum(hit[order])])
-        reach = max(_FEWEST_NEIGHBOURS, int(hit.sum()) // 25)
+        hits = int(hit.sum())
+        reach = max(min(_FEWEST_NEIGHBOURS, 1 + hits // 4), hits // 25)
         first = np.searchsorted(ranked, ranked, "left")
         last = np.searchsorted(ranked, ranked, "right")
         start = np.where(last - first > reach, first, (first - reach).clip(0))

@@ -85,7 +85,8 @@ def _highest_scores(joined: JoinedLabels) -> dict[str, float]:
     def score(region: Region) -> float:
         return 1.0 if region.confidence is None else region.confidence
 
-    return {sample.name: max(map(score, sample.predictions), default=-np.inf) for sample in joined.samples}
+    lowest = min([0.0, *(score(region) for sample in joined.samples for region in sample.predictions)])
+    return {sample.name: max(map(score, sample.predictions), default=lowest) for sample in joined.samples}
 
 
 def _class_folders(inputs: Inputs) -> LabelSet:

@@ -152,9 +152,13 @@ def _one(classes: set[str], otherwise: str) -> str:
 
 
 def _among_others(images: Array, scores: Array, others: Array, side: str, other_class: str) -> Iterator[Suspect]:
-    """An image is the more suspect, the deeper its score lies among those of the other class."""
+    """A score is the more suspect, the nearer it comes to the other class's, and the more of those it passes."""
     others = np.sort(others)
     passed = (np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")) / 2 / len(others)
-    for image, share in zip(images.tolist(), passed.tolist(), strict=True):
-        why = f"The model scores it {side} {percent(share)} of the images that are {other_class}."
-        yield Suspect(image, share**0.5, why, suggested=other_class)
+    trust = 1 - 2 * passed.mean()  # 0 for a model that guesses
+    gap = max(float(np.median(others) - np.median(scores)), 1e-12)
+    way = ((scores - np.median(scores)) / gap).clip(0, 1)
+    doubts = trust * (0.7 * way + 0.3 * np.sqrt(passed))
+    for image, doubt, share in zip(images.tolist(), doubts.tolist(), passed.tolist(), strict=True):
+        why = f"The model scores it toward {other_class}, and {side} {percent(share)} of the images that are."
+        yield Suspect(image, doubt, why, suggested=other_class)

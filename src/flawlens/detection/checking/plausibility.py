@@ -65,7 +65,7 @@ def of(belief: Array, signs: Array, hit: Array) -> Array:
         curvature = (columns.T * chance * (1 - chance)) @ columns + _RIDGE * np.eye(len(weights))
         weights += np.linalg.solve(curvature, columns.T @ (hit - chance) - _RIDGE * weights)
     of_hits = np.sort(chance[hit])
-    outranked = np.searchsorted(of_hits, chance, "right") / len(of_hits)
+    outranked = (np.searchsorted(of_hits, chance, "right") + 1) / (len(of_hits) + 1)
     like_a_hit = chance * (1 + _ORDINARY) * outranked / (outranked + _ORDINARY)
     # Of a model that hardly ever gives a false alarm, even the weakest prediction counts.
     return np.asarray(np.maximum(like_a_hit, _FORGOTTEN * chance / (_FORGOTTEN * chance + 1 - chance)))
