@@ -14,6 +14,7 @@ import flawlens
 from flawlens import InputError, cli
 from flawlens.features import camera
 from flawlens.imaging.edits.camera import CAMERA_CHANGES
+from flawlens.imaging.samples import Region
 from flawlens.imaging.steps.chain import Chain
 from flawlens.runtime.parallel import progress
 from flawlens.simulation import plates as simulated
@@ -158,6 +159,14 @@ def test_grey_in_three_channels_stays_grey():
     equalised, _ = Chain(["clahe"]).apply(noisy, [])
     assert (equalised == equalised[..., :1]).all()
     assert noisy.std() == pytest.approx(4, rel=0.1)
+
+
+def test_what_comes_into_view_has_texture_and_no_second_defect():
+    pixels = np.random.default_rng(0).normal(SURFACE, 8, (SIDE, SIDE)).astype(np.uint8)
+    pixels[16:24, 2:10] = 0
+    shrunk, _ = CAMERA_CHANGES["scale"].apply(pixels, [Region("dent", (2, 16, 8, 8))], 0.5)
+    assert shrunk[:, :10].min() > 100 > shrunk[:, 10:].min()
+    assert np.diff(shrunk[:, 31:].astype(float), axis=1).std() > 3
 
 
 def test_the_budget_holds_and_progress_says_how_long_is_left():

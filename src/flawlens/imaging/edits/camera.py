@@ -38,7 +38,27 @@ class CameraChange:
             return changed, list(regions)
         height, width = pixels.shape[:2]
         moved = [_moved(changed, region, width, height) for region in regions]
-        return changed.pixels(pixels, cv2.INTER_CUBIC), moved
+        return _warped(changed, pixels, regions), moved
+
+
+def _warped(warp: Warp, pixels: Array, regions: Sequence[Region]) -> Array:
+    """What comes into view is a mirror image, without the defects, which would have no label there.
+
+    A border that repeats its last pixels would not do: models take its streaks for defects.
+    """
+    warped = warp.pixels(pixels, cv2.INTER_CUBIC)
+    if not regions:
+        return warped
+    height, width = pixels.shape[:2]
+    clean = pixels.copy()
+    usual = np.median(pixels[::4, ::4], axis=(0, 1))
+    for region in regions:
+        patch = masks.rasterise(region, width, height)
+        left, top, right, bottom = patch.edges
+        clean[top:bottom, left:right][patch.mask > 0] = usual
+    new = warp.pixels(np.ones((height, width), np.uint8), cv2.INTER_NEAREST) == 0
+    warped[new] = warp.pixels(clean, cv2.INTER_CUBIC)[new]
+    return warped
 
 
 def _moved(warp: Warp, region: Region, width: int, height: int) -> Region | None:
@@ -94,8 +114,8 @@ def _about_the_centre(pixels: Array, degrees: float, factor: float) -> Warp:
     matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, factor)
 
     def warp(picture: Array, interpolation: int) -> Array:
-        # A mirrored border would show defects a second time, without a label.
-        border = cv2.BORDER_REPLICATE if picture is pixels else cv2.BORDER_CONSTANT
+        is_mask = interpolation != cv2.INTER_CUBIC
+        border = cv2.BORDER_CONSTANT if is_mask else cv2.BORDER_REFLECT
         return cv2.warpAffine(picture, matrix, (width, height), flags=interpolation, borderMode=border)
 
     return Warp(warp, lambda points: cv2.transform(points[None], matrix)[0])
