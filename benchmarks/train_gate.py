@@ -8,7 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from flawlens.classifier import selection, splitting, train_gate
+from flawlens.classifier import gating, selection, splitting
 from flawlens.classifier.verdicts import Verdicts
 from flawlens.findings.limits import ErrorLimits
 
@@ -27,9 +27,9 @@ def trial(rng, separation, bad, per_group):
     tuning = selection.StageTuning(stage="network", max_escape=LIMIT, review=None)
     verdicts, sent = tuning.judged_apart(candidates, splitting.folds(labels, group, 5, 0))
     _, band = tuning.choose(candidates)
-    folds = train_gate.JudgedImages(verdicts, sent, CLASSES)
-    shipped = train_gate.JudgedImages(network, network.inside(band), CLASSES)
-    gate = train_gate.gate(ErrorLimits(LIMIT), folds, None, shipped)
+    folds = gating.JudgedImages(verdicts, sent, CLASSES)
+    shipped = gating.JudgedImages(network, network.inside(band), CLASSES)
+    gate = gating.of_training(ErrorLimits(LIMIT), folds, None, shipped)
     return gate.passed, verdicts.rates(sent).escapes.value, NormalDist(separation / 2).cdf(band[0])
 
 

@@ -168,8 +168,8 @@ def test_the_file_carries_its_settings_and_its_version(plates, tmp_path):
         flawlens.predict(plates / "model.onnx", plates / "images")
     model = onnx.load(plates / "out/inspector.onnx")
     card = json.loads(model.metadata_props[0].value)
-    assert (card["format"], card["classes"]) == (1, ["OK", "NOK"])
-    model.metadata_props[0].value = json.dumps({"format": 2})
+    assert (card["format"], card["classes"]) == (2, ["OK", "NOK"])
+    model.metadata_props[0].value = json.dumps({"format": 3})
     onnx.save(model, tmp_path / "newer.onnx")
     with pytest.raises(InputError, match="Upgrade"):
         flawlens.predict(tmp_path / "newer.onnx", plates / "images")

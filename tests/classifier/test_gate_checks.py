@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import train_gate as benchmark
-from flawlens.classifier.train_gate import JudgedImages, gate
+from flawlens.classifier.gating import JudgedImages, of_training
 from flawlens.classifier.verdicts import Verdicts
 from flawlens.findings.limits import ErrorLimits
 
@@ -35,7 +35,7 @@ def judged(good=-4, crack=4, dent=4, sizes=(300, 300, 20)):
     ids=["good", "rejects all", "too little data", "untested class", "blind class", "lucky test"],
 )
 def test_each_fault_fails_its_own_check(limits, folds, test, faults):
-    checks = gate(limits, folds, test, folds).checks
+    checks = of_training(limits, folds, test, folds).checks
     assert {check.name: check.status for check in checks if check.status != "passed"} == faults
 
 
@@ -43,8 +43,10 @@ def test_a_file_whose_band_passes_nothing_fails_whatever_the_folds_show():
     labels = np.arange(200) % 2
     verdicts = Verdicts(labels=labels, predicted=labels, risk=labels - 0.5, group=np.arange(200), good=0)
     folds, shipped = (JudgedImages(verdicts, sent, ("OK", "NOK")) for sent in (labels < 0, labels == 0))
-    assert gate(ErrorLimits(LIMIT), folds, None, folds).passed
-    assert "0 of 100 good images with the band in the file" in gate(ErrorLimits(LIMIT), folds, None, shipped).text
+    assert of_training(ErrorLimits(LIMIT), folds, None, folds).passed
+    assert (
+        "0 of 100 good images with the band in the file" in of_training(ErrorLimits(LIMIT), folds, None, shipped).text
+    )
 
 
 @pytest.mark.parametrize("lots", [1, pytest.param(5, marks=pytest.mark.slow)])

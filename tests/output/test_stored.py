@@ -18,6 +18,18 @@ def test_an_inspector():
     result = flawlens.predict(STORED / "inspector.onnx", {"plain": plain, "spotted": spotted, "black": 0 * plain})
     assert result.images["verdict"].to_list() == ["pass", "reject", "review"]
     assert (result.card.stage, result.card.classes) == ("linear+heatmap", ("OK", "NOK"))
+    assert result.images["risk"].to_list() == pytest.approx([-1.0, 3.3205, 3.3347], abs=1e-4)
+    assert result.images["score_NOK"].to_list() == pytest.approx([0.119203, 1, 1], abs=1e-6)
+
+
+def test_an_inspector_with_a_guard_and_a_target():
+    plain = np.random.default_rng(0).normal(130, 4, (64, 64)).astype(np.uint8)
+    spotted = plain.copy()
+    spotted[30:39, 30:39] -= 50
+    frames = {"plain": plain, "spotted": spotted, "flat": np.full_like(plain, 130)}
+    result = flawlens.predict(STORED.parent / "2" / "inspector.onnx", frames)
+    assert result.images["verdict"].to_list() == ["pass", "reject", "review"]
+    assert (result.card.target.max_escape, result.card.target.met) == (0.01, False)
 
 
 def test_a_calibration():

@@ -1,24 +1,29 @@
 """What `audit` and `predict` return."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 
 import polars as pl
 
+from flawlens.classifier import gating
 from flawlens.classifier.attention import Attention
 from flawlens.classifier.audit_sections import AuditSummary, ModelFacts
 from flawlens.classifier.confusion import ConfusionMatrix
+from flawlens.classifier.gating import JudgedImages
 from flawlens.classifier.heatmap_section import Heatmaps
+from flawlens.classifier.image_table import ImageOutcome
 from flawlens.classifier.inspection import Inspection
 from flawlens.classifier.inspector import Card, Inspector
 from flawlens.classifier.pictures import ReportPictures
 from flawlens.classifier.verdicts import VerdictRates, Verdicts
 from flawlens.classifier.wrong_verdicts import WrongVerdicts
 from flawlens.findings.evidence import Finding
+from flawlens.findings.limits import ErrorLimits
 from flawlens.findings.section import Findings, footer
+from flawlens.gate import Gate
 from flawlens.imaging.image_set import ImageSet
 from flawlens.notes import Account
 from flawlens.output.job import INSPECTOR
@@ -67,6 +72,7 @@ class Audit(Result):
     inspection: Inspection
     image_set: ImageSet
     seed: int
+    limits: ErrorLimits = field(default_factory=ErrorLimits)
     export: bytes = b""
 
     @property
@@ -80,6 +86,18 @@ class Audit(Result):
     @property
     def findings(self) -> list[Finding]:
         return self.reasons.causes.findings
+
+    @property
+    def judged(self) -> JudgedImages:
+        assert self.verdicts is not None
+        sent = self.images.drop_nulls("label")["outcome"] == ImageOutcome.REVIEW.value
+        return JudgedImages(self.verdicts, sent.to_numpy(), self.card.classes)
+
+    @cached_property
+    def gate(self) -> Gate | None:
+        if not self.limits:
+            return None
+        return gating.of_audit(self.limits, self.judged, unseen=self.unseen, attention=self.attention)
 
     @cached_property
     def confusion(self) -> ConfusionMatrix | None:

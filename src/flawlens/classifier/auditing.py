@@ -2,17 +2,23 @@
 
 from dataclasses import replace
 
-from flawlens.classifier import user_model
+from flawlens.classifier import gating, user_model
 from flawlens.classifier.audit_result import Audit, Command
+from flawlens.classifier.familiar import Familiar
 from flawlens.classifier.inspection import Inspection
 from flawlens.classifier.judging import Auditor
+from flawlens.classifier.networks.assembly import with_card
 from flawlens.classifier.options import ImageInputs, ModelOptions
 from flawlens.classifier.true_areas import TrueAreas
+from flawlens.errors import InputError
+from flawlens.findings.limits import ErrorLimits
 from flawlens.imaging.samples import Region
 from flawlens.inputs import LabelsLike, NetworkLike
 from flawlens.labels.recognise import read_labels
 from flawlens.models.model import Inference
 from flawlens.output import check_ahead
+
+_NO_GATE = ErrorLimits()
 
 
 def audit(
@@ -25,6 +31,7 @@ def audit(
     unseen: bool,
     export: bool,
     seed: int,
+    limits: ErrorLimits = _NO_GATE,
 ) -> Audit:
     # --classes names the model's outputs, which are not the classes of the masks.
     truth = None if masks is None else read_labels(masks, replace(inputs.reader, classes=()), inputs.workers)
@@ -32,6 +39,8 @@ def audit(
     loaded = user_model.load(model, description, images.first(), images.account)
     inspector = loaded.inspector
     check_ahead(classes=inspector.card.classes)
+    if limits and inspector.card.good is None:
+        raise InputError("--max-escape and --max-false-reject need to know which class passes. Name it with --good.")
 
     areas = TrueAreas(everywhere=Region("", region) if region else None)
     if truth:
@@ -41,9 +50,15 @@ def audit(
     auditor = Auditor(
         command=Command.AUDIT, inspector=inspector, inspection=inspection, images=images, unseen=unseen, seed=seed
     )
-    result = auditor.run(inputs.labelling())
+    inspected, labelled = auditor.inspect(inputs.labelling())
+    if limits and not labelled.has_label.any():
+        raise InputError("A gate needs labels. Put the images in a folder per class, or name a column with --label.")
+    result = replace(auditor.judge(inspected, labelled), limits=limits)
     if not export:
         return result
-    if loaded.blueprint and images.deep:  # only the pass has shown that the file needs a scale
-        inspector = loaded.blueprint.build(bits=images.bits)
+    if loaded.blueprint:
+        answers = [image.classification for image in inspected]
+        inspector = Familiar(loaded.blueprint, answers, labelled, images).inspector()
+    if limits:
+        inspector = with_card(inspector, target=gating.target(limits, result.gate))
     return replace(result, export=inspector.graph.data)

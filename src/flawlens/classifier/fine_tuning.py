@@ -1,6 +1,7 @@
 """The part of `train` that needs PyTorch: from images to a network per fold, and one from all of them."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,7 @@ def with_pretrained_network(
         progress.get()("Exporting", len(inspectors), len(networks))
     first = training.FirstStage(
         blueprint=_blueprint(of_all, card),
+        shares_layers=False,
         held_out={name: inspectors[fold] for name, fold in zip(split.learning.names, split.fold, strict=True)},
         fine_tuning=FineTuningRecord(fine_tuning, fine_tuning.steps(len(split.fold)), learning.device()),
     )
@@ -87,4 +89,5 @@ def _recipe(images: ImageSet, stated: InputOptions, *, paper: bool) -> Recipe:
 
 def _blueprint(network: Classifier, card: Card) -> Blueprint:
     exported = conversion.from_torch(network, 3, card.recipe.width, card.recipe.height)
-    return Blueprint.of(Network.of(exported, "inspector.onnx", RESERVED_NAMES), card)
+    blueprint = Blueprint.of(Network.of(exported, "inspector.onnx", RESERVED_NAMES), card)
+    return replace(blueprint, views=len(network.views))

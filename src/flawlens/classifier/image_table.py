@@ -71,6 +71,8 @@ def _with_verdicts(table: pl.DataFrame, answers: Sequence[Classification], card:
         pl.Series("red_ratio", [answer.red_ratio for answer in answers], dtype=pl.Float32),
         pl.Series("risk", [answer.risk for answer in answers], dtype=pl.Float32),
     )
+    if card.guard_images:
+        table = table.with_columns(pl.Series("novelty", [answer.novelty for answer in answers], dtype=pl.Float32))
     return table.drop("verdict", "risk") if card.good is None else table
 
 

@@ -1,7 +1,7 @@
 """An inspector: one ONNX file that takes a picture, and gives scores, a heatmap and a verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,8 +15,17 @@ from flawlens.models.preprocessing import Recipe
 from flawlens.models.session import OnnxGraph
 from flawlens.runtime.arrays import Array
 
-FORMAT = 1
+FORMAT = 2  #: since 2, a file has the output novelty
 CARD_KEY = "flawlens"  #: in the file's metadata
+
+
+class Target(msgspec.Struct, frozen=True, kw_only=True):
+    """The limits that a file was asked to meet, and the verdict of that gate."""
+
+    max_escape: float | None
+    max_false_reject: float | None
+    met: bool
+    text: str
 
 
 class Card(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,6 +41,8 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     stage: str = "network"
     band: tuple[float, float] | None = None  #: risks from the first to the second go to a person
     brightness: tuple[float, float] | None = None  #: and so do images that are darker or brighter than this
+    guard_images: int = 0  #: how many images the guard was fitted on; 0 if there is none
+    target: Target | None = None
 
     @property
     def good_name(self) -> str | None:
@@ -49,17 +60,22 @@ class Classification:
     risk: float  #: the best bad class's margin over the good one's
     review: bool  #: a person must decide
     brightness: float
+    novelty: float | None = None  #: over 1, the image is unlike those that the guard knows
+    moments: Array | None = None  #: what a guard is fitted on; only a draft gives them
 
 
 @dataclass(frozen=True)
 class _ClassificationDecoder:
-    outputs = ("scores", "heatmap", "red_ratio", "predicted", "risk", "review", "brightness")
+    graph: OnnxGraph
 
-    where: str
+    @cached_property
+    def outputs(self) -> list[str]:
+        wanted = {field.name for field in fields(Classification)}
+        return [output.name for output in self.graph.outputs if output.name in wanted]
 
     def __call__(self, outputs: Mapping[str, Array], _image_size: tuple[int, int]) -> Classification:
         if not np.isfinite(outputs["scores"]).all():
-            raise InputError(f"{self.where}: it gives scores that are no numbers. Check --mean and --std.")
+            raise InputError(f"{self.graph.where}: it gives scores that are no numbers. Check --mean and --std.")
         return Classification(
             scores=outputs["scores"][0],
             heatmap=outputs["heatmap"][0],
@@ -68,6 +84,8 @@ class _ClassificationDecoder:
             risk=outputs["risk"].item(),
             review=outputs["review"].item(),
             brightness=outputs["brightness"].item(),
+            novelty=outputs["novelty"].item() if "novelty" in outputs else None,
+            moments=np.array(outputs["moments"][0]) if "moments" in outputs else None,
         )
 
 
@@ -76,7 +94,8 @@ class Inspector(OnnxModel[Classification]):
 
     @classmethod
     def of(cls, data: bytes, where: str) -> Self:
-        return cls(graph=OnnxGraph(data, where), decode=_ClassificationDecoder(where))
+        graph = OnnxGraph(data, where)
+        return cls(graph=graph, decode=_ClassificationDecoder(graph))
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from flawlens.classifier import class_labels, image_table, wrong_verdicts
+from flawlens.classifier import class_labels, image_table, wording, wrong_verdicts
 from flawlens.classifier.attention import Attention, attention
 from flawlens.classifier.audit_result import Audit, Command
 from flawlens.classifier.class_labels import LabelledImages, Labelling
@@ -30,7 +30,14 @@ class Auditor:
 
     def run(self, labelling: Labelling) -> Audit:
         """Inspect all the images, and judge the answers."""
+        return self.judge(*self.inspect(labelling))
+
+    def inspect(self, labelling: Labelling) -> tuple[list[InspectedImage], LabelledImages]:
         card = self.inspector.card
+        if card.target and not card.target.met:
+            self.images.account.add(wording.missed_target(card.target), warning=True)
+        if self.command is Command.PREDICT and not card.guard_images:
+            self.images.account.add(wording.NO_GUARD, warning=True)
         self.images.stated_bits = self.images.stated_bits or card.bits
         inspected = self.images.visit(self.inspection, "Inspecting")
         self.images.require_stated_bits()
@@ -39,7 +46,7 @@ class Auditor:
         if self.unseen:
             class_labels.refuse_training_folders(inspected)
             class_labels.warn_of_guessed_groups(labelled, self.images.account)
-        return self.judge(list(inspected.values()), labelled)
+        return list(inspected.values()), labelled
 
     def judge(self, inspected: Sequence[InspectedImage], labelled: LabelledImages) -> Audit:
         card = self.inspector.card
@@ -53,6 +60,9 @@ class Auditor:
         attention = self._attention(table, labelled) if self.inspection.areas else None
         empty = table["image"].filter(table["red_ratio"] == 0).to_list()
         account.name(empty, "image", "with an empty heatmap, and so a red ratio of 0", warning=False)
+        if card.guard_images:
+            unlike = table["image"].filter(table["novelty"] > 1).to_list()
+            account.name(unlike, "image", "unlike those that the inspector learnt from (novelty over 1), for a person")
         reasons = WrongVerdicts()
         if rates and self.inspection.measure:
             cores = threads(self.images.workers)

@@ -27,6 +27,7 @@ class TrainingSplit:
     learning: LabelledImages
     fold: Array  #: of each of those
     test: LabelledImages | None
+    familiar: LabelledImages  #: what the guard is fitted on: those of the folds, and a user's network's own
 
     @property
     def labels(self) -> Array:
@@ -53,6 +54,7 @@ def split(
     account: Account,
 ) -> TrainingSplit:
     learning = labelled.has_label
+    familiar = labelled.has_label
     if options.unseen_selection is not None:
         unseen = _Selection(option="--unseen", text=options.unseen_selection, labelled=labelled, metadata=metadata)
         learning = learning & unseen.whole_groups(np.ones_like(learning), account)
@@ -61,6 +63,7 @@ def split(
         selection = _Selection(option="--test", text=options.test, labelled=labelled, metadata=metadata)
         test = learning & selection.whole_groups(learning, account)
         learning = learning & ~selection.images()
+        familiar = familiar & ~selection.images()
 
     rows = np.flatnonzero(learning)
     labels = labelled.codes(classes)[rows]
@@ -74,6 +77,7 @@ def split(
         learning=labelled.take(rows),
         fold=fold,
         test=labelled.take(np.flatnonzero(test)) if test.any() else None,
+        familiar=labelled.take(np.flatnonzero(familiar)),
     )
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from flawlens.classifier import train_gate
+from flawlens.classifier import gating
 from flawlens.classifier.audit_result import Audit
-from flawlens.classifier.image_table import Disposition
+from flawlens.classifier.gating import JudgedImages
 from flawlens.classifier.selection import StageCandidate
-from flawlens.classifier.train_gate import JudgedImages
 from flawlens.classifier.train_sections import FineTuningRecord, SecondStages, TrainedModelFacts, TrainingSummary
 from flawlens.findings.evidence import Finding
 from flawlens.findings.limits import ErrorLimits
@@ -65,8 +64,8 @@ class Trained(Result):
         card = self.held_out.card
         chosen = next(candidate.verdicts for candidate in self.candidates if candidate.name == card.stage)
         shipped = JudgedImages(chosen, chosen.inside(card.band), card.classes)
-        test = _judged(self.tested) if self.tested else None
-        return train_gate.gate(self.limits, _judged(self.held_out), test, shipped)
+        test = self.tested.judged if self.tested else None
+        return gating.of_training(self.limits, self.held_out.judged, test, shipped)
 
     @property
     def title(self) -> str:
@@ -89,9 +88,3 @@ class Trained(Result):
     def write(self, folder: Path) -> None:
         super().write(folder)
         (folder / INSPECTOR).write_bytes(self.inspector)
-
-
-def _judged(audit: Audit) -> JudgedImages:
-    assert audit.verdicts is not None
-    sent = audit.images["verdict"] == Disposition.REVIEW.value
-    return JudgedImages(audit.verdicts, sent.to_numpy(), audit.card.classes)

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from flawlens import output
-from flawlens.classifier import class_labels, selection, splitting, user_model
+from flawlens.classifier import class_labels, gating, selection, splitting, user_model
 from flawlens.classifier.audit_result import Command
 from flawlens.classifier.class_labels import Labelling
 from flawlens.classifier.cross_fitting import CrossFitting
+from flawlens.classifier.familiar import Familiar
 from flawlens.classifier.inspection import InspectedImage, Inspection
-from flawlens.classifier.inspector import Card, Inspector
+from flawlens.classifier.inspector import Card, Classification
 from flawlens.classifier.judging import Auditor
-from flawlens.classifier.networks.assembly import Blueprint
+from flawlens.classifier.networks.assembly import Blueprint, with_card
 from flawlens.classifier.networks.stage_names import NETWORK
 from flawlens.classifier.options import ImageInputs, ModelOptions, TrainingOptions
 from flawlens.classifier.splitting import TrainingSplit
@@ -38,8 +39,13 @@ class FirstStage:
 
     blueprint: Blueprint
     assumptions: Assumptions = field(default_factory=Assumptions)
-    held_out: Mapping[str, Inspector] = field(default_factory=dict)  #: by image
+    held_out: Mapping[str, Model[Classification]] = field(default_factory=dict)  #: by image
+    shares_layers: bool = True  #: those differ from it only in their last layer
     fine_tuning: FineTuningRecord | None = None
+
+    @cached_property
+    def classify(self) -> Inference[Classification]:
+        return Inference(self.blueprint.build(), self.assumptions)
 
 
 def with_own_network(
@@ -93,33 +99,30 @@ def _fingerprint_and_resize(_: Sample, pixels: Array, resize: Model[Array] | Non
 def finish(first: FirstStage, images: ImageSet, split: TrainingSplit, options: TrainingOptions) -> Trained:
     """Choose the second stage and the band, from scores of images that their networks did not train on."""
     card = first.blueprint.card
-    classify = Inference(first.blueprint.build(), first.assumptions, first.held_out)
+    classify = replace(first.classify, held_out=first.held_out)
     inspection = Inspection(classify=classify, recipe=card.recipe, measure=True)
-    inspected = list(images.revisit(inspection, split.learning.names, "Judging held-out images").values())
+    by_name = images.revisit(inspection, split.learning.names, "Judging held-out images")
+    inspected = list(by_name.values())
+    familiar = _familiar(first, by_name, images, split)
 
     fitting = _cross_fitting(inspected, split, card, options.seed)
     candidates = selection.compare(fitting.every_stage(threads(images.workers)))
     tuning = selection.StageTuning(stage=options.stage, max_escape=options.limits.max_escape, review=options.review)
     stage, band = tuning.choose(candidates)
-    inspector = first.blueprint.build(
-        None if stage == NETWORK else fitting.fit(stage).nodes,
-        stage=stage,
-        band=band,
-        bits=images.bits if images.deep else None,
-        brightness=_usual_brightness(inspected),
-    )
+    inspector = familiar.inspector(None if stage == NETWORK else fitting.fit(stage).nodes, stage=stage, band=band)
 
     inspection = replace(inspection, classify=replace(classify, model=inspector))
     auditor = Auditor(
         command=Command.TRAIN, inspector=inspector, inspection=inspection, images=images, unseen=True, seed=options.seed
     )
     verdicts, sent = tuning.judged_apart(candidates, split.fold)
-    held_out = auditor.judge(_with_verdicts(inspected, verdicts, sent), split.learning)
+    novelty = familiar.held_out_novelty(split.learning.names)
+    held_out = auditor.judge(_with_verdicts(inspected, verdicts, sent, novelty), split.learning)
     tested = None
     if split.test:
         on_test = images.revisit(inspection, split.test.names, "Testing")
         tested = auditor.judge(list(on_test.values()), split.test)
-    return Trained(
+    trained = Trained(
         held_out=held_out,
         tested=tested,
         candidates=candidates,
@@ -127,6 +130,28 @@ def finish(first: FirstStage, images: ImageSet, split: TrainingSplit, options: T
         limits=options.limits,
         fine_tuning=first.fine_tuning,
     )
+    return _with_target(trained) if options.limits else trained
+
+
+def _familiar(
+    first: FirstStage, judged: Mapping[str, InspectedImage], images: ImageSet, split: TrainingSplit
+) -> Familiar:
+    """The guard is fitted on the layers of the network that is shipped, which those of the folds may not share."""
+    answers = {name: image.classification for name, image in judged.items()} if first.shares_layers else {}
+    lacking = [name for name in split.familiar.names if name not in answers]
+    if lacking:
+        answers |= images.revisit(partial(_without_heatmap, first.classify), lacking, "Fitting the guard")
+    return Familiar(first.blueprint, [answers[name] for name in split.familiar.names], split.familiar, images)
+
+
+def _without_heatmap(classify: Inference[Classification], sample: Sample, pixels: Array) -> Classification:
+    return replace(classify(sample, pixels), heatmap=np.empty(0))
+
+
+def _with_target(trained: Trained) -> Trained:
+    inspector = with_card(trained.held_out.inspector, target=gating.target(trained.limits, trained.gate))
+    tested = trained.tested and replace(trained.tested, inspector=inspector)
+    return replace(trained, held_out=replace(trained.held_out, inspector=inspector), tested=tested)
 
 
 def _cross_fitting(inspected: Sequence[InspectedImage], split: TrainingSplit, card: Card, seed: int) -> CrossFitting:
@@ -148,13 +173,9 @@ def _cross_fitting(inspected: Sequence[InspectedImage], split: TrainingSplit, ca
     )
 
 
-def _usual_brightness(inspected: Sequence[InspectedImage]) -> tuple[float, float]:
-    """From halfway between black and the darkest image, to halfway between the brightest and white."""
-    levels = [image.classification.brightness for image in inspected]
-    return min(levels) / 2, (max(levels) + 255) / 2
-
-
-def _with_verdicts(inspected: Sequence[InspectedImage], verdicts: Verdicts, sent: Array) -> list[InspectedImage]:
+def _with_verdicts(
+    inspected: Sequence[InspectedImage], verdicts: Verdicts, sent: Array, novelty: Array
+) -> list[InspectedImage]:
     """The images, with these verdicts in place of the network's."""
     changed = []
     for row, image in enumerate(inspected):
@@ -162,7 +183,8 @@ def _with_verdicts(inspected: Sequence[InspectedImage], verdicts: Verdicts, sent
             image.classification,
             predicted=int(verdicts.predicted[row]),
             risk=float(verdicts.risk[row]),
-            review=bool(sent[row]),
+            review=bool(sent[row] or novelty[row] > 1),
+            novelty=float(novelty[row]),
         )
         changed.append(replace(image, classification=classification))
     return changed

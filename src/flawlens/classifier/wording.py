@@ -7,7 +7,7 @@ import polars as pl
 from flawlens.classifier import image_table
 from flawlens.classifier.attention import FEWEST_GROUPS, Attention, Focus
 from flawlens.classifier.image_table import Disposition
-from flawlens.classifier.inspector import Card
+from flawlens.classifier.inspector import Card, Target
 from flawlens.classifier.networks.stage_names import NETWORK, kind_of, uses_heatmap
 from flawlens.classifier.verdicts import VerdictRates
 from flawlens.statistics.intervals import Rate, interval_text
@@ -16,6 +16,10 @@ from flawlens.words import at_most, count, listing, number, percent
 WITH_BOUNDS = "Bounds are at 95%, and allow for images of one group failing together."
 WITHOUT_BOUNDS = (
     "The model may have trained on these images, so no bounds are given. If it did not, audit with --unseen."
+)
+NO_GUARD = (
+    "This inspector has no guard, so a frame with no part in it may pass. "
+    "Make it again with train or audit --export, on images of the line."
 )
 
 _STAGE_KINDS = {"linear": "linear SVM", "poly": "degree-5 SVM", "tree": "decision tree", "xgboost": "XGBoost"}
@@ -45,12 +49,26 @@ def model_facts(card: Card) -> dict[str, str]:
     if card.brightness:
         darkest, brightest = card.brightness
         verdict += f"; images of mean brightness under {darkest:.0f} or over {brightest:.0f} go to a person"
-    return {
+    facts = {
         "Classes": classes,
         "Input": str(card.recipe),
         "Heatmap": f"Grad-CAM at {card.layer} ({' x '.join(map(str, card.layer_size))})",
         "Verdict": verdict,
     }
+    if card.guard_images:
+        facts["Guard"] = f"a frame unlike the {count(card.guard_images, 'image')} that it knows goes to a person"
+    if card.target:
+        facts["Target"] = f"{_limits(card.target)}: {'met' if card.target.met else 'not met'}"
+    return facts
+
+
+def missed_target(target: Target) -> str:
+    return f"This inspector did not meet its target of {_limits(target)} when it was made. {target.text}"
+
+
+def _limits(target: Target) -> str:
+    limits = {"escapes": target.max_escape, "false rejects": target.max_false_reject}
+    return listing(f"at most {number(100 * share)}% {kind}" for kind, share in limits.items() if share)
 
 
 def headline(images: pl.DataFrame, rates: VerdictRates | None) -> str:

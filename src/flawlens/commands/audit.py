@@ -24,6 +24,8 @@ def audit(
     masks: LabelsLike | None = None,
     region: str | Sequence[int] | None = None,
     unseen: bool = False,
+    max_escape: float | None = None,
+    max_false_reject: float | None = None,
     metadata: TableLike | None = None,
     label: str | None = None,
     group: str | None = None,
@@ -59,8 +61,11 @@ def audit(
         Where the model should look in every image, as X,Y,W,H.
     unseen
         The model did not train on these images, so their rates get bounds.
+    max_escape
+        Exit with 1 unless at most this share of bad images passes, with 95% confidence. It needs --unseen.
     export
-        Also write inspector.onnx: the model with its preprocessing and its heatmap.
+        Also write inspector.onnx: the model with its preprocessing, its heatmap, and a guard that sends frames
+        unlike these images to a person.
 
     Returns
     -------
@@ -98,6 +103,7 @@ def audit(
     with extra("onnx"):
         from flawlens.classifier import auditing
     from flawlens.classifier.options import ImageInputs, ModelOptions
+    from flawlens.findings.limits import ErrorLimits
     from flawlens.models.input_options import InputOptions
 
     reader = reader_options()
@@ -112,8 +118,9 @@ def audit(
         output=output,
     )
     area = None if region is None else box(region, "--region")
+    limits = ErrorLimits(max_escape, max_false_reject)
     result = auditing.audit(
-        model, inputs, description, masks=masks, region=area, unseen=unseen, export=export, seed=seed
+        model, inputs, description, masks=masks, region=area, unseen=unseen, limits=limits, export=export, seed=seed
     )
     result.save(out)
     return result

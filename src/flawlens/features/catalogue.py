@@ -178,5 +178,5 @@ MODEL_COLUMNS = ("predicted_label", "outcome", "detail", "iou", "confidence", "d
 #: Columns that follow from the outcome, and so can never explain it.
 OUTCOME_COLUMNS = (*MODEL_COLUMNS, "finding", "findings", "change", *(f"candidate_{name}" for name in MODEL_COLUMNS))
 #: The same for a classifier, beside its scores.
-VERDICT_COLUMNS = ("verdict", "red_ratio", "risk", "heat_on_area")
+VERDICT_COLUMNS = ("verdict", "red_ratio", "risk", "novelty", "heat_on_area")
 OWN_COLUMNS = ("image", "group", "label", *OUTCOME_COLUMNS, *PLACE_COLUMNS, *FEATURES)

@@ -1,16 +1,20 @@
-"""Joining preprocessing, a network, its heatmap and a second stage into one graph."""
+"""Joining preprocessing, a network, its heatmap, a second stage and a guard into one graph."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import msgspec
 import numpy as np
+import onnx
 from onnx import TensorProto, helper
 
+from flawlens.classifier.guard import Guard
 from flawlens.classifier.inspector import CARD_KEY, Card, Inspector
 from flawlens.classifier.networks import grad_cam
 from flawlens.classifier.networks.anatomy import Anatomy, FeatureMap, Logits
+from flawlens.classifier.networks.moments import Moments
 from flawlens.models import graph
 from flawlens.models.graph import FLOAT, UINT8, Builder
 from flawlens.models.network import Network
@@ -27,8 +31,10 @@ _OUTPUTS = {
     "review": TensorProto.BOOL,
     "brightness": FLOAT,
     "label": TensorProto.STRING,
+    "novelty": FLOAT,
 }
-RESERVED_NAMES = frozenset({INPUT, *_OUTPUTS})  #: a network's own tensors may not have these
+MOMENTS = "moments"  #: a draft's further output
+RESERVED_NAMES = frozenset({INPUT, MOMENTS, *_OUTPUTS})  #: a network's own tensors may not have these
 
 #: Adds the nodes that give each class's margin from the scores and the red ratio.
 StageNodes: TypeAlias = Callable[[Builder, str, str], str]
@@ -42,6 +48,7 @@ class Blueprint:
     card: Card
     logits: Logits
     layer: FeatureMap
+    views: int = 1  #: how many copies of each image the network stacks
 
     @classmethod
     def of(cls, network: Network, card: Card, *, layer: str | None = None, output: str | None = None) -> Self:
@@ -51,8 +58,26 @@ class Blueprint:
         card = msgspec.structs.replace(card, layer=chosen.tensor, layer_size=chosen.size)
         return cls(anatomy=anatomy, card=card, logits=logits, layer=chosen)
 
-    def build(self, stage_nodes: StageNodes | None = None, /, **card_changes: object) -> Inspector:
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.anatomy, self.logits.tensor, self.views)
+
+    def build(self) -> Inspector:
+        """A draft: the network alone, which also gives the moments that a guard is fitted on."""
+        return self._inspector(self.draft())
+
+    def draft(self) -> onnx.ModelProto:
+        return self._model(self._nodes(self.card, None, None), self.card, [MOMENTS])
+
+    def finished(self, guard: Guard | None, stage_nodes: StageNodes | None = None, **card_changes: object) -> Inspector:
+        """The file that is shipped."""
         card = msgspec.structs.replace(self.card, **card_changes)
+        return self._inspector(self._model(self._nodes(card, stage_nodes, guard), card, []))
+
+    def _inspector(self, model: onnx.ModelProto) -> Inspector:
+        return Inspector.of(bytes(model.SerializeToString()), self.anatomy.network.where)
+
+    def _nodes(self, card: Card, stage_nodes: StageNodes | None, guard: Guard | None) -> Builder:
         g = Builder("flawlens")
         brightness = self._forward(g)
         scores, margins = self._scores_and_margins(g)
@@ -61,16 +86,22 @@ class Blueprint:
         if stage_nodes:
             margins = stage_nodes(g, scores, red_ratio)
         predicted, risk = class_and_risk(g, margins, card)
+        g.rename(self.moments.nodes(g), MOMENTS)
+        novelty = guard.nodes(g, MOMENTS) if guard else g.Mul(brightness, np.nan)
+        review = _review(g, risk, brightness, card)
+        if guard:  # a novelty that is no number is not within the limit either
+            review = g.Or(review, g.Not(g.LessOrEqual(novelty, 1.0)))
 
         g.rename(scores, "scores")
         g.rename(heatmap, "heatmap")
         g.rename(red_ratio, "red_ratio")
         g.rename(predicted, "predicted")
         g.rename(risk, "risk")
-        g.rename(_review(g, risk, brightness, card), "review")
+        g.rename(review, "review")
         g.rename(brightness, "brightness")
         g.rename(g.Gather(np.array(card.classes, dtype=object), predicted), "label")
-        return Inspector.of(self._file(g, card), self.anatomy.network.where)
+        g.rename(novelty, "novelty")
+        return g
 
     @property
     def _one_logit(self) -> bool:
@@ -101,7 +132,7 @@ class Blueprint:
             chosen = g.MatMul(chosen, np.array([[-1], [1]], np.float32))
         return grad_cam.heatmap(g, self.anatomy, self.layer, self.logits.tensor, chosen)
 
-    def _file(self, g: Builder, card: Card) -> bytes:
+    def _model(self, g: Builder, card: Card, further_outputs: list[str]) -> onnx.ModelProto:
         network = self.anatomy.network
         batch = network.batch or "images"
         image = helper.make_tensor_value_info(INPUT, UINT8, [batch, "rows", "columns", "channels"])
@@ -110,11 +141,23 @@ class Blueprint:
             helper.make_tensor_value_info(name, dtype, [batch, *shapes.get(name, [])])
             for name, dtype in _OUTPUTS.items()
         ]
+        outputs += [helper.make_tensor_value_info(name, FLOAT, None) for name in further_outputs]
         model = graph.model(g, [image], outputs, network.model)
         model.producer_name = "flawlens"
         model.producer_version = __version__
-        helper.set_model_props(model, {CARD_KEY: msgspec.json.encode(card).decode()})
-        return bytes(model.SerializeToString())
+        _set_card(model, card)
+        return model
+
+
+def with_card(inspector: Inspector, **card_changes: object) -> Inspector:
+    """The same graph, which says more of itself."""
+    model = onnx.load_from_string(inspector.graph.data)
+    _set_card(model, msgspec.structs.replace(inspector.card, **card_changes))
+    return Inspector.of(bytes(model.SerializeToString()), inspector.graph.where)
+
+
+def _set_card(model: onnx.ModelProto, card: Card) -> None:
+    helper.set_model_props(model, {CARD_KEY: msgspec.json.encode(card).decode()})
 
 
 def against_zero(g: Builder, margin: str) -> str:

@@ -1,12 +1,14 @@
-"""The gate of `train`, on verdicts that no stage or band was tuned on."""
+"""The gates of `train` and `audit`, on verdicts that no stage or band was tuned on."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from flawlens.classifier.attention import Attention, Focus
+from flawlens.classifier.inspector import Target
 from flawlens.classifier.verdicts import VerdictRates, Verdicts
 from flawlens.findings.limits import ErrorLimits, class_escapes
 from flawlens.findings.parts import claim
@@ -22,7 +24,7 @@ _GRAVITY = {Status.PASSED: 0, Status.UNPROVEN: 1, Status.FAILED: 2}
 
 @dataclass(frozen=True)
 class JudgedImages:
-    """The images of the folds, or of the test."""
+    """The labelled images of the folds, of the test, or of an audit."""
 
     verdicts: Verdicts
     sent: Array  #: to a person
@@ -52,21 +54,43 @@ class JudgedImages:
         return class_escapes(self.passes, self.bad_classes, self.verdicts.group)
 
 
-def gate(limits: ErrorLimits, folds: JudgedImages, test: JudgedImages | None, shipped: JudgedImages) -> Gate:
+def of_training(limits: ErrorLimits, folds: JudgedImages, test: JudgedImages | None, shipped: JudgedImages) -> Gate:
     """The limits are judged on the test, or else on the folds.
 
     The rest can only speak against the model: the folds beside a test, and the `shipped` stage and band on the
     images that chose them.
     """
     judged = test or folds
-    checks = [*_bounds(limits, judged), *_untested_classes(judged), *_not_looking(limits, judged, "")]
+    checks = [*_bounds(limits, judged), *_untested_classes(judged, "--test holds no image")]
+    checks += _not_looking(limits, judged, "")
     if test:
         checks += _broken_in_the_folds(limits, folds)
         checks += _not_looking(limits, folds, " in the folds")
     checks += _not_looking(limits, shipped, " with the band in the file")
     checks += _blind_classes([folds, test] if test else [folds])
     checks.append(_basis(judged, "--test" if test else "the folds"))
+    return _gate(checks, limits, judged)
 
+
+def of_audit(limits: ErrorLimits, judged: JudgedImages, *, unseen: bool, attention: Attention | None) -> Gate:
+    """Images that the model may have learnt from can only speak against it."""
+    checks = [*_bounds(limits, judged), *_untested_classes(judged, "There is no image")]
+    checks += [*_not_looking(limits, judged, ""), *_blind_classes([judged]), _basis(judged, "these images")]
+    if attention and attention.verdict is Focus.ELSEWHERE:
+        text = "Its heat misses the true area, so it may be right for the wrong reason."
+        checks.append(Check("attention", Status.FAILED, text))
+    if not unseen:
+        text = "The model may have trained on these images. If it did not, say so with --unseen."
+        checks.append(Check("basis", Status.UNPROVEN, text))
+    return _gate(checks, limits, judged)
+
+
+def target(limits: ErrorLimits, gate: Gate | None) -> Target | None:
+    """What an inspector records of its gate."""
+    return gate and Target(**asdict(limits), met=gate.passed, text=gate.text)
+
+
+def _gate(checks: list[Check], limits: ErrorLimits, judged: JudgedImages) -> Gate:
     by_name = _gravest(checks)
     remarks = [text for name, text in _weak_classes(limits, judged).items() if f"class {name}" not in by_name]
     return Gate(tuple(by_name.values()), remarks=tuple(remarks))
@@ -119,10 +143,10 @@ def _more_groups(wrong: Array, group: Array, limit: float | None, kind: str) -> 
     return f" It would take at least {count(more, 'more group')} with {kind} images." if more else ""
 
 
-def _untested_classes(judged: JudgedImages) -> Iterator[Check]:
+def _untested_classes(judged: JudgedImages, lacking: str) -> Iterator[Check]:
     absent = [name for code, name in enumerate(judged.classes) if code not in judged.verdicts.labels]
     if absent:
-        yield Check("classes", Status.UNPROVEN, f"--test holds no image of class {listing(absent)}.")
+        yield Check("classes", Status.UNPROVEN, f"{lacking} of class {listing(absent)}.")
 
 
 def _not_looking(limits: ErrorLimits, judged: JudgedImages, where: str) -> Iterator[Check]:
