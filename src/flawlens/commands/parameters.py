@@ -11,7 +11,7 @@ from flawlens.arguments import choice, flag, require
 from flawlens.options import ModelOptions, ReaderOptions
 
 Resize: TypeAlias = Literal["stretch", "crop", "pad"]
-Interpolation: TypeAlias = Literal["antialias", "linear", "nearest"]
+Interpolation: TypeAlias = Literal["antialias", "bicubic", "linear", "nearest"]
 Channels: TypeAlias = Literal["rgb", "bgr"]
 Backbone: TypeAlias = Literal["mobilenetv2", "mobilenetv3", "resnet50"]
 SecondStage: TypeAlias = Literal[
@@ -64,7 +64,7 @@ _DESCRIPTIONS |= {
     "label": "Metadata column that holds each image's class.",
     "good": "The class that passes. By default the one called OK, good, pass or the like.",
     "crop": "With --resize crop, the share of the short side that is kept, such as 0.875 for 224 of 256.",
-    "layer": "Feature map for the heatmap, by name or counted from the last. By default 1, the last.",
+    "layer": "Feature map or tokens for the heatmap, by name or counted from the last. By default 1, the last.",
 }
 
 

@@ -16,10 +16,13 @@ INPUT = "image"  #: of a graph that starts with the nodes of a recipe
 
 _LUMA = (0.299, 0.587, 0.114)
 _ROWS_AND_COLUMNS = [1, 2]
+_DOUBLE = np.zeros((), np.float64)
+_SLACK = 1e-9  # so that a whole number which division left a little short is not rounded down
+_AS_PILLOW = {"antialias": 1, "exclude_outside": 1}
 #: The attributes of ONNX's Resize for each of our words.
-_ASPECT_POLICIES = {"stretch": "stretch", "crop": "not_smaller", "pad": "not_larger"}
 _INTERPOLATIONS: dict[str, dict[str, object]] = {
-    "antialias": {"mode": "linear", "antialias": 1},
+    "antialias": {"mode": "linear", **_AS_PILLOW},
+    "bicubic": {"mode": "cubic", "cubic_coeff_a": -0.5, **_AS_PILLOW},
     "linear": {"mode": "linear"},
     "nearest": {"mode": "nearest", "nearest_mode": "round_prefer_ceil"},
 }
@@ -55,24 +58,48 @@ class Recipe(Struct, frozen=True, kw_only=True):
     def _shape_before_crop(self) -> tuple[int, int]:
         return int(self.height / self.crop), int(self.width / self.crop)
 
+    @property
+    def _rounding(self) -> float:
+        """Added before the longer side is rounded down. For an input that is no square, timm takes the nearest."""
+        return _SLACK if self.width == self.height else 0.5
+
     def window(self, width: int, height: int) -> tuple[float, float, float, float]:
         """The box (x, y, width, height) of an image that the input covers. Padding lies outside the image."""
         if self.resize == "stretch":
             return 0, 0, width, height
-        rows, columns = self._shape_before_crop
-        scales = rows / height, columns / width
-        scale = max(scales) if self.resize == "crop" else min(scales)
-        left = int((round(scale * width) - self.width) / 2)
-        top = int((round(scale * height) - self.height) / 2)
-        return left / scale, top / scale, self.width / scale, self.height / scale
+        image = np.array([height, width])
+        size = np.array([self.height, self.width])
+        if self.resize == "crop":
+            scaled = np.floor(image * np.max(self._shape_before_crop / image) + self._rounding)
+            corner = np.round((scaled - size) / 2)
+        else:
+            scaled = np.round(image * np.min(size / image)).clip(1)
+            corner = np.trunc((scaled - size) / 2)
+        top, left = (corner * image / scaled).tolist()
+        rows, columns = (size * image / scaled).tolist()
+        return left, top, columns, rows
 
     def resized(self, g: "Builder", image: str) -> str:
         """From bytes of any size, with channels last, to bytes of the input's size."""
-        attributes = {"keep_aspect_ratio_policy": _ASPECT_POLICIES[self.resize], **_INTERPOLATIONS[self.interpolation]}
-        image = g.Resize(image, "", "", self._shape_before_crop, axes=_ROWS_AND_COLUMNS, **attributes)
+        size = [self.height, self.width]
+        attributes = {"axes": _ROWS_AND_COLUMNS, **_INTERPOLATIONS[self.interpolation]}
         if self.resize == "stretch":
-            return image
-        return g.CenterCropPad(image, [self.height, self.width], axes=_ROWS_AND_COLUMNS)
+            return g.Resize(image, "", "", size, **attributes)
+        if self.resize == "pad":
+            image = g.Resize(image, "", "", size, keep_aspect_ratio_policy="not_larger", **attributes)
+            return g.CenterCropPad(image, size, axes=_ROWS_AND_COLUMNS)
+        scaled, corner = self._crop(g, image)
+        image = g.Resize(image, "", "", scaled, **attributes)
+        return g.Slice(image, corner, g.Add(corner, size), _ROWS_AND_COLUMNS)
+
+    def _crop(self, g: "Builder", image: str) -> tuple[str, str]:
+        """The resized image's shape and the crop's corner in it, as in `window`. A half goes to the even side."""
+        shape = g.CastLike(g.Shape(image, start=1, end=3), _DOUBLE)
+        scale = g.ReduceMax(g.Div(np.array(self._shape_before_crop, float), shape))
+        scaled = g.Floor(g.Add(g.Mul(shape, scale), np.array(self._rounding)))
+        margins = g.Sub(scaled, np.array([self.height, self.width], float))
+        corner = g.Round(g.Mul(margins, np.array(0.5)))
+        return g.CastLike(scaled, 0), g.CastLike(corner, 0)
 
     def scaled(self, g: "Builder", image: str) -> str:
         """From grey or RGB values of 0-255 to the network's numbers, with channels first."""

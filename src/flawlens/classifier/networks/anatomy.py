@@ -8,7 +8,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from flawlens.classifier.networks.derivative import RESHAPES, downstream
+from flawlens.classifier.networks import places
+from flawlens.classifier.networks.derivative import downstream
+from flawlens.classifier.networks.operators import RESHAPES, WINDOWS
 from flawlens.errors import InputError, reading
 from flawlens.models import graph
 from flawlens.models.network import CHANNELS_FIRST, PREFIX, AxisOrder, Network
@@ -17,7 +19,6 @@ from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
 _SQUASHES = ("Softmax", "LogSoftmax", "Sigmoid")
-_SLIDING_WINDOWS = ("Conv", "MaxPool", "AveragePool", "FusedConv")
 _KEEP_VALUES = (*RESHAPES, "Identity")
 _KEEP_RANKING = (*_KEEP_VALUES, "Cast", "Clip", "Log")
 _PICKS = ("Gather", "Slice")
@@ -49,8 +50,8 @@ class Anatomy:
         return graph.leading_to(self.network.model.graph.node, self.network.outputs)
 
     @cached_property
-    def _producers(self) -> dict[str, onnx.NodeProto]:
-        return {node.output[0]: node for node in self.nodes}
+    def producers(self) -> dict[str, onnx.NodeProto]:
+        return {name: node for node in self.nodes for name in node.output}
 
     @cached_property
     def trace(self) -> dict[str, Array]:
@@ -65,6 +66,17 @@ class Anatomy:
             values = runtime.run(names, inputs)
         weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in network.model.graph.initializer}
         return weights | dict(zip(names, map(np.asarray, values), strict=True)) | inputs
+
+    @cached_property
+    def active(self) -> set[str]:
+        """The tensors that depend on the image."""
+        return downstream(self.nodes, self.network.input, self.trace)
+
+    @cached_property
+    def places(self) -> dict[str, Array]:
+        """Where in the image the numbers of a tensor belong, for the tensors that have places."""
+        of_input = {self.network.input: places.of_input(self.network, self.width, self.height)}
+        return places.Tracker(trace=self.trace, active=self.active, places=of_input).follow(self.nodes)
 
     def logits(self, classes: int, wanted: str | None = None) -> Logits:
         """The logits behind the one output that fits so many classes, or behind the tensor that is `wanted`."""
@@ -100,7 +112,7 @@ class Anatomy:
         size = self.trace[output].size
         passable = (*_KEEP_RANKING, *_PICKS) if size == 1 else _KEEP_RANKING
         found = Logits(output)
-        node = self._producers.get(output)
+        node = self.producers.get(output)
         while node and node.input and self.trace[node.input[0]].size == size:
             source = node.input[0]
             if node.op_type in _SQUASHES:
@@ -109,15 +121,15 @@ class Anatomy:
                 break
             elif node.op_type in _KEEP_VALUES and node.output[0] == found.tensor:
                 found = Logits(source, found.squash)
-            node = self._producers.get(source)
+            node = self.producers.get(source)
         return found
 
     def _squashed_within(self, name: str, classes: int) -> str | None:
         """The input of a softmax or sigmoid of the scores that lies between the last dense layer and this tensor."""
-        node = self._producers.get(name)
+        node = self.producers.get(name)
         if node is None or node.op_type in ("Gemm", "MatMul", "Conv", "Shape") or self.trace[name].size > classes:
             return None
-        if node.op_type in (*_SQUASHES, "Exp") and name in downstream(self.nodes, self.network.input, self.trace):
+        if node.op_type in (*_SQUASHES, "Exp") and name in self.active:
             return str(node.input[0])
         found = (self._squashed_within(source, classes) for source in node.input)
         return next(filter(None, found), None)
@@ -125,7 +137,7 @@ class Anatomy:
     def feature_maps(self, logits: str) -> list[FeatureMap]:
         """The feature maps over 1 x 1 through which every path to the logits passes, the last first."""
         nodes = graph.leading_to(self.nodes, [logits])
-        active = downstream(nodes, self.network.input, self.trace)
+        active = self.active
         on_every_path = self._dominators(nodes, active).get(logits, set())
         axis_orders = {self.network.input: self.network.axis_order}
         maps = []
@@ -152,7 +164,7 @@ class Anatomy:
 
     def _axis_order(self, node: onnx.NodeProto, known: Mapping[str, AxisOrder]) -> AxisOrder | None:
         """That of a node's output, if it follows from the operator or from an input."""
-        if node.op_type in _SLIDING_WINDOWS:
+        if node.op_type in WINDOWS:
             return CHANNELS_FIRST
         shape = self.trace[node.output[0]].shape
         sources = [name for name in node.input if name in known]

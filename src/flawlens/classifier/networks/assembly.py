@@ -13,7 +13,7 @@ from onnx import TensorProto, helper
 from flawlens.classifier.guard import Guard
 from flawlens.classifier.inspector import CARD_KEY, Card, Inspector
 from flawlens.classifier.networks import grad_cam
-from flawlens.classifier.networks.anatomy import Anatomy, FeatureMap, Logits
+from flawlens.classifier.networks.anatomy import Anatomy, Logits
 from flawlens.classifier.networks.moments import Moments
 from flawlens.models import graph
 from flawlens.models.graph import FLOAT, UINT8, Builder
@@ -47,7 +47,7 @@ class Blueprint:
     anatomy: Anatomy
     card: Card
     logits: Logits
-    layer: FeatureMap
+    layer: grad_cam.Layer
     views: int = 1  #: how many copies of each image the network stacks
 
     @classmethod

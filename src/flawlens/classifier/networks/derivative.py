@@ -9,13 +9,10 @@ import onnx
 
 from flawlens.classifier.networks import slopes
 from flawlens.classifier.networks.backward_step import TINY, BackwardStep, NoRuleError, indicator
+from flawlens.classifier.networks.operators import REDUCTIONS, RESHAPES, Window, reduced_axes
 from flawlens.models.graph import STANDARD_DOMAINS, Builder, attributes
 from flawlens.runtime.arrays import Array
 
-RESHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
-
-_GLOBAL_POOLS = ("GlobalAveragePool", "GlobalMaxPool")
-_REDUCTIONS = (*_GLOBAL_POOLS, "ReduceL2", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceSum")
 _TO_THE_END = 2**62  # of a slice
 
 
@@ -33,12 +30,20 @@ def gradient(
             continue
         if node.op_type not in _RULES or node.domain not in STANDARD_DOMAINS:
             raise NoRuleError(node.op_type)
-        dy = reduce(g.Add, contributions[node.output[0]])
+        dy = _arriving(g, node, contributions)
         for position, name in enumerate(node.input):
             if name in active:
                 step = BackwardStep(node=node, position=position, dy=dy, trace=trace, reaches_layer=name == layer)
                 contributions[name].append(_backward(g, step))
     return reduce(g.Add, contributions[layer])
+
+
+def _arriving(g: Builder, node: onnx.NodeProto, contributions: Mapping[str, list[str]]) -> str:
+    """The gradient at a node's output. The parts of a Split are joined again, with zeros for those not used."""
+    if node.op_type != "Split":
+        return reduce(g.Add, contributions[node.output[0]])
+    parts = [reduce(g.Add, contributions.get(name) or [g.ConstantOfShape(g.Shape(name))]) for name in node.output]
+    return g.Concat(*parts, axis=attributes(node).get("axis", 0))
 
 
 def downstream(nodes: Sequence[onnx.NodeProto], source: str, trace: Mapping[str, Array]) -> set[str]:
@@ -60,7 +65,7 @@ def _inputs_read_for_values(node: onnx.NodeProto) -> Sequence[str]:
 
 def _backward(g: Builder, step: BackwardStep) -> str:
     operator = step.node.op_type
-    if step.position > 0 and operator not in (*slopes.BROADCASTING, "Concat"):
+    if step.position > 0 and operator not in (*slopes.BROADCASTING, "Concat", "MatMul"):
         raise NoRuleError(f"{operator} whose weights depend on the image")
     dtype = step.trace[step.x].dtype
     if dtype != np.float32:
@@ -73,30 +78,26 @@ def _unary(g: Builder, step: BackwardStep) -> str:
 
 
 def _broadcasting(g: Builder, step: BackwardStep) -> str:
-    """An input that was spread along some axes gets the sum of the gradient along them."""
     slope = slopes.BROADCASTING[step.node.op_type](g, step)
     dx = step.dy if slope is None else g.Mul(step.dy, slope)
-    y_shape = step.trace[step.y].shape
-    if step.x_shape == y_shape:
+    return _unspread(g, step, dx, step.trace[step.y].shape)
+
+
+def _unspread(g: Builder, step: BackwardStep, dx: str, shape: tuple[int, ...]) -> str:
+    """An input that was spread to a larger shape gets the sum of the gradient along those axes."""
+    if step.x_shape == shape:
         return dx
-    aligned_shape = (1,) * (len(y_shape) - len(step.x_shape)) + step.x_shape
-    spread_axes = [axis for axis, size in enumerate(aligned_shape) if size < y_shape[axis]]
+    aligned_shape = (1,) * (len(shape) - len(step.x_shape)) + step.x_shape
+    spread_axes = [axis for axis, size in enumerate(aligned_shape) if size < shape[axis]]
     if spread_axes:
         dx = g.ReduceSum(dx, spread_axes)
     return g.Reshape(dx, g.Shape(step.x))
 
 
-def _reduced_axes(step: BackwardStep) -> list[int]:
-    if step.input(1):
-        return list(step.trace[step.input(1)].ravel().tolist())
-    first = 2 if step.node.op_type in _GLOBAL_POOLS else 0
-    return list(range(first, len(step.x_shape)))
-
-
 def _reduction(g: Builder, step: BackwardStep) -> str:
     """Sums, means, maxima and norms along axes. Tied maxima share the gradient."""
     operator = step.node.op_type
-    axes = _reduced_axes(step)
+    axes = reduced_axes(step.node, step.trace)
     dy = step.dy
     y = step.y
     if not step.attribute("keepdims", 1):
@@ -116,38 +117,26 @@ def _reduction(g: Builder, step: BackwardStep) -> str:
     return g.Expand(dx, g.Shape(step.x))
 
 
-def _transposed_window(step: BackwardStep, kernel: Sequence[int]) -> dict[str, list[int]]:
+def _transposed_window(step: BackwardStep) -> dict[str, list[int]]:
     """The attributes of the transposed convolution that undoes a sliding window."""
     if len(step.x_shape) != 4:
         raise NoRuleError(f"{step.node.op_type} that is not two-dimensional")
-    strides = np.array(step.attribute("strides", [1, 1]))
-    dilations = np.array(step.attribute("dilations", [1, 1]))
-    y_size = np.array(step.trace[step.y].shape[2:])
-    swept = (y_size - 1) * strides + (np.array(kernel) - 1) * dilations + 1
-    overhang = swept - step.x_shape[2:]  # negative where the last window stops short of the edge
-
-    before = np.array(step.attribute("pads", [0, 0, 0, 0])[:2])
-    if step.attribute("auto_pad") == b"SAME_UPPER":
-        before = overhang.clip(0) // 2
-    elif step.attribute("auto_pad") == b"SAME_LOWER":
-        before = (overhang.clip(0) + 1) // 2
-    after = overhang - before
+    window = Window.of(step.node, step.trace)
     return {
-        "strides": strides.tolist(),
-        "dilations": dilations.tolist(),
-        "pads": [*before.tolist(), *after.clip(0).tolist()],
-        "output_padding": (-after).clip(0).tolist(),
+        "strides": window.strides.tolist(),
+        "dilations": window.dilations.tolist(),
+        "pads": [*window.before.tolist(), *window.after.clip(0).tolist()],
+        "output_padding": (-window.after).clip(0).tolist(),
     }
 
 
 def _convolution(g: Builder, step: BackwardStep) -> str:
-    kernel = step.trace[step.other].shape[2:]
-    return g.ConvTranspose(step.dy, step.other, group=step.attribute("group", 1), **_transposed_window(step, kernel))
+    return g.ConvTranspose(step.dy, step.other, group=step.attribute("group", 1), **_transposed_window(step))
 
 
 def _average_pool(g: Builder, step: BackwardStep) -> str:
     kernel = step.attribute("kernel_shape")
-    window = _transposed_window(step, kernel)
+    window = _transposed_window(step)
     _, channels, rows, columns = step.x_shape
     kernels = np.ones((channels, 1, *kernel), np.float32)
     # Each output's divisor, whatever the padding and rounding: its mean of ones, over how many pixels it covers.
@@ -180,20 +169,27 @@ def _picking(g: Builder, step: BackwardStep) -> str:
     return g.Reshape(dx, g.Shape(step.x))
 
 
-def _normalisation(g: Builder, step: BackwardStep) -> str:
-    """Layer and instance normalisation."""
-    rank = len(step.x_shape)
-    scale = step.trace[step.input(1)]
-    if step.node.op_type == "InstanceNormalization":
-        axes = list(range(2, rank))
-        scale = np.expand_dims(scale, tuple(range(1, rank - 1)))
-    else:
-        axes = list(range(step.attribute("axis", -1) % rank, rank))
-    centred = g.Sub(step.x, g.ReduceMean(step.x, axes))
+def _standardising(g: Builder, step: BackwardStep, x: str, dy: str, axes: list[int]) -> str:
+    """The gradient through taking off the mean along these axes, and dividing by the deviation."""
+    centred = g.Sub(x, g.ReduceMean(x, axes))
     variance = g.Add(g.ReduceMean(g.Mul(centred, centred), axes), step.attribute("epsilon", 1e-5))
-    dy = g.Mul(step.dy, scale)
     along_centred = g.Mul(centred, g.Div(g.ReduceMean(g.Mul(dy, centred), axes), variance))
     return g.Div(g.Sub(g.Sub(dy, g.ReduceMean(dy, axes)), along_centred), g.Sqrt(variance))
+
+
+def _layer_norm(g: Builder, step: BackwardStep) -> str:
+    rank = len(step.x_shape)
+    axes = list(range(step.attribute("axis", -1) % rank, rank))
+    return _standardising(g, step, step.x, g.Mul(step.dy, step.other), axes)
+
+
+def _group_norm(g: Builder, step: BackwardStep) -> str:
+    """In instance normalisation each channel is a group. Before opset 21 the scale is per group, not per channel."""
+    scale = step.trace[step.other]
+    scaled = g.Mul(g.Reshape(step.dy, [0, scale.size, -1]), scale[:, None])
+    by_group = [0, step.attribute("num_groups", scale.size), -1]
+    dx = _standardising(g, step, g.Reshape(step.x, by_group), g.Reshape(scaled, by_group), [2])
+    return g.Reshape(dx, g.Shape(step.x))
 
 
 def _gemm(g: Builder, step: BackwardStep) -> str:
@@ -203,9 +199,13 @@ def _gemm(g: Builder, step: BackwardStep) -> str:
 
 
 def _matmul(g: Builder, step: BackwardStep) -> str:
-    if step.trace[step.other].ndim != 2:
-        raise NoRuleError("MatMul whose weights are no matrix")
-    return g.MatMul(step.dy, g.Transpose(step.other))
+    """Either factor may depend on the image, as both do in attention."""
+    rank = step.trace[step.other].ndim
+    if min(rank, len(step.x_shape)) < 2:
+        raise NoRuleError("MatMul with a vector")
+    transposed = g.Transpose(step.other, perm=[*range(rank - 2), rank - 1, rank - 2])
+    dx = g.MatMul(transposed, step.dy) if step.position else g.MatMul(step.dy, transposed)
+    return _unspread(g, step, dx, step.trace[step.y].shape[:-2] + step.x_shape[-2:])
 
 
 def _concat(g: Builder, step: BackwardStep) -> str:
@@ -228,15 +228,16 @@ def _transpose(g: Builder, step: BackwardStep) -> str:
 _RULES: dict[str, Callable[[Builder, BackwardStep], str]] = {
     **dict.fromkeys(slopes.UNARY, _unary),
     **dict.fromkeys(slopes.BROADCASTING, _broadcasting),
-    **dict.fromkeys(_REDUCTIONS, _reduction),
+    **dict.fromkeys(REDUCTIONS, _reduction),
     **dict.fromkeys(RESHAPES, lambda g, step: g.Reshape(step.dy, g.Shape(step.x))),
-    **dict.fromkeys(("Cast", "Identity"), lambda g, step: step.dy),
-    **dict.fromkeys(("InstanceNormalization", "LayerNormalization"), _normalisation),
+    **dict.fromkeys(("Cast", "CastLike", "Identity", "Split"), lambda g, step: step.dy),
+    **dict.fromkeys(("GroupNormalization", "InstanceNormalization"), _group_norm),
     **dict.fromkeys(("Expand", "Gather", "Pad", "Slice"), _picking),
     "AveragePool": _average_pool,
     "Concat": _concat,
     "Conv": _convolution,
     "Gemm": _gemm,
+    "LayerNormalization": _layer_norm,
     "MatMul": _matmul,
     "MaxPool": _max_pool,
     "Softmax": _softmax,

@@ -1,22 +1,30 @@
-"""Grad-CAM and its red ratio, as nodes of the network's own graph."""
+"""Grad-CAM, its counterpart for transformers, and the red ratio, as nodes of the network's own graph."""
+
+from typing import TypeAlias
 
 import numpy as np
 
+from flawlens.classifier.networks import tokens
 from flawlens.classifier.networks.anatomy import Anatomy, FeatureMap
 from flawlens.classifier.networks.backward_step import TINY, NoRuleError
 from flawlens.classifier.networks.derivative import gradient
+from flawlens.classifier.networks.tokens import Patches
 from flawlens.errors import InputError
 from flawlens.models.graph import FLOAT, Builder
 from flawlens.runtime.arrays import Array
 from flawlens.words import listing
 
+Layer: TypeAlias = FeatureMap | Patches
+
 _RED = 160 / 255  # from here on, red is the jet colour map's largest channel
 _MOST_LISTED = 40
 
 
-def choose_layer(anatomy: Anatomy, logits: str, wanted: str | None) -> FeatureMap:
-    """The feature map that is `wanted` by its name, its node's name or its number from the last; else the last."""
-    maps = anatomy.feature_maps(logits)
+def choose_layer(anatomy: Anatomy, logits: str, wanted: str | None) -> Layer:
+    """The layer that is `wanted` by its name, its node's name or its number from the last; else the last."""
+    order = {name: position for position, name in enumerate(anatomy.producers)}
+    maps: list[Layer] = [*anatomy.feature_maps(logits), *tokens.read_by_attention(anatomy, logits)]
+    maps.sort(key=lambda layer: order.get(layer.tensor, -1), reverse=True)
     if not maps:
         where = anatomy.network.where
         raise InputError(f"{where}: no feature map lies on every path to its scores, as Grad-CAM needs.")
@@ -35,8 +43,8 @@ def choose_layer(anatomy: Anatomy, logits: str, wanted: str | None) -> FeatureMa
     raise InputError(f"--layer must be a name, or a number from the last, of these: {listing(choices, _MOST_LISTED)}.")
 
 
-def heatmap(g: Builder, anatomy: Anatomy, layer: FeatureMap, logits: str, chosen: str) -> str:
-    """The feature maps, weighted by the mean gradient in each, from 0 to 1 and at the size of the input.
+def heatmap(g: Builder, anatomy: Anatomy, layer: Layer, logits: str, chosen: str) -> str:
+    """What speaks for the chosen class, from 0 to 1 and at the size of the input.
 
     `chosen` holds each logit's weight in what is to be explained.
     """
@@ -48,16 +56,55 @@ def heatmap(g: Builder, anatomy: Anatomy, layer: FeatureMap, logits: str, chosen
             f"{anatomy.network.where}: between {layer.tensor} and the scores it uses {error}, which flawlens cannot "
             "differentiate. Export the head without it, or choose a later --layer."
         ) from None
+    if isinstance(layer, Patches):
+        coarse = _by_patch(g, layer, slopes)
+        centres = layer.centres
+    else:
+        coarse = _by_cell(g, layer, slopes)
+        centres = _cell_centres(anatomy, layer)
+    # Bilinear resizing as two matrix products, which is several times quicker than the Resize operator.
+    widened = g.MatMul(g.Relu(coarse), _spreading(centres.real.mean(0), anatomy.width).T)
+    fine = g.MatMul(_spreading(centres.imag.mean(1), anatomy.height), widened)
+    return g.Div(fine, g.Max(g.ReduceMax(fine, [1, 2]), TINY))
+
+
+def _by_cell(g: Builder, layer: FeatureMap, slopes: str) -> str:
+    """Grad-CAM: the feature maps, weighted by the mean gradient in each."""
     maps = g.Transpose(layer.tensor, perm=layer.axis_order)
     slopes = g.Transpose(slopes, perm=layer.axis_order)
     channels, rows, columns = layer.size
     weights = g.Reshape(g.GlobalAveragePool(slopes), [-1, 1, channels])
     weighted = g.MatMul(weights, g.Reshape(maps, [-1, channels, rows * columns]))
-    coarse = g.Relu(g.Reshape(weighted, [-1, rows, columns]))
-    # Bilinear resizing as two matrix products, which is several times quicker than the Resize operator.
-    widened = g.MatMul(coarse, _bilinear(columns, anatomy.width).T)
-    fine = g.MatMul(_bilinear(rows, anatomy.height), widened)
-    return g.Div(fine, g.Max(g.ReduceMax(fine, [1, 2]), TINY))
+    return g.Reshape(weighted, [-1, rows, columns])
+
+
+def _by_patch(g: Builder, layer: Patches, slopes: str) -> str:
+    """What the logit would lose, to first order, if a patch's token were the mean of the image's patches.
+
+    Grad-CAM's mean gradient does not suit attention, which gives each token a gradient of its own.
+    """
+    *others, channels = layer.shape
+    shape = [-1, int(np.prod(others)), channels]
+
+    def of_patches(tensor: str) -> str:
+        return g.Gather(g.Reshape(g.Transpose(tensor, perm=layer.batch_first), shape), layer.grid, axis=1)
+
+    patches = of_patches(layer.tensor)
+    own = g.Sub(patches, g.ReduceMean(patches, [1, 2]))
+    return g.ReduceSum(g.Mul(own, of_patches(slopes)), [3], keepdims=0)
+
+
+def _cell_centres(anatomy: Anatomy, layer: FeatureMap) -> Array:
+    """The place of each row and column. Where they cannot be followed, the cells tile the image."""
+    _, rows, columns = layer.size
+    if layer.tensor in anatomy.places:
+        of_cells = anatomy.places[layer.tensor].transpose(layer.axis_order).mean((0, 1), np.complex128)
+        centres = np.broadcast_to(of_cells, (rows, columns))
+        if (np.diff(centres.real, axis=1) > 0).all() and (np.diff(centres.imag, axis=0) > 0).all():
+            return centres
+    across = (np.arange(columns) + 0.5) * anatomy.width / columns - 0.5
+    down = (np.arange(rows) + 0.5) * anatomy.height / rows - 0.5
+    return across + 1j * down[:, None]
 
 
 def red_ratio(g: Builder, heatmap: str) -> str:
@@ -66,8 +113,13 @@ def red_ratio(g: Builder, heatmap: str) -> str:
     return g.Mul(g.ReduceMean(is_red, [1, 2], keepdims=0), 100.0)
 
 
-def _bilinear(old: int, new: int) -> Array:
-    """The matrix that resizes `old` values to `new` ones, with pixels' centres aligned."""
-    places = ((np.arange(new) + 0.5) * old / new - 0.5).clip(0, old - 1)
-    distances = np.abs(places[:, None] - np.arange(old))
-    return np.asarray((1 - distances).clip(0), np.float32)
+def _spreading(centres: Array, length: int) -> Array:
+    """The matrix that takes values at these centres to every pixel along a side, linearly between them.
+
+    The outer cells also stand for one step beyond their centres. What lies further out was cropped, and fades.
+    """
+    pixels = np.arange(length)
+    shares = np.stack([np.interp(pixels, centres, cell) for cell in np.eye(len(centres))], axis=1)
+    step = np.diff(centres).mean() if len(centres) > 1 else length
+    beyond = np.abs(pixels - pixels.clip(centres[0], centres[-1])) / step
+    return np.asarray(shares * (2 - beyond).clip(0, 1)[:, None], np.float32)
