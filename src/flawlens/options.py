@@ -145,8 +145,8 @@ class ModelOptions(_Options):
     )
     interpolation: str | None = option(
         None,
-        "How to resize: antialias as Pillow and torchvision do (the default), linear as OpenCV and TensorFlow do, "
-        "or nearest.",
+        "How to resize: antialias as Pillow's and torchvision's bilinear (the default), bicubic as theirs and timm's, "
+        "linear as OpenCV and TensorFlow do, or nearest.",
     )
     channels: str | None = option(None, "The order of the model's colours. Needed for colour images.")
     output: str | None = option(None, "Tensor that holds the scores, if the model has several.")

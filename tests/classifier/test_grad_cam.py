@@ -19,6 +19,7 @@ HEADS = {
     "mean": [layer("GlobalAveragePool"), layer("Flatten"), dense(8, 3)],
     "layer norm": [*FLAT, layer("LayerNormalization", SCALE), dense(8, 3)],
     "batch norm": [layer("BatchNormalization", SCALE, SCALE, SCALE, SCALE), *FLAT, dense(8, 3)],
+    "group norm": [layer("GroupNormalization", SCALE, SCALE, num_groups=2), layer("Tanh"), *FLAT, dense(8, 3)],
     "convolution": [layer("Conv", MAPS, strides=[2, 2]), layer("Flatten"), dense(32, 3)],
     "average pool": [layer("AveragePool", kernel_shape=[3, 3], pads=[1] * 4), *FLAT, dense(8, 3)],
     "some columns": [*FLAT, layer("Slice", [2], [5], [1])],
@@ -46,7 +47,7 @@ def by_differences(path, logits, pixels):
 @pytest.mark.parametrize("ending", [[], [layer("Softmax")]], ids=["logits", "softmax"])
 def test_heads(name, ending, tmp_path):
     layers = [*body(), *HEADS[name]]
-    path = sequential(tmp_path / "m.onnx", (3, 24, 24), layers + ending)
+    path = sequential(tmp_path / "m.onnx", (3, 24, 24), layers + ending, 21 if name == "group norm" else 17)
     images = pictures(2)
     heatmaps = flawlens.audit(path, images, classes="a,b,c", **PLAIN, layer="t2").heatmaps()
     for image, pixels in images.items():
@@ -74,3 +75,78 @@ def test_channels_last_and_bytes_give_the_same_scores(tmp_path):
     expected = flawlens.audit(plain, pictures(), classes="a,b,c", **PLAIN).images
     found = flawlens.audit(other, pictures(), classes="a,b,c", **PLAIN | {"std": 1 / 255}).images
     assert np.allclose(found["score_a", "red_ratio"], expected["score_a", "red_ratio"], atol=1e-4)
+
+
+def blur(size, stride, **attributes):
+    return layer("Conv", np.full((1, 1, size, size), size**-2.0), strides=[stride] * 2, **attributes)
+
+
+def pool(operator, size, **attributes):
+    return layer(operator, kernel_shape=[size] * 2, strides=[2, 2], **attributes)
+
+
+PADDED = {"pads": [1] * 4}
+STRIDES = {
+    "as ResNet": [blur(7, 2, pads=[3] * 4), pool("MaxPool", 3, **PADDED), blur(3, 2, **PADDED)],
+    "as MobileNet": [blur(3, 2, **PADDED)] * 3,
+    "as Keras pads": [layer("Pad", [0, 0, 0, 0, 0, 0, 1, 1]), blur(3, 2)] * 3,
+    "as TensorFlow pads": [blur(3, 2, auto_pad="SAME_UPPER")] * 3,
+    "as VGG": [blur(3, 1, **PADDED), pool("AveragePool", 2)] * 3,
+    "unpadded": [blur(5, 2), blur(3, 1, dilations=[2, 2]), blur(3, 2), blur(3, 2)],
+    "resized inside": [layer("Resize", np.zeros(0), [1, 1, 0.5, 0.5], mode="linear"), *[blur(3, 2, **PADDED)] * 2],
+    "cropped inside": [layer("Slice", [10, 3], [90, 80], [2, 3]), *[blur(3, 2, **PADDED)] * 3],
+}
+
+
+@pytest.mark.parametrize("name", STRIDES)
+def test_heat_is_centred_on_a_planted_spot(name, tmp_path):
+    """Cells are 8 px apart, so tiling the image with them would be wrong by 3.5 px where strides are padded."""
+    head = [layer("GlobalAveragePool"), layer("Flatten"), layer("Gemm", [[0.0, 1.0]])]
+    path = sequential(tmp_path / "m.onnx", (1, 96, 112), [*STRIDES[name], *head])
+    rows, columns = np.indices((96, 112))
+    spots = {f"{number}.png": (40 + 3 * number, 55 - 5 * number) for number in range(4)}
+    images = {
+        image: np.uint8(255 * np.exp(-((rows - row) ** 2 + (columns - column) ** 2) / 50))
+        for image, (row, column) in spots.items()
+    }
+    for image, heat in flawlens.audit(path, images, classes="OK,NOK", mean=0, std=1).heatmaps().items():
+        centre = np.average(rows, weights=heat), np.average(columns, weights=heat)
+        assert centre == pytest.approx(spots[image], abs=0.3)
+
+
+def test_what_a_network_crops_away_gets_no_heat(tmp_path):
+    layers = [layer("Slice", [40, 40], [64, 64], [2, 3]), blur(4, 4), layer("GlobalAveragePool"), layer("Flatten")]
+    path = sequential(tmp_path / "m.onnx", (1, 64, 64), layers)
+    white = {"white.png": np.full((64, 64), 255, np.uint8)}
+    heat = flawlens.audit(path, white, classes="OK,NOK", mean=0, std=1).heatmaps()["white.png"]
+    assert heat[40:, 40:].min() > 0.99
+    assert not heat[:32].any() and not heat[:, :32].any()
+
+
+@pytest.mark.parametrize("opset", [17, 21])
+def test_heat_is_on_the_patch_that_a_class_token_attends_to(opset, tmp_path):
+    """Two tokens that belong nowhere, and then patches in 3 rows of 5. Attention goes to the brightest."""
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 8, opset_import: ["": {opset}]>
+        attention (float[1, 1, 24, 40] image) => (float[1, 1] logit)
+        <float[1, 2, 1] others = {{1, 0}}, float[1, 1] weight = {{3}},
+         int64[3] flat = {{1, 15, 1}}, int64 first = {{0}}>
+        {{
+            patches = AveragePool<kernel_shape = [8, 8], strides = [8, 8]>(image)
+            in_line = Reshape(patches, flat)
+            tokens = Concat<axis = 1>(others, in_line)
+            normed = Tanh(tokens)
+            values = MatMul(normed, weight)
+            keys = Transpose<perm = [0, 2, 1]>(values)
+            affinities = MatMul(values, keys)
+            shares = Softmax(affinities)
+            fetched = MatMul(shares, values)
+            mixed = Add(tokens, fetched)
+            logit = Gather<axis = 1>(mixed, first)
+        }}""")
+    onnx.save(model, tmp_path / "m.onnx")
+    spotted = np.zeros((24, 40), np.uint8)
+    spotted[8:16, 24:32] = 255
+    result = flawlens.audit(tmp_path / "m.onnx", {"spotted.png": spotted}, classes="OK,NOK", mean=0, std=1)
+    assert (result.card.layer, result.card.layer_size) == ("normed", (1, 3, 5))
+    assert np.argwhere(result.heatmaps()["spotted.png"] > 0.99).mean(0) == pytest.approx([11.5, 27.5])

@@ -8,6 +8,8 @@ from captum.attr import LayerGradCam
 from torch import nn
 from torch.nn import functional
 
+from tests.classifier.spreading import spread
+
 
 def tensor(images, mean=0, std=1):
     pixels = torch.from_numpy(np.stack([np.atleast_3d(one) for one in images.values()])) / 255
@@ -24,16 +26,15 @@ def export(network, path, shape=(3, 24, 24), batch=True, **options):
 
 
 def grad_cam(network, layer, pixels):
-    """Captum's heatmaps for the predicted classes, scaled to a maximum of 1, and the scores."""
+    """Captum's heatmaps for the predicted classes, and the scores. Padded strides put the first cell on pixel 0."""
     network.eval()
     with torch.no_grad():
         logits = network(pixels)
     single = logits.shape[1] == 1
     forward = (lambda x: network(x) * logits.sign()) if single else network
     maps = LayerGradCam(forward, layer).attribute(pixels, logits.argmax(1), relu_attributions=True).detach()
-    maps = functional.interpolate(maps, pixels.shape[2:], mode="bilinear")[:, 0]
     scores = functional.pad(logits, (int(single), 0)).softmax(1)
-    return (maps / maps.amax((1, 2), keepdim=True).clamp(min=1e-30)).numpy(), scores.numpy()
+    return spread(maps[:, 0].numpy(), pixels.shape[2:], (0, pixels.shape[2] / maps.shape[2])), scores.numpy()
 
 
 def small(*head, channels=3, seed=0):

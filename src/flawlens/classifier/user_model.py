@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import onnx
 
+from flawlens import arguments
 from flawlens.arguments import require
 from flawlens.classifier import class_labels
 from flawlens.classifier.inspector import CARD_KEY, Card, Inspector
@@ -16,7 +17,9 @@ from flawlens.errors import InputError
 from flawlens.inputs import NetworkLike
 from flawlens.models import conversion
 from flawlens.models.assumptions import Assumptions
+from flawlens.models.input_options import InputOptions
 from flawlens.models.network import Network, zipped_classes
+from flawlens.models.ultralytics_metadata import UltralyticsMetadata
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 
@@ -43,8 +46,26 @@ def load(model: NetworkLike, options: ModelOptions, first_image: Array, account:
         if options.given:
             raise InputError(f"{model}: an inspector carries its own settings, so leave out {options.given[0]}.")
         return UserModel(inspector=Inspector.load(Path(model)))
+    ultralytics = UltralyticsMetadata(_metadata(converted), str(model))
+    if ultralytics.present and "task" in ultralytics.entries:
+        options = _as_ultralytics_runs_it(ultralytics, options, account)
     _require_description(options, str(model))
     return _described(converted, str(model), options, first_image, account)
+
+
+def _as_ultralytics_runs_it(metadata: UltralyticsMetadata, options: ModelOptions, account: Account) -> ModelOptions:
+    """Its preprocessing fills in for the options that were left out."""
+    task = metadata.entries["task"]
+    if task != "classify":
+        raise InputError(f"{metadata.where}: its task is {task}, so it is no classifier. Judge it with `explain`.")
+    width, height = arguments.size(options.input.size, "--size") or metadata.size
+    resize = "crop" if width == height else "stretch"
+    its_own = InputOptions(mean=0, std=1, size=f"{width}x{height}", resize=resize, channels="rgb")
+    stated = {name: value for name, value in vars(options.input).items() if value is not None}
+    account.add(
+        f"{Path(metadata.where).name}: An Ultralytics classifier. What no option states is as Ultralytics has it."
+    )
+    return replace(options, classes=options.classes or metadata.names, input=replace(its_own, **stated))
 
 
 def _require_description(options: ModelOptions, where: str) -> None:

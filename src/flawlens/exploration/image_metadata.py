@@ -110,6 +110,5 @@ def _order_text(time: str | None, video: Video | None) -> str:
 def _clock(frame: pl.DataFrame, time: str | None, video: Video | None) -> list[str] | None:
     if time:
         return columns.clock(frame[time])
-    if video and video.rate:
-        return [f"{number / video.rate:.1f} s" for number in range(len(frame))]
-    return None
+    seconds = video.seconds(frame["image"]) if video else None
+    return [f"{moment:.1f} s" for moment in seconds] if seconds else None

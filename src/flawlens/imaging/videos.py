@@ -2,9 +2,9 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -19,6 +19,7 @@ _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
 _TEXT_CODEC = int.from_bytes(b"ansi", "little")  # FFmpeg also plays text files, as scrolling pictures of their lines
 _BY_ROTATION = {90: 6, 180: 3, 270: 8}  # the orientation for each clockwise turn
 _FFMPEG_QUIET = "-8"
+_DECIMALS = 6  # of a second
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +31,12 @@ class Video:
     rate: float  #: the frames per second that it states, or 0
     orientation: int
     is_animation: bool = False
+    #: When each frame begins, in seconds, by its name. Only decoding shows that, so `frames` fills it in.
+    stamps: dict[str, float] = field(default_factory=dict, compare=False, repr=False)
+
+    def seconds(self, names: Iterable[str]) -> list[float] | None:
+        """The times of frames that were read, if the file has any."""
+        return [self.stamps[name] for name in names] if self.rate or any(self.stamps.values()) else None
 
 
 def frame_name(number: int) -> str:
@@ -69,10 +76,18 @@ def frames(source: Video, only: set[int] | None = None) -> Iterator[tuple[int, A
 
 
 def _video_frames(source: Video, only: set[int] | None) -> Iterator[tuple[int, Array]]:
+    interval = 1 / source.rate if source.rate else 0
     with _playing(source.path) as capture:
+        first = last = 0.0
         for number in itertools.count() if only is None else range(max(only, default=-1) + 1):
             if not capture.grab():
                 return
+            stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            if number == 0:
+                first = last = stamp
+            else:
+                last = stamp if stamp > last else last + interval  # a frame with no stamp gets 0
+            source.stamps[frame_name(number)] = round(last - first, _DECIMALS)
             if only is None or number in only:
                 _, bgr = capture.retrieve()
                 yield number, bgr[..., ::-1]
@@ -84,9 +99,13 @@ def _animation_frames(source: Video, only: set[int] | None) -> Iterator[tuple[in
 
     with suppress(headers.UnreadableImageError), headers.opened(source.path) as (picture, _):
         image = pillow.opened(picture.file, *_ANIMATED_FORMATS)
-        for number in range(source.length):
+        milliseconds = 0
+        for number in range(source.length if only is None else min(source.length, max(only, default=-1) + 1)):
+            image.seek(number)
+            image.load()
+            source.stamps[frame_name(number)] = milliseconds / 1000
+            milliseconds += image.info.get("duration", 0)
             if only is None or number in only:
-                image.seek(number)
                 yield number, np.array(image if image.mode == "I;16" else image.convert("RGB"))
 
 

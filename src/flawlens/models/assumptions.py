@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from flawlens.errors import InputError
+from flawlens.imaging.decoding import has_colour
 from flawlens.runtime.arrays import Array
 
 
@@ -21,12 +22,8 @@ class Assumptions:
                 f"it is {width} x {height}, and the model takes {model_width} x {model_height}. "
                 "Say how its training images were resized: --resize stretch, crop or pad."
             )
-        if self.colourless and _has_colour(pixels):
+        if self.colourless and has_colour(pixels):
             raise InputError(
                 "it is in colour, so the order of the model's channels matters. Add --channels rgb "
                 "(as Pillow, torchvision and Keras load images) or --channels bgr (as OpenCV does)."
             )
-
-
-def _has_colour(pixels: Array) -> bool:
-    return pixels.ndim == 3 and bool((pixels != pixels[..., :1]).any())

@@ -1,13 +1,11 @@
 """Ultralytics' exports, which say in their metadata all that is needed to run them."""
 
-import ast
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from flawlens.arguments import require
-from flawlens.errors import InputError, reading
+from flawlens.errors import InputError
 from flawlens.labels.formats import single_map
 from flawlens.models.detectors import yolo
 from flawlens.models.detectors.detector import LOWEST_SCORE
@@ -16,17 +14,17 @@ from flawlens.models.detectors.maps import MapDecoder, Meaning
 from flawlens.models.detectors.moving import Size
 from flawlens.models.detectors.recognised import ClassifierError, Recognised
 from flawlens.models.session import OnnxGraph
+from flawlens.models.ultralytics_metadata import UltralyticsMetadata
 from flawlens.notes import Note
 from flawlens.options import ModelOptions
 from flawlens.runtime.arrays import Array
 
 _TASKS = {"detect": "boxes", "segment": "masks", "obb": "rotated boxes", "pose": "boxes", "semantic": "a class map"}
-_DEFAULT_SIZE = 640
 _DEFAULT_CUT = 0.25  # of an export with NMS inside
 
 
 def describes_itself(graph: OnnxGraph) -> bool:
-    return "names" in graph.metadata and not {"task", "stride", "imgsz"}.isdisjoint(graph.metadata)
+    return _metadata(graph).present
 
 
 def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
@@ -35,8 +33,7 @@ def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
         raise ClassifierError(graph.where)
     if task not in _TASKS:
         raise InputError(f"{graph.where}: its task is {task}, which marks no defects.")
-    listed = _stated(graph, "names")
-    names = [str(name) for name in (dict(sorted(listed.items())).values() if isinstance(listed, dict) else listed)]
+    names = _metadata(graph).names
     detr = "RTDETR" in graph.metadata.get("head", "") or "rtdetr" in graph.metadata.get("description", "").lower()
     feed = _feed(graph, options.size, stretched=detr)
     kind = f"Ultralytics model, {_TASKS[task]}"
@@ -51,22 +48,19 @@ def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
     return Recognised(feed=feed, decoder=decoder, kind=kind, classes=dict(enumerate(names)), notes=notes)
 
 
-def _stated(graph: OnnxGraph, key: str, default: object = None) -> Any:
-    """The metadata holds values as Python writes them."""
-    with reading(f"{graph.where}, the {key} in its metadata", ValueError, SyntaxError, TypeError):
-        return ast.literal_eval(graph.metadata[key]) if key in graph.metadata else default
+def _metadata(graph: OnnxGraph) -> UltralyticsMetadata:
+    return UltralyticsMetadata(graph.metadata, graph.where)
 
 
 def _feed(graph: OnnxGraph, wanted: Size | None, *, stretched: bool) -> Feed:
-    image = ImageInput.of(graph, _stated(graph, "channels", 3))
-    height, width = np.broadcast_to(_stated(graph, "imgsz", _DEFAULT_SIZE), 2).tolist()
-    size = image.size or wanted or (width, height)
+    image = ImageInput.of(graph, _metadata(graph).stated("channels", 3))
+    size = image.size or wanted or _metadata(graph).size
     require(wanted in (None, size), "--size", f"the model's own, {size[0]}x{size[1]}", wanted)
     if stretched:
         return Feed(input=image, framing=Stretched(size))
     if image.size:
         return Feed(input=image, framing=Letterbox(size))
-    stride = int(_stated(graph, "stride", 32))
+    stride = int(_metadata(graph).stated("stride", 32))
     width, height = (side + -side % stride for side in size)
     return Feed(input=image, framing=Letterbox((width, height), stride))
 
@@ -78,7 +72,7 @@ def decoder_of(graph: OnnxGraph, feed: Feed, names: list[str], *, task: str, sha
     prototypes = [name for name, values in answer.items() if values.ndim == 4][:1]
     if tables:
         table: Array = answer[tables[0]][0]
-        extras = {"obb": 1, "pose": int(np.prod(_stated(graph, "kpt_shape", 0)))}.get(task, 0)
+        extras = {"obb": 1, "pose": int(np.prod(_metadata(graph).stated("kpt_shape", 0)))}.get(task, 0)
         extras += sum(answer[name].shape[1] for name in prototypes)
         raw = 4 + len(names) + extras
         rows, columns = table.shape
@@ -86,7 +80,7 @@ def decoder_of(graph: OnnxGraph, feed: Feed, names: list[str], *, task: str, sha
             feed=feed, names=names, outputs=tables + prototypes, final=False, turned=task == "obb", shares=shares
         )
         could_be_final = columns == 6 + extras and np.isin(table[:, 5], range(len(names))).all()
-        says_final = _stated(graph, "end2end") or _stated(graph, "args", {}).get("nms")
+        says_final = _metadata(graph).stated("end2end") or _metadata(graph).stated("args", {}).get("nms")
         if could_be_final and (rows != raw or says_final):
             return replace(decoder, final=True)
         if rows == raw:
@@ -98,7 +92,7 @@ def decoder_of(graph: OnnxGraph, feed: Feed, names: list[str], *, task: str, sha
 
 
 def _cut(graph: OnnxGraph) -> list[Note]:
-    arguments = _stated(graph, "args", {})
+    arguments = _metadata(graph).stated("args", {})
     if not arguments.get("nms") or (arguments.get("conf") or _DEFAULT_CUT) <= LOWEST_SCORE:
         return []
     return [Note("It has NMS inside, which drops the scores under its export's conf. To see them, export without.")]
