@@ -6,6 +6,7 @@ import pytest
 
 import flawlens
 from flawlens.errors import InputError
+from tests.classifier.spreading import spread
 from tests.conftest import optional
 
 pytestmark = pytest.mark.slow
@@ -29,10 +30,10 @@ def audit(model):
     return flawlens.audit(model, DIGITS, classes=list("0123456789"), mean=0, std=1)
 
 
-def agree(result, maps, slopes):
+def agree(result, maps, slopes, centres):
+    """`centres` are the first cell's and the step, worked out from the layers' padding and strides."""
     coarse = np.einsum("nrcf,nf->nrc", maps, np.mean(slopes, axis=(1, 2))).clip(0)
-    fine = np.array([cv2.resize(one, (28, 28)) for one in coarse])
-    assert np.abs(list(result.heatmaps().values()) - fine / fine.max(axis=(1, 2), keepdims=True)).max() < 1e-3
+    assert np.abs(list(result.heatmaps().values()) - spread(coarse, (28, 28), centres)).max() < 1e-3
 
 
 def by_tape(layers, cut):
@@ -57,19 +58,20 @@ def test_a_frozen_graph(data):
         names = ["conv2d_input:0", "max_pooling2d_1/MaxPool:0", "dense_1/BiasAdd:0"]
         image, maps, logits = tf.import_graph_def(tf.compat.v1.GraphDef.FromString(path.read_bytes()), None, names)
         expected = session.run([maps, tf.gradients(tf.reduce_max(logits, axis=1), maps)[0]], {image: PIXELS})
-    agree(result := audit(path), *expected)
+    agree(result := audit(path), *expected, (3.5, 8))
     assert result.images["predicted_label"].to_list() == list("0235")
 
 
-@pytest.mark.parametrize("name", ["keras3/mnist_cnn.keras", "tf1/mnist_cnn.h5"])
-def test_keras_files(name, data):
+@pytest.mark.parametrize(("name", "centres"), [("keras3/mnist_cnn.keras", (7.5, 4)), ("tf1/mnist_cnn.h5", (3.5, 8))])
+def test_keras_files(name, centres, data):
     import keras
     import tf_keras
 
     layers = (
         (tf_keras if name.endswith("h5") else keras).models.load_model(data / "models" / name, compile=False).layers
     )
-    agree(audit(data / "models" / name), *by_tape(layers, [type(one).__name__ for one in layers].index("Flatten")))
+    cut = [type(one).__name__ for one in layers].index("Flatten")
+    agree(audit(data / "models" / name), *by_tape(layers, cut), centres)
 
 
 def test_a_backbone_nested_as_one_layer(tmp_path):
@@ -95,7 +97,7 @@ def test_a_backbone_nested_as_one_layer(tmp_path):
     model = keras.Sequential([keras.Input((28, 28, 1)), backbone, *head])
     model.save(tmp_path / "nested.h5")
     for given in (model, tmp_path / "nested.h5"):
-        agree(audit(given), *by_tape(model.layers, 1))
+        agree(audit(given), *by_tape(model.layers, 1), (1, 2))
     keras.Sequential([keras.Input((28, 28, 1)), layers.Lambda(lambda x: x), backbone, *head]).save(tmp_path / "code.h5")
     with pytest.raises(InputError, match="Lambda"):
         audit(tmp_path / "code.h5")
