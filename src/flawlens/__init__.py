@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from flawlens.detection.comparison import Comparison
     from flawlens.detection.explanation import Explanation
     from flawlens.detection.measurement import Measurement
+    from flawlens.detection.prediction import Predictions
     from flawlens.detection.preparation import Preparation
     from flawlens.experiments.result import Experiments
     from flawlens.exploration.result import Exploration
@@ -82,6 +83,7 @@ _MODULE_OF = {
     "Measurement": "detection.measurement",
     "MeasurementStudy": "metrology.studies.result",
     "Measurements": "metrology.gauge_result",
+    "Predictions": "detection.prediction",
     "Preparation": "detection.preparation",
     "Rate": "statistics.intervals",
     "Result": "report.result",
@@ -107,6 +109,7 @@ __all__ = [
     "Measurement",
     "MeasurementStudy",
     "Measurements",
+    "Predictions",
     "Preparation",
     "Rate",
     "Result",

@@ -16,6 +16,8 @@ Method: TypeAlias = Literal["fast", "gibbs"]
 def explore(
     images: ImagesLike | ReadingsLike,
     *,
+    baseline: ImagesLike | ReadingsLike | int | None = None,
+    fail_on_alarm: bool = False,
     topics: int | None = None,
     references: ImagesLike | None = None,
     metadata: TableLike | None = None,
@@ -43,7 +45,12 @@ def explore(
     Parameters
     ----------
     images
-        Folder of images, a video, or a table such as gauge writes. In Python, also a frame or arrays by name.
+        Folder of images, a video, a table, or the results of gauge or predict. In Python, also a frame or arrays.
+    baseline
+        A good period, to say what has changed since: a table, folder or video like the first, or a number of leading
+        rows.
+    fail_on_alarm
+        Exit with 1 unless nothing has changed since the baseline, and there was enough data to tell.
     topics
         Number of topics. By default it is chosen by held-out perplexity.
     references
@@ -89,12 +96,20 @@ def explore(
     <Chart: gap by machine>
     """
     from flawlens.exploration import exploring, from_table
+    from flawlens.exploration.baseline import leading_rows
     from flawlens.exploration.context import Context
     from flawlens.exploration.image_topics import TopicOptions
     from flawlens.exploration.limits import parse_limits
 
     require(topics is None or 1 <= topics <= 100, "--topics", "from 1 to 100", topics)
     bounds = parse_limits(limits)
+    images = from_table.behind(images)
+    baseline = from_table.behind(baseline)
+    if fail_on_alarm and baseline is None:
+        raise InputError("--fail-on-alarm needs a good period to compare with. Give it with --baseline.")
+    is_apart = baseline is not None and leading_rows(baseline) is None
+    if is_apart and from_table.is_table(baseline) != from_table.is_table(images):
+        raise InputError("--baseline must be of the same kind as what is explored: both tables, or both images.")
     if from_table.is_table(images):
         _refuse("images or a video, not a table", topics=topics, references=references, steps=steps or None, grid=grid)
     else:
@@ -111,6 +126,8 @@ def explore(
         pictures=pictures,
         workers=workers,
         seed=seed,
+        good=baseline,
+        fail_on_alarm=fail_on_alarm,
     )
     result.save(out)
     return result

@@ -50,6 +50,8 @@ class StudyCharts:
         self._drawn = np.union1d(pictures.shown, pictures.marked)
         self._radius = 2.8 if len(pictures.shown) < 300 else 2.1
         self._labels = study.clock or [re.sub(r"\.[A-Za-z]{3,4}$", "", name)[-_LABEL_LETTERS:] for name in study.names]
+        if study.baseline and not study.clock:
+            self._labels[: study.baseline] = [""] * study.baseline
 
     def evidence(self, hypothesis: Hypothesis) -> svg.Chart:
         """The chart that shows a hypothesis."""
@@ -80,8 +82,10 @@ class StudyCharts:
         if effect.adjusted(variable):
             tested = replace(tested, title=f"{variable.title}, less the stronger patterns")
             limits = []  # they hold for readings
+        if hypothesis.kind == "wander":
+            return self._in_time(tested, limits=limits)
         if hypothesis.kind in OF_SINGLE_ROWS or hypothesis.kind == "scatter":
-            return self._in_time(tested, hot=hypothesis.rows[:_MOST_HOT], limits=limits)
+            return self._in_time(tested, hot=series.thinned(np.sort(hypothesis.rows), _MOST_HOT), limits=limits)
         return self._in_time(tested, fitted=effect.fitted, limits=limits)
 
     def over_time(self, variable: Variable) -> svg.Chart:
@@ -99,12 +103,20 @@ class StudyCharts:
         rows = np.union1d(self._drawn, hot)
         line = _smoothed(variable) if fitted is None else fitted
         plot = svg.Plot((1, size), series.span(variable.values[rows], line, limits), height=230)
-        parts = self._dots(plot, np.arange(size) + 1.0, variable, rows, dict.fromkeys(hot.tolist(), "hot"))
+        parts = self._baseline(plot)
+        parts += self._dots(plot, np.arange(size) + 1.0, variable, rows, dict.fromkeys(hot.tolist(), "hot"))
         parts += series.trace(plot, line, "trace hue0" if fitted is None else "line hot")
         for limit in limits:
             parts.append(svg.line(62, plot.y(limit), plot.width - 10, plot.y(limit), "trace limit"))
         parts += self._missing(plot, variable, hot[np.isnan(variable.values[hot])])
         return plot.draw(f"In {self._study.order}", _title(variable), parts, series.marks(self._labels, plot.width))
+
+    def _baseline(self, plot: svg.Plot) -> list[str]:
+        if not self._study.baseline:
+            return []
+        width = plot.x(self._study.baseline + 0.5) - plot.left
+        band = svg.rect(plot.left, plot.top, width, plot.bottom - plot.top, "baseline")
+        return [band, svg.text(plot.left + 4, plot.top + 13, "baseline")]
 
     def _missing(self, plot: svg.Plot, variable: Variable, rows: Array) -> list[str]:
         """Rings on the axis for rows with no value, and their key."""

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from flawlens import output
-from flawlens.exploration import from_images, from_table, limits
+from flawlens.exploration import baseline, from_images, from_table, limits
+from flawlens.exploration.changes import hypotheses as changes
+from flawlens.exploration.changes import verdict
+from flawlens.exploration.changes.signals import Watch
 from flawlens.exploration.context import Context
 from flawlens.exploration.image_topics import TopicOptions
 from flawlens.exploration.result import Exploration
@@ -35,17 +39,44 @@ def explore(
     pictures: FilePath | None,
     workers: Workers,
     seed: int,
+    good: object = None,
+    fail_on_alarm: bool = False,
 ) -> Exploration:
-    """`topics` and `steps` are for images, and `columns` and `pictures` for a table."""
+    """`topics` and `steps` are for images, and `columns` and `pictures` for a table. `good` is any baseline."""
+    leading = baseline.leading_rows(good)
+    apart = None if leading is not None else good
     if from_table.is_table(source):
-        subject = from_table.read(source, context, columns, pictures, workers, context.options.bits)
+        subject = _read_tables(source, apart, context, columns, pictures, workers)
     else:
         output.check_ahead(writes=["images.csv"])
-        subject = from_images.read(source, context, topic_options=topics, steps=steps, workers=workers)
-    return _test(subject, limits.by_variable(subject.study, bounds), seed)
+        subject = from_images.read(source, context, good=apart, topic_options=topics, steps=steps, workers=workers)
+    if leading is not None:
+        subject = baseline.with_leading(subject, leading)
+    if good is not None:
+        baseline.require_enough(subject.study)
+    return _test(subject, limits.by_variable(subject.study, bounds), seed, fail_on_alarm)
 
 
-def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int) -> Exploration:
+def _read_tables(
+    source: object, good: object, context: Context, columns: Names, pictures: FilePath | None, workers: Workers
+) -> Subject:
+    def read(table: object, chosen: Names) -> Subject:
+        folder = pictures if table is source else None
+        return from_table.read(table, context, chosen, folder, workers, context.options.bits)
+
+    later = read(source, columns)
+    if good is None:
+        return later
+    before = read(good, columns)
+    readings = baseline.shared_readings(before, later)
+    if set(readings) != set(later.study.variables):
+        later = read(source, readings)
+    if set(readings) != set(before.study.variables):
+        before = read(good, readings)
+    return baseline.joined_tables(before, later)
+
+
+def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int, fail_on_alarm: bool) -> Exploration:
     values = np.column_stack([variable.values for variable in subject.study.variables.values()])
     if not subject.grouped:
         subject = _with_repeats_grouped(subject, values)
@@ -54,8 +85,16 @@ def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int) -> Expl
         groups = count(study.group_count, "independent group")
         subject.account.add(f"With {groups}, only a very plain difference between them can be shown.", warning=True)
     broken = [facts.broken_limit(study, study.variables[name], low, high) for name, (low, high) in bounds.items()]
-    hypotheses = ranking.ranked(study, search(study, seed), [*subject.facts, *filter(None, broken)])
-    return Exploration(subject=subject, hypotheses=hypotheses, components=principal(values), limits=bounds, seed=seed)
+    plain_facts = [*subject.facts, *filter(None, broken)]
+    result = partial(Exploration, subject=subject, components=principal(values), limits=bounds, seed=seed)
+    if not study.baseline:
+        return result(hypotheses=ranking.ranked(study, search(study, seed), plain_facts))
+    watch = Watch(study)
+    later_facts = [fact for fact in plain_facts if fact.rows.max() >= study.baseline]
+    found = changes.find(study, watch) + ranking.camera_first(later_facts)
+    least = verdict.sensitivities(watch)
+    gate = verdict.gate(study, found, least) if fail_on_alarm else None
+    return result(hypotheses=found, reach=verdict.reach(study, least), verdict=gate)
 
 
 def _with_repeats_grouped(subject: Subject, values: Array) -> Subject:

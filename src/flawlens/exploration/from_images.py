@@ -9,7 +9,7 @@ import polars as pl
 
 from flawlens import arguments
 from flawlens.errors import InputError
-from flawlens.exploration import failed_frames, image_measures, image_metadata, image_topics
+from flawlens.exploration import baseline, failed_frames, image_measures, image_metadata, image_topics
 from flawlens.exploration.context import Context
 from flawlens.exploration.image_measures import ImageMeasures
 from flawlens.exploration.image_topics import TopicOptions, TopicSet
@@ -24,10 +24,24 @@ from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers
 from flawlens.tables.clashes import name_beside
-from flawlens.tables.reading import read_table
+from flawlens.tables.reading import Table, read_table
 from flawlens.words import count
 
 _TONES = (0.02, 0.99)  # the quantiles of an image that stand for its darkest and its brightest parts
+_LEAST_MISFIT_CHANGE = 0.25  # of the usual misfit
+_LOOKS = {
+    "brightness": ("are darker", "are brighter"),
+    "contrast": ("are flatter", "have more contrast"),
+    "sharpness": ("are softer", "are crisper or grainier"),
+    "haar_horizontal": ("have fewer fine level lines", "have more fine level lines"),
+    "haar_vertical": ("have fewer fine upright lines", "have more fine upright lines"),
+    "haar_diagonal": ("have less grain", "have more grain"),
+    "red_share": ("are less red", "are redder"),
+    "green_share": ("are less green", "are greener"),
+    "blue_share": ("are less blue", "are bluer"),
+    "topic_misfit": ("are laid out more as usual", "are laid out unlike the others"),
+    "local_misfit": ("have fainter spots", "have stronger spots or marks"),
+}
 _LEAST_TOPIC_CHANGE = 0.05  # of a topic's share
 _LEAST_COLOUR_CHANGE = 0.1  # in percentage points
 
@@ -43,7 +57,19 @@ class _Failures:
         return np.asarray(~self.blank & ~self.frozen)
 
 
-def read(source: object, context: Context, *, topic_options: TopicOptions, steps: Names, workers: Workers) -> Subject:
+@dataclass(frozen=True, kw_only=True)
+class _Measured:
+    """Images in time order."""
+
+    arranged: image_metadata.ArrangedImages
+    measures: list[ImageMeasures]
+    fetch: baseline.Fetch
+
+
+def read(
+    source: object, context: Context, *, good: object, topic_options: TopicOptions, steps: Names, workers: Workers
+) -> Subject:
+    """`good` is None, or the images of a baseline."""
     account = Account()
     step_texts = arguments.names(steps)
     chain = Chain(step_texts) if step_texts else None
@@ -51,13 +77,21 @@ def read(source: object, context: Context, *, topic_options: TopicOptions, steps
     references = None
     if topic_options.references is not None:
         references = ImageSet.of(topic_options.references, account, workers, None)
-    images = ImageSet.of(source, account, workers, context.options.bits, skip=_files(references))
+    of_baseline = None if good is None else ImageSet.of(good, Account(), workers, context.options.bits)
+    images = ImageSet.of(source, account, workers, context.options.bits, skip=_files(references) | _files(of_baseline))
     grid = image_measures.choose_grid(topic_options.grid, images, chain)
-    by_name = image_measures.measure(images, chain, grid)
+    measured = _measured(images, metadata, context, chain, grid)
+    if of_baseline:
+        if not context.group:  # stated groups hold for both sets; else the metadata need not know the baseline
+            metadata = None
+            context = replace(context, time=None, position=(), exclude=())
+        measured = _joined(_measured(of_baseline, metadata, context, chain, grid), measured)
+        account.add(f"The baseline has {count(measured.arranged.study.baseline, measured.arranged.study.noun)}.")
+        account.notes += baseline.warnings(of_baseline.account)
 
-    arranged = image_metadata.arrange(by_name, metadata, context=context, video=images.video, account=account)
+    arranged = measured.arranged
     study = arranged.study
-    measures = [by_name[name] for name in study.names]
+    measures = measured.measures
     numbers = _numbers(measures)
     failures = _failures(measures, numbers, prepared=chain is not None, compressed=images.video is not None)
     sound = failures.sound
@@ -79,14 +113,15 @@ def read(source: object, context: Context, *, topic_options: TopicOptions, steps
     variables += _topic_variables(topics)
     tones = Tones(*np.where(sound, np.quantile(counts, _TONES, axis=1), np.nan))
     brightness = Variable("brightness", failures.brightness, title="brightness", prose=True)
+    is_later = np.arange(study.size) >= study.baseline
     return Subject(
         source=Path(source).resolve().name if isinstance(source, str | Path) else "Images",
         study=replace(study, variables={variable.name: variable for variable in variables}, tones=tones),
-        facts=facts.failed_frames(study, failures.blank, failures.frozen, brightness),
+        facts=facts.failed_frames(study, failures.blank & is_later, failures.frozen & is_later, brightness),
         account=account,
         left_out=arranged.left_out,
         links={"": list(study.names)},
-        fetch=partial(image_measures.pictures, measures=by_name, images=images, chain=chain),
+        fetch=measured.fetch,
         shown=np.flatnonzero([image.picture is not None for image in measures]),
         grouped=arranged.grouped,
         table=_table(arranged, numbers | topics.columns, failures),
@@ -94,9 +129,32 @@ def read(source: object, context: Context, *, topic_options: TopicOptions, steps
     )
 
 
-def _files(references: ImageSet | None) -> frozenset[Path]:
-    """The references may lie inside the folder of images, and are none of them."""
-    samples = references.samples if references else []
+def _measured(
+    images: ImageSet, metadata: Table | None, context: Context, chain: Chain | None, grid: tuple[int, int]
+) -> _Measured:
+    by_name = image_measures.measure(images, chain, grid)
+    arranged = image_metadata.arrange(by_name, metadata, context=context, video=images.video, account=images.account)
+    return _Measured(
+        arranged=arranged,
+        measures=[by_name[name] for name in arranged.study.names],
+        fetch=partial(image_measures.pictures, measures=by_name, images=images, chain=chain),
+    )
+
+
+def _joined(good: _Measured, later: _Measured) -> _Measured:
+    names = [baseline.PREFIX + name for name in good.arranged.study.names]
+    arranged = replace(
+        later.arranged,
+        study=baseline.joined_rows(good.arranged.study, later.arranged.study, names),
+        metadata=pl.concat([good.arranged.metadata, later.arranged.metadata], how="diagonal_relaxed"),
+    )
+    fetch = partial(baseline.fetch_both, good.fetch, later.fetch)
+    return _Measured(arranged=arranged, measures=good.measures + later.measures, fetch=fetch)
+
+
+def _files(others: ImageSet | None) -> frozenset[Path]:
+    """The references and the baseline may lie inside the folder of images, and are none of them."""
+    samples = others.samples if others else []
     return frozenset(sample.file.resolve() for sample in samples if sample.file)
 
 
@@ -134,15 +192,19 @@ def _root_areas(measures: list[ImageMeasures], account: Account) -> Array | None
 
 
 def _variable(name: str, values: Array, root_areas: Array | None) -> Variable:
-    if name in texture.HAAR:
-        title = f"{name.removeprefix('haar_')} Haar norm"
-        if root_areas is None:
-            return Variable(name, values, title=title, prose=True)
-        return Variable(name, values / root_areas, title=f"{title} per pixel", prose=True)
+    variable = partial(Variable, name, looks=_LOOKS.get(name), prose=True)
     if name in texture.COLOURS:
         title = f"share of {name.removesuffix('_share')}"
-        return Variable(name, values, title=title, unit=" points", least_change=_LEAST_COLOUR_CHANGE, prose=True)
-    return Variable(name, values, title=name.replace("_", " "), outliers=name not in texture.TEXTURE, prose=True)
+        return variable(values, title=title, unit=" points", least_change=_LEAST_COLOUR_CHANGE)
+    if name in ("brightness", "contrast"):
+        return variable(values, title=name, unit=" grey levels")
+    title = name.replace("_", " ")
+    if name in texture.HAAR:
+        title = f"{name.removeprefix('haar_')} Haar norm"
+        if root_areas is not None:
+            title += " per pixel"
+            values = values / root_areas
+    return variable(values, title=title, outliers=name not in texture.TEXTURE, abstract=True)
 
 
 def _topic_variables(fitted: TopicSet) -> list[Variable]:
@@ -155,11 +217,16 @@ def _topic_variables(fitted: TopicSet) -> list[Variable]:
                 title=f"share of {topic.title}",
                 outliers=False,
                 least_change=_LEAST_TOPIC_CHANGE,
+                looks=(f"are less like {topic.title}", f"are more like {topic.title}"),
                 prose=True,
             )
             variables.append(share)
     for name, title in (("topic_misfit", "misfit to the topics"), ("local_misfit", "local misfit")):
-        variables.append(Variable(name, fitted.columns[name], title=title, prose=True))
+        values = fitted.columns[name]
+        least = _LEAST_MISFIT_CHANGE * float(np.nanmedian(values))
+        variables.append(
+            Variable(name, values, title=title, least_change=least, abstract=True, looks=_LOOKS[name], prose=True)
+        )
     return variables
 
 

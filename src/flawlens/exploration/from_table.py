@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from flawlens import output
 from flawlens.errors import InputError
 from flawlens.exploration import context as columns
 from flawlens.exploration import failed_readings, from_gauge
@@ -28,6 +30,9 @@ from flawlens.tables.reading import PARQUET, QDAS, WORKBOOKS, Table, read_table
 from flawlens.tables.roles import Roles
 from flawlens.words import count, listing
 
+T = TypeVar("T")
+
+_TABLE_OF = {"predict": "images.csv", "gauge": "measurements.csv"}
 _SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET, *QDAS, *WORKBOOKS)
 _NUMBER_WITH_UNIT = r"^\W{0,2}\d+[.,]\d+\D{0,4}$"
 _MOSTLY = 0.8
@@ -35,6 +40,16 @@ _FEWEST_READINGS = 4  # different values; fewer are settings, whatever they look
 _RARE = 2.5  # standard errors under an even share
 _OFTEN = 0.25  # the share of the rows at which a reading changes
 _HARDLY_GROUPED = 0.9  # groups for each row; with more, the rows may hold repeats that no column names
+
+
+def behind(source: T) -> T | Path:
+    """The table in a folder of results of `predict` or `gauge`, or beside their predictions; else the source itself."""
+    if not isinstance(source, str | Path):
+        return source
+    path = Path(source)
+    folder = path.parent if path.name == "predictions.json" else path
+    name = _TABLE_OF.get(output.earlier_summary(folder).get("command", ""))
+    return folder / name if name and (folder / name).is_file() else source
 
 
 def is_table(source: object) -> bool:
@@ -85,6 +100,7 @@ def read(
         links=links,
         fetch=_pictures(source, table.where, folder, account, links, workers=threads(workers), bits=bits),
         shown=np.arange(0, len(frame), 1 + (len(frame) - 1) // MOST_POINTS),
+        columns={*frame.columns, *(long.variables if long else ())},
         grouped=bool(context.group) or groups < _HARDLY_GROUPED * len(frame),
     )
 

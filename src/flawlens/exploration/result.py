@@ -17,6 +17,7 @@ from flawlens.exploration.sections.summary import ExplorationSummary
 from flawlens.exploration.sections.topics import TopicsSection
 from flawlens.exploration.subject import COMPONENT_COLUMNS, Subject
 from flawlens.findings.section import footer
+from flawlens.gate import Gate
 from flawlens.notes import Account
 from flawlens.report.result import Result
 from flawlens.report.section import Section
@@ -35,7 +36,8 @@ class Exploration(Result):
     Attributes
     ----------
     hypotheses
-        What stands out: first the plain facts, then the rest by p-value. Each prints as its sentence.
+        Plain facts, then events by their size, and last what is `standing`. With a baseline, its changes come first.
+        Each prints as its sentence.
     headline
         How many of them are about the camera, and how many about the process.
     topics
@@ -51,6 +53,12 @@ class Exploration(Result):
     components: Components | None
     limits: dict[str, Bounds]
     seed: int
+    reach: str = ""  #: how large a change from the baseline would have shown
+    verdict: Gate | None = None
+
+    @property
+    def gate(self) -> Gate | None:
+        return self.verdict
 
     @property
     def account(self) -> Account:
@@ -76,7 +84,7 @@ class Exploration(Result):
 
     @property
     def title(self) -> str:
-        return "What stands out"
+        return "What has changed" if self.subject.study.baseline else "What stands out"
 
     @property
     def footer(self) -> str:

@@ -39,10 +39,14 @@ def marked_rows(hypotheses: list[Hypothesis]) -> Array:
 
 def examples(hypothesis: Hypothesis, candidates: Array) -> list[ExampleRows]:
     """Rows that show a hypothesis, and rows to compare them with. Typical rows are taken from the `candidates`."""
-    if hypothesis.kind in OF_LOCATION | OF_SCATTER:  # no one picture shows these
-        return []
     values = hypothesis.effect.values
     candidates = candidates[~np.isnan(values[candidates])]
+    if hypothesis.effect.against is not None:
+        after = _typical(np.intersect1d(candidates, hypothesis.effect.rows), values)
+        before = _typical(np.intersect1d(candidates, hypothesis.effect.against), values)
+        return [ExampleRows("after", "After the change", after), ExampleRows("before", "Before it", before)]
+    if hypothesis.kind in OF_LOCATION | OF_SCATTER | {"wander"}:  # no one picture shows these
+        return []
     if hypothesis.kind in OF_SINGLE_ROWS:
         usual = _typical(np.setdiff1d(candidates, hypothesis.rows), values)
         return [ExampleRows("these", "These", hypothesis.rows[:_EXAMPLES]), ExampleRows("usual", "Usual ones", usual)]

@@ -35,7 +35,7 @@ WRITES = {
     "audit": (*_REPORTED, "images.csv"),
     "train": (*_REPORTED, "images.csv", INSPECTOR),
     "predict": (*_REPORTED, "images.csv", "predictions.json"),
-    "probe": (*_REPORTED, "trials.csv"),
+    "probe": (*_REPORTED, "trials.csv", "tolerances.csv"),
     "check": (*_REPORTED, "suspects.csv", "leaks.csv"),
     "explore": _REPORTED,
     "gauge": (*_REPORTED, "measurements.csv"),

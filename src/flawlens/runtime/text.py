@@ -73,4 +73,4 @@ def _telling_lines(data: bytes) -> bytes:
     if has_wide_characters:
         return data
     lines = [] if data.isascii() else data.translate(None, _CONTROL_CODES).splitlines()
-    return b"\n".join(line for line in lines if not line.isascii())
+    return b"".join(line + b"\n" for line in lines if not line.isascii())

@@ -47,12 +47,10 @@ def middle(values: Array) -> float:
     return float(np.median(values))
 
 
-def widest_gaps(values: Array, rng: np.random.Generator) -> list[TailGap]:
-    """The widest gaps in the distances from the middle."""
-    distinct = np.unique(values)
-    if len(values) < _FEWEST_VALUES or len(distinct) < 2:
+def widest_gaps(values: Array, resolution: float, rng: np.random.Generator) -> list[TailGap]:
+    """The widest gaps in the distances from the middle, of values that were rounded to this `resolution`."""
+    if len(values) < _FEWEST_VALUES or not np.ptp(values):
         return []
-    resolution = _resolution(distinct)
     unrounding = resolution * rng.uniform(-0.5, 0.5, len(values))
     distances = np.abs(values - middle(values) + unrounding)
     order = np.argsort(-distances)
@@ -60,12 +58,6 @@ def widest_gaps(values: Array, rng: np.random.Generator) -> list[TailGap]:
     return [
         TailGap(order[:beyond], _p_value(falling, beyond, resolution)) for beyond in _candidates(falling, resolution)
     ]
-
-
-def _resolution(distinct: Array) -> float:
-    """The step of a gauge that rounds. Two values alone tell it only if they are neighbouring whole numbers."""
-    steps = np.diff(distinct)
-    return float(steps.min()) if len(distinct) > 2 or steps[0] == 1 else 0.0
 
 
 def _candidates(falling: Array, resolution: float) -> list[int]:

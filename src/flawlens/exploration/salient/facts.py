@@ -80,7 +80,7 @@ def failed_frames(study: Study, blank: Array, frozen: Array, brightness: Variabl
 
 def broken_limit(study: Study, variable: Variable, low: float, high: float) -> Hypothesis | None:
     """None if every value keeps to its limits."""
-    values = variable.values
+    values = np.where(np.arange(study.size) >= study.baseline, variable.values, np.nan)
     below = values < low
     above = values > high
     rows = np.flatnonzero(below | above)

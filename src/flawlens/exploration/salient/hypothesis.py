@@ -1,6 +1,6 @@
 """What is found in a study: effects that passed their tests, and the hypotheses that put them in words."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -15,9 +15,9 @@ Imaging: TypeAlias = Literal["dark", "bright", "blurred", "brightness", "sharpne
 
 #: The kinds by the paper's principles: by stratum, in time, over position, by correlation, and single rows.
 _D1: TypeAlias = Literal["stratum", "spread"]
-_D2: TypeAlias = Literal["shift", "stretch", "trend", "cycle", "scatter"]
+_D2: TypeAlias = Literal["shift", "stretch", "trend", "cycle", "scatter", "wander"]
 _D3: TypeAlias = Literal["location", "unsteady", "region", "gradient"]
-_D4: TypeAlias = Literal["correlation"]
+_D4: TypeAlias = Literal["correlation", "relation"]
 _D5: TypeAlias = Literal[
     "outlier", "populations", "dark", "bright", "blurred", "limit", "black", "frozen", "camera_failure", "no_reading"
 ]
@@ -50,6 +50,8 @@ class Effect:
     fitted: Array  #: the pattern's own values, row by row
     about: str = ""  #: the factor, the other variable or the family
     rows: Array = field(default_factory=NO_ROWS.copy)  #: those that stand out
+    #: The rows that those are compared with, if not all the others: the baseline, or the stretch before a step.
+    against: Array | None = None
     change: float = 0.0  #: signed, in the variable's unit; for scatter a ratio, and for two variables their correlation
     period: float = 0.0  #: of a cycle, in rows
 
@@ -84,6 +86,8 @@ class Hypothesis:
         How far the measure moves, in its own unit and in standard deviations.
     p_value
         Allowing for all that was searched. It is None for a plain fact, such as a black frame; so are the last two.
+    standing
+        True for what is always so, and no event: readings that go together, or one that wanders.
     """
 
     cause: Cause
@@ -95,6 +99,7 @@ class Hypothesis:
     items: list[str]
     effect: Effect  #: the one that shows it best
     p_value: float | None = None
+    standing: bool = False
 
     @property
     def kind(self) -> EffectKind:
@@ -116,6 +121,17 @@ class Hypothesis:
     def size(self) -> float | None:
         return None if self.p_value is None else float(self.effect.size)
 
+    def moved(self, rows: int) -> "Hypothesis":
+        """The same in a study that has so many more rows at its start."""
+        before = np.full(rows, np.nan)
+        effect = replace(
+            self.effect,
+            values=np.r_[before, self.effect.values],
+            fitted=np.r_[before, self.effect.fitted],
+            rows=self.effect.rows + rows,
+        )
+        return replace(self, rows=self.rows + rows, effect=effect)
+
     def to_dict(self) -> dict[str, Any]:
         period = {"period": self.effect.period} if self.effect.period else {}
         return {
@@ -131,6 +147,7 @@ class Hypothesis:
             "about": self.about or None,
             "change": self.change,
             "size": self.size,
+            "standing": self.standing,
             **period,
         }
 

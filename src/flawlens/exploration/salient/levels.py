@@ -1,12 +1,14 @@
 """Patterns in a variable's level: by factor, in time and over position."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from flawlens.exploration.salient import fitting, patterns
+from flawlens.exploration.salient import fitting, patterns, steps
+from flawlens.exploration.salient.grouped import GroupedTests
 from flawlens.exploration.salient.hypothesis import IN_TIME, NO_ROWS, Effect, EffectKind
 from flawlens.exploration.salient.patterns import Pattern
 from flawlens.exploration.salient.residuals import (
@@ -19,9 +21,11 @@ from flawlens.exploration.salient.residuals import (
 )
 from flawlens.exploration.salient.study import Variable
 from flawlens.runtime.arrays import Array
+from flawlens.statistics.forecast import has_memory
 from flawlens.statistics.serial import normal_scores
 
 _MOST_PATTERNS = 6  # in one variable
+_BACK = 0.3  # of a step: a level so near to the one before the step is that again
 _QUESTION_OF: dict[EffectKind, Question] = {
     "stratum": Question.FACTOR,
     "correlation": Question.FACTOR,
@@ -41,6 +45,9 @@ class _Source(NamedTuple):
     about: str
 
 
+_IN_TIME = _Source(Question.TIME, "")
+
+
 def _source(pattern: Pattern) -> _Source:
     return _Source(_QUESTION_OF[pattern.kind], pattern.about)
 
@@ -50,6 +57,7 @@ class _Description:
     pattern: Pattern
     fit: fitting.PatternFit
     p_value: float  #: the best of its source
+    wanders: bool = False  #: a random walk would do the same
 
 
 def effects(residuals: SearchResiduals, variable: Variable, measured: MeasuredRows) -> Iterator[Effect]:
@@ -65,9 +73,10 @@ def effects(residuals: SearchResiduals, variable: Variable, measured: MeasuredRo
         if best is None:
             return
         found.add(_source(best.pattern))
-        effect = _effect(best, variable, values, measured)
-        if effect:
-            yield effect
+        if best.pattern.places:
+            yield from _steps(best, variable, values, measured)
+        elif effect := _effect(best, variable, values, measured):
+            yield replace(effect, kind="wander", rows=NO_ROWS) if best.wanders else effect
         fitted = best.fit.fitted
         left[measured.rows] -= fitted - fitted.mean()
         if best.pattern.kind in IN_TIME:
@@ -93,7 +102,67 @@ def _best_description(
         p_value = p_value_of[_source(pattern)]
         if p_value <= ALPHA:
             descriptions.append(_Description(pattern, fitting.fit(pattern, best_design, values, scores), p_value))
+    if _IN_TIME not in found and measured.fixed_in_time:
+        descriptions = _with_steps(descriptions, residuals, values, scores, measured)
     return min(descriptions, key=lambda description: description.fit.criterion, default=None)
+
+
+def _with_steps(
+    descriptions: list[_Description], residuals: SearchResiduals, values: Array, scores: Array, measured: MeasuredRows
+) -> list[_Description]:
+    """Abrupt steps as one more description. Where there are none, the patterns in time may be mere wandering."""
+    allowance = residuals.allowance[Question.STEPS]
+    groups = measured.groups
+    found = steps.find(groups.means(values), ALPHA / allowance)
+    if not found:
+        return [replace(one, wanders=_wanders(one, residuals, scores, measured)) for one in descriptions]
+    places = sorted({int(np.argmax(groups.codes >= step.place)) for step in found} - {0})
+    if not places:
+        return descriptions
+    pattern = patterns.at_steps(places, len(values))
+    p_value = min(step.p_value for step in found) * allowance
+    return [_Description(pattern, fitting.fit(pattern, pattern.designs[0], values, scores), p_value), *descriptions]
+
+
+def _wanders(description: _Description, residuals: SearchResiduals, scores: Array, measured: MeasuredRows) -> bool:
+    """Whether what a pattern in time leaves has a long memory, and the pattern fails its test if that is the noise."""
+    pattern = description.pattern
+    if pattern.kind not in IN_TIME | {"cycle"}:
+        return False
+    fitted = description.fit.fitted
+    left = measured.groups.means(scores - np.polyval(np.polyfit(fitted, scores, 1), fitted))
+    if not has_memory(left):
+        return False
+    if pattern.kind == "cycle":  # slow swings have a favourite period too, but keep to it loosely
+        return bool(left.var() > measured.groups.means(scores).var() / 2)
+    strict = GroupedTests(fitted[None, None], measured.groups)
+    return bool(strict.p_values(scores)[0] * pattern.trials * residuals.allowance[Question.TIME] > ALPHA)
+
+
+def _steps(description: _Description, variable: Variable, values: Array, measured: MeasuredRows) -> Iterator[Effect]:
+    """Each step against the stretch before it. One that a later step undoes is a stretch, and the later one no news."""
+    fitted = description.fit.fitted
+    stretches = [np.arange(*edges) for edges in pairwise([0, *description.pattern.places, len(values)])]
+    levels = [fitted[stretch[0]] for stretch in stretches]
+    index = 1
+    while index < len(stretches):
+        before = stretches[index - 1]
+        change = levels[index] - levels[index - 1]
+        returns = index + 1 < len(levels) and abs(levels[index + 1] - levels[index - 1]) < _BACK * abs(change)
+        size = fitting.ratio(abs(change), values[before].std())
+        if size >= LEAST_SIZE and abs(change) >= variable.least_change:
+            yield Effect(
+                kind="stretch" if returns else "shift",
+                variable=variable.name,
+                p_value=description.p_value,
+                size=size,
+                values=measured.in_study(values),
+                fitted=measured.in_study(fitted),
+                rows=measured.rows[stretches[index]],
+                against=measured.rows[before],
+                change=float(change),
+            )
+        index += 2 if returns else 1
 
 
 def _all_tests(scores: Array, measured: MeasuredRows) -> list[PatternTests]:

@@ -1,6 +1,6 @@
 """The patterns that are looked for, each as a set of regression designs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -36,6 +36,7 @@ class Pattern:
     about: str = ""  #: the factor or the coordinate
     choices: float = 0  #: the parameters that choosing the alternative takes, beside its terms
     period: float = 0.0  #: of a cycle, in rows
+    places: Sequence[int] = ()  #: of its steps, if each was tested alone
     whole: Array | None = None  #: the terms that describe it, if they are not those of the best alternative
     refine: Callable[[Array, Array], Array] | None = None  #: or else better ones, from the scores and those
 
@@ -161,6 +162,12 @@ def best_stretch(scores: Array) -> Pattern:
         stops = stop[None] if turn % 2 else place[1:]
     inside = (start <= place) & (place < stop)
     return Pattern(kind="stretch", designs=_single(inside), trials=size**2 / 3, choices=4)
+
+
+def at_steps(places: list[int], size: int) -> Pattern:
+    """A level between each two of these places, which have had their tests."""
+    terms = np.arange(size) >= np.array(places)[:, None]
+    return Pattern(kind="shift", designs=terms[None].astype(float), trials=1, choices=2 * len(places), places=places)
 
 
 def best_cycle(scores: Array, rows: Array) -> Pattern:

@@ -1,4 +1,4 @@
-"""Effects become hypotheses: those with one cause are joined, and the best supported come first."""
+"""Effects become hypotheses: those with one cause are joined, and what an engineer would act on comes first."""
 
 from dataclasses import replace
 
@@ -12,17 +12,30 @@ from flawlens.runtime.arrays import Array
 from flawlens.statistics.outliers import FEW
 
 _ALIKE = 0.8  # correlation of two fitted patterns
+_SAME_MOMENT = 0.03  # of the run
+_FAR_BETTER = 2
 _HANDFUL = 4  # so many rows are outliers, however few there are in all
 
 
 def ranked(study: Study, effects: list[Effect], facts: list[Hypothesis]) -> list[Hypothesis]:
-    """Facts first, the camera's before the others; then the tested effects, best supported first."""
+    """Facts first, the camera's before the others; then events, the largest first; and last what is always so."""
     if study.of_images:
         effects = optics.name_odd_frames(study, effects)
-    tested = [_hypothesis(study, members) for members in _by_cause(study, effects)]
-    tested.sort(key=lambda hypothesis: hypothesis.p_value or 0)
-    facts = sorted(facts, key=lambda fact: (fact.cause != "camera", -len(fact.rows)))
-    return facts + tested
+    tested = [hypothesis(study, members) for members in _by_cause(study, effects)]
+    tested.sort(key=lambda one: (one.standing, -weight(study, one.effect)))
+    return camera_first(facts) + tested
+
+
+def camera_first(facts: list[Hypothesis]) -> list[Hypothesis]:
+    return sorted(facts, key=lambda fact: (fact.cause != "camera", -len(fact.rows)))
+
+
+def weight(study: Study, effect: Effect) -> float:
+    """How far an effect moves its measure, and on how much of the run. What is gradual is less urgent."""
+    later = study.size - study.baseline
+    share = min(len(effect.rows) or later, later / 2) / later
+    urgency = 0.5 if effect.kind in ("trend", "cycle") else 1
+    return float(urgency * effect.size * np.sqrt(share))
 
 
 def _by_cause(study: Study, effects: list[Effect]) -> list[list[Effect]]:
@@ -40,10 +53,10 @@ def _by_cause(study: Study, effects: list[Effect]) -> list[list[Effect]]:
     return list(sets.values())
 
 
-def _hypothesis(study: Study, members: list[Effect]) -> Hypothesis:
+def hypothesis(study: Study, members: list[Effect]) -> Hypothesis:
     """Of effects with one cause."""
-    of_level = [effect for effect in members if effect.kind not in OF_SCATTER]
-    imaging, lead = optics.explanation(study, of_level or members)
+    of_level = [effect for effect in members if effect.kind not in OF_SCATTER and study.of_images]
+    imaging, lead = optics.explanation(study, _plainest_first(study, of_level or members))
     others = [effect for effect in members if effect is not lead]
     rows = lead.rows
     if lead.kind == "outlier":
@@ -63,7 +76,17 @@ def _hypothesis(study: Study, members: list[Effect]) -> Hypothesis:
         items=[study.names[row] for row in rows],
         p_value=float(min(effect.p_value for effect in members)),
         effect=lead,
+        standing=lead.kind == "wander" or lead.is_pair(study),
     )
+
+
+def _plainest_first(study: Study, effects: list[Effect]) -> list[Effect]:
+    """A measure that can be seen tells more than an abstract one, unless that shows the cause far better."""
+
+    def plainness(effect: Effect) -> float:
+        return weight(study, effect) / (_FAR_BETTER if study.variables[effect.variable].abstract else 1)
+
+    return sorted(effects, key=plainness, reverse=True)
 
 
 def _rows_of_any(effects: list[Effect]) -> Array:
@@ -82,6 +105,10 @@ def _share_cause(study: Study, first: Effect, second: Effect) -> bool:
     kinds = {first.kind, second.kind}
     # Pixels that change in level change in scatter too, so in images those two go together.
     timed = IN_TIME | {"scatter"} if study.of_images else IN_TIME
+    if "wander" in kinds:
+        return kinds == {"wander"}
+    if first.against is not None or second.against is not None:
+        return kinds <= timed and _begin_together(study, first, second)
     if kinds <= timed or kinds in ({"region"}, {"scatter"}):
         return _fit_alike(first, second)
     if kinds == {"stratum", "spread"}:
@@ -89,6 +116,12 @@ def _share_cause(study: Study, first: Effect, second: Effect) -> bool:
     if kinds <= OF_LOCATION:
         return first.variable == second.variable
     return first.kind == second.kind and _same_pattern(study, first, second)
+
+
+def _begin_together(study: Study, first: Effect, second: Effect) -> bool:
+    if not len(first.rows) or not len(second.rows):
+        return False
+    return bool(abs(first.rows[0] - second.rows[0]) <= max(3, _SAME_MOMENT * study.size))
 
 
 def _same_pattern(study: Study, first: Effect, second: Effect) -> bool:

@@ -26,6 +26,7 @@ class Question(Enum):
     FACTOR = auto()
     SPREAD = auto()
     TIME = auto()
+    STEPS = auto()
     CYCLE = auto()
     SCATTER = auto()
     POSITION = auto()
@@ -38,7 +39,8 @@ class Question(Enum):
 _WEIGHTS = {
     Question.FACTOR: 6,
     Question.SPREAD: 1,
-    Question.TIME: 7,
+    Question.TIME: 6,
+    Question.STEPS: 1,
     Question.CYCLE: 2,
     Question.SCATTER: 1,
     Question.POSITION: 3,
@@ -121,6 +123,7 @@ def _allowances(study: Study, variables: list[Variable]) -> dict[Question, float
         Question.FACTOR: number * len(study.factors),
         Question.SPREAD: number * with_strata,
         Question.TIME: number,
+        Question.STEPS: number,
         Question.CYCLE: number,
         Question.SCATTER: with_outliers,
         Question.POSITION: number if study.position else 0,

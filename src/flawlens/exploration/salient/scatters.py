@@ -10,6 +10,7 @@ from flawlens.exploration.salient.patterns import Pattern
 from flawlens.exploration.salient.residuals import ALPHA, LEAST_SIZE, MeasuredRows, Question, SearchResiduals
 from flawlens.exploration.salient.study import StudyFactor, Variable
 from flawlens.runtime.arrays import Array
+from flawlens.statistics.forecast import has_memory
 from flawlens.statistics.outliers import spread
 from flawlens.statistics.serial import normal_scores
 
@@ -83,9 +84,9 @@ def in_time(residuals: SearchResiduals, variable: Variable, measured: MeasuredRo
     if p_value > ALPHA:
         return
     wide = _wider_side(sought, scores)
-    if min(wide.sum(), (~wide).sum()) < FEWEST_FOR_SCATTER // 2 or not _has_larger_steps(values, wide):
+    if min(wide.sum(), (~wide).sum()) < FEWEST_FOR_SCATTER // 2:
         return
-    ratio = fitting.ratio(fitting.scatter(values[wide]), fitting.scatter(values[~wide]))
+    ratio = _ratio_in_time(values, wide)
     if ratio < PLAINLY_WIDER:
         return
     yield Effect(
@@ -109,8 +110,10 @@ def _wider_side(sought: list[Pattern], scores: Array) -> Array:
     return ~inside if scores[inside].mean() < 0 else inside
 
 
-def _has_larger_steps(values: Array, wide: Array) -> bool:
+def _ratio_in_time(values: Array, wide: Array) -> float:
     """A level that wanders lies far from the median for a while too, but its steps are no larger then."""
-    inside = fitting.scatter(np.diff(values[wide]))
-    outside = fitting.scatter(np.diff(values[~wide]))
-    return inside > PLAINLY_WIDER * outside
+    of_values = fitting.ratio(fitting.scatter(values[wide]), fitting.scatter(values[~wide]))
+    of_steps = fitting.ratio(fitting.scatter(np.diff(values[wide])), fitting.scatter(np.diff(values[~wide])))
+    if has_memory(values):
+        return of_steps if of_steps > PLAINLY_WIDER**2 else 1.0
+    return of_values if of_steps > PLAINLY_WIDER else 1.0

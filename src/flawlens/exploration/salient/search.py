@@ -16,9 +16,12 @@ from flawlens.exploration.salient.residuals import ALPHA, LEAST_SIZE, MeasuredRo
 from flawlens.exploration.salient.study import Study, Variable
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import outliers
+from flawlens.statistics.resolution import resolution
+from flawlens.statistics.rounding import rounding_variance
 from flawlens.statistics.serial import normal_scores
 
 _FAR = 4.0  # standard deviations of the rest, from which a value can be an outlier
+_PARTNERS = 3
 _CENTRAL_RANGE = 3.3  # standard deviations from the 5th to the 95th percentile
 
 
@@ -57,7 +60,7 @@ def _outliers(residuals: SearchResiduals, variable: Variable, measured: Measured
     """The values beyond a gap: those above the rest, and those below."""
     left = residuals.left[variable.name][measured.rows]
     middle = outliers.middle(left)
-    gap = _innermost_gap(residuals, left, middle, measured.groups)
+    gap = _innermost_gap(residuals, left, middle, measured.groups, step=resolution(variable.values[measured.rows]))
     if gap is None:
         return
     expected = variable.values[measured.rows] - left + middle
@@ -78,19 +81,25 @@ def _outliers(residuals: SearchResiduals, variable: Variable, measured: Measured
         )
 
 
-def _innermost_gap(residuals: SearchResiduals, values: Array, middle: float, groups: Partition) -> _Boundary | None:
-    """Of the gaps that pass their test and lie far out. A group counts once, by its farthest value."""
+def _innermost_gap(
+    residuals: SearchResiduals, values: Array, middle: float, groups: Partition, *, step: float
+) -> _Boundary | None:
+    """Of the gaps that pass their test and lie far out. A group counts once, by its farthest value.
+
+    The `step` of a coarse gauge is no gap.
+    """
     low = groups.reduce(values, np.minimum)
     high = groups.reduce(values, np.maximum)
     extremes = np.where(high - middle >= middle - low, high, low)
     passed = []
-    for gap in outliers.widest_gaps(extremes, residuals.rng):
+    for gap in outliers.widest_gaps(extremes, step, residuals.rng):
         p_value = gap.p_value * residuals.allowance[Question.OUTLIER]
         distance = float(np.abs(extremes[gap.beyond] - middle).min())
         rest = values[np.abs(values - middle) < distance]
         if p_value > ALPHA or not len(rest):
             continue
         noise = outliers.spread(rest) or min(outliers.spread(values), distance / _FAR)
+        noise = max(noise, np.sqrt(rounding_variance(step)))
         if distance >= _FAR * noise:
             passed.append(_Boundary(distance, p_value, noise))
     return min(passed, default=None)
@@ -99,10 +108,8 @@ def _innermost_gap(residuals: SearchResiduals, values: Array, middle: float, gro
 def _correlations(residuals: SearchResiduals) -> Iterator[Effect]:
     """Between what is left of each two variables."""
     left = {name: values for name, values in residuals.left.items() if varies(values)}
-    names = list(left)
     terms = {name: patterns.tied_scores(values, residuals.rng) for name, values in left.items()}
-    for place, name in enumerate(names[:-1]):
-        others = names[place + 1 :]
+    for name, others in _closest_partners(terms).items():
         rows = np.flatnonzero(~np.isnan(left[name]))
         scores = normal_scores(left[name][rows], residuals.rng)
         designs = np.array([[terms[other][rows]] for other in others])
@@ -123,3 +130,15 @@ def _correlations(residuals: SearchResiduals) -> Iterator[Effect]:
                     fitted=left[other],
                     change=correlation,
                 )
+
+
+def _closest_partners(terms: dict[str, Array]) -> dict[str, list[str]]:
+    """Each variable's few closest among the later ones. They join all that go together, and there are not all pairs."""
+    names = list(terms)
+    if len(names) < 2:
+        return {}
+    closeness = np.abs(np.corrcoef(list(terms.values())))
+    return {
+        name: [names[place + 1 + other] for other in np.argsort(-closeness[place, place + 1 :])[:_PARTNERS]]
+        for place, name in enumerate(names[:-1])
+    }

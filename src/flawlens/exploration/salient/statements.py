@@ -36,14 +36,19 @@ class _Phrases:
         self.variable = study.variables[effect.variable]
         self.rows = rows
         self.present = np.flatnonzero(~np.isnan(effect.values))
-        self.rest = np.setdiff1d(self.present, rows)
+        self.rest = np.setdiff1d(self.present, rows) if effect.against is None else effect.against
 
         self.title = self.variable.heading
         self.counted = count(len(rows), study.noun)
         change = abs(effect.change)
         self.change = f"{number(change, 2 if change < 10 else 3)}{self.variable.unit}"
+        if self.variable.abstract and (usual := abs(np.median(effect.values[self.rest]))):
+            self.change = percent(change / usual)
+        elif self.variable.is_share:
+            self.change = f"{number(change, 2)} points"
         self.size = number(effect.size, 2)
-        self.against_noise = f"That is {self.size} times the standard deviation of what is left."
+        noise = "what is left" if effect.against is None else "the baseline" if study.baseline else "the stretch before"
+        self.against_noise = f"That is {self.size} times the standard deviation of {noise}."
         self.scatters_more = f"{self.title} scatters {number(effect.change, 2)} times as widely"
 
     def way(self, rising: str, falling: str) -> str:
@@ -71,9 +76,19 @@ class _Phrases:
         return f" The means are {self._amount(first_mean)} and {self._amount(second_mean)}."
 
     def contrast(self) -> str:
+        if self.variable.is_share:
+            now, before = (percent(self.effect.values[rows].mean() / 100) for rows in (self.rows, self.rest))
+            return f"It is {now} in these {self.counted}, and {before} in {self.others}."
         inside = f"{self.median(self.rows)} in these {self.counted}"
-        outside = f"{self.median(self.rest)} in the other {len(self.rest):,}"
-        return f"The median is {inside}, and {outside}.{self.means(self.rows, self.rest)}"
+        return (
+            f"The median is {inside}, and {self.median(self.rest)} in {self.others}.{self.means(self.rows, self.rest)}"
+        )
+
+    @property
+    def others(self) -> str:
+        if self.effect.against is None:
+            return f"the other {len(self.rest):,}"
+        return "the baseline" if self.study.baseline else f"the {len(self.rest):,} before"
 
     def strata(self) -> dict[str, Array]:
         """The rows of each level of the effect's factor."""
@@ -112,6 +127,8 @@ def _spread(say: _Phrases) -> Statement:
 
 def _scatter(say: _Phrases) -> Statement:
     when = say.study.when
+    if say.study.baseline:
+        return _scatter_since_baseline(say)
     if say.effect.change > _STANDSTILL:
         headline = f"{say.title} stands still for {say.study.listed(say.rest)}."
     elif np.ptp(say.rows) < np.ptp(say.present):
@@ -119,6 +136,37 @@ def _scatter(say: _Phrases) -> Statement:
     else:
         headline = f"{say.scatters_more} outside the time from around {when(say.rest[0])} to {when(say.rest[-1])}."
     evidence = f"By the median deviation of these {say.counted}, against that of the other {len(say.rest):,}."
+    return Statement(headline, [evidence])
+
+
+def _scatter_since_baseline(say: _Phrases) -> Statement:
+    how = say.scatters_more
+    if say.effect.change < 1 / _STANDSTILL:
+        how = f"{say.title} stands still"
+    elif say.effect.change < 1:
+        how = f"{say.title} scatters only {percent(say.effect.change)} as widely"
+    now, before = (rough(float(say.effect.values[rows].std())) for rows in (say.rows, say.rest))
+    evidence = f"Its standard deviation is {now} in these {say.counted}, and {before} in the baseline."
+    return Statement(f"{how} from {say.study.when(say.rows[0])} on.", [evidence])
+
+
+def _relation(say: _Phrases) -> Statement:
+    headline = f"{say.title} no longer goes with the other measures from {say.study.when(say.rows[0])} on."
+    evidence = f"It lies about {say.change} from where the others put it, {say.size} times as far as in the baseline."
+    return Statement(headline, [evidence, "Each measure alone is still within what the baseline allows."])
+
+
+def _missing(say: _Phrases) -> Statement:
+    since = say.study.when(say.rows[0])
+    before = np.isnan(say.effect.values[: say.study.baseline]).mean()
+    evidence = f"That is {percent(say.effect.change)} of that time, against {percent(before)} of the baseline."
+    return Statement(f"{say.title} has no reading in {say.counted}, from {since} on.", [evidence])
+
+
+def _wander(say: _Phrases) -> Statement:
+    low, high = map(rough, np.quantile(say.effect.values[say.present], (0.05, 0.95)).tolist())
+    headline = f"{say.title} wanders, mostly between {low} and {high}{say.variable.unit}."
+    evidence = "Each value follows the one before so closely that small random moves add up to this much."
     return Statement(headline, [evidence])
 
 
@@ -139,6 +187,8 @@ def _trend(say: _Phrases) -> Statement:
     else:
         span = f"over the {count(len(say.present), say.study.noun)}"
     headline = f"{say.title} drifts {say.way('up', 'down')} by {say.change} {span}."
+    if say.study.baseline:
+        return Statement(headline, [say.contrast(), say.against_noise])
     first, *_, last = np.array_split(say.present, 5)
     ends = f"{say.median(first)} in the first fifth and {say.median(last)} in the last"
     evidence = f"In {say.study.order}, the median is {ends}.{say.means(first, last)}"
@@ -230,6 +280,9 @@ _STATEMENTS: dict[EffectKind, Callable[[_Phrases], Statement]] = {
     "stratum": _stratum,
     "spread": _spread,
     "scatter": _scatter,
+    "wander": _wander,
+    "relation": _relation,
+    "no_reading": _missing,
     "shift": _shift,
     "stretch": _stretch,
     "trend": _trend,

@@ -21,6 +21,9 @@ class Variable:
     family: str | None = None  #: what it measures, if other variables measure the same at other locations
     outliers: bool = True  #: whether a value far from the rest means something
     least_change: float = 0.0  #: the smallest that is worth a word
+    is_share: bool = False  #: it is 100 for the rows of some kind, and else 0
+    abstract: bool = False  #: its number means nothing to the eye, so a change is told as a share of it
+    looks: tuple[str, str] | None = None  #: how pictures look when it is lower, and when it is higher
     prose: bool = False  #: whether the title is our words, and not the user's name for a column
 
     @property
@@ -62,6 +65,7 @@ class Study:
     clock: list[str] | None = None  #: each row's time, where it is known
     of_images: bool = False  #: the variables come from the same pixels, so they go together by construction
     tones: Tones | None = None
+    baseline: int = 0  #: so many rows at the start are of a good period, with which the others are compared
 
     @property
     def size(self) -> int:

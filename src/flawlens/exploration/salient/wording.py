@@ -11,6 +11,7 @@ from flawlens.features.texture import COLOURS
 from flawlens.runtime.arrays import Array
 from flawlens.words import listing
 
+_WITH_A_SIDE = IN_TIME | {"outlier", "populations"}
 _NEARLY_ALL = 0.9  # the overlap from which a stratum and a time cannot be told apart
 
 _OF_PROCESS: dict[EffectKind, str] = {
@@ -27,6 +28,9 @@ _OF_PROCESS: dict[EffectKind, str] = {
     "region": "The cause is local: look at the fixture, the nozzle or the heating at this place.",
     "gradient": "Something is uneven across the part: a tilt, a temperature or a feed from one side.",
     "correlation": "One drives the other, or they share a cause. Change one on purpose and watch the other.",
+    "wander": "No one moment has a cause. If the range matters, this reading needs a control loop or a reset.",
+    "relation": "Something is being made up for, or a sensor is off. Compare it with the readings that it drives.",
+    "no_reading": "The sensor, its cable or its logging fails, or the parts have left its range.",
     "outlier": "A one-off cause: a damaged, wrong or badly seated part. Look at the pictures or the parts.",
 }
 _OF_IMAGING: dict[Imaging, str] = {
@@ -60,7 +64,18 @@ def evidence(study: Study, members: list[Effect], rows: Array) -> list[str]:
     says_so_itself = lead.kind in OF_LOCATION or lead.is_pair(study)
     if lead.adjusted(study.variables[lead.variable]) and not says_so_itself:
         lines.append("These figures are of what is left once the stronger patterns are taken out.")
-    return [*lines, *_other_effects(study, lead, others), *_coincidences(study, lead)]
+    return [*lines, *_looks(study, members), *_other_effects(study, lead, others), *_coincidences(study, lead)]
+
+
+def _looks(study: Study, members: list[Effect]) -> Iterator[str]:
+    """What can be seen in the pictures that stand out."""
+    seen = []
+    for effect in members:
+        looks = study.variables[effect.variable].looks
+        if looks and effect.kind == members[0].kind and effect.kind in _WITH_A_SIDE:
+            seen.append(looks[effect.change > 0])
+    if seen:
+        yield f"These pictures {listing(dict.fromkeys(seen), 4)}."
 
 
 def _other_effects(study: Study, lead: Effect, others: list[Effect]) -> Iterator[str]:

@@ -14,7 +14,10 @@ from flawlens.words import count, listing, percent
 
 if TYPE_CHECKING:
     from flawlens.exploration.result import Exploration
+    from flawlens.report.gallery import Gallery
+    from flawlens.report.svg import Chart
 
+_STANDING_TOLD = 2
 _TITLES: dict[Cause, str] = {"camera": "The camera and its light", "process": "The process"}
 
 
@@ -29,15 +32,22 @@ class ExplorationSummary(Section):
     @property
     def headline(self) -> str:
         study = self.result.subject.study
-        rows = count(study.size, study.noun)
-        causes = [hypothesis.cause for hypothesis in self.result.hypotheses]
+        rows = count(study.size - study.baseline, study.noun)
+        causes = [hypothesis.cause for hypothesis in self.result.hypotheses if not hypothesis.standing]
+        if study.baseline:
+            changes = count(len(causes), "change") if causes else "No change"
+            return f"{changes} since the baseline, in {rows}"
         if causes:
             clues = [f"{count(causes.count(cause), 'clue')} about the {cause}" for cause in _TITLES if cause in causes]
             return f"{listing(clues)}, from {rows}"
         topics = self.result.topics
         if len(topics) > 1:
             return f"{rows} mix {len(topics)} topics, led by {topics[0].name or 'one'} at {percent(topics[0].share)}"
-        return f"Nothing stands out in {rows}"
+        return f"No event in {rows}" if self.standing else f"Nothing stands out in {rows}"
+
+    @property
+    def standing(self) -> dict[int, Hypothesis]:
+        return {number: one for number, one in enumerate(self.result.hypotheses, start=1) if one.standing}
 
     @property
     def mixture(self) -> str:
@@ -52,6 +62,12 @@ class ExplorationSummary(Section):
     def searched(self) -> str:
         """What was looked for, so that silence can be judged."""
         study = self.result.subject.study
+        if study.baseline:
+            measures = count(len(study.variables), "measure")
+            return (
+                f"Compared {measures} with {count(study.baseline, study.noun)} of the baseline: in level, in scatter "
+                f"and in how they go together. {self.result.reach}"
+            )
         if study.size < FEWEST_ROWS:
             return f"Nothing was tested: that takes {count(FEWEST_ROWS, study.noun)} or more."
         sought = []
@@ -73,19 +89,34 @@ class ExplorationSummary(Section):
         """The hypotheses that have cards, by the title of their cause and by their numbers."""
         by_title: dict[str, dict[int, Hypothesis]] = {title: {} for title in _TITLES.values()}
         for number, hypothesis in enumerate(self.result.hypotheses[:MOST_CARDS], start=1):
-            by_title[_TITLES[hypothesis.cause]][number] = hypothesis
-        return {title: numbered for title, numbered in by_title.items() if numbered}
+            if not hypothesis.standing:
+                by_title[_TITLES[hypothesis.cause]][number] = hypothesis
+        filled = {title: numbered for title, numbered in by_title.items() if numbered}
+        return dict(sorted(filled.items(), key=lambda item: min(item[1])))
+
+    @property
+    def lead_picture(self) -> "Gallery | Chart | None":
+        """Of the first hypothesis: its images if it has any, and else its chart."""
+        own = [gallery for name, gallery in self.result.galleries.items() if name.startswith("hypothesis 1 ")]
+        return own[0] if own else self.result.charts.get("hypothesis 1")
 
     @property
     def without_cards(self) -> int:
-        return len(self.result.hypotheses[MOST_CARDS:])
+        return sum(not hypothesis.standing for hypothesis in self.result.hypotheses[MOST_CARDS:])
+
+    @property
+    def _standing_text(self) -> str:
+        headlines = [hypothesis.headline for hypothesis in self.standing.values()]
+        more = f" The report has {len(headlines) - _STANDING_TOLD:,} more." if len(headlines) > _STANDING_TOLD else ""
+        return " ".join(headlines[:_STANDING_TOLD]) + more
 
     def summary(self) -> dict[str, Any]:
         study = self.result.subject.study
         return {
             "command": "explore",
             "seed": self.result.seed,
-            "rows": study.size,
+            "rows": study.size - study.baseline,
+            "baseline_rows": study.baseline,
             "groups": study.group_count,
             "order": study.order,
             "variables": list(study.variables),
@@ -104,5 +135,8 @@ class ExplorationSummary(Section):
             yield f"  {percent(topic.share):>4} {topic.title}"
         yield f"\n{self.headline}"
         for number, hypothesis in enumerate(self.result.hypotheses, start=1):
-            yield f"  {number}. {hypothesis.cause.title()}: {hypothesis.headline}"
+            if not hypothesis.standing:
+                yield f"  {number}. {hypothesis.cause.title()}: {hypothesis.headline}"
+        if self.standing:
+            yield f"  Always so: {self._standing_text}"
         yield f"  {self.searched}"

@@ -1,0 +1,94 @@
+"""Signals that leave the baseline at about one time are one event, carried by the readings that move most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flawlens.exploration.changes.signals import Aspect, Signal, Watch
+from flawlens.exploration.salient.residuals import ALPHA
+from flawlens.exploration.salient.scatters import PLAINLY_WIDER
+from flawlens.runtime.arrays import Array
+
+_NEAR = 0.1  # of the later groups: a signal that leaves so soon after another does so for the same cause
+_NEAREST, _FARTHEST = 10, 100
+_SLIGHT = 1.3  # standard deviations, of which noise alone gives 0.8
+_WITNESSES = 3  # the first signals to show an event, which date it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alarm:
+    """One signal that left its baseline."""
+
+    signal: Signal
+    groups: Array  #: those in which it was away
+    noticed: int  #: the group at which it first passed its limit
+    p_value: float  #: allowing for all signals
+
+    @property
+    def start(self) -> int:
+        return int(self.groups[0])
+
+    @property
+    def is_slight(self) -> bool:
+        """The start of a slight change is known only roughly, so it must not date a plain one."""
+        return bool(np.abs(self.signal.standardised()[self.groups]).mean() < _SLIGHT)
+
+
+@dataclass(frozen=True)
+class Event:
+    alarms: list[Alarm]
+
+    @property
+    def start(self) -> int:
+        """One signal's start may be early by chance. Those that were noticed first know it best."""
+        by_notice = sorted(self.alarms, key=lambda alarm: alarm.noticed)
+        starts = [alarm.start for alarm in by_notice if alarm.start <= by_notice[0].noticed]
+        return int(np.quantile(starts[:_WITNESSES], 0.5, method="higher"))
+
+    @property
+    def groups(self) -> Array:
+        away = np.unique(np.concatenate([[self.start], *(alarm.groups for alarm in self.alarms)]))
+        return np.asarray(away[away >= self.start])
+
+    @property
+    def p_value(self) -> float:
+        return min(alarm.p_value for alarm in self.alarms)
+
+
+def find(watch: Watch) -> list[Event]:
+    """In the order of time."""
+    alarms = [alarm for signal in watch.signals if (alarm := _alarm(signal, watch.allowance(signal.aspect)))]
+    alarms.sort(key=lambda alarm: alarm.start)
+    near = np.clip(_NEAR * (len(watch.groups.sizes) - watch.baseline_groups), _NEAREST, _FARTHEST)
+    slight = [alarm for alarm in alarms if alarm.is_slight]
+    plain = [alarm for alarm in alarms if not alarm.is_slight]
+    return sorted([*_chained(plain, near), *_chained(slight, near)], key=lambda event: event.start)
+
+
+def _chained(alarms: list[Alarm], near: float) -> list[Event]:
+    events: list[Event] = []
+    for alarm in alarms:
+        if not events or alarm.start > events[-1].alarms[-1].start + near:
+            events.append(Event([]))
+        events[-1].alarms.append(alarm)
+    return events
+
+
+def _alarm(signal: Signal, allowance: float) -> Alarm | None:
+    found = signal.departure(ALPHA / allowance)
+    if found is None:
+        return None
+    later = signal.later
+    groups = np.unique(np.concatenate([later[span.start : span.stop] for span in found.spans]))
+    if not _matters(signal, groups):
+        return None
+    return Alarm(signal=signal, groups=groups, noticed=int(later[found.noticed]), p_value=found.p_value * allowance)
+
+
+def _matters(signal: Signal, groups: Array) -> bool:
+    """It is no news that rows fit the baseline better than its own did, or that fewer readings are missing."""
+    usual = signal.baseline.mean()
+    now = signal.values[groups].mean()
+    if signal.aspect is Aspect.SCATTER:  # the values are roots
+        return bool(now**2 > PLAINLY_WIDER * usual**2 or now**2 < usual**2 / PLAINLY_WIDER)
+    return bool(now > usual) or signal.aspect not in (Aspect.DISTANCE, Aspect.GAPS)
