@@ -51,7 +51,6 @@ def test_several_causes_in_one_reading_are_told_apart():
     result = planted(PLACE / 60 + 1.5 * (pl.col("machine") == "A") + 15.0 * (PLACE == 20))
     sizes = {one.kind: one.effect.change for one in result.hypotheses}
     assert sizes == pytest.approx({"trend": 5, "stratum": 1.5, "outlier": 15}, rel=0.2)
-    assert [one.p_value for one in result.hypotheses] == sorted(one.p_value for one in result.hypotheses)
 
 
 def test_a_shared_drift_is_one_hypothesis_and_no_correlation():

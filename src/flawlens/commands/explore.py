@@ -17,6 +17,7 @@ def explore(
     images: ImagesLike | ReadingsLike,
     *,
     baseline: ImagesLike | ReadingsLike | int | None = None,
+    tolerances: FilePath | None = None,
     fail_on_alarm: bool = False,
     topics: int | None = None,
     references: ImagesLike | None = None,
@@ -49,6 +50,8 @@ def explore(
     baseline
         A good period, to say what has changed since: a table, folder or video like the first, or a number of leading
         rows.
+    tolerances
+        The results of probe, to say when exposure, focus or noise have left the range that the model tolerates.
     fail_on_alarm
         Exit with 1 unless nothing has changed since the baseline, and there was enough data to tell.
     topics
@@ -111,7 +114,14 @@ def explore(
     if is_apart and from_table.is_table(baseline) != from_table.is_table(images):
         raise InputError("--baseline must be of the same kind as what is explored: both tables, or both images.")
     if from_table.is_table(images):
-        _refuse("images or a video, not a table", topics=topics, references=references, steps=steps or None, grid=grid)
+        _refuse(
+            "images or a video, not a table",
+            topics=topics,
+            references=references,
+            steps=steps or None,
+            grid=grid,
+            tolerances=tolerances,
+        )
     else:
         _refuse("a table, not images", columns=columns or None, pictures=pictures)
     result = exploring.explore(
@@ -127,6 +137,7 @@ def explore(
         workers=workers,
         seed=seed,
         good=baseline,
+        probed=tolerances,
         fail_on_alarm=fail_on_alarm,
     )
     result.save(out)

@@ -58,8 +58,9 @@ class StudyCharts:
         study = self._study
         effect = hypothesis.effect
         variable = study.variables.get(effect.variable)
-        if variable is None:  # a failed camera's own readings
-            variable = Variable(effect.variable, effect.values, title=effect.variable.rstrip(", "), unit=" px")
+        if variable is None:  # a camera's own readings
+            unit = "" if study.of_images else " px"
+            variable = Variable(effect.variable, effect.values, title=effect.variable.rstrip(", "), unit=unit)
         match hypothesis.kind:
             case "stratum" | "spread":
                 return self.by_stratum(variable, study.factors[effect.about], hypothesis.rows)

@@ -9,7 +9,7 @@ import numpy as np
 from flawlens import output
 from flawlens.exploration import baseline, from_images, from_table, limits
 from flawlens.exploration.changes import hypotheses as changes
-from flawlens.exploration.changes import verdict
+from flawlens.exploration.changes import tolerances, verdict
 from flawlens.exploration.changes.signals import Watch
 from flawlens.exploration.context import Context
 from flawlens.exploration.image_topics import TopicOptions
@@ -40,6 +40,7 @@ def explore(
     workers: Workers,
     seed: int,
     good: object = None,
+    probed: FilePath | None = None,
     fail_on_alarm: bool = False,
 ) -> Exploration:
     """`topics` and `steps` are for images, and `columns` and `pictures` for a table. `good` is any baseline."""
@@ -49,7 +50,10 @@ def explore(
         subject = _read_tables(source, apart, context, columns, pictures, workers)
     else:
         output.check_ahead(writes=["images.csv"])
-        subject = from_images.read(source, context, good=apart, topic_options=topics, steps=steps, workers=workers)
+        ranges = tolerances.load(probed) if probed else {}
+        subject = from_images.read(
+            source, context, good=apart, ranges=ranges, topic_options=topics, steps=steps, workers=workers
+        )
     if leading is not None:
         subject = baseline.with_leading(subject, leading)
     if good is not None:

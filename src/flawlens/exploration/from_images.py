@@ -1,5 +1,6 @@
 """The first step of `explore` on images or a video: numbers and topics for each image."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,8 @@ import polars as pl
 from flawlens import arguments
 from flawlens.errors import InputError
 from flawlens.exploration import baseline, failed_frames, image_measures, image_metadata, image_topics
+from flawlens.exploration.changes import tolerances
+from flawlens.exploration.changes.tolerances import Tolerance
 from flawlens.exploration.context import Context
 from flawlens.exploration.image_measures import ImageMeasures
 from flawlens.exploration.image_topics import TopicOptions, TopicSet
@@ -67,9 +70,16 @@ class _Measured:
 
 
 def read(
-    source: object, context: Context, *, good: object, topic_options: TopicOptions, steps: Names, workers: Workers
+    source: object,
+    context: Context,
+    *,
+    good: object,
+    ranges: Mapping[str, Tolerance],
+    topic_options: TopicOptions,
+    steps: Names,
+    workers: Workers,
 ) -> Subject:
-    """`good` is None, or the images of a baseline."""
+    """`good` is None, or the images of a baseline. `ranges` are a model's tolerances, if any."""
     account = Account()
     step_texts = arguments.names(steps)
     chain = Chain(step_texts) if step_texts else None
@@ -80,12 +90,12 @@ def read(
     of_baseline = None if good is None else ImageSet.of(good, Account(), workers, context.options.bits)
     images = ImageSet.of(source, account, workers, context.options.bits, skip=_files(references) | _files(of_baseline))
     grid = image_measures.choose_grid(topic_options.grid, images, chain)
-    measured = _measured(images, metadata, context, chain, grid)
+    measured = _measured(images, metadata, context, chain, grid, of_camera=bool(ranges))
     if of_baseline:
         if not context.group:  # stated groups hold for both sets; else the metadata need not know the baseline
             metadata = None
             context = replace(context, time=None, position=(), exclude=())
-        measured = _joined(_measured(of_baseline, metadata, context, chain, grid), measured)
+        measured = _joined(_measured(of_baseline, metadata, context, chain, grid, of_camera=False), measured)
         account.add(f"The baseline has {count(measured.arranged.study.baseline, measured.arranged.study.noun)}.")
         account.notes += baseline.warnings(of_baseline.account)
 
@@ -114,10 +124,15 @@ def read(
     tones = Tones(*np.where(sound, np.quantile(counts, _TONES, axis=1), np.nan))
     brightness = Variable("brightness", failures.brightness, title="brightness", prose=True)
     is_later = np.arange(study.size) >= study.baseline
+    failed = facts.failed_frames(study, failures.blank & is_later, failures.frozen & is_later, brightness)
+    of_camera = {
+        name: np.where(sound, [image.camera.get(name, np.nan) for image in measures], np.nan)
+        for name in measures[-1].camera
+    }
     return Subject(
         source=Path(source).resolve().name if isinstance(source, str | Path) else "Images",
         study=replace(study, variables={variable.name: variable for variable in variables}, tones=tones),
-        facts=facts.failed_frames(study, failures.blank & is_later, failures.frozen & is_later, brightness),
+        facts=[*failed, *tolerances.broken(study, ranges, of_camera)],
         account=account,
         left_out=arranged.left_out,
         links={"": list(study.names)},
@@ -130,9 +145,15 @@ def read(
 
 
 def _measured(
-    images: ImageSet, metadata: Table | None, context: Context, chain: Chain | None, grid: tuple[int, int]
+    images: ImageSet,
+    metadata: Table | None,
+    context: Context,
+    chain: Chain | None,
+    grid: tuple[int, int],
+    *,
+    of_camera: bool,
 ) -> _Measured:
-    by_name = image_measures.measure(images, chain, grid)
+    by_name = image_measures.measure(images, chain, grid, of_camera=of_camera)
     arranged = image_metadata.arrange(by_name, metadata, context=context, video=images.video, account=images.account)
     return _Measured(
         arranged=arranged,

@@ -12,7 +12,7 @@ from flawlens import arguments
 from flawlens.errors import InputError
 from flawlens.exploration.image_topics import on_grid
 from flawlens.exploration.subject import MOST_POINTS, PICTURE_SIDE
-from flawlens.features import texture
+from flawlens.features import camera, texture
 from flawlens.imaging import decoding, repeat_shots
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import Sample
@@ -31,6 +31,7 @@ _PROBE_SIDE = 32
 class ImageMeasures:
     numbers: list[float]  #: those of `texture.NAMES`
     colours: list[float]  #: those of `texture.COLOURS`
+    camera: dict[str, float]  #: of the pixels as the camera gave them, if they are held to tolerances
     shape: tuple[int, ...]
     counts: Array  #: the image on the topics' grid
     probe: Array  #: some pixels as the camera gave them
@@ -55,11 +56,15 @@ def choose_grid(typed: str | None, images: ImageSet, chain: Chain | None) -> tup
     return max(2, round(width * shrink)), max(2, round(height * shrink))
 
 
-def measure(images: ImageSet, chain: Chain | None, grid: tuple[int, int]) -> dict[str, ImageMeasures]:
+def measure(
+    images: ImageSet, chain: Chain | None, grid: tuple[int, int], *, of_camera: bool
+) -> dict[str, ImageMeasures]:
     """Of each image that can be decoded, by name."""
     total = images.video.length if images.video else len(images.samples)
     draw_every = 1 + max(0, total - 1) // MOST_POINTS
-    work = partial(_measure, chain=chain, grid=grid, draw_every=draw_every, fingerprinted=not images.video)
+    work = partial(
+        _measure, chain=chain, grid=grid, draw_every=draw_every, fingerprinted=not images.video, of_camera=of_camera
+    )
     measures = images.visit(work, "Measuring")
     if not measures:
         raise InputError("There are no images to explore.")
@@ -79,7 +84,14 @@ def pictures(
 
 
 def _measure(
-    sample: Sample, raw: Array, *, chain: Chain | None, grid: tuple[int, int], draw_every: int, fingerprinted: bool
+    sample: Sample,
+    raw: Array,
+    *,
+    chain: Chain | None,
+    grid: tuple[int, int],
+    draw_every: int,
+    fingerprinted: bool,
+    of_camera: bool,
 ) -> ImageMeasures:
     pixels = _prepared(raw, chain)
     grey = decoding.grey(pixels)
@@ -88,6 +100,7 @@ def _measure(
     return ImageMeasures(
         numbers=texture.measure(grey),
         colours=texture.colours(pixels),
+        camera=camera.measure(raw) if of_camera else {},
         shape=grey.shape,
         counts=on_grid(grey, grid),
         probe=decoding.grey(probe).ravel(),

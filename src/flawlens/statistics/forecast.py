@@ -5,7 +5,6 @@ fits, is the forecast. So a short or wandering series forecasts widely, and a lo
 """
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -14,71 +13,61 @@ from flawlens.runtime.arrays import Array
 from flawlens.statistics.serial import _about_mean, _noises
 
 _MOST_FREEDOM = 30  # no real reading is normal as far out as these tests look
-_WANDERING = 0.55
-_UNLIKELY = 1e-9
+_UNLIKELY = 1e-8
 _BISECTIONS = 16
 
 
-class _Fit(NamedTuple):
-    """The noises that a series may have."""
-
-    posterior: Array
-    spectra: Array  #: noise by band of frequency
-    edges: tuple[float, ...]  #: of the bands, from 0 to 1
-
-    @classmethod
-    def of(cls, series: Array, usual: float) -> "_Fit":
-        size = len(series)
-        noises = _noises(size, longest=size, usual=usual)
-        total = noises.weights @ np.add.reduceat(_about_mean(series) ** 2, noises.band_starts) + 1e-300
-        log_posterior = noises.log_prior - (size - 1) / 2 * np.log(total)
-        posterior = np.exp(log_posterior - log_posterior.max())
-        likely = posterior > _UNLIKELY
-        return cls(
-            posterior=posterior[likely] / posterior.sum(),
-            spectra=(total[:, None] / noises.weights)[likely] / (size - 1),
-            edges=tuple(np.r_[0, noises.band_starts[1:] - 0.5, size] / size),
-        )
-
-
 class Forecast:
-    """For means of so many values in a row as each of `lengths`. The series must vary."""
+    """For means of so many values in a row as each of `lengths`, of each of which so many `trials` will be looked at.
 
-    def __init__(self, series: Array, lengths: Array) -> None:
+    The series must vary.
+    """
+
+    def __init__(self, series: Array, lengths: Array, trials: Array) -> None:
         size = len(series)
-        fit = _Fit.of(series, usual=size / 12)
-        #: The share of its variance that a mean of an eighth of it still has.
-        self.persistence = float(_passed_by_mean(max(2, size // 8), fit.edges) @ fit.spectra.T @ fit.posterior)
-        self.persistence /= float(_passed_by_mean(1, fit.edges) @ fit.spectra.T @ fit.posterior)
-        if self.persistence > _WANDERING:  # then its memory may well be longer than it is itself
-            fit = _Fit.of(series, usual=size)
-        self._posterior, spectra, edges = fit
-
-        shares = np.array([_passed_by_mean(int(length), edges) for length in lengths])
-        of_means = shares @ spectra.T
-        self._errors = np.sqrt(of_means + spectra[:, 0] / size)  #: length by noise
+        self._trials = trials
+        self._posterior, spectra, edges = _likely_noises(series)
+        of_means = np.array([_passed_by_mean(int(length), edges) for length in lengths]) @ spectra.T
+        of_own_mean = spectra @ _passed_by_mean(size, edges)
+        self._errors = np.sqrt(of_means + of_own_mean)  #: length by noise
 
         # A mean of many independent values has lost the heavy tails that one has.
         kurtosis = max(np.mean((series - series.mean()) ** 4) / series.var() ** 2 - 3, 1e-9)
         kept = np.minimum(of_means @ self._posterior / series.var(), 1)
-        self._freedom = np.minimum(
-            4 + 6 / (kurtosis * kept), min(size - 1, _MOST_FREEDOM)
-        )
+        self._freedom = np.minimum(4 + 6 / (kurtosis * kept), min(size - 1, _MOST_FREEDOM))
 
     def p_values(self, distances: Array) -> Array:
-        """For each length, the probability that such a mean lies so far from the series' own, to either side."""
-        return np.asarray(2 * stdtr(self._freedom[:, None], -distances[:, None] / self._errors) @ self._posterior)
+        """For each length, the probability that any of its means lies so far from the series' own, to either side."""
+        of_one = 2 * stdtr(self._freedom[:, None], -distances[:, None] / self._errors)
+        return np.asarray(np.minimum(self._trials[:, None] * of_one, 1) @ self._posterior)
 
-    def limits(self, p_values: Array) -> Array:
-        """The distances that have these p-values."""
+    def limits(self, p_value: float) -> Array:
+        """For each length, the distance that has this p-value."""
         low = self._errors.min(axis=1)
         high = 1000 * self._errors.max(axis=1)
         for _ in range(_BISECTIONS):
             middle = np.sqrt(low * high)
-            is_enough = self.p_values(middle) < p_values
+            is_enough = self.p_values(middle) < p_value
             low = np.where(is_enough, low, middle)
             high = np.where(is_enough, middle, high)
         return np.asarray(high)
+
+
+def _likely_noises(series: Array) -> tuple[Array, Array, tuple[float, ...]]:
+    """Their probabilities, their spectra as noise by band, and the bands' edges from 0 to 1."""
+    size = len(series)
+    noises = _noises(size, longest=size, usual=np.inf)
+    # A random walk shows in its steps. A faint or smooth wander as slow as that could never be ruled out.
+    usual = size * (1 / 12 + noises.rough_shares**6 / 2)
+    total = noises.weights @ np.add.reduceat(_about_mean(series) ** 2, noises.band_starts) + 1e-300
+    log_posterior = noises.log_prior - np.log1p((noises.memories / usual) ** 5) - (size - 1) / 2 * np.log(total)
+    posterior = np.exp(log_posterior - log_posterior.max())
+    likely = posterior > _UNLIKELY
+    spectra = total[:, None] / noises.weights / (size - 1)
+    reach = np.maximum(noises.memories * np.pi / (2 * size), 1e-9)
+    spectra[:, 0] *= np.arctan(reach) / reach  # a long memory's peak is narrower than the first band
+    edges = tuple(np.r_[0, noises.band_starts[1:] - 0.5, size] / size)
+    return posterior[likely] / posterior.sum(), spectra[likely], edges
 
 
 @lru_cache(maxsize=1024)

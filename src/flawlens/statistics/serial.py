@@ -66,6 +66,8 @@ class _Noises:
     band_starts: Array  #: the first frequency of each band
     widths: Array  #: how many frequencies each band holds
     frequency: Array  #: in its middle, from 0 to pi
+    memories: Array  #: of each noise, in rows
+    rough_shares: Array  #: of each noise's variance, that which is AR(1)
     weights: Array  #: noise by band: one over its power
     log_prior: Array  #: of each noise, with the determinant that its likelihood has for any data
 
@@ -81,6 +83,7 @@ def _noises(size: int, *, longest: float, usual: float, white_odds: float = 4) -
 
     spectra = [np.ones(len(band_starts))]
     odds = [white_odds]
+    kinds = [(0.0, 0.0)]
     steps = int(np.log(max(longest / _SHORTEST_MEMORY, 1)) / np.log(_MEMORY_STEP))
     for memory in _SHORTEST_MEMORY * _MEMORY_STEP ** np.arange(steps + 1):
         rho = np.exp(-1 / memory)
@@ -90,9 +93,11 @@ def _noises(size: int, *, longest: float, usual: float, white_odds: float = 4) -
             for share in _SERIAL_SHARES:
                 spectra.append(1 - share + share * spectrum)
                 odds.append(own_odds / (1 + (memory / usual) ** 5))
+                kinds.append((memory, share if spectrum is rough else 0))
     weights = 1 / np.array(spectra)
     log_determinant = np.log(weights[:, 1:]) @ widths[1:]  # the first band is the mean alone
-    return _Noises(band_starts, widths, frequency, weights, np.log(odds) + log_determinant / 2)
+    memories, rough_shares = np.array(kinds).T
+    return _Noises(band_starts, widths, frequency, memories, rough_shares, weights, np.log(odds) + log_determinant / 2)
 
 
 def _about_mean(values: Array) -> Array:

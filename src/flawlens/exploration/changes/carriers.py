@@ -13,6 +13,7 @@ from flawlens.exploration.salient.ranking import weight
 from flawlens.exploration.salient.scatters import PLAINLY_WIDER
 from flawlens.exploration.salient.study import Study, Variable
 from flawlens.runtime.arrays import Array
+from flawlens.statistics.outliers import SIGMAS_PER_MAD
 
 _MOST_UNFITTING = 3  # readings named for an event that shows only in how they go together
 _TO_THE_END = 0.9  # the share of the time since its start that a change must fill to be a lasting one
@@ -21,10 +22,10 @@ _JUST_BEFORE = 20  # groups
 _FAR = 3  # standard deviations
 
 
-def effects(study: Study, watch: Watch, event: Event) -> list[Effect]:
+def effects(study: Study, watch: Watch, event: Event, others: list[Event]) -> list[Effect]:
     """The weightiest first. Only if no reading moved, those that ceased to fit the others."""
     found: list[Effect | None] = []
-    for alarm in (*event.alarms, *_swept_along(watch, event)):
+    for alarm in (*event.alarms, *_swept_along(watch, event, others)):
         if alarm.signal.aspect in (Aspect.LEVEL, Aspect.SCATTER):
             found.append(_moved(study, watch, event, alarm))
         elif alarm.signal.aspect is Aspect.GAPS:
@@ -34,9 +35,10 @@ def effects(study: Study, watch: Watch, event: Event) -> list[Effect]:
     return moved or (_unfitting(study, watch, event) if is_joint else [])
 
 
-def _swept_along(watch: Watch, event: Event) -> Iterator[Alarm]:
+def _swept_along(watch: Watch, event: Event, others: list[Event]) -> Iterator[Alarm]:
     """Steady readings that go far out with the event, though alone they would not have proved it."""
-    alarmed = {alarm.signal.variable for alarm in event.alarms if alarm.signal.aspect is Aspect.LEVEL}
+    alarms = [alarm for one in (event, *others) for alarm in one.alarms]
+    alarmed = {alarm.signal.variable for alarm in alarms if alarm.signal.aspect is Aspect.LEVEL}
     groups = event.groups
     for level in watch.steady:
         distances = np.abs(level.standardised())
@@ -44,7 +46,7 @@ def _swept_along(watch: Watch, event: Event) -> Iterator[Alarm]:
         was_calm = np.mean(distances[: event.start][-_JUST_BEFORE:] > _FAR / 2) < 0.5
         if level.variable not in alarmed and was_calm and len(far) > len(groups) / 4:
             own = groups[(far[0] <= groups) & (groups <= far[-1])]
-            yield Alarm(signal=level, groups=own, noticed=int(far[0]), p_value=event.p_value)
+            yield Alarm(signal=level, spans=[own], noticed=int(far[0]), p_value=event.p_value)
 
 
 def rows_of(watch: Watch, groups: Array) -> Array:
@@ -55,7 +57,7 @@ def _moved(study: Study, watch: Watch, event: Event, alarm: Alarm) -> Effect | N
     """None if the change is too small to matter."""
     level = watch.levels[alarm.signal.variable]
     variable = study.variables[level.variable]
-    rows = rows_of(watch, alarm.groups[alarm.groups >= event.start])
+    rows = rows_of(watch, alarm.main_groups[alarm.main_groups >= event.start])
     rows = rows[~np.isnan(variable.values[rows])]
     if len(rows) < 2:
         return None
@@ -137,7 +139,7 @@ def _unfitting(study: Study, watch: Watch, event: Event) -> list[Effect]:
             continue
         variable = study.variables[signal.variable]
         residuals = signal.standardised()[event.groups]
-        size = float(np.sqrt(np.nanmean(residuals**2)))
+        size = SIGMAS_PER_MAD * float(np.nanmedian(np.abs(residuals)))
         unit = watch.levels[signal.variable].baseline.std()
         effect = Effect(
             kind="relation",

@@ -6,19 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from flawlens.exploration.salient.residuals import LEAST_SIZE
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.forecast import Forecast
 
 FEWEST_IN_BASELINE = 5
 SHORTEST = 3  #: values in a row; fewer are outliers, and no change
 
+_LEAST_CHANGE = 0.5  # standard deviations; no line is so steady that less would be news
+_PLAIN = 1.25
 _SPIKE = 3  # standard deviations from its neighbours, beyond which a lone value counts no further
 _NEIGHBOURS = 2  # on each side
 _OVERLAP = 4  # tests that the moving means of one length stand for, in each stretch of that length
 _RISING = 1.5  # standard deviations, from which the foot of a ramp belongs to it
 _MOST_SPANS = 12
-_PLAIN = 3  # standard errors, were the values independent; a mean that is nearer needs no forecast
+_NOTABLE = 3  # standard errors, were the values independent; a mean that is nearer needs no forecast
 
 
 class Span(NamedTuple):
@@ -30,6 +31,7 @@ class Span(NamedTuple):
 class Departure:
     spans: list[Span]  #: of the later values, the earliest first
     noticed: int  #: the last value of the first mean that passed its limit
+    is_plain: bool  #: else it is slight, and its start is known only roughly
     p_value: float  #: allowing for every length and place
 
 
@@ -42,24 +44,26 @@ def departure(baseline: Array, later: Array, alpha: float, shortest: int = SHORT
     deviations = (without_spikes(later, reach) - baseline.mean()) / baseline.std()
     lengths = _lengths(shortest, len(later))
     farthest = np.array([np.abs(_means(deviations, length)).max() for length in lengths])
-    if (farthest < np.maximum(_PLAIN / np.sqrt(lengths), LEAST_SIZE)).all():
+    if (farthest < np.maximum(_NOTABLE / np.sqrt(lengths), _LEAST_CHANGE)).all():
         return None
-    forecast = Forecast(baseline / baseline.std(), lengths)
-    trials = _trials(len(later), lengths)
-    p_value = float((forecast.p_values(farthest) * trials).min())
+    forecast = Forecast(baseline / baseline.std(), lengths, _trials(len(later), lengths))
+    p_value = float(forecast.p_values(farthest).min())
     if p_value > alpha:
         return None
-    limits = np.maximum(forecast.limits(alpha / trials), LEAST_SIZE)
-    by_length = dict(zip(lengths.tolist(), limits.tolist(), strict=True))
-    first = _first_alarm(deviations, by_length)
-    return first and Departure(spans=_spans(deviations, by_length), noticed=first.stop - 1, p_value=p_value)
+    # A slight change must not date a plain one that follows it.
+    for least in (_PLAIN, _LEAST_CHANGE):
+        limits = dict(zip(lengths.tolist(), forecast.limits(alpha).clip(least).tolist(), strict=True))
+        if first := _first_alarm(deviations, limits):
+            spans = _spans(deviations, limits)
+            return Departure(spans=spans, noticed=first.stop - 1, is_plain=least == _PLAIN, p_value=p_value)
+    return None
 
 
 def least_shown(baseline: Array, later: int, alpha: float) -> float:
     """The smallest change, in standard deviations, that would show if it lasted through so many later values."""
     lengths = _lengths(SHORTEST, later)
-    limits = Forecast(baseline / baseline.std(), lengths).limits(alpha / _trials(later, lengths))
-    return max(float(limits.min()), LEAST_SIZE)
+    limits = Forecast(baseline / baseline.std(), lengths, _trials(later, lengths)).limits(alpha)
+    return max(float(limits.min()), _LEAST_CHANGE)
 
 
 def without_spikes(values: Array, reach: float) -> Array:

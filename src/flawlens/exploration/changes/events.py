@@ -11,7 +11,7 @@ from flawlens.runtime.arrays import Array
 
 _NEAR = 0.1  # of the later groups: a signal that leaves so soon after another does so for the same cause
 _NEAREST, _FARTHEST = 10, 100
-_SLIGHT = 1.3  # standard deviations, of which noise alone gives 0.8
+_MOST = 0.7
 _WITNESSES = 3  # the first signals to show an event, which date it
 
 
@@ -20,18 +20,25 @@ class Alarm:
     """One signal that left its baseline."""
 
     signal: Signal
-    groups: Array  #: those in which it was away
+    spans: list[Array]  #: the groups of each time that it was away
     noticed: int  #: the group at which it first passed its limit
+    is_plain: bool = True
     p_value: float  #: allowing for all signals
+
+    @property
+    def groups(self) -> Array:
+        return np.unique(np.concatenate(self.spans))
 
     @property
     def start(self) -> int:
         return int(self.groups[0])
 
     @property
-    def is_slight(self) -> bool:
-        """The start of a slight change is known only roughly, so it must not date a plain one."""
-        return bool(np.abs(self.signal.standardised()[self.groups]).mean() < _SLIGHT)
+    def main_groups(self) -> Array:
+        """Those of the one span that holds most of the change, if there is one."""
+        standardised = self.signal.standardised()
+        squares = np.array([np.square(standardised[span]).sum() for span in self.spans])
+        return self.spans[squares.argmax()] if squares.max() > _MOST * squares.sum() else self.groups
 
 
 @dataclass(frozen=True)
@@ -60,9 +67,10 @@ def find(watch: Watch) -> list[Event]:
     alarms = [alarm for signal in watch.signals if (alarm := _alarm(signal, watch.allowance(signal.aspect)))]
     alarms.sort(key=lambda alarm: alarm.start)
     near = np.clip(_NEAR * (len(watch.groups.sizes) - watch.baseline_groups), _NEAREST, _FARTHEST)
-    slight = [alarm for alarm in alarms if alarm.is_slight]
-    plain = [alarm for alarm in alarms if not alarm.is_slight]
-    return sorted([*_chained(plain, near), *_chained(slight, near)], key=lambda event: event.start)
+    plain = _chained([alarm for alarm in alarms if alarm.is_plain], near)
+    slight = _chained([alarm for alarm in alarms if not alarm.is_plain], near)
+    apart = [event for event in slight if all(abs(event.start - other.start) > near for other in plain)]
+    return sorted([*plain, *apart], key=lambda event: event.start)
 
 
 def _chained(alarms: list[Alarm], near: float) -> list[Event]:
@@ -79,10 +87,16 @@ def _alarm(signal: Signal, allowance: float) -> Alarm | None:
     if found is None:
         return None
     later = signal.later
-    groups = np.unique(np.concatenate([later[span.start : span.stop] for span in found.spans]))
-    if not _matters(signal, groups):
+    spans = [later[span.start : span.stop] for span in found.spans]
+    if not _matters(signal, np.concatenate(spans)):
         return None
-    return Alarm(signal=signal, groups=groups, noticed=int(later[found.noticed]), p_value=found.p_value * allowance)
+    return Alarm(
+        signal=signal,
+        spans=spans,
+        noticed=int(later[found.noticed]),
+        is_plain=found.is_plain,
+        p_value=found.p_value * allowance,
+    )
 
 
 def _matters(signal: Signal, groups: Array) -> bool:

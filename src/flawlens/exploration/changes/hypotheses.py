@@ -29,8 +29,9 @@ class _Change(NamedTuple):
 
 def find(study: Study, watch: Watch) -> list[Hypothesis]:
     found: list[_Change] = []
-    for event in events.find(watch):
-        effects = carriers.effects(study, watch, event)
+    all_events = events.find(watch)
+    for event in all_events:
+        effects = carriers.effects(study, watch, event, all_events)
         if not effects:
             continue
         change = _Change(event, effects, ranking.weight(study, effects[0]))

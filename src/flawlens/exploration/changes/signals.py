@@ -11,15 +11,15 @@ from enum import Enum, auto
 import numpy as np
 
 from flawlens.exploration.changes import relations
-from flawlens.exploration.changes.departures import FEWEST_IN_BASELINE, SHORTEST, Departure, departure, without_spikes
+from flawlens.exploration.changes.departures import FEWEST_IN_BASELINE, SHORTEST, Departure, departure
 from flawlens.exploration.salient.grouped import Partition
 from flawlens.exploration.salient.study import Study
 from flawlens.runtime.arrays import Array
-from flawlens.statistics.forecast import Forecast
 from flawlens.statistics.resolution import resolution
 
 _FEWEST_FOR_RELATIONS = 30  # groups in the baseline
-_MOST_PERSISTENCE = 0.65  # a reading with more wanders, and would draw all others after it
+_BLOCKS = 4
+_MOST_BETWEEN_BLOCKS = 0.5  # of its variance; a reading with more wanders, and would draw all others after it
 _NEARLY_COMPLETE = 0.95
 
 
@@ -139,5 +139,5 @@ def _is_steady(level: Signal) -> bool:
     """Whether a reading can take part in the joint signals."""
     if np.mean(~np.isnan(level.values)) < _NEARLY_COMPLETE or not np.nanstd(level.values[: level.baseline_groups]):
         return False
-    baseline = without_spikes(level.baseline, 3 * level.baseline.std())
-    return Forecast(baseline, np.ones(1)).persistence <= _MOST_PERSISTENCE
+    blocks = np.array_split(level.baseline, min(_BLOCKS, len(level.baseline)))
+    return bool(np.var([block.mean() for block in blocks]) <= _MOST_BETWEEN_BLOCKS * level.baseline.var())

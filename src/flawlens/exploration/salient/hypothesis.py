@@ -19,7 +19,17 @@ _D2: TypeAlias = Literal["shift", "stretch", "trend", "cycle", "scatter", "wande
 _D3: TypeAlias = Literal["location", "unsteady", "region", "gradient"]
 _D4: TypeAlias = Literal["correlation", "relation"]
 _D5: TypeAlias = Literal[
-    "outlier", "populations", "dark", "bright", "blurred", "limit", "black", "frozen", "camera_failure", "no_reading"
+    "outlier",
+    "populations",
+    "dark",
+    "bright",
+    "blurred",
+    "limit",
+    "tolerance",
+    "black",
+    "frozen",
+    "camera_failure",
+    "no_reading",
 ]
 EffectKind: TypeAlias = _D1 | _D2 | _D3 | _D4 | _D5
 

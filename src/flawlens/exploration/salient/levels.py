@@ -25,6 +25,7 @@ from flawlens.statistics.forecast import has_memory
 from flawlens.statistics.serial import normal_scores
 
 _MOST_PATTERNS = 6  # in one variable
+_NO_WALK = ALPHA / 10  # the pattern was chosen for fitting well, so it needs a margin
 _BACK = 0.3  # of a step: a level so near to the one before the step is that again
 _QUESTION_OF: dict[EffectKind, Question] = {
     "stratum": Question.FACTOR,
@@ -136,7 +137,7 @@ def _wanders(description: _Description, residuals: SearchResiduals, scores: Arra
     if pattern.kind == "cycle":  # slow swings have a favourite period too, but keep to it loosely
         return bool(left.var() > measured.groups.means(scores).var() / 2)
     strict = GroupedTests(fitted[None, None], measured.groups)
-    return bool(strict.p_values(scores)[0] * pattern.trials * residuals.allowance[Question.TIME] > ALPHA)
+    return bool(strict.p_values(scores)[0] * pattern.trials * residuals.allowance[Question.TIME] > _NO_WALK)
 
 
 def _steps(description: _Description, variable: Variable, values: Array, measured: MeasuredRows) -> Iterator[Effect]:

@@ -44,7 +44,7 @@ class _Course:
         pattern = self.pattern[known]
         if not len(values) or not np.ptp(pattern):
             return _Movement(0.0, 0.0)
-        pattern = (pattern - pattern.mean()) / np.ptp(pattern) * self.sign
+        pattern = (pattern - pattern.mean()) / np.ptp(pattern) * (self.sign or 1)
         change = float(pattern @ values / (pattern @ pattern))
         noise = float((values - change * pattern).std())
         return _Movement(change / max(abs(values.mean()), 1e-9), abs(change) / max(noise, 1e-9))

@@ -12,6 +12,8 @@ from flawlens.runtime.arrays import Array
 from flawlens.statistics.outliers import FEW
 
 _ALIKE = 0.8  # correlation of two fitted patterns
+_URGENCY = {"trend": 1 / 2, "cycle": 1 / 2, "relation": 1 / 3}  # what is gradual or indirect can wait longer
+_FAR_ENOUGH = 6  # standard deviations; an outlier that lies further matters no more
 _SAME_MOMENT = 0.03  # of the run
 _FAR_BETTER = 2
 _HANDFUL = 4  # so many rows are outliers, however few there are in all
@@ -31,16 +33,18 @@ def camera_first(facts: list[Hypothesis]) -> list[Hypothesis]:
 
 
 def weight(study: Study, effect: Effect) -> float:
-    """How far an effect moves its measure, and on how much of the run. What is gradual is less urgent."""
+    """How far an effect moves its measure, and on how much of the run."""
     later = study.size - study.baseline
     share = min(len(effect.rows) or later, later / 2) / later
-    urgency = 0.5 if effect.kind in ("trend", "cycle") else 1
-    return float(urgency * effect.size * np.sqrt(share))
+    size = min(effect.size, _FAR_ENOUGH) if effect.kind == "outlier" else effect.size
+    return float(_URGENCY.get(effect.kind, 1) * size * np.sqrt(share))
 
 
 def _by_cause(study: Study, effects: list[Effect]) -> list[list[Effect]]:
     """The effects in sets that have one cause, the largest first in each."""
-    effects = sorted(effects, key=lambda effect: -effect.size)
+    timed = [effect for effect in effects if effect.kind in IN_TIME]
+    effects = [one for one in effects if one.kind != "wander" or not any(_fit_alike(one, other) for other in timed)]
+    effects.sort(key=lambda effect: -effect.size)
     links = [
         (later, earlier)
         for later in range(len(effects))
@@ -107,8 +111,10 @@ def _share_cause(study: Study, first: Effect, second: Effect) -> bool:
     timed = IN_TIME | {"scatter"} if study.of_images else IN_TIME
     if "wander" in kinds:
         return kinds == {"wander"}
-    if first.against is not None or second.against is not None:
-        return kinds <= timed and _begin_together(study, first, second)
+    if kinds <= timed and _begin_together(study, first, second):
+        return True
+    if first.against is not None and second.against is not None:
+        return False
     if kinds <= timed or kinds in ({"region"}, {"scatter"}):
         return _fit_alike(first, second)
     if kinds == {"stratum", "spread"}:
@@ -119,7 +125,7 @@ def _share_cause(study: Study, first: Effect, second: Effect) -> bool:
 
 
 def _begin_together(study: Study, first: Effect, second: Effect) -> bool:
-    if not len(first.rows) or not len(second.rows):
+    if not len(first.rows) or not len(second.rows) or (first.against is None and second.against is None):
         return False
     return bool(abs(first.rows[0] - second.rows[0]) <= max(3, _SAME_MOMENT * study.size))
 

@@ -12,6 +12,7 @@ from flawlens.exploration.salient.study import StudyFactor, Variable
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.forecast import has_memory
 from flawlens.statistics.outliers import spread
+from flawlens.statistics.resolution import resolution
 from flawlens.statistics.serial import normal_scores
 
 FEWEST_FOR_SCATTER = 10  #: rows
@@ -19,7 +20,8 @@ PLAINLY_WIDER = 1 + 2 * LEAST_SIZE  #: the least ratio of two scatters, where th
 _WIDER = 1 + LEAST_SIZE  # the same for a stratum, which was named beforehand
 
 
-def _scores(values: Array, rng: np.random.Generator) -> Array:
+def _scores(values: Array, readings: Array, rng: np.random.Generator) -> Array:
+    values = values + resolution(readings) * rng.uniform(-0.5, 0.5, len(values))  # rounding undone
     # Deviations from each stratum's own middle would be small in a run of like values, whatever its spread.
     return normal_scores(np.abs(values - np.median(values)), rng)
 
@@ -32,7 +34,9 @@ def by_stratum(residuals: SearchResiduals, variable: Variable, measured: Measure
         if len(strata) < 2:
             continue
         values = left[measured.rows]
-        p_value = _p_value_of_strata(residuals, values, factor, measured)
+        p_value = _p_value_of_strata(
+            residuals, _scores(values, variable.values[measured.rows], residuals.rng), factor, measured
+        )
         if p_value > ALPHA:
             continue
         spreads = np.array([spread(values[stratum]) for stratum in strata])
@@ -62,12 +66,12 @@ def _large_strata(factor: StudyFactor) -> list[Array]:
     return [stratum for stratum in strata if stratum.sum() >= FEWEST_FOR_SCATTER]
 
 
-def _p_value_of_strata(residuals: SearchResiduals, values: Array, factor: StudyFactor, measured: MeasuredRows) -> float:
+def _p_value_of_strata(residuals: SearchResiduals, scores: Array, factor: StudyFactor, measured: MeasuredRows) -> float:
     """Of the stratum that differs most from the rest."""
     one_by_one = next(
         tests for pattern, tests in measured.fixed if pattern.kind == "stratum" and pattern.about == factor.name
     )
-    p_values = one_by_one.p_values(_scores(values, residuals.rng))
+    p_values = one_by_one.p_values(scores)
     return float(p_values.min() * len(p_values) * residuals.allowance[Question.SPREAD])
 
 
@@ -77,7 +81,7 @@ def in_time(residuals: SearchResiduals, variable: Variable, measured: MeasuredRo
     values = left[measured.rows]
     if len(values) < 2 * FEWEST_FOR_SCATTER:
         return
-    scores = _scores(values, residuals.rng)
+    scores = _scores(values, variable.values[measured.rows], residuals.rng)
     sought = [patterns.best_shift(scores), patterns.best_stretch(scores)]
     all_tests = measured.fixed_in_time + [measured.tests_of(pattern) for pattern in sought]
     p_value = min(tests.p_values(scores).min() for tests in all_tests) * residuals.allowance[Question.SCATTER]

@@ -18,6 +18,8 @@ _SHORTEST_CALM = 20
 _MOST_CUTS = 12
 _LEAST_STEP = 1.0  # standard deviations of the calm stretch
 _GUARD = 0.1  # of the calm stretch is left out next to the cut, where the change may have begun
+_WHITE_MOVES = 0.55  # from one short mean to the next, over the steps of single values: 0.35 for white noise
+_ABRUPT = 4.5  # times the usual move
 _WATCHED = 200  # values after a cut
 
 
@@ -74,12 +76,24 @@ def _best_cut(values: Array, start: int, stop: int) -> tuple[float, int]:
 
 def _step(values: Array, start: int, cut: int, stop: int, alpha: float) -> Step | None:
     """The change at a cut, as the stretch before it forecasts it; or else as the one after it does, backwards."""
+    if not _is_abrupt(values, cut):
+        return None
     share = _WATCHED / max(len(values), _WATCHED) / 4  # of alpha, for one way at one of the places that were open
     if forward := _leaves(values[start:stop], cut - start, alpha * share):
         return Step(start + forward.place, forward.p_value / share)
     if backward := _leaves(values[start:stop][::-1], stop - cut, alpha * share):
         return Step(stop - backward.place, backward.p_value / share)
     return None
+
+
+def _is_abrupt(values: Array, cut: int) -> bool:
+    """A random walk has calm stretches too, but leaves them no faster than it moves elsewhere."""
+    means = np.convolve(values, np.ones(_SHORTEST_LEVEL), "valid")
+    moves = means[_SHORTEST_LEVEL:] - means[:-_SHORTEST_LEVEL]
+    usual = fitting.scatter(moves) / _SHORTEST_LEVEL
+    is_white_between = usual < _WHITE_MOVES * fitting.scatter(np.diff(values))
+    at_cut = np.abs(moves[max(0, cut - 2 * _SHORTEST_LEVEL) : cut + 1]).max() / _SHORTEST_LEVEL
+    return bool(is_white_between or at_cut > _ABRUPT * usual)
 
 
 def _leaves(values: Array, cut: int, alpha: float) -> Step | None:

@@ -12,6 +12,7 @@ from flawlens.runtime.arrays import Array
 from flawlens.words import listing
 
 _WITH_A_SIDE = IN_TIME | {"outlier", "populations"}
+_MOST_LOOKS = 3
 _NEARLY_ALL = 0.9  # the overlap from which a stratum and a time cannot be told apart
 
 _OF_PROCESS: dict[EffectKind, str] = {
@@ -75,7 +76,7 @@ def _looks(study: Study, members: list[Effect]) -> Iterator[str]:
         if looks and effect.kind == members[0].kind and effect.kind in _WITH_A_SIDE:
             seen.append(looks[effect.change > 0])
     if seen:
-        yield f"These pictures {listing(dict.fromkeys(seen), 4)}."
+        yield f"These pictures {listing(list(dict.fromkeys(seen))[:_MOST_LOOKS])}."
 
 
 def _other_effects(study: Study, lead: Effect, others: list[Effect]) -> Iterator[str]:
