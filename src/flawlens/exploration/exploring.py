@@ -9,7 +9,7 @@ import numpy as np
 from flawlens import output
 from flawlens.exploration import baseline, from_images, from_table, limits
 from flawlens.exploration.changes import hypotheses as changes
-from flawlens.exploration.changes import tolerances, verdict
+from flawlens.exploration.changes import lots, tolerances, verdict
 from flawlens.exploration.changes.signals import Watch
 from flawlens.exploration.context import Context
 from flawlens.exploration.image_topics import TopicOptions
@@ -84,6 +84,8 @@ def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int, fail_on
     values = np.column_stack([variable.values for variable in subject.study.variables.values()])
     if not subject.grouped:
         subject = _with_repeats_grouped(subject, values)
+    if subject.study.baseline and subject.study.of_images and not subject.grouped:
+        subject = _with_lots_grouped(subject, values)
     study = subject.study
     if study.size >= FEWEST_ROWS and study.group_count < _FEW_GROUPS:
         groups = count(study.group_count, "independent group")
@@ -111,3 +113,17 @@ def _with_repeats_grouped(subject: Subject, values: Array) -> Subject:
     first_of_run = np.arange(study.size) // length * length
     joined = connect(study.size, np.column_stack([study.groups, study.groups[first_of_run]]))
     return replace(subject, study=replace(study, groups=joined[study.groups]))
+
+
+def _with_lots_grouped(subject: Subject, values: Array) -> Subject:
+    study = subject.study
+    starts = lots.starts(values, study.baseline)
+    if not len(starts):
+        return subject
+    subject.account.add(
+        f"The baseline falls into {np.sum(starts < study.baseline):,} runs that differ, so they are taken as lots. "
+        "A change must be larger than that from lot to lot (--group overrides).",
+        warning=True,
+    )
+    lot = np.searchsorted(starts, np.arange(study.size), "right")
+    return replace(subject, study=replace(study, groups=lot))

@@ -58,7 +58,7 @@ def _likely_noises(series: Array) -> tuple[Array, Array, tuple[float, ...]]:
     size = len(series)
     noises = _noises(size, longest=size, usual=np.inf)
     # A random walk shows in its steps. A faint or smooth wander as slow as that could never be ruled out.
-    usual = size * (1 / 12 + noises.rough_shares**6 / 2)
+    usual = size * (1 / 8 + noises.rough_shares**6 / 2)
     total = noises.weights @ np.add.reduceat(_about_mean(series) ** 2, noises.band_starts) + 1e-300
     log_posterior = noises.log_prior - np.log1p((noises.memories / usual) ** 5) - (size - 1) / 2 * np.log(total)
     posterior = np.exp(log_posterior - log_posterior.max())

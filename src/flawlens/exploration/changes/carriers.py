@@ -1,6 +1,5 @@
 """An event as effects: how far each reading that carries it has moved, in its own unit."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -18,35 +17,22 @@ from flawlens.statistics.outliers import SIGMAS_PER_MAD
 _MOST_UNFITTING = 3  # readings named for an event that shows only in how they go together
 _TO_THE_END = 0.9  # the share of the time since its start that a change must fill to be a lasting one
 _FEWEST_FOR_TREND = 20
-_JUST_BEFORE = 20  # groups
-_FAR = 3  # standard deviations
+_STUCK = 2  # the size of a reading's coming to a standstill
 
 
-def effects(study: Study, watch: Watch, event: Event, others: list[Event]) -> list[Effect]:
+def effects(study: Study, watch: Watch, event: Event) -> list[Effect]:
     """The weightiest first. Only if no reading moved, those that ceased to fit the others."""
     found: list[Effect | None] = []
-    for alarm in (*event.alarms, *_swept_along(watch, event, others)):
+    for alarm in (*event.alarms, *event.swept_along):
         if alarm.signal.aspect in (Aspect.LEVEL, Aspect.SCATTER):
             found.append(_moved(study, watch, event, alarm))
         elif alarm.signal.aspect is Aspect.GAPS:
             found.append(_missing(study, watch, alarm))
     moved = sorted(filter(None, found), key=lambda effect: -weight(study, effect))
-    is_joint = any(alarm.signal.aspect in (Aspect.RELATION, Aspect.DISTANCE) for alarm in event.alarms)
-    return moved or (_unfitting(study, watch, event) if is_joint else [])
-
-
-def _swept_along(watch: Watch, event: Event, others: list[Event]) -> Iterator[Alarm]:
-    """Steady readings that go far out with the event, though alone they would not have proved it."""
-    alarms = [alarm for one in (event, *others) for alarm in one.alarms]
-    alarmed = {alarm.signal.variable for alarm in alarms if alarm.signal.aspect is Aspect.LEVEL}
-    groups = event.groups
-    for level in watch.steady:
-        distances = np.abs(level.standardised())
-        far = groups[distances[groups] > _FAR]
-        was_calm = np.mean(distances[: event.start][-_JUST_BEFORE:] > _FAR / 2) < 0.5
-        if level.variable not in alarmed and was_calm and len(far) > len(groups) / 4:
-            own = groups[(far[0] <= groups) & (groups <= far[-1])]
-            yield Alarm(signal=level, spans=[own], noticed=int(far[0]), p_value=event.p_value)
+    is_joint = any(alarm.signal.aspect.is_joint for alarm in event.alarms)
+    if moved or study.of_images or not is_joint:  # how the numbers of one image go together tells nothing to the eye
+        return moved
+    return _unfitting(study, watch, event)
 
 
 def rows_of(watch: Watch, groups: Array) -> Array:
@@ -78,10 +64,9 @@ def _moved(study: Study, watch: Watch, event: Event, alarm: Alarm) -> Effect | N
     of_steps = alarm.signal.aspect is Aspect.SCATTER
     if swings or of_steps:
         ratio = _ratio_of_scatter(now, usual, of_steps=of_steps)
+        size = ratio - 1 if ratio > 1 else _STUCK * (1 - ratio)
         in_rows = np.isin(np.arange(study.size), rows).astype(float)
-        return effect(
-            kind="scatter", size=fitting.ratio(max(ratio, 1), min(ratio, 1)) - 1, fitted=in_rows, change=ratio
-        )
+        return effect(kind="scatter", size=size, fitted=in_rows, change=ratio)
     kind, course = _course(study, variable, rows, usual.mean())
     fitted = np.full(study.size, usual.mean())
     fitted[rows] = course

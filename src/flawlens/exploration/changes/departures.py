@@ -42,6 +42,7 @@ def departure(baseline: Array, later: Array, alpha: float, shortest: int = SHORT
     reach = _SPIKE * baseline.std()
     baseline = without_spikes(baseline, reach)
     deviations = (without_spikes(later, reach) - baseline.mean()) / baseline.std()
+    deviations /= _room_to_wander(baseline, len(later))
     lengths = _lengths(shortest, len(later))
     farthest = np.array([np.abs(_means(deviations, length)).max() for length in lengths])
     if (farthest < np.maximum(_NOTABLE / np.sqrt(lengths), _LEAST_CHANGE)).all():
@@ -63,7 +64,18 @@ def least_shown(baseline: Array, later: int, alpha: float) -> float:
     """The smallest change, in standard deviations, that would show if it lasted through so many later values."""
     lengths = _lengths(SHORTEST, later)
     limits = Forecast(baseline / baseline.std(), lengths, _trials(later, lengths)).limits(alpha)
-    return max(float(limits.min()), _LEAST_CHANGE)
+    return max(float(limits.min()), _LEAST_CHANGE) * _room_to_wander(baseline, later)
+
+
+def wanders(baseline: Array) -> bool:
+    """Whether its quarters differ more among themselves than inside."""
+    quarters = np.array_split(baseline, 4)
+    return bool(np.var([quarter.mean() for quarter in quarters]) > baseline.var() / 2)
+
+
+def _room_to_wander(baseline: Array, later: int) -> float:
+    """A random walk strays further the longer it runs, and the forecast knows only the baseline's length."""
+    return float(np.sqrt(1 + 2 * later / len(baseline))) if wanders(baseline) else 1.0
 
 
 def without_spikes(values: Array, reach: float) -> Array:

@@ -1,6 +1,6 @@
 """Signals that leave the baseline at about one time are one event, carried by the readings that move most."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from flawlens.runtime.arrays import Array
 
 _NEAR = 0.1  # of the later groups: a signal that leaves so soon after another does so for the same cause
 _NEAREST, _FARTHEST = 10, 100
+_ALONE = 5  # the allowance for a reading that is only asked whether it goes with an event
 _MOST = 0.7
 _WITNESSES = 3  # the first signals to show an event, which date it
 
@@ -44,6 +45,7 @@ class Alarm:
 @dataclass(frozen=True)
 class Event:
     alarms: list[Alarm]
+    swept_along: list[Alarm] = field(default_factory=list)  #: they show it, but alone would not prove it
 
     @property
     def start(self) -> int:
@@ -70,7 +72,19 @@ def find(watch: Watch) -> list[Event]:
     plain = _chained([alarm for alarm in alarms if alarm.is_plain], near)
     slight = _chained([alarm for alarm in alarms if not alarm.is_plain], near)
     apart = [event for event in slight if all(abs(event.start - other.start) > near for other in plain)]
-    return sorted([*plain, *apart], key=lambda event: event.start)
+    events = sorted([*plain, *apart], key=lambda event: event.start)
+    return _with_swept_along(events, watch, near) if events else []
+
+
+def _with_swept_along(events: list[Event], watch: Watch, near: float) -> list[Event]:
+    """Once an event is proved, a reading that leaves at that time carries it, without allowing for all the others."""
+    alarmed = {alarm.signal.variable for one in events for alarm in one.alarms if alarm.signal.aspect is Aspect.LEVEL}
+    alarms = filter(None, (_alarm(level, _ALONE) for level in watch.steady if level.variable not in alarmed))
+    for alarm in alarms:
+        nearest = min(events, key=lambda event: abs(alarm.start - event.start))
+        if -_NEAREST <= alarm.start - nearest.start <= near:
+            nearest.swept_along.append(alarm)
+    return events
 
 
 def _chained(alarms: list[Alarm], near: float) -> list[Event]:
@@ -105,4 +119,4 @@ def _matters(signal: Signal, groups: Array) -> bool:
     now = signal.values[groups].mean()
     if signal.aspect is Aspect.SCATTER:  # the values are roots
         return bool(now**2 > PLAINLY_WIDER * usual**2 or now**2 < usual**2 / PLAINLY_WIDER)
-    return bool(now > usual) or signal.aspect not in (Aspect.DISTANCE, Aspect.GAPS)
+    return bool(now > usual) or signal.aspect not in (Aspect.DISTANCE, Aspect.DRIFT, Aspect.GAPS)

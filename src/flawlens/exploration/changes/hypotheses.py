@@ -29,9 +29,8 @@ class _Change(NamedTuple):
 
 def find(study: Study, watch: Watch) -> list[Hypothesis]:
     found: list[_Change] = []
-    all_events = events.find(watch)
-    for event in all_events:
-        effects = carriers.effects(study, watch, event, all_events)
+    for event in events.find(watch):
+        effects = carriers.effects(study, watch, event)
         if not effects:
             continue
         change = _Change(event, effects, ranking.weight(study, effects[0]))

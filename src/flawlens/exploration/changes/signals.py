@@ -11,15 +11,13 @@ from enum import Enum, auto
 import numpy as np
 
 from flawlens.exploration.changes import relations
-from flawlens.exploration.changes.departures import FEWEST_IN_BASELINE, SHORTEST, Departure, departure
+from flawlens.exploration.changes.departures import FEWEST_IN_BASELINE, SHORTEST, Departure, departure, wanders
 from flawlens.exploration.salient.grouped import Partition
 from flawlens.exploration.salient.study import Study
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.resolution import resolution
 
 _FEWEST_FOR_RELATIONS = 30  # groups in the baseline
-_BLOCKS = 4
-_MOST_BETWEEN_BLOCKS = 0.5  # of its variance; a reading with more wanders, and would draw all others after it
 _NEARLY_COMPLETE = 0.95
 
 
@@ -29,16 +27,23 @@ class Aspect(Enum):
     GAPS = auto()  #: the share of readings that are missing
     RELATION = auto()
     DISTANCE = auto()
+    DRIFT = auto()
+
+    @property
+    def is_joint(self) -> bool:
+        return self in (Aspect.RELATION, Aspect.DISTANCE, Aspect.DRIFT)
 
 
 #: Each aspect's part of the probability of a false alarm.
-_WEIGHTS = {Aspect.LEVEL: 4, Aspect.SCATTER: 1, Aspect.GAPS: 1, Aspect.RELATION: 1, Aspect.DISTANCE: 2}
+_WEIGHTS = {Aspect.LEVEL: 4, Aspect.SCATTER: 1, Aspect.GAPS: 1, Aspect.RELATION: 1, Aspect.DISTANCE: 1, Aspect.DRIFT: 1}
+#: Steps and distances are skewed, and one outlier makes two large steps and many large means. So these must last.
+_SHORTEST = {Aspect.SCATTER: 2 * SHORTEST, Aspect.DISTANCE: 2 * SHORTEST, Aspect.DRIFT: 4 * relations.AVERAGED}
 
 
 @dataclass(frozen=True)
 class Signal:
     aspect: Aspect
-    variable: str  #: empty for the distance
+    variable: str  #: empty for the distance and the drift
     values: Array  #: of each group, NaN where there is none
     baseline_groups: int
 
@@ -66,9 +71,7 @@ class Signal:
         return np.asarray((self.values - self.baseline.mean()) / self.baseline.std())
 
     def departure(self, alpha: float) -> Departure | None:
-        """Steps and distances are skewed, and an outlier makes two large steps, so these must stay away for longer."""
-        shortest = 2 * SHORTEST if self.aspect in (Aspect.SCATTER, Aspect.DISTANCE) else SHORTEST
-        return departure(self.baseline, self.values[self.later], alpha, shortest)
+        return departure(self.baseline, self.values[self.later], alpha, _SHORTEST.get(self.aspect, SHORTEST))
 
 
 class Watch:
@@ -128,10 +131,11 @@ class Watch:
         if baseline < _FEWEST_FOR_RELATIONS:
             return
         misfits = relations.misfits(rows[complete], baseline)
-        whole = np.full((len(rows), 1 + len(levels)), np.nan)
-        whole[complete] = np.column_stack([misfits.distance, misfits.residuals])
+        whole = np.full((len(rows), 2 + len(levels)), np.nan)
+        whole[complete] = np.column_stack(misfits)
         yield self._signal(Aspect.DISTANCE, "", whole[:, 0])
-        for level, residuals in zip(levels, whole[:, 1:].T, strict=True):
+        yield self._signal(Aspect.DRIFT, "", whole[:, 1])
+        for level, residuals in zip(levels, whole[:, 2:].T, strict=True):
             yield self._signal(Aspect.RELATION, level.variable, residuals)
 
 
@@ -139,5 +143,4 @@ def _is_steady(level: Signal) -> bool:
     """Whether a reading can take part in the joint signals."""
     if np.mean(~np.isnan(level.values)) < _NEARLY_COMPLETE or not np.nanstd(level.values[: level.baseline_groups]):
         return False
-    blocks = np.array_split(level.baseline, min(_BLOCKS, len(level.baseline)))
-    return bool(np.var([block.mean() for block in blocks]) <= _MOST_BETWEEN_BLOCKS * level.baseline.var())
+    return not wanders(level.baseline)  # or it would draw all others after it

@@ -8,7 +8,7 @@ from flawlens.exploration.salient.hypothesis import Hypothesis
 from flawlens.exploration.salient.residuals import ALPHA
 from flawlens.exploration.salient.study import Study
 from flawlens.gate import Check, Gate, Status
-from flawlens.words import count, listing, number
+from flawlens.words import count, listing
 
 _FEWEST_GROUPS = 20  # in the baseline
 _GROSS = 6  # standard deviations; a reading in which so large a change would not show is hardly watched
@@ -28,7 +28,7 @@ def reach(study: Study, least: dict[str, float]) -> str:
     """What silence is worth."""
     if not least:
         return "There are too few independent groups to compare."
-    text = f"A lasting change of about {number(float(np.median(list(least.values()))), 2)} standard deviations"
+    text = f"A lasting change of about {np.median(list(least.values())):.1f} standard deviations"
     text += " would show in a typical measure."
     hardly = [study.variables[name].title for name, size in least.items() if size > _GROSS]
     if 0 < len(hardly) <= len(least) / 2:

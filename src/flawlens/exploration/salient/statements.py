@@ -145,7 +145,9 @@ def _scatter_since_baseline(say: _Phrases) -> Statement:
         how = f"{say.title} stands still"
     elif say.effect.change < 1:
         how = f"{say.title} scatters only {percent(say.effect.change)} as widely"
-    now, before = (rough(float(say.effect.values[rows].std())) for rows in (say.rows, say.rest))
+    now, before = (
+        rough(float(np.std(say.effect.values[rows] - say.effect.values[rows[0]]))) for rows in (say.rows, say.rest)
+    )
     evidence = f"Its standard deviation is {now} in these {say.counted}, and {before} in the baseline."
     return Statement(f"{how} from {say.study.when(say.rows[0])} on.", [evidence])
 

@@ -52,6 +52,8 @@ def suggestion(study: Study, lead: Effect, imaging: Imaging | None) -> str:
     """What may cause an effect. `imaging` is what explains it on the camera's side, if anything does."""
     if imaging:
         return _OF_IMAGING[imaging].format(about=lead.about)
+    if lead.kind == "scatter" and lead.change < 1:
+        return "A sensor is stuck or smoothed, or the parts have become more alike."
     text = _OF_PROCESS[lead.kind].format(about=lead.about)
     if study.of_images and lead.variable in COLOURS:
         text += " Another lamp or white balance would look the same, so photograph a reference part."

@@ -37,6 +37,7 @@ class DisplaysSection(Section):
     template = "exploration/displays.html"
     anchor = "displays"
     link = "Displays"
+    fold = "Charts of every measure"
 
     result: "Exploration"
 
