@@ -34,6 +34,7 @@ STEADY = {
     "A coarse gauge": lambda rng, rows: (0.4 * white(rng, rows)).round(),
     "Scores with 3% of bad parts": lambda rng, rows: 0.01 * white(rng, rows) + (rng.random((rows, 1)) < 0.03),
     "AR(1) 0.9, correlated with one another": lambda rng, rows: serial(rng, rows, 0.9) @ white(rng, READINGS),
+    "Repeats that no column names": lambda rng, rows: white(rng, rows // 5).repeat(5, 0) + 0.2 * white(rng, rows),
     "Smooth swings": lambda rng, rows: serial(rng, rows, 0.9, times=2) + 0.05 * white(rng, rows),
     "AR(1) 0.97 under twice as much noise": lambda rng, rows: serial(rng, rows, 0.97) + 2 * white(rng, rows),
     "AR(1) 0.98": lambda rng, rows: serial(rng, rows, 0.98),

@@ -7,6 +7,7 @@ from sklearn.preprocessing import scale
 from benchmarks.studies import wander
 from flawlens.statistics import outliers, serial
 from flawlens.statistics.components import principal
+from flawlens.statistics.resolution import resolution
 
 
 @pytest.mark.parametrize(("terms", "freedom"), [(1, 3), (1, 50), (2, 10), (20, 5), (30, 100_000)])
@@ -44,8 +45,15 @@ def test_a_mean_is_told_from_noise():
 def test_a_long_tail_is_no_outlier_but_a_far_value_is(draw):
     rng = np.random.default_rng(0)
     samples = getattr(rng, draw)(size=(300, 300)).astype(float)
-    assert np.mean([min(gap.p_value for gap in outliers.widest_gaps(one, 0, rng)) < 0.005 for one in samples]) <= 0.02
-    beyond, p_value = min(outliers.widest_gaps(np.r_[samples[0], 300, -310], 0, rng), key=lambda gap: gap.p_value)
+    assert (
+        np.mean(
+            [min(gap.p_value for gap in outliers.widest_gaps(one, resolution(one), rng)) < 0.005 for one in samples]
+        )
+        <= 0.02
+    )
+    beyond, p_value = min(
+        outliers.widest_gaps(np.r_[samples[0], 300, -310], resolution(samples[0]), rng), key=lambda gap: gap.p_value
+    )
     assert sorted(beyond) == [300, 301]
     assert p_value < 0.005
 

@@ -82,7 +82,7 @@ def _read_tables(
 
 def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int, fail_on_alarm: bool) -> Exploration:
     values = np.column_stack([variable.values for variable in subject.study.variables.values()])
-    if not subject.grouped:
+    if not subject.grouped and not subject.study.baseline:  # a baseline's forecast allows for neighbours that are alike
         subject = _with_repeats_grouped(subject, values)
     if subject.study.baseline and subject.study.of_images and not subject.grouped:
         subject = _with_lots_grouped(subject, values)

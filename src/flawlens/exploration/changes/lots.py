@@ -15,7 +15,7 @@ def starts(values: Array, baseline: int) -> Array:
     of_baseline = _cuts(values[:baseline])
     if len(of_baseline) < FEWEST_IN_BASELINE:
         return np.zeros(0, dtype=int)
-    return np.r_[of_baseline, baseline + _cuts(values[baseline:])]
+    return np.concatenate([of_baseline, baseline + _cuts(values[baseline:])])
 
 
 def _cuts(values: Array) -> Array:

@@ -65,9 +65,9 @@ def broken(study: Study, tolerances: Mapping[str, Tolerance], measures: Mapping[
         values = measures[readings.measure]
         ends = (readings.at_low, readings.at_high)
         for sign, fault, limit in zip((-1, 1), _FAULTS[name], sorted(ends), strict=True):
-            rows = _beyond(sign * values, sign * limit, readings) if fault else []
-            if len(rows):
-                yield _fact(study, name, tolerance, values, rows=np.asarray(rows), fault=fault, limit=limit)
+            rows = _beyond(sign * values, sign * limit, readings)
+            if fault and len(rows):
+                yield _fact(study, name, tolerance, values, rows=rows, fault=fault, limit=limit)
 
 
 def _beyond(values: Array, limit: float, readings: _Readings) -> Array:
