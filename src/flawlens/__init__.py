@@ -87,6 +87,7 @@ _MODULE_OF = {
     "Preparation": "detection.preparation",
     "Rate": "statistics.intervals",
     "Result": "report.result",
+    "Shortlist": "detection.shortlist",
     "TableFindings": "findings.table_result",
     "Trained": "classifier.train_result",
 }
@@ -113,6 +114,7 @@ __all__ = [
     "Preparation",
     "Rate",
     "Result",
+    "Shortlist",
     "TableFindings",
     "Trained",
     "__version__",

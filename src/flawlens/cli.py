@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import flawlens
 from flawlens.commands.parameters import accepted
 from flawlens.errors import InputError, reading
+from flawlens.inputs import SeveralConfidences, SeveralModels
 
 if TYPE_CHECKING:  # a library that fails to load must do so inside `main`: left to Python, the exit code would be 1
     from cyclopts import App
@@ -59,9 +60,11 @@ def _typed_form(parameter: inspect.Parameter) -> object:
     from cyclopts import Parameter
 
     kinds = accepted(parameter)
+    if SeveralModels in kinds:
+        return Annotated[tuple[str, ...], Parameter(metavar="PATH")]
     if Path in kinds:
         return Annotated[str | None, Parameter(metavar="PATH")]
-    if Sequence[str] in kinds:
+    if Sequence[str] in kinds or SeveralConfidences in kinds:
         return tuple[str, ...]
     if Executor in kinds:
         return int | None

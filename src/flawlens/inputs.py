@@ -71,6 +71,8 @@ RegionsLike: TypeAlias = Sequence[Row] | Frame | Row | UltralyticsResults | Supe
 LabelsLike: TypeAlias = FilePath | RegionsLike | Iterable[RegionsLike] | Mapping[int, RegionsLike]
 #: A detector: an ONNX file, or a function from a grey or RGB array to rows, a mask, a score map or a library's object.
 ModelLike: TypeAlias = FilePath | Callable[[Any], object]
+#: One item for each of several models.
+SeveralModels: TypeAlias = Sequence[LabelsLike | ModelLike]
 #: A network's file, or the network itself.
 NetworkLike: TypeAlias = FilePath | TorchModule | KerasModel
 #: Names one by one, or in one text with commas between.
@@ -79,6 +81,8 @@ Names: TypeAlias = str | Sequence[str]
 Numbers: TypeAlias = float | str | Sequence[float]
 #: One threshold; or one per class, as a mapping or as `crack=0.3,0.5`.
 Confidence: TypeAlias = float | str | Mapping[str, float]
+#: Thresholds for each of several models.
+SeveralConfidences: TypeAlias = Sequence[Confidence]
 #: A number of threads, or any Executor.
 Workers: TypeAlias = int | Executor
 

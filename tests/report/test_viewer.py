@@ -14,7 +14,8 @@ import flawlens
 from flawlens.detection import browsing
 from flawlens.imaging.samples import Region, Sample
 from flawlens.report import embedding
-from flawlens.report.viewer import Viewer, address
+from flawlens.report.filters import address
+from flawlens.report.viewer import Viewer
 from tests.report.conftest import content
 
 TEMPLATES = Path(flawlens.__file__).parent / "report/templates"

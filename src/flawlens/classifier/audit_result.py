@@ -124,7 +124,7 @@ class Audit(Result):
         """The sections that the report of `train` has too."""
         pictures = ReportPictures(self)
         return (
-            Findings(causes=self.reasons.causes, draw_examples=pictures.examples),
+            Findings(causes=self.reasons.causes, draw_examples=pictures.examples, linked=True),
             Heatmaps(audit=self, pictures=pictures, of_test=of_test),
             WhatWasRead(self.account, self.reasons.causes.left_out),
         )

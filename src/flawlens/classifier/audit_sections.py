@@ -36,6 +36,10 @@ class AuditSummary(Section):
         return wording.figures(self.audit.rates, bounds=self.audit.unseen) if self.audit.rates else []
 
     @property
+    def next_steps(self) -> list[str]:
+        return wording.next_steps(self.audit.rates, self.audit.attention)
+
+    @property
     def about_bounds(self) -> str:
         return wording.WITH_BOUNDS if self.audit.unseen else wording.WITHOUT_BOUNDS
 
@@ -79,6 +83,7 @@ class ModelFacts(Section):
     template = "classifier/model.html"
     anchor = "model"
     link = "Model"
+    fold = "The model"
     opens_terminal = True
 
     card: Card

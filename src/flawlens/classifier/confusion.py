@@ -7,6 +7,8 @@ from typing import Self
 import polars as pl
 
 from flawlens.classifier.image_table import ImageOutcome
+from flawlens.report import matrices
+from flawlens.report.filters import Filter
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ class ConfusionMatrix:
             by_predicted = [sizes.get((label, predicted), 0) for predicted in classes]
             rows.append(ConfusionRow(label, by_predicted, int((sent == label).sum())))
         return cls(rows)
+
+    @property
+    def numbered(self) -> bool:
+        return matrices.needs_numbers(row.name for row in self.rows)
+
+    def filter(self, true: int, predicted: int) -> Filter:
+        """The images of a cell."""
+        cell = {"label": self.rows[true].name, "predicted_label": self.rows[predicted].name}
+        decided = [outcome.value for outcome in ImageOutcome if outcome is not ImageOutcome.REVIEW]
+        return {**cell, "outcome": decided} if self.rows[true].sent else cell
 
     @property
     def decided(self) -> list[list[int]]:

@@ -10,8 +10,12 @@ import polars as pl
 
 from flawlens.classifier import image_table
 from flawlens.classifier.image_table import Disposition
+from flawlens.classifier.wording import NAMED_RIGHT
+from flawlens.findings import selections
+from flawlens.findings.evidence import Finding
 from flawlens.imaging import thumbnails
 from flawlens.imaging.samples import Sample
+from flawlens.report.filters import Selection
 from flawlens.runtime.arrays import Array
 from flawlens.words import percent
 
@@ -70,10 +74,20 @@ class ReportPictures:
             caption=["outcome" if self.audit.rates else "verdict", "label", "predicted_label", "top_score"],
             titles=_TITLES,
             words=["outcome", "verdict"],
+            selections=self._selections(),
             marking="images" if self.audit.rates else None,
             bits=images.bits,
             pictures=Embedded(wholes=wholes),
         )
+
+    def _selections(self) -> dict[str, Selection]:
+        def places(finding: Finding) -> Array:
+            return self.audit.reasons.searched[finding.target].replace_strict(self._places).to_numpy()
+
+        if self.audit.rates is None:
+            return {}
+        named_right = (self._ranked["label"] == self._ranked["predicted_label"]).arg_true().to_list()
+        return selections.of_bars(self.audit.findings, places) | {NAMED_RIGHT: Selection("Right class", named_right)}
 
     def _viewer_rows(self) -> pl.DataFrame:
         table = self._ranked

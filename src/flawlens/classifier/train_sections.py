@@ -38,6 +38,10 @@ class TrainingSummary(Section):
         return AuditSummary(self.result.shown).headline
 
     @property
+    def next_steps(self) -> list[str]:
+        return AuditSummary(self.result.shown).next_steps
+
+    @property
     def about_bounds(self) -> str:
         return wording.WITH_BOUNDS
 
@@ -88,6 +92,7 @@ class SecondStages(Section):
     template = "classifier/stages.html"
     anchor = "stages"
     link = "Second stage"
+    fold = "Does a second stage help?"
 
     candidates: list[StageCandidate]
     card: Card

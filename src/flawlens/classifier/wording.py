@@ -10,6 +10,7 @@ from flawlens.classifier.image_table import Disposition
 from flawlens.classifier.inspector import Card, Target
 from flawlens.classifier.networks.stage_names import NETWORK, kind_of, uses_heatmap
 from flawlens.classifier.verdicts import VerdictRates
+from flawlens.report.filters import Filter, selected
 from flawlens.statistics.intervals import Rate, interval_text
 from flawlens.words import at_most, count, listing, number, percent
 
@@ -21,6 +22,9 @@ NO_GUARD = (
     "This inspector has no guard, so a frame with no part in it may pass. "
     "Make it again with train or audit --export, on images of the line."
 )
+
+#: The viewer's selection of the images whose predicted class is right, whether or not a person then looks.
+NAMED_RIGHT = "named_right"
 
 _STAGE_KINDS = {"linear": "linear SVM", "poly": "degree-5 SVM", "tree": "decision tree", "xgboost": "XGBoost"}
 _DISPOSITIONS = {Disposition.PASS: "passed", Disposition.REJECT: "rejected", Disposition.REVIEW: "sent to a person"}
@@ -107,6 +111,7 @@ class RateFigure:
     value: str
     detail: str
     alarming: bool
+    view: Filter | None  #: the images that it counts
 
     @property
     def line(self) -> str:
@@ -117,23 +122,44 @@ def figures(rates: VerdictRates, *, bounds: bool) -> list[RateFigure]:
     """Each rate that has rows."""
     shown = []
 
-    def add(title: str, rate: Rate, noun: str, *, one_sided: bool = False, alarming: bool = False) -> None:
+    def add(
+        title: str, rate: Rate, noun: str, view: Filter, *, one_sided: bool = False, alarming: bool = False
+    ) -> None:
         if not rate.rows:
             return
         detail = _tally(rate, noun)
         if bounds:
             detail += f"; at most {at_most(rate.high)}" if one_sided else f"; {interval_text(rate)}"
-        shown.append(RateFigure(title=title, value=percent(rate.value), detail=detail, alarming=alarming))
+        value = percent(rate.value)
+        shown.append(
+            RateFigure(title=title, value=value, detail=detail, alarming=alarming, view=view if rate.events else None)
+        )
 
-    add("Escapes", rates.escapes, "bad image", one_sided=True, alarming=rates.escapes.events > 0)
-    add("False rejects", rates.false_rejects, "good image", one_sided=True)
+    add("Escapes", rates.escapes, "bad image", {"outcome": "escape"}, one_sided=True, alarming=rates.escapes.events > 0)
+    add("False rejects", rates.false_rejects, "good image", {"outcome": "false_reject"}, one_sided=True)
     if rates.review.events:
-        add("Right class, before review", rates.accuracy, "image")
-        add("Sent to a person", rates.review, "image")
-        add("Right where decided", rates.decided_accuracy, "image")
+        add("Right class, before review", rates.accuracy, "image", selected(NAMED_RIGHT))
+        add("Sent to a person", rates.review, "image", {"outcome": "review"})
+        add("Right where decided", rates.decided_accuracy, "image", {"outcome": "correct"})
     else:
-        add("Right class", rates.accuracy, "image")
+        add("Right class", rates.accuracy, "image", {"outcome": "correct"})
     return shown
+
+
+def next_steps(rates: VerdictRates | None, found: Attention | None) -> list[str]:
+    """What to do where no finding has advice."""
+    if rates is None:
+        return ["Look at the images that did not pass, and at some that did: without labels, no rate is known."]
+    steps = []
+    if found and found.verdict is Focus.ELSEWHERE:
+        steps.append("Find what the heatmaps mark in place of the defect, crop or vary it, and train again.")
+    if rates.decided_accuracy.events < rates.decided_accuracy.rows:
+        steps.append(
+            "Go through the wrong verdicts, and mark those where the label is wrong. flawlens check ranks them."
+        )
+    if rates.escapes.events:
+        steps.append("For fewer escapes, flawlens train --max-escape sends the doubtful images to a person.")
+    return steps
 
 
 def attention(found: Attention) -> str:

@@ -42,7 +42,12 @@ _ADVICE = {
 @dataclass(frozen=True)
 class WrongVerdicts:
     causes: Causes = field(default_factory=Causes)
-    failing: list[pl.Series] = field(default_factory=list)  #: for each finding, the images that it covers and that fail
+    searched: dict[str, pl.Series] = field(default_factory=dict)  #: the images at risk, by target
+
+    @property
+    def failing(self) -> list[pl.Series]:
+        """For each finding, the images that it covers and that fail."""
+        return [self.searched[finding.target].filter(finding.failed_rows) for finding in self.causes.findings]
 
     @property
     def examples(self) -> list[list[str]]:
@@ -75,8 +80,8 @@ def explain(
             )
     causes = find_causes(list(targets.values()), account, left_out=left_out, seed=seed, threads=threads)
     findings = [_with_own_advice(finding) for finding in causes.findings]
-    failing = [targets[finding.target].rows["image"].filter(finding.failed_rows) for finding in findings]
-    return WrongVerdicts(replace(causes, findings=findings), failing)
+    searched = {name: target.rows["image"] for name, target in targets.items()}
+    return WrongVerdicts(replace(causes, findings=findings), searched)
 
 
 def _rows_at_risk(card: Card) -> dict[ImageOutcome, pl.Expr]:

@@ -66,7 +66,7 @@ class Browsing:
         return rows.with_columns(
             _defect=pl.when("_true").then("_region"),
             _prediction=pl.Series(prediction).replace(-1, None),
-            part_outcome=self._part_outcomes().gather(self.run.dataset.images.part[sample]),
+            part_outcome=self.part_outcomes().gather(sample),
         )
 
     def _nearest_predictions(self) -> Array:
@@ -84,27 +84,36 @@ class Browsing:
         nearest[defects] = self._place[pairs.prediction[best_first[first]]]
         return nearest
 
-    def _part_outcomes(self) -> pl.Series:
+    def part_outcomes(self) -> pl.Series:
+        """What became of each sample's part, if it went wrong."""
         parts = self.run.parts
         rejected = parts.having(self.run.kept)
         outcomes = np.full(len(rejected), None)
         outcomes[parts.bad & parts.undetected(self.run.kept)] = "stopped_by_luck"
         outcomes[parts.bad & ~rejected] = "escape"
         outcomes[parts.good & rejected] = "false_reject"
-        return pl.Series(outcomes.tolist(), dtype=pl.String)
+        return pl.Series(outcomes.tolist(), dtype=pl.String).gather(self.run.dataset.images.part)
 
-    def slider(self) -> dict[str, Any] | None:
-        """What the page needs to judge any threshold (see matching.js). None without scores, or if it is too much."""
+    @cached_property
+    def lowest_threshold(self) -> float | None:
+        """That the page can judge. None without scores, or if there is too much for a slider."""
         scene = self.run.scene
         scores = scene.confidence
         if scores is None or len(scene.truth_class) + np.count_nonzero(self.run.kept) > _MOST_REGIONS:
             return None
-        lowest = min(0.0, float(scores.min()))
-        if self._left_out is not None:
-            lowest = float(scores[scores > self._left_out].min(initial=np.nextafter(scores.max(), np.inf)))
+        if self._left_out is None:
+            return float(scores.min(initial=0))
+        return float(scores[scores > self._left_out].min(initial=np.nextafter(scores.max(), np.inf)))
+
+    def slider(self) -> dict[str, Any] | None:
+        """What the page needs to judge any threshold; see matching.js."""
+        scene = self.run.scene
+        scores = scene.confidence
+        if scores is None or self.lowest_threshold is None:
+            return None
         parts = self.run.parts
         return {
-            "lowest": lowest,
+            "lowest": self.lowest_threshold,
             "lowestScore": float(scores[self._included].min(initial=scores.max())),
             "highest": max(1.0, float(scores.max())),
             "classes": [scene.classes[index] for index in np.unique(scene.prediction_class).tolist()],

@@ -8,6 +8,7 @@ from flawlens.detection.detection_curve import TARGET_POD, DetectionCurve
 from flawlens.features.characteristic import Characteristic
 from flawlens.findings.parts import Point
 from flawlens.report import svg
+from flawlens.report.filters import address
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.intervals import Rate
 from flawlens.statistics.paired import Change
@@ -16,6 +17,8 @@ from flawlens.words import number
 # A chart in a table's cell.
 _CELL_WIDTH, _CELL_HEIGHT = 120, 14
 _TRACK_LEFT, _TRACK_RIGHT, _TRACK_Y = 4, 116, 7
+
+_MOST_STRIPS = 50
 
 # A characteristic's histogram.
 _LEFT, _RIGHT, _TOP, _BOTTOM, _LABEL_Y = 4, 236, 4, 58, 72
@@ -36,8 +39,11 @@ def difference(change: Change, limit: float) -> svg.Chart:
     return svg.chart(_CELL_WIDTH, _CELL_HEIGHT, f"{change.low:.3f} to {change.high:.3f}", parts)
 
 
-def trade_off(curve: Sequence[Point], used: float | None, chosen: float | None) -> svg.Chart:
-    """Escapes without luck and false rejects, each with its upper bound, as the threshold moves."""
+def trade_off(curve: Sequence[Point], used: float | None, chosen: float | None, linked_from: float | None) -> svg.Chart:
+    """Escapes without luck and false rejects, each with its upper bound, as the threshold moves.
+
+    A click sets the viewer's slider, at the thresholds from `linked_from` on.
+    """
     thresholds = [point.threshold or 0.0 for point in curve]
     plot = svg.Plot((thresholds[0], thresholds[-1]), (0, 1), shares=True)
     xs = [plot.x(threshold) for threshold in thresholds]
@@ -48,6 +54,8 @@ def trade_off(curve: Sequence[Point], used: float | None, chosen: float | None) 
     if used != chosen:
         parts += _threshold_mark(plot, used, "at", label_y=22)
     parts += _threshold_mark(plot, chosen, "meets the limits:", label_y=44)
+    if linked_from is not None:
+        parts += _slider_links(plot, linked_from)
     return plot.draw("Confidence threshold", "Share of parts", parts)
 
 
@@ -114,6 +122,17 @@ def _rate_and_bound(plot: svg.Plot, xs: list[float], rates: list[Rate], kind: st
     if rates[0].rows:
         yield svg.path(xs, (plot.y(rate.value) for rate in rates), kind)
         yield svg.path(xs, (plot.y(rate.high) for rate in rates), f"{kind} bound")
+
+
+def _slider_links(plot: svg.Plot, lowest: float) -> Iterator[str]:
+    """A strip about each round threshold. By keyboard the slider itself is quicker."""
+    low, high = plot.across
+    steps = svg.ticks(low, high, _MOST_STRIPS) if high > low else []
+    for threshold in (float(f"{step:.12g}") for step in steps if step >= lowest):
+        width = plot.x(steps[1]) - plot.x(steps[0])
+        strip = svg.rect(plot.x(threshold) - width / 2, plot.top, width, plot.bottom - plot.top, "strip")
+        title = f"<title>Try {threshold}</title>"
+        yield f'<a href="{address(confidence_at=threshold)}" tabindex="-1" aria-hidden="true">{title}{strip}</a>'
 
 
 def _threshold_mark(plot: svg.Plot, threshold: float | None, label: str, label_y: float) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,12 +13,14 @@ from flawlens.detection import (
     diagnosis,
     equal_thresholds,
     loading,
+    model_names,
     operating_point,
     paired_counts,
     regression,
     side_by_side,
 )
 from flawlens.detection.crops import Cropper
+from flawlens.detection.diagnosis import Diagnosis
 from flawlens.detection.follow_up import FollowUp, follow_up
 from flawlens.detection.judgement import Judgement
 from flawlens.detection.operating_point import Criteria
@@ -53,9 +56,13 @@ _WORSE_FIRST = (
 )
 
 
+class Candidate(NamedTuple):
+    source: LabelsLike | ModelLike
+    thresholds: Thresholds | None  #: None takes the one that costs what the old model's does
+
+
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions:
-    candidate_thresholds: Thresholds | None  #: None takes the one that costs what the old model's does
     gated: bool = False
     mm_per_pixel: float | None = None
     prepare_command: PrepareCommand | None = None
@@ -79,6 +86,8 @@ class Comparison(Result):
         A Polars frame with a row per true defect, which has both outcomes, and per unmatched prediction.
     old, new
         The two runs, each with its operating `point`.
+    name, old_name
+        The ends of the two models' paths that tell them apart.
     left_out
         The columns that were no candidate causes, each with why.
     """
@@ -90,6 +99,10 @@ class Comparison(Result):
     earlier: list[FollowUp]
     left_out: dict[str, str]
     gated: bool
+    number: int  #: among the candidates, from 1
+    name: str
+    old_name: str
+    account: Account
     # These tables still have the columns that lead from a row to its region.
     searched_rows: dict[str, pl.DataFrame]  #: by target
     defect_rows: pl.DataFrame
@@ -99,8 +112,15 @@ class Comparison(Result):
         return self.defect_rows.drop(defects.KEYS)
 
     @property
-    def account(self) -> Account:
-        return self.old.dataset.account
+    def called(self) -> str:
+        if self.regression.candidates == 1:
+            return self.name
+        return f"Candidate {self.number} ({self.name})"
+
+    @property
+    def page_name(self) -> str:
+        """Of its own report, where it is one of several."""
+        return f"candidate-{self.number}.html"
 
     @property
     def seed(self) -> int:
@@ -138,7 +158,7 @@ class Comparison(Result):
         )
         return (
             Changes(self),
-            WorseSlices(causes=Causes(findings=self.findings), draw_examples=pictures.examples),
+            WorseSlices(causes=Causes(findings=self.findings), draw_examples=pictures.examples, linked=True),
             OldFindings(self.earlier),
             ChangedDefects(old=Cropper.of(self.old), pictures=pictures),
             DefectList(pictures=pictures),
@@ -150,41 +170,62 @@ def build(
     inputs: Inputs,
     *,
     predictions: LabelsLike | ModelLike,
-    candidate: LabelsLike | ModelLike,
+    candidates: Sequence[Candidate],
     criteria: Criteria,
     options: CompareOptions,
-) -> Comparison:
+) -> list[Comparison]:
+    """Each candidate against the old model. The truth is read and measured once."""
     mm_per_pixel = options.mm_per_pixel
-    old = match(loading.load(inputs, predictions=predictions, criteria=criteria), criteria)
-    old, new = _with_candidate(old, candidate, replace(criteria, thresholds=options.candidate_thresholds))
-    diagnosed = diagnosis.diagnose(old, mm_per_pixel=mm_per_pixel, prepare_command=options.prepare_command)
+    first = match(loading.load(inputs, predictions=predictions, criteria=criteria), criteria)
+    pairs = [_paired(first, one.source, replace(criteria, thresholds=one.thresholds)) for one in candidates]
+    old_name, *names = model_names.of([predictions, *(one.source for one in candidates)])
+    diagnoses: dict[int, Diagnosis] = {}
 
-    misses, _ = diagnosis.target("missed", old, diagnosed.metadata, mm_per_pixel).problem()
-    counts = paired_counts.count(old, new.detections, new.point.thresholds)
-    examined = regression.examine(counts, misses, inputs.seed, threads(inputs.workers))
+    def compared(number: int, old: Run, new: Run, account: Account) -> Comparison:
+        if id(old) not in diagnoses:  # its threshold may follow each candidate's
+            diagnoses[id(old)] = diagnosis.diagnose(
+                old, mm_per_pixel=mm_per_pixel, prepare_command=options.prepare_command
+            )
+        diagnosed = diagnoses[id(old)]
+        _add_notes(account, old.dataset.account)
 
-    truth = side_by_side.truth(old, new)
-    at_risk = side_by_side.found_by_old(truth)
-    findings = evidence.findings(examined.slices, defect_causes.terms("newly_missed", at_risk, mm_per_pixel), at_risk)
-    searched = {"newly_missed": at_risk}
-    return Comparison(
-        old=old,
-        new=new,
-        regression=examined,
-        findings=findings,
-        earlier=[follow_up(finding, new) for finding in diagnosed.causes.findings],
-        left_out=diagnosed.causes.left_out,
-        gated=options.gated,
-        searched_rows=searched,
-        defect_rows=side_by_side.with_unmatched(defects.with_findings(truth, findings, searched), old, new),
-    )
+        misses, _ = diagnosis.target("missed", old, diagnosed.metadata, mm_per_pixel).problem()
+        counts = paired_counts.count(old, new.detections, new.point.thresholds)
+        examined = regression.examine(counts, misses, inputs.seed, threads(inputs.workers), len(candidates))
+
+        truth = side_by_side.truth(old, new)
+        at_risk = side_by_side.found_by_old(truth)
+        terms = defect_causes.terms("newly_missed", at_risk, mm_per_pixel)
+        findings = evidence.findings(examined.slices, terms, at_risk)
+        searched = {"newly_missed": at_risk}
+        return Comparison(
+            old=old,
+            new=new,
+            regression=examined,
+            findings=findings,
+            earlier=[follow_up(finding, new) for finding in diagnosed.causes.findings],
+            left_out=diagnosed.causes.left_out,
+            gated=options.gated,
+            number=number,
+            name=names[number - 1] or "predictions in memory",
+            old_name=old_name or "the old model",
+            account=account,
+            searched_rows=searched,
+            defect_rows=side_by_side.with_unmatched(defects.with_findings(truth, findings, searched), old, new),
+        )
+
+    return [compared(number, *pair) for number, pair in enumerate(pairs, start=1)]
 
 
-def _with_candidate(old: Run, source: LabelsLike | ModelLike, criteria: Criteria) -> tuple[Run, Run]:
-    """Load the new model's predictions, add their reading to the old account, and match both at equal cost."""
+def _paired(old: Run, source: LabelsLike | ModelLike, criteria: Criteria) -> tuple[Run, Run, Account]:
+    """Load a new model's predictions and match both models at equal cost. The account is of reading both."""
     candidate = loading.load_candidate(old.detections, predictions=source)
     point = operating_point.choose(candidate.labels, criteria, candidate.account)
-    account = old.dataset.account
-    account.sides["candidate"] = candidate.account.sides["predictions"]
-    account.notes += [note for note in candidate.account.notes if note not in account.notes]
-    return equal_thresholds.at_equal_cost(old, candidate, point)
+    read = old.dataset.account
+    account = Account(read.sides | {"candidate": candidate.account.sides["predictions"]}, list(read.notes))
+    _add_notes(account, candidate.account)
+    return *equal_thresholds.at_equal_cost(old, candidate, point), account
+
+
+def _add_notes(account: Account, other: Account) -> None:
+    account.notes += [note for note in other.notes if note not in account.notes]

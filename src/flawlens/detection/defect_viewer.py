@@ -10,6 +10,7 @@ from flawlens.detection.crops import Cropper
 from flawlens.detection.run import Run
 from flawlens.features.catalogue import FEATURES, PLACE_COLUMNS
 from flawlens.findings.evidence import Finding
+from flawlens.report.filters import Selection
 from flawlens.report.viewer import LINKS, Viewer
 from flawlens.runtime.arrays import Array
 
@@ -29,6 +30,7 @@ _TITLES = {
     "candidate_predicted_label": "New class",
     "candidate_confidence": "New score",
     "candidate_dropped_confidence": "New score under threshold",
+    "old_part_outcome": "Its part, by the old model",
     "part_outcome": "Its part",
     "findings": "Finding",
     "size": "Area (px)",
@@ -43,7 +45,7 @@ _OLD_TITLES = {
     "iou": "Old IoU",
     "part_outcome": "Its part, by the new model",
 }
-_WORDS = ("change", "outcome", "detail", "candidate_outcome", "candidate_detail", "part_outcome")
+_WORDS = ("change", "outcome", "detail", "candidate_outcome", "candidate_detail", "old_part_outcome", "part_outcome")
 
 
 def build(
@@ -52,6 +54,7 @@ def build(
     findings: Sequence[Finding],
     *,
     old: Run | None,
+    selections: Mapping[str, Selection],
     extra_work: Mapping[int, Callable[[Array], object]],
 ) -> Viewer:
     """With an `old` run, the rows are those of a comparison, and the cropper is the new model's."""
@@ -71,6 +74,8 @@ def build(
             _suggested=pl.when(pl.col(f"{model}outcome") == "misclassified").then(f"{model}predicted_label"),
         )
     )
+    if old:
+        linked = linked.with_columns(old_part_outcome=Browsing(old).part_outcomes().gather(rows["_sample"]))
     named = [condition.feature for finding in findings for condition in finding.conditions]
     images = run.dataset.images.table.drop("image")
     own = [name for name in dict.fromkeys([*_TITLES, *named, *PLACE_COLUMNS]) if name in linked and name not in images]
@@ -93,6 +98,8 @@ def build(
         ],
         titles=titles | _OLD_TITLES if old else titles,
         words=_WORDS,
+        selections=selections,
+        parts=run.dataset.images.part,
         thresholds=run.point.thresholds,
         earlier=[sample.predictions for sample in old.samples] if old else (),
         marking="images" if run.point.whole_images else "regions",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 
 from flawlens.detection import low_scores
@@ -14,6 +15,19 @@ from flawlens.statistics.paired import Direction
 from flawlens.words import listing
 
 _SAME_CUT = 0.02  # two files whose lowest scores are closer than this were cut alike
+
+
+class Standing(StrEnum):
+    """A new model in one word. One that is worse on anything is worse."""
+
+    BETTER = "better"
+    WORSE = "worse"
+    UNPROVEN = "unproven"
+    LEVEL = "level"
+
+    @property
+    def words(self) -> str:
+        return {Standing.UNPROVEN: "too little evidence", Standing.LEVEL: "no clear change"}.get(self, self.value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +44,24 @@ class Judgement:
             where = f"with the new model at confidence {self.new.point.thresholds}"
         gate = Gate((*self.regression.checks(self._slices), *self._unequal_cuts()), where)
         low = low_scores.of(self.new)
-        return replace(gate, remarks=low.caveat) if low and gate.passed else gate
+        remarks = [*(low.caveat if low else ()), *filter(None, [self.doubt])]
+        return replace(gate, remarks=tuple(remarks)) if gate.passed else gate
+
+    @property
+    def doubt(self) -> str:
+        """Among several, a loss is harder to show. That must not hide it."""
+        alone = self.regression.worse_alone
+        if self.regression.candidates == 1 or self.regression.worse or not alone:
+            return ""
+        return f"As the only candidate it would be called worse on {listing(alone, 3)}, so test it again on new parts."
+
+    @property
+    def standing(self) -> Standing:
+        if self.regression.worse:
+            return Standing.WORSE
+        if not self.gate.passed:
+            return Standing.UNPROVEN
+        return Standing.BETTER if self.regression.going(Direction.BETTER) and not self.doubt else Standing.LEVEL
 
     @property
     def text(self) -> str:

@@ -21,6 +21,9 @@ _COUNTS_SHARE = 0.7
 _SLICES_SHARE = 0.2
 _UNEVEN_SHARE = 0.5  # where every slice loses alike, the share of a 5% risk that one is still singled out
 
+#: Candidates share the risk equally. Among more than these, no slice could be rare enough in 999 shuffles.
+MOST_CANDIDATES = 10
+
 # With less data, even a gross loss would not show.
 _FEWEST_PARTS = 20
 _FEWEST_GROUPS = 8
@@ -38,6 +41,7 @@ class Regression:
     changes: dict[Count, Change]
     slices: Search
     groups: int  #: those in which either model finds a defect
+    candidates: int = 1  #: the new models that share the risk
 
     def going(self, direction: Direction) -> list[Count]:
         """The counts with this verdict. A class is named once."""
@@ -48,6 +52,11 @@ class Regression:
     @property
     def worse(self) -> bool:
         return bool(self.slices.associations or self.going(Direction.WORSE))
+
+    @property
+    def worse_alone(self) -> list[Count]:
+        """The counts that would be worse if this were the only candidate."""
+        return [name for name, change in self.changes.items() if change.p_worse <= ALPHA * _COUNTS_SHARE]
 
     def by_class(self, metric: Metric) -> dict[str, Change]:
         return {
@@ -87,20 +96,21 @@ class Regression:
         return f"{name} ({self.changes[name].old:,} to {self.changes[name].new:,})"
 
 
-def examine(counts: Counts, defects: Problem, seed: int, workers: int) -> Regression:
+def examine(counts: Counts, defects: Problem, seed: int, workers: int, candidates: int = 1) -> Regression:
     """`defects` has the columns of the rows that `counts` holds for the misses."""
     missed = counts[Count(Metric.MISSED)]
     found_by_either = ~(missed.old & missed.new)
     return Regression(
-        changes=count_changes(counts, seed),
-        slices=_slices(defects, missed, seed, workers),
+        changes=count_changes(counts, seed, candidates),
+        slices=_slices(defects, missed, _SLICES_SHARE / candidates, seed, workers),
+        candidates=candidates,
         groups=len(np.unique(missed.group[found_by_either])),
     )
 
 
-def count_changes(counts: Counts, seed: int) -> dict[Count, Change]:
+def count_changes(counts: Counts, seed: int, candidates: int = 1) -> dict[Count, Change]:
     with_rows = {name: paired for name, paired in counts.items() if len(paired.group)}
-    return changes(with_rows, ALPHA * _COUNTS_SHARE, seed)
+    return changes(with_rows, ALPHA * _COUNTS_SHARE / candidates, seed)
 
 
 def large_losses(changes: Mapping[Count, Change]) -> list[Count]:
@@ -130,7 +140,7 @@ def _class_p_value(of_class: Change, overall: Change) -> float:
     return math.exp(min(0.0, log_ways + lost * math.log(others_rate)))
 
 
-def _slices(defects: Problem, missed: Paired, seed: int, workers: int) -> Search:
+def _slices(defects: Problem, missed: Paired, share: float, seed: int, workers: int) -> Search:
     """Among the defects that the old model finds, the slices where the new one misses more than in the rest.
 
     Borderline defects change often in both directions, and that is no loss. So a slice must also pass a search in
@@ -144,13 +154,13 @@ def _slices(defects: Problem, missed: Paired, seed: int, workers: int) -> Search
     @cache
     def swaps() -> significance.NullDistribution | None:
         test = permutations.swapping(either.columns, lost, fixed, either.group)
-        return significance.judge(test, ALPHA * _SLICES_SHARE, np.random.default_rng(seed), workers, every_pair=True)
+        return significance.judge(test, ALPHA * share, np.random.default_rng(seed), workers, every_pair=True)
 
     def control(rule: Rule) -> dict[str, float]:
         null = swaps()
         inside = select(rule, either.columns)
         net_loss = lost[inside].sum() > fixed[inside].sum()
-        p_value = null.p_value_of(rule) / _SLICES_SHARE if null and net_loss else 1.0
+        p_value = null.p_value_of(rule) / share if null and net_loss else 1.0
         return {condition.feature: p_value for condition in rule}
 
     problem = replace(defects, target="newly_missed", failed=missed.new, control=control).take(~missed.old)

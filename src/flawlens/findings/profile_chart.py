@@ -1,11 +1,13 @@
 """The chart of a finding: the failure rate along one of its features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
 
 from flawlens.findings.profiles import Profile
 from flawlens.report import page, svg
+from flawlens.report.filters import Filter
 from flawlens.statistics.intervals import Rate
 
 _WIDTH = 530
@@ -21,10 +23,13 @@ class _Bars(svg.Chart):
         return Markup(self.drawing)
 
 
-def draw(profile: Profile, overall: Rate) -> svg.Chart:
-    """A row per range or category: its failure rate as a bar, with the interval and the counts."""
+def draw(profile: Profile, overall: Rate, filters: Sequence[Filter] = ()) -> svg.Chart:
+    """A row per range or category: its failure rate as a bar, with the interval and the counts.
+
+    With `filters`, each bar leads to its failures in the page's viewer.
+    """
     highest = min(1, max(overall.value, *(bar.rate.high for bar in profile.bars)))
     top = next(end for end in _AXIS_ENDS if end >= highest)
     title = f"Failure rate by {profile.title}"
-    table = page.render("findings/rates.html", title=title, profile=profile, overall=overall, top=top)
+    table = page.render("findings/rates.html", title=title, profile=profile, overall=overall, top=top, filters=filters)
     return _Bars(title=title, width=_WIDTH, height=_ROW_HEIGHT * (len(profile.bars) + 2), drawing=table)

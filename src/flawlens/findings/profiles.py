@@ -1,6 +1,6 @@
 """The failure rate along each feature of a finding, in ranges or by category."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ class Bar:
     label: str
     rate: Rate
     inside: bool
+    failures: Array = field(compare=False, repr=False)  #: their places among the searched rows
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ def _profile(problem: Problem, finding: Association, own: Rule, terms: Terms) ->
     for label, members in slices:
         rows = members & shown
         if rows.any():
-            bars.append(Bar(label, problem.failure_rate(rows), inside=bool(finding.selected[rows].all())))
+            is_inside = bool(finding.selected[rows].all())
+            bars.append(Bar(label, problem.failure_rate(rows), is_inside, np.flatnonzero(rows & problem.failed)))
     return Profile(rule_wording.title(name, terms), rule_wording.clauses(others, terms), bars)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from flawlens.findings import wording
+from flawlens.findings import selections, wording
 from flawlens.findings.causes import Causes
 from flawlens.findings.evidence import Finding
+from flawlens.report import filters
 from flawlens.report.section import Section
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Findings(Section):
     introduction: Sequence[str] = (METHOD,)
     #: Draws, for each finding in turn, its galleries by a short name such as `failures`.
     draw_examples: "Callable[[], Sequence[dict[str, Gallery]]] | None" = None
+    linked: bool = False  #: the page's viewer has the column `findings`, and the selections of the bars
 
     @property
     def shown(self) -> bool:
@@ -65,6 +67,15 @@ class Findings(Section):
     @cached_property
     def examples(self) -> "Sequence[dict[str, Gallery]]":
         return self.draw_examples() if self.draw_examples else [{} for _ in self.causes.findings]
+
+    def bars(self, number: int, place: int) -> "Chart":
+        """A finding's chart as the page has it. Both count from 1."""
+        from flawlens.findings import profile_chart
+
+        finding = self.causes.findings[number - 1]
+        profile = finding.profiles[place - 1]
+        keys = [selections.key(number, place, bar + 1) for bar in range(len(profile.bars))] if self.linked else []
+        return profile_chart.draw(profile, finding.overall, [filters.selected(key) for key in keys])
 
     @cached_property
     def charts(self) -> "dict[str, Chart]":

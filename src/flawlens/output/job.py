@@ -100,7 +100,8 @@ class Job:
 
     def reading(self, inputs: Iterable[object]) -> "Job":
         """The same job with more inputs. Those held in memory need no protection."""
-        paths = [path for path in map(_path, inputs) if path is not None]
+        each = (one for given in inputs for one in (given if isinstance(given, list | tuple) else [given]))
+        paths = [path for path in map(_path, each) if path is not None]
         return replace(self, inputs=(*self.inputs, *paths))
 
     def reads(self, path: Path) -> bool:
@@ -118,8 +119,9 @@ def _given(arguments: Mapping[str, Any], inputs: list[object]) -> Iterator[Given
             continue
         if not any(value is source for source in inputs):
             yield Given(parameter=parameter, text=_setting(value))
-        elif isinstance(value, list | tuple) and value and all(map(_exists, value)):
-            yield from (_input(parameter, one) for one in value)
+        elif isinstance(value, list | tuple) and any(map(_exists, value)):
+            for number, one in enumerate(value, start=1):
+                yield _input(f"{parameter} {number}" if len(value) > 1 else parameter, one)
         else:
             yield _input(parameter, value)
 
@@ -140,7 +142,8 @@ def _is_plain(value: object) -> bool:
 
 
 def _setting(value: object) -> str:
-    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    between = "; " if isinstance(value, list | tuple) and any("," in str(one) for one in value) else ","
+    text = between.join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     return text if len(text) <= _LONGEST_SETTING else f"{text[:_LONGEST_SETTING]}…"
 
 

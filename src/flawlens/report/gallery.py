@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from markupsafe import Markup
@@ -53,6 +53,9 @@ class Gallery:
 
     def __len__(self) -> int:
         return len(self.tiles)
+
+    def first_row(self) -> "Gallery":
+        return replace(self, tiles=self.tiles[: self.columns])
 
     @property
     def outlined(self) -> bool:

@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from flawlens import words
+from flawlens.report import filters
 from flawlens.statistics.intervals import interval_text
 from flawlens.version import __version__
 
@@ -68,6 +69,7 @@ def _environment() -> jinja2.Environment:
     environment.filters["interval"] = interval_text
     environment.filters["file_name"] = lambda path: Path(path).name or path
     environment.globals["version"] = __version__
+    environment.globals["address"] = filters.address
     environment.globals["assets"] = _assets
     return environment
 

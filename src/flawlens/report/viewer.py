@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
-from urllib.parse import urlencode
 
 import msgspec
 import polars as pl
@@ -16,6 +15,7 @@ from flawlens.imaging.samples import Region, Sample
 from flawlens.output import decisions
 from flawlens.report import embedding, outlines, page, photos
 from flawlens.report.embedding import Embedded, Spot
+from flawlens.report.filters import Selection
 from flawlens.report.photos import Photo, Thresholds, Tracer
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers
@@ -28,11 +28,6 @@ MOST_ROWS = 20_000
 LINKS = ("_sample", "_defect", "_prediction", "_earlier", "_suggested")
 
 _LARGEST_EXACT = 2**53  # integer in JavaScript
-
-
-def address(**wanted: object) -> str:
-    """The link that shows the rows with these values. A list stands for any of its values."""
-    return f"#view?{urlencode(wanted, doseq=True)}"
 
 
 def _are_exact_in_a_script(integers: pl.Series) -> bool:
@@ -52,6 +47,8 @@ class Viewer:
     titles: Mapping[str, str] = field(default_factory=dict)
     words: Sequence[str] = ()  #: the columns that hold our own words, such as false_alarm
     lists: Sequence[str] = ("findings",)  #: the columns that hold several values, with spaces between them
+    selections: Mapping[str, Selection] = field(default_factory=dict)
+    parts: Array | None = None  #: of each sample; by default each is a part
     thresholds: Thresholds | None = None
     earlier: Sequence[Sequence[Region]] = ()  #: by sample, the kept predictions of an older model
     #: What the keys mark: labelled `regions`, which `prepare` can correct, or the labels of whole `images`.
@@ -154,6 +151,11 @@ class Viewer:
             "links": self.listed.select(LINKS).rows(),
             "crops": [self.embedded.crops.get(spot) for spot in self.spots],
             "photos": shown_photos,
+            "parts": self._shown if self.parts is None else self.parts[self._shown].tolist(),
+            "selections": {
+                key: (text, [place for place in places if 0 <= place < MOST_ROWS])
+                for key, (text, places) in self.selections.items()
+            },
             "classes": self._classes,
             "trueClasses": self._true_classes,
             "filters": list(self.filters),

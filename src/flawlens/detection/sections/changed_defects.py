@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from flawlens.report.gallery import Gallery
 
 _SHOWN = 6  # of each kind
+#: Each change's title, and the models whose view of it is shown.
+_KINDS = {
+    "newly_missed": ("newly missed", ("old", "new")),
+    "fixed": ("fixed", ("old", "new")),
+    changed_alarms.NEW: ("new false alarms", ("new",)),
+    changed_alarms.GONE: ("false alarms that are gone", ("old",)),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +46,13 @@ class ChangedDefects(Section):
     old: Cropper
     pictures: Illustrations  #: of the new model
 
+    @property
+    def shown(self) -> bool:
+        return self.pictures.rows["change"].is_in(list(_KINDS)).any()
+
     @cached_property
     def changes(self) -> list[Change]:
-        return [
-            self._change("newly_missed", "newly missed", models=("old", "new")),
-            self._change("fixed", "fixed", models=("old", "new")),
-            self._change(changed_alarms.NEW, "new false alarms", models=("new",)),
-            self._change(changed_alarms.GONE, "false alarms that are gone", models=("old",)),
-        ]
+        return [self._change(name, title, models) for name, (title, models) in _KINDS.items()]
 
     @cached_property
     def galleries(self) -> "dict[str, Gallery]":

@@ -1,11 +1,13 @@
 """The first screen of a comparison: its verdict, and the change in every count."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from flawlens.detection.paired_counts import Metric
+from flawlens.detection import change_filters
+from flawlens.detection.judgement import Standing
+from flawlens.detection.paired_counts import Count, Metric
 from flawlens.detection.sections.sign_off import NO_GOOD_PARTS
 from flawlens.detection.sections.summary import KeyFigure
 from flawlens.report.section import Section
@@ -14,10 +16,24 @@ from flawlens.words import count, sentence
 
 if TYPE_CHECKING:
     from flawlens.detection.comparison import Comparison
+    from flawlens.report.gallery import Gallery
     from flawlens.report.svg import Chart
 
 _KINDS = {Direction.WORSE: "bad", Direction.BETTER: "good"}
 _NARROWEST_SCALE = 0.05  # so that tiny changes do not look large
+_MOST_UNFOLDED = 12  # rows of the table
+_ADVICE = {
+    Standing.WORSE: (
+        "Keep the old model.",
+        "Go through what the new one lost. If the labels there are wrong, mark them, and compare again.",
+    ),
+    Standing.UNPROVEN: ("Keep the old model until you have compared both on more parts, from more lots.",),
+    Standing.BETTER: ("Take the new model, and sign it off with flawlens explain at the threshold that you deploy.",),
+    Standing.LEVEL: ("Either model will do on this evidence. The intervals show how large a loss is still possible.",),
+}
+#: The galleries that can bear a verdict out, with their titles.
+_LOSSES = {"newly missed new": "Newly missed", "new false alarms new": "New false alarms"}
+_GAINS = {"fixed new": "Found now, and missed before", "false alarms that are gone old": "False alarms that are gone"}
 
 
 @dataclass(frozen=True)
@@ -54,13 +70,35 @@ class Changes(Section):
 
     def figures(self) -> Iterator[KeyFigure]:
         overall = self.result.regression.overall
-        yield _figure("Escapes without luck", overall[Metric.ESCAPES], "of", "bad part")
+        yield _figure(Metric.ESCAPES, overall, "of", "bad part")
         if Metric.FALSE_REJECTS in overall:
-            yield _figure("False rejects", overall[Metric.FALSE_REJECTS], "of", "good part")
+            yield _figure(Metric.FALSE_REJECTS, overall, "of", "good part")
         else:
             yield NO_GOOD_PARTS
-        yield _figure("Misses", overall[Metric.MISSED], "of", "defect")
-        yield _figure("False alarms", overall[Metric.FALSE_ALARMS], "on", "image")
+        yield _figure(Metric.MISSED, overall, "of", "defect")
+        yield _figure(Metric.FALSE_ALARMS, overall, "on", "image")
+
+    @property
+    def advice(self) -> tuple[str, ...]:
+        return _ADVICE[self.result.judgement.standing]
+
+    @property
+    def pictures(self) -> "Gallery | None":
+        """What a better model gains, or what any other loses; false alarms, if the verdict rests on them alone."""
+        is_better = self.result.judgement.standing is Standing.BETTER
+        titles = list((_GAINS if is_better else _LOSSES).items())
+        deciding = self.result.regression.going(Direction.BETTER if is_better else Direction.WORSE)
+        if deciding and all(name.metric in (Metric.FALSE_ALARMS, Metric.FALSE_REJECTS) for name in deciding):
+            titles.reverse()
+        galleries = self.result.galleries
+        return next((replace(galleries[name], title=title) for name, title in titles if name in galleries), None)
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.result.regression.changes) > _MOST_UNFOLDED
+
+    def filters(self, name: Count) -> change_filters.ChangeFilters:
+        return change_filters.of(name)
 
     def per_hundred(self, share: float) -> str:
         """With its sign. Only no change reads as 0."""
@@ -104,16 +142,27 @@ class Changes(Section):
         old = result.old.point
         yield f"\nOld: {old.kept_text}. New: {result.new.point.kept_text}. {old.overlap_text}."
         yield f"{result.verdict}."
-        for name, change in result.regression.changes.items():
+        yield from self.count_lines(all_classes=True)
+
+    def count_lines(self, *, all_classes: bool) -> Iterator[str]:
+        """Without `all_classes`, a class is named only where it clearly changed."""
+        for name, change in self.result.regression.changes.items():
+            if not all_classes and name.label is not None and change.verdict not in _KINDS:
+                continue
             moved = f"{change.old:,} to {change.new:,} ({change.better:,} fixed, {change.worse:,} new)"
             yield f"  {sentence(str(name))}: {moved}: {change.verdict}"
         if self.luck:
             yield f"  {self.luck}"
+        if self.result.judgement.doubt:
+            yield f"  {self.result.judgement.doubt}"
 
 
-def _figure(label: str, change: Change, preposition: str, noun: str) -> KeyFigure:
+def _figure(metric: Metric, overall: Mapping[str, Change], preposition: str, noun: str) -> KeyFigure:
+    """It leads to the new model's failures."""
+    change = overall[metric]
     return KeyFigure(
-        label=label,
+        label=sentence(str(Count(metric))),
+        view=change_filters.of(Count(metric)).new if change.new else None,
         value=f"{change.old:,} → {change.new:,}",
         detail=f"{preposition} {count(change.rows, noun)}; {change.verdict}",
         kind=_KINDS.get(change.verdict, ""),

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flawlens.detection.evaluation import Evaluation
+from flawlens.report import matrices
 from flawlens.words import natural
 
 _MOST_DIGITS = 130  # across a printed page, with the gaps between columns
-_MOST_LETTERS = 60  # in half a page, of the columns' names and gaps; with more, the columns are numbered
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ class Confusion:
 
     @cached_property
     def numbered(self) -> bool:
-        return sum(len(name.encode()) + 2 for name in self.classes) > _MOST_LETTERS
+        return matrices.needs_numbers(self.classes)
 
     @cached_property
     def rows(self) -> list[list[Cell]]:

@@ -32,7 +32,11 @@ class DetectorFindings(Findings):
         if any(finding.target == "false_alarm" for finding in causes.findings):
             introduction.append(_FALSE_ALARM_METHOD)
         return cls(
-            causes=causes, introduction=introduction, draw_examples=pictures.examples, searched=pictures.searched
+            causes=causes,
+            introduction=introduction,
+            draw_examples=pictures.examples,
+            searched=pictures.searched,
+            linked=True,
         )
 
     def tables(self) -> dict[str, pl.DataFrame]:

@@ -10,10 +10,13 @@ import polars as pl
 
 from flawlens.detection import crops
 from flawlens.detection.crops import Cropper, RegionKey
+from flawlens.detection.defects import KEYS
 from flawlens.detection.run import Run
 from flawlens.features.catalogue import FEATURES
+from flawlens.findings import selections
 from flawlens.findings.evidence import Finding
 from flawlens.findings.rules import by_feature
+from flawlens.runtime.arrays import Array
 from flawlens.words import number, rounded_down
 
 if TYPE_CHECKING:
@@ -57,7 +60,16 @@ class Illustrations:
 
         examples = [rows for finding in self.findings for rows in self._example_rows(finding).values()]
         work = self.cropper.work(key for rows in [*examples, self._typical_rows] for key in crops.keys(rows))
-        return defect_viewer.build(self.listed, self.cropper, self.findings, old=self.old, extra_work=work)
+        bars = selections.of_bars(self.findings, self._searched_places)
+        return defect_viewer.build(
+            self.listed, self.cropper, self.findings, old=self.old, selections=bars, extra_work=work
+        )
+
+    def _searched_places(self, finding: Finding) -> Array:
+        """Of each row of a finding's search; -1 for a prediction that found a defect, which has no row of its own."""
+        listed = self.listed.select(KEYS).with_row_index("_place")
+        searched = self.searched[finding.target].select(KEYS).join(listed, on=KEYS, how="left", maintain_order="left")
+        return searched["_place"].cast(pl.Int64).fill_null(-1).to_numpy()
 
     @cached_property
     def _pictures(self) -> "dict[RegionKey, Picture]":

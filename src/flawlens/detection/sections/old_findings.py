@@ -14,6 +14,7 @@ class OldFindings(Section):
     template = "detection/old_findings.html"
     anchor = "old-findings"
     link = "Old findings"
+    fold = "The old model's findings"
 
     follow_ups: Sequence[FollowUp]
 

@@ -14,6 +14,7 @@ from flawlens.words import percent
 class RankingSection(Section):
     template = "detection/ranking.html"
     anchor = "ranking"
+    fold = "At any threshold"
 
     ranking: Ranking
 

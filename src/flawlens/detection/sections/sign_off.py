@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from flawlens.detection.sections.summary import KeyFigure
 from flawlens.findings.parts import Claim
+from flawlens.report.filters import PER_PART, Filter
 from flawlens.report.section import Section
 from flawlens.statistics.intervals import Rate
 from flawlens.words import at_most, count, percent
@@ -38,6 +39,7 @@ class SignOffSection(Section):
             value=percent(point.escapes.value),
             detail=_tally(point.escapes, "bad part"),
             kind="bad" if point.escapes.events else "",
+            view=self._parts(point.escapes, "escape"),
         )
         strict = point.escapes_without_luck
         yield KeyFigure(
@@ -48,12 +50,37 @@ class SignOffSection(Section):
                 f"at most {at_most(strict.high)}. A gate judges this."
             ),
             kind="bad" if strict.events else "",
+            view=self._parts(strict, "escape", "stopped_by_luck"),
         )
         rejects = point.false_rejects
         if rejects.rows:
-            yield KeyFigure(label="False rejects", value=percent(rejects.value), detail=_tally(rejects, "good part"))
+            yield KeyFigure(
+                label="False rejects",
+                value=percent(rejects.value),
+                detail=_tally(rejects, "good part"),
+                view=self._parts(rejects, "false_reject"),
+            )
         else:
             yield NO_GOOD_PARTS
+
+    def _parts(self, rate: Rate, *outcomes: str) -> Filter | None:
+        """Held-out figures come from several thresholds, and the viewer's list from one."""
+        return {"part_outcome": outcomes, **PER_PART} if rate.events and not self.result.sign_off.held_out else None
+
+    @property
+    def threshold_chart(self) -> "Chart":
+        """As the page has it, where a click sets the viewer's slider."""
+        from flawlens.detection.browsing import Browsing
+
+        run = self.result.cropper.run
+        return self._trade_off(Browsing(run).lowest_threshold if run else None)
+
+    def _trade_off(self, linked_from: float | None) -> "Chart":
+        from flawlens.detection import charts
+
+        sign_off = self.result.sign_off
+        chosen = sign_off.chosen.threshold if sign_off.chosen else None
+        return charts.trade_off(sign_off.curve, sign_off.point.threshold, chosen, linked_from)
 
     @property
     def by_class(self) -> str:
@@ -93,11 +120,9 @@ class SignOffSection(Section):
     def charts(self) -> "dict[str, Chart]":
         from flawlens.detection import charts
 
-        sign_off = self.result.sign_off
         drawn = {}
-        if len(sign_off.curve) > 1:
-            chosen = sign_off.chosen.threshold if sign_off.chosen else None
-            drawn["threshold"] = charts.trade_off(sign_off.curve, sign_off.point.threshold, chosen)
+        if len(self.result.sign_off.curve) > 1:
+            drawn["threshold"] = self._trade_off(None)
         if self.result.detection_curve:
             drawn["probability of detection"] = charts.detection(self.result.detection_curve)
         return drawn

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from flawlens.report.filters import Filter
 from flawlens.report.section import Section
 from flawlens.statistics.intervals import interval_text
 from flawlens.words import count, percent
@@ -18,6 +19,7 @@ class KeyFigure:
     value: str
     detail: str
     kind: str = ""  #: `good` or `bad` colours it
+    view: Filter | None = None  #: the rows that it counts
 
 
 @dataclass(frozen=True)
@@ -60,44 +62,37 @@ class DetectorSummary(Section):
         return self._image_figures() if self.result.point.whole_images else self._defect_figures()
 
     def _image_figures(self) -> Iterator[KeyFigure]:
-        counts = self.result.counts
         missed = self.result.evaluation.overall.missed
         good = count(self.result.account.sides["images"]["good"], "good image")
         passed = f"{percent(missed.value)} (95% interval {interval_text(missed)})"
-        yield KeyFigure(
-            label="Bad, and passed", value=f"{missed.events:,}", detail=passed, kind="bad" if missed.events else ""
-        )
-        yield KeyFigure(
-            label="Bad, and rejected", value=f"{counts['correct']:,}", detail=f"of {count(missed.rows, 'bad image')}"
-        )
-        yield KeyFigure(label="Good, and rejected", value=f"{counts['false_alarm']:,}", detail=f"of {good}")
+        yield self._figure("missed", "Bad, and passed", passed, "bad")
+        yield self._figure("correct", "Bad, and rejected", f"of {count(missed.rows, 'bad image')}")
+        yield self._figure("false_alarm", "Good, and rejected", f"of {good}")
 
     def _defect_figures(self) -> Iterator[KeyFigure]:
-        counts = self.result.counts
         overall = self.result.evaluation.overall
         by_class = self.result.point.mode != "detection"
-        yield KeyFigure(
-            label="Missed",
-            value=f"{counts['missed']:,}",
-            detail=f"{percent(overall.missed.value)} (95% interval {interval_text(overall.missed)})",
-            kind="bad" if counts["missed"] else "",
-        )
-        yield KeyFigure(
-            label="Found and named right" if by_class else "Found",
-            value=f"{counts['correct']:,}",
-            detail=f"{percent(counts['correct'] / overall.missed.rows)} of defects",
-            kind="good" if counts["correct"] else "",
-        )
+        detail = f"{percent(overall.missed.value)} (95% interval {interval_text(overall.missed)})"
+        yield self._figure("missed", "Missed", detail, "bad")
+        detail = f"{percent(self.result.counts['correct'] / overall.missed.rows)} of defects"
+        yield self._figure("correct", "Found and named right" if by_class else "Found", detail, "good")
         if by_class:
             wrong = overall.misclassified
             detail = f"{percent(wrong.value)} of those found" if wrong.rows else "no defect was found"
-            yield KeyFigure(label="Found, wrong class", value=f"{counts['misclassified']:,}", detail=detail)
+            yield self._figure("misclassified", "Found, wrong class", detail)
         alarms = overall.false_alarms
         detail = "no prediction was kept"
         if alarms.rows:
             detail = f"{percent(alarms.value)} of {count(alarms.rows, 'kept prediction')}"
-        yield KeyFigure(label="False alarms", value=f"{counts['false_alarm']:,}", detail=detail)
-        yield KeyFigure(label="Duplicates", value=f"{counts['duplicate']:,}", detail="extra marks on real defects")
+        yield self._figure("false_alarm", "False alarms", detail)
+        yield self._figure("duplicate", "Duplicates", "extra marks on real defects")
+
+    def _figure(self, outcome: str, label: str, detail: str, kind: str = "") -> KeyFigure:
+        """The count of an outcome. A zero has no colour, and leads nowhere."""
+        total = self.result.counts[outcome]
+        if not total:
+            return KeyFigure(label=label, value="0", detail=detail)
+        return KeyFigure(label=label, value=f"{total:,}", detail=detail, kind=kind, view={"outcome": outcome})
 
     @property
     def unexplained(self) -> dict[str, str]:

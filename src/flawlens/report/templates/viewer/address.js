@@ -9,6 +9,8 @@ export const PAGE = "_page";
 export const TABLE = "_table";
 export const STRETCH = "_stretch";
 export const OPEN = "_open";
+export const SELECTION = "_rows"; // rows that the report lists under a key
+export const PER_PART = "_per_part"; // only the first row of each
 export const THRESHOLD = "confidence_at"; // and confidence_at.CLASS
 
 /** @param {string} key */

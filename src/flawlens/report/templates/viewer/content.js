@@ -70,6 +70,8 @@ import { heading } from "viewer/words.js";
  * @property {[number, number | null, number | null, number | null, string | null][]} links
  * @property {(Crop | null)[]} crops
  * @property {PackedPhoto[]} photos
+ * @property {number[]} parts of each photo
+ * @property {Record<string, [text: string, rows: number[]]>} selections
  * @property {string[]} classes
  * @property {string[]} trueClasses
  * @property {string[]} filters

@@ -1,7 +1,8 @@
 // Which rows a state asks for, and in what order.
 
-import { isFilter, SEARCH, SORT } from "viewer/address.js";
-import { columnNamed, columns } from "viewer/content.js";
+import { isFilter, PER_PART, SEARCH, SELECTION, SORT } from "viewer/address.js";
+import { rows as allRows, columnNamed, columns, content } from "viewer/content.js";
+import { idOf } from "viewer/matching.js";
 import { inNaturalOrder, shown } from "viewer/words.js";
 
 /** @import { Cell, Column, Row } from "viewer/content.js" */
@@ -28,8 +29,26 @@ export function valuesOf(row, column) {
   return column.list ? text.split(" ") : [text];
 }
 
+/** The slider makes new rows, so a row is known by its region. @param {Row} row */
+const regionOf = (row) => idOf(row.photo, row.defect, row.prediction);
+
+/** @param {string} name @returns {Filter} */
+function selection(name) {
+  const [text, places] = Object.hasOwn(content.selections, name) ? content.selections[name] : [name, []];
+  const regions = new Set(places.map((place) => regionOf(allRows[place])));
+  return { key: SELECTION, text, keeps: (row) => regions.has(regionOf(row)) };
+}
+
+/** @param {Row[]} rows */
+function firstOfEachPart(rows) {
+  const seen = new Set();
+  return rows.filter(({ photo }) => !seen.has(content.parts[photo.place]) && seen.add(content.parts[photo.place]));
+}
+
 /** @param {string} key @param {string[]} values @returns {Filter} */
 function filterOf(key, values) {
+  if (key === SELECTION) return selection(values[0]);
+  if (key === PER_PART) return { key, text: "One row for each part", keeps: () => true };
   const dot = key.lastIndexOf(".");
   const bound = dot > 0 && BOUNDS.get(key.slice(dot + 1));
   if (bound) {
@@ -95,7 +114,8 @@ function sorted(rows, order) {
 /** @param {Row[]} rows @param {URLSearchParams} state */
 export function chosen(rows, state) {
   const tests = [...filtersOf(state).map((filter) => filter.keeps), hasWords(state.get(SEARCH) ?? "")];
-  const kept = rows.filter((row) => tests.every((keeps) => keeps(row)));
+  const matching = rows.filter((row) => tests.every((keeps) => keeps(row)));
+  const kept = state.has(PER_PART) ? firstOfEachPart(matching) : matching;
   const order = state.get(SORT);
   return order ? sorted(kept, order) : kept;
 }

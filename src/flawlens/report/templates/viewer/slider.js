@@ -106,6 +106,7 @@ export function startSlider(slider) {
     if (total(counts) !== total(reported)) details.push(`was ${number(total(reported))}`);
     const view = new URLSearchParams([...state].filter(([key]) => address.isThreshold(key)));
     for (const outcome of outcomes) view.append(parts ? "part_outcome" : "outcome", outcome);
+    if (parts) view.set(address.PER_PART, "1");
     const value = make("strong", { id: `tried-${name}` }, among === 0 ? "–" : number(total(counts)));
     const link = { className: "figure", href: address.hashOf(view) };
     return make("a", link, make("span", {}, title), value, make("small", {}, details.join("; ")));
