@@ -26,13 +26,14 @@ def leaves(annotation):
 @commands
 def test_inputs_have_real_types_and_the_result_is_exported(function):
     hints = typing.get_type_hints(function)
-    result = hints.pop("return")
+    results = leaves(hints.pop("return"))
     assert hints.keys() == inspect.signature(function).parameters.keys()
     assert typing.Any not in [leaf for hint in hints.values() for leaf in leaves(hint)]
-    assert getattr(flawlens, result.__name__) is result
-    assert issubclass(result, flawlens.Result)
-    assert "Attributes\n" in result.__doc__
-    assert f"Returns\n-------\n{result.__name__}\n" in function.__doc__
+    for result in results:
+        assert getattr(flawlens, result.__name__) is result
+        assert issubclass(result, flawlens.Result)
+        assert "Attributes\n" in result.__doc__
+    assert f"Returns\n-------\n{' or '.join(result.__name__ for result in results)}\n" in function.__doc__
 
 
 @commands
@@ -83,7 +84,8 @@ def test_the_example_notebook_runs_and_shows_its_results(tmp_path, monkeypatch):
         exec(compile(ast.Module(statements, []), "cell", "exec"), names)
         shown.append(eval(compile(ast.Expression(last.value), "cell", "eval"), names))
     pages = {type(value): value._repr_html_() for value in shown if hasattr(value, "_repr_html_")}
-    assert "&lt;svg class=&quot;chart&quot;" in pages[flawlens.Chart]
+    (chart,) = (value for value in shown if isinstance(value, flawlens.Chart))
+    assert chart.title in chart._repr_html_()
     assert "data:image/jpeg" in pages[flawlens.Gallery]
     assert "The detector misses" in pages[flawlens.Explanation]
     assert [repr(value) for value in shown if isinstance(value, flawlens.Finding)] == [names["result"].findings[0].text]

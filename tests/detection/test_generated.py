@@ -113,7 +113,10 @@ def test_a_gate_names_a_threshold_that_then_passes(generated):
 def test_charts_and_galleries_show_in_a_notebook(generated_report):
     result, _ = generated_report
     assert {"threshold", "probability of detection", "undetected by size"} <= result.charts.keys()
-    assert all("&lt;svg" in chart._repr_html_() for chart in list(result.charts.values())[:5])
+    assert "&lt;svg class=&quot;chart&quot;" in result.charts["threshold"]._repr_html_()
+    bars = next(chart for name, chart in result.charts.items() if name.startswith("finding 1"))._repr_html_()
+    assert "&lt;table class=&quot;rates&quot;" in bars
+    assert "href=&quot;#view" not in bars  # alone, it has no viewer
     for name in ("finding 1 failures", "finding 1 successes"):
         assert result.galleries[name]._repr_html_().count("data:image/jpeg") == 6
     missed = set(result.defects.filter(outcome="missed")["image"])
@@ -126,7 +129,7 @@ def test_every_link_in_the_report_leads_somewhere(generated_report):
     page = (out / "report.html").read_text(encoding="utf-8")
     assert f"The detector misses {result.counts['missed']} of" in page
     links = set(re.findall(r'href="#([\w-]+)"', page))
-    assert {"summary", "findings", "finding-1", "sign-off", "results", "forest", "defects", "read"} <= links
+    assert {"summary", "findings", "finding-1", "sign-off", "results", "defects", "read"} <= links
     assert links <= set(re.findall(r' id="([\w-]+)"', page))
 
 

@@ -40,8 +40,7 @@ class Candidates(Section):
     @property
     def allowance(self) -> str:
         return (
-            f"Each is tested against the old model, allowing for there being {len(self.changes)}. "
-            "They are not tested against one another."
+            "Each is tested against the old model, allowing for their number. They are not tested against one another."
         )
 
     @property
@@ -61,12 +60,8 @@ class Candidates(Section):
         for standing in (Standing.BETTER, Standing.WORSE):
             for one in self.result.with_standing(standing):
                 if pictures := Changes(one).pictures:
-                    return {
-                        "lead": Gallery(
-                            [replace(tile, row=None) for tile in pictures.tiles],
-                            f"{one.called}: {pictures.title.lower()}",
-                        )
-                    }
+                    tiles = [replace(tile, row=None) for tile in pictures.tiles]  # this page has no viewer
+                    return {"lead": Gallery(tiles, f"{one.called}: {pictures.title.lower()}")}
         return {}
 
     def summary(self) -> dict[str, Any]:
