@@ -32,4 +32,4 @@ def draw(profile: Profile, overall: Rate, filters: Sequence[Filter] = ()) -> svg
     top = next(end for end in _AXIS_ENDS if end >= highest)
     title = f"Failure rate by {profile.title}"
     table = page.render("findings/rates.html", title=title, profile=profile, overall=overall, top=top, filters=filters)
-    return _Bars(title=title, width=_WIDTH, height=_ROW_HEIGHT * (len(profile.bars) + 2), drawing=table)
+    return _Bars(title=title, width=_WIDTH, height=_ROW_HEIGHT * (len(profile.bars) + 3), drawing=table)

@@ -60,7 +60,8 @@ class ChangedDefects(Section):
 
     def _change(self, name: str, title: str, models: Sequence[str]) -> Change:
         rows = self.pictures.listed.with_row_index("_row").filter(change=name)
-        shown = spread_over_groups(rows).head(_SHOWN)
+        turn_in_class = pl.int_range(pl.len()).over("label")
+        shown = spread_over_groups(rows).sort(turn_in_class, maintain_order=True).head(_SHOWN)
         views = {"old": (shown, self.old), "new": (side_by_side.as_the_new_model_saw(shown), self.pictures.cropper)}
         galleries = {f"{title} {model}": _gallery(*views[model], f"{model.capitalize()} model") for model in models}
         return Change(

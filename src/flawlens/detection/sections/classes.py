@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from flawlens.detection.explanation import Explanation
     from flawlens.report.svg import Chart
 
+_MOST_UNFOLDED = 12  # classes
 _MISS_MEANINGS = {
     "low_confidence": "A prediction fits, but scored under the threshold",
     "merged": "Covered by a prediction that another defect took",
@@ -55,6 +56,10 @@ class ResultsByClass(Section):
     @property
     def classes(self) -> list[ClassResult]:
         return sorted(self.result.evaluation.classes, key=lambda result: natural(result.name))
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.result.evaluation.classes) > _MOST_UNFOLDED
 
     @property
     def confusion(self) -> Confusion:

@@ -10,7 +10,7 @@ from flawlens.findings.parts import Claim
 from flawlens.report.filters import PER_PART, Filter
 from flawlens.report.section import Section
 from flawlens.statistics.intervals import Rate
-from flawlens.words import at_most, count, percent
+from flawlens.words import at_most, count, natural, percent
 
 if TYPE_CHECKING:
     from flawlens.detection.explanation import Explanation
@@ -83,9 +83,9 @@ class SignOffSection(Section):
         return charts.trade_off(sign_off.curve, sign_off.point.threshold, chosen, linked_from)
 
     @property
-    def by_class(self) -> str:
-        rates = self.result.sign_off.by_class
-        return "; ".join(f"{name} {rate.events:,} of {rate.rows:,}" for name, rate in rates.items())
+    def by_class(self) -> list[tuple[str, Rate]]:
+        """The worst first."""
+        return sorted(self.result.sign_off.by_class.items(), key=lambda item: (-item[1].value, natural(item[0])))
 
     @property
     def parts_share_groups(self) -> bool:
