@@ -19,6 +19,7 @@ from torch import nn  # noqa: E402
 from torch.nn import functional  # noqa: E402
 
 from flawlens.classifier.networks import backbones  # noqa: E402
+from flawlens.classifier.networks.weights import MEAN, STD  # noqa: E402
 from tests.classifier.torch_networks import export, grad_cam, small, tensor  # noqa: E402
 
 
@@ -112,7 +113,7 @@ def test_an_earlier_layer(name, tmp_path):
 def test_pretrained_networks(name, layer, tmp_path):
     network = timm.create_model(backbones.NAMES[name], num_classes=3)
     network.load_state_dict(backbones.pretrained(name, None).state_dict(), strict=False)
-    images, scale = pictures(2, 96), {"mean": backbones.MEAN, "std": backbones.STD}
+    images, scale = pictures(2, 96), {"mean": MEAN, "std": STD}
     path = export(network.eval(), tmp_path / "m.onnx", (3, 96, 96))
     result = check(path, network, getattr(network, layer), images, tensor(images, **scale), **scale)
     assert result.card.layer_size[1:] == (3, 3)

@@ -10,7 +10,7 @@ import pytest
 import flawlens
 from flawlens import cli
 from flawlens.classifier.networks import stages
-from flawlens.classifier.options import FineTuningOptions
+from flawlens.classifier.options import LearningOptions
 from flawlens.errors import InputError
 from flawlens.simulation.plates import produce
 from tests import networks
@@ -51,7 +51,7 @@ def test_the_networks_do_not_depend_on_the_threads(paper):
     from flawlens.classifier.networks import backbones, learning
 
     images, labels = list(networks.pictures(8, 64).values()), np.arange(8) % 2
-    options = FineTuningOptions(network="mobilenetv3", paper=paper, epochs=1, batch=4)
+    options = LearningOptions(network="mobilenetv3", paper=paper, epochs=1, batch=4)
     backbone = backbones.pretrained("mobilenetv3", None)
     subsets = [np.arange(4), np.arange(8)]
     one, two = (learning.fit(backbone, images, labels, subsets, options, seed=0, threads=threads) for threads in (1, 2))

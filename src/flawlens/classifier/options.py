@@ -15,6 +15,8 @@ from flawlens.notes import Account
 from flawlens.options import ReaderOptions
 from flawlens.tables.reading import read_table
 
+FROZEN = "dinov2"  #: the network of which only a linear stage learns
+
 _EPOCHS = 25
 _FEWEST_STEPS = 200  # so that a small set is still learnt
 _MOST_STEPS = 6000  # so that a large one does not take hours
@@ -82,7 +84,7 @@ class TrainingOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FineTuningOptions:
+class LearningOptions:
     """How a pretrained network learns. None stands for the default."""
 
     network: str
@@ -92,6 +94,10 @@ class FineTuningOptions:
     batch: int | None = None
     learning_rate: float | None = None
     flips: bool = True
+
+    @property
+    def frozen(self) -> bool:
+        return self.network == FROZEN
 
     @property
     def batch_size(self) -> int:

@@ -34,6 +34,11 @@ class TrainingSplit:
         """The class of each image that is learnt from, as a number."""
         return self.learning.codes(self.classes)
 
+    @property
+    def subsets(self) -> list[Array]:
+        """The rows outside each fold, and last all of them."""
+        return [*(np.flatnonzero(self.fold != number) for number in np.unique(self.fold)), np.arange(len(self.fold))]
+
 
 def classes_of(labelled: LabelledImages, stated: Sequence[str]) -> tuple[str, ...]:
     """Those that were stated, or else those that the images have, with the good one first."""

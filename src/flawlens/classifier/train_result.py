@@ -9,7 +9,7 @@ from flawlens.classifier import gating
 from flawlens.classifier.audit_result import Audit
 from flawlens.classifier.gating import JudgedImages
 from flawlens.classifier.selection import StageCandidate
-from flawlens.classifier.train_sections import FineTuningRecord, SecondStages, TrainedModelFacts, TrainingSummary
+from flawlens.classifier.train_sections import LearningRecord, SecondStages, TrainedModelFacts, TrainingSummary
 from flawlens.findings.evidence import Finding
 from flawlens.findings.limits import ErrorLimits
 from flawlens.gate import Gate
@@ -42,7 +42,7 @@ class Trained(Result):
     candidates: list[StageCandidate]
     fold: Array
     limits: ErrorLimits
-    fine_tuning: FineTuningRecord | None  #: None for a user's network
+    record: LearningRecord | None  #: None for a user's network
 
     @property
     def shown(self) -> Audit:
@@ -82,7 +82,7 @@ class Trained(Result):
             TrainingSummary(self),
             SecondStages(self.candidates, card),
             *self.shown.evidence(of_test=self.tested is not None),
-            TrainedModelFacts(card, self.fine_tuning),
+            TrainedModelFacts(card, self.record),
         )
 
     def write(self, folder: Path) -> None:

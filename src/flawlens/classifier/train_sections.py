@@ -12,7 +12,7 @@ from flawlens.classifier.audit_result import Audit
 from flawlens.classifier.audit_sections import AuditSummary, ModelFacts
 from flawlens.classifier.inspector import Card
 from flawlens.classifier.networks.stage_names import NETWORK
-from flawlens.classifier.options import FineTuningOptions
+from flawlens.classifier.options import LearningOptions
 from flawlens.classifier.selection import StageCandidate, simplest_unbeaten
 from flawlens.classifier.verdicts import VerdictRates
 from flawlens.report.section import Section
@@ -102,6 +102,13 @@ class SecondStages(Section):
         """By stage, with nothing sent to a person."""
         return {candidate.name: candidate.verdicts.rates() for candidate in self.candidates}
 
+    @cached_property
+    def finalists(self) -> list[StageCandidate]:
+        """The stage that is shipped, and of the others the one with the fewest wrong verdicts."""
+        [shipped] = (candidate for candidate in self.candidates if candidate.name == self.card.stage)
+        others = [candidate for candidate in self.candidates if candidate is not shipped]
+        return [shipped, min(others, key=lambda candidate: int(candidate.verdicts.wrong.sum()))]
+
     @property
     def choice(self) -> str:
         is_default = self.card.stage == simplest_unbeaten(self.candidates).name
@@ -124,24 +131,27 @@ class SecondStages(Section):
         return {"stages": stages}
 
     def lines(self) -> Iterator[str]:
-        yield f"\n{self.choice} In the folds, with nothing sent to a person:"
-        for name, rates in self.rates.items():
-            line = f"  {name}: {percent(rates.accuracy.value)} right"
+        yield f"\n{self.choice} In the folds, beside its nearest rival, with nothing sent to a person:"
+        for candidate in self.finalists:
+            rates = self.rates[candidate.name]
+            line = f"  {candidate.name}: {percent(rates.accuracy.value)} right"
             if self.card.good is not None:
                 line += f", {percent(rates.escapes.value)} escapes, {percent(rates.false_rejects.value)} false rejects"
             yield line
 
 
 @dataclass(frozen=True)
-class FineTuningRecord:
+class LearningRecord:
     """How the network learnt."""
 
-    options: FineTuningOptions
-    steps: int
-    device: str
+    options: LearningOptions
+    steps: int | None = None  #: of fine-tuning
+    device: str = "cpu"
 
     @property
     def text(self) -> str:
+        if self.steps is None:
+            return f"{self.options.network}, frozen, with a linear stage on each patch"
         text = f"{self.options.network}, {count(self.steps, 'step')} of {self.options.batch_size} images"
         return f"{text}, with the paper's settings" if self.options.paper else text
 
@@ -150,9 +160,9 @@ class FineTuningRecord:
             "network": self.options.network,
             "paper": self.options.paper,
             "epochs": self.options.epochs,
-            "batch": self.options.batch_size,
+            "batch": self.steps and self.options.batch_size,
             "learning_rate": self.options.learning_rate,
-            "flips": self.options.flips,
+            "flips": self.options.flips and not self.options.frozen,
             "steps": self.steps,
             "device": self.device,
         }
@@ -160,12 +170,12 @@ class FineTuningRecord:
 
 @dataclass(frozen=True)
 class TrainedModelFacts(ModelFacts):
-    fine_tuning: FineTuningRecord | None
+    record: LearningRecord | None
 
     @property
     def facts(self) -> dict[str, str]:
-        training = {"Training": self.fine_tuning.text} if self.fine_tuning else {}
+        training = {"Training": self.record.text} if self.record else {}
         return super().facts | training
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | {"training": self.fine_tuning.to_dict() if self.fine_tuning else {}}
+        return super().summary() | {"training": self.record.to_dict() if self.record else {}}

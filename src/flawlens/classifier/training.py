@@ -20,7 +20,7 @@ from flawlens.classifier.networks.stage_names import NETWORK
 from flawlens.classifier.options import ImageInputs, ModelOptions, TrainingOptions
 from flawlens.classifier.splitting import TrainingSplit
 from flawlens.classifier.train_result import Trained
-from flawlens.classifier.train_sections import FineTuningRecord
+from flawlens.classifier.train_sections import LearningRecord
 from flawlens.classifier.verdicts import Verdicts
 from flawlens.errors import InputError
 from flawlens.imaging.image_set import ImageSet
@@ -41,7 +41,7 @@ class FirstStage:
     assumptions: Assumptions = field(default_factory=Assumptions)
     held_out: Mapping[str, Model[Classification]] = field(default_factory=dict)  #: by image
     shares_layers: bool = True  #: those differ from it only in their last layer
-    fine_tuning: FineTuningRecord | None = None
+    record: LearningRecord | None = None
 
     @cached_property
     def classify(self) -> Inference[Classification]:
@@ -58,7 +58,7 @@ def with_own_network(
     if loaded.blueprint is None:
         raise InputError(f"{model}: it is an inspector already. Give the network that it was made from.")
     require_good_class(loaded.blueprint.card, options)
-    split, _ = read(images, labelling, description.classes, options)
+    split = read(images, labelling, description.classes, options)
     return finish(FirstStage(blueprint=loaded.blueprint, assumptions=loaded.assumptions), images, split, options)
 
 
@@ -69,31 +69,22 @@ def require_good_class(card: Card, options: TrainingOptions) -> None:
         )
 
 
-def read(
-    images: ImageSet,
-    labelling: Labelling,
-    classes: Sequence[str],
-    options: TrainingOptions,
-    resize: Model[Array] | None = None,
-) -> tuple[TrainingSplit, list[Array]]:
-    """The split and, given `resize`, each image that is learnt from at the network's size."""
-    visited = images.visit(partial(_fingerprint_and_resize, resize=resize), "Reading")
-    fingerprints = {name: image_fingerprint for name, (image_fingerprint, _) in visited.items()}
-    resized = {name: pixels for name, (_, pixels) in visited.items() if pixels is not None}
+def read(images: ImageSet, labelling: Labelling, classes: Sequence[str], options: TrainingOptions) -> TrainingSplit:
+    fingerprints = images.visit(_fingerprint, "Reading")
     labelled = class_labels.describe(labelling, fingerprints, images, classes)
     classes = splitting.classes_of(labelled, classes)
     if options.unseen:
         images.require_stated_bits()
     if options.unseen == "all":
-        class_labels.refuse_training_folders(visited)
+        class_labels.refuse_training_folders(fingerprints)
     output.check_ahead(classes=classes)
     split = splitting.split(labelled, classes, labelling.metadata, options, images.account)
     class_labels.warn_of_guessed_groups(labelled, images.account)
-    return split, [resized[name] for name in split.learning.names if name in resized]
+    return split
 
 
-def _fingerprint_and_resize(_: Sample, pixels: Array, resize: Model[Array] | None) -> tuple[Array, Array | None]:
-    return fingerprint(pixels), resize(pixels) if resize else None
+def _fingerprint(_: Sample, pixels: Array) -> Array:
+    return fingerprint(pixels)
 
 
 def finish(first: FirstStage, images: ImageSet, split: TrainingSplit, options: TrainingOptions) -> Trained:
@@ -128,7 +119,7 @@ def finish(first: FirstStage, images: ImageSet, split: TrainingSplit, options: T
         candidates=candidates,
         fold=split.fold,
         limits=options.limits,
-        fine_tuning=first.fine_tuning,
+        record=first.record,
     )
     return _with_target(trained) if options.limits else trained
 

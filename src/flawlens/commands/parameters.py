@@ -13,7 +13,7 @@ from flawlens.options import ModelOptions, ReaderOptions
 Resize: TypeAlias = Literal["stretch", "crop", "pad"]
 Interpolation: TypeAlias = Literal["antialias", "bicubic", "linear", "nearest"]
 Channels: TypeAlias = Literal["rgb", "bgr"]
-Backbone: TypeAlias = Literal["mobilenetv2", "mobilenetv3", "resnet50"]
+Backbone: TypeAlias = Literal["dinov2", "mobilenetv2", "mobilenetv3", "resnet50"]
 SecondStage: TypeAlias = Literal[
     "auto",
     "network",

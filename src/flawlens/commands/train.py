@@ -8,7 +8,7 @@ from flawlens.errors import InputError, extra
 from flawlens.inputs import FilePath, ImagesLike, Names, NetworkLike, Numbers, TableLike, Workers
 from flawlens.options import DateOrder, Decimal
 
-#: Of the options that describe a model, those that also apply to one that is fine-tuned here.
+#: Of the options that describe a model, those that also apply to one that is trained here.
 _FOR_ANY_NETWORK = {"--classes", "--size", "--resize", "--good"}
 
 
@@ -27,7 +27,7 @@ def train(
     stage: SecondStage = "auto",
     folds: int = 5,
     out: FilePath | None = None,
-    network: Backbone = "mobilenetv3",
+    network: Backbone | None = None,
     size: str | None = None,
     resize: Resize | None = None,
     no_flips: bool = False,
@@ -73,21 +73,22 @@ def train(
     folds
         How many parts the groups are cut into. Each is judged after learning from the others.
     network
-        The pretrained network to fine-tune. Its weights are downloaded on first use.
+        The pretrained network, whose weights are downloaded on first use. By default dinov2, which stays frozen
+        under a linear stage. The others are fine-tuned, and an option of fine-tuning selects mobilenetv3.
     size
         The network's input as WxH. By default the images' own, up to about 224x224.
     resize
         How images are brought to that size; by default stretch. With --model, as in its training.
     no_flips
-        Do not learn from mirrored copies. Use it where a mirrored part would be of another class.
+        Do not fine-tune on mirrored copies. Use it where a mirrored part would be of another class.
     paper
-        Use the paper's optimiser, learning rate, batch and size, and no contrast layer.
+        Fine-tune with the paper's optimiser, learning rate, batch and size, and no contrast layer.
     epochs
-        Passes over the images. By default 25, within 200 to 6,000 steps.
+        Passes over the images in fine-tuning. By default 25, within 200 to 6,000 steps.
     batch
-        Images per step; by default 16.
+        Images per step of fine-tuning; by default 16.
     learning_rate
-        The highest learning rate; by default 0.001.
+        The highest learning rate of fine-tuning; by default 0.001.
     weights
         The network's model.safetensors, for a machine that is offline.
     model
@@ -108,7 +109,7 @@ def train(
     >>> from flawlens.simulation import plates
     >>> folder = plates.produce("plates", 120)
     >>> lots = {"metadata": folder / "metadata.csv", "group": "lot"}
-    >>> result = flawlens.train(folder / "images", **lots, folds=2, epochs=15, out="trained")  # doctest: +SKIP
+    >>> result = flawlens.train(folder / "images", **lots, out="trained")  # doctest: +SKIP
     >>> result.held_out.rates.escapes.rows  # doctest: +SKIP
     60
     """
@@ -117,7 +118,7 @@ def train(
         import xgboost  # noqa: F401 - it is first used after the training, which is too late to miss it
 
         from flawlens.classifier import training
-    from flawlens.classifier.options import FineTuningOptions, ImageInputs, ModelOptions, TrainingOptions
+    from flawlens.classifier.options import ImageInputs, LearningOptions, ModelOptions, TrainingOptions
     from flawlens.findings.limits import ErrorLimits
     from flawlens.models.input_options import InputOptions
 
@@ -139,9 +140,10 @@ def train(
     if model is None:
         _refuse_description(description.given, unseen)
         with extra("train"):
-            from flawlens.classifier import fine_tuning
-        learning = FineTuningOptions(
-            network=network,
+            from flawlens.classifier import pretrained
+        of_fine_tuning = {"--paper": paper, "--epochs": epochs, "--batch": batch, "--learning-rate": learning_rate}
+        learning = LearningOptions(
+            network=_network(network, weights, [flag for flag, given in of_fine_tuning.items() if given]),
             weights=weights,
             paper=paper,
             epochs=epochs,
@@ -149,12 +151,23 @@ def train(
             learning_rate=learning_rate,
             flips=not no_flips,
         )
-        result = fine_tuning.with_pretrained_network(learning, inputs, description, options)
+        result = pretrained.train(learning, inputs, description, options)
     else:
         _require_unseen(unseen)
         result = training.with_own_network(model, inputs, description, options)
     result.save(out)
     return result
+
+
+def _network(named: str | None, weights: FilePath | None, of_fine_tuning: list[str]) -> str:
+    from flawlens.classifier.networks.weights import are_a_transformers
+    from flawlens.classifier.options import FROZEN
+
+    if named == FROZEN and of_fine_tuning:
+        raise InputError(f"{of_fine_tuning[0]} is for fine-tuning, and {FROZEN} stays frozen. Name another --network.")
+    if named:
+        return named
+    return "mobilenetv3" if of_fine_tuning or (weights and not are_a_transformers(weights)) else FROZEN
 
 
 def _refuse_description(given: list[str], unseen: str | None) -> None:

@@ -49,6 +49,7 @@ class Blueprint:
     logits: Logits
     layer: grad_cam.Layer
     views: int = 1  #: how many copies of each image the network stacks
+    good_has_evidence: bool = True  #: if not, the heatmap of a pass is that of the likeliest bad class
 
     @classmethod
     def of(cls, network: Network, card: Card, *, layer: str | None = None, output: str | None = None) -> Self:
@@ -127,6 +128,9 @@ class Blueprint:
 
     def _heatmap(self, g: Builder, margins: str) -> str:
         """That of the class which the network chooses."""
+        if not self.good_has_evidence:
+            is_good = np.arange(len(self.card.classes)) == self.card.good
+            margins = g.Where(is_good, -np.inf, margins)
         chosen = g.Hardmax(margins)
         if self._one_logit:  # what speaks for the first class lowers it
             chosen = g.MatMul(chosen, np.array([[-1], [1]], np.float32))

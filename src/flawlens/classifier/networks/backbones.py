@@ -1,31 +1,20 @@
 """The networks that `train` fine-tunes: a pretrained backbone between a contrast layer and a linear head."""
 
-from pathlib import Path
 from typing import Any, TypeAlias
 
-import huggingface_hub
 import safetensors.torch
 import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from flawlens.classifier.networks.weights import NAMES, path_of
 from flawlens.errors import InputError, reading
+from flawlens.inputs import FilePath
 
 #: A model of timm, whose `forward_features` and `num_features` no type declares.
 TimmModel: TypeAlias = Any
 
-#: ImageNet's, on which the backbones were trained.
-MEAN = (0.485, 0.456, 0.406)
-STD = (0.229, 0.224, 0.225)
-STRIDE = 32  #: pixels per cell of the last feature map
-NAMES = {
-    "mobilenetv2": "mobilenetv2_100.ra_in1k",
-    "mobilenetv3": "mobilenetv3_small_100.lamb_in1k",
-    "resnet50": "resnet50.a1_in1k",
-}
-
-_WEIGHTS = "model.safetensors"
 _MIRRORED_AXES = ((), (2,), (3,), (2, 3))  # of each view
 
 # The contrast layer. It blurs a shrunk copy, which is quicker.
@@ -35,10 +24,10 @@ _DETAIL_GAIN = 11.0
 _DETAIL_LIMIT = 3.0  # strong edges level off here
 
 
-def pretrained(network: str, weights: Path | None) -> TimmModel:
+def pretrained(network: str, given: FilePath | None) -> TimmModel:
     """The backbone, with the weights of a file or else the published ones."""
     name = NAMES[network]
-    weights = weights or _downloaded(f"timm/{name}")
+    weights = path_of(network, given)
     with torch.random.fork_rng([]):  # the caller's random numbers stay as they are
         backbone = timm.create_model(name, num_classes=0)
     with reading(f"{weights}: not the weights of {name}", RuntimeError, safetensors.SafetensorError):
@@ -46,13 +35,6 @@ def pretrained(network: str, weights: Path | None) -> TimmModel:
     if missing:
         raise InputError(f"{weights}: not the weights of {name}, since {missing[0]} is missing.")
     return backbone
-
-
-def _downloaded(source: str) -> Path:
-    """Weights are downloaded once, and never looked up again."""
-    with reading(f"The weights {source} cannot be downloaded (--weights takes a copy of its {_WEIGHTS})", Exception):
-        cached = huggingface_hub.try_to_load_from_cache(source, _WEIGHTS)
-        return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(source, _WEIGHTS))
 
 
 def with_detail(pixels: Tensor) -> Tensor:

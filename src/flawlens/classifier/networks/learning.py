@@ -10,9 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from flawlens.classifier.networks.backbones import MEAN, STD, Classifier, TimmModel
+from flawlens.classifier.disk_rows import DiskRows
+from flawlens.classifier.networks.backbones import Classifier, TimmModel
 from flawlens.classifier.networks.class_weights import balance
-from flawlens.classifier.options import FineTuningOptions
+from flawlens.classifier.networks.weights import MEAN, STD
+from flawlens.classifier.options import LearningOptions
 from flawlens.errors import InputError
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import each, progress
@@ -36,15 +38,15 @@ def device() -> str:
 
 def fit(
     backbone: TimmModel,
-    images: Sequence[Array],
+    images: DiskRows,
     labels: Array,
     subsets: Sequence[Array],
-    options: FineTuningOptions,
+    options: LearningOptions,
     *,
     seed: int,
     threads: int,
 ) -> list[Classifier]:
-    """A network for each subset of the rows. `images` are grey or RGB, with channels last.
+    """A network for each subset of the rows. `images` are RGB, with channels last.
 
     Each network has one thread and its own random numbers, so the number of threads does not change it.
     """
@@ -75,10 +77,10 @@ class _Learner:
         self,
         backbone: TimmModel,
         *,
-        images: Sequence[Array],
+        images: DiskRows,
         labels: Array,
         rows: Array,
-        options: FineTuningOptions,
+        options: LearningOptions,
         rng: np.random.Generator,
     ) -> None:
         self.images = images
@@ -116,14 +118,13 @@ class _Learner:
         """Augmented and normalised images, drawn by their classes' weights, and their labels."""
         draws = self.rng.uniform(0, self.cumulative_weights[-1], self.options.batch_size)
         rows = self.rows[np.searchsorted(self.cumulative_weights, draws)]
-        images = [self.images[row] for row in rows]
-        in_colour = np.stack([np.broadcast_to(image, (*image.shape[:2], 3)) for image in images])
-        pixels = torch.from_numpy(in_colour).to(self.device).permute(0, 3, 1, 2) / 255
+        images = np.stack([self.images[row] for row in rows])
+        pixels = torch.from_numpy(images).to(self.device).permute(0, 3, 1, 2) / 255
         pixels = _augmented(pixels, self.options.flips, self.rng)
         return (pixels - self.mean) / self.std, torch.from_numpy(self.labels[rows]).to(self.device)
 
 
-def _optimiser(network: nn.Module, options: FineTuningOptions) -> torch.optim.Optimizer:
+def _optimiser(network: nn.Module, options: LearningOptions) -> torch.optim.Optimizer:
     weights = network.parameters()
     if not options.paper:
         return torch.optim.AdamW(weights, options.learning_rate or 1e-3, weight_decay=0.02, fused=True)
@@ -132,7 +133,7 @@ def _optimiser(network: nn.Module, options: FineTuningOptions) -> torch.optim.Op
     return torch.optim.RMSprop(weights, options.learning_rate or 1e-2, alpha=0.9)
 
 
-def _share_of_learning_rate(done: float, options: FineTuningOptions) -> float:
+def _share_of_learning_rate(done: float, options: LearningOptions) -> float:
     """When this share of the steps is done. The paper keeps ResNet's rate, and takes MobileNet's to a hundredth."""
     if options.paper:
         return 1.0 if options.network == "resnet50" else float(0.01**done)
