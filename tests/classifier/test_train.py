@@ -20,6 +20,8 @@ pytestmark = pytest.mark.slow
 optional("xgboost")
 optional("timm")
 
+from flawlens.classifier.networks import weights  # noqa: E402
+
 STATED = {"classes": "OK,NOK", "mean": 0, "std": 1}
 
 
@@ -38,7 +40,7 @@ def test_a_trained_shortcut_is_flagged_and_an_honest_model_is_not(mark, kinds, v
         produce(tmp_path / name, shortcut=mark, seed=seed, classes=kinds) for seed, name in enumerate(("old", "new"))
     )
     known = {"metadata": folder / "metadata.csv", "group": "lot", "test": "lot=L0,L1"}
-    result = flawlens.train(folder / "images", **known, folds=2, size=96, epochs=15, out=tmp_path / "out")
+    result = flawlens.train(folder / "images", **known, folds=2, out=tmp_path / "out")
     assert result.tested.rates.accuracy.value > 0.9 and result.tested.card.classes == (kinds[0], *sorted(kinds[1:]))
     table = pl.read_csv(tmp_path / "out/images.csv")
     assert set(table.filter(fold="test")["lot"]) == {"L0", "L1"} and table.select("lot", "fold").n_unique() == 12
@@ -46,11 +48,22 @@ def test_a_trained_shortcut_is_flagged_and_an_honest_model_is_not(mark, kinds, v
     assert audit.attention.verdict == verdict and audit.rates.accuracy.value > 0.9
 
 
+def test_an_option_of_fine_tuning_selects_it_and_its_mirrored_views_are_guarded(tmp_path):
+    folder = produce(tmp_path / "plates", 24)
+    result = flawlens.train(folder / "images", folds=2, epochs=8, out=tmp_path / "out")
+    assert result.to_dict()["training"]["network"] == "mobilenetv3"
+    plate = cv2.imread(str(folder / "images/OK/plate_000.png"), 0)
+    batch = np.stack([plate, np.full_like(plate, 125), plate])[..., None]
+    [novelty] = onnxruntime.InferenceSession(result.inspector).run(["novelty"], {"image": batch})
+    assert list(novelty > 1) == [False, True, False]
+    assert novelty[0] == pytest.approx(novelty[2])
+
+
 @pytest.mark.parametrize("paper", [False, True])
 def test_the_networks_do_not_depend_on_the_threads(paper):
     from flawlens.classifier.networks import backbones, learning
 
-    images, labels = list(networks.pictures(8, 64).values()), np.arange(8) % 2
+    images, labels = np.stack(list(networks.pictures(8, 64).values())), np.arange(8) % 2
     options = LearningOptions(network="mobilenetv3", paper=paper, epochs=1, batch=4)
     backbone = backbones.pretrained("mobilenetv3", None)
     subsets = [np.arange(4), np.arange(8)]
@@ -73,6 +86,7 @@ def test_the_file_in_bare_onnxruntime_equals_the_fitted_pipeline(stage, plates, 
     )
     assert (predicted == fitted.predict(stages.features(scores, red, stage))).all() and set(label) == {"OK", "NOK"}
     assert len(json.loads((tmp_path / "summary.json").read_text())["stages"]) == 9
+    assert repr(result).count("% right") == 2
 
 
 def test_max_escape_sets_a_band_or_fails_the_gate(plates, tmp_path, capsys):
@@ -84,8 +98,9 @@ def test_max_escape_sets_a_band_or_fails_the_gate(plates, tmp_path, capsys):
     assert cli.main([*command, "0.35"]) == 0 and "at most 35%" in capsys.readouterr().out
     assert cli.main([*command, "0.1"]) == 1 and "90 go to a person" in capsys.readouterr().out
     held = pl.read_csv(tmp_path / "images.csv")
-    run = flawlens.predict(tmp_path / "inspector.onnx", known["images"]).images
-    assert run["verdict"].equals(held["verdict"]) and "review" in run["verdict"]
+    run = flawlens.predict(tmp_path / "inspector.onnx", known["images"])
+    assert run.images["verdict"].equals(held["verdict"]) and "review" in run.images["verdict"]
+    assert "did not meet its target of at most 10% escapes" in repr(run)
 
 
 def test_only_unseen_groups_fit_the_second_stage(plates):
@@ -106,6 +121,7 @@ def test_only_unseen_groups_fit_the_second_stage(plates):
         ({"test": "=L1"}, "COLUMN=VALUES"),
         ({"classes": "a,b", "max_escape": 0.1}, "--good"),
         ({"model": None}, "--mean describes a network of your own"),
+        ({"model": None, "mean": None, "std": None, "unseen": None, "network": "dinov2", "epochs": 3}, "stays frozen"),
     ],
 )
 def test_bad_input(plates, changes, message):
@@ -119,8 +135,11 @@ def test_one_class_or_wrong_weights(plates, tmp_path):
     shutil.copytree(known["images"] / "OK", tmp_path / "train/OK")
     with pytest.raises(InputError, match="a folder per class"):
         flawlens.train(tmp_path)
-    with pytest.raises(InputError, match="not the weights of mobilenetv3"):
-        flawlens.train(**known, weights=model)
+    for network in ("mobilenetv3", "dinov2"):
+        with pytest.raises(InputError, match="not the weights of"):
+            flawlens.train(**known, network=network, weights=model)
+    with pytest.raises(InputError, match="not the weights of vit_small"):
+        flawlens.train(**known, network="dinov2", weights=weights.path_of("mobilenetv3", None))
 
 
 def test_a_dead_camera_goes_to_a_person_and_the_trained_files_stay(plates, tmp_path):
@@ -155,4 +174,4 @@ def test_a_named_label_column_needs_no_classes_among_the_folders(plates, tmp_pat
         (folder := tmp_path / f"line{at % 2}" / f"day{at % 3}").mkdir(parents=True, exist_ok=True)
         shutil.copy(path, folder)
     with pytest.raises(InputError, match="not the weights"):  # these are loaded once the images are in their folds
-        flawlens.train(**known | {"images": tmp_path}, label="class", weights=model)
+        flawlens.train(**known | {"images": tmp_path}, label="class", network="dinov2", weights=model)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import cv2
 import numpy as np
 import onnx
 import safetensors.numpy
@@ -69,14 +68,25 @@ class Dinov2:
         """The class token, and then a token for each patch."""
         weights = self.weights
         positions = weights["pos_embed"].reshape(1 + _GRID**2, FEATURES)
-        planes = positions[1:].reshape(_GRID, _GRID, FEATURES).transpose(2, 0, 1)
-        resized = [cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_AREA).ravel() for plane in planes]
-        first = weights["cls_token"].reshape(FEATURES) + positions[0]
-
+        planes = positions[1:].T.reshape(1, FEATURES, _GRID, _GRID)
+        places = g.Resize(
+            planes,
+            "",
+            "",
+            [rows, columns],
+            axes=[2, 3],
+            mode="cubic",
+            cubic_coeff_a=-0.5,
+            antialias=1,
+            exclude_outside=1,
+        )
         kernel = weights["patch_embed.proj.weight"]
         patches = g.Conv(pixels, kernel, weights["patch_embed.proj.bias"], strides=[PATCH, PATCH])
-        tokens = g.Transpose(g.Reshape(patches, [0, FEATURES, -1]), perm=[0, 2, 1])
-        return g.Add(g.Pad(tokens, [0, 1, 0, 0, 0, 0]), np.vstack([first, np.transpose(resized)]))
+        tokens = g.Transpose(g.Reshape(g.Add(patches, places), [0, FEATURES, -1]), perm=[0, 2, 1])
+
+        first = np.zeros((1 + rows * columns, FEATURES), np.float32)
+        first[0] = weights["cls_token"].reshape(FEATURES) + positions[0]
+        return g.Add(g.Pad(tokens, [0, 1, 0, 0, 0, 0]), first)
 
     def _block(self, g: Builder, tokens: str, name: str) -> str:
         attended = self._attention(g, self._norm(g, tokens, f"{name}.norm1"), name)
