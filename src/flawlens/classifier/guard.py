@@ -18,7 +18,7 @@ _MOST_ROWS = 5000  # that a distance is fitted on
 _GOOD_KEPT = 0.99  # the share of good images from new groups that stays within the limit
 _BAD_KEPT = 0.9
 _SHRINKAGE = 0.03  # added to the correlations' diagonal
-_DIRECTIONS = 128  # in which the images may vary by more than the shrinkage
+_DIRECTIONS = 128  # in which the images may vary by more than the shrinkage; a third, of many
 
 # Floors, so that a channel which hardly varied in these images cannot raise the alarm alone.
 _LEAST_VARIANCE = 1e-3  # of the layer's usual variance within an image
@@ -52,8 +52,9 @@ class Guard:
 
         standard = (rows - rows.mean(axis=0)) / spread
         variances, axes = np.linalg.eigh(standard.T @ standard / len(rows))
-        variances = variances[-_DIRECTIONS:].clip(0)
-        directions = axes[:, -_DIRECTIONS:] * np.sqrt(variances / (variances + _SHRINKAGE))
+        kept = max(_DIRECTIONS, len(variances) // 3)
+        variances = variances[-kept:].clip(0)
+        directions = axes[:, -kept:] * np.sqrt(variances / (variances + _SHRINKAGE))
         return cls(floor=floor, centre=rows.mean(axis=0), spread=spread, directions=directions)
 
     def novelty(self, moments: Array) -> Array:

@@ -16,7 +16,9 @@ from flawlens.models.graph import Builder
 from flawlens.runtime.arrays import Array
 
 _MOST_LAYERS = 4
-_MOST_CHANNELS = 64  # of each layer
+_MOST_CHANNELS = 64  # of a feature map
+_MOST_FEATURES = 384  # of a token
+_BLOCKS = 8
 _TOKEN_AXES = (0, 2, 1)  # of the batch, the channels and the places
 
 
@@ -34,7 +36,8 @@ class _Layer:
 
     @property
     def kept(self) -> Array:
-        return np.linspace(0, self.channels - 1, min(self.channels, _MOST_CHANNELS)).astype(np.int64)
+        most = _MOST_FEATURES if self.axis_order == _TOKEN_AXES else _MOST_CHANNELS
+        return np.linspace(0, self.channels - 1, min(self.channels, most)).astype(np.int64)
 
     def means(self, g: Builder, values: str) -> str:
         """Of each channel in `values`, which are shaped as the layer is."""
@@ -59,7 +62,7 @@ class Moments:
         layers = _between_blocks(anatomy, logits) or _one_of_each_size(anatomy, logits)
         usable = [layer for layer in layers if layer.views in (1, views)]
         pixels = _Layer.of(anatomy, anatomy.network.input, anatomy.network.axis_order)
-        return cls([*usable, pixels][:_MOST_LAYERS])  # a shallow network may be blind to much
+        return cls([*usable, pixels][:_MOST_LAYERS])  # few layers may be blind to much
 
     @property
     def layer_of_channel(self) -> Array:
@@ -75,13 +78,12 @@ class Moments:
 
 
 def _between_blocks(anatomy: Anatomy, logits: str) -> list[_Layer]:
-    """A transformer's tokens as they enter a normalisation, at even steps through its depth."""
+    """A transformer's tokens after its eighth block, or its last. Each block normalises them twice."""
     nodes = graph.leading_to(anatomy.nodes, [logits])
     active = downstream(nodes, anatomy.network.input, anatomy.trace)
     entering = [node.input[0] for node in nodes if node.op_type == "LayerNormalization" and node.input[0] in active]
     tokens = [name for name in entering if anatomy.trace[name].ndim == 3 and anatomy.trace[name].shape[1] > 1]
-    steps = np.unique(np.arange(1, _MOST_LAYERS + 1) * (len(tokens) - 1) // _MOST_LAYERS) if tokens else []
-    return [_Layer.of(anatomy, tokens[step], _TOKEN_AXES) for step in steps]
+    return [_Layer.of(anatomy, name, _TOKEN_AXES) for name in tokens[: 2 * _BLOCKS + 1][-1:]]
 
 
 def _one_of_each_size(anatomy: Anatomy, logits: str) -> list[_Layer]:
