@@ -227,3 +227,25 @@ def test_real_washers_agree_with_the_coordinate_measuring_machine(tmp_path, data
     assert figures["diameter_outer"][1] < 1.05 * 3.9
     assert figures["diameter_bore"][1] < 1.05 * 8.7
     assert figures["concentricity_both"][2] > 0.93
+
+
+@pytest.mark.parametrize(("inner_share", "apart"), [(0.5, 3), (0.5, 4), (0.7, 4), (0.7, 5)])
+def test_a_fine_chamfer_is_not_read_between_its_edges(inner_share, apart):
+    outer, inner = (shot(disc(MIDDLE, diameter), seed=diameter, blur=0.6) for diameter in (112, 112 - 2 * apart))
+    assert read([cv2.addWeighted(inner, inner_share, outer, 1 - inner_share, 0)], circle=112) == ["several_edges"]
+
+
+def test_a_faint_shadow_hardly_moves_an_edge():
+    shadow, part = (shot(disc(MIDDLE, diameter), seed=diameter, blur=0.6) for diameter in (118, 110))
+    assert read([cv2.addWeighted(part, 0.8, shadow, 0.2, 0)], circle=110) == near(110, by=0.05)
+
+
+def test_a_reading_does_not_jump_when_the_ground_falls_below_white():
+    overexposed = shot(disc(MIDDLE, 110), levels=(400, 20), noise=0)
+    white, nearly_white = read([overexposed, np.minimum(overexposed, 254)], circle=110)
+    assert nearly_white == pytest.approx(white, abs=0.01)
+
+
+def test_a_size_between_two_edges_names_both():
+    doubts = [notes(flawlens.gauge({"a": shot(ring())}, circle=stated)) for stated in (95, 91)]
+    assert ["edge of 90 px, and not that of 110" in doubt for doubt in doubts] == [True, False]

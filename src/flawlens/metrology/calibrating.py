@@ -18,7 +18,7 @@ from flawlens.notes import Account
 from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array, encode
 from flawlens.statistics import screening
-from flawlens.tables import readings, roles
+from flawlens.tables import readings, roles, specifications
 from flawlens.tables.clashes import name_beside
 from flawlens.tables.reading import Table
 from flawlens.words import listing, number, percent
@@ -45,7 +45,8 @@ class CalibrationOptions:
 
 def build(source: ReadingsLike, given: CalibrationOptions, options: ReaderOptions) -> CalibrationFit:
     account = Account()
-    table = _one_measurement(readings.read(source, options, account, timed=False), given.measurement)
+    read = readings.read(specifications.in_folder(source), options, account, timed=False)
+    table = _one_measurement(read, given.measurement)
     if given.reference is None:
         reference = name_beside("size", table.frame.columns)
         table = table._replace(frame=table.frame.with_columns(pl.lit(given.size, pl.Float64).alias(reference)))

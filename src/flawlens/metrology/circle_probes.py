@@ -15,6 +15,7 @@ from flawlens.words import listing
 # A rival must be so many times as far from the stated size as the chosen circle, and further by this share of it.
 _CONCENTRIC_MARGIN = (1.25, 0.01)
 _SEPARATE_MARGIN = (2, 0.08)  # it may be a second part, a little larger
+_WELL_STATED = 0.03  # of the true size
 _FAINT = 0.5  # of the strongest candidate
 _ONE_EDGE = 1.5  # pixels between two circles that are the same
 _SMALLEST_LISTED = 20  # pixels
@@ -46,6 +47,13 @@ class CircleProbe:
         circle = circles.trace(levels, chosen)
         others = [other for other in found if other is not chosen and _share_a_centre(other, chosen)]
         return replace(self, at=circle.centre if self.at else None, reference_circles=(chosen, *others))
+
+    def doubt(self) -> str:
+        """A sentence, if the stated size is so far off that it may have meant another edge of the reference."""
+        if len(self.reference_circles) < 2 or _size_error(self.reference_circles[0], self.diameter) < _WELL_STATED:
+            return ""
+        taken, *others = (f"{2 * circle.radius:.0f}" for circle in self.reference_circles)
+        return f"{self.diameter:g} px is taken to mean the round edge of {taken} px, and not that of {listing(others)}."
 
     def read(self, levels: Array, pose: Pose | None = None) -> dict[str, ProbeReading]:
         at = pose.place_point(self.at) if pose and self.at else self.at

@@ -27,6 +27,7 @@ _FLANK = 2  # rays
 _RIDGE = 1e-9  # it keeps the equations solvable when no ray is left
 _STEP_VARIANCE = 1 / 12  # that a difference over one pixel adds to the blur
 _SMALLEST = 5  # blur radii, of a diameter
+_LOPSIDED = (0.015, 0.04)  # pixels that a wide filter draws an edge: from where it narrows, to where it is narrowest
 _MOST_CLIPPED = 0.25  # of the rays
 
 _LEAST_SUPPORT = 0.7  # share of the rays
@@ -122,14 +123,12 @@ def trace(levels: Array, refined: RoughCircle) -> Circle:
     count = min(_FEWEST_RAYS * math.ceil(2 * math.pi * radius / _FEWEST_RAYS), _MOST_RAYS)
     rays = Rays(levels, replace(refined, doubt=min(refined.doubt, _MOST_DOUBT)), count)
 
-    if len(rays.rises()) > 1:
+    if rays.is_double():
         raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
     breadth = rays.breadth()
     wall = rays.wall()
-    glare = _has_glare(levels, centre, radius + breadth if refined.dark else radius - breadth)
-    # Clipping makes an edge lopsided, and a wide filter then draws its peak toward the dark side.
-    sigma = max(1.0, min(breadth / 5 if glare else filter_sigma(breadth), radius / 6, abs(wall.apart) / 6))
     columns = rays.nearest_edge(math.ceil(2 + breadth / 2))
+    sigma = _sigma(rays, columns, breadth, room=min(radius, abs(wall.apart)))
     radii = rays.radii(columns, sigma)
     form, supporting, scatter = _robust_form(radii)
     if supporting.mean() < _LEAST_SUPPORT or scatter > _allowed(_MOST_SCATTER, 2 * form[0]):
@@ -149,11 +148,20 @@ def trace(levels: Array, refined: RoughCircle) -> Circle:
         centre=(float(centre[0] + form[1]), float(centre[1] + form[2])),
         diameter=float(diameter),
         is_round=bool(np.ptp(harmonics[:, 3:] @ form[3:]) <= _allowed(_MOST_OVALITY, diameter)),
-        glare=glare,
+        glare=_has_glare(levels, centre, radius + breadth if refined.dark else radius - breadth),
         mottle=rays.mottle(columns),
         deviations=radii - harmonics[:, :3] @ form[:3],
         supporting=supporting,
     )
+
+
+def _sigma(rays: Rays, columns: Array, breadth: int, room: float) -> float:
+    """Of the filter. A wide one quiets noise, but draws the peak of a lopsided edge toward its tail.
+
+    Clipping, a shadow or a chamfer makes it lopsided. The filter narrows by degrees, so that no reading jumps.
+    """
+    wide, narrow = (max(1.0, min(sigma, room / 6)) for sigma in (filter_sigma(breadth), breadth / 5))
+    return float(np.interp(abs(rays.drawn(columns, wide, narrow)), _LOPSIDED, (wide, narrow)))
 
 
 def _has_glare(levels: Array, centre: Point, radius: float) -> bool:

@@ -13,6 +13,7 @@ from flawlens.imaging.videos import frame_name
 from flawlens.inputs import ImagesLike, TableLike
 from flawlens.metrology import gauge_table
 from flawlens.metrology.calibration import MOST_SLOPE_ERROR
+from flawlens.metrology.circle_probes import CircleProbe
 from flawlens.metrology.file_names import Naming, Shot, View
 from flawlens.metrology.gauge_result import Measurements
 from flawlens.metrology.gauge_setup import GaugeSetup
@@ -110,6 +111,10 @@ def _taught(
     taught = {view: teacher.teach(view, untaught) for view, untaught in views.items()}
     if teacher.used:
         images.account.add(f"The reference is {listing(dict.fromkeys(teacher.used))} (--reference overrides).")
+    for plan in taught.values():
+        for probe in plan.probes.values():
+            if isinstance(probe, CircleProbe) and (doubt := probe.doubt()):
+                images.account.add(doubt, warning=True)
     return taught
 
 

@@ -17,6 +17,9 @@ _FILTER_ROOM = 8  # pixels beyond the search
 _WALL_HEIGHT = 0.4  # of the edge's; the halo of a sharpened image is lower
 _STEP_HEIGHT = 0.3  # of the steepest rise, from which another is an edge of its own
 _DIP = 0.8  # of the lower of two rises
+_DIP_ERRORS = 3  # standard errors of the rays' mean, by which a dip must be deeper still
+_BLENDED = 5  # pixels between two edges, under which neither can be measured
+_SAMPLED = 400  # rays, at most
 _MOTTLE_SHARE = 0.6  # of the rays; dust and chips touch fewer than the rest
 
 
@@ -52,14 +55,25 @@ class Rays:
         return np.where(2 * self.gradient[rows, close] > self.gradient[rows, distant], close, distant)
 
     def rises(self) -> list[int]:
-        """How far from the form the mean of the rays has its peaks, with a clear dip between them."""
-        searched = self.profile[_FILTER_ROOM:-_FILTER_ROOM]
+        """How far from the form the edges lie that are far enough apart to be followed each alone."""
+        return self._rises(self.profile, self.reach, noise=0)
+
+    def is_double(self) -> bool:
+        """Whether another edge of its sign adjoins this one, as on a chamfer. A filter would blend the two."""
+        unfiltered = self.steps.mean(axis=0)
+        error = float(self.steps[:, [0, -1]].std(axis=0).min()) / math.sqrt(len(self.steps))
+        reach = max(self.reach, _BLENDED)
+        return len(self.rises()) > 1 or len(self._rises(unfiltered, reach, noise=_DIP_ERRORS * error)) > 1
+
+    def _rises(self, profile: Array, reach: int, *, noise: float) -> list[int]:
+        """The peaks within reach of the form, with a clear dip between them."""
+        searched = profile[_FILTER_ROOM:-_FILTER_ROOM]
         found: list[int] = []
-        for column in _peaks(self.profile, _STEP_HEIGHT * searched.max()):
-            if abs(column - self.middle) > self.reach:
+        for column in _peaks(profile, _STEP_HEIGHT * searched.max()):
+            if abs(column - self.middle) > reach:
                 continue
             last = found[-1] if found else column
-            if not found or self.profile[last:column].min() < _DIP * self.profile[[last, column]].min():
+            if not found or profile[last:column].min() + noise < _DIP * profile[[last, column]].min():
                 found.append(column)
         return [column - self.middle for column in found]
 
@@ -84,6 +98,13 @@ class Rays:
         """Of the edge on each ray, or NaN."""
         places, shows_edge = scan_lines.fine_places(self.steps, columns, 1.0, sigma)
         return np.where(shows_edge, self.starts + places, np.nan)
+
+    def drawn(self, columns: Array, sigma: float, other_sigma: float) -> float:
+        """How far one filter puts the edge outside where another does, on a typical ray."""
+        some = slice(None, None, len(columns) // _SAMPLED + 1)
+        steps, near = np.ascontiguousarray(self.steps[some]), np.ascontiguousarray(columns[some])
+        one, other = (scan_lines.fine_places(steps, near, 1.0, width)[0] for width in (sigma, other_sigma))
+        return float(scan_lines.median(one - other))
 
     def mottle(self, columns: Array) -> float:
         """Against its neighbourhood, so that uneven light does not count."""
