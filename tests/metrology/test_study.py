@@ -253,3 +253,56 @@ def test_references_that_span_little_prove_no_wrong_scale():
     assert found["intervals"]["slope"][1] < 0
     assert "span too little" in found["advice"][0]
     assert "Correct the gauge's scale" not in " ".join(found["advice"])
+
+
+TRIALS = CROSSED.with_columns(trial=pl.int_range(pl.len()).over("part", "operator") + 1)
+
+
+def once(name):
+    """As merged cells are saved."""
+    return pl.when(pl.col(name).ne_missing(pl.col(name).shift())).then(name).alias(name)
+
+
+def spread(index, header):
+    table = TRIALS.with_columns(header=header).pivot("header", index=index, values="x").sort(index)
+    return table, ",".join(table.columns[len(index) :])
+
+
+@pytest.mark.parametrize("layout", ["merged", "parts across", "operators across", "operators and trials across"])
+def test_a_form_gives_the_study_of_its_long_table(layout):
+    roles = {"part": "part"}
+    if layout == "merged":
+        table, column, roles = TRIALS.sort("operator", "part").with_columns(once("operator"), once("part")), "x", ROLES
+    elif layout == "parts across":
+        table, column = spread(["operator", "trial"], pl.format("Part {}", "part"))
+        table, roles = table.with_columns(once("operator")), {"operator": "operator"}
+    elif layout == "operators across":
+        table, column = spread(["part", "trial"], pl.format("Operator {}", "operator"))
+    else:
+        table, column = spread(["part"], pl.format("Op{} Trial {}", "operator", "trial"))
+    expected = flawlens.study(CROSSED, "x", **ROLES).to_dict()["variance"]
+    assert flawlens.study(table, column, **roles).to_dict()["variance"] == pytest.approx(expected)
+
+
+def test_a_forms_averages_and_ranges_are_no_readings():
+    table, column = spread(["operator", "trial"], pl.format("Part {}", "part"))
+    parts = pl.col(column.split(","))
+    averages = table.group_by("operator").agg(parts.mean(), trial=pl.lit("Average"))
+    ranges = table.group_by("operator").agg(parts.max() - parts.min(), trial=pl.lit("Range"))
+    form = pl.concat([table, averages, ranges], how="diagonal_relaxed").sort("operator", "trial")
+    found = flawlens.study(form.with_columns(once("operator")), column, operator="operator").to_dict()
+    assert found["variance"] == pytest.approx(flawlens.study(CROSSED, "x", **ROLES).to_dict()["variance"])
+
+
+def test_unlike_characteristics_are_no_repeats():
+    with pytest.raises(InputError, match="a run each"):
+        flawlens.study(CROSSED.with_columns(length=pl.col("x") + 40), "x,length", **ROLES)
+
+
+def test_an_operator_is_one_however_spaced_and_a_misspelt_one_is_named():
+    def with_first(name):
+        names = pl.when(pl.int_range(pl.len()) == 0).then(pl.lit(name)).otherwise(pl.format("Camera {}", "operator"))
+        return flawlens.study(CROSSED.with_columns(operator=names), "x", **ROLES)
+
+    assert with_first("camera\u00a00").to_dict()["operators"] == 3
+    assert "misspelt: Camrea 0" in notes(with_first("Camrea 0"))

@@ -13,8 +13,15 @@ from flawlens.tables.columns import listed_names
 from flawlens.tables.table import Table
 from flawlens.words import count, listing
 
+OPERATOR = r"operators?|appraisers?|inspectors?|pr[üu]e?fer"  #: what their column is called
+
 _FIELDS = {"{part}": "(?P<part>.+)", "{operator}": "(?P<operator>[^/]+?)", "{trial}": "[^/]+?", "*": ".*?"}
-_NUMBERED_HEADER = re.compile(r"(.*?)[\s_.-]*\d+")
+_NUMBERED_HEADER = re.compile(r"(.*?)(?:[\s_.-]+(?:trial|run|rep(?:eat)?))?[\s_.-]*\d+", re.IGNORECASE)
+_OPERATOR_HEADER = re.compile(rf"({OPERATOR}|op|app)[\s_.-]*(\d+|[a-z])|({OPERATOR})[\s_.-]+[^\W\d]+", re.IGNORECASE)
+_PART_HEADER = re.compile(r"(part|teil)[\s_.#-]*\d+", re.IGNORECASE)
+_STATISTIC = r"(?i)^\s*(averages?|avg|means?|x[ -]?bar|ranges?|totals?|mittelwert|spannweite)[.:]?\s*$"
+_TRIAL = r"(trial|repeat|replicate)s?[ _#.-]*(no|nr|number)?\.?"
+_RARE = 0.15  # of the busiest operator's readings
 _MOST_UNNAMED = 0.5  # of the rows, with no part or operator
 
 
@@ -38,10 +45,24 @@ def value_columns(table: Table, given: str | None) -> list[str]:
     return [found]
 
 
+def without_statistics(table: Table, account: Account) -> Table:
+    """A form has rows such as Average and Range under each operator's trials."""
+    texts = table.frame.select(pl.selectors.string()).columns
+    for name in (name for name in texts if name != roles.measurement_column(table.frame)):
+        labels = table.frame[name]
+        is_statistic = labels.str.contains(_STATISTIC).fill_null(False)
+        if 0 < is_statistic.sum() <= len(labels) / 2:
+            called = listing(labels.filter(is_statistic).unique(maintain_order=True))
+            account.add(f"The rows whose {name} is {called} are no readings, and are left out.")
+            table = table._replace(frame=table.frame.filter(~is_statistic))
+    return table
+
+
 def long_rows(table: Table, columns: list[str], given: StudyColumns, account: Account) -> pl.DataFrame:
     """`row`, `header`, and of `part`, `operator`, `reference` and `image` those that are known; row after row."""
     by_row = pl.DataFrame({"row": pl.int_range(len(table.frame), eager=True)})
     by_row = by_row.with_columns(_role_columns(table, columns, given))
+    by_row = by_row.with_columns(_filled_down(by_row[role], account) for role in ("part", "operator") if role in by_row)
     by_header = pl.DataFrame({"header": columns})
     if len(columns) > 1:
         by_header = by_header.with_columns(_header_fields(table, columns, given, account))
@@ -70,6 +91,17 @@ def _role_columns(table: Table, columns: list[str], given: StudyColumns) -> list
     if given.reference is not None and "reference" not in names:
         found.append(pl.Series("reference", [str(_reference_value(table, given.reference))] * len(table.frame)))
     return found
+
+
+def _filled_down(names: pl.Series, account: Account) -> pl.Series:
+    """A form names each block of rows once, as merged cells do. Other gaps stay, since they may be anyone's."""
+    if not 2 <= names.count() < len(names):
+        return names
+    block, rest = divmod(len(names), names.count())
+    if rest or names.gather_every(block).has_nulls():
+        return names
+    account.add(f"Each {names.name} is named once for {block} rows, and is taken to hold for them all.")
+    return names.fill_null(strategy="forward")
 
 
 def _reference_value(table: Table, given: str | float) -> float | None:
@@ -104,13 +136,17 @@ def _header_fields(table: Table, columns: list[str], given: StudyColumns, accoun
     """What the columns of a wide table stand for. Numbered ones are trials, of one operator or of several."""
     if given.names:
         return _fields(pl.Series(columns), given.names, table)
+    for role, header in (("operator", _OPERATOR_HEADER), ("part", _PART_HEADER)):
+        if not getattr(given, role) and all(map(header.fullmatch, columns)):
+            account.add(f"{listing(columns)} are taken as {role}s (--names says otherwise).")
+            return pl.DataFrame({role: columns})
     matches = [_NUMBERED_HEADER.fullmatch(name) for name in columns]
     stems = [match[1] for match in matches if match]
     is_numbered = len(stems) == len(columns)
-    if given.operator or (is_numbered and len(set(stems)) == 1 and not re.match("op|app", stems[0], re.IGNORECASE)):
+    if is_numbered and len(set(stems)) == 1:
         account.add(f"{listing(columns)} are taken as repeats (--names says otherwise).")
         return pl.DataFrame()
-    if is_numbered and 1 < len(set(stems)) <= len(columns) / 2:
+    if is_numbered and not given.operator and 1 < len(set(stems)) <= len(columns) / 2:
         account.add(f"{listing(columns)} are taken as trials of the operators {listing(dict.fromkeys(stems))}.")
         return pl.DataFrame({"operator": stems})
     raise InputError(
@@ -141,7 +177,7 @@ def _require_once(one: pl.DataFrame, other: pl.DataFrame) -> None:
 
 
 def _rows_as_parts(by_row: pl.DataFrame, table: Table, account: Account) -> pl.DataFrame:
-    if "operator" in by_row:
+    if "operator" in by_row or vocabulary.first_called(table.frame.columns, _TRIAL):
         raise InputError(f'{table.where}: name the parts with --part or, if each has a column, --names "{{part}}".')
     if named := vocabulary.first_called(table.frame.columns, vocabulary.PART, "parts"):
         raise InputError(f"{table.where}: name the parts, as with --part {named}.")
@@ -150,7 +186,7 @@ def _rows_as_parts(by_row: pl.DataFrame, table: Table, account: Account) -> pl.D
 
 
 def named_rows(rows: pl.DataFrame, where: str, account: Account) -> pl.DataFrame:
-    """Less those with no part or no operator, which cannot be placed. Names that differ only in case are one."""
+    """Less those with no part or no operator, which cannot be placed. Names that differ in case or spaces are one."""
     for role in (role for role in ("part", "operator") if role in rows):
         unnamed = rows[role].null_count()
         if unnamed > _MOST_UNNAMED * len(rows):
@@ -158,9 +194,13 @@ def named_rows(rows: pl.DataFrame, where: str, account: Account) -> pl.DataFrame
         if unnamed:
             account.add(f"{count(unnamed, 'reading')} with no {role} left out.", warning=True)
         rows = rows.drop_nulls(role).with_columns(one_spelling(pl.col(role)))
+    if "operator" in rows:
+        readings = rows["operator"].value_counts(sort=True)
+        rare = readings.filter(pl.col("count") < _RARE * pl.col("count").max())["operator"]
+        account.name(rare.to_list(), "operator", "with far fewer readings than another, and perhaps misspelt")
     return rows
 
 
 def one_spelling(text: pl.Expr) -> pl.Expr:
     """Each name as it is first written."""
-    return text.first().over(text.str.to_lowercase())
+    return text.first().over(text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s\x00]+", ""))

@@ -20,11 +20,10 @@ from flawlens.statistics import screening, variance_components
 from flawlens.tables import readings, roles, specifications, vocabulary
 from flawlens.tables.specifications import Stated
 from flawlens.tables.table import Table
-from flawlens.words import count, listing, number
+from flawlens.words import count, number
 
 _MOST_OPERATORS = 200
 _BOUNDED_BY_ZERO = ("roundness", "concentricity")  # kinds of a gauge's measurement
-_OPERATOR = r"operators?|appraisers?|inspectors?|pr[üu]e?fer"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +46,7 @@ def build(source: object, given: StudyOptions, options: ReaderOptions) -> Measur
     account = Account()
     named = given.columns.column
     table = readings.read(specifications.in_folder(source), options, account, timed=False, column=named or "")
+    table = layout.without_statistics(table, account)
     columns = layout.value_columns(table, named)
     _note_unused_operators(table, given.columns, account)
     characteristics = _by_measurement(table, columns, given)
@@ -72,7 +72,7 @@ def build(source: object, given: StudyOptions, options: ReaderOptions) -> Measur
 
 
 def _note_unused_operators(table: Table, given: StudyColumns, account: Account) -> None:
-    column = vocabulary.first_called(table.frame.columns, _OPERATOR)
+    column = vocabulary.first_called(table.frame.columns, layout.OPERATOR)
     if column is None or given.operator == column:
         return
     if given.part and table.column(given.part, "--part") == column:
@@ -88,7 +88,7 @@ def _by_measurement(table: Table, columns: list[str], given: StudyOptions) -> di
     key = roles.measurement_column(table.frame)
     in_use = [name.lower() for name in (*columns, given.columns.part, given.columns.operator) if name]
     if key is None or key.lower() in in_use:
-        return {listing(columns, 3): table}
+        return {columns[0] if len(columns) == 1 else f"{columns[0]} to {columns[-1]}": table}
     frames = table.frame.partition_by(key, maintain_order=True)
     if table.frame[key].has_nulls():
         raise InputError(f"{table.where}: {key} is empty in some rows. Fill it in on every row.")
