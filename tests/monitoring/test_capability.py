@@ -122,3 +122,25 @@ def test_a_gauges_folder_brings_limits_and_uncertainty(tmp_path):
 def test_bad_limits_are_named(options, cause):
     with pytest.raises(InputError, match=cause):
         flawlens.chart(WIDE, **options)
+
+
+@pytest.mark.parametrize(
+    ("usl", "clause"), [(10.6, ", and the process is capable"), (10.36, ", but its capability is marginal")]
+)
+def test_the_headline_grades_a_process_with_no_alarm(usl, clause):
+    assert flawlens.chart({"x": NORMAL}, usl=usl, width=5).headline == f"No alarm in x{clause}"
+
+
+def test_lumpy_readings_are_not_given_a_long_tail():
+    rng = np.random.default_rng(0)
+    lots = [19 + 0.01 * rng.permutation(np.r_[rng.normal(0, 0.4, 17), rng.normal(2, 0.7, 28)]) for _ in range(20)]
+    found = [capability(values, lsl=18.96, usl=19.06) for values in lots]
+    assert sum(not one["normality"]["normal"] for one in found) > 10
+    assert not any(one["fitted"] for one in found)
+
+
+def test_a_short_skewed_sample_is_not_capable_if_the_whole_interval_says_so():
+    values = np.random.default_rng(22).lognormal(0, 0.8, 45)
+    found = capability(values, usl=1.02 * values.max())
+    assert found["Cpk"] > 1 > found["fitted"]["intervals"]["Ppk"][1]
+    assert found["grade"] == "not capable"

@@ -307,10 +307,7 @@ def test_a_few_equal_readings_do_not_pass_against_a_saved_baseline(judge, saved,
     ("odd", "passes"),
     [
         ({10: 2.0, 11: -2.0}, True),  # a moving range alone
-        ({10: 3.2}, True),  # within the error of limits from 30 readings
-        ({10: 3.8}, False),
-        ({10: 3.2, 20: 3.2}, False),
-        ({29: 3.2}, False),  # a change may have begun
+        ({10: 3.2}, False),  # however little a point is outside
         ({10: 2.1, 11: -2.1, 12: 2.1, 13: -2.1}, False),
     ],
 )

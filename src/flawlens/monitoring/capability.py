@@ -14,14 +14,18 @@ from flawlens.statistics import excess, shapes
 from flawlens.statistics.control import Sigma
 from flawlens.statistics.shapes import Fit, Normal, Shape
 
+CAPABLE = 1.33  #: the index from which a process is called so
+
 _Z = NormalDist().inv_cdf(0.975)
 _MILLION = 1e6
 _THREE_SIGMAS = np.array([0.00135, 0.5, 0.99865])
 _FEWEST_TESTED = 8
 _FEWEST_FITTED = 20
+_FEWEST_TO_GRADE = 20
 _FEWEST_TO_DECIDE = 50  # readings, for a fitted tail to overrule the normal one
 _NORMAL_LEVEL = 0.05
 _FIT_LEVEL = 0.01
+_SKEW_ERRORS = 1.5  # standard errors
 _JACKKNIFE_GROUPS = 20
 
 
@@ -150,6 +154,12 @@ class Capability:
         """Unless the readings show otherwise."""
         return self.normality is None or self.normality.p_value >= _NORMAL_LEVEL
 
+    @property
+    def _is_skewed(self) -> bool:
+        """Flat or lumpy readings are not normal either, and a fit would give them a long tail that they lack."""
+        scores = (self.ordered - self.ordered.mean()) / self.ordered.std()
+        return bool(abs(np.mean(scores**3)) > _SKEW_ERRORS * math.sqrt(6 / len(scores)))
+
     @cached_property
     def _skewed_fits(self) -> list[Fit]:
         return shapes.skewed_fits(self.ordered, self._worth_for_spread)
@@ -157,7 +167,7 @@ class Capability:
     @cached_property
     def fitted(self) -> Fit | None:
         """The skewed distribution that takes the normal's place, if one is needed and fits."""
-        if self.normality is None or self.is_normal or self.readings < _FEWEST_FITTED:
+        if self.normality is None or self.is_normal or self.readings < _FEWEST_FITTED or not self._is_skewed:
             return None
         best = self._skewed_fits[0]
         return best if best.p_value >= _FIT_LEVEL and best.statistic < self.normality.statistic else None
@@ -199,14 +209,44 @@ class Capability:
         return intervals
 
     @property
-    def overruling(self) -> tuple[str, float] | None:
+    def _overruling(self) -> tuple[str, float] | None:
         """The index to go by in place of Cpk, with its name, where the readings are skewed or wander."""
-        is_plainly_skewed = self.normality and self.normality.p_value < _FIT_LEVEL
-        if is_plainly_skewed and self.readings >= _FEWEST_TO_DECIDE and self.fitted and self.fitted_indices:
-            return f"Ppk by the fitted {self.fitted.shape.name}", self.fitted_indices.values["Ppk"]
+        if self.normality and self.normality.p_value < _FIT_LEVEL and self.fitted and self.fitted_indices:
+            _, highest = self.fitted_indices.intervals["Ppk"]
+            if self.readings >= _FEWEST_TO_DECIDE or highest < 1:
+                return f"Ppk by the fitted {self.fitted.shape.name}", self.fitted_indices.values["Ppk"]
         if self.standard.wander and self.readings >= _FEWEST_FITTED:
             return "Ppk", self.indices["Ppk"]
         return None
+
+    @property
+    def shortfall(self) -> tuple[str, float] | None:
+        """The index that shows a process not to be capable, with its name. Under 1, it goes on making bad parts.
+
+        One estimate is too noisy to go by, so it takes both Cpk and Ppk from enough readings, or Cpk's whole interval.
+        """
+        if self._overruling:
+            return self._overruling if self._overruling[1] < 1 else None
+        cpk = self.indices["Cpk"]
+        _, highest_cpk = self.intervals["Cpk"]
+        both_under = self.readings >= _FEWEST_TO_GRADE and max(cpk, self.indices["Ppk"]) < 1
+        return ("Cpk", cpk) if both_under or highest_cpk < 1 else None
+
+    @property
+    def grade(self) -> str:
+        if self.shortfall:
+            return "not capable"
+        if self.outside:
+            return "out of specification"
+        if self.readings < _FEWEST_TO_GRADE:
+            return "too few readings"
+        indices = [self.indices["Cpk"], self.indices["Ppk"]]
+        if self.fitted_indices:
+            indices.append(self.fitted_indices.values["Ppk"])
+        index = self._overruling[1] if self._overruling else min(indices)
+        if index < 1 or not (self.is_normal or self.fitted):
+            return "doubtful"
+        return "capable" if index >= CAPABLE else "marginal"
 
     def to_dict(self) -> dict[str, Any]:
         normality = self.normality
@@ -219,6 +259,7 @@ class Capability:
             "sigma": self.within.value,
             "deviation": self.normal.deviation,
             "outside": self.outside,
+            "grade": self.grade,
             **self.indices,
             "intervals": self.intervals,
             "ppm": {

@@ -5,9 +5,8 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from flawlens.monitoring.capability import Capability, Indices, PartsPerMillion
+from flawlens.monitoring.capability import CAPABLE, Capability, Indices, PartsPerMillion
 from flawlens.monitoring.charted_series import ChartedSeries, Stretch
-from flawlens.monitoring.checks import shortfall
 from flawlens.report.section import Section
 from flawlens.words import count, number, rounded_down, shown
 
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
     from flawlens.monitoring.result import Charts
     from flawlens.report.svg import Chart
 
-_CAPABLE = 1.33
-_FEWEST_READINGS = 20  # to call a process capable
 _HEADINGS = {Stretch.BASELINE: "Baseline", Stretch.SINCE: "Since the baseline", Stretch.ALL: "All points"}
 
 
@@ -67,20 +64,8 @@ class CapabilityReport(Section):
             yield _Row(chart.with_unit(chart.name), [*limits, *cells], self.grade(chart, found))
 
     def grade(self, chart: ChartedSeries, found: Capability) -> str:
-        if shortfall(found):
-            return "not capable"
-        if found.outside:
-            return "out of specification"
-        if found.readings < _FEWEST_READINGS:
-            return "too few readings"
-        indices = [found.indices["Cpk"], found.indices["Ppk"]]
-        if found.fitted_indices:
-            indices.append(found.fitted_indices.values["Ppk"])
-        index = found.overruling[1] if found.overruling else min(indices)
-        grade = "capable" if index >= _CAPABLE else "marginal"
-        if index < 1 or not (found.is_normal or found.fitted):
-            grade = "doubtful"
-        return f"{grade}, with alarms" if _has_alarms(chart, found) else grade
+        is_in_question = not (found.shortfall or found.outside) and _has_alarms(chart, found)
+        return f"{found.grade}, with alarms" if is_in_question else found.grade
 
     def facts(self, chart: ChartedSeries, found: Capability) -> Iterator[tuple[str, str]]:
         def amount(value: float) -> str:
@@ -126,6 +111,8 @@ class CapabilityReport(Section):
         yield _normality_text(found)
         if chart.standard.wander:
             yield "The readings follow their neighbours, so Cp and Cpk flatter the process. Go by Pp and Ppk."
+        if chart.standard.lsl == 0 and found.values.min() >= 0 and found.indices["Ppl"] < CAPABLE:
+            yield "The lower limit of 0 lowers the indices. If no part can lie under 0, it is no limit: leave it out."
         if found.uncertainty:
             yield "The intervals of Cpk and Ppk include the calibration's uncertainty."
         if _has_alarms(chart, found):
@@ -162,7 +149,7 @@ def _limit(value: float | None) -> str:
 
 def index_text(index: float) -> str:
     """Rounding must not lift it to 1.00 or 1.33."""
-    is_lifted = any(bar - 0.005 <= index < bar for bar in (1, _CAPABLE))
+    is_lifted = any(bar - 0.005 <= index < bar for bar in (1, CAPABLE))
     return f"{rounded_down(index, 2 + (index > 1)) if is_lifted else index:.2f}"
 
 

@@ -1,15 +1,12 @@
 """The alarms of a steady process: how many to expect, and which of them a gate passes over."""
 
-from statistics import NormalDist
-
 import numpy as np
 
-from flawlens.monitoring.charted_series import ChartedSeries, LimitsSource
+from flawlens.monitoring.charted_series import ChartedSeries
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import control, run_rules
 from flawlens.statistics.control import Spread
 
-_QUIET_POINTS = 5  # after a lone alarm, to show that no change began there
 _POINTS_PER_MOVING_RANGE = 50  # a steady process puts about 1 in 100 over its limit
 
 
@@ -42,42 +39,16 @@ def rules_cost(chart: ChartedSeries) -> run_rules.Cost:
 
 
 def excused(chart: ChartedSeries) -> Array:
-    """All the judged alarms, if chance explains every one. Otherwise none."""
+    """The judged alarms, if all are moving ranges that chance explains. A point outside its limits is never excused."""
     alarms = chart.any_alarms[chart.any_alarms >= chart.first_judged]
-    if len(alarms) and _level_is_by_chance(chart) and _spread_is_by_chance(chart):
-        return np.asarray(alarms)
-    return np.asarray(alarms[:0])
+    is_level_quiet = not (chart.alarms >= chart.first_judged).any()
+    return np.asarray(alarms if len(alarms) and is_level_quiet and _are_by_chance(chart, alarms) else alarms[:0])
 
 
-def _true_width(chart: ChartedSeries) -> float:
-    """The limits' width in estimated standard errors, were their rate of false alarms to be the textbook's."""
-    standard = chart.standard
-    if chart.limits_from is LimitsSource.TRIAL or not standard.freedom:
-        return chart.width
-    from flawlens.statistics.distributions import t_quantile
-
-    return -t_quantile(round(standard.freedom), NormalDist().cdf(-min(chart.width, 8)))
-
-
-def _level_is_by_chance(chart: ChartedSeries) -> bool:
-    """One point that is outside by less than the limits' own error, after which the process goes on as before."""
-    alarms = chart.alarms[chart.alarms >= chart.first_judged]
-    if len(alarms) != 1:
-        return not len(alarms)
-    [point] = alarms
-    is_of_limits_alone = chart.track.alarm[point] and not chart.broken_rules(point) and point not in chart.series.codes
-    later = np.count_nonzero(chart.series.points.size[point + 1 :])
-    if chart.standard.wander or not is_of_limits_alone or later < _QUIET_POINTS:
-        return False
-    return bool(abs(chart.scores[point]) <= _true_width(chart))
-
-
-def _spread_is_by_chance(chart: ChartedSeries) -> bool:
+def _are_by_chance(chart: ChartedSeries, alarms: Array) -> bool:
     """A few moving ranges, each no wider than two readings inside the textbook's limits can give."""
-    alarms = chart.spread_alarms[chart.spread_alarms >= chart.first_judged]
-    if chart.spread is None or not len(alarms):
-        return True
-    judged = len(chart.series.labels) - chart.first_judged
-    if chart.spread_by is not Spread.MOVING_RANGE or len(alarms) > 2 + judged // _POINTS_PER_MOVING_RANGE:
+    if chart.spread is None or chart.spread_by is not Spread.MOVING_RANGE:
         return False
-    return bool(chart.spread.statistic[alarms].max() <= 2 * chart.width * chart.standard.sigma)
+    judged = len(chart.series.labels) - chart.first_judged
+    are_few = len(alarms) <= 2 + judged // _POINTS_PER_MOVING_RANGE
+    return are_few and bool(chart.spread.statistic[alarms].max() <= 2 * chart.width * chart.standard.sigma)

@@ -194,12 +194,13 @@ class ChartedSeries:
     def _level_sentences(self) -> Iterator[str]:
         points = count(self.points_read, "point")
         alarms = np.flatnonzero(self.track.alarm)
+        limits = "control limits" if self.standard.is_specified else "limits"
         if not len(alarms):
-            yield f"None of {points} is outside the limits."
+            yield f"None of {points} is outside the {limits}."
             return
         first = alarms[0]
         verb = "is" if len(alarms) == 1 else "are"
-        yield f"{len(alarms):,} of {points} {verb} outside the limits."
+        yield f"{len(alarms):,} of {points} {verb} outside the {limits}."
         yield f"The first is {self.place(first)}, {self.side(first)} them."
         judged = alarms[alarms >= self.first_judged]
         if len(judged) and judged[0] != first:

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from flawlens.monitoring import chance
-from flawlens.monitoring.capability import Capability
 from flawlens.monitoring.charted_series import ChartedSeries, LimitsSource
 from flawlens.monitoring.concerns import Concern, Fault
 from flawlens.statistics import control, screening
@@ -51,22 +50,9 @@ def concerns(chart: ChartedSeries, *, gated: bool) -> list[Concern]:
     return [concern for concern in found if concern]
 
 
-def shortfall(found: Capability) -> tuple[str, float] | None:
-    """The index that shows a process not to be capable, with its name. Under 1, it goes on making bad parts.
-
-    One estimate is too noisy to go by, so it takes both Cpk and Ppk from enough readings, or Cpk's whole interval.
-    """
-    if found.overruling:
-        return found.overruling if found.overruling[1] < 1 else None
-    cpk = found.indices["Cpk"]
-    _, highest_cpk = found.intervals["Cpk"]
-    both_under = found.readings >= _FEWEST_READINGS and max(cpk, found.indices["Ppk"]) < 1
-    return ("Cpk", cpk) if both_under or highest_cpk < 1 else None
-
-
 def _not_capable(chart: ChartedSeries) -> Concern | None:
     for stretch, found in chart.capability.items():
-        if short := shortfall(found):
+        if short := found.shortfall:
             name, index = short
             headline = f"{chart.name} is not capable: {name} {stretch.value} is {_under_one(index)}"
             return Concern(Fault.NOT_CAPABLE, headline, f"{headline}, which is under 1.")

@@ -93,6 +93,8 @@ def columns_of(table: Table, layout: ChartColumns, specified: Container[str]) ->
         columns = [
             name for name in table.frame.columns if name in table.specifications or plain_name(name) in specified
         ]
+    if not columns and table.frame.width == 1:
+        columns = table.frame.columns
     if not columns:
         raise InputError(f"{table.where}: name the readings with --column: {listing(table.frame.columns, 12)}.")
     if layout.column is not None and layout.subgroup is not None and not layout.each:

@@ -89,7 +89,19 @@ class Charts(Result):
         if self.gated and any(len(chance.excused(chart)) for chart in self.series):
             since = " beyond chance"
         charted = self.series[0].name if len(self.series) == 1 else count(len(self.series), "chart")
-        return f"No alarm in {charted}{since}"
+        return f"No alarm in {charted}{since}{self._capability_clause}"
+
+    @property
+    def _capability_clause(self) -> str:
+        """By each series' latest stretch."""
+        grades = [list(chart.capability.values())[-1].grade for chart in self.series if chart.capability]
+        if not grades:
+            return ""
+        if len(self.series) > 1:
+            return f"; {grades.count('capable'):,} of {len(grades):,} capable"
+        [grade] = grades
+        clauses = {"capable": ", and the process is capable", "too few readings": "; too few readings for capability"}
+        return clauses.get(grade, f", but its capability is {grade}")
 
     @cached_property
     def worst_first(self) -> list[ChartedSeries]:

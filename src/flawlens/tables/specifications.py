@@ -46,6 +46,7 @@ class Stated:
         if isinstance(given, Mapping):
             require(all(given), option, "a number, or like bore=9.9,length=40", listing(given.values()))
             return cls(option, None, {plain_name(name): _number(option, value) for name, value in given.items()})
+        require(not (isinstance(given, str) and "," in given), option, "like 9.9, or bore=9.9,length=40", given)
         return cls(option, _number(option, given), {})
 
     def __bool__(self) -> bool:
