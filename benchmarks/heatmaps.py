@@ -18,6 +18,17 @@ from flawlens.runtime.parallel import threads
 
 SIDE = 128
 _ROUNDS = 5
+#: timm's name and the layer of each network.
+_NETWORKS = {
+    "mobilenetv2": (backbones.NAMES["mobilenetv2"], "bn2"),
+    "resnet50": (backbones.NAMES["resnet50"], "layer4"),
+    "deit-tiny": ("deit_tiny_patch16_224.fb_in1k", "blocks.11.norm1"),
+}
+
+
+def as_maps(values):
+    """The peer wants a transformer's patches as a feature map."""
+    return values if values.ndim == 4 else values[:, 1:].transpose(1, 2).unflatten(2, (SIDE // 16, -1))
 
 
 def rested(work, runs):
@@ -33,7 +44,7 @@ def row(name, layer, batch, network, data, plain):
     feed = {bare.get_inputs()[0].name: scaled}
     runs = 60 if batch == 1 else 3
     rounds = []
-    with GradCAM(network, [getattr(network, layer)]) as peer:
+    with GradCAM(network, [network.get_submodule(layer)], as_maps) as peer:
         for _ in range(_ROUNDS):
             ours = rested(lambda: inspector.run(None, {"image": pixels}), runs)
             theirs = rested(lambda: peer(torch.from_numpy(scaled), None), runs // 10 + 1)
@@ -48,8 +59,9 @@ def main():
     torch.set_num_threads(threads(None))
     print("| Network | Batch | flawlens (ms) | grad-cam (ms) | Plain inference (ms) | Faster | Heatmap's cost |")
     print("|---|---|---|---|---|---|---|")
-    for name, layer in (("mobilenetv2", "bn2"), ("resnet50", "layer4")):
-        network = timm.create_model(backbones.NAMES[name], pretrained=True, num_classes=2).eval()
+    for name, (timm_name, layer) in _NETWORKS.items():
+        size = {"img_size": SIDE} if "patch" in timm_name else {}
+        network = timm.create_model(timm_name, pretrained=True, num_classes=2, **size).eval()
         plain = conversion.from_torch(network, 3, SIDE, SIDE).SerializeToString()
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "model.onnx")

@@ -92,6 +92,7 @@ STRIDES = {
     "as Keras pads": [layer("Pad", [0, 0, 0, 0, 0, 0, 1, 1]), blur(3, 2)] * 3,
     "as TensorFlow pads": [blur(3, 2, auto_pad="SAME_UPPER")] * 3,
     "as VGG": [blur(3, 1, **PADDED), pool("AveragePool", 2)] * 3,
+    "filters that lean": [layer("Conv", np.full((1, 1, 3, 3), 1 / 6) * [0, 1, 1], strides=[2, 2], **PADDED)] * 3,
     "unpadded": [blur(5, 2), blur(3, 1, dilations=[2, 2]), blur(3, 2), blur(3, 2)],
     "resized inside": [layer("Resize", np.zeros(0), [1, 1, 0.5, 0.5], mode="linear"), *[blur(3, 2, **PADDED)] * 2],
     "cropped inside": [layer("Slice", [10, 3], [90, 80], [2, 3]), *[blur(3, 2, **PADDED)] * 3],

@@ -18,9 +18,15 @@ optional("captum")
 from torch import nn  # noqa: E402
 from torch.nn import functional  # noqa: E402
 
-from flawlens.classifier.networks import backbones  # noqa: E402
+from flawlens.classifier.networks import backbones, centres  # noqa: E402
 from flawlens.classifier.networks.weights import MEAN, STD  # noqa: E402
 from tests.classifier.torch_networks import export, grad_cam, small, tensor  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def upright_filters(monkeypatch):
+    """The reference leaves each cell at its window's centre. test_heat_places.py checks the filters' lean."""
+    monkeypatch.setattr(centres, "_lean", lambda *_: 0)
 
 
 class Do(nn.Module):

@@ -1,6 +1,7 @@
 """A frame's time is the file's own, also where the rate varies."""
 
 import struct
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 from PIL import Image
 
 from flawlens.imaging import videos
+from flawlens.imaging.image_set import ImageSet
+from flawlens.notes import Account
 
 FRAMES = [np.full((32, 32, 3), 40 * number, np.uint8) for number in range(6)]
 MILLISECONDS = [100, 100, 2000, 50, 300, 100]
@@ -57,3 +60,11 @@ def test_an_animation_whose_rate_varies(name, tmp_path):
     first.save(tmp_path / name, save_all=True, append_images=others, duration=MILLISECONDS)
     assert times(videos.animation(tmp_path / name)) == pytest.approx(BEGINNINGS)
     assert times(videos.animation(tmp_path / name), {3}) == pytest.approx([2.2])
+
+
+def test_a_length_that_was_worked_out_from_the_rate_raises_no_alarm(tmp_path):
+    video = replace(videos.video(uneven_mp4(tmp_path / "line.mp4")), rate=10, length=26)
+    images = ImageSet([], Account(), video=video)
+    images.visit(lambda _sample, _pixels: 0, "Reading")
+    (note,) = images.account.notes
+    assert "Its rate varies" in note.text and not note.warning

@@ -115,9 +115,19 @@ class ImageSet:
         self.account.name(several, "file", "with several pages or frames, of which only the first is used")
         banded = [image.name for image in visited if image.more_bands]
         self.account.name(banded, "image", "with further bands, which are not used")
-        if self.video and len(visited) < _FRAMES_EXPECTED * self.video.length - 1:
-            frames = f"{len(visited):,} of the {count(self.video.length, 'frame')} that it states"
-            self.account.add(f"{self.video.path.name}: only {frames} can be decoded.", warning=True)
+        if self.video:
+            self._note_missing_frames(self.video, len(visited))
+
+    def _note_missing_frames(self, video: videos.Video, decoded: int) -> None:
+        """Matroska and others state only a duration and a rate, from which the length is worked out."""
+        expected = _FRAMES_EXPECTED * video.length - 1
+        if decoded >= expected:
+            return
+        frames = f"{decoded:,} of the {count(video.length, 'frame')} that it states"
+        if video.frames_spanned < expected:
+            self.account.add(f"{video.path.name}: only {frames} can be decoded.", warning=True)
+        else:
+            self.account.add(f"{video.path.name}: {frames} fill its whole time. Its rate varies, or frames were lost.")
 
     def _map(self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None) -> list[_Visited[R]]:
         """An image that needs more bits starts the work again, so the whole set has one scale."""

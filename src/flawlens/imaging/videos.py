@@ -38,6 +38,11 @@ class Video:
         """The times of frames that were read, if the file has any."""
         return [self.stamps[name] for name in names] if self.rate or any(self.stamps.values()) else None
 
+    @property
+    def frames_spanned(self) -> float:
+        """How many frames its rate would give in the time that was read."""
+        return max(self.stamps.values(), default=0) * self.rate + 1
+
 
 def frame_name(number: int) -> str:
     return f"frame_{number:06d}"

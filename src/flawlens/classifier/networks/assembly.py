@@ -19,6 +19,7 @@ from flawlens.models import graph
 from flawlens.models.graph import FLOAT, UINT8, Builder
 from flawlens.models.network import Network
 from flawlens.models.preprocessing import INPUT
+from flawlens.runtime.arrays import Array
 from flawlens.version import __version__
 
 #: An inspector's outputs, in the file's order, with their types.
@@ -48,6 +49,7 @@ class Blueprint:
     card: Card
     logits: Logits
     layer: grad_cam.Layer
+    centres: Array  #: of the layer's cells
     views: int = 1  #: how many copies of each image the network stacks
     good_has_evidence: bool = True  #: if not, the heatmap of a pass is that of the likeliest bad class
 
@@ -57,7 +59,8 @@ class Blueprint:
         logits = anatomy.logits(len(card.classes), output)
         chosen = grad_cam.choose_layer(anatomy, logits.tensor, layer)
         card = msgspec.structs.replace(card, layer=chosen.tensor, layer_size=chosen.size)
-        return cls(anatomy=anatomy, card=card, logits=logits, layer=chosen)
+        centres = grad_cam.centres_of(anatomy, chosen, card.recipe)
+        return cls(anatomy=anatomy, card=card, logits=logits, layer=chosen, centres=centres)
 
     @cached_property
     def moments(self) -> Moments:
@@ -134,7 +137,7 @@ class Blueprint:
         chosen = g.Hardmax(margins)
         if self._one_logit:  # what speaks for the first class lowers it
             chosen = g.MatMul(chosen, np.array([[-1], [1]], np.float32))
-        return grad_cam.heatmap(g, self.anatomy, self.layer, self.logits.tensor, chosen)
+        return grad_cam.heatmap(g, self.anatomy, self.layer, self.centres, self.logits.tensor, chosen)
 
     def _model(self, g: Builder, card: Card, further_outputs: list[str]) -> onnx.ModelProto:
         network = self.anatomy.network

@@ -7,10 +7,12 @@ import numpy as np
 from flawlens.classifier.networks import tokens
 from flawlens.classifier.networks.anatomy import Anatomy, FeatureMap
 from flawlens.classifier.networks.backward_step import TINY, NoRuleError
+from flawlens.classifier.networks.centres import of_cells
 from flawlens.classifier.networks.derivative import gradient
 from flawlens.classifier.networks.tokens import Patches
 from flawlens.errors import InputError
 from flawlens.models.graph import FLOAT, Builder
+from flawlens.models.preprocessing import Recipe
 from flawlens.runtime.arrays import Array
 from flawlens.words import listing
 
@@ -43,7 +45,12 @@ def choose_layer(anatomy: Anatomy, logits: str, wanted: str | None) -> Layer:
     raise InputError(f"--layer must be a name, or a number from the last, of these: {listing(choices, _MOST_LISTED)}.")
 
 
-def heatmap(g: Builder, anatomy: Anatomy, layer: Layer, logits: str, chosen: str) -> str:
+def centres_of(anatomy: Anatomy, layer: Layer, recipe: Recipe) -> Array:
+    """The pixel that each of the layer's rows and columns speaks of."""
+    return layer.centres if isinstance(layer, Patches) else of_cells(anatomy, layer, recipe)
+
+
+def heatmap(g: Builder, anatomy: Anatomy, layer: Layer, centres: Array, logits: str, chosen: str) -> str:
     """What speaks for the chosen class, from 0 to 1 and at the size of the input.
 
     `chosen` holds each logit's weight in what is to be explained.
@@ -56,12 +63,7 @@ def heatmap(g: Builder, anatomy: Anatomy, layer: Layer, logits: str, chosen: str
             f"{anatomy.network.where}: between {layer.tensor} and the scores it uses {error}, which flawlens cannot "
             "differentiate. Export the head without it, or choose a later --layer."
         ) from None
-    if isinstance(layer, Patches):
-        coarse = _by_patch(g, layer, slopes)
-        centres = layer.centres
-    else:
-        coarse = _by_cell(g, layer, slopes)
-        centres = _cell_centres(anatomy, layer)
+    coarse = _by_patch(g, layer, slopes) if isinstance(layer, Patches) else _by_cell(g, layer, slopes)
     # Bilinear resizing as two matrix products, which is several times quicker than the Resize operator.
     widened = g.MatMul(g.Relu(coarse), _spreading(centres.real.mean(0), anatomy.width).T)
     fine = g.MatMul(_spreading(centres.imag.mean(1), anatomy.height), widened)
@@ -92,19 +94,6 @@ def _by_patch(g: Builder, layer: Patches, slopes: str) -> str:
     patches = of_patches(layer.tensor)
     own = g.Sub(patches, g.ReduceMean(patches, [1, 2]))
     return g.ReduceSum(g.Mul(own, of_patches(slopes)), [3], keepdims=0)
-
-
-def _cell_centres(anatomy: Anatomy, layer: FeatureMap) -> Array:
-    """The place of each row and column. Where they cannot be followed, the cells tile the image."""
-    _, rows, columns = layer.size
-    if layer.tensor in anatomy.places:
-        of_cells = anatomy.places[layer.tensor].transpose(layer.axis_order).mean((0, 1), np.complex128)
-        centres = np.broadcast_to(of_cells, (rows, columns))
-        if (np.diff(centres.real, axis=1) > 0).all() and (np.diff(centres.imag, axis=0) > 0).all():
-            return centres
-    across = (np.arange(columns) + 0.5) * anatomy.width / columns - 0.5
-    down = (np.arange(rows) + 0.5) * anatomy.height / rows - 0.5
-    return across + 1j * down[:, None]
 
 
 def red_ratio(g: Builder, heatmap: str) -> str:
