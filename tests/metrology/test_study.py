@@ -294,9 +294,12 @@ def test_a_forms_averages_and_ranges_are_no_readings():
     assert found["variance"] == pytest.approx(flawlens.study(CROSSED, "x", **ROLES).to_dict()["variance"])
 
 
-def test_unlike_characteristics_are_no_repeats():
+@pytest.mark.parametrize(("one", "other"), [("width", "length"), ("dim1", "dim2")])
+def test_unlike_characteristics_are_no_repeats(one, other):
     with pytest.raises(InputError, match="a run each"):
-        flawlens.study(CROSSED.with_columns(length=pl.col("x") + 40), "x,length", **ROLES)
+        flawlens.study(
+            CROSSED.with_columns(**{one: pl.col("x"), other: pl.col("x").reverse() + 40}), f"{one},{other}", **ROLES
+        )
 
 
 def test_an_operator_is_one_however_spaced_and_a_misspelt_one_is_named():

@@ -22,6 +22,7 @@ _PART_HEADER = re.compile(r"(part|teil)[\s_.#-]*\d+", re.IGNORECASE)
 _STATISTIC = r"(?i)^\s*(averages?|avg|means?|x[ -]?bar|ranges?|totals?|mittelwert|spannweite)[.:]?\s*$"
 _TRIAL = r"(trial|repeat|replicate)s?[ _#.-]*(no|nr|number)?\.?"
 _RARE = 0.15  # of the busiest operator's readings
+_APART = 6  # standard deviations
 _MOST_UNNAMED = 0.5  # of the rows, with no part or operator
 
 
@@ -143,7 +144,7 @@ def _header_fields(table: Table, columns: list[str], given: StudyColumns, accoun
     matches = [_NUMBERED_HEADER.fullmatch(name) for name in columns]
     stems = [match[1] for match in matches if match]
     is_numbered = len(stems) == len(columns)
-    if is_numbered and len(set(stems)) == 1:
+    if (given.operator or (is_numbered and len(set(stems)) == 1)) and not _lie_apart(table.frame[columns]):
         account.add(f"{listing(columns)} are taken as repeats (--names says otherwise).")
         return pl.DataFrame()
     if is_numbered and not given.operator and 1 < len(set(stems)) <= len(columns) / 2:
@@ -153,6 +154,13 @@ def _header_fields(table: Table, columns: list[str], given: StudyColumns, accoun
         f'{table.where}: say what the columns {listing(columns)} stand for: --names "{{operator}}", "{{trial}}" or '
         '"{part}". Unlike characteristics take a run each.'
     )
+
+
+def _lie_apart(frame: pl.DataFrame) -> bool:
+    """Whether a column is off the first by far more than that offset varies, as a width is off a length."""
+    columns = frame.select(pl.selectors.numeric().cast(float).fill_nan(None)).get_columns()
+    offsets = [(other - columns[0]).drop_nulls().to_numpy() for other in columns[1:]]
+    return any(len(offset) > 4 and abs(offset.mean()) > _APART * offset.std() for offset in offsets)
 
 
 def _fields(names: pl.Series, pattern: str, table: Table) -> pl.DataFrame:
