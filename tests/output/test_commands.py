@@ -35,6 +35,9 @@ LINES = {
     "gauge": "gauge doors/images --spec doors/gauge.toml --uncalibrated --draw",
     "calibrate": "calibrate doors/calibration.csv --reference gap",
     "chart": "chart table.csv --column x --baseline 30",
+    "study": "study table.csv --column x --reference 0 --tolerance 40",
+    "check": f"check {LABELLED}",
+    "probe": "probe first/audit/inspector.onnx plates/images --only tolerances --runs 500",
 }
 LASTING = {"demo", "prepare", "audit", "train", "gauge", "calibrate", "chart"}
 #: One command for each kind of result: a report alone, tables, a folder, and a file that other work is built on.

@@ -13,6 +13,8 @@ from flawlens.runtime.arrays import Array
 from flawlens.statistics.serial import _about_mean, _noises
 
 _MOST_FREEDOM = 30  # no real reading is normal as far out as these tests look
+_SLOW_MARGIN = 1.5  # on the variance that is not white: a real process has slower moves than a baseline can show
+_WHITE_ODDS = 100  # about even against all other noises together
 _UNLIKELY = 1e-8
 _BISECTIONS = 16
 
@@ -56,9 +58,9 @@ class Forecast:
 def _likely_noises(series: Array) -> tuple[Array, Array, tuple[float, ...]]:
     """Their probabilities, their spectra as noise by band, and the bands' edges from 0 to 1."""
     size = len(series)
-    noises = _noises(size, longest=size, usual=np.inf)
+    noises = _noises(size, longest=size, usual=np.inf, white_odds=_WHITE_ODDS)
     # A random walk shows in its steps. A faint or smooth wander as slow as that could never be ruled out.
-    usual = size * (1 / 8 + noises.rough_shares**6 / 2)
+    usual = size * (1 / 12 + noises.rough_shares**6 / 2)
     total = noises.weights @ np.add.reduceat(_about_mean(series) ** 2, noises.band_starts) + 1e-300
     log_posterior = noises.log_prior - np.log1p((noises.memories / usual) ** 5) - (size - 1) / 2 * np.log(total)
     posterior = np.exp(log_posterior - log_posterior.max())
@@ -66,6 +68,7 @@ def _likely_noises(series: Array) -> tuple[Array, Array, tuple[float, ...]]:
     spectra = total[:, None] / noises.weights / (size - 1)
     reach = np.maximum(noises.memories * np.pi / (2 * size), 1e-9)
     spectra[:, 0] *= np.arctan(reach) / reach  # a long memory's peak is narrower than the first band
+    spectra += (_SLOW_MARGIN - 1) * (spectra - spectra[:, -1:])
     edges = tuple(np.r_[0, noises.band_starts[1:] - 0.5, size] / size)
     return posterior[likely] / posterior.sum(), spectra[likely], edges
 

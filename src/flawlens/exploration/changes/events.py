@@ -119,4 +119,4 @@ def _matters(signal: Signal, groups: Array) -> bool:
     now = signal.values[groups].mean()
     if signal.aspect is Aspect.SCATTER:  # the values are roots
         return bool(now**2 > PLAINLY_WIDER * usual**2 or now**2 < usual**2 / PLAINLY_WIDER)
-    return bool(now > usual) or signal.aspect not in (Aspect.DISTANCE, Aspect.DRIFT, Aspect.GAPS)
+    return bool(now > usual) or signal.aspect not in (Aspect.DISTANCE, Aspect.GAPS)

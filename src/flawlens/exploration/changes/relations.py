@@ -9,15 +9,12 @@ import numpy as np
 
 from flawlens.runtime.arrays import Array
 
-AVERAGED = 8  #: rows
-
 _BLOCKS = 5
 _RIDGES = np.geomspace(1e-6, 10, 15)  # added to the variances of standardised readings
 
 
 class Misfits(NamedTuple):
     distance: Array  #: Mahalanobis's, of each row
-    drift: Array  #: the same of the mean of the last few rows, in which many slight shifts add up
     residuals: Array  #: row by reading: how far it lies from where the others put it
 
 
@@ -37,13 +34,11 @@ class _Fit(NamedTuple):
         variances = self.variances + _RIDGES[:, None]
         return np.asarray((squares / variances + len(rows) * np.log(variances)).sum(axis=1))
 
-    def misfits(self, rows: Array, means: Array, ridge: float) -> Misfits:
+    def misfits(self, rows: Array, ridge: float) -> Misfits:
         precision = self.axes / (self.variances + ridge) @ self.axes.T
-
-        def distances(points: Array) -> Array:
-            return np.asarray(np.sqrt(np.sum((points - self.mean) @ precision * (points - self.mean), axis=1).clip(0)))
-
-        return Misfits(distances(rows), distances(means), (rows - self.mean) @ precision / np.diag(precision))
+        pulls = (rows - self.mean) @ precision
+        squares = np.sum(pulls * (rows - self.mean), axis=1)
+        return Misfits(np.sqrt(squares.clip(0)), pulls / np.diag(precision))
 
 
 def misfits(rows: Array, baseline: int) -> Misfits:
@@ -52,9 +47,6 @@ def misfits(rows: Array, baseline: int) -> Misfits:
     fits = [_Fit.of(np.delete(rows[:baseline], block, axis=0)) for block in blocks]
     deviances = sum(fit.deviances(rows[block]) for fit, block in zip(fits, blocks, strict=True))
     ridge = float(_RIDGES[np.argmin(deviances)])
-    sums = np.vstack([np.zeros_like(rows[:1]), rows.cumsum(axis=0)])
-    means = np.full_like(rows, np.nan)
-    means[AVERAGED - 1 :] = (sums[AVERAGED:] - sums[:-AVERAGED]) / AVERAGED
-    parts = [fit.misfits(rows[block], means[block], ridge) for fit, block in zip(fits, blocks, strict=True)]
-    parts.append(_Fit.of(rows[:baseline]).misfits(rows[baseline:], means[baseline:], ridge))
+    parts = [fit.misfits(rows[block], ridge) for fit, block in zip(fits, blocks, strict=True)]
+    parts.append(_Fit.of(rows[:baseline]).misfits(rows[baseline:], ridge))
     return Misfits(*map(np.concatenate, zip(*parts, strict=True)))

@@ -27,23 +27,22 @@ class Aspect(Enum):
     GAPS = auto()  #: the share of readings that are missing
     RELATION = auto()
     DISTANCE = auto()
-    DRIFT = auto()
 
     @property
     def is_joint(self) -> bool:
-        return self in (Aspect.RELATION, Aspect.DISTANCE, Aspect.DRIFT)
+        return self in (Aspect.RELATION, Aspect.DISTANCE)
 
 
 #: Each aspect's part of the probability of a false alarm.
-_WEIGHTS = {Aspect.LEVEL: 4, Aspect.SCATTER: 1, Aspect.GAPS: 1, Aspect.RELATION: 1, Aspect.DISTANCE: 1, Aspect.DRIFT: 1}
-#: Steps and distances are skewed, and one outlier makes two large steps and many large means. So these must last.
-_SHORTEST = {Aspect.SCATTER: 2 * SHORTEST, Aspect.DISTANCE: 2 * SHORTEST, Aspect.DRIFT: 4 * relations.AVERAGED}
+_WEIGHTS = {Aspect.LEVEL: 4, Aspect.SCATTER: 1, Aspect.GAPS: 1, Aspect.RELATION: 1, Aspect.DISTANCE: 2}
+#: Steps and distances are skewed, and one outlier makes two large steps. So these must last.
+_SHORTEST = {Aspect.SCATTER: 2 * SHORTEST, Aspect.DISTANCE: 2 * SHORTEST}
 
 
 @dataclass(frozen=True)
 class Signal:
     aspect: Aspect
-    variable: str  #: empty for the distance and the drift
+    variable: str  #: empty for the distance
     values: Array  #: of each group, NaN where there is none
     baseline_groups: int
 
@@ -131,11 +130,10 @@ class Watch:
         if baseline < _FEWEST_FOR_RELATIONS:
             return
         misfits = relations.misfits(rows[complete], baseline)
-        whole = np.full((len(rows), 2 + len(levels)), np.nan)
+        whole = np.full((len(rows), 1 + len(levels)), np.nan)
         whole[complete] = np.column_stack(misfits)
         yield self._signal(Aspect.DISTANCE, "", whole[:, 0])
-        yield self._signal(Aspect.DRIFT, "", whole[:, 1])
-        for level, residuals in zip(levels, whole[:, 2:].T, strict=True):
+        for level, residuals in zip(levels, whole[:, 1:].T, strict=True):
             yield self._signal(Aspect.RELATION, level.variable, residuals)
 
 
