@@ -5,9 +5,11 @@ cleanlab is compared if it can be imported.
 
 import importlib.util
 import json
+import shutil
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -177,9 +179,16 @@ def speed(data, folder):
             for one in (labels, found, sizes)
         ]
         truth, predictions = write(folder, *many)
-        works = {"check": lambda: flawlens.check(None, truth, predictions, no_images=True)}  # noqa: B023
+        images = folder / f"images-{times}"
+        images.mkdir()
+        for name in many[0]:
+            shutil.copy(data / "pcb/images/val" / name.partition("-")[2], images / name)
+        works = {
+            "check": partial(flawlens.check, images, truth, predictions),
+            "with --no-images": partial(flawlens.check, None, truth, predictions, no_images=True),
+        }
         if importlib.util.find_spec("cleanlab"):
-            works["cleanlab"] = lambda: by_cleanlab(truth, predictions)  # noqa: B023
+            works["cleanlab"] = partial(by_cleanlab, truth, predictions)
         print(f"  {len(many[0]):,} boards:", *(f"{name} {timing.fastest(work, 2):.2f}" for name, work in works.items()))
 
 

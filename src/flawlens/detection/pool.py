@@ -13,6 +13,7 @@ from flawlens.detection.run import Run
 from flawlens.findings import candidates
 from flawlens.findings.evidence import Finding
 from flawlens.findings.rules import Rule, select
+from flawlens.imaging.image_set import ImageSet
 from flawlens.runtime.arrays import Array
 
 PLACE = ("x", "y", "width", "height")
@@ -59,7 +60,7 @@ class Slice:
 
 @dataclass(frozen=True, kw_only=True)
 class Pool:
-    images: int
+    images: ImageSet
     slices: list[Slice]
 
     @property
@@ -69,7 +70,7 @@ class Pool:
 
 def apply(findings: Sequence[Finding], run: Run, images: PoolImages) -> Pool:
     slices = [_slice(number, finding, run, images) for number, finding in enumerate(findings, start=1)]
-    return Pool(images=len(images.samples), slices=slices)
+    return Pool(images=images.image_set, slices=slices)
 
 
 def _slice(number: int, finding: Finding, run: Run, images: PoolImages) -> Slice:
@@ -86,7 +87,7 @@ def _slice(number: int, finding: Finding, run: Run, images: PoolImages) -> Slice
         fitting.with_columns(score=pl.col("_weight") * (1 + pl.Series(depth)) / 2)
         .sort("score", descending=True, maintain_order=True)
         .group_by("image", maintain_order=True)
-        .agg(pl.sum("score").round(4), pl.first(*PLACE), regions=pl.col("x").count())
+        .agg(pl.sum("score").round(4), pl.first(*PLACE).round(2), regions=pl.col("x").count())
         .sort("score", descending=True, maintain_order=True)
     )
     table = by_image.with_columns(finding=number, basis=pl.lit(basis.value)).select(*SCHEMA)

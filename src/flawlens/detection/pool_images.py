@@ -130,7 +130,7 @@ class PoolImages:
             source = self.source
             return read_labels(source.predictions, inputs.options, inputs.workers, predicted=True, images=source.images)
         detector = self.run.detections.labels.detector
-        return inference.run(detector, self._images(self.samples), Account()) if detector else None
+        return inference.run(detector, self.image_set, Account()) if detector else None
 
     def _belief(self, scores: Array) -> Array:
         order = np.argsort(self.evidence.confidence)
@@ -147,12 +147,16 @@ class PoolImages:
     @cached_property
     def wholes(self) -> pl.DataFrame:
         """A row for each image, with its brightness, its metadata, and its surface as any defect's background."""
-        measured = self._images(self.samples).visit(_whole, "Measuring the pool")
+        measured = self.image_set.visit(_whole, "Measuring the pool")
         table = defects.measurements(np.array(list(measured.values())))
         surface = [name for name in table.columns if name.startswith(_OF_SURFACE) and f"background_{name}" in table]
         table = table.select("image_brightness", **{f"background_{name}": name for name in surface if "mean" in name})
         nowhere = dict.fromkeys(("x", "y", "width", "height"), pl.lit(None, pl.Float64))
         return self._with_metadata(table.with_columns(image=pl.Series(list(measured)), _weight=1.0, **nowhere))
+
+    @property
+    def image_set(self) -> ImageSet:
+        return self._images(self.samples)
 
     def _images(self, samples: list[Sample]) -> ImageSet:
         """At the judged images' scale, unless these need more bits."""

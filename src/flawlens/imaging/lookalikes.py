@@ -16,6 +16,7 @@ _WHOLE = 1024  # a set up to this size is searched in full
 _HOMES = 8  # cells of a larger one in which each image is kept
 _BATCH = 1024  # rows that are compared at a time
 _PLACES = (np.indices((SIDE, SIDE))[::-1].reshape(2, -1) + 0.5) * 2 / SIDE - 1  # x and y of a fingerprint's values
+_ACROSS, _DOWN = np.array([pair for pair in np.ndindex(_WAVES, _WAVES) if 0 < math.hypot(*pair) < _WAVES]).T
 
 
 def _turn(degrees: float) -> Array:
@@ -45,14 +46,14 @@ def unit_length(rows: Array) -> Array:
 
 def nearest(sought: Array, among: Array, views: Array, most: int) -> Lookalikes:
     """For each fingerprint in `sought`, the `most` fingerprints of `among` that are most like one of its views."""
-    upright = _waves(np.eye(3))
-    outlines = np.concatenate([among[batch] @ upright for batch in _batches(len(among))])
+    upright = _Outliner(UPRIGHT)
+    outlines = np.concatenate([upright.outlines(among[batch]) for batch in _batches(len(among))])
     weight = 1 / np.sqrt(np.square(outlines).mean(axis=0) + 1)  # so that what all pictures share does not decide
     index = _Cells(unit_length(outlines * weight))
-    waves = np.hstack([_waves(view) * weight for view in views])
+    viewed = _Outliner(views)
     found = []
     for batch in _batches(len(sought)):
-        seen = unit_length((sought[batch] @ waves).reshape(-1, len(weight)))
+        seen = unit_length(viewed.outlines(sought[batch]) * weight)
         image, likeness = (values.reshape(-1, len(views) * most) for values in index.nearest(seen, most))
         found.append(_best_views(image, likeness, most))
     return Lookalikes(*map(np.concatenate, zip(*found, strict=True)))
@@ -70,14 +71,36 @@ def _batches(size: int) -> Iterator[slice]:
     return (slice(start, start + _BATCH) for start in range(0, size, _BATCH))
 
 
+class _Outliner:
+    """A picture's outline is the strength of its slow cosine waves.
+
+    A flip or a quarter turn only reorders them and changes their signs, so the views that differ by one share the work.
+    """
+
+    def __init__(self, views: Array) -> None:
+        wholes = views.round()
+        slights, slight_of = np.unique((wholes.transpose(0, 2, 1) @ views).round(6), axis=0, return_inverse=True)
+        self.waves = np.hstack([_waves(slight) for slight in slights])
+        transposed = np.lexsort([_ACROSS, _DOWN])
+        orders = [np.arange(len(_ACROSS)) if whole[0, 0] else transposed for whole in wholes]
+        self.columns = slight_of.reshape(-1, 1) * len(_ACROSS) + orders
+        directions = wholes.sum(axis=2)
+        self.signs = (directions[:, :1] ** _ACROSS * directions[:, 1:2] ** _DOWN).astype(np.float32)
+
+    def outlines(self, fingerprints: Array) -> Array:
+        """A row for each view of the first fingerprint, then for each of the second, and so on."""
+        strengths = (fingerprints @ self.waves).take(self.columns, axis=1) * self.signs
+        return np.asarray(strengths.reshape(-1, len(_ACROSS)))
+
+
 def _waves(view: Array) -> Array:
-    """Columns that turn a fingerprint into the outline of this view of it: its slow cosine waves."""
-    x, y = view[:2, :2] @ _PLACES
+    """Columns that turn a fingerprint into the outline of this view of it."""
+    x, y = (view[:2, :2] @ _PLACES).astype(np.float32)
     fading = ((1.1 - np.hypot(x, y)) / _TAPER).clip(0, 1)
-    across, down = np.array([pair for pair in np.ndindex(_WAVES, _WAVES) if 0 < math.hypot(*pair) < _WAVES]).T
-    along_x, along_y = (np.cos(np.outer(place + 1, range(_WAVES)) * np.pi / 2) for place in (x, y))
-    waves = along_x[:, across] * along_y[:, down]
-    return np.asarray(waves * fading[:, None], dtype=np.float32)
+    frequencies = np.arange(_WAVES, dtype=np.float32) * np.pi / 2
+    along_x = np.cos(np.outer(frequencies, x + 1)) * fading
+    along_y = np.cos(np.outer(frequencies, y + 1))
+    return np.asarray((along_x[_ACROSS] * along_y[_DOWN]).T)
 
 
 class _Cells:

@@ -89,3 +89,15 @@ def test_no_washer_is_taken_for_another(data):
     washers = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted((data / "washers/images").iterdir())]
     tested = named(washers[1::2]) | {"copy.png": cv2.resize(np.rot90(washers[4]), None, fx=0.5, fy=0.5)}
     assert pairs(flawlens.check(tested, train=named(washers[::2]))) == [("copy.png", "2.png")]
+
+
+def test_views_that_share_their_waves_give_the_outlines_of_their_own():
+    fingerprints = np.random.default_rng(4).integers(-100, 100, (2, lookalikes.SIDE**2), dtype=np.int8)
+    naive = [fingerprint @ lookalikes._waves(view) for fingerprint in fingerprints for view in lookalikes.EDITS]
+    np.testing.assert_allclose(lookalikes._Outliner(lookalikes.EDITS).outlines(fingerprints), naive, atol=0.1)
+
+
+def test_a_folder_is_not_compared_with_itself(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), surfaces(1)[0])
+    with pytest.raises(flawlens.InputError, match="--train holds all of IMAGES"):
+        flawlens.check(tmp_path, train=tmp_path)

@@ -193,3 +193,22 @@ def test_spoilt_boards_come_first(data, tmp_path):
 def test_the_tiles_known_faults(data):
     result = flawlens.check(data / "tiles/images", data / "tiles/truth.json", metadata=data / "tiles/metadata.csv")
     assert (result.counts["speck"], result.counts["empty"]) == (20, 4)
+
+
+def test_a_label_with_no_class_is_a_suspect():
+    truth = [{"image": f"{at // 2}.png", "label": "dent", "box": [50 * (at % 2), 9, 20, 20]} for at in range(20)]
+    truth[5]["label"] = "unclassified"
+    assert likely(check(truth)) == [("2.png", "wrong_class", "dent")]
+
+
+def test_a_speck_that_the_edge_cuts_off_comes_after_a_stray_click():
+    truth, _ = labelled()
+    truth += [{"image": f"{at}.png", "label": "dent", "box": [x, 190, 2, 2]} for at, x in enumerate((0, 20))]
+    specks = check(truth, image_size="320x240").suspects.filter(kind="speck")
+    assert specks.select("image", pl.col("why").str.contains("edge")).rows() == [("1.png", False), ("0.png", True)]
+
+
+def test_a_folder_that_all_images_share_is_no_class():
+    names = ["train/images/a.png", "train/images/b.png", "valid/images/c.png"]
+    result = flawlens.check(dict(zip(names, surfaces(3), strict=True)))
+    assert "The 3 images have no labels to check" in result.to_html()

@@ -26,6 +26,7 @@ _USUAL_CONFUSION = 0.2  # where a larger share of a class gets one other name, t
 _LOOSE = 3.0  # deviations under the usual fit
 _LEAST_SPREAD = 0.06  # of the IoU between a model and labels that are right
 _SOME_SUPPORT = 0.03  # a belief
+_UNSEEN = 0.95  # the score of a label that has no prediction, where all others of its class have one
 _USUAL_ERRORS = 0.05  # where a larger share of a class has no prediction, the model is more likely at fault
 
 
@@ -118,7 +119,7 @@ class _Fit(RegionKind):
         for of_class in evidence.by_label_class():
             labels = of_class[evidence.modelled[evidence.scene.truth_image[of_class]]]
             usual = (lacking[labels].sum() - lacking[labels] + 0.5) / (len(labels) + 1)  # among the others
-            scores[labels] = lacking[labels] * 0.8 * _USUAL_ERRORS / (_USUAL_ERRORS + usual)
+            scores[labels] = lacking[labels] * _UNSEEN * _USUAL_ERRORS / (_USUAL_ERRORS + usual)
         return scores
 
 

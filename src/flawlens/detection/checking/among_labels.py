@@ -8,15 +8,16 @@ import cv2
 import numpy as np
 
 from flawlens.detection.checking.against_model import Unseen, WrongClass
-from flawlens.detection.checking.evidence import FAINT, RegionKind, Suspect, box_overlaps, surprise
+from flawlens.detection.checking.evidence import FAINT, Evidence, RegionKind, Suspect, box_overlaps, surprise
 from flawlens.imaging.masks import Patch, rasterise
-from flawlens.imaging.samples import SPECK, Sample
+from flawlens.imaging.samples import SPECK, UNCLASSIFIED, Sample
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, percent, plain_name, rough
 
 _DOUBLE = 0.45  # the IoU from which two labels may be of one defect
 _FEWEST_OF_CLASS = 10  # labels that show what is usual
 _SPECK_OF_USUAL = 500
+_CUT_OFF = 0.7  # of its score, for a small label that may be the tip of a defect beyond the edge
 _ODD_SIZE = 5.0  # deviations of the logarithm of the area
 _LEAST_SPREAD = 0.25  # of that logarithm
 _BLANK = 0.35  # of the salience that nine in ten of the class have
@@ -69,12 +70,18 @@ class Speck(RegionKind):
             areas = evidence.areas[labels]
             usual = np.average(areas, weights=areas) if np.median(areas) <= SPECK else np.median(areas)
             for label in labels[areas <= max(SPECK, usual / _SPECK_OF_USUAL)]:
-                area = evidence.areas[label]
-                yield evidence.suspect(0.95 * (1 - area / usual), _size_beside(area, usual), label=label)
+                yield _of_size(evidence, label, 0.95 * (1 - evidence.areas[label] / usual), usual)
 
 
-def _size_beside(area: float, usual: float) -> str:
-    return f"It has {count(int(area), 'pixel')}, where {rough(usual)} are usual in its class."
+def _of_size(evidence: Evidence, label: int, score: float, usual: float) -> Suspect:
+    area = evidence.areas[label]
+    why = f"It has {count(int(area), 'pixel')}, where {rough(usual)} are usual in its class."
+    sample = evidence.samples[evidence.scene.truth_image[label]]
+    x, y, width, height = evidence.boxes[label]
+    at_edge = min(x, y, sample.width - x - width, sample.height - y - height) < 1
+    if at_edge and area < usual:
+        return evidence.suspect(_CUT_OFF * score, f"{why} The image's edge may have cut the rest off.", label=label)
+    return evidence.suspect(score, why, label=label)
 
 
 class OddSize(RegionKind):
@@ -94,7 +101,7 @@ class OddSize(RegionKind):
             deviations = np.abs(sizes - usual) / np.maximum(spread, _LEAST_SPREAD)
             scores = 0.8 * surprise(deviations, _ODD_SIZE) * (1 - borne_out[labels])
             for label, score in zip(labels[scores > FAINT], scores[scores > FAINT], strict=True):
-                yield evidence.suspect(score, _size_beside(evidence.areas[label], np.exp(usual)), label=label)
+                yield _of_size(evidence, label, score, np.exp(usual))
 
 
 class Blank(RegionKind):
@@ -122,6 +129,22 @@ def salience(pixels: Array, patch: Patch) -> float:
     left, top, right, bottom = patch.edges
     window = pixels[max(top - _SURROUND, 0) : bottom + _SURROUND, max(left - _SURROUND, 0) : right + _SURROUND]
     return float(np.ptp(cv2.blur(window, (3, 3)), axis=(0, 1)).max())
+
+
+class Unnamed(RegionKind):
+    name = WrongClass.name
+    question = WrongClass.question
+
+    def find(self) -> Iterator[Suspect]:
+        labels = self.evidence.labels
+        unnamed = [label for label, region in enumerate(labels) if region.label == UNCLASSIFIED]
+        named = 1 - len(unnamed) / max(len(labels), 1)
+        for label in unnamed:
+            sample = self.evidence.samples[self.evidence.scene.truth_image[label]]
+            beside = Counter(region.label for region in sample.truth if region.label != UNCLASSIFIED)
+            likeliest = max(beside, key=beside.__getitem__, default=None)
+            why = f"It has no class, where {percent(named)} of the labels have one."
+            yield self.evidence.suspect(0.9 * named, why, label=label, suggested=likeliest)
 
 
 class Misspelt(RegionKind):

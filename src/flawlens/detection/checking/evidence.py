@@ -43,7 +43,7 @@ class Evidence:
     boxes: Array  #: x, y, width and height of each label
     areas: Array
     salience: Array | None = None  #: how far each label's pixels stand out, in grey levels
-    pictures: Array | None = None  #: a `plausibility.picture` of each prediction
+    pictures: Array | None = None  #: a row of `plausibility.pictures` for each prediction
 
     @cached_property
     def labels(self) -> list[Region]:

@@ -90,13 +90,18 @@ def _highest_scores(joined: JoinedLabels) -> dict[str, float]:
 
 
 def _class_folders(inputs: Inputs) -> LabelSet:
-    """Each image's class is its innermost folder that is no split. An image in no such folder has none."""
+    """An image's class is its innermost folder that is no split. One that all share, such as `images`, is none."""
     if inputs.no_images or inputs.images is None:
         raise InputError("Give IMAGES in a folder for each class, or the labels with --truth.")
+    folders = {
+        sample.name: [name for name in PurePosixPath(sample.name).parent.parts if name.casefold() not in SPLITS]
+        for sample in ImageSet.of(inputs.images, Account(), inputs.workers, inputs.options.bits).samples
+    }
+    sizes = Counter(name for own in folders.values() for name in set(own))
     entries = []
-    for sample in ImageSet.of(inputs.images, Account(), inputs.workers, inputs.options.bits).samples:
-        folders = [name for name in PurePosixPath(sample.name).parent.parts if name.casefold() not in SPLITS]
-        entries.append(Entry(name=sample.name, regions=[Region(name, None) for name in folders[-1:]]))
+    for image, own in folders.items():
+        classes = [name for name in own if sizes[name] < len(folders)]
+        entries.append(Entry(name=image, regions=[Region(name, None) for name in classes[-1:]]))
     where = str(inputs.images) if isinstance(inputs.images, str | Path) else "The images"
     return LabelSet(where=where, format="folders of images", entries=entries, lists_good=True, whole_images=True)
 
@@ -109,8 +114,10 @@ def _of_whole_images(
     pictures = _pictures(inputs, truth)
     found = LabelledSet(labels=_covered(dataset.join(pictures, truth, None, inputs.options, account), truth))
     sizes = Counter(region.label for sample in found.labels.samples for region in sample.truth)
-    if sizes:
-        account.add(f"Images by class: {listing((f'{size:,} {name}' for name, size in sorted(sizes.items())), 12)}.")
+    classes = listing((f"{size:,} {name}" for name, size in sorted(sizes.items())), 12)
+    account.add(
+        f"Images by class: {classes}." if sizes else f"{count(len(found.labels.samples), 'image')} of no class."
+    )
     if predictions is None:
         return found
 

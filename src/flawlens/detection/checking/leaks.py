@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from flawlens.detection.reading import Inputs, JoinedLabels
+from flawlens.errors import InputError
 from flawlens.imaging import copies, decoding, image_files, repeat_shots
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.names import Index
@@ -22,8 +24,16 @@ from flawlens.runtime.parallel import threads
 from flawlens.words import count, percent
 
 SCHEMA = {"image": pl.String, "other": pl.String, "how": pl.String, "likeness": pl.Float64}
+_SPLIT_COLUMNS = ("split", "subset", "set", "partition", "dataset")
 _KEPT_THUMBNAILS = 8192  # of 16 kB each
 _SAME_VIEW = 0.015  # of half a side
+
+
+class _Leak(NamedTuple):
+    image: str
+    other: str
+    how: str
+    likeness: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,9 +72,11 @@ def sides(inputs: Inputs, labels: JoinedLabels, metadata: pl.DataFrame, train: I
         training = ImageSet.of(train, Account(), inputs.workers, None).samples
         files = {sample.file.resolve() for sample in training if sample.file}
         others = [sample for sample in samples if not sample.file or sample.file.resolve() not in files]
+        if not others:
+            raise InputError("--train holds all of IMAGES. Give the test images as IMAGES, to be compared with it.")
         return Sides(training=training, held_out=[sample for sample in others if sample.splits != {TRAIN}] or others)
     own = [sample.splits for sample in samples]
-    if not any(own) and (column := find_column(metadata, "split", "subset", "set")):
+    if not any(own) and (column := find_column(metadata, *_SPLIT_COLUMNS)):
         own = [frozenset({splits.usual_name(cell)} if cell else ()) for cell in metadata[column].cast(pl.String)]
     placed = list(zip(samples, own, strict=True))
     if not inputs.no_images and (any(own) or labels.truth.training):
@@ -104,30 +116,28 @@ def find(
     """
     if not sides.training or not sides.held_out:
         return None
-    rows = {row[0]: row for row in _by_name(sides)}
+    found = _by_name(sides)
     training = sides.training
     unread = [place for place, sample in enumerate(training) if sample.name not in known]
     if most is not None and len(unread) > most:
         spared = set(np.random.default_rng(inputs.seed).permutation(unread)[most:].tolist())
         training = [sample for place, sample in enumerate(training) if place not in spared]
     if not inputs.no_images:
-        rows |= {
-            row[0]: row for row in _by_pixels(sides.held_out, training, inputs, known, bits, quick=most is not None)
-        }
-    table = pl.DataFrame(list(rows.values()), schema=SCHEMA, orient="row")
+        found += _by_pixels(sides.held_out, training, inputs, known, bits, quick=most is not None)
+    table = pl.DataFrame(found, schema=SCHEMA, orient="row").unique("image", keep="last")
     table = table.sort("likeness", "image", descending=[True, False], nulls_last=True)
     return Leaks(table=table, sides=sides, compared=0 if inputs.no_images else len(training))
 
 
-def _by_name(sides: Sides) -> list[tuple[str, str, str, float | None]]:
+def _by_name(sides: Sides) -> list[_Leak]:
     originals = {repeat_shots.original(sample.name): sample for sample in sides.training}
-    rows: list[tuple[str, str, str, float | None]] = []
+    rows = []
     for sample in sides.held_out:
         other = originals.get(repeat_shots.original(sample.name))
         if other is sample:
-            rows.append((sample.name, other.name, "listed in both", None))
+            rows.append(_Leak(sample.name, other.name, "listed in both"))
         elif other and other.name != sample.name:
-            rows.append((sample.name, other.name, "named as a copy", None))
+            rows.append(_Leak(sample.name, other.name, "named as a copy"))
     return rows
 
 
@@ -139,13 +149,13 @@ def _by_pixels(
     bits: int,
     *,
     quick: bool,
-) -> list[tuple[str, str, str, float | None]]:
+) -> list[_Leak]:
     sought_names, sought = pictures(held_out, inputs, known, bits)
     training_names, among = pictures(training, inputs, known, bits)
     if not sought_names or not training_names:
         return []
     return [
-        (sought_names[copy.image], training_names[copy.original], _how(copy.view), round(copy.likeness, 3))
+        _Leak(sought_names[copy.image], training_names[copy.original], _how(copy.view), round(copy.likeness, 3))
         for copy in copies.find(sought, among, threads(inputs.workers), quick=quick)
     ]
 

@@ -4,6 +4,8 @@ Confidence alone ranks badly: a model is sure of the same harmless feature on pa
 forgotten is alone in its image and looks like the labelled defects.
 """
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -15,39 +17,48 @@ SIDE = 12  #: of a prediction's picture
 
 _SMALLEST_CROP = 8
 _NEIGHBOURS = 2
-_MOST_EXAMPLES = 1500  # of the labelled, and of the others
+_MOST_HITS = 500  # that serve as examples
+_MOST_OTHERS = 1500  # more, since each harmless feature needs its own
 _FEWEST_EXAMPLES = 20
-_BATCH = 1024
+_BATCH = 256
 _RIDGE = 1.0
 _FORGOTTEN = 0.05  # the share of defects that one may expect to have no label
 _ORDINARY = 0.08  # a prediction that outranks this share of those on labels is half believed
 
 
-def picture(grey: Array, box: Box) -> Array:
-    """A small square around a prediction, without its brightness and contrast."""
+def pictures(grey: Array, boxes: Iterable[Box]) -> Array:
+    """A row for each box: a small square around it, without its brightness and contrast."""
+    rows = np.array([_square(grey, box) for box in boxes], dtype=np.float32).reshape(-1, SIDE**2)
+    return unit_length(rows - rows.mean(axis=1, keepdims=True)).astype(np.float16)
+
+
+def _square(grey: Array, box: Box) -> Array:
     x, y, width, height = box
     side = int(min(max(width, height, _SMALLEST_CROP), max(grey.shape)))
     square = cv2.getRectSubPix(grey, (side, side), (x + width / 2, y + height / 2))
-    small = cv2.resize(square, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
-    return np.asarray(unit_length((small - small.mean()).ravel()), dtype=np.float16)
+    return cv2.resize(square, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
 def resemblance(pictures: Array, image: Array, hit: Array) -> Array:
     """How much nearer each picture is to those of hits than to the others, in other images and however it is turned."""
     if min(hit.sum(), (~hit).sum()) < _FEWEST_EXAMPLES:
         return np.zeros(len(hit))
-    to_hits, to_others = (_distance(pictures, image, np.flatnonzero(side)) for side in (hit, ~hit))
+    rng = np.random.default_rng(0)
+    to_hits = _distance(pictures, image, rng.permutation(np.flatnonzero(hit))[:_MOST_HITS])
+    to_others = _distance(pictures, image, rng.permutation(np.flatnonzero(~hit))[:_MOST_OTHERS])
     return np.asarray(np.log((to_others + 0.01) / (to_hits + 0.01)))
 
 
 def _distance(pictures: Array, image: Array, examples: Array) -> Array:
-    examples = np.random.default_rng(0).permutation(examples)[:_MOST_EXAMPLES]
     squares = pictures[examples].astype(np.float32).reshape(-1, SIDE, SIDE)
-    views = [np.rot90(side, turns, (1, 2)) for side in (squares, squares[:, ::-1]) for turns in range(4)]
+    turned = [np.rot90(side, turns, (1, 2)) for side in (squares, squares[:, ::-1]) for turns in range(4)]
+    views = [view.reshape(len(examples), -1).T for view in turned]
     distances = []
     for start in range(0, len(pictures), _BATCH):
         batch = pictures[start : start + _BATCH].astype(np.float32)
-        likeness = np.maximum.reduce([batch @ view.reshape(len(examples), -1).T for view in views])
+        likeness = np.full((len(batch), len(examples)), -1, dtype=np.float32)
+        for view in views:
+            np.maximum(likeness, batch @ view, out=likeness)
         likeness[image[start : start + _BATCH, None] == image[examples]] = 0
         distances.append(1 - np.partition(likeness, -_NEIGHBOURS)[:, -_NEIGHBOURS:].mean(axis=1))
     return np.concatenate(distances).clip(0)

@@ -102,10 +102,9 @@ def _look(sample: Sample, pixels: Array | None) -> _Look:
     labels = np.array(rows).reshape(-1, 6)
     if pixels is None:
         return _Look(fingerprint=None, labels=labels, pictures=np.zeros(0))
-    grey = decoding.grey(pixels)
-    pictures = [plausibility.picture(grey, outlines.box(region, sample)) for region in sample.predictions]
-    stacked = np.array(pictures, dtype=np.float16).reshape(-1, plausibility.SIDE**2)
-    return _Look(fingerprint=repeat_shots.fingerprint(pixels), labels=labels, pictures=stacked)
+    boxes = (outlines.box(region, sample) for region in sample.predictions)
+    pictures = plausibility.pictures(decoding.grey(pixels), boxes)
+    return _Look(fingerprint=repeat_shots.fingerprint(pixels), labels=labels, pictures=pictures)
 
 
 def build(inputs: Inputs, *, predictions: LabelsLike | ModelLike | None, train: ImagesLike | None) -> LabelCheck:

@@ -27,7 +27,8 @@ _SCHEMA = {
 
 
 def region_kinds(evidence: Evidence) -> list[Kind]:
-    kinds = [among_labels.Doubled, among_labels.Speck, among_labels.OddSize, among_labels.Blank, among_labels.Misspelt]
+    kinds = [among_labels.Doubled, among_labels.Speck, among_labels.OddSize, among_labels.Blank]
+    kinds += [among_labels.Unnamed, among_labels.Misspelt]
     if evidence.modelled.any():
         kinds += [against_model.Missing, against_model.WrongClass, against_model.Misplaced, against_model.Unseen]
     return [kind(evidence) for kind in kinds]
@@ -69,7 +70,7 @@ def with_random_sample(
     why = "Drawn at random. Nothing speaks against it."
     sample = _table([(RANDOM, Suspect(image, 0, why, defect)) for image, defect in drawn], samples, whole_images)
     turns = np.concatenate([np.arange(len(suspects)), (np.arange(size) + 1) * _SUSPECTS_PER_RANDOM - 0.5])
-    return pl.concat([suspects, sample])[np.argsort(turns)]
+    return pl.concat([suspects, sample.with_columns(score=None)])[np.argsort(turns)]
 
 
 def _table(found: Iterable[tuple[str, Suspect]], samples: Sequence[Sample], whole_images: bool) -> pl.DataFrame:

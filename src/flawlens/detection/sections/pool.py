@@ -2,15 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from flawlens.detection.pool import Basis, Pool, Slice
+from flawlens.detection.crops import crop
+from flawlens.detection.pool import PLACE, Basis, Pool, Slice
+from flawlens.imaging import thumbnails
+from flawlens.imaging.masks import rasterise
+from flawlens.imaging.samples import Region, Sample
+from flawlens.report import embedding
 from flawlens.report.section import Section
-from flawlens.words import count, listing, percent
+from flawlens.runtime.arrays import Array
+from flawlens.words import count, percent
 
-_NAMED = 3
+if TYPE_CHECKING:
+    from flawlens.report.gallery import Gallery
+
+_SHOWN = 6
+_FEW_EXAMPLES = 30
 
 
 @dataclass(frozen=True)
@@ -23,7 +34,7 @@ class PoolSection(Section):
 
     @property
     def intro(self) -> str:
-        images = count(self.pool.images, "image")
+        images = count(len(self.pool.images.samples), "image")
         if not self.pool.slices:
             return f"There is no finding to apply to the pool's {images}."
         return f"Each finding, applied to the pool's {images}. pool.csv lists those that fit, best first."
@@ -39,10 +50,9 @@ class PoolSection(Section):
             )
         if one.basis is Basis.PREDICTIONS:
             fit = f"{count(one.fitting, 'prediction')} on {count(len(one.table), 'image')} fit it."
-            unseen = (
-                "" if one.finding.target == "false_alarm" else " Defects with no prediction at all are not among them."
-            )
-            return f"{fit}{unseen}"
+            if one.finding.target == "false_alarm":
+                return fit
+            return f"{fit} Defects with no prediction at all are not among them."
         noun = "labelled defect" if one.basis is Basis.LABELS else "image"
         shares = f"({percent(one.share)}), against {percent(one.judged_share)} of the judged"
         fit = f"{one.fitting:,} of {count(one.rows, noun)} fit it {shares}."
@@ -50,11 +60,30 @@ class PoolSection(Section):
             return fit
         if one.rare:
             return f"{fit} They are rare in training: label more such defects."
-        return f"{fit} They are not rare in training, so more of the same may not help."
+        if one.fitting < _FEW_EXAMPLES:
+            return f"{fit} They are few to learn from: label more such defects."
+        return f"{fit} Training has no marked lack of them, so more of the same may not help."
 
-    @staticmethod
-    def first(one: Slice) -> str:
-        return listing(one.table["image"].head(_NAMED))
+    @cached_property
+    def galleries(self) -> "dict[str, Gallery]":
+        return {f"pool {one.number}": self._best(one) for one in self.pool.slices if len(one.table)}
+
+    def _best(self, one: Slice) -> "Gallery":
+        from flawlens.report.gallery import Gallery, Picture, Tile
+
+        boxes = {image: tuple(box) for image, *box in one.table.head(_SHOWN).select("image", *PLACE).rows()}
+
+        def draw(sample: Sample, pixels: Array) -> Picture:
+            if one.basis is Basis.IMAGES:
+                return Picture(thumbnails.inline(pixels, embedding.CROP_SIDE))
+            height, width = pixels.shape[:2]
+            patch = rasterise(Region("", boxes[sample.name]), width, height)
+            if one.basis is Basis.LABELS:
+                return crop(pixels, patch, truth=[patch], predicted=[])
+            return crop(pixels, patch, truth=[], predicted=[patch])
+
+        pictures = self.pool.images.revisit(draw, boxes, "Drawing pictures")
+        return Gallery([Tile(pictures=[pictures[image]], image=image) for image in boxes if image in pictures])
 
     def summary(self) -> dict[str, Any]:
         slices = [
@@ -70,7 +99,7 @@ class PoolSection(Section):
             }
             for one in self.pool.slices
         ]
-        return {"pool": {"images": self.pool.images, "findings": slices}}
+        return {"pool": {"images": len(self.pool.images.samples), "findings": slices}}
 
     def tables(self) -> dict[str, pl.DataFrame]:
         return {"pool.csv": self.pool.table}
