@@ -2,13 +2,16 @@
 
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
 import flawlens
 from flawlens import cli
-from flawlens.detection import model_names
+from flawlens.detection import model_names, regression
+from flawlens.detection.paired_counts import Count, Metric
 from flawlens.labels.sources import several
+from flawlens.statistics.paired import Paired
 from tests.detectors import Line
 
 
@@ -88,3 +91,11 @@ def test_one_models_list_is_not_taken_for_several():
 def test_a_name_is_the_shortest_end_that_tells_it_apart():
     paths = ["runs/1/val/p.json", "runs/2/val/p.json", "runs/q.json", "runs/q.json", []]
     assert model_names.of(paths) == ["1/val/p.json", "2/val/p.json", "q.json", "q.json", ""]
+
+
+def test_among_ten_a_gross_loss_still_shows_in_many_counts():
+    rng = np.random.default_rng(0)
+    group = np.arange(60)
+    counts = {Count(Metric.MISSED, str(at)): Paired(*rng.integers(0, 50, (2, 60)), group) for at in range(40)}
+    counts[Count(Metric.MISSED)] = Paired(np.zeros(60, int), rng.integers(1, 50, 60), group)
+    assert regression.count_changes(counts, 0, candidates=10)[Count(Metric.MISSED)].verdict == "worse"

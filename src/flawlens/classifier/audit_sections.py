@@ -51,6 +51,9 @@ class AuditSummary(Section):
     def attention_style(self) -> str:
         return _BANNER_STYLES[self.audit.attention.verdict] if self.audit.attention else ""
 
+    def for_the_record(self) -> dict[str, str]:
+        return {"Result": f"{self.headline}."}
+
     def summary(self) -> dict[str, Any]:
         audit = self.audit
         return {

@@ -56,6 +56,9 @@ class TrainingSummary(Section):
         audits[f"{_extent(result.held_out)}, {in_folds}"] = result.held_out
         return {title: AuditSummary(audit).figures for title, audit in audits.items()}
 
+    def for_the_record(self) -> dict[str, str]:
+        return {"Result": f"{self.headline}."}
+
     def summary(self) -> dict[str, Any]:
         in_folds = self.result.held_out.rates
         return {

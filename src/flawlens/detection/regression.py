@@ -110,7 +110,7 @@ def examine(counts: Counts, defects: Problem, seed: int, workers: int, candidate
 
 def count_changes(counts: Counts, seed: int, candidates: int = 1) -> dict[Count, Change]:
     with_rows = {name: paired for name, paired in counts.items() if len(paired.group)}
-    return changes(with_rows, ALPHA * _COUNTS_SHARE / candidates, seed)
+    return changes(with_rows, ALPHA * _COUNTS_SHARE / candidates, seed, draws=candidates)
 
 
 def large_losses(changes: Mapping[Count, Change]) -> list[Count]:

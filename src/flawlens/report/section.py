@@ -44,6 +44,10 @@ class Section:
         """Those of its lines that go into summary.md."""
         return self.lines()
 
+    def for_the_record(self) -> dict[str, str]:
+        """What is signed for, by its title. It stands above the lines to sign."""
+        return {}
+
     @cached_property
     def charts(self) -> "dict[str, Chart]":
         return {}

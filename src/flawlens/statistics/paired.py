@@ -66,12 +66,15 @@ class Change:
         return vars(self) | {"change": self.value}
 
 
-def changes(counts: Mapping[K, Paired], alpha: float, seed: int = 0) -> dict[K, Change]:
-    """Equally good models get a verdict of worse on any of the counts with a probability of at most `alpha`."""
+def changes(counts: Mapping[K, Paired], alpha: float, seed: int = 0, draws: int = 1) -> dict[K, Change]:
+    """Equally good models get a verdict of worse on any of the counts with a probability of at most `alpha`.
+
+    An `alpha` that is so many times smaller needs so many `draws` of swaps, or no total could be rare enough.
+    """
     groups = 1 + max(int(paired.group.max(initial=0)) for paired in counts.values())
     losses = np.array([np.bincount(paired.group, _difference(paired), groups) for paired in counts.values()])
     changed = losses.any(axis=0)
-    swapped = _swapped_totals(losses[:, changed], seed)
+    swapped = _swapped_totals(losses[:, changed], seed, draws)
     totals = np.sort(swapped, axis=1)
     # For each swap, how rare the rarest of its counts' totals is.
     rarest = np.sort(np.min(list(map(_reaching, totals, swapped)), axis=0))
@@ -112,20 +115,25 @@ def _difference(paired: Paired) -> Array:
     return paired.new.astype(np.int64) - paired.old
 
 
-def _swapped_totals(losses: Array, seed: int) -> Array:
+def _swapped_totals(losses: Array, seed: int, draws: int) -> Array:
     """Each count's total under each way to swap groups. Swapping none and swapping all are among them."""
     groups = losses.shape[1]
     if groups <= _MOST_TO_ENUMERATE:
         swapped = (np.arange(2**groups) >> np.arange(groups)[:, None]) & 1
         return np.asarray(losses @ (1 - 2 * swapped))
-    swaps = 2 ** (_MOST_TO_ENUMERATE - 1)  # each counts with its opposite
     rng = np.random.default_rng(seed)
-    totals = np.zeros((len(losses), swaps))
-    for block in np.array_split(losses.astype(np.float32), groups // _GROUPS_AT_ONCE + 1, axis=1):
-        swapped = rng.integers(2, size=(block.shape[1], swaps), dtype=np.int8)
-        swapped[:, 0] = 0
-        totals += block @ (1 - 2 * swapped)
+    drawn = [_drawn_totals(losses, rng) for _ in range(draws)]
+    totals = np.hstack([losses.sum(axis=1, keepdims=True), np.hstack(drawn)[:, 1:]])
     return np.hstack([totals, -totals])
+
+
+def _drawn_totals(losses: Array, rng: np.random.Generator) -> Array:
+    swaps = 2 ** (_MOST_TO_ENUMERATE - 1)  # each counts with its opposite
+    totals = np.zeros((len(losses), swaps))
+    for block in np.array_split(losses.astype(np.float32), losses.shape[1] // _GROUPS_AT_ONCE + 1, axis=1):
+        swapped = rng.integers(2, size=(block.shape[1], swaps), dtype=np.int8)
+        totals += block @ (1 - 2 * swapped)
+    return totals
 
 
 def _change(paired: Paired, losses: Array, swaps: _Swaps, alpha: float) -> Change:

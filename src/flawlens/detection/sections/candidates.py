@@ -64,6 +64,10 @@ class Candidates(Section):
                     return {"lead": Gallery(tiles, f"{one.called}: {pictures.title.lower()}")}
         return {}
 
+    def for_the_record(self) -> dict[str, str]:
+        judged = {f"Candidate {one.result.number} judged": one.operating_points for one in self.changes}
+        return {"Result": f"{self.result.verdict}.", **judged}
+
     def summary(self) -> dict[str, Any]:
         candidates = self.result.candidates
         return {

@@ -12,7 +12,7 @@ from flawlens.detection.sections.sign_off import NO_GOOD_PARTS
 from flawlens.detection.sections.summary import KeyFigure
 from flawlens.report.section import Section
 from flawlens.statistics.paired import Change, Direction
-from flawlens.words import count, sentence
+from flawlens.words import count, natural, sentence
 
 if TYPE_CHECKING:
     from flawlens.detection.comparison import Comparison
@@ -103,7 +103,7 @@ class Changes(Section):
     def per_hundred(self, share: float) -> str:
         """With its sign. Only no change reads as 0."""
         text = f"{100 * share:+.1g}" if 0 < abs(share) < 0.001 else f"{100 * share:+.1f}"
-        return text.replace("-", "−")
+        return text.replace("-", "−") if share else "0"
 
     @cached_property
     def _scale(self) -> float:
@@ -114,6 +114,9 @@ class Changes(Section):
         from flawlens.detection import charts
 
         return charts.difference(change, self._scale)
+
+    def for_the_record(self) -> dict[str, str]:
+        return {"Result": f"{self.result.called}: {self.result.verdict}.", "Judged": self.operating_points}
 
     def summary(self) -> dict[str, Any]:
         result = self.result
@@ -144,11 +147,14 @@ class Changes(Section):
         yield f"{result.verdict}."
         yield from self.count_lines(all_classes=True)
 
+    def rows(self, *, all_classes: bool) -> list[tuple[Count, Change]]:
+        """The overall counts, and then the classes. Without `all_classes`, only those that clearly changed."""
+        rows = self.result.regression.changes.items()
+        wanted = [(name, one) for name, one in rows if all_classes or name.label is None or one.verdict in _KINDS]
+        return sorted(wanted, key=lambda row: (row[0].label is not None, natural(row[0].label or "")))
+
     def count_lines(self, *, all_classes: bool) -> Iterator[str]:
-        """Without `all_classes`, a class is named only where it clearly changed."""
-        for name, change in self.result.regression.changes.items():
-            if not all_classes and name.label is not None and change.verdict not in _KINDS:
-                continue
+        for name, change in self.rows(all_classes=all_classes):
             moved = f"{change.old:,} to {change.new:,} ({change.better:,} fixed, {change.worse:,} new)"
             yield f"  {sentence(str(name))}: {moved}: {change.verdict}"
         if self.luck:

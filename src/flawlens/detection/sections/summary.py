@@ -102,6 +102,9 @@ class DetectorSummary(Section):
             return {causes.terms["missed"].title: causes.reach("missed")} | causes.unexplained
         return causes.unexplained
 
+    def for_the_record(self) -> dict[str, str]:
+        return {"Result": f"{self.headline}.", "Judged": f"At {self.result.point}."}
+
     def summary(self) -> dict[str, Any]:
         result = self.result
         return {
