@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from flawlens.detection.measurement import Measurement
     from flawlens.detection.prediction import Predictions
     from flawlens.detection.preparation import Preparation
+    from flawlens.detection.shortlist import Shortlist
     from flawlens.experiments.result import Experiments
     from flawlens.exploration.result import Exploration
     from flawlens.exploration.salient.hypothesis import Hypothesis

@@ -50,6 +50,12 @@ def test_advice_follows_the_feature_and_its_direction():
         ([("contrast", "<=", 9.0)], "defects with a tone darker than the surface or up to 9 grey levels brighter"),
         ([("contrast", ">", 9.0)], "defects with a tone over 9 grey levels brighter than the surface"),
         ([("hue_from_red", ">", -20.0), ("hue_from_red", "<=", 15.0)], "defects with mean hue from 340° to 15° (red)"),
+        ([("position_x", "<=", 0.414)], "defects with their centre in the left 41.4% of the image"),
+        ([("position_y", ">", 0.7)], "defects with their centre in the bottom 30% of the image"),
+        (
+            [("position_x", ">", 0.2), ("position_x", "<=", 0.4)],
+            "defects with their centre 20% to 40% of the way from left to right",
+        ),
         ([("hue_mean", ">", 200.0)], "defects with mean hue from 200° to 360°"),
         ([("aspect_ratio", ">", 0.9)], "defects with aspect ratio of the box over 0.9"),
         ([("angle_mean", "<=", 105.0)], "defects with mean corner angle up to 105°"),

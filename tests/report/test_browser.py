@@ -80,7 +80,9 @@ def test_users_text_stays_text(browser, tmp_path):
 def test_the_comparison_leads_with_its_verdict(browser, compared):
     result, out = compared
     with opened(browser, out) as page:
-        assert page.inner_text("h1") == result.verdict
+        assert result.verdict.startswith(page.inner_text("h1"))
+        assert result.verdict in page.inner_text("#summary")
+        assert page.locator("#summary .crop").count() == 6
         assert page.locator("#changed .crop").count() == 36
         page.get_by_label("Change", exact=True).select_option(label="fixed")
         assert page.inner_text("#defects output").startswith(f"{result.regression.overall['missed'].better} ")

@@ -179,7 +179,11 @@ class Explanation(Result):
     @cached_property
     def sections(self) -> Sequence[Section]:
         pictures = Illustrations(
-            cropper=self.cropper, findings=self.findings, searched=self.searched_rows, rows=self.defect_rows
+            cropper=self.cropper,
+            findings=self.findings,
+            searched=self.searched_rows,
+            rows=self.defect_rows,
+            doubted=self.suspect_failures.regions if self.suspect_failures else None,
         )
         return (
             DetectorSummary(self),

@@ -21,6 +21,7 @@ class About(IntEnum):
 _LEADS = {About.CLASS: "of", About.CHARACTERISTIC: "with", About.OTHER_COLUMN: "where"}
 _ABSENT = {"nearest_distance": "other one in the image", "orientation": "long axis"}  # what a null means there is no
 _HUES = {0: "red", 30: "orange", 60: "yellow", 120: "green", 180: "cyan", 230: "blue", 300: "magenta", 360: "red"}
+_EDGES = {"position_x": ("left", "right"), "position_y": ("top", "bottom")}
 _WIDEST_HUE = 70  # degrees: a wider arc has no one name
 
 
@@ -105,6 +106,8 @@ def _characteristic_clause(characteristic: Characteristic, conditions: Rule, ter
         return _neighbours(float(first.value), terms, present=first.op == "<=")
     if name == "contrast" and is_threshold(conditions):
         return _signed_contrast(float(first.value), above=first.op == ">")
+    if name in _EDGES and first.op != "==":
+        return _place(conditions, *_EDGES[name])
     if name.endswith(("hue_mean", "hue_from_red")) and first.op != "==":
         return f"{characteristic.title} {_arc(conditions)}"
     return f"{characteristic.title} {_extent(conditions, *terms.scale(name))}"
@@ -137,6 +140,16 @@ def _neighbours(limit: float, terms: Terms, *, present: bool) -> str:
     factor, unit = terms.scale("length")
     reach = f"within {number(NEAR * factor)}{unit}" if limit < 1 else "in the image"
     return f"another one {reach}" if present else f"no other one {reach}"
+
+
+def _place(conditions: Rule, start: str, end: str) -> str:
+    """`their centre in the left 41% of the image`."""
+    limits = {condition.op: 100 * float(condition.value or 0) for condition in conditions}
+    if ">" not in limits:
+        return f"their centre in the {start} {number(limits['<='])}% of the image"
+    if "<=" not in limits:
+        return f"their centre in the {end} {number(100 - limits['>'])}% of the image"
+    return f"their centre {number(limits['>'])}% to {number(limits['<='])}% of the way from {start} to {end}"
 
 
 def _signed_contrast(limit: float, *, above: bool) -> str:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
+from flawlens.detection import defects
 from flawlens.detection.checking import leaks, suspects
 from flawlens.detection.checking.evidence import Evidence
 from flawlens.detection.checking.leaks import Leaks
@@ -21,6 +23,7 @@ _SHARE_OF_JUDGED = 0.1  # or this many more images are decoded, if that is more
 class SuspectFailures:
     failures: int
     suspects: dict[str, int]  #: the failures that may be the labels' fault, by outcome
+    regions: pl.DataFrame  #: the `defects.KEYS` of those
 
 
 def evidence(run: Run) -> Evidence:
@@ -54,7 +57,10 @@ def suspect_failures(run: Run, evidence: Evidence) -> SuspectFailures | None:
         "misclassified": labels[run.outcomes.truth == "misclassified"],
         "false_alarm": predictions[run.outcomes.prediction == "false_alarm"],
     }
+    of_labels = run.truth.filter(pl.Series(labels), pl.col("outcome").is_in(["missed", "misclassified"]))
+    of_predictions = run.predictions.filter(pl.Series(predictions[run.kept]), outcome="false_alarm")
     return SuspectFailures(
+        regions=pl.concat([of_labels.select(defects.KEYS), of_predictions.select(defects.KEYS)]),
         failures=sum(map(len, doubted.values())),
         suspects={outcome: int(failures.sum()) for outcome, failures in doubted.items()},
     )

@@ -12,7 +12,7 @@ from flawlens.detection.sections.sign_off import NO_GOOD_PARTS
 from flawlens.detection.sections.summary import KeyFigure
 from flawlens.report.section import Section
 from flawlens.statistics.paired import Change, Direction
-from flawlens.words import count, natural, sentence
+from flawlens.words import count, listing, natural, sentence
 
 if TYPE_CHECKING:
     from flawlens.detection.comparison import Comparison
@@ -22,6 +22,12 @@ if TYPE_CHECKING:
 _KINDS = {Direction.WORSE: "bad", Direction.BETTER: "good"}
 _NARROWEST_SCALE = 0.05  # so that tiny changes do not look large
 _MOST_UNFOLDED = 12  # rows of the table
+_LONGEST_HEADLINE = 80
+_GISTS = {
+    Standing.WORSE: "The new model is worse",
+    Standing.BETTER: "The new model is better",
+    Standing.LEVEL: "The new model is not clearly better or worse",
+}
 _ADVICE = {
     Standing.WORSE: (
         "Keep the old model.",
@@ -80,7 +86,17 @@ class Changes(Section):
 
     @property
     def advice(self) -> tuple[str, ...]:
-        return _ADVICE[self.result.judgement.standing]
+        standing = self.result.judgement.standing
+        untested = self.result.regression.going(Direction.WORSE_UNTESTED)
+        if untested and standing in (Standing.BETTER, Standing.LEVEL):
+            return f"First look at the losses that are too few to test: {listing(untested, 3)}.", *_ADVICE[standing]
+        return _ADVICE[standing]
+
+    @property
+    def headline(self) -> str:
+        """The verdict or, if that names too much, its gist."""
+        verdict = self.result.verdict
+        return verdict if len(verdict) <= _LONGEST_HEADLINE else _GISTS[self.result.judgement.standing]
 
     @property
     def pictures(self) -> "Gallery | None":

@@ -16,12 +16,15 @@ from flawlens.features.catalogue import FEATURES
 from flawlens.findings import selections
 from flawlens.findings.evidence import Finding
 from flawlens.findings.rules import by_feature
+from flawlens.report.filters import Selection
 from flawlens.runtime.arrays import Array
 from flawlens.words import number, rounded_down
 
 if TYPE_CHECKING:
     from flawlens.report.gallery import Gallery, Picture, Tile
     from flawlens.report.viewer import Viewer
+
+SUSPECTS = "suspects"  #: the key of a selection in the viewer
 
 _TYPICAL = 6
 _FAILURES = ("missed", "misclassified", "false_alarm")
@@ -47,6 +50,7 @@ class Illustrations:
     rows: pl.DataFrame  #: those of defects.csv
     first_by: Sequence[pl.Expr] = ()  #: the list is sorted by these, and then has the failures first
     old: Run | None = None  #: in a comparison, where the cropper is the new model's
+    doubted: pl.DataFrame | None = None  #: the keys of the failures whose labels are suspects
 
     @cached_property
     def listed(self) -> pl.DataFrame:
@@ -60,16 +64,18 @@ class Illustrations:
 
         examples = [rows for finding in self.findings for rows in self._example_rows(finding).values()]
         work = self.cropper.work(key for rows in [*examples, self._typical_rows] for key in crops.keys(rows))
-        bars = selections.of_bars(self.findings, self._searched_places)
+        chosen = selections.of_bars(self.findings, lambda finding: self._places_of(self.searched[finding.target]))
+        if self.doubted is not None:
+            chosen[SUSPECTS] = Selection("The label is a suspect", self._places_of(self.doubted).tolist())
         return defect_viewer.build(
-            self.listed, self.cropper, self.findings, old=self.old, selections=bars, extra_work=work
+            self.listed, self.cropper, self.findings, old=self.old, selections=chosen, extra_work=work
         )
 
-    def _searched_places(self, finding: Finding) -> Array:
-        """Of each row of a finding's search; -1 for a prediction that found a defect, which has no row of its own."""
+    def _places_of(self, rows: pl.DataFrame) -> Array:
+        """In the viewer; -1 for a prediction that found a defect, which has no row of its own."""
         listed = self.listed.select(KEYS).with_row_index("_place")
-        searched = self.searched[finding.target].select(KEYS).join(listed, on=KEYS, how="left", maintain_order="left")
-        return searched["_place"].cast(pl.Int64).fill_null(-1).to_numpy()
+        joined = rows.select(KEYS).join(listed, on=KEYS, how="left", maintain_order="left")
+        return joined["_place"].cast(pl.Int64).fill_null(-1).to_numpy()
 
     @cached_property
     def _pictures(self) -> "dict[RegionKey, Picture]":

@@ -6,6 +6,8 @@ from typing import Any
 
 from flawlens.detection.checking.leaks import Leaks
 from flawlens.detection.checking.of_run import SuspectFailures
+from flawlens.detection.sections.illustrations import SUSPECTS
+from flawlens.report.filters import Filter, selected
 from flawlens.report.section import Section
 from flawlens.words import count, listing, percent
 
@@ -31,6 +33,10 @@ class LabelDoubts(Section):
     @property
     def shown(self) -> bool:
         return bool(self.suspects)
+
+    @property
+    def view(self) -> Filter:
+        return selected(SUSPECTS)
 
     @property
     def text(self) -> str:

@@ -42,13 +42,11 @@ class SignOffSection(Section):
             view=self._parts(point.escapes, "escape"),
         )
         strict = point.escapes_without_luck
+        lucky = f", with the {point.lucky:,} that only a false alarm stops" if point.lucky else ""
         yield KeyFigure(
             label="Escapes without luck",
             value=percent(strict.value),
-            detail=(
-                f"{strict.events:,}, with the {point.lucky:,} that only a false alarm stops; "
-                f"at most {at_most(strict.high)}. A gate judges this."
-            ),
+            detail=f"{strict.events:,} of {strict.rows:,}{lucky}; at most {at_most(strict.high)}. A gate judges this.",
             kind="bad" if strict.events else "",
             view=self._parts(strict, "escape", "stopped_by_luck"),
         )

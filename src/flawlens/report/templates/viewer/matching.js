@@ -83,7 +83,8 @@ function partOutcomes(slider, outcomes) {
 }
 
 /** @param {Photo} photo @param {number | null} defect @param {number | null} prediction */
-export const idOf = (photo, defect, prediction) => `${photo.sample}${defect === null ? `p${prediction}` : `d${defect}`}`;
+export const idOf = (photo, defect, prediction) =>
+  `${photo.sample}${defect === null ? `p${prediction}` : `d${defect}`}`;
 
 const placeOfColumn = new Map(content.columns.map((column, place) => [column.name, place]));
 const reported = new Map(content.slider && rows.map((row) => [idOf(row.photo, row.defect, row.prediction), row]));

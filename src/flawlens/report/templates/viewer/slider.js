@@ -61,6 +61,19 @@ function option({ rest, own }) {
   return `--confidence ${/^[\w=.,+-]+$/.test(typed) ? typed : `'${typed.replaceAll("'", `'"'"'`)}'`}`;
 }
 
+/**
+ * The rows that a figure counts, at the state's thresholds.
+ * @param {string[]} outcomes
+ * @param {boolean} ofParts
+ * @param {URLSearchParams} state
+ */
+function linkTo(outcomes, ofParts, state) {
+  const view = new URLSearchParams([...state].filter(([key]) => address.isThreshold(key)));
+  for (const outcome of outcomes) view.append(ofParts ? "part_outcome" : "outcome", outcome);
+  if (ofParts) view.set(address.PER_PART, "1");
+  return address.hashOf(view);
+}
+
 /** Sets up the controls, and returns what shows a state in them. @param {Slider} slider */
 export function startSlider(slider) {
   const reported = judge(slider, reportThresholds).counts;
@@ -104,11 +117,8 @@ export function startSlider(slider) {
     if (among) details.push(`${percent(total(counts) / among)} of ${count(among, `${parts} part`)}`);
     if (among === 0) details.push(`there are no ${parts} parts`);
     if (total(counts) !== total(reported)) details.push(`was ${number(total(reported))}`);
-    const view = new URLSearchParams([...state].filter(([key]) => address.isThreshold(key)));
-    for (const outcome of outcomes) view.append(parts ? "part_outcome" : "outcome", outcome);
-    if (parts) view.set(address.PER_PART, "1");
     const value = make("strong", { id: `tried-${name}` }, among === 0 ? "–" : number(total(counts)));
-    const link = { className: "figure", href: address.hashOf(view) };
+    const link = { className: "figure", href: linkTo(outcomes, Boolean(parts), state) };
     return make("a", link, make("span", {}, title), value, make("small", {}, details.join("; ")));
   }
 
