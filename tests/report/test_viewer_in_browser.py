@@ -244,7 +244,7 @@ def test_originals_are_used_where_they_can_be_reached(browser, line, tmp_path, m
 def test_galleries_and_points_open_by_keyboard(browser, tmp_path):
     classifier_report(tmp_path, "audit")
     with opened(browser, tmp_path / "out") as page:
-        for selector in ("#heatmaps .pair", "[data-picture]"):
+        for selector in ("#summary .pair", "[data-picture]"):
             tab_to(page, selector)
             press(page, "Enter", "ArrowRight")
             page.wait_for_selector("#lightbox .place:has-text('2 of')")
