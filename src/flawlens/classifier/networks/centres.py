@@ -56,7 +56,7 @@ def _answering(anatomy: Anatomy, layer: FeatureMap, recipe: Recipe) -> Callable[
     image = helper.make_tensor_value_info(INPUT, FLOAT, [1, anatomy.height, anatomy.width, 1])
     model = graph.model(g, [image], [helper.make_empty_tensor_value_info(maps)], network.model)
     runnable = OnnxGraph(model.SerializeToString(), network.where)
-    return lambda grey: runnable.run({INPUT: np.float32(grey)[None, ..., None]}, [maps])[maps][0]
+    return lambda grey: runnable.run({INPUT: grey.astype(np.float32)[None, ..., None]}, [maps])[maps][0]
 
 
 def _lean(maps_of: Callable[[Array], Array], windows: Array, shape: tuple[int, int]) -> complex:
