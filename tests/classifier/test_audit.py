@@ -188,7 +188,7 @@ def test_sixteen_bits_keep_the_scale_that_the_file_stores(plates, tmp_path):
 @pytest.mark.parametrize(
     ("absent", "arguments", "code", "text"),
     [
-        ("torch tensorflow sklearn", "audit model.onnx images --classes OK,NOK --mean 0 --std 1", 0, "Grad-CAM at"),
+        ("torch tensorflow sklearn", "audit model.onnx images --classes OK,NOK --mean 0 --std 1", 0, "Heatmap: from"),
         ("onnx", "audit model.onnx images", 2, '".[onnx]"'),
         ("onnxruntime", "predict model.onnx images", 2, '".[onnx]"'),
         ("tf2onnx", "audit metadata.pb images", 2, '".[tensorflow]"'),

@@ -87,7 +87,7 @@ def of_audit(limits: ErrorLimits, judged: JudgedImages, *, unseen: bool, attenti
 
 def target(limits: ErrorLimits, gate: Gate | None) -> Target | None:
     """What an inspector records of its gate."""
-    return gate and Target(**asdict(limits), met=gate.passed, text=gate.text)
+    return Target(**asdict(limits), met=gate.passed, text=gate.text) if gate else None
 
 
 def _gate(checks: list[Check], limits: ErrorLimits, judged: JudgedImages) -> Gate:

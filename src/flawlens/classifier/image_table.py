@@ -9,6 +9,7 @@ import polars as pl
 from flawlens.classifier.class_labels import LabelledImages
 from flawlens.classifier.inspection import TONES, InspectedImage, Inspection
 from flawlens.classifier.inspector import Card, Classification
+from flawlens.imaging.videos import Video
 from flawlens.tables import metadata
 
 
@@ -38,7 +39,7 @@ def build(
     labelled: LabelledImages,
     card: Card,
     inspection: Inspection,
-    frame_rate: float | None,
+    video: Video | None,
 ) -> pl.DataFrame:
     described = labelled.images.table
     table = pl.DataFrame([described["image"], labelled.labels])
@@ -54,8 +55,8 @@ def build(
             heat_on_area=pl.Series([share and share.of_heat for share in shares], dtype=pl.Float64),
             area_share=pl.Series([share and share.of_image for share in shares], dtype=pl.Float64),
         )
-    if frame_rate:
-        table = table.with_columns(seconds=pl.Series(np.arange(len(table)) / frame_rate))
+    if video and (seconds := video.seconds(table["image"])):
+        table = table.with_columns(seconds=pl.Series(seconds, dtype=pl.Float64))
     table = metadata.beside(table, described.drop("image"))
     return table if labelled.labels.count() else table.drop("label", "outcome")
 

@@ -51,8 +51,7 @@ class Auditor:
     def judge(self, inspected: Sequence[InspectedImage], labelled: LabelledImages) -> Audit:
         card = self.inspector.card
         account = self.images.account
-        frame_rate = self.images.video.rate if self.images.video else None
-        table = image_table.build(inspected, labelled, card, self.inspection, frame_rate)
+        table = image_table.build(inspected, labelled, card, self.inspection, self.images.video)
         answers = [image.classification for image in inspected]
 
         verdicts = self._verdicts(answers, labelled)

@@ -56,7 +56,7 @@ def model_facts(card: Card) -> dict[str, str]:
     facts = {
         "Classes": classes,
         "Input": str(card.recipe),
-        "Heatmap": f"Grad-CAM at {card.layer} ({' x '.join(map(str, card.layer_size))})",
+        "Heatmap": f"from {card.layer} ({' x '.join(map(str, card.layer_size))})",
         "Verdict": verdict,
     }
     if card.guard_images:

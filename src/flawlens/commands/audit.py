@@ -54,7 +54,7 @@ def audit(
     images
         Folder of images, or a video. Folders named after the classes give the labels.
     classes
-        The class names in the order of the model's outputs, with commas between.
+        The class names in the order of the model's outputs, with commas between. An Ultralytics export brings its own.
     masks
         Where the defects are: a folder of masks, or labels in any supported format.
     region

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from flawlens.classifier.networks.anatomy import Anatomy
-from flawlens.classifier.networks.derivative import downstream
 from flawlens.models import graph
 from flawlens.models.graph import Builder
+from flawlens.models.network import CHANNELS_FIRST
 from flawlens.runtime.arrays import Array
 
 _MOST_LAYERS = 4
@@ -40,15 +40,17 @@ class _Layer:
         return np.linspace(0, self.channels - 1, min(self.channels, most)).astype(np.int64)
 
     def means(self, g: Builder, values: str) -> str:
-        """Of each channel in `values`, which are shaped as the layer is."""
+        """Of each channel in `values`, which are shaped as the layer is, as maps of one cell."""
         if self.axis_order == _TOKEN_AXES:  # a product is several times quicker than a mean over a middle axis
             places = g.Shape(values, start=1, end=2)
             weights = g.Expand(g.Reciprocal(g.Cast(places, to=graph.FLOAT)), places)
-            means = g.MatMul(weights, values)
+            means = g.Unsqueeze(g.MatMul(weights, values), [2, 3])
+        elif self.axis_order == CHANNELS_FIRST:  # an idle Transpose would make the runtime leave its quick layout
+            means = g.GlobalAveragePool(values)
         else:
-            means = g.Flatten(g.GlobalAveragePool(g.Transpose(values, perm=self.axis_order)))
+            means = g.GlobalAveragePool(g.Transpose(values, perm=self.axis_order))
         if self.views > 1:
-            means = g.ReduceMean(g.Reshape(means, [self.views, -1, self.channels]), [0], keepdims=0)
+            means = g.ReduceMean(g.Reshape(means, [self.views, -1, self.channels, 1, 1]), [0], keepdims=0)
         return means
 
 
@@ -59,8 +61,8 @@ class Moments:
     @classmethod
     def of(cls, anatomy: Anatomy, logits: str, views: int) -> Self:
         """`views` is how many copies of each image the network may stack, one whole batch after the other."""
-        layers = _between_blocks(anatomy, logits) or _one_of_each_size(anatomy, logits)
-        usable = [layer for layer in layers if layer.views in (1, views)]
+        tokens = [layer for layer in _between_blocks(anatomy, logits) if layer.views == 1]
+        usable = tokens or [layer for layer in _one_of_each_size(anatomy, logits) if layer.views in (1, views)]
         pixels = _Layer.of(anatomy, anatomy.network.input, anatomy.network.axis_order)
         return cls([*usable, pixels][:_MOST_LAYERS])  # few layers may be blind to much
 
@@ -74,21 +76,21 @@ class Moments:
         squares = [layer.means(g, g.Mul(layer.tensor, layer.tensor)) for layer in self.layers]
         starts = np.cumsum([0, *(layer.channels for layer in self.layers)])
         kept = np.concatenate([start + layer.kept for start, layer in zip(starts, self.layers, strict=False)])
-        return g.Gather(g.Concat(*means, *squares, axis=1), np.stack([kept, starts[-1] + kept]), axis=1)
+        return g.Gather(g.Flatten(g.Concat(*means, *squares, axis=1)), np.stack([kept, starts[-1] + kept]), axis=1)
 
 
 def _between_blocks(anatomy: Anatomy, logits: str) -> list[_Layer]:
     """A transformer's tokens after its eighth block, or its last. Each block normalises them twice."""
     nodes = graph.leading_to(anatomy.nodes, [logits])
-    active = downstream(nodes, anatomy.network.input, anatomy.trace)
-    entering = [node.input[0] for node in nodes if node.op_type == "LayerNormalization" and node.input[0] in active]
-    tokens = [name for name in entering if anatomy.trace[name].ndim == 3 and anatomy.trace[name].shape[1] > 1]
+    entering = [node.input[0] for node in nodes if node.op_type == "LayerNormalization"]
+    shapes = {name: anatomy.trace[name].shape for name in entering if name in anatomy.active}
+    tokens = [name for name, shape in shapes.items() if len(shape) == 3 and shape[1] > 1]
     return [_Layer.of(anatomy, name, _TOKEN_AXES) for name in tokens[: 2 * _BLOCKS + 1][-1:]]
 
 
 def _one_of_each_size(anatomy: Anatomy, logits: str) -> list[_Layer]:
     """At each resolution the last of the narrowest feature maps. Wider ones have channels that are mostly dead."""
-    maps = [found for found in anatomy.feature_maps(logits) if anatomy.trace[found.tensor].ndim == 4]
+    maps = [found for found in anatomy.feature_maps(logits) if anatomy.trace[found.tensor].dtype == np.float32]
     by_size = groupby(maps, key=lambda found: found.size[1:])
     narrowest = [min(alike, key=lambda found: found.size[0]) for _, alike in by_size]
     if len(narrowest) > _MOST_LAYERS:  # the largest map costs the most
