@@ -151,3 +151,29 @@ def test_heat_is_on_the_patch_that_a_class_token_attends_to(opset, tmp_path):
     result = flawlens.audit(tmp_path / "m.onnx", {"spotted.png": spotted}, classes="OK,NOK", mean=0, std=1)
     assert (result.card.layer, result.card.layer_size) == ("normed", (1, 3, 5))
     assert np.argwhere(result.heatmaps()["spotted.png"] > 0.99).mean(0) == pytest.approx([11.5, 27.5])
+
+
+def test_the_mean_of_mirrored_views_is_centred(tmp_path):
+    """As `train` joins them: both views in one batch, through padded strides and a gate from each view's mean."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 18]>
+        views (float[1, 1, 64, 64] image) => (float[1, 1] logit)
+        <int64[2] last = {-1, -1}, int64[2] past = {-99, -99}, int64[2] axes = {2, 3}>
+        {
+            turned = Slice(image, last, past, axes, last)
+            both = Concat<axis = 0>(image, turned)
+            cells = AveragePool<kernel_shape = [15, 15], strides = [8, 8], pads = [7, 7, 7, 7]>(both)
+            gate = GlobalAveragePool(cells)
+            gated = Mul(cells, gate)
+            plain, other = Split<axis = 0, num_outputs = 2>(gated)
+            turned_back = Slice(other, last, past, axes, last)
+            maps = Add(plain, turned_back)
+            pooled = GlobalAveragePool(maps)
+            logit = Flatten(pooled)
+        }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    spotted = np.zeros((64, 64), np.uint8)
+    spotted[20:28, 36:44] = 255
+    result = flawlens.audit(tmp_path / "m.onnx", {"spotted.png": spotted}, classes="OK,NOK", mean=0, std=1)
+    heat = result.heatmaps()["spotted.png"]
+    assert [np.average(axis, weights=heat) for axis in np.indices(heat.shape)] == pytest.approx([23.5, 39.5], abs=0.3)

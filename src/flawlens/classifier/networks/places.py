@@ -88,6 +88,8 @@ def _elementwise(tracker: Tracker, node: onnx.NodeProto) -> list[Array]:
     sources = [name for name in node.input if name in tracker.places and _broadcasts(tracker.trace[name].shape, shape)]
     if not sources:
         return []
+    # A gate that is spread over a whole map, as in squeeze and excite, does not move it.
+    sources = [name for name in sources if tracker.trace[name].shape == shape] or sources
     weights = [tracker.summands.get(name, 1) for name in sources]
     if node.op_type in ("Add", "Sum"):
         tracker.summands[node.output[0]] = sum(weights)
