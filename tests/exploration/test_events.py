@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import flawlens
-from flawlens.statistics.resolution import resolution
+from flawlens.statistics.rounding import resolution
 
 
 def explored(**columns):

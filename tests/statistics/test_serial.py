@@ -7,7 +7,7 @@ from sklearn.preprocessing import scale
 from benchmarks.studies import wander
 from flawlens.statistics import outliers, serial
 from flawlens.statistics.components import principal
-from flawlens.statistics.resolution import resolution
+from flawlens.statistics.rounding import resolution
 
 
 @pytest.mark.parametrize(("terms", "freedom"), [(1, 3), (1, 50), (2, 10), (20, 5), (30, 100_000)])

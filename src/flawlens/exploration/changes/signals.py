@@ -15,7 +15,7 @@ from flawlens.exploration.changes.departures import FEWEST_IN_BASELINE, SHORTEST
 from flawlens.exploration.salient.grouped import Partition
 from flawlens.exploration.salient.study import Study
 from flawlens.runtime.arrays import Array
-from flawlens.statistics.resolution import resolution
+from flawlens.statistics.rounding import resolution
 
 _FEWEST_FOR_RELATIONS = 30  # groups in the baseline
 _NEARLY_COMPLETE = 0.95

@@ -12,7 +12,7 @@ from flawlens.exploration.salient.study import StudyFactor, Variable
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.forecast import has_memory
 from flawlens.statistics.outliers import spread
-from flawlens.statistics.resolution import resolution
+from flawlens.statistics.rounding import resolution
 from flawlens.statistics.serial import normal_scores
 
 FEWEST_FOR_SCATTER = 10  #: rows

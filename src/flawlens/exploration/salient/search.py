@@ -16,8 +16,7 @@ from flawlens.exploration.salient.residuals import ALPHA, LEAST_SIZE, MeasuredRo
 from flawlens.exploration.salient.study import Study, Variable
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import outliers
-from flawlens.statistics.resolution import resolution
-from flawlens.statistics.rounding import rounding_variance
+from flawlens.statistics.rounding import resolution, rounding_variance
 from flawlens.statistics.serial import normal_scores
 
 _FAR = 4.0  # standard deviations of the rest, from which a value can be an outlier
