@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import flawlens
 from flawlens.imaging import videos
 from flawlens.imaging.image_set import ImageSet
 from flawlens.notes import Account
+from tests import networks
 
 FRAMES = [np.full((32, 32, 3), 40 * number, np.uint8) for number in range(6)]
 MILLISECONDS = [100, 100, 2000, 50, 300, 100]
@@ -68,3 +70,9 @@ def test_a_length_that_was_worked_out_from_the_rate_raises_no_alarm(tmp_path):
     images.visit(lambda _sample, _pixels: 0, "Reading")
     (note,) = images.account.notes
     assert "Its rate varies" in note.text and not note.warning
+
+
+def test_the_table_of_verdicts_has_the_stamps(tmp_path):
+    model = networks.spot_finder(tmp_path / "m.onnx")
+    result = flawlens.audit(model, uneven_mp4(tmp_path / "line.mp4"), classes="OK,NOK", mean=0, std=1, resize="stretch")
+    assert result.images["seconds"].to_list() == pytest.approx(BEGINNINGS)
