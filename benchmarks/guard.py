@@ -5,6 +5,7 @@ Give it inspectors, such as those that `benchmarks.welds --out` writes, and name
 
 import argparse
 import time
+import timeit
 from pathlib import Path
 
 import cv2
@@ -68,19 +69,19 @@ def foreign(data, own, count):
 def cost(path, pixels):
     """Milliseconds for all that the file gives without its guard, and with it. Each is the fastest of many runs."""
     model = onnx.load(path)
-    whole = session(model.SerializeToString())
     outputs = [output for output in model.graph.output if output.name not in ("novelty", "review")]
     g = graph.Builder("unguarded")
     g.nodes = list(model.graph.node)
-    unguarded = session(graph.model(g, model.graph.input, outputs, model).SerializeToString())
-    seconds = np.zeros((60, 2))
-    for row in seconds:
-        for place, runtime in enumerate((unguarded, whole)):
-            runtime.run(None, image_batch(pixels))
-            start = time.thread_time()
-            runtime.run(None, image_batch(pixels))
-            row[place] = time.thread_time() - start
-    return 1000 * seconds.min(axis=0)
+    unguarded = graph.model(g, model.graph.input, outputs, model)
+    seconds = [[fastest(one, pixels) for one in (unguarded, model)] for _ in range(8)]  # sessions differ by a tenth
+    return 1000 * np.min(seconds, axis=0)
+
+
+def fastest(model, pixels):
+    runtime = session(model.SerializeToString())
+    return min(
+        timeit.repeat(lambda: runtime.run(None, image_batch(pixels)), timer=time.thread_time, number=1, repeat=15)
+    )
 
 
 def main():

@@ -89,10 +89,8 @@ def _between_blocks(anatomy: Anatomy, logits: str) -> list[_Layer]:
 
 
 def _one_of_each_size(anatomy: Anatomy, logits: str) -> list[_Layer]:
-    """At each resolution the last of the narrowest feature maps. Wider ones have channels that are mostly dead."""
+    """At each of the first resolutions, the last of the narrowest feature maps. Wider ones have idle channels."""
     maps = [found for found in anatomy.feature_maps(logits) if anatomy.trace[found.tensor].dtype == np.float32]
     by_size = groupby(maps, key=lambda found: found.size[1:])
     narrowest = [min(alike, key=lambda found: found.size[0]) for _, alike in by_size]
-    if len(narrowest) > _MOST_LAYERS:  # the largest map costs the most
-        narrowest = narrowest[-_MOST_LAYERS - 1 : -1]
-    return [_Layer.of(anatomy, found.tensor, found.axis_order) for found in narrowest]
+    return [_Layer.of(anatomy, found.tensor, found.axis_order) for found in narrowest[-_MOST_LAYERS:]]
