@@ -15,6 +15,7 @@ from flawlens.statistics.serial import _about_mean, _noises
 _MOST_FREEDOM = 30  # no real reading is normal as far out as these tests look
 _SLOW_MARGIN = 1.5  # on the variance that is not white: a real process has slower moves than a baseline can show
 _WHITE_ODDS = 100  # about even against all other noises together
+_PER_SQUARED_SKEW = 4  # the excess kurtosis whose tail is about as heavy
 _UNLIKELY = 1e-8
 _BISECTIONS = 16
 
@@ -33,10 +34,11 @@ class Forecast:
         of_own_mean = spectra @ _passed_by_mean(size, edges)
         self._errors = np.sqrt(of_means + of_own_mean)  #: length by noise
 
-        # A mean of many independent values has lost the heavy tails that one has.
-        kurtosis = max(np.mean((series - series.mean()) ** 4) / series.var() ** 2 - 3, 1e-9)
+        # A mean of many independent values has lost the heavy or one-sided tail that one has.
+        standard = (series - series.mean()) / series.std()
+        heaviness = max(np.mean(standard**4) - 3, 1e-9) + _PER_SQUARED_SKEW * np.mean(standard**3) ** 2
         kept = np.minimum(of_means @ self._posterior / series.var(), 1)
-        self._freedom = np.minimum(4 + 6 / (kurtosis * kept), min(size - 1, _MOST_FREEDOM))
+        self._freedom = np.minimum(4 + 6 / (heaviness * kept), min(size - 1, _MOST_FREEDOM))
 
     def p_values(self, distances: Array) -> Array:
         """For each length, the probability that any of its means lies so far from the series' own, to either side."""

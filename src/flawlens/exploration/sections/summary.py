@@ -15,7 +15,6 @@ from flawlens.words import count, listing, percent
 if TYPE_CHECKING:
     from flawlens.exploration.result import Exploration
     from flawlens.report.gallery import Gallery
-    from flawlens.report.svg import Chart
 
 _STANDING_TOLD = 2
 _TITLES: dict[Cause, str] = {"camera": "The camera and its light", "process": "The process"}
@@ -95,10 +94,9 @@ class ExplorationSummary(Section):
         return dict(sorted(filled.items(), key=lambda item: min(item[1])))
 
     @property
-    def lead_picture(self) -> "Gallery | Chart | None":
-        """Of the first hypothesis: its images if it has any, and else its chart."""
-        own = [gallery for name, gallery in self.result.galleries.items() if name.startswith("hypothesis 1 ")]
-        return own[0] if own else self.result.charts.get("hypothesis 1")
+    def lead_pictures(self) -> "Gallery | None":
+        galleries = self.result.galleries
+        return next((galleries[name] for name in galleries if name.startswith("hypothesis 1 ")), None)
 
     @property
     def without_cards(self) -> int:
