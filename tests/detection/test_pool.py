@@ -31,6 +31,7 @@ def test_a_labelled_pool_tells_how_rare_the_slice_is(judged, tmp_path):
     [first] = result.to_dict()["pool"]["findings"]
     assert (first["fitting"], first["rows"], first["rare"]) == (2, 30, True)
     assert first["judged_share"] == pytest.approx(1 / 3)
+    assert [tile.image for tile in result.galleries["pool 1"].tiles] == ["pool1.png", "pool0.png"]
 
 
 def test_predictions_stand_in_for_the_labels_of_an_unlabelled_pool(judged):
@@ -48,7 +49,9 @@ def test_a_finding_about_the_light_needs_no_regions():
         images[row["image"]][y : y + height, x : x + width] = 10 + 20 * (x % 12)
     found = [row for row, level in zip(truth, brightness, strict=True) if level > 100]
     pool, _ = plates("pool", [1] * 3, [170, 85, 65])
-    assert flawlens.explain(images, truth, found, pool=pool).pool["image"].to_list() == ["pool2.png", "pool1.png"]
+    result = flawlens.explain(images, truth, found, pool=pool)
+    assert result.pool["image"].to_list() == ["pool2.png", "pool1.png"]
+    assert len(result.galleries["pool 1"]) == 2
 
 
 def test_the_train_split_brings_its_labels_and_the_judged_images_stay_out(judged, tmp_path):
