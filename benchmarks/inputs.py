@@ -1,10 +1,12 @@
 """Large inputs for the timings. Repeated pictures are links, so they take no room."""
 
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
 import polars as pl
+from pycocotools import mask as coco_mask
 
 from benchmarks.tables import generate
 
@@ -51,6 +53,24 @@ def tiles(source, folder, copies):
     )
     pl.concat(renamed).write_csv(folder / "metadata.csv")
     return labelled(folder) | {"metadata": folder / "metadata.csv", "confidence": 0.8}
+
+
+def mask_folders(source, folder):
+    """The arguments of `explain` for the tiles as RGB PNG, with both sides as RGB masks of class ids."""
+    truth, found = (json.loads((source / name).read_text()) for name in ("truth.json", "predictions.json"))
+    sides = {"truth": truth["annotations"], "predictions": [one for one in found if one["score"] >= 0.8]}
+    for name in ("images", *sides):
+        (folder / name).mkdir(parents=True)
+    for image in truth["images"]:
+        name = f"{Path(image['file_name']).stem}.png"
+        pixels = cv2.imread(str(source / "images" / image["file_name"]))
+        cv2.imwrite(str(folder / "images" / name), pixels)
+        for side, regions in sides.items():
+            ids = np.zeros_like(pixels)
+            for region in (one for one in regions if one["image_id"] == image["id"]):
+                ids[coco_mask.decode(region["segmentation"]) > 0] = region["category_id"]
+            cv2.imwrite(str(folder / side / name), ids)
+    return {name: folder / name for name in ("images", *sides)}
 
 
 def labelled(folder):

@@ -73,6 +73,10 @@ def detector(table):
     job = inputs.labelled(tiles) | {"metadata": tiles / "metadata.csv", "group": "tile", "confidence": 0.8}
     seconds = table.images("explain", "the tiles", job, 5)
     table.images("compare", "the tiles", job | {"candidate": tiles / "predictions-levelled.json"})
+    folders = inputs.mask_folders(tiles, table.scratch / "masks")
+    table.row(
+        "explain", "the tiles as RGB PNG and masks", folders, ("decoding", lambda: decode(table.scratch / "masks"))
+    )
     large = inputs.photos(table.scratch / "photos", 40)
     table.images("compare", "40 photos of 12 MP", large | {"candidate": large["predictions"]}, 1)
     for title, given, runs in (("the tiles", job, 3), ("40 photos of 12 MP", large, 1)):

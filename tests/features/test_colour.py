@@ -6,12 +6,14 @@ import pytest
 
 from flawlens.features import colour
 from flawlens.imaging import masks
+from flawlens.imaging.samples import Region
 from tests import naive
 
 
 def measure(pixels, mask, *others):
-    patches = [masks.crop(each) for each in (mask, *others)]
-    values = colour.measure(pixels, patches[0], patches, np.array([patch.edges for patch in patches]))
+    size = mask.shape[::-1]
+    drawn = [masks.footprint(Region("", None, masks.encode(masks.crop(each))), *size) for each in (mask, *others)]
+    values = colour.measure(pixels, drawn[0], masks.Cover(drawn, *size))
     return dict(zip(colour.NAMES, values, strict=True))
 
 

@@ -5,11 +5,18 @@ import pytest
 
 from flawlens.features import context
 from flawlens.imaging import masks
+from flawlens.imaging.samples import Region
 from tests import naive
 
 
 def measure(*patches):
-    return [dict(zip(context.NAMES, row, strict=True)) for row in context.measure(list(patches), 400, 200)]
+    drawn = [masks.footprint(region(patch), 400, 200) for patch in patches]
+    return [dict(zip(context.NAMES, row, strict=True)) for row in context.measure(drawn, 400, 200)]
+
+
+def region(patch):
+    """A full patch is a box."""
+    return Region("", (patch.x, patch.y, *patch.mask.shape[::-1]), None if patch.mask.all() else masks.encode(patch))
 
 
 def block(x, y, side):

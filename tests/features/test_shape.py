@@ -54,7 +54,7 @@ def test_a_plain_triangle_has_3_edges_and_a_rectangle_4(corners):
 @pytest.mark.parametrize(("short", "long"), [(1, 1), (1, 30), (2, 2), (2, 9), (3, 8), (4, 40), (10, 10), (25, 60)])
 def test_an_upright_rectangle_measures_exactly_and_like_its_box(short, long):
     for mask in (np.ones((short, long), dtype=np.uint8), np.ones((long, short), dtype=np.uint8)):
-        values, box = measure(mask), shape.measure_box(mask)
+        values, box = measure(mask), shape.measure_box(*mask.shape)
         assert list(values.values())[:5] == box[:5] == [short * long, short / long, long, short, long / short]
         assert np.isnan(box[5:]).all()
         expected = naive.corners([(0, 0), (long, 0), (long, short), (0, short)]) | {"coverage": 1}

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from flawlens.features.catalogue import COLOUR_FEATURES
-from flawlens.imaging.masks import Patch, meeting
+from flawlens.imaging.masks import Cover, Footprint, bands
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
@@ -29,7 +29,8 @@ _CLIPPED_SHARE = NAMES.index("clipped_share")
 _HUE_FROM_RED = NAMES.index("hue_from_red")
 _BACKGROUND_HUE_FROM_RED = NAMES.index("background_hue_from_red")
 
-_RIM = np.ones((11, 11), dtype=np.uint8)  # the background within 5 px of a defect shows what it lies on
+_RIM_WIDTH = 5  # the background within so many pixels of a defect shows what it lies on
+_RIM = np.ones((2 * _RIM_WIDTH + 1, 2 * _RIM_WIDTH + 1), dtype=np.uint8)
 _LEAST_MARGIN = 5  # pixels of background round a defect's box; else a quarter of its side
 _SPREADS = 5  # how far the surface reaches from the rim's median, in median absolute deviations
 _LEAST_LEVELS = 16  # and at least, in grey levels
@@ -38,25 +39,22 @@ _WHITE = 240
 _LEAST_SHARE = 0.3  # of a black or white rim that must be more like the defect, to count as its surface
 
 
-def measure(pixels: Array, patch: Patch, others: list[Patch], edges: Array) -> list[float]:
-    """The values of `NAMES`. The background is the grown box, less the `others`, which lie at these `edges`."""
-    left, top, right, bottom = patch.edges
-    across = max(_LEAST_MARGIN, math.ceil((right - left) / 4))
-    down = max(_LEAST_MARGIN, math.ceil((bottom - top) / 4))
-    left = max(left - across, 0)
-    top = max(top - down, 0)
-    window = pixels[top : bottom + down, left : right + across]
-    zones = Patch(left, top, np.zeros(window.shape[:2], dtype=np.uint8))
-    for place in np.flatnonzero(meeting(edges, zones.edges)):
-        other = others[place]
-        zones.window(*other.edges)[other.window(*zones.edges) > 0] = _OTHER
-    zones.window(*patch.edges)[patch.mask > 0] = _DEFECT
-    near = cv2.dilate((zones.mask == _DEFECT).view(np.uint8), _RIM)
+def measure(pixels: Array, defect: Footprint, marked: Cover) -> list[float]:
+    """The values of `NAMES`. The background is the grown box, less all that is `marked`."""
+    across = max(_LEAST_MARGIN, math.ceil(defect.width / 4))
+    down = max(_LEAST_MARGIN, math.ceil(defect.height / 4))
+    left, right = max(defect.left - across, 0), min(defect.right + across, pixels.shape[1])
+    top, bottom = max(defect.top - down, 0), min(defect.bottom + down, pixels.shape[0])
     histograms = np.zeros((2, 3, 360), dtype=np.int64)  # by zone, channel and level
-    out = np.full(len(NAMES), np.nan)
     rim, edge_pixels, edge_steps = np.zeros((3, 256), dtype=np.int64)
-    window = np.ascontiguousarray(window).reshape(*zones.mask.shape, -1)
-    _count(window, zones.mask, near, histograms, rim, edge_pixels, edge_steps)
+    for _, start, _, stop in bands(left, top, right, bottom):
+        above, below = max(start - _RIM_WIDTH, top), min(stop + _RIM_WIDTH, bottom)
+        own = defect.within(left, above, right, below)
+        zones = (marked.within(left, above, right, below) | own) * _OTHER - own * (_OTHER - _DEFECT)
+        window = np.ascontiguousarray(pixels[above:below, left:right]).reshape(*zones.shape, -1)
+        near = cv2.dilate(own, _RIM)
+        _count(window, start - above, stop - above, zones, near, histograms, rim, edge_pixels, edge_steps)
+    out = np.full(len(NAMES), np.nan)
     _summarise(histograms, out)
     _contrast(histograms[_BACKGROUND, _BRIGHTNESS], rim, edge_pixels, edge_steps, out)
     values: list[float] = out.tolist()
@@ -65,15 +63,23 @@ def measure(pixels: Array, patch: Patch, others: list[Patch], edges: Array) -> l
 
 @kernel
 def _count(
-    window: Array, zones: Array, near: Array, histograms: Array, rim: Array, edge_pixels: Array, edge_steps: Array
+    window: Array,
+    start: int,
+    stop: int,
+    zones: Array,
+    near: Array,
+    histograms: Array,
+    rim: Array,
+    edge_pixels: Array,
+    edge_steps: Array,
 ) -> None:
-    """Fill the HSV histograms of background and defect, and that of the brightness in the `rim`.
+    """Add some rows to the HSV histograms of background and defect, and to that of the brightness in the `rim`.
 
     The pairs of pixels across the defect's edge, and their steps, are summed by the brightness on the outside.
     """
     rows, columns, channels = window.shape
     last = channels - 1  # the last channel, which is 0 for a grey image
-    for row in range(rows):
+    for row in range(start, stop):
         for column in range(columns):
             zone = zones[row, column]
             if zone == _OTHER:
@@ -106,6 +112,7 @@ def _count(
                     edge_pixels[outside] += 1
                     edge_steps[outside] += abs(value - beside)
     for zone in range(2):  # the pixels not yet counted under a saturation are grey
+        histograms[zone, _SATURATION, 0] = 0
         for level in range(256):
             coloured = histograms[zone, _SATURATION, level] if level else 0
             histograms[zone, _SATURATION, 0] += histograms[zone, _BRIGHTNESS, level] - coloured

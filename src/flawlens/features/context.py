@@ -1,12 +1,13 @@
 """Where a defect lies in its image and among the others."""
 
 import math
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from flawlens.features.catalogue import NEAR
-from flawlens.imaging.masks import Patch
+from flawlens.imaging.masks import Footprint, bands
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
@@ -20,17 +21,18 @@ NAMES = [
 ]
 
 _NEAR_NEIGHBOUR, _FAR_NEIGHBOUR, _NO_NEIGHBOUR = range(3)
+_OUTLINES_HELD = 256
 
 
-def measure(patches: list[Patch], width: int, height: int) -> list[list[float]]:
+def measure(defects: list[Footprint], width: int, height: int) -> list[list[float]]:
     """The values of `NAMES` for each of an image's defects."""
     rows = []
-    for patch, nearest in zip(patches, _nearest(patches), strict=True):
-        left, top, right, bottom = patch.edges
+    for defect, nearest in zip(defects, _nearest(defects), strict=True):
+        left, top, right, bottom = defect.edges
         across = (left + right) / 2 / width
         down = (top + bottom) / 2 / height
         border = min(left, top, width - right, height - bottom)
-        rows.append([across, down, border, nearest, _neighbour_class(nearest), len(patches)])
+        rows.append([across, down, border, nearest, _neighbour_class(nearest), len(defects)])
     return rows
 
 
@@ -40,33 +42,37 @@ def _neighbour_class(distance: float) -> int:
     return _FAR_NEIGHBOUR if distance > NEAR else _NEAR_NEIGHBOUR
 
 
-def _nearest(patches: list[Patch]) -> list[float]:
+def _nearest(defects: list[Footprint]) -> list[float]:
     """The distance between the closest pixels of each defect and any other; 0 where they overlap."""
-    if len(patches) < 2:
-        return [math.nan] * len(patches)
-    outlines = [_outline(patch) for patch in patches]
-    edges = np.array([patch.edges for patch in patches])
+    if len(defects) < 2:
+        return [math.nan] * len(defects)
+    outline = lru_cache(_OUTLINES_HELD)(lambda place: _outline(defects[place]))
+    edges = np.array([defect.edges for defect in defects])
     distances = []
-    for own, patch in enumerate(patches):
+    for own, defect in enumerate(defects):
         # No two defects are closer than their boxes, so the others are tried in that order until none can win.
         bounds = _box_distances(edges, edges[own])
         bounds[own] = math.inf
         best = math.inf
         other = bounds.argmin()
         while bounds[other] < best:
-            if patch.shared_area(patches[other]):
+            if defect.shared_area(defects[other]):
                 best = 0.0
+            elif defect.counts is None and defects[other].counts is None:
+                best = float(bounds[other])
             else:
-                best = _closest(outlines[own], outlines[other], edges[other], best)
+                best = _closest(outline(own), outline(int(other)), edges[other], best)
             bounds[other] = math.inf
             other = bounds.argmin()
         distances.append(best)
     return distances
 
 
-def _outline(patch: Patch) -> Array:
-    """The x and y of every pixel on a patch's edge, and on those of its holes."""
-    contours, _ = cv2.findContours(patch.mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(patch.x, patch.y))
+def _outline(defect: Footprint) -> Array:
+    """The x and y of every pixel on a defect's edge and on those of its holes, and of a few inside it."""
+    contours: list[Array] = []
+    for band in bands(*defect.edges):
+        contours += cv2.findContours(defect.within(*band), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=band[:2])[0]
     return np.concatenate(contours)[:, 0]
 
 

@@ -1,6 +1,7 @@
 """All characteristics of the regions of one image, from one decoding."""
 
 import zlib
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -9,7 +10,7 @@ import numpy as np
 from flawlens.errors import InputError
 from flawlens.features import colour, context, shape
 from flawlens.features.catalogue import PLACE_COLUMNS
-from flawlens.imaging.masks import Patch, box_of, meeting, rasterise
+from flawlens.imaging.masks import Cover, Footprint, box_of, footprint, meeting
 from flawlens.imaging.repeat_shots import fingerprint
 from flawlens.imaging.samples import Region, Sample
 from flawlens.runtime.arrays import Array
@@ -39,6 +40,19 @@ class Measured(NamedTuple):
     pixels: Array | None  #: grey or RGB, if the image has regions and is small enough to keep for their pictures
 
 
+class _Side:
+    """The true regions of an image, or the predicted ones."""
+
+    def __init__(self, regions: list[Region], sample: Sample) -> None:
+        self.regions = regions
+        self.sample = sample
+        self.footprints = [footprint(region, sample.width, sample.height) for region in regions]
+
+    @cached_property
+    def cover(self) -> Cover:
+        return Cover(self.footprints, self.sample.width, self.sample.height)
+
+
 def measure_image(
     sample: Sample, pixels: Array | None, keep: int = 0, seed: int = 0, with_truth: bool = True
 ) -> Measured:
@@ -49,11 +63,11 @@ def measure_image(
     if pixels is not None and pixels.shape[:2] != (sample.height, sample.width):
         raise InputError(f"{sample.name}: its pixels do not have the size that its header states. Save it again.")
     brightness = np.nan if pixels is None else _brightness(pixels)
-    true_patches = [rasterise(region, sample.width, sample.height) for region in sample.truth]
-    predicted_patches = [rasterise(region, sample.width, sample.height) for region in sample.predictions]
-    truth = _measure(sample.truth if with_truth else [], true_patches, sample, pixels, brightness)
-    predicted = _measure(sample.predictions, predicted_patches, sample, pixels, brightness)
-    decoys = _decoys(predicted_patches, true_patches, sample, pixels, seed)
+    true_side = _Side(sample.truth, sample)
+    predicted_side = _Side(sample.predictions, sample)
+    truth = _measure(true_side, pixels, brightness) if with_truth else np.zeros((0, len(NAMES)))
+    predicted = _measure(predicted_side, pixels, brightness)
+    decoys = _decoys(predicted_side, true_side, pixels, seed)
     corners = truth[:, :2]
     boxes = np.hstack([corners, corners + truth[:, 2:4]])
     if sample.frame != "known":
@@ -88,58 +102,52 @@ def _brightness(pixels: Array) -> float:
     return total / (pixels.size // 3)
 
 
-def _measure(
-    regions: list[Region], patches: list[Patch], sample: Sample, pixels: Array | None, brightness: float
-) -> Array:
+def _measure(side: _Side, pixels: Array | None, brightness: float) -> Array:
     """A row of `NAMES` per region. A crowd region has only its place, and is no one's neighbour."""
-    table = np.full((len(regions), len(NAMES)), np.nan)
-    if not regions:
-        return table
-    single = [patch for region, patch in zip(regions, patches, strict=True) if not region.crowd]
-    places = iter(context.measure(single, sample.width, sample.height))
-    edges = np.array([patch.edges for patch in patches])
-    for row, region, patch in zip(table, regions, patches, strict=True):
-        values = list(box_of(region, patch))
+    table = np.full((len(side.regions), len(NAMES)), np.nan)
+    single = [drawn for region, drawn in zip(side.regions, side.footprints, strict=True) if not region.crowd]
+    places = iter(context.measure(single, side.sample.width, side.sample.height))
+    for row, region, drawn in zip(table, side.regions, side.footprints, strict=True):
+        values = list(box_of(region, drawn))
         if not region.crowd:
-            values += shape.measure_box(patch.mask) if region.shape is None else shape.measure(patch.mask)
+            is_box = region.shape is None
+            values += shape.measure_box(drawn.width, drawn.height) if is_box else shape.measure(drawn.patch.mask)
             values += next(places)
             if pixels is not None:
-                values += [*colour.measure(pixels, patch, patches, edges), brightness]
+                values += [*colour.measure(pixels, drawn, side.cover), brightness]
         row[: len(values)] = values
         if region.shape is None:  # a box's edge is not the defect's
             row[_SHARPNESS] = np.nan
     return table
 
 
-def _decoys(predicted: list[Patch], truth: list[Patch], sample: Sample, pixels: Array | None, seed: int) -> Array:
+def _decoys(predicted: _Side, truth: _Side, pixels: Array | None, seed: int) -> Array:
     """What false alarms would measure if they fell anywhere. A row without a decoy is empty."""
-    table = np.full((len(predicted), len(NAMES)), np.nan)
-    defects = np.array([patch.edges for patch in truth]).reshape(-1, 4)
-    clear = [place for place, patch in enumerate(predicted) if not meeting(defects, patch.edges).any()]
+    sample = predicted.sample
+    table = np.full((len(predicted.regions), len(NAMES)), np.nan)
+    defects = np.array([drawn.edges for drawn in truth.footprints]).reshape(-1, 4)
+    clear = [place for place, drawn in enumerate(predicted.footprints) if not meeting(defects, drawn.edges).any()]
     if not clear:
         return table
     rng = np.random.default_rng([seed, zlib.crc32(sample.name.encode(errors="replace"))])
-    edges = np.array([patch.edges for patch in predicted])
     for place in clear:
-        decoy = _put_anywhere(predicted[place].mask, defects, sample, rng)
+        decoy = _put_anywhere(predicted.footprints[place], defects, sample, rng)
         if decoy is None:
             continue
-        height, width = decoy.mask.shape
-        values: list[float] = [decoy.x, decoy.y, width, height]
+        values: list[float] = [decoy.left, decoy.top, decoy.width, decoy.height]
         values += [np.nan] * len(shape.NAMES)  # its shape is the prediction's own
         values += context.measure([decoy], sample.width, sample.height)[0]
         if pixels is not None:
-            values += colour.measure(pixels, decoy, predicted, edges)
+            values += colour.measure(pixels, decoy, predicted.cover)
         table[place, : len(values)] = values
     return table
 
 
-def _put_anywhere(mask: Array, defects: Array, sample: Sample, rng: np.random.Generator) -> Patch | None:
-    """The mask at a random place in the image that is clear of the boxes with the edges `defects`, if one turns up."""
-    height, width = mask.shape
-    corners = rng.integers((sample.width - width + 1, sample.height - height + 1), size=(_DECOY_TRIES, 2))
-    for x, y in corners.tolist():
-        patch = Patch(x, y, mask)
-        if not meeting(defects, patch.edges).any():
-            return patch
+def _put_anywhere(drawn: Footprint, defects: Array, sample: Sample, rng: np.random.Generator) -> Footprint | None:
+    """The shape at a random place in the image that is clear of the boxes with the edges `defects`, if one turns up."""
+    room = sample.width - drawn.width + 1, sample.height - drawn.height + 1
+    for left, top in rng.integers(room, size=(_DECOY_TRIES, 2)).tolist():
+        moved = drawn.moved_to(left, top)
+        if not meeting(defects, moved.edges).any():
+            return moved
     return None

@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from flawlens.imaging.masks import bands
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
@@ -25,13 +26,14 @@ _EDGE_COUNT, _ANGLE_MEAN, _ANGLE_MODE, _EDGE_RATIO, _FOLLOWED, _SMALL, _REVERSED
 _LEAST_TOLERANCE = 0.75
 _MOST_TOLERANCE = 2.0
 _ROUND = 1.2  # a shape whose axes differ by less than this factor has no orientation
+_FIRST_REACH = 32  # rows round a band, in which its pixels look for the edge
 _CORNERS = np.ones((2, 2), dtype=np.uint8)
 
 
-def measure_box(mask: Array) -> list[float]:
+def measure_box(width: int, height: int) -> list[float]:
     """The values of `NAMES` for a box, which has no outline of its own."""
-    short, long = sorted(mask.shape)
-    return [mask.size, short / long, long, short, long / short] + [math.nan] * (len(NAMES) - len(_OF_ANY_REGION))
+    short, long = sorted((width, height))
+    return [width * height, short / long, long, short, long / short] + [math.nan] * (len(NAMES) - len(_OF_ANY_REGION))
 
 
 def measure(mask: Array) -> list[float]:
@@ -40,11 +42,9 @@ def measure(mask: Array) -> list[float]:
     moments = cv2.moments(mask, binaryImage=True)
     size = moments["m00"]
     short, long = sorted(mask.shape)
-    # The widest circle is centred on a pixel or, where the width is even, on the corner between four.
-    depth = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_5)
-    thickness = max(2 * float(depth.max()) - 1, 2 * float(cv2.erode(depth, _CORNERS).max()))
+    thickness = _thickness(padded)
     # Tracing the pixels' corners, not their centres, gives even a one-pixel line an area.
-    contours, _ = cv2.findContours(cv2.dilate(padded, _CORNERS), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    contours, _ = cv2.findContours(cv2.dilate(padded, _CORNERS, dst=padded), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     _, sides, _ = cv2.minAreaRect(np.concatenate(contours))
     length = max(sides)
     tolerance = min(_MOST_TOLERANCE, max(_LEAST_TOLERANCE, thickness / 3))
@@ -53,6 +53,21 @@ def measure(mask: Array) -> list[float]:
     _corners(outline, np.zeros(181, dtype=np.int64), corners)
     sizes = [size, short / long, length, thickness, length / thickness]
     return [*sizes, size / mask.size, _orientation(moments), *corners.tolist()]
+
+
+def _thickness(padded: Array, reach: int = _FIRST_REACH) -> float:
+    """The widest circle is centred on a pixel or, where the width is even, on the corner between four."""
+    height, width = padded.shape
+    widest = 0.0
+    for _, top, _, bottom in bands(0, 0, width, height):
+        above = max(top - reach, 0)
+        depth = cv2.distanceTransform(padded[above : bottom + reach], cv2.DIST_L2, cv2.DIST_MASK_5)
+        rows = slice(top - above, bottom - above)
+        deepest = float(depth[rows].max())
+        if deepest >= reach - 1 and len(depth) < height:  # a nearer edge may lie beyond these rows
+            return _thickness(padded, 4 * reach)
+        widest = max(widest, 2 * deepest - 1, 2 * float(cv2.erode(depth, _CORNERS)[rows].max()))
+    return widest
 
 
 def _orientation(moments: dict[str, float]) -> float:

@@ -1,7 +1,8 @@
 """Regions as pixels. A mask is cropped to its box, never as large as the image."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -17,6 +18,11 @@ _VALUE_BITS = 0b011111
 _SIGN_BIT = 0b010000
 _MORE_BIT = 0b100000
 
+_BAND_PIXELS = 2**21
+
+#: Left, top, right and bottom, the last two just outside.
+Edges: TypeAlias = tuple[int, int, int, int]
+
 
 class MaskError(ValueError):
     """Run lengths that describe no mask."""
@@ -30,8 +36,7 @@ class Patch(NamedTuple):
     mask: Array
 
     @property
-    def edges(self) -> tuple[int, int, int, int]:
-        """Left, top, right and bottom, the last two just outside."""
+    def edges(self) -> Edges:
         return self.x, self.y, self.x + self.mask.shape[1], self.y + self.mask.shape[0]
 
     def window(self, left: int, top: int, right: int, bottom: int) -> Array:
@@ -48,28 +53,120 @@ class Patch(NamedTuple):
         return int(np.count_nonzero(self.window(*other.edges) & other.window(*self.edges)))
 
 
-def meeting(edges: Array, box: tuple[int, int, int, int]) -> Array:
+class Footprint(NamedTuple):
+    """Which pixels a region has, without an array of them: any number of footprints can be held at once."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+    counts: Array | None = None  #: run lengths down the columns of a frame; none for a box
+    frame: tuple[int, int, int] = (0, 0, 0)  #: its left, top and height
+
+    @property
+    def edges(self) -> Edges:
+        return self.left, self.top, self.right, self.bottom
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def empty(self) -> bool:
+        return not self.width * self.height
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height if self.counts is None else int(self.counts[1::2].sum())
+
+    @property
+    def patch(self) -> Patch:
+        return Patch(self.left, self.top, self.within(*self.edges))
+
+    def within(self, left: int, top: int, right: int, bottom: int) -> Array:
+        """The 0/1 mask of all that lies between these edges of the image."""
+        mask = np.zeros((bottom - top, right - left), dtype=np.uint8)
+        if self.counts is None:
+            rows = slice(max(self.top - top, 0), max(self.bottom - top, 0))
+            columns = slice(max(self.left - left, 0), max(self.right - left, 0))
+            mask[rows, columns] = 1
+        else:
+            x, y, height = self.frame
+            _paint(self.counts, height, left - x, top - y, mask)
+        return mask
+
+    def shared_area(self, other: "Footprint") -> int:
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
+        if left >= right or top >= bottom:
+            return 0
+        if self.counts is None and other.counts is None:
+            return (right - left) * (bottom - top)
+        both = (self.within(*band) & other.within(*band) for band in bands(left, top, right, bottom))
+        return int(sum(map(np.count_nonzero, both)))
+
+    def moved_to(self, left: int, top: int) -> "Footprint":
+        x, y, height = self.frame
+        frame = x + left - self.left, y + top - self.top, height
+        return Footprint(left, top, left + self.width, top + self.height, self.counts, frame)
+
+
+class Cover:
+    """The pixels of an image that lie in any of some footprints, at a bit for each."""
+
+    def __init__(self, footprints: Iterable[Footprint], width: int, height: int) -> None:
+        self._bits = np.zeros((height, math.ceil(width / 8)), dtype=np.uint8)
+        for one in footprints:
+            first, stop = one.left // 8, math.ceil(one.right / 8)
+            for left, top, right, bottom in bands(8 * first, one.top, 8 * stop, one.bottom):
+                self._bits[top:bottom, first:stop] |= np.packbits(one.within(left, top, right, bottom), axis=1)
+
+    def within(self, left: int, top: int, right: int, bottom: int) -> Array:
+        """The 0/1 mask of all that lies between these edges, which are inside the image."""
+        unpacked = np.unpackbits(self._bits[top:bottom, left // 8 : math.ceil(right / 8)], axis=1)
+        return unpacked[:, left % 8 : left % 8 + right - left]
+
+
+def bands(left: int, top: int, right: int, bottom: int) -> Iterator[Edges]:
+    """A box cut across into parts whose masks take little memory."""
+    rows = max(_BAND_PIXELS // max(right - left, 1), 1)
+    for start in range(top, bottom, rows):
+        yield left, start, right, min(start + rows, bottom)
+
+
+def meeting(edges: Array, box: Edges) -> Array:
     """Which of the boxes with these `edges` share a pixel with another."""
     return np.asarray(((edges[:, :2] < box[2:]) & (edges[:, 2:] > box[:2])).all(axis=1))
 
 
 def rasterise(region: Region, width: int, height: int) -> Patch:
     """The region's pixels inside an image of this size, by COCO's rule. The mask may be empty."""
+    return footprint(region, width, height).patch
+
+
+def footprint(region: Region, width: int, height: int) -> Footprint:
+    """Which pixels `rasterise` would set."""
     shape = region.shape
     if shape is None:
         assert region.box is not None
         x, y, box_width, box_height = region.box
         left, right = _pixel_span(x, box_width, width)
         top, bottom = _pixel_span(y, box_height, height)
-        return Patch(left, top, np.ones((bottom - top, right - left), dtype=np.uint8))
+        return Footprint(left, top, right, bottom)
     if isinstance(shape, Polygons):
         merged = coco_mask.merge(coco_mask.frPyObjects(shape.parts, height, width))
         shape = Runs(merged["counts"].decode(), height, width)
-    patch = decode(shape)
-    left, top, right, bottom = patch.edges
-    if left < 0 or top < 0 or right > width or bottom > height:
-        return crop(patch.window(0, 0, width, height), max(left, 0), max(top, 0))
-    return patch
+    whole = _of_runs(shape)
+    left, top, right, bottom = whole.edges
+    if left >= 0 and top >= 0 and right <= width and bottom <= height:
+        return whole
+    left, top = max(left, 0), max(top, 0)
+    inside = crop(whole.within(left, top, max(min(right, width), left), max(min(bottom, height), top)), left, top)
+    return _of_runs(encode(inside)) if inside.mask.size else Footprint(*inside.edges)
 
 
 def _pixel_span(start: float, length: float, limit: int) -> tuple[int, int]:
@@ -82,9 +179,10 @@ def _pixel_span(start: float, length: float, limit: int) -> tuple[int, int]:
     return min(max(first, 0), limit), min(max(stop, 0), limit)
 
 
-def box_of(region: Region, patch: Patch) -> Box:
+def box_of(region: Region, drawn: Patch | Footprint) -> Box:
     """The file's own box, or the mask's where the file gave none."""
-    return region.box or (patch.x, patch.y, patch.mask.shape[1], patch.mask.shape[0])
+    left, top, right, bottom = drawn.edges
+    return region.box or (left, top, right - left, bottom - top)
 
 
 def crop(mask: Array, x: int = 0, y: int = 0) -> Patch:
@@ -130,13 +228,16 @@ def bounding_area(region: Region, width: int, height: int) -> float:
 
 def decode(runs: Runs) -> Patch:
     """Run lengths as a patch, without ever building their whole frame."""
+    return _of_runs(runs).patch
+
+
+def _of_runs(runs: Runs) -> Footprint:
     counts = _counts(runs)
     left, top, right, bottom, total = _bounds(counts, runs.height, runs.width)
     if total != runs.height * runs.width:
         raise MaskError(f"a mask's run lengths do not fill its {runs.width} x {runs.height} frame")
-    mask = np.zeros((max(bottom - top, 0), max(right - left, 0)), dtype=np.uint8)
-    _paint(counts, runs.height, left, top, mask)
-    return Patch(runs.x + left, runs.y + top, mask)
+    x, y = runs.x, runs.y
+    return Footprint(x + left, y + top, x + max(right, left), y + max(bottom, top), counts, (x, y, runs.height))
 
 
 def _counts(runs: Runs) -> Array:
@@ -193,16 +294,14 @@ def _bounds(counts: Array, height: int, width: int) -> tuple[int, int, int, int,
 
 @kernel
 def _paint(counts: Array, height: int, left: int, top: int, mask: Array) -> None:
-    """Set the pixels of every second run, in a mask whose corner is at `left`, `top`."""
+    """Set those pixels of every second run that lie in a mask whose corner is at `left`, `top`."""
+    rows, columns = mask.shape
     start = 0
     for run in range(len(counts)):
+        stop = start + counts[run]
         if run % 2 and counts[run]:
-            column = start // height
-            row = start % height
-            for _ in range(counts[run]):
-                mask[row - top, column - left] = 1
-                row += 1
-                if row == height:
-                    column += 1
-                    row = 0
-        start += counts[run]
+            for column in range(max(start // height, left), min((stop - 1) // height + 1, left + columns)):
+                first = max(start - column * height, 0, top)
+                for row in range(first, min(stop - column * height, height, top + rows)):
+                    mask[row - top, column - left] = 1
+        start = stop

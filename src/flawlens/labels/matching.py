@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from flawlens.errors import reading
-from flawlens.imaging.masks import MaskError, Patch, box_of, rasterise
+from flawlens.imaging.masks import Footprint, MaskError, box_of, footprint
 from flawlens.imaging.samples import UNCLASSIFIED, Region, Sample
 from flawlens.labels.thresholds import Thresholds
 from flawlens.runtime.arrays import Array
@@ -21,6 +21,7 @@ MISS_KINDS = ("low_confidence", "merged", "split", "mislocated", "unseen")
 UNMATCHED = -1
 ABSORBED = -2  #: by a crowd region
 _WHOLE = 1 - 1e-10  # an IoU of 1, as COCO takes it
+_PAIRS_AT_ONCE = 100_000
 
 
 class Pairs(NamedTuple):
@@ -49,7 +50,7 @@ class _Drawn(NamedTuple):
     """A region with its pixels."""
 
     region: Region
-    patch: Patch
+    footprint: Footprint
     boxed: bool = False
 
 
@@ -62,7 +63,7 @@ def overlap(sample: Sample) -> Overlap:
         sample=replace(
             sample, truth=[drawn.region for drawn in truth], predictions=[drawn.region for drawn in predicted]
         ),
-        pairs=np.array(_pair_rows(truth, predicted)).reshape(-1, len(Pairs._fields)),
+        pairs=_pair_table(truth, predicted),
         boxed=sum(drawn.boxed for drawn in truth),
         dropped=len(sample.truth) - len(truth) + len(sample.predictions) - len(predicted),
     )
@@ -72,20 +73,29 @@ def _draw(regions: list[Region], sample: Sample, *, or_box: bool) -> list[_Drawn
     """The regions that cover a pixel. With `or_box`, its box stands in for a shape that covers none."""
     visible = []
     for region in regions:
-        drawn = _Drawn(region, rasterise(region, sample.width, sample.height))
-        if or_box and region.box and not drawn.patch.mask.size:
+        drawn = _Drawn(region, footprint(region, sample.width, sample.height))
+        if or_box and region.box and drawn.footprint.empty:
             box = replace(region, shape=None)
-            drawn = _Drawn(box, rasterise(box, sample.width, sample.height), boxed=True)
-        if drawn.patch.mask.size:
+            drawn = _Drawn(box, footprint(box, sample.width, sample.height), boxed=True)
+        if not drawn.footprint.empty:
             visible.append(drawn)
     return visible
 
 
-def _pair_rows(truth: list[_Drawn], predicted: list[_Drawn]) -> list[tuple[float, ...]]:
-    """The fields of `Pairs`, for each two regions that share some area."""
-    if not truth or not predicted:
-        return []
-    true_edges = np.array([_edges(drawn) for drawn in truth])
+def _pair_table(truth: list[_Drawn], predicted: list[_Drawn]) -> Array:
+    """A row of the fields of `Pairs` for each two regions that share some area."""
+    tables = [np.zeros((0, len(Pairs._fields)))]
+    if truth and predicted:
+        true_edges = np.array([_edges(drawn) for drawn in truth])
+        step = max(_PAIRS_AT_ONCE // len(truth), 1)
+        for first in range(0, len(predicted), step):
+            if rows := _pair_rows(truth, true_edges, predicted[first : first + step], first):
+                tables.append(np.array(rows))
+    return np.concatenate(tables)
+
+
+def _pair_rows(truth: list[_Drawn], true_edges: Array, predicted: list[_Drawn], first: int) -> list[tuple[float, ...]]:
+    """For some of an image's predictions, from its `first` on."""
     predicted_edges = np.array([_edges(drawn) for drawn in predicted])[:, None]
     starts = np.maximum(true_edges[..., :2], predicted_edges[..., :2])
     ends = np.minimum(true_edges[..., 2:], predicted_edges[..., 2:])
@@ -94,23 +104,23 @@ def _pair_rows(truth: list[_Drawn], predicted: list[_Drawn]) -> list[tuple[float
         shared, true_area, predicted_area = _areas(truth[defect], predicted[prediction])
         if shared > 0:
             union = predicted_area if truth[defect].region.crowd else true_area + predicted_area - shared
-            rows.append((defect, prediction, shared / union, shared / true_area, shared / predicted_area))
+            rows.append((defect, first + prediction, shared / union, shared / true_area, shared / predicted_area))
     return rows
 
 
 def _edges(drawn: _Drawn) -> tuple[float, float, float, float]:
     """Edges that hold both a region's pixels and its file's box."""
-    x, y, width, height = box_of(drawn.region, drawn.patch)
-    left, top, right, bottom = drawn.patch.edges
+    x, y, width, height = box_of(drawn.region, drawn.footprint)
+    left, top, right, bottom = drawn.footprint.edges
     return min(x, left), min(y, top), max(x + width, right), max(y + height, bottom)
 
 
 def _areas(first: _Drawn, second: _Drawn) -> tuple[float, float, float]:
     """The area that two regions share, and the area of each."""
     if first.region.shape is not None and second.region.shape is not None:
-        return first.patch.shared_area(second.patch), first.patch.area, second.patch.area
-    x, y, width, height = box_of(first.region, first.patch)
-    other_x, other_y, other_width, other_height = box_of(second.region, second.patch)
+        return first.footprint.shared_area(second.footprint), first.footprint.area, second.footprint.area
+    x, y, width, height = box_of(first.region, first.footprint)
+    other_x, other_y, other_width, other_height = box_of(second.region, second.footprint)
     across = min(x + width, other_x + other_width) - max(x, other_x)
     down = min(y + height, other_y + other_height) - max(y, other_y)
     return max(across, 0) * max(down, 0), width * height, other_width * other_height

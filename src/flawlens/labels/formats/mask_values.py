@@ -1,6 +1,8 @@
 """One mask taken apart: the connected parts of each of its values, whether its edges are hard or soft."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TypeAlias
 
 import cv2
@@ -68,9 +70,17 @@ def take_apart(
 
 def without_idle_channels(pixels: Array) -> Array:
     """A grey picture that was saved with three equal channels, as grey."""
-    if pixels.ndim == 3 and (pixels == pixels[..., :1]).all():
-        return pixels[..., 0]
-    return pixels
+    if pixels.ndim != 3:
+        return pixels
+    first, *others = _planes(pixels)
+    return first if all(np.array_equal(first, other) for other in others) else pixels
+
+
+def _planes(pixels: Array) -> Sequence[Array]:
+    """NumPy is many times slower along a short last axis."""
+    if pixels.dtype == np.uint8 and pixels.shape[2] == 3:
+        return cv2.split(pixels)
+    return list(np.moveaxis(pixels, 2, 0))
 
 
 def codes(pixels: Array) -> Array:
@@ -134,7 +144,7 @@ def _require_mask_values(pixels: Array, where: str) -> None:
 
 
 def _level(pixels: Array) -> Array:
-    return pixels if pixels.ndim == 2 else np.asarray(pixels.max(axis=2))
+    return pixels if pixels.ndim == 2 else reduce(np.maximum, _planes(pixels))
 
 
 def _full_scale(pixels: Array) -> int:
