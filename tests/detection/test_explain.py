@@ -162,6 +162,13 @@ def test_the_demo_explains_a_real_detectors_mistakes(demo):
     assert result.findings[0].advice[0].startswith("Only under the threshold")
 
 
+def test_the_demos_page_links_its_images_where_they_come_to_lie(tmp_path):
+    flawlens.demo(parts=12, out=tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert '"folder":"demo-data/images"' in page
+    assert ".flawlens-" not in page
+
+
 def test_the_demo_follows_its_seed_and_spares_other_files(tmp_path):
     first, second = (flawlens.demo(parts=12, seed=seed) for seed in (1, 2))
     assert not first.defects.equals(second.defects)

@@ -19,7 +19,7 @@ _RANGES = 7
 _MOST_LEVELS = 8
 _ABOUT_A_WEEK = 6e5  # seconds: longer spans are labelled by the day
 _NARROW = 0.05  # values that spread over less of their size need more digits than three
-_FINE_DIGITS = 7
+_FEW_DIGITS, _FINE_DIGITS = 4, 7
 
 
 @dataclass(frozen=True)
@@ -125,5 +125,7 @@ def _range_label(low: float, high: float, all_values: Array) -> str:
     narrow = np.ptp(all_values) < _NARROW * np.abs(all_values).max()
     first, last = rough(low), rough(high)
     if narrow or first == last:
-        first, last = number(low, _FINE_DIGITS), number(high, _FINE_DIGITS)
+        enough = (digits for digits in range(_FEW_DIGITS, _FINE_DIGITS) if number(low, digits) != number(high, digits))
+        digits = _FINE_DIGITS if narrow else next(enough, _FINE_DIGITS)
+        first, last = number(low, digits), number(high, digits)
     return first if low == high else f"{first} to {last}"

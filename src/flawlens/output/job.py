@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -166,6 +167,16 @@ def _path(given: object) -> Path | None:
 
 #: The command that is running.
 current_job: ContextVar[Job] = ContextVar("current_job", default=Job())  # noqa: B039 - a job cannot be changed
+
+
+@contextmanager
+def writing_to(out: Path, job: Job) -> Iterator[None]:
+    """Tell a page where it will lie, for its links to the images."""
+    token = current_job.set(replace(job, out=out))
+    try:
+        yield
+    finally:
+        current_job.reset(token)
 
 
 def also_reads(role: str, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -124,13 +124,8 @@ class Result:
 
     @contextmanager
     def staged(self, out: str | Path, inputs: Iterable[object]) -> Iterator[Path]:
-        """While it is open, the current job tells the page where it will lie, for its links to the images."""
-        token = output.current_job.set(replace(self.job, out=Path(out)))
-        try:
-            with output.staged(Path(out), self.job.reading(inputs)) as folder:
-                yield folder
-        finally:
-            output.current_job.reset(token)
+        with output.writing_to(Path(out), self.job), output.staged(Path(out), self.job.reading(inputs)) as folder:
+            yield folder
 
     def __repr__(self) -> str:
         verdict = [self.gate.text, ""] if self.gate else []

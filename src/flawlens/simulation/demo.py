@@ -39,7 +39,8 @@ def run(*, out: Path | None, parts: int, seed: int, workers: Workers, prepare_co
     with output.staged(out, output.current_job.get()) as folder:
         result = _draw_and_explain(folder / DEMO_DATA, options, parts=parts, seed=seed, workers=workers)
         _name_label_files(result, home)
-        result.write(folder)
+        with output.writing_to(folder, result.job):  # the images move with the page
+            result.write(folder)
     return _with_images(result, lambda name: home / "images" / name)
 
 
