@@ -30,7 +30,8 @@ from flawlens.runtime.parallel import threads
 _WHERE = "inspector.onnx"
 
 
-def first_stage(options: LearningOptions, images: ImageSet, split: TrainingSplit, card: Card, _seed: int) -> FirstStage:
+def first_stage(options: LearningOptions, images: ImageSet, split: TrainingSplit, card: Card, seed: int) -> FirstStage:
+    """Nothing is drawn at random, so the seed plays no part."""
     backbone = Dinov2.load(weights.path_of(options.network, options.weights))
     blank = PatchStage.blank(dinov2.FEATURES, len(card.classes))
     draft = _blueprint(backbone, blank, card).draft()
