@@ -17,6 +17,7 @@ from flawlens.words import count, listing
 
 PREFIX = "baseline/"  #: before the names of its images
 _OUTCOMES = ("verdict", "part_verdict", "predicted_label")  # columns of words whose shares are watched
+_PASSED = ("pass", "OK")  # their share is the rest
 
 Fetch: TypeAlias = Callable[[Collection[str]], dict[str, str]]
 
@@ -45,6 +46,8 @@ def with_outcomes(study: Study) -> Study:
     shares = {}
     for factor in (study.factors[name] for name in _OUTCOMES if name in study.factors):
         for code, level in enumerate(factor.levels or ()):
+            if level in _PASSED:
+                continue
             name = f"{factor.name} {level}"
             values = np.where(np.isnan(factor.values), np.nan, 100.0 * (factor.values == code))
             shares[name] = Variable(name, values, title=f"share of {name}", unit="%", is_share=True, prose=True)

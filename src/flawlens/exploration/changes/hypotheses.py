@@ -50,7 +50,7 @@ def _hypothesis(study: Study, watch: Watch, event: events.Event, effects: list[E
     hypothesis = ranking.hypothesis(study, effects)
     rows = carriers.rows_of(watch, event.groups)
     headline = hypothesis.headline
-    if hypothesis.rows[0] != rows[0]:
+    if hypothesis.rows[0] > rows[0] + 2:
         headline = f"The change begins at {study.when(rows[0])}. {headline}"
     evidence = [*hypothesis.evidence, _lasting(study, rows)]
     return replace(

@@ -88,6 +88,8 @@ def _plainest_first(study: Study, effects: list[Effect]) -> list[Effect]:
     """A measure that can be seen tells more than an abstract one, unless that shows the cause far better."""
 
     def plainness(effect: Effect) -> float:
+        if study.variables[effect.variable].is_share:  # verdicts are what the line feels
+            return _FAR_BETTER**2 * weight(study, effect)
         return weight(study, effect) / (_FAR_BETTER if study.variables[effect.variable].abstract else 1)
 
     return sorted(effects, key=plainness, reverse=True)

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtr
 
 from flawlens.exploration.changes.departures import departure, without_spikes
 from flawlens.exploration.salient import fitting
@@ -20,6 +21,7 @@ _LEAST_STEP = 1.0  # standard deviations of the calm stretch
 _GUARD = 0.1  # of the calm stretch is left out next to the cut, where the change may have begun
 _WHITE_MOVES = 0.55  # from one short mean to the next, over the steps of single values: 0.35 for white noise
 _ABRUPT = 4.5  # times the usual move
+_LEAP_FREEDOM = 15  # of the Student's t that stands for the usual moves
 _WATCHED = 200  # values after a cut
 
 
@@ -28,23 +30,49 @@ class Step(NamedTuple):
     p_value: float  #: allowing for every place
 
 
+class _Moves(NamedTuple):
+    """From the mean of a few values to that of the next few."""
+
+    sizes: Array
+    usual: float
+    are_white: bool
+
+    @classmethod
+    def of(cls, values: Array) -> "_Moves":
+        means = np.convolve(values, np.ones(_SHORTEST_LEVEL), "valid") / _SHORTEST_LEVEL
+        moves = means[_SHORTEST_LEVEL:] - means[:-_SHORTEST_LEVEL]
+        usual = fitting.scatter(moves)
+        return cls(np.abs(moves), usual, are_white=usual < _WHITE_MOVES * fitting.scatter(np.diff(values)))
+
+    def near(self, cut: int) -> float:
+        """The largest across a cut, over the usual."""
+        return fitting.ratio(self.sizes[max(0, cut - 2 * _SHORTEST_LEVEL) : cut + 1].max(), self.usual)
+
+
 def find(values: Array, alpha: float) -> list[Step]:
     """Those whose p-value is under `alpha`, in order. A cut that is no step goes, and the stretches grow."""
     if len(values) < _SHORTEST_CALM + _SHORTEST_LEVEL:
         return []
     smooth = without_spikes(values, 3 * fitting.scatter(np.diff(values)))
     cuts = _cuts(smooth)
+    moves = _Moves.of(smooth)
     tested: dict[tuple[int, int, int], Step | None] = {}
     while cuts:
         edges = [0, *cuts, len(values)]
         around = list(zip(edges, edges[1:], edges[2:], strict=False))
-        tested |= {key: _step(values, *key, alpha) for key in around if key not in tested}
+        tested |= {key: _step(values, moves, *key, alpha) for key in around if key not in tested}
         failed = [key for key in around if tested[key] is None]
         if not failed:
-            return sorted({step.place: step for key in around if (step := tested[key])}.values())
+            return _first_of_each_ramp(sorted(step for key in around if (step := tested[key])))
         _, weakest, _ = min(failed, key=lambda key: _gains(smooth[key[0] : key[2]])[key[1] - key[0] - 1])
         cuts.remove(weakest)
     return []
+
+
+def _first_of_each_ramp(steps: list[Step]) -> list[Step]:
+    """A change that takes a few values can pass at several cuts."""
+    later = [step for before, step in pairwise(steps) if step.place - before.place >= _SHORTEST_CALM]
+    return [steps[0], *later]
 
 
 def _gains(values: Array) -> Array:
@@ -74,26 +102,19 @@ def _best_cut(values: Array, start: int, stop: int) -> tuple[float, int]:
     return float(gains.max()), start + _SHORTEST_LEVEL + int(gains.argmax())
 
 
-def _step(values: Array, start: int, cut: int, stop: int, alpha: float) -> Step | None:
-    """The change at a cut, as the stretch before it forecasts it; or else as the one after it does, backwards."""
-    if not _is_abrupt(values, cut):
+def _step(values: Array, moves: _Moves, start: int, cut: int, stop: int, alpha: float) -> Step | None:
+    """The change at a cut, as the stretch before it forecasts it, or the one after it backwards; or else as a leap."""
+    leap = moves.near(cut)
+    if leap < _ABRUPT and not moves.are_white:  # a random walk leaves its calm stretches at its usual pace
         return None
     share = _WATCHED / max(len(values), _WATCHED) / 4  # of alpha, for one way at one of the places that were open
     if forward := _leaves(values[start:stop], cut - start, alpha * share):
         return Step(start + forward.place, forward.p_value / share)
     if backward := _leaves(values[start:stop][::-1], stop - cut, alpha * share):
         return Step(stop - backward.place, backward.p_value / share)
-    return None
-
-
-def _is_abrupt(values: Array, cut: int) -> bool:
-    """A random walk has calm stretches too, but leaves them no faster than it moves elsewhere."""
-    means = np.convolve(values, np.ones(_SHORTEST_LEVEL), "valid")
-    moves = means[_SHORTEST_LEVEL:] - means[:-_SHORTEST_LEVEL]
-    usual = fitting.scatter(moves) / _SHORTEST_LEVEL
-    is_white_between = usual < _WHITE_MOVES * fitting.scatter(np.diff(values))
-    at_cut = np.abs(moves[max(0, cut - 2 * _SHORTEST_LEVEL) : cut + 1]).max() / _SHORTEST_LEVEL
-    return bool(is_white_between or at_cut > _ABRUPT * usual)
+    p_value = 2 * len(values) * 2 * float(stdtr(_LEAP_FREEDOM, -leap))
+    lasts = abs(np.median(values[cut:stop]) - np.median(values[start:cut])) > leap * moves.usual / 2
+    return Step(cut, p_value) if p_value <= alpha and lasts else None
 
 
 def _leaves(values: Array, cut: int, alpha: float) -> Step | None:
