@@ -104,9 +104,9 @@ def test_a_hypothesis_prints_as_its_sentence_and_its_charts_show_alone():
     assert (found.change, found.size) == (found.to_dict()["change"], found.to_dict()["size"])
     assert {"hypothesis 1", "topics", "brightness over time", "components"} <= result.charts.keys()
     assert "<svg" in result.charts["hypothesis 1"].to_html()
-    ends = [result.galleries[f"hypothesis 1 {end}"].tiles for end in ("low", "high")]
+    ends = [result.galleries[f"hypothesis 1 {end}"].tiles for end in ("before", "after")]
     spotted = [{int(tile.image.removesuffix(".png")) >= 30 for tile in tiles} for tiles in ends]
-    assert spotted == ([{False}, {True}] if found.change > 0 else [{True}, {False}])
+    assert spotted == [{False}, {True}]
 
 
 def test_folders_are_strata():

@@ -35,7 +35,7 @@ WRITES = {
     "prepare": (SUMMARY, "images", "labels", "truth.json", "data.yaml"),
     "audit": (*_REPORTED, "images.csv"),
     "train": (*_REPORTED, "images.csv", INSPECTOR),
-    "predict": (*_REPORTED, "images.csv", "predictions.json"),
+    "predict": (*_REPORTED, "images.csv"),
     "probe": (*_REPORTED, "trials.csv", "tolerances.csv"),
     "check": (*_REPORTED, "suspects.csv", "leaks.csv"),
     "explore": _REPORTED,

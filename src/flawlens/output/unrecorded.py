@@ -31,13 +31,27 @@ _REPORT_TABLES = {
     "defects.csv": [_REGION],
     "kept-predictions.csv": [_REGION],
     "slices.csv": [{"finding", "image", "rows", "failures"}],
-    "images.csv": [{"image", "predicted_label", "red_ratio"}, {"image", "haar_horizontal", "pc_1"}],
+    "images.csv": [
+        {"image", "predicted_label", "red_ratio"},
+        {"image", "haar_horizontal", "pc_1"},
+        {"image", "predictions", "score", "predicted_label"},
+    ],
+    "suspects.csv": [{"image", "kind", "score", "suggested"}],
+    "leaks.csv": [{"image", "other", "how", "likeness"}],
+    "pool.csv": [{"finding", "image", "regions", "score"}],
+    "trials.csv": [{"experiment", "change", "misses_before", "margin_after"}],
+    "tolerances.csv": [{"change", "rise", "bound", "fails_below"}],
     "residuals.csv": [{"row", "fitted", "left_out_error", "leverage"}],
     "points.csv": [{"point", "statistic", "centre", "alarm"}],
 }
-_TABLES = _REPORT_TABLES | {"measurements.csv": [{"part", "measurement", "value", "status", "unit", "kind"}]}
+_TABLES = _REPORT_TABLES | {
+    "measurements.csv": [{"part", "measurement", "value", "status", "unit", "kind"}],
+    "readings.csv": [{"measurement", "trial"}],
+}
 #: What a command writes only with some options.
 _SOMETIMES = {
+    "explain": ["pool.csv"],
+    "demo": ["tolerances.csv"],
     "audit": [INSPECTOR],
     "predict": ["overlays"],
     "gauge": ["drawn"],
