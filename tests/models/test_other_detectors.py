@@ -186,3 +186,39 @@ def test_a_function_is_called_by_one_thread_at_a_time():
         return []
 
     assert len(flawlens.predict(fragile, dict.fromkeys("abcdefgh", SPOTTED)).images) == 8
+
+
+@pytest.mark.parametrize("shape", [SQUARE, (1, 3, "h", "w")])
+def test_a_map_of_a_crop_inside_the_graph_comes_back_to_its_place(tmp_path, shape):
+    def answer(g, image):
+        resized = g.Resize(image, "", "", [1, 3, 32, 32], mode="linear")
+        crop = g.Slice(g.Slice(g.Sub(resized, 0.5), [4], [28], [2]), [4], [28], [3])
+        return {"anomaly_map": g.Relu(g.Neg(g.ReduceMean(crop, [1])))}
+
+    model = opened(save(tmp_path / "m.onnx", shape, answer))
+    assert places(model(plate((24, 8, 16, 8, 0), size=(128, 64)))) == [("defect", (24, 8, 16, 8))]
+    assert "crops" in model.notes[0].text
+
+
+def test_tensorflows_names_do_not_settle_the_order_of_pixels(tmp_path):
+    path = constant(tmp_path / "m.onnx", SQUARE, detection_boxes=[[[8.0, 16, 24, 48]]], detection_scores=[[0.7]])
+    with pytest.raises(InputError, match="--decode xyxy or yxyx"):
+        opened(path, **PLAIN)(plate())
+    assert places(opened(path, **PLAIN, decode="xyxy")(plate())) == [("defect", (8, 16, 16, 32))]
+
+
+def test_a_table_with_four_axes_is_no_map(tmp_path):
+    with pytest.raises(InputError, match="could mean several things"):
+        opened(constant(tmp_path / "m.onnx", SQUARE, out=np.ones((1, 1, 200, 7))), **PLAIN)
+
+
+def test_a_softmax_has_one_scale_whether_it_is_run_or_saved():
+    def model(image):
+        dark = 1 - np.minimum(image, 128) / 128
+        return np.stack([1 - dark, dark])
+
+    pixels = plate((8, 8, 8, 8, 32), (8, 8, 8, 4, 0))
+    truth = {"a": [{"label": "dent", "box": [8, 8, 8, 8]}]}
+    for predictions in (model, {"a": model(pixels)}):
+        result = flawlens.explain({"a": pixels}, truth, predictions, classes="background,dent", confidence=0.5)
+        assert result.predictions["confidence"].to_list() == [0.875]

@@ -136,3 +136,30 @@ def test_the_boxes_are_those_of_ultralytics(data):
             np.subtract(by_image[row["file_name"], row["category_name"]], [*row["bbox"], 100 * row["score"]])
         )
         assert errors.max(axis=1).min() < 0.05
+
+
+ANCHORS = np.array([[[20, 30, 10, 8, 0.5, 0], [50, 30, 4, 4, 0, 0], [4, 4, 8, 8, 0, 0]]])
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        {"out": ANCHORS},
+        {"out": ANCHORS / [64, 64, 64, 64, 1, 1]},
+        {"features": np.ones((1, 8, 4, 4)), "tokens": np.ones((1, 9, 9)), "out": ANCHORS.transpose(0, 2, 1)},
+    ],
+    ids=["transposed", "shares", "further outputs"],
+)
+def test_raw_heads_as_other_converters_give_them(tmp_path, outputs):
+    for metadata, options in [(described(), {}), (None, {"decode": "yolo", "classes": "dent,crack"})]:
+        model = opened(constant(tmp_path / "m.onnx", SQUARE, metadata, **outputs), **options)
+        assert found(model(WIDE)) == [("dent", (30, 20, 20, 16), 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [({"a": ANCHORS, "b": ANCHORS}, "--output: a and b"), ({"a": [[[0.4, 0.5, -0.3, 2, 0.9, 0.1, 0.8]]]}, "decoded")],
+)
+def test_a_head_that_would_give_wrong_boxes_is_refused(tmp_path, outputs, message):
+    with pytest.raises(InputError, match=message):
+        opened(constant(tmp_path / "m.onnx", SQUARE, **outputs), decode="yolo", classes="dent,crack")

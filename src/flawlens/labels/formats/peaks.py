@@ -33,6 +33,20 @@ def regions(scores: Array, background: float, floor: float) -> list[tuple[float,
     return found
 
 
+def of_softmax(shares: Array, patch: Patch, background: int) -> tuple[int, float]:
+    """A region's channel and score. Defects and false alarms alike peak near 1 here, so it scores its mean."""
+    left, top, right, bottom = patch.edges
+    means = shares[:, top:bottom, left:right][:, patch.mask > 0].mean(axis=1, dtype=float)
+    score = 1 - means[background]
+    means[background] = -np.inf
+    return int(means.argmax()), float(score)
+
+
+def scored(*, softmax: bool) -> str:
+    """What a region's confidence is, in words."""
+    return "the mean probability of a defect in it" if softmax else "the peak's score"
+
+
 @kernel
 def _flood(scores: Array, peaks: Array, background: float, reached_by: Array, queue: Array, edges: Array) -> None:
     """Spread from each peak in turn, and give the `edges` of those that meet no higher one.

@@ -9,7 +9,7 @@ import numpy as np
 from flawlens.errors import InputError
 from flawlens.imaging import masks
 from flawlens.imaging.samples import Region, Runs, ScoreMap
-from flawlens.labels.formats import mask_classes, mask_values, peaks
+from flawlens.labels.formats import mask_classes, mask_values, peaks, single_map
 from flawlens.labels.formats.bitmaps import Bitmap
 from flawlens.labels.formats.mask_legend import Legend
 from flawlens.labels.label_set import NO_CLASS, Entry, LabelSet
@@ -89,9 +89,10 @@ def read(
 def _description(scale: Scale) -> str:
     layout = scale.layout
     unit = f" A value of {layout.full_scale:,} scores 1." if layout.full_scale > 1 else ""
+    softmax = layout.background_channel is not None
     return (
         "A region is a peak down to half its height over the background, which scores "
-        f"{number(scale.background, 3)}. Its confidence is the peak's score.{unit}"
+        f"{number(scale.background, 3)}. Its confidence is {peaks.scored(softmax=softmax)}.{unit}"
     )
 
 
@@ -151,7 +152,7 @@ def _layout(bitmap: Bitmap, legend: Legend) -> Layout:
             f"{bitmap.where}: its {layout.channels} channels hold values outside 0 to 1, which may be logits of a "
             "softmax or of sigmoids. Save the probabilities."
         )
-    if np.abs(planes.sum(axis=0) - 1).max() > 0.02:
+    if not single_map.add_up_to_one(planes):
         return layout
     declared = legend.background_id if len(legend.names) == layout.channels else None
     usual = int(np.argmax([_median(plane) for plane in planes]))
@@ -192,10 +193,13 @@ def _read_one(bitmap: Bitmap, scale: Scale) -> tuple[ScoreMap, list[tuple[int, R
     found = []
     for channel, scores in enumerate(defect_planes):
         regions = peaks.regions(scores, scale.background, floor=scale.background + _FLOOR * height)
-        for rank, (score, patch) in enumerate(regions):
-            if rank < _MOST_LOW_PEAKS or score > scale.background + height / 2:
-                own = channel if layout.background_channel is None else _likeliest_class(planes, patch, layout)
-                found.append((own, masks.encode(patch), _as_written(score, layout)))
+        for rank, (peak, patch) in enumerate(regions):
+            if rank >= _MOST_LOW_PEAKS and peak <= scale.background + height / 2:
+                break
+            own, score = channel, peak
+            if layout.background_channel is not None:
+                own, score = peaks.of_softmax(planes, patch, layout.background_channel)
+            found.append((own, masks.encode(patch), _as_written(score, layout)))
     highest = defect_planes.max()
     at_top = np.count_nonzero(defect_planes == highest)
     score_map = ScoreMap(
@@ -215,10 +219,3 @@ def _as_written(score: float, layout: Layout) -> float:
     if layout.full_scale > 1:
         return round(score * layout.full_scale) / layout.full_scale
     return float(str(np.float32(score)))
-
-
-def _likeliest_class(planes: Array, patch: masks.Patch, layout: Layout) -> int:
-    left, top, right, bottom = patch.edges
-    totals = planes[:, top:bottom, left:right][:, patch.mask > 0].sum(axis=1)
-    totals[layout.background_channel] = -np.inf
-    return int(totals.argmax())

@@ -54,14 +54,10 @@ def from_scores(planes: Array, names: Sequence[str], *, probabilities: bool) -> 
 
 
 def _from_shares(planes: Array, names: Sequence[str], background: int) -> list[Region]:
-    """A softmax peaks near 1 on defects and on false alarms alike, so a region scores its mean and not its peak."""
     regions = []
     for _, patch in _found(1 - planes[background], probabilities=True):
-        left, top, right, bottom = patch.edges
-        means = planes[:, top:bottom, left:right][:, patch.mask > 0].mean(axis=1, dtype=float)
-        score = 1 - means[background]
-        means[background] = -np.inf
-        regions.append(_region(names[means.argmax()], score, patch))
+        channel, score = peaks.of_softmax(planes, patch, background)
+        regions.append(_region(names[channel], score, patch))
     return regions
 
 

@@ -1,5 +1,6 @@
-"""anomalib's exports. They take RGB from 0 to 1, and resize and normalise it themselves."""
+"""anomalib's exports. They take RGB from 0 to 1, and resize, crop and normalise it themselves."""
 
+from flawlens.models.detectors import cropping
 from flawlens.models.detectors.feeding import Feed, ImageInput, Stretched, Unscaled
 from flawlens.models.detectors.maps import ANOMALY_MAP, IMAGE_SCORE, AnomalyDecoder, MapDecoder, Meaning
 from flawlens.models.detectors.recognised import Recognised
@@ -17,10 +18,14 @@ def read(graph: OnnxGraph, options: ModelOptions, stated: Feed | None) -> Recogn
     image = ImageInput.of(graph, channels=3)
     size = image.size or options.size
     feed = stated or Feed(input=image, framing=Stretched(size) if size else Unscaled())
+    cropped = cropping.feed_of_map(graph, feed)
+    notes = [Note("It crops each image, so it finds nothing outside of that crop.", warning=True)] if cropped else []
     outputs = {tensor.name for tensor in graph.outputs}
-    of_map = MapDecoder(feed=feed, where=graph.where, outputs=[ANOMALY_MAP], meaning=Meaning.SCORES, names=())
+    of_map = MapDecoder(
+        feed=cropped or feed, where=graph.where, outputs=[ANOMALY_MAP], meaning=Meaning.SCORES, names=()
+    )
     if IMAGE_SCORE not in outputs:
-        return Recognised(feed=feed, decoder=of_map, kind="anomaly model")
+        return Recognised(feed=feed, decoder=of_map, kind="anomaly model", notes=notes)
     decoder = AnomalyDecoder(map=of_map if ANOMALY_MAP in outputs else None)
     note = Note(f"An image's highest region scores its {IMAGE_SCORE}. Normalised, anomalib rejects that above 0.5.")
-    return Recognised(feed=feed, decoder=decoder, kind="anomaly model", notes=[note])
+    return Recognised(feed=feed, decoder=decoder, kind="anomaly model", notes=[*notes, note])

@@ -18,6 +18,12 @@ from flawlens.words import listing
 
 LAYOUTS = ("xyxy", "xywh", "cxcywh", "yxyx")
 _MOST_SHARE = 1.5
+_TENSORFLOW = "detection_boxes"  # its are shares with y first, but others use the name for pixels
+
+
+def are_shares(boxes: Array) -> bool:
+    """Whether their numbers are shares of the input, and not its pixels."""
+    return bool(len(boxes) and boxes.max() <= _MOST_SHARE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,18 +63,21 @@ class BoxDecoder:
 
     def _corners(self, boxes: Array, size: Size) -> Array:
         """In the input's pixels."""
-        shares = bool(len(boxes)) and boxes.max() <= _MOST_SHARE
+        shares = are_shares(boxes)
         first, second = boxes[:, :2], boxes[:, 2:]
-        if self.layout is None and ((shares and boxes.any()) or (second < first).any()):
+        layout = self.layout or ("yxyx" if shares and self.boxes.startswith(_TENSORFLOW) else None)
+        if layout is None and len(boxes) and self.boxes.startswith(_TENSORFLOW):
+            raise InputError(f"{self.where}: its {self.boxes} are in pixels, in some order. Add --decode xyxy or yxyx.")
+        if layout is None and ((shares and boxes.any()) or (second < first).any()):
             raise InputError(
                 f"{self.where}: its boxes, such as {np.round(boxes[0], 2).tolist()}, are not corners in pixels. "
                 f"Say what their numbers are: --decode {listing(LAYOUTS).replace(' and ', ' or ')}."
             )
-        if self.layout == "xywh":
+        if layout == "xywh":
             boxes = np.hstack([first, first + second])
-        elif self.layout == "cxcywh":
+        elif layout == "cxcywh":
             boxes = np.hstack([first - second / 2, first + second / 2])
-        elif self.layout == "yxyx":
+        elif layout == "yxyx":
             boxes = boxes[:, [1, 0, 3, 2]]
         return boxes * (*size, *size) if shares else boxes
 

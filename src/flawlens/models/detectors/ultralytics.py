@@ -1,25 +1,29 @@
 """Ultralytics' exports, which say in their metadata all that is needed to run them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from flawlens.arguments import require
 from flawlens.errors import InputError
 from flawlens.labels.formats import single_map
-from flawlens.models.detectors import yolo
 from flawlens.models.detectors.detector import LOWEST_SCORE
 from flawlens.models.detectors.feeding import Feed, ImageInput, Letterbox, Stretched
 from flawlens.models.detectors.maps import MapDecoder, Meaning
 from flawlens.models.detectors.moving import Size
 from flawlens.models.detectors.recognised import ClassifierError, Recognised
+from flawlens.models.detectors.yolo import YoloDecoder
 from flawlens.models.session import OnnxGraph
 from flawlens.models.ultralytics_metadata import UltralyticsMetadata
 from flawlens.notes import Note
 from flawlens.options import ModelOptions
 from flawlens.runtime.arrays import Array
+from flawlens.words import listing
 
 _TASKS = {"detect": "boxes", "segment": "masks", "obb": "rotated boxes", "pose": "boxes", "semantic": "a class map"}
+_HEAD = "output0"  # its name in Ultralytics' exports
 _DEFAULT_CUT = 0.25  # of an export with NMS inside
 
 
@@ -34,12 +38,11 @@ def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
     if task not in _TASKS:
         raise InputError(f"{graph.where}: its task is {task}, which marks no defects.")
     names = _metadata(graph).names
-    detr = "RTDETR" in graph.metadata.get("head", "") or "rtdetr" in graph.metadata.get("description", "").lower()
-    feed = _feed(graph, options.size, stretched=detr)
+    feed = _feed(graph, options.size, stretched=_is_detr(graph))
     kind = f"Ultralytics model, {_TASKS[task]}"
     if task == "semantic":
         return _class_map(graph, feed, names, kind)
-    decoder = decoder_of(graph, feed, names, task=task, shares=detr)
+    decoder = decoder_of(graph, feed, names, task=task, output=options.output)
     notes = _cut(graph)
     if task == "pose":
         notes.append(Note("Its keypoints are not used."))
@@ -50,6 +53,10 @@ def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
 
 def _metadata(graph: OnnxGraph) -> UltralyticsMetadata:
     return UltralyticsMetadata(graph.metadata, graph.where)
+
+
+def _is_detr(graph: OnnxGraph) -> bool:
+    return "RTDETR" in graph.metadata.get("head", "") or "rtdetr" in graph.metadata.get("description", "").lower()
 
 
 def _feed(graph: OnnxGraph, wanted: Size | None, *, stretched: bool) -> Feed:
@@ -65,30 +72,47 @@ def _feed(graph: OnnxGraph, wanted: Size | None, *, stretched: bool) -> Feed:
     return Feed(input=image, framing=Letterbox((width, height), stride))
 
 
-def decoder_of(graph: OnnxGraph, feed: Feed, names: list[str], *, task: str, shares: bool = False) -> yolo.YoloDecoder:
-    """Which head it has shows in the shape of its answer to a blank picture."""
+def decoder_of(graph: OnnxGraph, feed: Feed, names: list[str], *, task: str, output: str | None) -> YoloDecoder:
+    """Which output is the head, and of what kind, shows in its answer to a blank picture."""
     answer = graph.run(feed(np.zeros((64, 64), np.uint8)), [tensor.name for tensor in graph.outputs])
-    tables = [name for name, values in answer.items() if values.ndim == 3][:1]
-    prototypes = [name for name, values in answer.items() if values.ndim == 4][:1]
-    if tables:
-        table: Array = answer[tables[0]][0]
-        extras = {"obb": 1, "pose": int(np.prod(_metadata(graph).stated("kpt_shape", 0)))}.get(task, 0)
-        extras += sum(answer[name].shape[1] for name in prototypes)
-        raw = 4 + len(names) + extras
-        rows, columns = table.shape
-        decoder = yolo.YoloDecoder(
-            feed=feed, names=names, outputs=tables + prototypes, final=False, turned=task == "obb", shares=shares
+    tables = [name for name, values in answer.items() if values.ndim == 3 and output in (None, name)]
+    prototypes = [[name] for name, values in answer.items() if values.ndim == 4]
+    heads: dict[str, YoloDecoder] = {}
+    for table, masks in product(tables, prototypes if task == "segment" else [[], *prototypes]):
+        plain = YoloDecoder(feed=feed, names=names, outputs=[table, *masks], turned=task == "obb", detr=_is_detr(graph))
+        if head := _fitted(plain, answer, _metadata(graph), task):
+            heads.setdefault(table, head)
+    if not heads:
+        shapes = ", ".join(" x ".join(map(str, values.shape)) for values in answer.values())
+        raise InputError(
+            f"{graph.where}: its outputs ({shapes}) are those of no YOLO head with {len(names)} classes. "
+            "Check the classes, export it with its boxes decoded, or give a Python function that reads the outputs."
         )
-        could_be_final = columns == 6 + extras and np.isin(table[:, 5], range(len(names))).all()
-        says_final = _metadata(graph).stated("end2end") or _metadata(graph).stated("args", {}).get("nms")
-        if could_be_final and (rows != raw or says_final):
+    if len(heads) > 1 and _HEAD not in heads:
+        raise InputError(f"{graph.where}: it has several heads. Name the one to read with --output: {listing(heads)}.")
+    return heads.get(_HEAD) or next(iter(heads.values()))
+
+
+def _fitted(
+    decoder: YoloDecoder, answer: Mapping[str, Array], metadata: UltralyticsMetadata, task: str
+) -> YoloDecoder | None:
+    """The decoder with the layout of its table; None if no head gives such a table."""
+    table, *prototypes = (answer[name][0] for name in decoder.outputs)
+    extras = {"obb": 1, "pose": int(np.prod(metadata.stated("kpt_shape", 0)))}.get(task, 0)
+    extras += sum(map(len, prototypes))
+    raw = 4 + len(decoder.names) + extras
+    rows, columns = table.shape
+    if columns == 6 + extras and np.isin(table[:, 5], range(len(decoder.names))).all():
+        says_final = metadata.stated("end2end") or metadata.stated("args", {}).get("nms")
+        has_corners = decoder.turned or decoder.detr or (table[:, 2:4] >= table[:, :2]).all()
+        if says_final or (rows != raw and has_corners):
             return replace(decoder, final=True)
-        if rows == raw:
-            return replace(decoder, anchors_last=True)
-        if columns in (raw, raw + 1):
-            return replace(decoder, objectness=columns > raw)
-    shapes = ", ".join(" x ".join(map(str, values.shape)) for values in answer.values())
-    raise InputError(f"{graph.where}: its outputs ({shapes}) are those of no YOLO head with {len(names)} classes.")
+    anchors = table.T if rows == raw else table
+    # YOLOX and its like leave their sizes as logarithms, or their scores as logits.
+    undecoded = not metadata.present and (anchors[:, 2 : raw - extras] < 0).any()
+    if anchors.shape[1] not in (raw, raw + 1) or undecoded:
+        return None
+    return replace(decoder, anchors_last=rows == raw, objectness=anchors.shape[1] > raw)
 
 
 def _cut(graph: OnnxGraph) -> list[Note]:

@@ -9,10 +9,10 @@ import numpy as np
 
 from flawlens.arguments import require
 from flawlens.errors import InputError, reading
-from flawlens.labels.formats import single_map
+from flawlens.labels.formats import peaks, single_map
 from flawlens.models.assumptions import Assumptions
 from flawlens.models.detectors import maps, ultralytics
-from flawlens.models.detectors.boxes import LAYOUTS, BoxDecoder
+from flawlens.models.detectors.boxes import BoxDecoder
 from flawlens.models.detectors.feeding import ByRecipe, Feed, Framing, ImageInput, Letterbox, Unscaled
 from flawlens.models.detectors.maps import MapDecoder, Meaning
 from flawlens.models.detectors.moving import Size
@@ -28,10 +28,11 @@ from flawlens.words import listing
 _ODD_SIZE = (131, 97)  # a network that halves and joins again fails on it
 _STRIDE = 32
 _SMALLEST_MAP = 4  # pixels a side
-_SHAPE_TOLERANCE = 0.2  # an output of three axes that is shaped otherwise than the input may be a table
+_SHAPE_TOLERANCE = 0.2  # an output that is shaped otherwise than the input may be a table
 _BOXES = "box|det"  # in an output's name
 _BOX_COLUMNS = (4, 5, 6)
 _YOLO_SIZE = (640, 640)
+_MEANINGS = {"logits": Meaning.LOGITS, "scores": Meaning.SCORES}
 
 
 def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
@@ -41,7 +42,7 @@ def read(graph: OnnxGraph, options: ModelOptions) -> Recognised:
         return _as_yolo(graph, options)
     feed, answer = _tried(graph, stated_feed(graph, options))
     boxes = [name for name, values in answer.items() if values.ndim in (2, 3) and values.shape[-1] in _BOX_COLUMNS]
-    if boxes and options.decode not in ("logits", "scores"):
+    if boxes and options.decode not in _MEANINGS:
         found = _as_boxes(graph.where, feed, answer, boxes, options)
     else:
         found = _as_map(graph.where, feed, answer, options)
@@ -75,6 +76,11 @@ def stated_feed(graph: OnnxGraph, options: ModelOptions) -> Feed:
             colourless=options.channels is None and image.channels > 1,
         ),
     )
+    return _with_scaling(graph, feed, options)
+
+
+def _with_scaling(graph: OnnxGraph, feed: Feed, options: ModelOptions) -> Feed:
+    image = feed.input
     if image.dtype == "uint8":
         return feed
     if options.mean is None or options.std is None:
@@ -133,8 +139,12 @@ def _tried(graph: OnnxGraph, feed: Feed) -> tuple[Feed, dict[str, Array]]:
 def _as_yolo(graph: OnnxGraph, options: ModelOptions) -> Recognised:
     require(bool(options.classes), "--classes", "given with --decode yolo", "missing")
     image = ImageInput.of(graph)
-    feed = Feed(input=image, framing=Letterbox(image.size or options.size or _YOLO_SIZE))
-    decoder = ultralytics.decoder_of(graph, feed, list(options.classes), task="detect")
+    size = image.size or options.size or _YOLO_SIZE
+    framing = _framing(image, replace(options, size=size)) if options.resize else Letterbox(size)
+    feed = Feed(input=image, framing=framing, bgr=options.channels == "bgr")
+    if options.mean is not None or options.std is not None:
+        feed = _with_scaling(graph, feed, options)
+    decoder = ultralytics.decoder_of(graph, feed, list(options.classes), task="detect", output=options.output)
     return Recognised(feed=feed, decoder=decoder, kind="YOLO model", classes=dict(enumerate(options.classes)))
 
 
@@ -152,13 +162,12 @@ def _as_boxes(
     labels = named("label|class", per_box) or (whole[0] if len(whole) == 1 else None)
     others = [name for name in per_box if name != labels]
     scores = named("score|conf", others) or (others[0] if len(others) == 1 else None)
-    layout = options.decode or ("yxyx" if boxes.startswith("detection_boxes") else None)
     if table.shape[-1] == 4 and not scores:
         raise InputError(
             f"{where}: it gives boxes, but not one score for each. Export it with its postprocessing or, in Python, "
             "give a function that does it."
         )
-    if table.shape[-1] > 4 and not (labels or layout):
+    if table.shape[-1] > 4 and not (labels or options.decode):
         raise _unclear(where, answer)
     stacks = [name for name, values in answer.items() if values.ndim > table.ndim]
     masks = named("mask", stacks) or next(iter(stacks), None)
@@ -169,7 +178,7 @@ def _as_boxes(
         scores=scores,
         labels=labels,
         masks=masks,
-        layout=layout,
+        layout=options.decode,
         names=options.classes,
     )
     named_now = single_map.background_of(options.classes) is not None
@@ -189,7 +198,7 @@ def _as_map(where: str, feed: Feed, answer: Mapping[str, Array], options: ModelO
     notes = []
     if meaning is not Meaning.IDS:
         softmax = len(planes) > 1 and single_map.background_of(options.classes) is not None
-        scored = "the mean probability of a defect in it" if softmax else "the peak's score"
+        scored = peaks.scored(softmax=softmax)
         notes.append(Note(f"A region is a peak of its map down to half its height. Its confidence is {scored}."))
     named = len(planes) > 1 or meaning is Meaning.IDS
     classes = single_map.defect_classes(options.classes) if named else {}
@@ -202,7 +211,7 @@ def _map_output(where: str, feed: Feed, answer: Mapping[str, Array], options: Mo
             return False
         rows, columns = maps.planes_of(values, feed).shape[1:]
         like_the_input = math.isclose(columns / rows, width / height, rel_tol=_SHAPE_TOLERANCE)
-        return min(rows, columns) >= _SMALLEST_MAP and (values.ndim == 4 or like_the_input or bool(options.decode))
+        return min(rows, columns) >= _SMALLEST_MAP and (like_the_input or options.decode in _MEANINGS)
 
     (width, height), _ = feed.framing.view(_trial_size(feed))
     names = [name for name, values in answer.items() if is_map(values)]
@@ -218,8 +227,8 @@ def _map_output(where: str, feed: Feed, answer: Mapping[str, Array], options: Mo
 
 def _meaning(where: str, name: str, planes: Array, options: ModelOptions) -> Meaning:
     if options.decode:
-        require(options.decode not in LAYOUTS, "--decode", "logits or scores, for a map", options.decode)
-        return Meaning.LOGITS if options.decode == "logits" else Meaning.SCORES
+        require(options.decode in _MEANINGS, "--decode", "logits or scores, for a map", options.decode)
+        return _MEANINGS[options.decode]
     if planes.dtype.kind in "biu" and len(planes) == 1:
         return Meaning.IDS
     shares = single_map.add_up_to_one(planes.astype(np.float32))
@@ -239,5 +248,6 @@ def _unclear(where: str, answer: Mapping[str, Array]) -> InputError:
     found = listing(f"{name} ({' x '.join(map(str, values.shape))})" for name, values in answer.items())
     return InputError(
         f"{where}: its outputs, {found}, could mean several things. Say which with --decode: yolo for a YOLO head; "
-        "xyxy, xywh, cxcywh or yxyx for rows of a box, a score and a class; logits or scores for a map."
+        "xyxy, xywh, cxcywh or yxyx for rows of a box, a score and a class; logits or scores for a map. "
+        "If it is none of these, give a Python function that reads them."
     )

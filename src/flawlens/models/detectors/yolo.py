@@ -11,6 +11,7 @@ import numpy as np
 from flawlens.imaging.samples import Box, Region, Runs
 from flawlens.labels import shapes
 from flawlens.models.detectors import suppression
+from flawlens.models.detectors.boxes import are_shares
 from flawlens.models.detectors.detector import MOST_REGIONS, worth_keeping
 from flawlens.models.detectors.feeding import Feed
 from flawlens.models.detectors.moving import Move, Size
@@ -34,18 +35,21 @@ class YoloDecoder:
     feed: Feed
     names: Sequence[str]
     outputs: Sequence[str]  #: the boxes, and for masks their prototypes
-    final: bool
+    final: bool = False
     anchors_last: bool = False
     objectness: bool = False  #: a raw head has a score for any object before those of the classes, as YOLOv5's does
     turned: bool = False
-    shares: bool = False  #: boxes are centres and sizes in shares of the input, and need no suppression: RT-DETR
+    detr: bool = False  #: RT-DETR gives centres and sizes, which need no suppression
 
     def __call__(self, outputs: Mapping[str, Array], image: Size) -> list[Region]:
         table, *prototypes = (np.asarray(outputs[name][0], np.float32) for name in self.outputs)
         table = table.T if self.anchors_last else table
         found = self._final(table) if self.final else self._raw(table)
+        if are_shares(found.boxes):
+            size, _ = self.feed.framing.view(image)
+            found = found._replace(boxes=found.boxes * (*size, *size))
         found = found.at(self._kept(found)[:MOST_REGIONS])
-        back = self.feed.back(image, (1, 1) if self.shares else None)
+        back = self.feed.back(image)
         regions = []
         for box, score, class_id, extras in zip(found.boxes.tolist(), *found[1:], strict=True):
             if place := self._place(box, extras, prototypes, back):
@@ -63,14 +67,14 @@ class YoloDecoder:
 
     def _final(self, table: Array) -> _Found:
         rows = table[worth_keeping(table[:, 4])]
-        if self.turned or self.shares:
+        if self.turned or self.detr:
             boxes = _from_centres(rows[:, :4])
         else:
             boxes = np.hstack([rows[:, :2], rows[:, 2:4] - rows[:, :2]])
         return _Found(boxes, rows[:, 4], rows[:, 5].astype(int), rows[:, 6:])
 
     def _kept(self, found: _Found) -> Array:
-        if self.final or self.shares:
+        if self.final or self.detr:
             return np.argsort(-found.scores, kind="stable")
         if self.turned:
             return suppression.turned(found.boxes, found.extras[:, -1], found.scores, found.classes)
