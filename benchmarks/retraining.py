@@ -1,7 +1,6 @@
 """Do `prepare`'s edited copies make a better model? A small segmenter of the tiles, trained three ways.
 
 Each way gets the same number of training steps, and the ordinary copies are as many as ours, of the same images.
-Two further ways take our copies apart.
 """
 
 import argparse
@@ -21,10 +20,9 @@ import flawlens
 from flawlens.statistics.paired import Direction
 
 SEEDS = (0, 1, 2)
-#: Contrast is a cause, and blur a narrow tolerance, of data/tiles/segmenter.onnx. Ours are copies toward both.
-TOWARD = {"ours": "contrast,blur", "only contrast": "contrast", "only blur": "blur"}
-WAYS = ("as it is", "ordinary", *TOWARD)
-COMPARED = [*(("as it is", way) for way in WAYS[1:]), ("ordinary", "ours")]
+#: Blur is a narrow tolerance of data/tiles/segmenter.onnx. Fading loses its defects, but is no confirmed cause.
+TOWARD = "contrast,blur"
+WAYS = ("as it is", "ordinary", "ours")
 #: The blur of the unseen tiles, in pixels.
 CONDITIONS = {"as shot": 0, "blurred": 1}
 STEPS = 3000
@@ -94,11 +92,10 @@ def ordinary_copy(pixels, mask, rng):
 
 
 def training_set(tiles, names, way, seed, folder):
-    toward = TOWARD.get(way, TOWARD["ours"])
-    given = {"truth": truth_of(tiles, names), "toward": toward, "copies": len(toward.split(",")), "seed": seed}
+    given = {"truth": truth_of(tiles, names), "toward": TOWARD, "copies": 2, "seed": seed}
     flawlens.prepare(grey(tiles, names), **given, out=folder, workers=1)
     prepared = read_set(folder)
-    if way in TOWARD:
+    if way == "ours":
         return list(prepared.values())
     originals = [pair for stem, pair in prepared.items() if "-copy" not in stem]
     if way == "as it is":
@@ -190,7 +187,7 @@ def judge(tiles, unseen, out, condition):
     """`compare` gives the first model its best threshold, and the other the one with as many false rejects."""
     known = {"truth": truth_of(tiles, unseen), "metadata": tiles / "metadata.csv", "group": "tile", "mode": "detection"}
     images = grey(tiles, unseen)
-    for old, new in COMPARED:
+    for old, new in itertools.combinations(WAYS, 2):
         files = [[predictions_file(out, way, seed, condition) for way in (old, new)] for seed in SEEDS]
         results = [flawlens.compare(images, predictions=first, candidate=second, **known) for first, second in files]
         changes = [result.to_dict()["changes"] for result in results]

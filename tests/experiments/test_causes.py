@@ -149,3 +149,33 @@ def test_the_eraser_brings_boards_back_to_their_templates(data):
     before, after = erased_boards(data, step=4)
     assert np.mean(after <= before / 4) > 0.7
     assert np.mean(after > before) < 0.15
+
+
+def squares(sides, surfaces):
+    """A dark square on each plate, at 60% of its surface's brightness."""
+    rng = np.random.default_rng(0)
+    images = {}
+    truth = {}
+    for side, surface in zip(sides, surfaces, strict=True):
+        x, y = rng.integers(10, 30, 2).tolist()
+        pixels = rng.normal(surface, 1, (48, 48))
+        pixels[y : y + side, x : x + side] *= 0.6
+        name = f"{rng.integers(16**8):x}"
+        images[name] = pixels.astype(np.uint8)
+        truth[name] = [{"label": "dent", "box": [x, y, side, side]}]
+    return images, truth
+
+
+def test_misses_of_one_pixel_can_be_enlarged():
+    def model(image):
+        return (image < 140) & ((image < 140).sum() > 4)
+
+    result = flawlens.probe(model, *squares([1, 5] * 12, [160] * 24), only="causes", runs=300)
+    assert confirmed(result) == {"size"}
+
+
+def test_a_fixed_grey_level_refutes_neither_contrast_nor_a_finding_on_brightness():
+    """The misses have more contrast than the found, and yet more of it would recover them."""
+    result = flawlens.probe(lambda image: image < 80, *squares([6] * 48, np.linspace(110, 160, 48)), only="causes")
+    assert verdicts(result)["contrast"] != "refuted"
+    assert result.to_dict()["tested_findings"][0]["verdict"] != "refuted"

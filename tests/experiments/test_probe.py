@@ -263,3 +263,23 @@ def test_the_demo_shows_a_confirmed_cause_and_a_tolerance(demo):
     assert [cause["change"] for cause in summary["causes"] if cause["verdict"] == "confirmed"] == ["contrast"]
     assert summary["tolerances"]["blur"]["narrow"]
     assert "Blur has a narrow tolerance" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_colour_camera_has_coloured_noise_in_its_grey_pictures_too():
+    images, truth = plates(36)
+    images = {name: np.dstack([pixels, pixels, np.maximum(pixels, 120)]) for name, pixels in images.items()}
+
+    def model(rgb):
+        return rgb[..., 2] > rgb[..., 0] + 20.0
+
+    assert flawlens.probe(model, images, truth, only="tolerances", runs=1300).tolerances["noise"].high < 8
+
+
+def test_a_defect_that_the_frame_cuts_is_no_miss():
+    images, _ = plates(12)
+    for pixels in images.values():
+        pixels[:] = np.maximum(pixels, SURFACE - 10)
+        pixels[16:24, :6] = SPOT
+    truth = {name: [{"label": "dent", "box": [0, 16, 6, 8]}] for name in images}
+    result = flawlens.probe(lambda image: (image < 120) & ((image < 120).sum() > 40), images, truth, only="tolerances")
+    assert result.tolerances["scale"].high == 2

@@ -155,7 +155,8 @@ def test_a_map_for_each_class(layout, tmp_path):
     }[layout]
     classes = () if layout == "folders" else "dent,scratch"
     result = flawlens.explain(images, labelled, written(tmp_path, given, ".npy"), confidence=0.5, classes=classes)
-    assert result.counts == AT_HALF
+    by_their_means = {"false_alarm": 0} if "softmax" in layout else {}  # only their peaks reach 0.5
+    assert result.counts == AT_HALF | by_their_means
     assert set(result.predictions["predicted_label"]) == {"dent", "scratch"}
 
 

@@ -37,7 +37,7 @@ def probe(setup: Setup, options: ProbeOptions, commands: Commands) -> Experiment
     subject = replace(setup.subject, judge=_counting(setup.subject.judge, clock))
     seen = glimpses.take(subject)
     colour = any(glimpse.colour for glimpse in seen)
-    climbed = [ladder for ladder in ladders.ladders(colour=colour) if ladder.name in options.changes]
+    climbed = [ladder for ladder in ladders.ladders(colour=colour) if ladder.change.name in options.changes]
     offered = treatments.offered(setup, seen) if "cures" in options.questions else []
     per_image = {"cures": sum(treatment.runs for treatment in offered), "tolerances": search.runs_per_image(climbed)}
     left = _shared_out(subject, options, per_image)

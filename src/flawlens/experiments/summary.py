@@ -82,7 +82,7 @@ class ExperimentSummary(Section):
             if command := commands.copying(weaknesses):
                 text += (
                     " Edited copies are only an experiment, and did harm in our own trial: "
-                    "train with and without them, and judge with `compare`."
+                    "train with and without them, and judge with flawlens compare."
                 )
             yield Action(text, command)
 

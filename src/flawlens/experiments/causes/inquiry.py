@@ -24,9 +24,10 @@ _FEWEST_SURVEYED = 30
 _MOST_DEFECTS = 2000  # where images are crowded, the edits would otherwise cost more than the model
 
 _MISSES = ("missed", "escape")  # the targets of the findings that repairs can test
+#: A change of contrast moves these, but not to the found defects' values. So it can bear them out, and not refute them.
+_BY_THE_WAY = ("sharpness", "brightness_mean", "brightness_mode", "brightness_unique", "brightness_range")
 _FEATURES = {
-    Trait.CONTRAST: "contrast contrast_magnitude contrast_to_noise sharpness brightness_mean brightness_mode "
-    "brightness_unique brightness_range brightness_difference",
+    Trait.CONTRAST: " ".join(["contrast contrast_magnitude contrast_to_noise brightness_difference", *_BY_THE_WAY]),
     Trait.SIZE: "size length thickness",
     Trait.COLOUR: "hue_mean hue_mode hue_from_red hue_difference saturation_mean saturation_mode saturation_difference",
     Trait.POSITION: "position_x position_y border_distance",
@@ -55,7 +56,9 @@ class TriedFinding:
 
     @property
     def unedited(self) -> bool:
-        """Whether it names something that no edit changed, such as a class or a shape."""
+        """Whether it names something that no edit set, such as a class, a shape or the brightness."""
+        if any(condition.feature in _BY_THE_WAY for condition in self.finding.conditions):
+            return True
         return not self._traits <= {cause.trait for cause in self.causes}
 
     @property

@@ -54,8 +54,8 @@ class Effect:
 
     @property
     def ruled_out(self) -> bool:
-        """A control that flips most defects leaves no room for an effect to show."""
-        return self.change.high < MATTERS and self.change.old < _MOST * self.change.rows
+        """If the control flips many, an effect cannot show, or the model responds to the trait the other way round."""
+        return self.change.high < MATTERS and self.change.old < MATTERS * self.change.rows
 
     @property
     def typical_amount(self) -> float | None:

@@ -125,8 +125,8 @@ def of_finding(tried: TriedFinding) -> str:
     if others:
         names = listing(cause.trait for cause in others)
         sentences.append(f"Its misses do respond to {names}: {'; '.join(map(recovers, others))}.")
-    elif tried.unedited and tried.named:
-        sentences.append("No edit changes the rest of what it names.")
+    elif tried.unedited and tried.named and tried.verdict is Proof.UNCLEAR:
+        sentences.append("No edit tests all that it names.")
     return " ".join(sentences)
 
 

@@ -75,7 +75,7 @@ def _tiles(
     change = tolerance.change
     tiles = []
     for amount in amounts:
-        edited, moved = changed(case, pixels, Setting(change.name, amount), subject.seed)
+        edited, moved = changed(case, pixels, Setting(change, amount), subject.seed)
         in_view = {index: region for index, region in enumerate(moved) if region}
         if example.defect is not None and example.defect not in in_view:
             break

@@ -1,7 +1,7 @@
 """The amounts that are tried of each change. They are round, since they go into a control plan."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flawlens.imaging.edits.camera import CAMERA_CHANGES, CameraChange
 from flawlens.words import number
@@ -25,7 +25,7 @@ _AMOUNTS: dict[str, list[tuple[float, ...]]] = {
 class Ladder:
     """One change, in one direction."""
 
-    name: str
+    change: CameraChange
     amounts: tuple[float, ...]
 
     @property
@@ -35,8 +35,9 @@ class Ladder:
 
 def ladders(*, colour: bool) -> Iterator[Ladder]:
     for name, directions in _AMOUNTS.items():
-        if colour or not CAMERA_CHANGES[name].needs_colour:
-            yield from (Ladder(name, amounts) for amounts in directions)
+        change = replace(CAMERA_CHANGES[name], colour_camera=colour)
+        if colour or not change.needs_colour:
+            yield from (Ladder(change, amounts) for amounts in directions)
 
 
 def title(change: CameraChange) -> str:

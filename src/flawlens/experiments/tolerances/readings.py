@@ -23,13 +23,15 @@ def of(subject: Subject, tolerances: Mapping[str, Tolerance]) -> dict[str, Readi
     """For the changes that a single image shows. The model is not run."""
     cases = subject.cases[:_MOST_IMAGES]
     marks = {name: _marks(tolerance) for name, tolerance in tolerances.items() if name in MEASURE_OF}
-    settings = {Setting(name, amount) for name, own in marks.items() for amount in own.values() if amount is not None}
+    amounts = {(name, amount) for name, own in marks.items() for amount in own.values() if amount is not None}
+    settings = {Setting(tolerances[name].change, amount) for name, amount in amounts}
     by_case = subject.visit(partial(_measured, settings, subject.seed), cases, "Measuring images")
 
     def over_images(name: str, amount: float | None, statistic: Any) -> float | None:
         if amount is None:
             return None
-        return round(float(statistic([values[Setting(name, amount)] for values in by_case])), _DECIMALS)
+        setting = Setting(tolerances[name].change, amount)
+        return round(float(statistic([values[setting] for values in by_case])), _DECIMALS)
 
     return {
         name: {
@@ -53,4 +55,4 @@ def _marks(tolerance: Tolerance) -> dict[str, float | None]:
 
 
 def _measured(settings: set[Setting], seed: int, case: Case, pixels: Array) -> dict[Setting, float]:
-    return {one: measure(changed(case, pixels, one, seed)[0])[MEASURE_OF[one.name]] for one in settings}
+    return {one: measure(changed(case, pixels, one, seed)[0])[MEASURE_OF[one.change.name]] for one in settings}

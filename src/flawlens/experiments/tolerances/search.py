@@ -15,7 +15,7 @@ from flawlens.experiments.judging import Judge, Outcome
 from flawlens.experiments.subject import Case, Subject
 from flawlens.experiments.tolerances.ladders import ROUNDS, Ladder
 from flawlens.experiments.tolerances.tolerance import Example, Level, Tolerance, Tolerances
-from flawlens.imaging.edits.camera import CAMERA_CHANGES
+from flawlens.imaging.edits.camera import CameraChange
 from flawlens.imaging.samples import Region
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.paired import Change, change
@@ -24,12 +24,12 @@ _FEWEST_GOOD = 10  # images; with fewer, false alarms are counted on the bad one
 
 
 class Setting(NamedTuple):
-    name: str
+    change: CameraChange
     amount: float
 
 
 class _Pair(NamedTuple):
-    """One image before and after a change, with only the defects that stay in view."""
+    """One image before and after a change, with only the defects that stay wholly in view."""
 
     before: Outcome
     after: Outcome
@@ -48,7 +48,7 @@ class _Bisection:
 
     @property
     def setting(self) -> Setting:
-        return Setting(self.ladder.name, self.ladder.amounts[self.middle])
+        return Setting(self.ladder.change, self.ladder.amounts[self.middle])
 
     def narrow(self, *, held: bool) -> None:
         if held:
@@ -69,7 +69,7 @@ def search(subject: Subject, ladders: Sequence[Ladder], margin: float) -> Tolera
     alarms_count = good if on_good_images else np.ones_like(good)
 
     bisections = [_Bisection(ladder, 0, len(ladder.amounts)) for ladder in ladders]
-    levels: dict[str, list[Level]] = {ladder.name: [] for ladder in ladders}
+    levels: dict[CameraChange, list[Level]] = {ladder.change: [] for ladder in ladders}
     tables = []
     for number in range(1, ROUNDS + 1):
         work = partial(_pairs, subject.judge, [bisection.setting for bisection in bisections], subject.seed)
@@ -83,13 +83,13 @@ def search(subject: Subject, ladders: Sequence[Ladder], margin: float) -> Tolera
                 is_drift=setting.amount == bisection.ladder.drift,
                 example=_example(cases, pairs),
             )
-            levels[setting.name].append(level)
+            levels[setting.change].append(level)
             tables.append(_trials(cases, pairs, setting))
             bisection.narrow(held=level.rise < margin)
     return Tolerances(
         by_change={
-            name: Tolerance(change=CAMERA_CHANGES[name], levels=sorted(own, key=_amount), margin=margin)
-            for name, own in levels.items()
+            tried.name: Tolerance(change=tried, levels=sorted(own, key=_amount), margin=margin)
+            for tried, own in levels.items()
         },
         margin=margin,
         cases=cases,
@@ -103,7 +103,7 @@ def search(subject: Subject, ladders: Sequence[Ladder], margin: float) -> Tolera
 def changed(case: Case, pixels: Array, setting: Setting, seed: int) -> tuple[Array, list[Region | None]]:
     """An image has the same noise at every amount, and whatever others were sampled."""
     own_seed = zlib.crc32(f"{seed} {case.name}".encode(errors="replace"))
-    return CAMERA_CHANGES[setting.name].apply(pixels, case.defects, setting.amount, own_seed)
+    return setting.change.apply(pixels, case.defects, setting.amount, own_seed)
 
 
 def _amount(level: Level) -> float:
@@ -111,21 +111,25 @@ def _amount(level: Level) -> float:
 
 
 def _pairs(judge: Judge, settings: Sequence[Setting], seed: int, case: Case, pixels: Array) -> list[_Pair]:
-    return [_pair(judge, case, *changed(case, pixels, setting, seed)) for setting in settings]
+    return [_pair(judge, setting, seed, case, pixels) for setting in settings]
 
 
-def _pair(judge: Judge, case: Case, pixels: Array, moved: Sequence[Region | None]) -> _Pair:
-    """A defect that has left the picture is no miss."""
-    after = judge(pixels, [region for region in moved if region], bad=case.bad)
-    in_view = np.flatnonzero([region is not None for region in moved])
-    before = replace(case.outcome, margins=case.outcome.margins[in_view])
-    if not judge.whole_images:
-        counted = np.array([not defect.crowd for defect in case.defects], dtype=bool)
-        before = replace(before, targets=before.margins[counted[in_view]])
-    elif moved and not len(in_view):
-        before = replace(before, targets=np.zeros(0))
-        after = replace(after, targets=np.zeros(0))
-    return _Pair(before, after, in_view)
+def _pair(judge: Judge, setting: Setting, seed: int, case: Case, pixels: Array) -> _Pair:
+    """A defect that leaves the picture, even in part, is no miss. A mark on what is left of it is no false alarm."""
+    edited, moved = changed(case, pixels, setting, seed)
+    places = [place for place, region in enumerate(moved) if region]
+    cut = np.array([setting.change.cuts(pixels, case.defects[place], setting.amount) for place in places], dtype=bool)
+    whole = np.array(places, dtype=int)[~cut]
+
+    def of_whole(outcome: Outcome, margins: Array) -> Outcome:
+        if not judge.whole_images:
+            targets = margins[[not case.defects[place].crowd for place in whole]]
+        else:
+            targets = outcome.targets if len(whole) or not moved else np.zeros(0)
+        return replace(outcome, margins=margins, targets=targets)
+
+    after = judge(edited, [region for region in moved if region], bad=case.bad)
+    return _Pair(of_whole(case.outcome, case.outcome.margins[whole]), of_whole(after, after.margins[~cut]), whole)
 
 
 def _misses(cases: Sequence[Case], pairs: Sequence[_Pair], seed: int) -> Change:
@@ -157,7 +161,7 @@ def _example(cases: Sequence[Case], pairs: Sequence[_Pair]) -> Example | None:
 
 
 def _trials(cases: Sequence[Case], pairs: Sequence[_Pair], setting: Setting) -> pl.DataFrame:
-    trial = partial(trials.of_image, experiment="tolerance", change=setting.name, amount=setting.amount)
+    trial = partial(trials.of_image, experiment="tolerance", change=setting.change.name, amount=setting.amount)
     return trials.table(
         trial(replace(case, outcome=pair.before), pair.after) for case, pair in zip(cases, pairs, strict=True)
     )

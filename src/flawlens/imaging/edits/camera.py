@@ -12,6 +12,7 @@ from flawlens.imaging.steps.warps import Warp
 from flawlens.runtime.arrays import Array
 
 _LEVELS = np.arange(256)
+_TRACE = 0.1  # of a region
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,9 @@ class CameraChange:
     high: float
     change: Callable[[Array, float, int], Array | Warp]  #: of pixels, an amount and a seed
     needs_colour: bool = False
+    moves_pixels: bool = False
+    #: The camera sees colour, even in a picture that has none. Otherwise a grey picture stays grey.
+    colour_camera: bool = False
 
     def apply(
         self, pixels: Array, regions: Sequence[Region], amount: float, seed: int = 0
@@ -33,12 +37,28 @@ class CameraChange:
         """The new pixels, and each region moved to match; None for one that left the picture."""
         if amount == self.neutral:
             return pixels, list(regions)
+        if pixels.ndim == 3 and not (self.needs_colour or self.colour_camera or decoding.has_colour(pixels)):
+            grey, moved = self.apply(decoding.grey(pixels), regions, amount, seed)
+            return cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), moved
         changed = self.change(pixels, amount, seed)
         if not isinstance(changed, Warp):
             return changed, list(regions)
         height, width = pixels.shape[:2]
         moved = [_moved(changed, region, width, height) for region in regions]
         return _warped(changed, pixels, regions), moved
+
+    def cuts(self, pixels: Array, region: Region, amount: float) -> bool:
+        """Whether it moves more than a trace of the region out of the picture."""
+        warp = self.change(pixels, amount, 0) if self.moves_pixels else None
+        if not isinstance(warp, Warp):
+            return False
+        height, width = pixels.shape[:2]
+        patch = masks.rasterise(region, width, height)
+        if not patch.area:
+            return False
+        points = warp.points(np.argwhere(patch.mask)[:, ::-1] + np.array([patch.x, patch.y], float))
+        outside = ((points < -0.5) | (points > (width - 0.5, height - 0.5))).any(axis=1)
+        return bool(outside.mean() > _TRACE)
 
 
 def _warped(warp: Warp, pixels: Array, regions: Sequence[Region]) -> Array:
@@ -89,8 +109,6 @@ def _blur(pixels: Array, sigma: float, seed: int) -> Array:
 
 
 def _noise(pixels: Array, deviation: float, seed: int) -> Array:
-    if pixels.ndim == 3 and not decoding.has_colour(pixels):
-        return cv2.cvtColor(_noise(decoding.grey(pixels), deviation, seed), cv2.COLOR_GRAY2BGR)
     noise = np.random.default_rng(seed).standard_normal(pixels.shape, dtype=np.float32)
     return cv2.addWeighted(pixels, 1, noise, deviation, 0, dtype=cv2.CV_8U)
 
@@ -146,6 +164,7 @@ _CHANGES = [
         low=0.5,
         high=2,
         change=_scale,
+        moves_pixels=True,
     ),
     CameraChange(
         name="rotation",
@@ -155,6 +174,7 @@ _CHANGES = [
         low=-20,
         high=20,
         change=_rotation,
+        moves_pixels=True,
     ),
     CameraChange(
         name="colour_cast",

@@ -185,7 +185,8 @@ def _beside(pixels: Array, defect: Defect, taken: Sequence[Patch], gap: float) -
 def _pasted(pixels: Array, defect: Defect, taken: Sequence[Patch], place: Window) -> _Drawn | None:
     """Draw the defect, its window stretched over `place`. None if it cannot lie there."""
     stretch = partial(_stretched, shape=place.shape)
-    mask = stretch(defect.mask[..., None].astype(np.float32))[..., 0] >= 0.5
+    share = stretch(defect.mask[..., None].astype(np.float32))[..., 0]
+    mask = share >= min(0.5, share.max())  # a speck keeps a pixel
     visible = place.grown(0, pixels)
     part = visible.shifted(-place.left, -place.top)
     others = visible.mask(taken)
