@@ -283,3 +283,15 @@ def test_a_defect_that_the_frame_cuts_is_no_miss():
     truth = {name: [{"label": "dent", "box": [0, 16, 6, 8]}] for name in images}
     result = flawlens.probe(lambda image: (image < 120) & ((image < 120).sum() > 40), images, truth, only="tolerances")
     assert result.tolerances["scale"].high == 2
+
+
+def test_a_mark_on_the_mirrored_border_is_no_false_reject():
+    """The part's dark edge is too thin for the model, until it is mirrored."""
+    images, truth = plates(36)
+    for pixels in images.values():
+        pixels[:, :3] = SPOT
+
+    def model(image):
+        return cv2.morphologyEx(np.uint8(image < 120), cv2.MORPH_OPEN, np.ones((1, 5)), borderValue=0)
+
+    assert flawlens.probe(model, images, truth, only="tolerances", runs=1000).tolerances["scale"].low <= 0.8

@@ -17,6 +17,7 @@ from flawlens.experiments.tolerances.ladders import ROUNDS, Ladder
 from flawlens.experiments.tolerances.tolerance import Example, Level, Tolerance, Tolerances
 from flawlens.imaging.edits.camera import CameraChange
 from flawlens.imaging.samples import Region
+from flawlens.models.detectors.moving import size_of
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.paired import Change, change
 
@@ -115,10 +116,14 @@ def _pairs(judge: Judge, settings: Sequence[Setting], seed: int, case: Case, pix
 
 
 def _pair(judge: Judge, setting: Setting, seed: int, case: Case, pixels: Array) -> _Pair:
-    """A defect that leaves the picture, even in part, is no miss. A mark on what is left of it is no false alarm."""
+    """A defect that leaves the picture, even in part, is no miss.
+
+    What comes into view is made up, so a mark on it cannot spoil an image that had no false alarm.
+    """
     edited, moved = changed(case, pixels, setting, seed)
     places = [place for place, region in enumerate(moved) if region]
-    cut = np.array([setting.change.cuts(pixels, case.defects[place], setting.amount) for place in places], dtype=bool)
+    frame = setting.change.framing(pixels, setting.amount)
+    cut = np.array([frame is not None and frame.cuts(case.defects[place]) for place in places], dtype=bool)
     whole = np.array(places, dtype=int)[~cut]
 
     def of_whole(outcome: Outcome, margins: Array) -> Outcome:
@@ -128,7 +133,10 @@ def _pair(judge: Judge, setting: Setting, seed: int, case: Case, pixels: Array) 
             targets = outcome.targets if len(whole) or not moved else np.zeros(0)
         return replace(outcome, margins=margins, targets=targets)
 
-    after = judge(edited, [region for region in moved if region], bad=case.bad)
+    marks = judge.model(edited)
+    if frame and not (judge.whole_images or case.outcome.false_alarms):
+        marks = [mark for mark in marks if not frame.invents(mark)]
+    after = judge.outcome(marks, [region for region in moved if region], size=size_of(edited), bad=case.bad)
     return _Pair(of_whole(case.outcome, case.outcome.margins[whole]), of_whole(after, after.margins[~cut]), whole)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,7 +13,8 @@ from flawlens.imaging.steps.warps import Warp
 from flawlens.runtime.arrays import Array
 
 _LEVELS = np.arange(256)
-_TRACE = 0.1  # of a region
+_CUT = 0.1  # of a region
+_INVENTED = 0.25  # a mark on an edge and its mirror image lies half on each
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,18 +49,39 @@ class CameraChange:
         moved = [_moved(changed, region, width, height) for region in regions]
         return _warped(changed, pixels, regions), moved
 
-    def cuts(self, pixels: Array, region: Region, amount: float) -> bool:
-        """Whether it moves more than a trace of the region out of the picture."""
+    def framing(self, pixels: Array, amount: float) -> "Reframed | None":
+        """None unless it moves the pixels."""
         warp = self.change(pixels, amount, 0) if self.moves_pixels else None
-        if not isinstance(warp, Warp):
-            return False
-        height, width = pixels.shape[:2]
-        patch = masks.rasterise(region, width, height)
+        return Reframed(warp, pixels.shape[1], pixels.shape[0]) if isinstance(warp, Warp) else None
+
+
+@dataclass(frozen=True)
+class Reframed:
+    """What a warp does at the edges of a picture, which keeps its size."""
+
+    warp: Warp
+    width: int
+    height: int
+
+    @cached_property
+    def new(self) -> Array:
+        """The pixels that come into view."""
+        return np.asarray(self.warp.pixels(np.ones((self.height, self.width), np.uint8), cv2.INTER_NEAREST) == 0)
+
+    def cuts(self, region: Region) -> bool:
+        """Whether a fair part of a region of the old picture leaves the frame."""
+        patch = masks.rasterise(region, self.width, self.height)
         if not patch.area:
             return False
-        points = warp.points(np.argwhere(patch.mask)[:, ::-1] + np.array([patch.x, patch.y], float))
-        outside = ((points < -0.5) | (points > (width - 0.5, height - 0.5))).any(axis=1)
-        return bool(outside.mean() > _TRACE)
+        points = self.warp.points(np.argwhere(patch.mask)[:, ::-1] + np.array([patch.x, patch.y], float))
+        outside = ((points < -0.5) | (points > (self.width - 0.5, self.height - 0.5))).any(axis=1)
+        return bool(outside.mean() > _CUT)
+
+    def invents(self, region: Region) -> bool:
+        """Whether a fair part of a region of the new picture lies on what came into view."""
+        patch = masks.rasterise(region, self.width, self.height)
+        left, top, right, bottom = patch.edges
+        return bool(np.count_nonzero(self.new[top:bottom, left:right][patch.mask > 0]) > _INVENTED * patch.area)
 
 
 def _warped(warp: Warp, pixels: Array, regions: Sequence[Region]) -> Array:
@@ -76,7 +99,7 @@ def _warped(warp: Warp, pixels: Array, regions: Sequence[Region]) -> Array:
         patch = masks.rasterise(region, width, height)
         left, top, right, bottom = patch.edges
         clean[top:bottom, left:right][patch.mask > 0] = usual
-    new = warp.pixels(np.ones((height, width), np.uint8), cv2.INTER_NEAREST) == 0
+    new = Reframed(warp, width, height).new
     warped[new] = warp.pixels(clean, cv2.INTER_CUBIC)[new]
     return warped
 
