@@ -12,10 +12,10 @@ from flawlens.words import listing
 
 #: What tools call the folders of the three splits.
 SPLITS = {
-    **dict.fromkeys(("train", "training", "train2014", "train2017", "obj_train_data"), "train"),
+    **dict.fromkeys(("train", "training", "train2014", "train2017", "obj_train_data", "train_images"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "val2014", "val2017"), "val"),
-    **dict.fromkeys(("obj_valid_data", "obj_validation_data"), "val"),
-    **dict.fromkeys(("test", "testing", "test2014", "test2017", "obj_test_data"), "test"),
+    **dict.fromkeys(("obj_valid_data", "obj_validation_data", "val_images", "valid_images"), "val"),
+    **dict.fromkeys(("test", "testing", "test2014", "test2017", "obj_test_data", "test_images"), "test"),
 }
 _SPLIT_DEPTH = 3  # as in val/images/lot; a folder called test that is further out is somebody's workplace
 
