@@ -8,6 +8,7 @@ from flawlens.features.image import measure_image
 from flawlens.imaging import masks
 from flawlens.imaging.samples import Polygons, Region, Sample
 from flawlens.labels import matching
+from flawlens.report import outlines
 
 
 def sample_of(truth, predictions, width, height):
@@ -57,3 +58,21 @@ def test_memory_does_not_grow_with_the_number_of_regions(outlined):
 
     measure_image(sample_of([region], [region], 400, 600), pixels)  # loads the kernels
     assert peak(30) < 1.5 * peak(2)
+
+
+def test_a_grey_picture_measures_the_same_in_three_channels_and_is_kept_in_one():
+    rng = np.random.default_rng(0)
+    grey = rng.integers(256, size=(300, 250), dtype=np.uint8)
+    sample = sample_of(list(blobs(rng, 3, 250, 300)), [], 250, 300)
+    pixels = np.dstack([grey] * 3)
+    measured = measure_image(sample, pixels, keep=grey.size)
+    np.testing.assert_array_equal(measured.truth, measure_image(sample, grey).truth)
+    np.testing.assert_array_equal(measured.pixels, grey)
+    pixels[0, 0, 2] ^= 1
+    assert measure_image(sample, pixels, keep=pixels.size).pixels.shape == pixels.shape
+
+
+def test_a_footprint_has_the_outline_of_its_pixels():
+    for region in blobs(np.random.default_rng(0), 30, 250, 300):
+        drawn = masks.footprint(region, 250, 300)
+        assert outlines.polygons(drawn) == outlines.polygons(drawn.patch)

@@ -12,7 +12,7 @@ import polars as pl
 from flawlens.detection import defects
 from flawlens.detection.run import Run
 from flawlens.imaging import thumbnails
-from flawlens.imaging.masks import Patch, rasterise
+from flawlens.imaging.masks import Footprint, Patch, footprint
 from flawlens.imaging.samples import Region, Sample
 from flawlens.report import embedding, outlines
 from flawlens.report.outlines import Window
@@ -70,16 +70,16 @@ class Cropper:
     def _crops(self, index: int, regions: list[RegionKey], pixels: Array) -> "dict[RegionKey, Picture]":
         sample = self.samples[index]
 
-        def patches(regions: Iterable[Region]) -> list[Patch]:
-            return [rasterise(region, sample.width, sample.height) for region in regions]
+        def footprints(regions: Iterable[Region]) -> list[Footprint]:
+            return [footprint(region, sample.width, sample.height) for region in regions]
 
-        truth = patches(sample.truth)
-        predicted = patches(sample.predictions)
+        truth = footprints(sample.truth)
+        predicted = footprints(sample.predictions)
         pictures = {}
         for key in regions:
             assert key.region is not None
             around = (truth if key.true else predicted)[key.region]
-            dropped = patches(self._scored_too_low(index, key.region) if key.true else ())
+            dropped = footprints(self._scored_too_low(index, key.region) if key.true else ())
             pictures[key] = crop(pixels, around, truth=truth, predicted=predicted, dropped=dropped)
         return pictures
 
@@ -93,18 +93,18 @@ class Cropper:
 
 def crop(
     pixels: Array,
-    around: Patch,
+    around: Patch | Footprint,
     *,
-    truth: Iterable[Patch],
-    predicted: Iterable[Patch],
-    dropped: Iterable[Patch] = (),
+    truth: Iterable[Patch | Footprint],
+    predicted: Iterable[Patch | Footprint],
+    dropped: Iterable[Patch | Footprint] = (),
     margin: float = outlines.MARGIN,
 ) -> "Picture":
     """The picture of one region, with the outlines that fall in it."""
     from flawlens.report.gallery import Picture
 
-    height, width = around.mask.shape
-    window = Window.around((around.x, around.y, width, height), pixels, margin)
+    left, top, right, bottom = around.edges
+    window = Window.around((left, top, right - left, bottom - top), pixels, margin)
     return Picture(
         source=thumbnails.inline(window.cut(pixels), embedding.CROP_SIDE),
         box=f"{window.x} {window.y} {window.width} {window.height}",
@@ -114,7 +114,7 @@ def crop(
     )
 
 
-def _path(patches: Iterable[Patch], window: Window) -> str:
+def _path(patches: Iterable[Patch | Footprint], window: Window) -> str:
     """An SVG path, in the image's coordinates, that is exact to half a pixel of the stored crop."""
     tolerance = max(outlines.FINEST_TOLERANCE, max(window.width, window.height) / embedding.CROP_SIDE / 2)
     polygons = (points for patch in patches if window.shows(patch) for points in outlines.polygons(patch, tolerance))

@@ -10,6 +10,7 @@ import numpy as np
 from flawlens.errors import InputError
 from flawlens.features import colour, context, shape
 from flawlens.features.catalogue import PLACE_COLUMNS
+from flawlens.imaging import decoding
 from flawlens.imaging.masks import Cover, Footprint, box_of, footprint, meeting
 from flawlens.imaging.repeat_shots import fingerprint
 from flawlens.imaging.samples import Region, Sample
@@ -62,6 +63,8 @@ def measure_image(
     """
     if pixels is not None and pixels.shape[:2] != (sample.height, sample.width):
         raise InputError(f"{sample.name}: its pixels do not have the size that its header states. Save it again.")
+    if pixels is not None and pixels.ndim == 3 and not _has_colour(pixels):
+        pixels = cv2.extractChannel(pixels, 0)  # it measures the same, sooner, and more images can be kept
     brightness = np.nan if pixels is None else _brightness(pixels)
     true_side = _Side(sample.truth, sample)
     predicted_side = _Side(sample.predictions, sample)
@@ -83,6 +86,11 @@ def measure_image(
         fingerprint=fingerprint(pixels) if pixels is not None and with_truth else None,
         pixels=_kept_pixels(sample, pixels, keep),
     )
+
+
+def _has_colour(pixels: Array) -> bool:
+    """In most photos the middle row tells."""
+    return decoding.has_colour(pixels[len(pixels) // 2][None]) or decoding.has_colour(pixels)
 
 
 def _kept_pixels(sample: Sample, pixels: Array | None, most_bytes: int) -> Array | None:

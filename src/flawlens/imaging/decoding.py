@@ -102,7 +102,10 @@ def grey(pixels: Array) -> Array:
 
 def has_colour(pixels: Array) -> bool:
     """A grey picture that is stored in three channels has none."""
-    return pixels.ndim == 3 and bool((pixels != pixels[..., :1]).any())
+    if pixels.ndim == 2:
+        return False
+    first, *others = cv2.split(pixels)
+    return not all(np.array_equal(first, other) for other in others)
 
 
 def reduced(pixels: Array, scale: int) -> Array:

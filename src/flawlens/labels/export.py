@@ -31,7 +31,7 @@ def _ids(samples: Sequence[Sample], known: Mapping[int, str], first: int) -> dic
 
 def _box(region: Region, sample: Sample) -> Box:
     """A region's box, inside its image."""
-    x, y, width, height = region.box or masks.box_of(region, masks.rasterise(region, sample.width, sample.height))
+    x, y, width, height = region.box or masks.box_of(region, masks.footprint(region, sample.width, sample.height))
     left, top = max(x, 0), max(y, 0)
     right, bottom = min(x + width, sample.width), min(y + height, sample.height)
     return left, top, round(right - left, _DECIMALS), round(bottom - top, _DECIMALS)

@@ -84,7 +84,7 @@ def _as_whole_image(sample: Sample, no_true_outlines: bool) -> Sample:
     if no_true_outlines:
         truth = [replace(region, box=whole) for region in defects[:1]]
     elif defects:
-        truth = [max(defects, key=lambda region: np.count_nonzero(masks.rasterise(region, *_size(sample)).mask))]
+        truth = [max(defects, key=lambda region: masks.footprint(region, *_size(sample)).area)]
     else:
         truth = sample.truth[:1]
     if not sample.predictions:

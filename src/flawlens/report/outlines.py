@@ -1,11 +1,12 @@
 """Regions as vectors, which stay sharp at any zoom and can be hidden; and the window in which one is shown."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from flawlens.imaging.masks import Patch, box_of, rasterise
+from flawlens.imaging.masks import Footprint, Patch, box_of, footprint
 from flawlens.imaging.samples import Box, Region, Sample
 from flawlens.runtime.arrays import Array
 
@@ -37,20 +38,30 @@ class Window(NamedTuple):
     def cut(self, pixels: Array) -> Array:
         return pixels[self.y : self.y + self.height, self.x : self.x + self.width]
 
-    def shows(self, patch: Patch) -> bool:
-        left, top, right, bottom = patch.edges
+    def shows(self, drawn: Patch | Footprint) -> bool:
+        left, top, right, bottom = drawn.edges
         return left < self.x + self.width and top < self.y + self.height and right > self.x and bottom > self.y
 
 
 def box(region: Region, sample: Sample) -> Box:
-    return region.box or box_of(region, rasterise(region, sample.width, sample.height))
+    return region.box or box_of(region, footprint(region, sample.width, sample.height))
 
 
-def polygons(patch: Patch, tolerance: float = FINEST_TOLERANCE) -> list[list[int]]:
+def polygons(drawn: Patch | Footprint, tolerance: float = FINEST_TOLERANCE) -> list[list[int]]:
     """The edges of a mask, each as x0, y0, x1, y1, ... in the image's coordinates."""
-    # Contours run through pixels' centres. In a mask grown by one, those are the corners of the true pixels.
-    padded = cv2.copyMakeBorder(patch.mask, 0, 1, 0, 1, cv2.BORDER_CONSTANT)
-    corners = cv2.dilate(padded, np.ones((2, 2), np.uint8))
-    contours, _ = cv2.findContours(corners, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(patch.x, patch.y))
+    contours = _contours(drawn)
     longest = sorted(contours, key=len, reverse=True)[:_MOST_CONTOURS]
     return [cv2.approxPolyDP(contour, tolerance, closed=True).ravel().astype(int).tolist() for contour in longest]
+
+
+def _contours(drawn: Patch | Footprint) -> Sequence[Array]:
+    """Contours run through pixels' centres. In a mask grown by one, those are the corners of the true pixels."""
+    left, top, right, bottom = drawn.edges
+    if isinstance(drawn, Patch):
+        padded = cv2.copyMakeBorder(drawn.mask, 0, 1, 0, 1, cv2.BORDER_CONSTANT)
+    elif drawn.counts is not None or drawn.empty:
+        padded = drawn.within(left, top, right + 1, bottom + 1)
+    else:
+        return [np.array([[[left, top]], [[left, bottom]], [[right, bottom]], [[right, top]]], dtype=np.int32)]
+    corners = cv2.dilate(padded, np.ones((2, 2), np.uint8), dst=padded)
+    return cv2.findContours(corners, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))[0]

@@ -11,7 +11,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from flawlens.imaging import orientations
-from flawlens.imaging.masks import box_of, rasterise
+from flawlens.imaging.masks import box_of, footprint
 from flawlens.imaging.samples import Region, Sample
 from flawlens.report import outlines
 
@@ -87,9 +87,9 @@ class Tracer:
     def _outline(self, region: Region, sample: Sample, traced: bool) -> Outline:
         polygons = []
         if region.shape and traced and min(self._shapes_left, self._points_left) > 0:
-            patch = rasterise(region, sample.width, sample.height)
-            box = box_of(region, patch)
-            polygons = outlines.polygons(patch)
+            drawn = footprint(region, sample.width, sample.height)
+            box = box_of(region, drawn)
+            polygons = outlines.polygons(drawn)
             self._shapes_left -= 1
             self._points_left -= sum(map(len, polygons)) // 2
         else:

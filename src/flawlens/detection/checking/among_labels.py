@@ -9,7 +9,7 @@ import numpy as np
 
 from flawlens.detection.checking.against_model import Unseen, WrongClass
 from flawlens.detection.checking.evidence import FAINT, Evidence, RegionKind, Suspect, box_overlaps, surprise
-from flawlens.imaging.masks import Patch, rasterise
+from flawlens.imaging.masks import Patch, footprint
 from flawlens.imaging.samples import SPECK, UNCLASSIFIED, Sample
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, percent, plain_name, rough
@@ -54,7 +54,7 @@ class Doubled(RegionKind):
             regions = sample.truth[earlier], sample.truth[later]
             iou = overlaps[earlier, later]
             if all(region.shape for region in regions):  # two scratches that cross have much the same box
-                one, other = (rasterise(region, sample.width, sample.height) for region in regions)
+                one, other = (footprint(region, sample.width, sample.height) for region in regions)
                 iou = one.shared_area(other) / (one.area + other.area - one.shared_area(other))
             if iou >= _DOUBLE and not any(region.crowd for region in regions):
                 yield later, iou

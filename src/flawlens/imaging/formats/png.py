@@ -3,6 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from io import BytesIO
 from typing import BinaryIO, NamedTuple
 
 import imagecodecs
@@ -66,18 +67,21 @@ def describe(file: BinaryIO) -> Layout:
 
 def decode(file: BinaryIO) -> Stored:
     """The decoder gets the pixels alone, so it neither applies a palette nor objects to a colour profile."""
+    file.seek(0)
+    content = file.read()
+    file = BytesIO(content)  # the pixels may lie in thousands of chunks, which are found sooner here
     chunks = list(_chunks(file))
     ihdr = _ihdr(file, chunks)
     data = [chunk for chunk in chunks if chunk.kind == b"IDAT"]
-    file.seek(data[0].start)
-    compressed = file.read(data[-1].end - data[0].start)
     palette = None
     if ihdr.colour_type == _INDEXED:
         colours = next(chunk for chunk in chunks if chunk.kind == b"PLTE").content(file)
         palette = np.frombuffer(colours, np.uint8).reshape(-1, 3)
         ihdr = ihdr._replace(colour_type=_GREY)
+    bare = _png(ihdr, memoryview(content)[data[0].start : data[-1].end])
+    del content, file  # a line scan's file is nearly as large as its pixels
     with complaints.heard() as heard:
-        values = imagecodecs.png_decode(_png(ihdr, compressed))
+        values = imagecodecs.png_decode(bare)
     if any("IDAT" in complaint for complaint in heard):  # libpng only warns of a wrong sum of the pixels
         raise DamageError
     if ihdr.bits < 8:  # the decoder has stretched them to 0-255
@@ -109,7 +113,7 @@ def _orientation(file: BinaryIO, chunks: list[_Chunk]) -> int:
     return pillow.exif_orientation(exif.content(file)) if exif else orientations.UPRIGHT
 
 
-def _png(ihdr: _Ihdr, chunks: bytes) -> bytes:
+def _png(ihdr: _Ihdr, chunks: memoryview) -> bytes:
     return b"".join((_SIGNATURE, _chunk(b"IHDR", _IHDR.pack(*ihdr)), chunks, _chunk(b"IEND", b"")))
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from flawlens.imaging.masks import box_of, rasterise
+from flawlens.imaging.masks import box_of, footprint
 from flawlens.imaging.samples import Region, Sample
 from flawlens.runtime.arrays import Array
 
@@ -84,5 +84,5 @@ def centres(boxes: Array) -> Array:
 
 def _surest_boxes(regions: list[Region], sample: Sample) -> Array:
     surest = sorted(regions, key=lambda region: -(region.confidence or 0))[:_MOST_BOXES]
-    boxes = [region.box or box_of(region, rasterise(region, sample.width, sample.height)) for region in surest]
+    boxes = [region.box or box_of(region, footprint(region, sample.width, sample.height)) for region in surest]
     return np.array(boxes, dtype=float).reshape(-1, 4)
