@@ -30,7 +30,7 @@ def trial(real, candidates, seed):
     return {
         "any worse": any(regression.worse for regression in regressions),
         "any better": any(change.verdict is Direction.BETTER for change in changes),
-        "the gate fails": result.gate_failed,
+        "any large loss": any(check.name.endswith("large_loss") for check in result.gate.checks),
         "any worse, alone": any(change.p_worse <= change.alpha * candidates for change in changes),
         "any better, alone": any(change.p_better <= change.alpha * candidates for change in changes),
     }
