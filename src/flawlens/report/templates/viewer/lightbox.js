@@ -37,7 +37,8 @@ let queue = Promise.resolve();
 
 /** @param {() => unknown} action */
 function inTurn(action) {
-  queue = queue.then(action).then(() => {}, reportError);
+  // A key that still waits when the picture closes would act on another row than was meant.
+  queue = queue.then(() => sequence && action()).then(() => {}, reportError);
 }
 
 async function applySwitches() {
@@ -164,6 +165,10 @@ dialog.addEventListener("click", ({ target }) => {
   if (pressed) inTurn(ACTIONS[pressed.getAttribute("value") ?? ""]);
   else if (target === dialog) dialog.close(); // on the backdrop
 });
+dialog.oncancel = (event) => {
+  event.preventDefault(); // Esc waits its turn too, so no mark before it is lost
+  inTurn(ACTIONS.leave);
+};
 dialog.onclose = () => {
   if (dialog.open) return; // again, since this event comes late
   const closed = sequence;
