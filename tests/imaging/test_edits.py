@@ -304,3 +304,11 @@ def test_labels_follow_the_camera(name, amount):
 
 def test_a_defect_that_leaves_the_frame_has_no_label():
     assert CAMERA_CHANGES["scale"].apply(plate("grey")[0], [OTHER], 2)[1] == [None]
+
+
+def test_a_defect_can_be_moved_to_the_very_edge():
+    pixels = np.full((64, 64), 160, np.uint8)
+    pixels[30:36, 30:36] = 60
+    moved = defects.edit("position", pixels, Region("dent", (30, 30, 6, 6)), [], (0, 0.5))
+    assert moved.region.box == (0, 29, 6, 6)
+    assert np.array_equal(np.argwhere(moved.pixels < 100)[[0, -1]], [[29, 0], [34, 5]])

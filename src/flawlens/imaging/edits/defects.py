@@ -149,11 +149,16 @@ def _scaled_span(start: int, stop: int, own_start: int, own_stop: int, factor: f
 
 
 def _position(pixels: Array, defect: Defect, taken: Sequence[Patch], target: tuple[float, float]) -> _Drawn | None:
+    """Onto the likest surface nearby. At the image's edge it goes to the very place, as a search would draw it in."""
     height, width = pixels.shape[:2]
-    rows, columns = defect.window.shape
+    rows, columns = defect.own.mask.shape
     left = min(max(round(target[0] * width - columns / 2), 0), width - columns)
     top = min(max(round(target[1] * height - rows / 2), 0), height - rows)
-    within = Window(left, top, left + columns, top + rows).grown(round(_LEEWAY * max(width, height)), pixels)
+    exact = defect.window.shifted(left - defect.own.x, top - defect.own.y)
+    leeway = round(_LEEWAY * max(width, height))
+    within = exact.grown(leeway, pixels)
+    if within.shape != (exact.shape[0] + 2 * leeway, exact.shape[1] + 2 * leeway):
+        return _lifted(pixels, defect, taken, lambda: exact)
     return _lifted(pixels, defect, taken, lambda: defect.likest_place(pixels, within, taken))
 
 

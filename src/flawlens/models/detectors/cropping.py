@@ -75,7 +75,8 @@ class _CroppedInside:
 
         zero = cropped(0)
         unit = cropped(1) - zero
-        y, x = ((cropped(ramp + 0.5) - zero) / unit for ramp in np.indices(blank.shape[2:]))
+        centres: Array = np.indices(blank.shape[2:]) + 0.5
+        y, x = ((cropped(ramp) - zero) / unit for ramp in centres)
         rows, columns = x.shape
         left, width = _span(x[rows // 2])
         top, height = _span(y[:, columns // 2])
