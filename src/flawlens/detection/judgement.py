@@ -86,7 +86,7 @@ class Judgement:
         """Where one file is cut and the other keeps lower scores, the two are not seen at the same threshold."""
         old = low_scores.of(self.old)
         new = low_scores.of(self.new)
-        if old and new and old.cut and new.cut and abs(old.lowest - new.lowest) < _SAME_CUT:
+        if old and new and abs(old.lowest - new.lowest) < _SAME_CUT:
             return
         for model, scores in (("Old", old), ("New", new)):
             if scores and scores.cut:
