@@ -23,13 +23,13 @@ _BISECTIONS = 16
 class Forecast:
     """For means of so many values in a row as each of `lengths`, of each of which so many `trials` will be looked at.
 
-    The series must vary.
+    The series must vary. A `wary` forecast gives no favour to values that are independent.
     """
 
-    def __init__(self, series: Array, lengths: Array, trials: Array) -> None:
+    def __init__(self, series: Array, lengths: Array, trials: Array, *, wary: bool = False) -> None:
         size = len(series)
         self._trials = trials
-        self._posterior, spectra, edges = _likely_noises(series)
+        self._posterior, spectra, edges = _likely_noises(series, white_odds=1 if wary else _WHITE_ODDS)
         of_means = np.array([_passed_by_mean(int(length), edges) for length in lengths]) @ spectra.T
         of_own_mean = spectra @ _passed_by_mean(size, edges)
         self._errors = np.sqrt(of_means + of_own_mean)  #: length by noise
@@ -57,10 +57,10 @@ class Forecast:
         return np.asarray(high)
 
 
-def _likely_noises(series: Array) -> tuple[Array, Array, tuple[float, ...]]:
+def _likely_noises(series: Array, white_odds: float) -> tuple[Array, Array, tuple[float, ...]]:
     """Their probabilities, their spectra as noise by band, and the bands' edges from 0 to 1."""
     size = len(series)
-    noises = _noises(size, longest=size, usual=np.inf, white_odds=_WHITE_ODDS)
+    noises = _noises(size, longest=size, usual=np.inf, white_odds=white_odds)
     # A random walk shows in its steps. A faint or smooth wander as slow as that could never be ruled out.
     usual = size * (1 / 12 + noises.rough_shares**6 / 2)
     total = noises.weights @ np.add.reduceat(_about_mean(series) ** 2, noises.band_starts) + 1e-300

@@ -47,24 +47,28 @@ def departure(baseline: Array, later: Array, alpha: float, shortest: int = SHORT
     farthest = np.array([np.abs(_means(deviations, length)).max() for length in lengths])
     if (farthest < np.maximum(_NOTABLE / np.sqrt(lengths), _LEAST_CHANGE)).all():
         return None
-    forecast = Forecast(baseline / baseline.std(), lengths, _trials(len(later), lengths))
-    p_value = float(forecast.p_values(farthest).min())
-    if p_value > alpha:
-        return None
-    # A slight change must not date a plain one that follows it.
+    # A slight change must not date a plain one that follows it. And a faint wander can give it, so it needs more proof.
     for least in (_PLAIN, _LEAST_CHANGE):
+        is_plain = least == _PLAIN
+        forecast = Forecast(baseline / baseline.std(), lengths, _trials(len(later), lengths), wary=not is_plain)
+        p_value = float(forecast.p_values(farthest).min())
+        if p_value > alpha:
+            return None
         limits = dict(zip(lengths.tolist(), forecast.limits(alpha).clip(least).tolist(), strict=True))
         if first := _first_alarm(deviations, limits):
             spans = _spans(deviations, limits)
-            return Departure(spans=spans, noticed=first.stop - 1, is_plain=least == _PLAIN, p_value=p_value)
+            return Departure(spans=spans, noticed=first.stop - 1, is_plain=is_plain, p_value=p_value)
     return None
 
 
 def least_shown(baseline: Array, later: int, alpha: float) -> float:
     """The smallest change, in standard deviations, that would show if it lasted through so many later values."""
     lengths = _lengths(SHORTEST, later)
-    limits = Forecast(baseline / baseline.std(), lengths, _trials(later, lengths)).limits(alpha)
-    return max(float(limits.min()), _LEAST_CHANGE) * _room_to_wander(baseline, later)
+    plain, slight = (
+        Forecast(baseline / baseline.std(), lengths, _trials(later, lengths), wary=wary).limits(alpha).min()
+        for wary in (False, True)
+    )
+    return float(min(max(plain, _PLAIN), max(slight, _LEAST_CHANGE))) * _room_to_wander(baseline, later)
 
 
 def wanders(baseline: Array) -> bool:
