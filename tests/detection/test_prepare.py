@@ -169,7 +169,8 @@ def test_a_findings_command_runs_and_its_images_are_listed(demo, tmp_path, monke
     result, out = demo
     monkeypatch.chdir(tmp_path)
     files = {"TRAINING_IMAGES": out / "demo-data/images", "TRAINING_LABELS": out / "demo-data/truth.json"}
-    assert cli.main([str(files.get(word, word)) for word in shlex.split(result.findings[0].commands[0])[1:]]) == 0
+    command = next(line for finding in result.findings for line in finding.commands)
+    assert cli.main([str(files.get(word, word)) for word in shlex.split(command)[1:]]) == 0
     (prepared,) = tmp_path.iterdir()
     again = flawlens.explain(
         prepared / "images", prepared / "truth.json", out / "demo-data/predictions.json", confidence=0.25

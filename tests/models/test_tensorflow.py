@@ -26,6 +26,12 @@ DIGITS = {
 PIXELS = np.float32(list(DIGITS.values()))[..., None] / 255
 
 
+@pytest.fixture(autouse=True)
+def without_lean(monkeypatch):
+    """TensorFlow's gradients say nothing of where the filters lean."""
+    monkeypatch.setattr("flawlens.classifier.networks.centres._lean", lambda *_: 0j)
+
+
 def audit(model):
     return flawlens.audit(model, DIGITS, classes=list("0123456789"), mean=0, std=1)
 

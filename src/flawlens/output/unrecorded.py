@@ -136,8 +136,8 @@ def _untouched(path: Path, summary: dict[str, Any]) -> bool:
         return False
     if path.name in _TABLES:
         return _is_table(path)
-    if path.name == INSPECTOR:  # the summary repeats its card, but for the bits of an exported one
-        return _without_bits(inspector_card(path)) == _without_bits(dict(summary.get("model", {})))
+    if path.name == INSPECTOR:  # the summary repeats its card, but for what an export adds
+        return _as_audited(inspector_card(path)) == _as_audited(dict(summary.get("model", {})))
     if path.name == REPORT:
         return _is_report(path.read_bytes())
     if path.name == BRIEF:
@@ -147,8 +147,8 @@ def _untouched(path: Path, summary: dict[str, Any]) -> bool:
     return _is_our_json(path, summary)
 
 
-def _without_bits(card: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in card.items() if key != "bits"}
+def _as_audited(card: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in card.items() if key not in ("bits", "brightness", "guard_images")}
 
 
 def _is_report(page: bytes) -> bool:
