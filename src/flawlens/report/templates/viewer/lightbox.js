@@ -165,10 +165,10 @@ dialog.addEventListener("click", ({ target }) => {
   if (pressed) inTurn(ACTIONS[pressed.getAttribute("value") ?? ""]);
   else if (target === dialog) dialog.close(); // on the backdrop
 });
-dialog.oncancel = (event) => {
+dialog.addEventListener("cancel", (event) => {
   event.preventDefault(); // Esc waits its turn too, so no mark before it is lost
   inTurn(ACTIONS.leave);
-};
+});
 dialog.onclose = () => {
   if (dialog.open) return; // again, since this event comes late
   const closed = sequence;
