@@ -21,8 +21,7 @@ def page(name):
 def with_examples():
     for path in sorted(DOCS.glob("*.md")):
         if re.search("```(sh|python)", page(path.name)):
-            trains = "\nflawlens train " in page(path.name)
-            yield pytest.param(path.name, marks=[pytest.mark.slow] if trains else [])
+            yield pytest.param(path.name, marks=[] if path.name == "explain.md" else [pytest.mark.slow])
 
 
 @pytest.mark.parametrize("name", list(with_examples()))

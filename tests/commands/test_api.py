@@ -75,6 +75,7 @@ def test_a_command_offers_a_reader_option_by_naming_it():
         measure(stroke=0)
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs_and_shows_its_results(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cells = json.loads((ROOT / "examples/explain.ipynb").read_text(encoding="utf-8"))["cells"]

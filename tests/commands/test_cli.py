@@ -156,6 +156,7 @@ def test_a_usage_error_gets_exit_2(words):
     assert cli.main(words) == 2
 
 
+@pytest.mark.slow
 @POSIX
 @pytest.mark.parametrize("how", ["closed", "reader left"])
 def test_output_that_nobody_reads_changes_no_exit_code(how, chart):

@@ -208,6 +208,7 @@ def washers(change, number=150):
 SOME = sorted(np.random.default_rng(1).permutation(150)[:36].tolist())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "expected", "rows"),
     [

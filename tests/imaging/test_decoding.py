@@ -95,6 +95,7 @@ def test_a_truncated_image_is_named_and_left_out(suffix, kept, labels, images):
     ]
 
 
+@pytest.mark.slow
 def test_a_line_scan_image_of_200_megapixels_is_ordinary(tmp_path):
     pixels = np.zeros((100_000, 2048), np.uint8)
     pixels[5:25, 10:40] = 200

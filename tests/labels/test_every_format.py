@@ -29,6 +29,7 @@ def test_every_format_gives_the_same_table(writer, as_boxes, seed, images, tmp_p
     assert_frame_equal(table(images, writer(tmp_path / "other", labels)), expected)
 
 
+@pytest.mark.slow
 @every_format
 def test_every_format_serves_for_predictions(writer, as_boxes, images, tmp_path):
     labels = writers.generate(images, boxes=as_boxes)
@@ -38,6 +39,7 @@ def test_every_format_serves_for_predictions(writer, as_boxes, images, tmp_path)
     assert result.counts == {"correct": 14, "misclassified": 0, "missed": 1, "duplicate": 0, "false_alarm": 1}
 
 
+@pytest.mark.slow
 @every_format
 def test_damaged_files_give_our_own_error(writer, as_boxes, images, tmp_path):
     source = writer(tmp_path / "labels", writers.generate(images, boxes=as_boxes, images=2))

@@ -126,6 +126,7 @@ def test_metadata_that_names_no_image_or_repeats_a_part_is_refused(images):
         gauged(images, PAIR + PLACE, metadata={"door": ["a", "a"], "lot": ["early", "late"]})
 
 
+@pytest.mark.slow
 def test_any_workers_give_the_same(images):
     shoot(images, {f"{at}.png": 10 + at for at in range(6)})
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:

@@ -116,6 +116,7 @@ def test_a_steady_process_that_is_not_capable_fails_before_it_makes_a_bad_part(j
     assert judge([10.0], baseline=saved(10, 0.07, usl=10.1))[0] == {"not_capable"}
 
 
+@pytest.mark.slow
 @every_kind
 @pytest.mark.parametrize("code", CODES)
 def test_an_error_code_hides_no_shift(judge, kind, code):
