@@ -208,3 +208,36 @@ def test_each_fault_of_the_plant_leads_with_its_start(fault, data):
 def test_the_plant_without_a_fault(data):
     assert not flawlens.explore(data / "plant/no_fault.csv", baseline=data / "plant/baseline.csv").hypotheses
     assert all(found.standing for found in flawlens.explore(data / "plant/no_fault.csv").hypotheses)
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("defects", np.random.default_rng(0).poisson(0.4, 300), np.random.default_rng(1).poisson(3, 300)),
+        ("setpoint", np.full(300, 5.0), np.full(300, 7.0)),
+        ("x", plant(5)["heat"], plant(6)["heat"] + 20),
+        ("grade", ["OK"] * 300, ["NOK"] * 300),
+    ],
+)
+def test_counts_settings_coordinates_and_verdicts_are_watched(name, before, after):
+    good = plant(0) | {name: before, "y": plant(7)["heat"], "machine": [1] * 300}
+    today = plant(1) | {name: after, "y": plant(8)["heat"], "machine": [2] * 300}
+    [found] = flawlens.explore(today, baseline=good).hypotheses
+    assert [variable.split()[0] for variable in found.variables] == [name]
+
+
+@pytest.mark.parametrize("offset", [0, 30])
+def test_one_lot_is_held_to_many(offset):
+    rng = np.random.default_rng(0)
+    lots = np.arange(26).repeat(20)
+    gap = rng.normal(size=26)[lots] + rng.normal(size=520) + offset * (lots == 25)
+    result = flawlens.explore({"lot": [f"L{lot}" for lot in lots], "gap": gap}, baseline=500, group="lot")
+    assert [found.items[0] for found in result.hypotheses] == (["501"] if offset else [])
+
+
+def test_two_units_are_not_compared():
+    def table(unit):
+        return {"part": list(range(300)), "measurement": ["gap"] * 300, "value": plant(0)["heat"], "unit": [unit] * 300}
+
+    with pytest.raises(flawlens.InputError, match="in mm in the baseline"):
+        flawlens.explore(table("um"), baseline=table("mm"))

@@ -127,7 +127,13 @@ def explore(
     result = exploring.explore(
         images,
         context=Context(
-            metadata=metadata, group=group, time=time, position=position, exclude=exclude, options=reader_options()
+            metadata=metadata,
+            group=group,
+            time=time,
+            position=position,
+            exclude=exclude,
+            options=reader_options(),
+            with_baseline=baseline is not None,
         ),
         bounds=bounds,
         topics=TopicOptions(number=topics, references=references, grid=grid, method=method, seed=seed),

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+import polars as pl
 
 from flawlens.errors import InputError
 from flawlens.exploration.changes.departures import FEWEST_IN_BASELINE, SHORTEST
@@ -13,11 +14,15 @@ from flawlens.exploration.salient.study import Study, Variable
 from flawlens.exploration.subject import Subject
 from flawlens.notes import Account, Note
 from flawlens.runtime.arrays import Array
-from flawlens.words import count, listing
+from flawlens.words import count, listing, plain_name
 
 PREFIX = "baseline/"  #: before the names of its images
-_OUTCOMES = ("verdict", "part_verdict", "predicted_label")  # columns of words whose shares are watched
-_PASSED = ("pass", "OK")  # their share is the rest
+_OUTCOMES = ("verdict", "part_verdict", "predicted_label", "result", "outcome", "status")
+_FAILED = frozenset(
+    {"nok", "ng", "nio", "fail", "failed", "reject", "rejected", "bad", "scrap", "defect", "true", "false"}
+)
+_PASSED = frozenset({"ok", "io", "pass", "passed", "good"})  # their share is the rest
+_MOST_VERDICTS = 30
 
 Fetch: TypeAlias = Callable[[Collection[str]], dict[str, str]]
 
@@ -30,7 +35,7 @@ def leading_rows(given: object) -> int | None:
 
 
 def with_leading(subject: Subject, rows: int) -> Subject:
-    return replace(subject, study=replace(with_outcomes(subject.study), baseline=rows))
+    return replace(subject, study=replace(subject.study, baseline=rows))
 
 
 def require_enough(study: Study) -> None:
@@ -41,17 +46,19 @@ def require_enough(study: Study) -> None:
         )
 
 
-def with_outcomes(study: Study) -> Study:
-    """The shares of a deployed model's verdicts are watched as readings are."""
+def shares_of_verdicts(frame: pl.DataFrame) -> dict[str, Variable]:
+    """For each column of verdicts, the share of each that is no pass."""
     shares = {}
-    for factor in (study.factors[name] for name in _OUTCOMES if name in study.factors):
-        for code, level in enumerate(factor.levels or ()):
-            if level in _PASSED:
-                continue
-            name = f"{factor.name} {level}"
-            values = np.where(np.isnan(factor.values), np.nan, 100.0 * (factor.values == code))
-            shares[name] = Variable(name, values, title=f"share of {name}", unit="%", is_share=True, prose=True)
-    return replace(study, variables=study.variables | shares)
+    for column in (column.cast(pl.String) for column in frame if not column.dtype.is_numeric()):
+        levels = column.drop_nulls().unique().sort().to_list()
+        if column.name.lower() not in _OUTCOMES and _FAILED.isdisjoint(map(plain_name, levels)):
+            continue
+        for level in levels[:_MOST_VERDICTS]:
+            if plain_name(level) not in _PASSED:
+                name = f"{column.name} {level}"
+                values = 100.0 * (column == level).fill_null(False).to_numpy()
+                shares[name] = Variable(name, values, title=f"share of {name}", unit="%", is_share=True, prose=True)
+    return shares
 
 
 def joined_rows(good: Study, later: Study, names: list[str]) -> Study:
@@ -72,8 +79,12 @@ def joined_rows(good: Study, later: Study, names: list[str]) -> Study:
 
 def joined_tables(good: Subject, later: Subject) -> Subject:
     """Of two tables with the same readings."""
-    before = with_outcomes(good.study)
-    after = with_outcomes(later.study)
+    before = good.study
+    after = later.study
+    for name in before.variables.keys() & after.variables.keys():
+        units = [study.variables[name].unit.strip() for study in (before, after)]
+        if all(units) and units[0] != units[1]:
+            raise InputError(f"{name} is in {units[0]} in the baseline, and in {units[1]} now. Convert one of them.")
     study = joined_rows(before, after, [f"{name} of the baseline" for name in before.names])
     variables = {
         name: replace(variable, values=np.r_[_values(before, variable), _values(after, variable)])
@@ -108,10 +119,14 @@ def _values(study: Study, variable: Variable) -> Array:
 
 def shared_readings(good: Subject, later: Subject) -> list[str]:
     """What is a reading in either table, since one that stands still in the other is none there."""
-    lost = [name for name in good.study.variables if name not in later.columns]
+    lost = [name for name in readings(good) if name not in later.columns]
     if lost:
         raise InputError(f"{later.source} lacks {listing(lost)}, which the baseline has. Name them in --exclude.")
-    return list(dict.fromkeys([*good.study.variables, *filter(good.columns.__contains__, later.study.variables)]))
+    return list(dict.fromkeys([*readings(good), *filter(good.columns.__contains__, readings(later))]))
+
+
+def readings(subject: Subject) -> list[str]:
+    return [name for name, variable in subject.study.variables.items() if not variable.is_share]
 
 
 def fetch_both(of_baseline: Fetch, of_later: Fetch, names: Collection[str]) -> dict[str, str]:

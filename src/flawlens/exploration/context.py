@@ -41,6 +41,7 @@ class Context:
     position: Names
     exclude: Names
     options: ReaderOptions
+    with_baseline: bool = False  #: then counts, settings and verdicts are watched as readings are
 
     def roles(self, table: Table) -> roles.Roles:
         """The roles of the columns, with those that the options state."""

@@ -73,9 +73,9 @@ def _read_tables(
         return later
     before = read(good, columns)
     readings = baseline.shared_readings(before, later)
-    if set(readings) != set(later.study.variables):
+    if set(readings) != set(baseline.readings(later)):
         later = read(source, readings)
-    if set(readings) != set(before.study.variables):
+    if set(readings) != set(baseline.readings(before)):
         before = read(good, readings)
     return baseline.joined_tables(before, later)
 
@@ -100,7 +100,7 @@ def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int, fail_on
     found = changes.find(study, watch) + ranking.camera_first(later_facts)
     least = verdict.sensitivities(watch)
     gate = verdict.gate(study, found, least) if fail_on_alarm else None
-    return result(hypotheses=found, reach=verdict.reach(study, least), verdict=gate)
+    return result(hypotheses=found, reach=verdict.reach(study, least), compared=bool(least), verdict=gate)
 
 
 def _with_repeats_grouped(subject: Subject, values: Array) -> Subject:

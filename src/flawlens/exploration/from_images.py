@@ -121,6 +121,8 @@ def read(
     root_areas = _root_areas(measures, account)
     variables = [_variable(name, np.where(sound, values, np.nan), root_areas) for name, values in numbers.items()]
     variables += _topic_variables(topics)
+    if context.with_baseline and root_areas is not None:
+        variables.append(Variable("size", root_areas, title="the images' mean side", unit=" px", prose=True))
     tones = Tones(*np.where(sound, np.quantile(counts, _TONES, axis=1), np.nan))
     brightness = Variable("brightness", failures.brightness, title="brightness", prose=True)
     is_later = np.arange(study.size) >= study.baseline

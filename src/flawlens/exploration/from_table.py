@@ -1,5 +1,6 @@
 """The first step of `explore` on a table: a row per part, with a variable for each reading."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +11,8 @@ import polars as pl
 
 from flawlens import output
 from flawlens.errors import InputError
+from flawlens.exploration import baseline, failed_readings, from_gauge
 from flawlens.exploration import context as columns
-from flawlens.exploration import failed_readings, from_gauge
 from flawlens.exploration.context import Context
 from flawlens.exploration.from_gauge import LongTable
 from flawlens.exploration.salient.study import Study, Variable
@@ -35,6 +36,9 @@ T = TypeVar("T")
 _TABLE_OF = {"predict": "images.csv", "gauge": "measurements.csv"}
 _SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET, *QDAS, *WORKBOOKS)
 _NUMBER_WITH_UNIT = r"^\W{0,2}\d+[.,]\d+\D{0,4}$"
+_NAMES_A_STRATUM = re.compile(
+    r"(?<![a-z])(lot|batch|order|shift|day|week|month|year|hour|machine|line|cavity|operator|id|no|nr)(?![a-z])"
+)
 _MOSTLY = 0.8
 _FEWEST_READINGS = 4  # different values; fewer are settings, whatever they look like
 _RARE = 2.5  # standard errors under an even share
@@ -85,6 +89,9 @@ def read(
     order = columns.in_time(table.frame, uses.roles.time, account)
     frame = table.frame[order]
     study, left_out = _study(frame, order, uses)
+    if context.with_baseline:
+        shares = baseline.shares_of_verdicts(frame.select(uses.causes))
+        study = replace(study, variables=study.variables | shares)
     groups = len(np.unique(study.groups))
     how = "with no column of groups (--group names one)"
     if uses.roles.group:
@@ -137,9 +144,11 @@ def _uses(table: Table, long: LongTable | None, context: Context, chosen: Names)
     group = [name for name in found.group[:1] if context.group or roles.is_label(rest.frame[name])]
     taken = {*part, *group, found.time, roles.image_column(rest.frame)}
     free = [name for name in rest.frame.columns if name not in taken]
-    measured = [name for name in free if _is_measured(rest.frame[name])]
+    is_reading = _is_watched if context.with_baseline else _is_measured
+    measured = [name for name in free if is_reading(rest.frame[name])]
     # Where x and y are the only numbers, they are the readings.
-    position = context.position_columns(rest, guess=bool(long or picked) or len(measured) > 2)
+    may_be_position = bool(long or picked) or len(measured) > 2
+    position = context.position_columns(rest, guess=may_be_position and not context.with_baseline)
     if long:
         wanted = [name for name in measurements if name in (picked or measurements) and name not in excluded]
         variables = [measurements[name] for name in wanted]
@@ -216,6 +225,14 @@ def _is_measured(column: pl.Series) -> bool:
     if not columns.is_setting(values, len(column)):
         return True
     return values >= _FEWEST_READINGS and (bool((column % 1 != 0).any()) or _is_rounded(column))
+
+
+def _is_watched(column: pl.Series) -> bool:
+    """Against a baseline, any number but a counter or the name of a lot, a shift or the like."""
+    if _is_measured(column):
+        return True
+    is_number = column.dtype.is_numeric() and bool(column.count()) and not columns.counts_rows(column)
+    return is_number and not _NAMES_A_STRATUM.search(column.name.lower())
 
 
 def _is_rounded(column: pl.Series) -> bool:

@@ -54,6 +54,7 @@ class Exploration(Result):
     limits: dict[str, Bounds]
     seed: int
     reach: str = ""  #: how large a change from the baseline would have shown
+    compared: bool = True  #: there were enough groups to compare with the baseline
     verdict: Gate | None = None
 
     @property

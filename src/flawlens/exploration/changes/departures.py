@@ -39,9 +39,11 @@ def departure(baseline: Array, later: Array, alpha: float, shortest: int = SHORT
     """None unless its p-value is under `alpha`. The baseline must vary, and no value may be missing."""
     if len(baseline) < FEWEST_IN_BASELINE or len(later) < shortest:
         return None
-    reach = _SPIKE * baseline.std()
-    baseline = without_spikes(baseline, reach)
-    deviations = (without_spikes(later, reach) - baseline.mean()) / baseline.std()
+    if shortest > 1:
+        reach = _SPIKE * baseline.std()
+        baseline = without_spikes(baseline, reach)
+        later = without_spikes(later, reach)
+    deviations = (later - baseline.mean()) / baseline.std()
     deviations /= _room_to_wander(baseline, len(later))
     lengths = _lengths(shortest, len(later))
     farthest = np.array([np.abs(_means(deviations, length)).max() for length in lengths])
@@ -61,9 +63,9 @@ def departure(baseline: Array, later: Array, alpha: float, shortest: int = SHORT
     return None
 
 
-def least_shown(baseline: Array, later: int, alpha: float) -> float:
+def least_shown(baseline: Array, later: int, alpha: float, shortest: int = SHORTEST) -> float:
     """The smallest change, in standard deviations, that would show if it lasted through so many later values."""
-    lengths = _lengths(SHORTEST, later)
+    lengths = _lengths(shortest, later)
     plain, slight = (
         Forecast(baseline / baseline.std(), lengths, _trials(later, lengths), wary=wary).limits(alpha).min()
         for wary in (False, True)

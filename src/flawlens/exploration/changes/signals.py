@@ -18,6 +18,7 @@ from flawlens.runtime.arrays import Array
 from flawlens.statistics.rounding import resolution
 
 _FEWEST_FOR_RELATIONS = 30  # groups in the baseline
+_LOT = 8  # rows in a group, from which it is more than the repeats of one odd part
 _NEARLY_COMPLETE = 0.95
 
 
@@ -45,6 +46,7 @@ class Signal:
     variable: str  #: empty for the distance
     values: Array  #: of each group, NaN where there is none
     baseline_groups: int
+    shortest: int  #: groups in a row that make a change
 
     @property
     def baseline(self) -> Array:
@@ -70,7 +72,7 @@ class Signal:
         return np.asarray((self.values - self.baseline.mean()) / self.baseline.std())
 
     def departure(self, alpha: float) -> Departure | None:
-        return departure(self.baseline, self.values[self.later], alpha, _SHORTEST.get(self.aspect, SHORTEST))
+        return departure(self.baseline, self.values[self.later], alpha, self.shortest)
 
 
 class Watch:
@@ -108,7 +110,9 @@ class Watch:
             self.signals.append(self._signal(Aspect.GAPS, name, self.groups.means(1.0 - known)))
 
     def _signal(self, aspect: Aspect, variable: str, values: Array) -> Signal:
-        return Signal(aspect, variable, values, self.baseline_groups)
+        one_lot_will_do = aspect is Aspect.LEVEL and np.median(self.groups.sizes) >= _LOT
+        shortest = 1 if one_lot_will_do else _SHORTEST.get(aspect, SHORTEST)
+        return Signal(aspect, variable, values, self.baseline_groups, shortest)
 
     def _steps(self, means: Array) -> Array:
         """The root of each step from the value before, which is nearly normal and does not follow the level.

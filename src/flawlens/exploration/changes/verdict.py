@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flawlens.exploration.changes.departures import SHORTEST, least_shown
+from flawlens.exploration.changes.departures import least_shown
 from flawlens.exploration.changes.signals import Aspect, Watch
 from flawlens.exploration.salient.hypothesis import Hypothesis
 from flawlens.exploration.salient.residuals import ALPHA
@@ -18,9 +18,9 @@ def sensitivities(watch: Watch) -> dict[str, float]:
     """For each reading, the least lasting change that would have shown, in standard deviations of the baseline."""
     alpha = ALPHA / watch.allowance(Aspect.LEVEL) if watch.levels else ALPHA
     return {
-        name: least_shown(level.baseline, len(level.later), alpha)
+        name: least_shown(level.baseline, len(level.later), alpha, level.shortest)
         for name, level in watch.levels.items()
-        if len(level.later) >= SHORTEST
+        if len(level.later) >= level.shortest
     }
 
 

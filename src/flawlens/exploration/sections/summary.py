@@ -33,6 +33,8 @@ class ExplorationSummary(Section):
         study = self.result.subject.study
         rows = count(study.size - study.baseline, study.noun)
         causes = [hypothesis.cause for hypothesis in self.result.hypotheses if not hypothesis.standing]
+        if not causes and not self.result.compared:
+            return f"Too few independent groups to compare {rows} with the baseline"
         if study.baseline:
             changes = count(len(causes), "change") if causes else "No change"
             return f"{changes} since the baseline, in {rows}"
