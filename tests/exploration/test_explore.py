@@ -186,8 +186,9 @@ def test_a_point_leads_to_its_image_and_users_text_stays_text(browser, tmp_path)
             point = page.locator(f"#{display} [data-picture='12.png']").first
             point.dispatch_event("click")
             assert page.inner_text("dialog").splitlines()[0] == "12.png"
-            assert page.evaluate("document.querySelector('dialog img').decode().then(() => true)")
-            page.click("dialog")
+            assert page.wait_for_selector("dialog image[href^='data:image']")
+            page.keyboard.press("Escape")
+            page.wait_for_selector("dialog", state="hidden")
 
 
 def washers(change, number=150):
