@@ -185,10 +185,9 @@ def test_a_point_leads_to_its_image_and_users_text_stays_text(browser, tmp_path)
         for display in ("strata", "time", "components"):
             point = page.locator(f"#{display} [data-picture='12.png']").first
             point.dispatch_event("click")
-            assert page.inner_text("dialog").splitlines()[0] == "12.png"
-            assert page.wait_for_selector("dialog image[href^='data:image']")
-            page.keyboard.press("Escape")
-            page.wait_for_selector("dialog", state="hidden")
+            page.wait_for_selector("#lightbox[open] image[href^='data:image']")
+            assert page.inner_text("#lightbox").splitlines()[0] == "12.png"
+            page.reload()
 
 
 def washers(change, number=150):
