@@ -218,17 +218,23 @@ def spread_on_screen(page):
 def test_on_a_phone_in_high_contrast_a_faint_flaw_can_be_seen(browser, line_report):
     with opened(browser, line_report[1], view(label=LONG), width=390, forced_colors="active") as page:
         page.locator(".opener").first.click()
-        page.wait_for_selector("#lightbox[open]")
+        # The outlines are drawn again whenever the stage changes its size, so each look is one step in the page.
+        page.wait_for_function(
+            """name => {
+                const [key, line, text] = [".key.truth", "path.truth", "text.truth.own"].map(
+                    part => document.querySelector(`#lightbox[open] ${part}`));
+                return line && text?.textContent.includes(name)
+                    && getComputedStyle(key).borderTopColor === getComputedStyle(line).stroke;
+            }""",
+            arg=LONG,
+        )
         assert page.eval_on_selector("#lightbox", "dialog => dialog.scrollWidth") <= 390
-        assert LONG in page.text_content("#lightbox text.truth.own")
-        key = page.eval_on_selector("#lightbox .key.truth", "key => getComputedStyle(key).borderTopColor")
-        assert key == page.eval_on_selector("#lightbox path.truth", "line => getComputedStyle(line).stroke")
         press(page, "z", "h")
         page.wait_for_selector(".stage.zoomed.bare")
-        plain = spread_on_screen(page)
+        plain = min(spread_on_screen(page) for _ in range(3))  # the first may still show the outlines
         press(page, "c")
         page.wait_for_function("document.querySelector('[name=black]').valueAsNumber > 100")
-        assert spread_on_screen(page) > 5 * plain
+        assert any(spread_on_screen(page) > 5 * plain for _ in range(10))
 
 
 def test_originals_are_used_where_they_can_be_reached(browser, line, tmp_path, monkeypatch):
