@@ -26,7 +26,8 @@ if TYPE_CHECKING:  # a library that fails to load must do so inside `main`: left
 DONE, GATE_FAILED, BAD_INPUT, FAULT, INTERRUPTED = 0, 1, 2, 3, 130
 
 
-def _app() -> "App":
+def _app(first_word: str = "") -> "App":
+    """If the first word names a command, the app has only that one, which is quicker to set up."""
     from cyclopts import App, Parameter
 
     app = App(
@@ -36,7 +37,8 @@ def _app() -> "App":
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
-    for function in flawlens.COMMANDS:
+    named = [function for function in flawlens.COMMANDS if function.__name__ == first_word]
+    for function in named or flawlens.COMMANDS:
         app.command(_as_typed(function))
     return app
 
@@ -117,8 +119,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _command(arguments: Sequence[str] | None) -> int:
     from cyclopts import CycloptsError
 
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        command, bound, _ = _app().parse_args(arguments, exit_on_error=False, print_error=False)
+        command, bound, _ = _app(*words[:1]).parse_args(words, exit_on_error=False, print_error=False)
     except CycloptsError as error:
         raise InputError(str(error)) from error
     if "out" not in bound.signature.parameters:  # --help and --version
@@ -178,8 +181,7 @@ def _set_up_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.argv[1:] and {"--help", "-h", "--version"}.isdisjoint(sys.argv):
         _spare_fortran_tools()
-    if sys.argv[1:2] not in (["audit"], ["train"]):  # the libraries of those two need both
-        sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]  # numba loads it, for no use of ours
+    if sys.argv[1:2] not in (["audit"], ["train"]):  # the libraries of those two leave much garbage in cycles
         gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _claim_native_exit()

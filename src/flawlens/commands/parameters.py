@@ -4,6 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Mapping
+from functools import cache
 from types import UnionType
 from typing import Any, Literal, TypeAlias, Union, get_args, get_origin
 
@@ -93,7 +94,12 @@ def documented(function: Callable[..., object]) -> str:
     entries = []
     for name in inspect.signature(function).parameters:
         description = own[name] if name in own else _DESCRIPTIONS[name]
-        wrapped = textwrap.fill(" ".join(description.split()), 100, break_on_hyphens=False)
-        entries.append(f"{name}\n{textwrap.indent(wrapped, '    ')}")
+        entries.append(f"{name}\n{_wrapped(description)}")
     sections = {"Parameters": "\n".join(entries)} | sections
     return "\n\n".join([parts[0], *(f"{title}\n{'-' * len(title)}\n{text}" for title, text in sections.items())])
+
+
+@cache
+def _wrapped(description: str) -> str:
+    lines = textwrap.fill(" ".join(description.split()), 100, break_on_hyphens=False)
+    return textwrap.indent(lines, "    ")

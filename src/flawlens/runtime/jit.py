@@ -1,6 +1,7 @@
 """Compilation of the numeric kernels."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
@@ -18,11 +19,12 @@ class _Kernel:
     def compiled(self) -> Any:
         import numba
 
-        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        try:
-            return numba.njit(cache=True, **options)(self.function)
-        except RuntimeError:  # no folder is writable, so every process compiles for itself
-            return numba.njit(**options)(self.function)
+        from flawlens.runtime.kernel_cache import KernelCache
+
+        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(self.function)
+        with suppress(RuntimeError):  # no folder is writable, so every process compiles for itself
+            compiled._cache = KernelCache(self.function)
+        return compiled
 
     @property
     def _numba_type_(self) -> Any:
