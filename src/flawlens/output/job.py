@@ -77,6 +77,7 @@ class Job:
     choice: str = ""  #: its --measurement or --label
     classes: tuple[str, ...] = ()  #: of its inspector, once they are known
     given: list[Given] = field(default_factory=list)  #: its arguments, and then the inputs that those lead to
+    threads: int | None = None  #: its --workers, for work on this computer
     started: float = field(default_factory=time.time)
     simulated: bool = False  #: it generates data, which commands then take for the user's own
 
@@ -87,6 +88,7 @@ class Job:
         out = arguments.get("out")
         source = arguments.get(_SOURCE.get(command, ""))
         choice = arguments.get(_CHOICE.get(command, ""))
+        workers = arguments.get("workers")
         images_in_memory = command == "train" and isinstance(source, Mapping)
         job = cls(
             command=command,
@@ -96,6 +98,7 @@ class Job:
             source=source if images_in_memory else _path(source),
             choice=str(choice or "").strip().casefold(),
             given=list(_given(arguments, inputs)),
+            threads=workers if isinstance(workers, int) else None,
         )
         return job.reading(inputs)
 

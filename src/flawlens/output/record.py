@@ -1,6 +1,5 @@
 """The records by which flawlens knows its own files: by name and content, so that a folder can be copied or moved."""
 
-import hashlib
 import json
 import os
 import unicodedata
@@ -13,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from flawlens.errors import InputError
+from flawlens.runtime import checksums
 
 FORMAT = 1
 RESULTS = ".flawlens-results"  #: the record of a whole run
@@ -74,10 +74,7 @@ def digest(path: Path) -> str:
         return ""
     if path.is_dir():
         return digest(path / MANIFEST)
-    if not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return checksums.of_file(path) if path.is_file() else ""
 
 
 def seal(folder: Path) -> dict[str, str]:

@@ -2,7 +2,10 @@
 
 import datetime
 import hashlib
-from collections.abc import Sequence
+import os
+import stat
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,11 +13,14 @@ from pathlib import Path
 from flawlens import output
 from flawlens.errors import InputError
 from flawlens.imaging import image_files
+from flawlens.runtime import checksums
 from flawlens.runtime.parallel import each
 from flawlens.words import count
 
 #: A folder that holds more is known by its files' names and sizes, since reading it again would take minutes.
 MOST_BYTES = 4 * 1024**3
+_SMALL_FILE = 32_000  # bytes; over smaller files, threads spend their time waiting for one another
+_CHANGED = "changed since the run began, so it has no checksum"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,38 +69,40 @@ class Provenance:
     def _checksum(self, path: Path) -> tuple[str, str]:
         """The checksum of a file or of a folder, and what to say beside it."""
         if not path.is_dir():
-            return ("", _CHANGED) if self._has_changed([path]) else (_of_file(path), "")
-        names = self._names_in(path)
-        files = [path / name for name in names]
-        if self._has_changed(files):
+            return ("", _CHANGED) if self._has_changed([path.stat()]) else (checksums.of_file(path), "")
+        files = _files_in(path)
+        if self._has_changed(files.values()):
             return "", _CHANGED
-        sizes = [file.stat().st_size for file in files]
+        sizes = [status.st_size for status in files.values()]
         if sum(sizes) > MOST_BYTES:
-            return _of_list(sizes, names), f"{count(len(names), 'file')}, by their names and sizes alone"
-        return _of_list(list(each(_of_file, files, None)), names), count(len(names), "file")
+            return _of_list(sizes, files), f"{count(len(files), 'file')}, by their names and sizes alone"
+        threads = self.job.threads if sum(sizes) > _SMALL_FILE * len(files) else 1
+        marks = each(checksums.of_file, [f"{path}/{name}" for name in files], threads)
+        return _of_list(marks, files), count(len(files), "file")
 
-    def _names_in(self, folder: Path) -> list[str]:
-        """Its files, but for the results of any run that lie among them."""
-        names = image_files.files(folder, None)
-        folders = {name.rpartition("/")[0] for name in names if name.endswith(f"/{output.SUMMARY}")}
-        results = tuple(f"{inner}/" for inner in folders if output.is_report_file(folder / inner / output.SUMMARY))
-        return [name for name in names if not name.startswith(results) and (folder / name).is_file()]
-
-    def _has_changed(self, files: Sequence[Path]) -> bool:
+    def _has_changed(self, files: Iterable[os.stat_result]) -> bool:
         """A result may be saved long after its run. A time that is still to come only shows another clock."""
-        now = datetime.datetime.now().timestamp()
-        return any(self.job.started < file.stat().st_mtime <= now for file in files)
+        now = time.time()
+        return any(self.job.started < status.st_mtime <= now for status in files)
 
 
-_CHANGED = "changed since the run began, so it has no checksum"
+def _files_in(folder: Path) -> dict[str, os.stat_result]:
+    """By their names, without the results of any run that lie among them."""
+    names = image_files.files(folder, None)
+    folders = {name.rpartition("/")[0] for name in names if name.endswith(f"/{output.SUMMARY}")}
+    results = tuple(f"{inner}/" for inner in folders if output.is_report_file(folder / inner / output.SUMMARY))
+    files = {}
+    for name in names:
+        try:
+            status = os.stat(f"{folder}/{name}")  # noqa: PTH116 - a Path costs more than the call
+        except FileNotFoundError:  # a link to a lost picture
+            continue
+        if stat.S_ISREG(status.st_mode) and not name.startswith(results):
+            files[name] = status
+    return files
 
 
-def _of_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _of_list(marks: Sequence[object], names: Sequence[str]) -> str:
+def _of_list(marks: Iterable[object], names: Iterable[str]) -> str:
     """The checksum of a list such as sha256sum prints."""
     listed = "".join(f"{mark}  {name}\n" for mark, name in zip(marks, names, strict=True))
     return hashlib.sha256(listed.encode(errors="surrogateescape")).hexdigest()

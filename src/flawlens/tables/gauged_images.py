@@ -1,6 +1,5 @@
 """The images that a table of readings names: where they are, and whether they are still those that were gauged."""
 
-import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.names import Index
 from flawlens.imaging.thumbnails import inline
 from flawlens.notes import Account
+from flawlens.runtime.checksums import of_file
 
 _CHECKSUM_DIGITS = 12  # enough to tell a changed image, and short enough for a summary of many
 
@@ -32,8 +32,7 @@ def _files(pictures: ImageSet) -> dict[str, Path]:
 
 def _checksum(path: Path) -> str | None:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:_CHECKSUM_DIGITS]
+        return of_file(path)[:_CHECKSUM_DIGITS]
     except OSError:  # the gauge gives it a status
         return None
 
