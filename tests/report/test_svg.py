@@ -17,6 +17,11 @@ def test_a_log_axis_gives_each_decade_the_same_width():
     assert labels(plot.draw("Size", "Found", [])) == ["1", "10", "100", "1,000", *shares, "Size", "Found"]
 
 
+def test_a_short_log_axis_has_two_marks_to_give_its_scale():
+    assert svg.log_ticks(6, 18) == [6, 18]
+    assert svg.log_ticks(6, 21) == [10, 20]
+
+
 def test_a_log_axis_of_one_value_has_a_mark():
     plot = svg.Plot((36, 36), (0, 1), log=True)
     assert plot.x(36) == pytest.approx((plot.left + plot.right) / 2)

@@ -52,7 +52,7 @@ class Result:
 
     @property
     def footer(self) -> str:
-        """What follows `Made by flawlens 0.1` at the foot of the page."""
+        """What follows `Made by flawlens` and its version at the foot of the page."""
         return ""
 
     @property

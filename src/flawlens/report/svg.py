@@ -112,11 +112,12 @@ def ticks(low: float, high: float, most: int = 6) -> list[float]:
 
 
 def log_ticks(low: float, high: float) -> list[float]:
-    """Round values between two positive bounds, for a log axis. Where there are none, the bounds themselves."""
+    """Round values between two positive bounds, for a log axis. Where there are not two, the bounds themselves."""
     factors = (1,) if high > _MANY_DECADES * low else (1, 2, 5)
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     values = [factor * 10.0**power for power in powers for factor in factors]
-    return [value for value in values if low <= value <= high] or [low, high]
+    ticks = [value for value in values if low <= value <= high]
+    return ticks if len(ticks) > 1 else [low, high]
 
 
 @dataclass(frozen=True)
