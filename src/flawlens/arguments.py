@@ -6,6 +6,8 @@ from typing import Any, get_args
 
 from flawlens.errors import InputError
 
+LARGEST = 1e100  #: of any number that is read; beyond it, squares overflow
+
 
 def names(given: str | Sequence[str]) -> list[str]:
     """Names given one by one, or with commas between."""

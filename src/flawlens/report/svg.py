@@ -10,6 +10,8 @@ from markupsafe import Markup, escape
 from flawlens.report import page
 from flawlens.words import number, percent
 
+HUES = 6  #: the colours that the style sheet has for series
+
 # The room around a plot, for its labels.
 _LEFT_MARGIN, _RIGHT_MARGIN, _TOP_MARGIN, _BOTTOM_MARGIN = 62, 10, 18, 42
 _MARK_WIDTH = 70  # what a number on the horizontal axis needs
