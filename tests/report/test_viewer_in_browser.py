@@ -191,6 +191,7 @@ def test_marks_made_by_keyboard_alone_become_corrected_labels(browser, line, lin
 def test_a_label_is_moved_and_another_is_drawn(browser, line, line_report, tmp_path):
     with opened(browser, line_report[1], view(detail="low_confidence")) as page:
         page.locator(".opener").first.click()
+        page.wait_for_selector("#lightbox[open]")
         assert page.locator("#lightbox path.dropped.own").count() == 1
         press(page, "w")
         page.get_by_label("Wrong label").select_option(label="Move it onto the prediction")
@@ -218,23 +219,42 @@ def spread_on_screen(page):
 def test_on_a_phone_in_high_contrast_a_faint_flaw_can_be_seen(browser, line_report):
     with opened(browser, line_report[1], view(label=LONG), width=390, forced_colors="active") as page:
         page.locator(".opener").first.click()
-        # The outlines are drawn again whenever the stage changes its size, so each look is one step in the page.
-        page.wait_for_function(
-            """name => {
-                const [key, line, text] = [".key.truth", "path.truth", "text.truth.own"].map(
-                    part => document.querySelector(`#lightbox[open] ${part}`));
-                return line && text?.textContent.includes(name)
-                    && getComputedStyle(key).borderTopColor === getComputedStyle(line).stroke;
-            }""",
-            arg=LONG,
-        )
+        assert LONG in page.text_content("#lightbox[open] text.truth.own")
         assert page.eval_on_selector("#lightbox", "dialog => dialog.scrollWidth") <= 390
+        key = page.eval_on_selector("#lightbox .key.truth", "key => getComputedStyle(key).borderTopColor")
+        assert key == page.eval_on_selector("#lightbox path.truth", "line => getComputedStyle(line).stroke")
         press(page, "z", "h")
         page.wait_for_selector(".stage.zoomed.bare")
-        plain = min(spread_on_screen(page) for _ in range(3))  # the first may still show the outlines
+        plain = spread_on_screen(page)
+        unstretched = page.eval_on_selector("#lightbox .stage", "stage => stage.style.getPropertyValue('--stretch')")
         press(page, "c")
-        page.wait_for_function("document.querySelector('[name=black]').valueAsNumber > 100")
-        assert any(spread_on_screen(page) > 5 * plain for _ in range(10))
+        # Not wait_for_function: from its second look on it needs eval, which the page forbids.
+        page.wait_for_selector(f"#lightbox .stage:not([style*='{unstretched}'])")
+        assert int(page.input_value("[name=black]")) > 100
+        assert spread_on_screen(page) > 5 * plain
+
+
+#: Closes the lightbox, and goes on before the browser has drawn a frame, as a quick user on a busy machine does.
+LEAVE_AND = """async (selector) => {
+    const dialog = document.querySelector("#lightbox");
+    dialog.querySelector("[value=leave]").click();
+    for (let turn = 0; turn < 100; turn++) await null;
+    if (dialog.open) throw new Error("It is still open.");
+    const next = document.querySelector(selector);
+    next.focus();
+    next.click();
+    await new Promise(resolve => dialog.addEventListener("close", () => setTimeout(resolve), {once: true}));
+}"""
+
+
+def test_what_is_done_right_after_closing_is_not_undone(browser, line_report):
+    with opened(browser, line_report[1], view(outcome="missed")) as page:
+        page.locator(".opener").first.click()
+        page.wait_for_selector("#lightbox[open] .place:has-text('1 of')")
+        page.evaluate(LEAVE_AND, ".tiles figure:nth-child(2) .opener")
+        page.wait_for_selector("#lightbox[open] .place:has-text('2 of')")
+        page.evaluate(LEAVE_AND, "#viewer .stretch")
+        assert page.evaluate("document.activeElement.className") == "stretch"
 
 
 def test_originals_are_used_where_they_can_be_reached(browser, line, tmp_path, monkeypatch):

@@ -38,7 +38,8 @@ let queue = Promise.resolve();
 /** @param {() => unknown} action */
 function inTurn(action) {
   // A key that still waits when the picture closes would act on another row than was meant.
-  queue = queue.then(() => sequence && action()).then(() => {}, reportError);
+  const meant = sequence;
+  queue = queue.then(() => meant && sequence === meant && action()).then(() => {}, reportError);
 }
 
 async function applySwitches() {
@@ -61,15 +62,15 @@ function toggle(name) {
 
 /** @param {number} wanted */
 async function show(wanted) {
-  if (!sequence) return;
-  const { length } = sequence;
+  const shown = sequence;
+  if (!shown) return;
   place = wanted;
-  item = await sequence.item(place);
-  if (!sequence) return; // it was closed meanwhile
+  item = await shown.item(place);
+  if (sequence !== shown) return; // it was closed meanwhile
   const panes = item.panes.map(drawn);
   stage.replaceChildren(...panes);
   part("title").textContent = item.title;
-  part("place").textContent = `${number(place + 1)} of ${number(length)}`;
+  part("place").textContent = `${number(place + 1)} of ${number(shown.length)}`;
   part("facts").replaceChildren(
     ...item.facts.map(([title, text]) => make("div", {}, make("dt", {}, title), make("dd", {}, text))),
   );
@@ -87,9 +88,17 @@ async function show(wanted) {
 
 /** @param {number} by */
 async function step(by) {
-  if (!sequence || place + by < 0 || place + by >= sequence.length) return;
+  const shown = sequence;
+  if (!shown || place + by < 0 || place + by >= shown.length) return;
   await show(place + by);
-  sequence?.onStep?.(place);
+  if (sequence === shown) shown.onStep?.(place);
+}
+
+/** Not left to the dialog's `close` event, which waits for the next frame and would undo what was done until then. */
+function leave() {
+  const closed = sequence;
+  dismiss();
+  closed?.onClose?.(place);
 }
 
 /** By the `value` of their buttons. @type {Record<string, () => unknown>} */
@@ -104,7 +113,7 @@ const ACTIONS = {
   right: () => mark("right"),
   wrong: () => mark("wrong"),
   missing: () => mark("missing"),
-  leave: () => dialog.close(),
+  leave,
 };
 
 /** @type {Record<string, () => unknown>} */
@@ -120,6 +129,7 @@ const KEYS = {
   r: ACTIONS.right,
   w: ACTIONS.wrong,
   m: ACTIONS.missing,
+  escape: leave,
 };
 
 /** @type {Record<string, () => unknown>} */
@@ -163,15 +173,9 @@ addEventListener("keydown", (event) => {
 dialog.addEventListener("click", ({ target }) => {
   const pressed = target instanceof Element && target.closest("button[value]");
   if (pressed) inTurn(ACTIONS[pressed.getAttribute("value") ?? ""]);
-  else if (target === dialog) dialog.close(); // on the backdrop
+  else if (target === dialog) inTurn(leave); // on the backdrop
 });
 dialog.addEventListener("cancel", (event) => {
-  event.preventDefault(); // Esc waits its turn too, so no mark before it is lost
-  inTurn(ACTIONS.leave);
+  event.preventDefault(); // a phone's Back waits its turn too, so no mark before it is lost
+  inTurn(leave);
 });
-dialog.onclose = () => {
-  if (dialog.open) return; // again, since this event comes late
-  const closed = sequence;
-  sequence = null;
-  closed?.onClose?.(place);
-};
