@@ -21,6 +21,7 @@ from flawlens.notes import Account
 
 RGB = np.random.default_rng(0).integers(0, 256, (64, 96, 3), dtype=np.uint8)
 GREY = RGB[..., 0]
+LARGE = np.tile(GREY, (4, 4))
 
 
 def saved(kind, pixels=RGB, **how):
@@ -62,6 +63,13 @@ DAMAGED = {
     "cut progressive.jpg": saved("JPEG", progressive=True)[:2000],
     "chunk sum.png": overwritten(png(96, 64, UNPACKED), b"ab"),
     "pixel sum.png": png(96, 64, overwritten(UNPACKED, b"ab")),
+    "large, pixel sum.png": png(384, 256, overwritten(zlib.compress(rows(LARGE), level=0), b"ab")),
+    "large, few rows.png": png(384, 256, zlib.compress(rows(LARGE[:250]))),
+    "large, no such filter.png": png(384, 256, zlib.compress(b"\5" + rows(LARGE)[1:])),
+    "large, cut.png": saved("PNG", LARGE)[:-40],
+    "no palette.png": png(96, 64, UNPACKED, colour_type=3),
+    "no such colours.png": png(96, 64, UNPACKED, colour_type=5),
+    "no such marker.jpg": JPEG[:3] + b"\x20" + JPEG[4:],
     "few rows.png": png(96, 64, zlib.compress(rows(GREY[:50]))),
     "deflate.tif": overwritten(saved("TIFF", compression="tiff_adobe_deflate"), b"ab"),
     "lzw.tif": overwritten(saved("TIFF", compression="tiff_lzw"), b"\xff" * 40),
@@ -86,6 +94,21 @@ def test_a_damaged_mask_stops_the_run(name, tmp_path):
     (tmp_path / name).write_bytes(DAMAGED[name])
     with pytest.raises(InputError, match=f"{name}: damaged"):
         flawlens.measure({name: GREY}, tmp_path)
+
+
+@pytest.mark.parametrize("fault", ["flawlens.imaging.formats.png._by_libpng", "flawlens.imaging.decoding._bgr"])
+def test_a_fault_of_ours_does_not_pass_for_damage(fault, tmp_path, monkeypatch):
+    (tmp_path / "a.png").write_bytes(saved("PNG"))
+    monkeypatch.setattr(fault, None)
+    with pytest.raises(TypeError):
+        decoding.decode(tmp_path / "a.png")
+
+
+def test_nor_does_a_library_that_lacks_a_function(tmp_path, monkeypatch):
+    (tmp_path / "a.bmp").write_bytes(saved("BMP"))
+    monkeypatch.delattr(cv2, "imdecode")
+    with pytest.raises(AttributeError):
+        decoding.decode(tmp_path / "a.bmp")
 
 
 SCAN = JPEG.index(b"\xff\xda")

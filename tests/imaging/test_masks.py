@@ -95,8 +95,30 @@ def test_regions_are_cut_at_the_border(x, y, pixels):
         assert naive.frame(masks.rasterise(region, 10, 10), 10, 10).sum() == pixels
 
 
+def scattered_masks(number):
+    rng = np.random.default_rng(3)
+    for _ in range(number):
+        mask = np.zeros((700, 900), np.uint8)
+        for piece in random_masks(25):
+            top, left = rng.integers(570, size=2)
+            mask[top : top + piece.shape[0], left : left + piece.shape[1]] |= piece
+        yield mask
+
+
+def test_shared_areas_are_those_of_the_painted_masks():
+    rng = np.random.default_rng(4)
+    regions = [Region("a", tuple(rng.integers(1, 40, 4).tolist())) for _ in range(6)]
+    for mask in random_masks(40):
+        regions.append(Region("a", None, Runs(compressed(mask), *mask.shape, *rng.integers(-9, 20, 2).tolist())))
+    drawn = [masks.footprint(region, 90, 80) for region in regions]
+    painted = [naive.frame(one.patch, 90, 80) for one in drawn]
+    for first, first_mask in zip(drawn, painted, strict=True):
+        assert first.area == first_mask.sum()
+        assert [first.shared_area(other) for other in drawn] == [(first_mask & mask).sum() for mask in painted]
+
+
 def test_parts_are_the_8_connected_ones_of_scikit_image():
-    for mask in random_masks(30):
+    for mask in [*random_masks(30), *scattered_masks(3)]:
         found = [masks.decode(runs) for runs in masks.parts(mask, 5, 9)]
         ours = [(np.argwhere(patch.mask) + np.array([patch.y - 9, patch.x - 5])).tolist() for patch in found]
         assert sorted(ours) == sorted(part.coords.tolist() for part in regionprops(label(mask, connectivity=2)))

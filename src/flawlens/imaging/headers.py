@@ -73,7 +73,7 @@ def header(source: ImageSource) -> Header:
 
 @contextmanager
 def opened(source: Path | Page | BytesIO) -> Iterator[tuple[PictureFile, Layout]]:
-    """A picture that is within the limits. Whatever then fails in decoding it becomes an error that names it."""
+    """A picture that is within the limits. Damage that is then met in decoding it becomes an error that names it."""
     where = source.path if isinstance(source, Page) else source
     if isinstance(where, Path) and where.suffix.lower() in UNREAD_SUFFIXES:  # a raw file may pass for its thumbnail
         raise UnreadableImageError(f"{where}: {where.suffix} files are not read. Save it as PNG or TIFF.")
@@ -98,15 +98,16 @@ def _require_within_limit(where: object, layout: Layout) -> None:
 
 @contextmanager
 def _naming(where: Path | BytesIO) -> Iterator[None]:
+    """Any other error is a fault of ours, and must not pass for damage."""
     try:
         yield
-    except (InputError, ImportError):
-        raise
     except PermissionError as error:
         raise InputError(f"{where}: {error.strerror}.") from error
     except MemoryError as error:
         raise InputError(f"{where}: a picture of the size that it states does not fit in memory.") from error
-    except Exception as error:  # on damaged bytes, decoders raise errors of every kind
+    except OSError as error:
+        raise UnreadableImageError(f"{where}: it cannot be read ({error.strerror}).") from error
+    except DamageError as error:
         if not isinstance(where, Path):
             raise ValueError("a mask inside it is not a whole picture") from error
         raise UnreadableImageError(f"{where}: damaged, or not a picture in a known format.") from error

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import cv2
@@ -19,6 +20,8 @@ _SIGN_BIT = 0b010000
 _MORE_BIT = 0b100000
 
 _BAND_PIXELS = 2**21
+_SMALL_PIXELS = 2**16  # of a box that is not worth cutting up
+_WIDE_GAP = 16  # empty rows or columns
 
 #: Left, top, right and bottom, the last two just outside.
 Edges: TypeAlias = tuple[int, int, int, int]
@@ -106,8 +109,13 @@ class Footprint(NamedTuple):
             return 0
         if self.counts is None and other.counts is None:
             return (right - left) * (bottom - top)
-        both = (self.within(*band) & other.within(*band) for band in bands(left, top, right, bottom))
-        return int(sum(map(np.count_nonzero, both)))
+        return _shared_area(*self._runs(), *other._runs())
+
+    def _runs(self) -> tuple[Array, int, int, int]:
+        """Its run lengths and their frame. A box is one run."""
+        if self.counts is None:
+            return np.array([0, self.area], dtype=np.int64), self.left, self.top, self.height
+        return self.counts, *self.frame
 
     def moved_to(self, left: int, top: int) -> "Footprint":
         x, y, height = self.frame
@@ -201,16 +209,53 @@ def encode(patch: Patch) -> Runs:
 
 def parts(mask: Array, x: int = 0, y: int = 0) -> list[Runs]:
     """The 8-connected parts of a mask, from the top down."""
-    whole = crop(mask, x, y)
-    if not whole.mask.size:
-        return []
-    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(whole.mask, connectivity=8)
     patches = []
+    for left, top, right, bottom in islands(mask):
+        island = np.ascontiguousarray(mask[top:bottom, left:right], dtype=np.uint8)
+        patches += _connected(Patch(x + left, y + top, island))
+    return [encode(patch) for patch in sorted(patches, key=lambda patch: (patch.y, patch.x))]
+
+
+def _connected(whole: Patch) -> Iterator[Patch]:
+    """Of a patch that fills its box from edge to edge. The parts' boxes take longer to find than their number."""
+    if cv2.connectedComponents(whole.mask, connectivity=8)[0] == 2:
+        yield whole
+        return
+    _, numbers, boxes, _ = cv2.connectedComponentsWithStats(whole.mask, connectivity=8)
     for part in range(1, len(boxes)):  # part 0 is the background
         left, top, width, height, _ = boxes[part].tolist()
         own = numbers[top : top + height, left : left + width] == part
-        patches.append(Patch(whole.x + left, whole.y + top, own.view(np.uint8)))
-    return [encode(patch) for patch in sorted(patches, key=lambda patch: (patch.y, patch.x))]
+        yield Patch(whole.x + left, whole.y + top, own.view(np.uint8))
+
+
+def extent(values: Array) -> Edges | None:
+    """The smallest box around all pixels with a value over 0, in any of their channels."""
+    samples = values.reshape(len(values), -1)
+    channels = samples.shape[1] // values.shape[1]
+    marked = samples if samples.dtype in (np.uint8, bool) else samples > 0
+    left, top, width, height = cv2.boundingRect(marked.view(np.uint8))
+    return (left // channels, top, math.ceil((left + width) / channels), top + height) if width else None
+
+
+def islands(mask: Array, x: int = 0, y: int = 0) -> Iterator[Edges]:
+    """Tight boxes that hold all set pixels and cut no part, so that the empty space between them costs nothing."""
+    box = extent(mask) if mask.size else None
+    if box is None:
+        return
+    left, top, right, bottom = box
+    window = mask[top:bottom, left:right]
+    if window.size > _SMALL_PIXELS:
+        for across in (1, 0):
+            marked = np.flatnonzero(window.max(axis=across))
+            cuts = [0, *marked[1:][np.diff(marked) > _WIDE_GAP].tolist(), None]
+            if len(cuts) > 2:
+                for start, stop in pairwise(cuts):
+                    if across:
+                        yield from islands(window[start:stop], x + left, y + top + start)
+                    else:
+                        yield from islands(window[:, start:stop], x + left + start, y + top)
+                return
+    yield x + left, y + top, x + right, y + bottom
 
 
 def bounding_area(region: Region, width: int, height: int) -> float:
@@ -290,6 +335,42 @@ def _bounds(counts: Array, height: int, width: int) -> tuple[int, int, int, int,
             bottom = max(bottom, height if wraps else last % height + 1)
         start += counts[run]
     return left, top, right, bottom, start
+
+
+@kernel
+def _shared_area(
+    first: Array, x: int, y: int, height: int, second: Array, other_x: int, other_y: int, other_height: int
+) -> int:
+    """Walk down the columns of two frames at once, a column's stretch of a run at a time."""
+    shared = 0
+    run = other_run = -1
+    start = stop = other_start = other_stop = 0  # of what is left of the two runs
+    while True:
+        while start == stop:
+            run += 2
+            if run >= len(first):
+                return shared
+            start = stop + first[run - 1]
+            stop = start + first[run]
+        while other_start == other_stop:
+            other_run += 2
+            if other_run >= len(second):
+                return shared
+            other_start = other_stop + second[other_run - 1]
+            other_stop = other_start + second[other_run]
+        column, row = divmod(start, height)
+        other_column, other_row = divmod(other_start, other_height)
+        length = min(stop - start, height - row)
+        other_length = min(other_stop - other_start, other_height - other_row)
+        ahead = x + column - other_x - other_column
+        if ahead == 0:
+            bottom, other_bottom = y + row + length, other_y + other_row + other_length
+            shared += max(min(bottom, other_bottom) - max(y + row, other_y + other_row), 0)
+            ahead = bottom - other_bottom
+        if ahead < 0:
+            start += length
+        else:
+            other_start += other_length
 
 
 @kernel

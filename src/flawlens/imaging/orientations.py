@@ -17,6 +17,15 @@ def stated(tag: object) -> int:
     return int(tag) if isinstance(tag, int) and tag in _STEPS else UPRIGHT
 
 
+def of_exif(data: bytes) -> int:
+    """Viewers, too, pass over EXIF data that they cannot parse. Pillow's `getexif` would add what XMP says."""
+    if not data:
+        return UPRIGHT
+    from flawlens.imaging.formats import pillow
+
+    return stated(pillow.exif_tag(data, TAG))
+
+
 def swaps_sides(orientation: int) -> bool:
     return orientation >= _FIRST_QUARTER_TURN
 

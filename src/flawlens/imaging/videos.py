@@ -13,6 +13,7 @@ import numpy as np
 from flawlens.errors import InputError
 from flawlens.imaging import headers, orientations
 from flawlens.imaging.formats import mp4
+from flawlens.imaging.formats.stored import parsing
 from flawlens.runtime.arrays import Array
 
 _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")
@@ -67,8 +68,9 @@ def animation(path: Path) -> Video | None:
         if not layout.several:
             return None
         image = pillow.opened(picture.file, *_ANIMATED_FORMATS)
-        length = getattr(image, "n_frames", 0)
-        image.load()  # some formats give the duration only then
+        with parsing():
+            length = getattr(image, "n_frames", 0)
+            image.load()  # some formats give the duration only then
         milliseconds = image.info.get("duration")
     rate = 1000 / milliseconds if milliseconds else 0
     return Video(path=path, length=length, rate=rate, orientation=layout.orientation, is_animation=True)
@@ -106,8 +108,9 @@ def _animation_frames(source: Video, only: set[int] | None) -> Iterator[tuple[in
         image = pillow.opened(picture.file, *_ANIMATED_FORMATS)
         milliseconds = 0
         for number in range(source.length if only is None else min(source.length, max(only, default=-1) + 1)):
-            image.seek(number)
-            image.load()
+            with parsing():
+                image.seek(number)
+                image.load()
             source.stamps[frame_name(number)] = milliseconds / 1000
             milliseconds += image.info.get("duration", 0)
             if only is None or number in only:

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from flawlens.errors import InputError
-from flawlens.imaging import headers
+from flawlens.imaging import headers, orientations
 from flawlens.imaging.samples import Polygons, Runs
 from flawlens.labels.label_set import Entry
 
 _NOMINAL_SIDE = 1000  # for labels in shares of a size that nobody states
 _FARTHEST = 100_000  # no camera gives this many pixels a side, so such a coordinate is refused where it is placed
-_FIRST_QUARTER_TURN = 5  # the EXIF orientations from here on swap width and height
 
 
 class Frame(NamedTuple):
@@ -53,7 +52,7 @@ def _of_picture(header: headers.Header, stated: tuple[int, int] | None) -> Frame
     """The picture as viewers show it, unless the labels' size fits only the stored one."""
     shown = header.width, header.height
     stored = header.height, header.width
-    if header.orientation >= _FIRST_QUARTER_TURN and stated == stored != shown:
+    if orientations.swaps_sides(header.orientation) and stated == stored != shown:
         return Frame(*stored, undo=header.orientation, has_picture=True)
     return Frame(*shown, has_picture=True)
 

@@ -1,8 +1,10 @@
 """Overlap between true and predicted regions, their one-to-one assignment, and the outcome of each."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ MISS_KINDS = ("low_confidence", "merged", "split", "mislocated", "unseen")
 UNMATCHED = -1
 ABSORBED = -2  #: by a crowd region
 _WHOLE = 1 - 1e-10  # an IoU of 1, as COCO takes it
+_FEW_PAIRS = 16  # are tried sooner than they are sifted
 _PAIRS_AT_ONCE = 100_000
 
 
@@ -35,6 +38,9 @@ class Pairs(NamedTuple):
 
     def take(self, pairs: list[int]) -> "Pairs":
         return Pairs(*(column[pairs] for column in self))
+
+
+_NO_PAIRS = np.zeros((0, len(Pairs._fields)))
 
 
 class Overlap(NamedTuple):
@@ -56,6 +62,8 @@ class _Drawn(NamedTuple):
 
 def overlap(sample: Sample) -> Overlap:
     """Mask overlap where both regions have a shape, else the overlap of their boxes."""
+    if not (sample.truth or sample.predictions):
+        return Overlap(sample, _NO_PAIRS, boxed=0, dropped=0)
     with reading(sample.name, MaskError, OverflowError):
         truth = _draw(sample.truth, sample, or_box=True)
         predicted = _draw(sample.predictions, sample, or_box=False)
@@ -84,28 +92,27 @@ def _draw(regions: list[Region], sample: Sample, *, or_box: bool) -> list[_Drawn
 
 def _pair_table(truth: list[_Drawn], predicted: list[_Drawn]) -> Array:
     """A row of the fields of `Pairs` for each two regions that share some area."""
-    tables = [np.zeros((0, len(Pairs._fields)))]
-    if truth and predicted:
-        true_edges = np.array([_edges(drawn) for drawn in truth])
-        step = max(_PAIRS_AT_ONCE // len(truth), 1)
-        for first in range(0, len(predicted), step):
-            if rows := _pair_rows(truth, true_edges, predicted[first : first + step], first):
-                tables.append(np.array(rows))
-    return np.concatenate(tables)
-
-
-def _pair_rows(truth: list[_Drawn], true_edges: Array, predicted: list[_Drawn], first: int) -> list[tuple[float, ...]]:
-    """For some of an image's predictions, from its `first` on."""
-    predicted_edges = np.array([_edges(drawn) for drawn in predicted])[:, None]
-    starts = np.maximum(true_edges[..., :2], predicted_edges[..., :2])
-    ends = np.minimum(true_edges[..., 2:], predicted_edges[..., 2:])
-    rows: list[tuple[float, ...]] = []
-    for prediction, defect in np.argwhere((ends > starts).all(axis=-1)).tolist():
+    rows = array("d")
+    for prediction, defect in _near(truth, predicted):
         shared, true_area, predicted_area = _areas(truth[defect], predicted[prediction])
         if shared > 0:
             union = predicted_area if truth[defect].region.crowd else true_area + predicted_area - shared
-            rows.append((defect, first + prediction, shared / union, shared / true_area, shared / predicted_area))
-    return rows
+            rows.extend((defect, prediction, shared / union, shared / true_area, shared / predicted_area))
+    return np.array(rows).reshape(-1, len(Pairs._fields)) if rows else _NO_PAIRS
+
+
+def _near(truth: list[_Drawn], predicted: list[_Drawn]) -> Iterator[Sequence[int]]:
+    """The places of each prediction and defect that may touch."""
+    if len(truth) * len(predicted) <= _FEW_PAIRS:
+        yield from product(range(len(predicted)), range(len(truth)))
+        return
+    true_edges = np.array([_edges(drawn) for drawn in truth])
+    step = max(_PAIRS_AT_ONCE // len(truth), 1)
+    for first in range(0, len(predicted), step):
+        predicted_edges = np.array([_edges(drawn) for drawn in predicted[first : first + step]])[:, None]
+        starts = np.maximum(true_edges[..., :2], predicted_edges[..., :2])
+        ends = np.minimum(true_edges[..., 2:], predicted_edges[..., 2:])
+        yield from (np.argwhere((ends > starts).all(axis=-1)) + np.array([first, 0])).tolist()
 
 
 def _edges(drawn: _Drawn) -> tuple[float, float, float, float]:
@@ -116,9 +123,10 @@ def _edges(drawn: _Drawn) -> tuple[float, float, float, float]:
 
 
 def _areas(first: _Drawn, second: _Drawn) -> tuple[float, float, float]:
-    """The area that two regions share, and the area of each."""
+    """The area that two regions share and, if they share any, the area of each."""
     if first.region.shape is not None and second.region.shape is not None:
-        return first.footprint.shared_area(second.footprint), first.footprint.area, second.footprint.area
+        shared = first.footprint.shared_area(second.footprint)
+        return (shared, first.footprint.area, second.footprint.area) if shared else (0, 0, 0)
     x, y, width, height = box_of(first.region, first.footprint)
     other_x, other_y, other_width, other_height = box_of(second.region, second.footprint)
     across = min(x + width, other_x + other_width) - max(x, other_x)

@@ -10,7 +10,7 @@ _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # each byte order, classic and
 
 
 class Format(Protocol):
-    """Both raise some exception for a file that is damaged, and neither prints."""
+    """Both raise `DamageError` for a file that is damaged, and neither prints."""
 
     def describe(self, file: BinaryIO) -> Layout: ...
 

@@ -5,9 +5,11 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
+from PIL import Image
 
+from flawlens.imaging import orientations
 from flawlens.imaging.formats import pillow
-from flawlens.imaging.formats.stored import DamageError, Layout, Stored
+from flawlens.imaging.formats.stored import DamageError, Layout, Stored, parsing
 
 _FORMATS = ("BMP", "DIB", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF", "PCX", "TGA")
 #: OpenCV is quicker with these, and keeps colours of 16 bits. It knows nothing of a palette's numbers.
@@ -24,17 +26,23 @@ def describe(file: BinaryIO) -> Layout:
     return Layout(
         width=image.width,
         height=image.height,
-        orientation=pillow.orientation(image),
-        several=getattr(image, "is_animated", False),
+        orientation=orientations.of_exif(image.info.get("exif", b"")),
+        several=_is_animated(image),
     )
 
 
 def decode(file: BinaryIO) -> Stored:
     image = pillow.opened(file, *_FORMATS)
-    if image.format not in _OPENCV_FORMATS or image.mode not in _OPENCV_MODES or getattr(image, "is_animated", False):
+    if image.format not in _OPENCV_FORMATS or image.mode not in _OPENCV_MODES or _is_animated(image):
         return pillow.stored(image)
     file.seek(0)
-    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), _AS_STORED)
+    with parsing():
+        pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), _AS_STORED)
     if pixels is None:
         raise DamageError
     return Stored(values=pixels[..., ::-1] if pixels.ndim == 3 else pixels)
+
+
+def _is_animated(image: Image.Image) -> bool:
+    with parsing():  # a GIF tells only by looking for its second frame
+        return getattr(image, "is_animated", False)

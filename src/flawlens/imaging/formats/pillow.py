@@ -1,14 +1,13 @@
-"""What the formats take from Pillow: it reads their headers, and decodes the rare kinds."""
+"""What the formats take from Pillow: the headers and the pixels of the rare kinds."""
 
-import struct
 import warnings
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
 
-from flawlens.imaging import orientations
-from flawlens.imaging.formats.stored import Stored
+from flawlens.imaging.formats.stored import DamageError, Stored, parsing
 
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
 
@@ -19,24 +18,21 @@ warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
 def opened(file: BinaryIO, *formats: str) -> Image.Image:
     """Closing the image would close the file, which stays the caller's."""
     Image.MAX_IMAGE_PIXELS = None  # the limit is ours to state
-    return Image.open(file, formats=formats)
+    with parsing():
+        return Image.open(file, formats=formats)
 
 
-def orientation(image: Image.Image) -> int:
-    """Pillow's `getexif` would add what XMP says."""
-    return exif_orientation(image.info.get("exif", b""))
-
-
-def exif_orientation(data: bytes) -> int:
+def exif_tag(data: bytes, tag: int) -> object:
     exif = Image.Exif()
-    try:
+    with suppress(DamageError), parsing():
         exif.load(data)
-        return orientations.stated(exif.get(orientations.TAG))
-    except (SyntaxError, ValueError, struct.error):  # viewers, too, pass over EXIF data that they cannot parse
-        return orientations.UPRIGHT
+        return exif.get(tag)
+    return None
 
 
 def stored(image: Image.Image) -> Stored:
+    with parsing():
+        image.load()
     if image.mode == "1":
         return Stored(values=(np.asarray(image) > 0).view(np.uint8), bits=1)
     if image.mode == "P":

@@ -1,5 +1,6 @@
-"""PNG, with both of its checksums: that of each chunk, and that of the compressed pixels."""
+"""PNG. Its pixels are held to their own checksum, and all else that is read to that of its chunk."""
 
+import os
 import struct
 import zlib
 from collections.abc import Iterator
@@ -10,18 +11,21 @@ import imagecodecs
 import numpy as np
 
 from flawlens.imaging import orientations
-from flawlens.imaging.formats import complaints, pillow
-from flawlens.imaging.formats.stored import DamageError, Layout, Stored
+from flawlens.imaging.formats import complaints, png_rows
+from flawlens.imaging.formats.stored import DamageError, Layout, Stored, parsing
+from flawlens.runtime.arrays import Array
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_HEAD = struct.Struct(">I4s")  # its content's length, and its kind
 _CHECKSUM_BYTES = 4
+_LONGEST_CHUNK = 2**20  # that is handed to libpng, which has a limit
 _IHDR = struct.Struct(">IIBBBBB")
 _GREY = 0
 _INDEXED = 3
 _WITH_ALPHA = (4, 6)
 _SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
 _BEST_DEFLATE_RATIO = 1032
+_SMALL_BYTES = 2**16  # of pixels, which libpng decodes too soon for a kernel to be worth loading
 
 
 class _Ihdr(NamedTuple):
@@ -33,6 +37,14 @@ class _Ihdr(NamedTuple):
     filtering: int
     interlace: int
 
+    @property
+    def samples(self) -> int:
+        return _SAMPLES[self.colour_type]
+
+    @property
+    def raw_bytes(self) -> int:
+        return self.width * self.height * self.samples * self.bits // 8
+
 
 class _Chunk(NamedTuple):
     kind: bytes
@@ -43,6 +55,10 @@ class _Chunk(NamedTuple):
     def end(self) -> int:
         return self.start + _CHUNK_HEAD.size + self.length + _CHECKSUM_BYTES
 
+    @property
+    def inside(self) -> slice:
+        return slice(self.start + _CHUNK_HEAD.size, self.start + _CHUNK_HEAD.size + self.length)
+
     def content(self, file: BinaryIO) -> bytes:
         file.seek(self.start + _CHUNK_HEAD.size)
         content = file.read(self.length)
@@ -52,69 +68,98 @@ class _Chunk(NamedTuple):
 
 
 def describe(file: BinaryIO) -> Layout:
-    chunks = list(_chunks(file))
-    ihdr = _ihdr(file, chunks)
-    animations = [chunk.content(file) for chunk in chunks if chunk.kind == b"acTL"]
-    raw_bytes = ihdr.width * ihdr.height * _SAMPLES[ihdr.colour_type] * ihdr.bits // 8
+    chunks = {chunk.kind: chunk for chunk in reversed(list(_chunks(file, leaping=True)))}  # the first of each kind
+    ihdr = _ihdr(file)
+    exif, animation = (chunks[kind].content(file) if kind in chunks else b"" for kind in (b"eXIf", b"acTL"))
     return Layout(
         width=ihdr.width,
         height=ihdr.height,
-        orientation=_orientation(file, chunks),
-        several=any(int.from_bytes(control[:4]) > 1 for control in animations),
-        fewest_bytes=raw_bytes // _BEST_DEFLATE_RATIO,
+        orientation=orientations.of_exif(exif),
+        several=int.from_bytes(animation[:4]) > 1,
+        fewest_bytes=ihdr.raw_bytes // _BEST_DEFLATE_RATIO,
     )
 
 
 def decode(file: BinaryIO) -> Stored:
-    """The decoder gets the pixels alone, so it neither applies a palette nor objects to a colour profile."""
-    file.seek(0)
-    content = file.read()
-    file = BytesIO(content)  # the pixels may lie in thousands of chunks, which are found sooner here
-    chunks = list(_chunks(file))
-    ihdr = _ihdr(file, chunks)
-    data = [chunk for chunk in chunks if chunk.kind == b"IDAT"]
-    palette = None
-    if ihdr.colour_type == _INDEXED:
-        colours = next(chunk for chunk in chunks if chunk.kind == b"PLTE").content(file)
-        palette = np.frombuffer(colours, np.uint8).reshape(-1, 3)
-        ihdr = ihdr._replace(colour_type=_GREY)
-    bare = _png(ihdr, memoryview(content)[data[0].start : data[-1].end])
-    del content, file  # a line scan's file is nearly as large as its pixels
-    with complaints.heard() as heard:
-        values = imagecodecs.png_decode(bare)
-    if any("IDAT" in complaint for complaint in heard):  # libpng only warns of a wrong sum of the pixels
-        raise DamageError
+    ihdr = _ihdr(file)
+    palette, compressed = _palette_and_pixels(file, ihdr)
+    values = _if_usual(ihdr, compressed)
+    if values is None:
+        values = _by_libpng(ihdr, compressed)
     if ihdr.bits < 8:  # the decoder has stretched them to 0-255
         return Stored(values=values >> (8 - ihdr.bits), palette=palette, bits=ihdr.bits)
     return Stored(values=values, palette=palette, alpha=ihdr.colour_type in _WITH_ALPHA)
 
 
-def _chunks(file: BinaryIO) -> Iterator[_Chunk]:
-    start = len(_SIGNATURE)
-    while True:
-        file.seek(start)
-        head = file.read(_CHUNK_HEAD.size)
-        if len(head) < _CHUNK_HEAD.size:
-            return
-        length, kind = _CHUNK_HEAD.unpack(head)
-        if kind == b"IEND" or not kind.isalpha():
-            return
-        chunk = _Chunk(kind, start, length)
+def _palette_and_pixels(file: BinaryIO, ihdr: _Ihdr) -> tuple[Array | None, bytes]:
+    file.seek(0)
+    content = file.read()
+    file = BytesIO(content)  # the pixels may lie in thousands of chunks, which are found sooner here
+    chunks = list(_chunks(file))
+    compressed = b"".join([memoryview(content)[chunk.inside] for chunk in chunks if chunk.kind == b"IDAT"])
+    if ihdr.colour_type != _INDEXED:
+        return None, compressed
+    colours = next((chunk.content(file) for chunk in chunks if chunk.kind == b"PLTE"), b"")
+    if not colours or len(colours) % 3:
+        raise DamageError
+    return np.frombuffer(colours, np.uint8).reshape(-1, 3), compressed
+
+
+def _if_usual(ihdr: _Ihdr, compressed: bytes) -> Array | None:
+    if ihdr.raw_bytes <= _SMALL_BYTES or ihdr.bits not in (8, 16) or ihdr.interlace or ihdr.filtering:
+        return None
+    rows = png_rows.unpacked(compressed, ihdr.height, ihdr.width, ihdr.samples * ihdr.bits // 8)
+    if rows is None:
+        return None
+    values = rows if ihdr.bits == 8 else rows.view(">u2").astype(np.uint16)
+    return values if ihdr.samples == 1 else values.reshape(ihdr.height, ihdr.width, -1)
+
+
+def _by_libpng(ihdr: _Ihdr, compressed: bytes) -> Array:
+    """It gets the pixels alone, so it neither applies a palette nor objects to a colour profile."""
+    header = _IHDR.pack(*(ihdr._replace(colour_type=_GREY) if ihdr.colour_type == _INDEXED else ihdr))
+    pieces = (compressed[start : start + _LONGEST_CHUNK] for start in range(0, len(compressed), _LONGEST_CHUNK))
+    chunks = _chunk(b"IHDR", header), *(_chunk(b"IDAT", piece) for piece in pieces), _chunk(b"IEND", b"")
+    with parsing(), complaints.heard() as heard:
+        values = imagecodecs.png_decode(b"".join((_SIGNATURE, *chunks)))
+    if any("IDAT" in complaint for complaint in heard):  # libpng only warns of a wrong sum of the pixels
+        raise DamageError
+    return values
+
+
+def _chunks(file: BinaryIO, *, leaping: bool = False) -> Iterator[_Chunk]:
+    """`leaping` passes over most chunks of pixels: they follow one another, and writers make them equally long."""
+    chunk = _chunk_at(file, len(_SIGNATURE))
+    while chunk:
         yield chunk
-        start = chunk.end
+        if leaping and chunk.kind == b"IDAT":
+            leaping = False
+            step = chunk.end - chunk.start
+            whole_steps = (file.seek(0, os.SEEK_END) - chunk.start) // step
+            last = _chunk_at(file, chunk.start + max(whole_steps - 1, 0) * step)
+            if last and (last.kind, last.length) == (chunk.kind, chunk.length):
+                chunk = last
+        chunk = _chunk_at(file, chunk.end)
 
 
-def _ihdr(file: BinaryIO, chunks: list[_Chunk]) -> _Ihdr:
-    return _Ihdr(*_IHDR.unpack(chunks[0].content(file)))
+def _chunk_at(file: BinaryIO, start: int) -> _Chunk | None:
+    """None at the picture's end."""
+    file.seek(start)
+    head = file.read(_CHUNK_HEAD.size)
+    if len(head) < _CHUNK_HEAD.size:
+        return None
+    length, kind = _CHUNK_HEAD.unpack(head)
+    return _Chunk(kind, start, length) if kind.isalpha() and kind != b"IEND" else None
 
 
-def _orientation(file: BinaryIO, chunks: list[_Chunk]) -> int:
-    exif = next((chunk for chunk in chunks if chunk.kind == b"eXIf"), None)
-    return pillow.exif_orientation(exif.content(file)) if exif else orientations.UPRIGHT
-
-
-def _png(ihdr: _Ihdr, chunks: memoryview) -> bytes:
-    return b"".join((_SIGNATURE, _chunk(b"IHDR", _IHDR.pack(*ihdr)), chunks, _chunk(b"IEND", b"")))
+def _ihdr(file: BinaryIO) -> _Ihdr:
+    chunk = _chunk_at(file, len(_SIGNATURE))
+    if not chunk or chunk.length != _IHDR.size:
+        raise DamageError
+    ihdr = _Ihdr(*_IHDR.unpack(chunk.content(file)))
+    if ihdr.colour_type not in _SAMPLES:
+        raise DamageError
+    return ihdr
 
 
 def _chunk(kind: bytes, content: bytes) -> bytes:

@@ -1,6 +1,9 @@
 """A picture as its file stores it, whatever the format."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 
@@ -9,6 +12,19 @@ from flawlens.runtime.arrays import Array
 
 class DamageError(ValueError):
     """The file contradicts itself, or a decoder would have to make pixels up."""
+
+
+@contextmanager
+def parsing() -> Iterator[None]:
+    """Around a library's work on a file. On damaged bytes, decoders raise errors of every kind."""
+    try:
+        yield
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):  # another version of the library
+            raise
+        raise DamageError from error
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from flawlens.imaging import orientations
 from flawlens.imaging.formats import complaints, jpeg, pillow
-from flawlens.imaging.formats.stored import DamageError, Layout, Stored
+from flawlens.imaging.formats.stored import DamageError, Layout, Stored, parsing
 from flawlens.runtime.arrays import Array
 
 _GREYS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.CFA)
@@ -65,7 +65,7 @@ def decode(file: BinaryIO, place: int | None = None) -> Stored:
 def _opened(file: BinaryIO) -> Iterator[TiffFile]:
     """Its complaints are mostly about makers' own tags. Damage to the pixels is checked for here instead."""
     file.seek(0)
-    with complaints.heard(), TiffFile(file, name="picture.tif") as tiff:
+    with parsing(), complaints.heard(), TiffFile(file, name="picture.tif") as tiff:
         yield tiff
 
 

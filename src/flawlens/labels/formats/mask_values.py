@@ -1,5 +1,6 @@
 """One mask taken apart: the connected parts of each of its values, whether its edges are hard or soft."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -23,7 +24,6 @@ MOST_IDS = 64
 
 _FEW_VALUES = 8
 _AROUND = np.ones((3, 3), dtype=np.uint8)
-_RGB_DIGITS = np.array([65536, 256, 1], dtype=np.int32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,22 +48,24 @@ def take_apart(
 
     `objects` is a second mask with a value for each defect. Without it, each connected part is one.
     """
-    pixels = without_idle_channels(pixels)
+    if pixels.shape[2:] != (3,) or pixels.dtype.kind != "u" or background != BLACK:
+        pixels = without_idle_channels(pixels)  # otherwise that waits until the empty part is cut off
     _require_mask_values(pixels, where)
     size = pixels.shape[1], pixels.shape[0]
     if background != BLACK:
         if exact or background != FULL or not (lossy or is_graded(pixels)):
             return MaskParts(size=size, parts=_parts(pixels, background, objects))
         pixels = _full_scale(pixels) - pixels  # soft edges on white
-    level = _level(pixels)
-    marked = masks.crop(level > 0)
-    if not marked.mask.size:
+    box = masks.extent(pixels)
+    if box is None:
         return MaskParts(size=size, parts={})
-    commonest, share = _commonest(pixels) if 2 * np.count_nonzero(marked.mask) > level.size else (BLACK, 1.0)
-    left, top, right, bottom = marked.edges
+    left, top, right, bottom = box
     window = np.s_[top:bottom, left:right]
-    soft = not exact and (lossy or is_graded(pixels[window]))
-    hard = _hardened(pixels[window], size, commonest, where) if soft else pixels[window]
+    marked = without_idle_channels(pixels[window])
+    mostly_marked = 2 * np.count_nonzero(_level(marked)) > size[0] * size[1]
+    commonest, share = _commonest(without_idle_channels(pixels)) if mostly_marked else (BLACK, 1.0)
+    soft = not exact and (lossy or is_graded(marked))
+    hard = _hardened(marked, size, commonest, where) if soft else marked
     parts = _parts(hard, BLACK, None if objects is None else objects[window], left, top)
     return MaskParts(size=size, parts=parts, soft=soft, commonest=commonest, commonest_share=share)
 
@@ -85,7 +87,22 @@ def _planes(pixels: Array) -> Sequence[Array]:
 
 def codes(pixels: Array) -> Array:
     """One number for each pixel, also in a colour mask."""
-    return pixels if pixels.ndim == 2 else np.asarray(pixels.astype(np.int32) @ _RGB_DIGITS)
+    if pixels.ndim == 2:
+        return pixels
+    red, green, blue = (plane.astype(np.int32) for plane in _planes(pixels))
+    return np.asarray(65536 * red + 256 * green + blue)
+
+
+def _present(pixels: Array) -> Array:
+    """The codes that occur, but for black."""
+    level = _level(pixels)
+    found = [np.zeros(0, np.uint8)]
+    for left, top, right, bottom in masks.islands(level):
+        coded = codes(pixels[top:bottom, left:right])
+        starts = coded > 0
+        starts[:, 1:] &= coded[:, 1:] != coded[:, :-1]  # one of each run is enough
+        found.append(coded[starts])
+    return np.unique(np.concatenate(found))
 
 
 def colour_value(red: int, green: int, blue: int) -> Value:
@@ -96,7 +113,7 @@ def colour_value(red: int, green: int, blue: int) -> Value:
 def is_graded(pixels: Array) -> bool:
     """Whether values shade into one another, as soft edges and scores do. Classes are flat."""
     level = _level(pixels)
-    present = np.unique(codes(pixels)[level > 0])
+    present = _present(pixels)
     if not len(present):
         return False
     if level.dtype.kind == "f":
@@ -168,15 +185,19 @@ def _commonest(pixels: Array) -> tuple[Value, float]:
 def _parts(
     pixels: Array, background: Value, objects: Array | None, left: int = 0, top: int = 0
 ) -> dict[Value, list[Runs]]:
-    coded = codes(pixels)
     full_scale = _full_scale(pixels)
-    present = np.unique(coded[coded > 0] if background == BLACK else coded)
-    parts = {}
-    for code in present.tolist():
-        value = _value(code, pixels, full_scale)
-        if value != background:
-            parts[value] = _defects(coded == code, objects, left, top)
-    return parts
+    sparse = background == BLACK and objects is None  # an object may lie on several islands
+    boxes = masks.islands(_level(pixels)) if sparse else [(0, 0, pixels.shape[1], pixels.shape[0])]
+    by_code: dict[int, list[Runs]] = defaultdict(list)
+    for x, y, right, bottom in boxes:
+        coded = codes(pixels[y:bottom, x:right])
+        for code in (_present(coded) if background == BLACK else np.unique(coded)).tolist():
+            if _value(code, pixels, full_scale) != background:
+                by_code[code] += _defects(coded == code, objects, left + x, top + y)
+    if sparse:
+        for parts in by_code.values():
+            parts.sort(key=lambda part: (part.y, part.x))
+    return {_value(code, pixels, full_scale): by_code[code] for code in sorted(by_code)}
 
 
 def _defects(marked: Array, objects: Array | None, left: int, top: int) -> list[Runs]:
