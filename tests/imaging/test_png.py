@@ -23,18 +23,25 @@ def written(filtered, bits, colour_type, chunk_length, after=b""):
     return b"".join([b"\x89PNG\r\n\x1a\n", header, *pieces, after, chunk(b"IEND", b"")])
 
 
-@pytest.mark.parametrize("bits", [8, 16])
-@pytest.mark.parametrize(("colour_type", "samples"), [(0, 1), (2, 3), (4, 2), (6, 4)])
+@pytest.mark.parametrize(
+    ("bits", "colour_type", "samples"),
+    [
+        (1, 0, 1),
+        (2, 0, 1),
+        (4, 0, 1),
+        *((bits, *kind) for bits in (8, 16) for kind in [(0, 1), (2, 3), (4, 2), (6, 4)]),
+    ],
+)
 def test_every_filter_after_every_other_and_among_blank_rows(bits, colour_type, samples, monkeypatch):
     rng = np.random.default_rng(bits + samples)
-    filtered = rng.integers(0, 256, (HEIGHT, 1 + WIDTH * samples * bits // 8), dtype=np.uint8)
+    filtered = rng.integers(0, 256, (HEIGHT, 1 + (WIDTH * samples * bits + 7) // 8), dtype=np.uint8)
     filtered[rng.random(HEIGHT) < 0.3] &= 3  # near values, among which Paeth's filter meets ties
     filtered[rng.random(HEIGHT) < 0.5] = 0
     filtered[:, 0] = rng.integers(5, size=HEIGHT)
     data = written(filtered, bits, colour_type, 8192)
     monkeypatch.setattr(png, "_by_libpng", None)
-    ours = png.decode(io.BytesIO(data)).values
-    np.testing.assert_array_equal(ours, imagecodecs.png_decode(data), strict=True)
+    stored = png.decode(io.BytesIO(data))
+    np.testing.assert_array_equal(stored.stretched(stored.values), imagecodecs.png_decode(data), strict=True)
 
 
 @pytest.mark.parametrize("chunk_length", [7, 100, 8192, 10**6])

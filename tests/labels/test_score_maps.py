@@ -64,7 +64,7 @@ def test_regions_equal_a_naive_twin(seed, smoothness):
     smooth = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(13, 17)), smoothness)
     scores = np.rint(20 * smooth / smooth.std()).astype(np.float32)  # with ties and plateaus
     ours = {}
-    for score, patch in peaks.regions(scores, background=0.0, floor=0.5):
+    for score, patch in peaks.regions(scores, background=0.0, floor=0.5, most=scores.size):
         whole = np.zeros(scores.shape, bool)
         whole[patch.y : patch.edges[3], patch.x : patch.edges[2]] = patch.mask
         ours[whole.tobytes()] = score

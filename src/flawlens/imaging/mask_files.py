@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from flawlens.errors import InputError
-from flawlens.imaging import headers, orientations
+from flawlens.imaging import headers, masks, orientations
 from flawlens.imaging.formats.stored import Stored
 from flawlens.runtime.arrays import Array
 
@@ -48,12 +48,19 @@ def _channels(values: Array, orientation: int) -> Array:
 def _numbers_are_classes(stored: Stored) -> bool:
     """They are not in a ramp of greys, or where another number than 0 is the black background."""
     assert stored.palette is not None
-    counts = cv2.calcHist([stored.values], [0], None, [len(stored.palette)], [0, len(stored.palette)])
-    used = np.flatnonzero(counts)
+    used = _used(stored.values, len(stored.palette))
     colours = stored.palette[used]
     is_ramp = (colours == used[:, None]).all()
     black_elsewhere = stored.palette[0].any() and not colours.any(axis=1).all()
     return not (is_ramp or black_elsewhere)
+
+
+def _used(numbers: Array, colours: int) -> Array:
+    counts = np.zeros(colours)
+    counts[0] = numbers.size - np.count_nonzero(numbers)
+    for left, top, right, bottom in masks.islands(numbers):
+        counts += cv2.calcHist([numbers[top:bottom, left:right]], [0], None, [colours], [0, colours]).ravel()
+    return np.flatnonzero(counts)
 
 
 def _plain(stored: Stored) -> Array:

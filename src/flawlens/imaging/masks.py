@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import cv2
@@ -237,25 +236,31 @@ def extent(values: Array) -> Edges | None:
     return (left // channels, top, math.ceil((left + width) / channels), top + height) if width else None
 
 
-def islands(mask: Array, x: int = 0, y: int = 0) -> Iterator[Edges]:
-    """Tight boxes that hold all set pixels and cut no part, so that the empty space between them costs nothing."""
-    box = extent(mask) if mask.size else None
+def islands(values: Array, x: int = 0, y: int = 0) -> Iterator[Edges]:
+    """Tight boxes that hold the whole `extent` and cut no part, so that the empty space between them costs nothing."""
+    box = extent(values) if values.size else None
     if box is None:
         return
     left, top, right, bottom = box
-    window = mask[top:bottom, left:right]
-    if window.size > _SMALL_PIXELS:
-        for across in (1, 0):
-            marked = np.flatnonzero(window.max(axis=across))
-            cuts = [0, *marked[1:][np.diff(marked) > _WIDE_GAP].tolist(), None]
-            if len(cuts) > 2:
-                for start, stop in pairwise(cuts):
-                    if across:
-                        yield from islands(window[start:stop], x + left, y + top + start)
-                    else:
-                        yield from islands(window[:, start:stop], x + left + start, y + top)
-                return
-    yield x + left, y + top, x + right, y + bottom
+    window = values[top:bottom, left:right]
+    is_large = window.size > _SMALL_PIXELS
+    if is_large and len(rows := _stretches(window)) > 1:
+        for stretch in rows:
+            yield from islands(window[stretch], x + left, y + top + stretch.start)
+    elif is_large and len(columns := _stretches(window.max(axis=0))) > 1:
+        for stretch in columns:
+            yield from islands(window[:, stretch], x + left + stretch.start, y + top)
+    else:
+        yield x + left, y + top, x + right, y + bottom
+
+
+def _stretches(values: Array) -> list[slice]:
+    """Along the first axis, between wide gaps."""
+    marked = np.flatnonzero(values.reshape(len(values), -1).max(axis=1))
+    return [
+        slice(some[0].item(), some[-1].item() + 1)
+        for some in np.split(marked, 1 + np.flatnonzero(np.diff(marked) > _WIDE_GAP))
+    ]
 
 
 def bounding_area(region: Region, width: int, height: int) -> float:

@@ -24,8 +24,9 @@ _GREY = 0
 _INDEXED = 3
 _WITH_ALPHA = (4, 6)
 _SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
+_BITS = {0: (1, 2, 4, 8, 16), 2: (8, 16), 3: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}
 _BEST_DEFLATE_RATIO = 1032
-_SMALL_BYTES = 2**16  # of pixels, which libpng decodes too soon for a kernel to be worth loading
+_FEW_VALUES = 2**16  # which libpng decodes too soon for a kernel to be worth loading
 
 
 class _Ihdr(NamedTuple):
@@ -86,9 +87,8 @@ def decode(file: BinaryIO) -> Stored:
     values = _if_usual(ihdr, compressed)
     if values is None:
         values = _by_libpng(ihdr, compressed)
-    if ihdr.bits < 8:  # the decoder has stretched them to 0-255
-        return Stored(values=values >> (8 - ihdr.bits), palette=palette, bits=ihdr.bits)
-    return Stored(values=values, palette=palette, alpha=ihdr.colour_type in _WITH_ALPHA)
+    bits = ihdr.bits if ihdr.bits < 8 else None
+    return Stored(values=values, palette=palette, bits=bits, alpha=ihdr.colour_type in _WITH_ALPHA)
 
 
 def _palette_and_pixels(file: BinaryIO, ihdr: _Ihdr) -> tuple[Array | None, bytes]:
@@ -106,13 +106,9 @@ def _palette_and_pixels(file: BinaryIO, ihdr: _Ihdr) -> tuple[Array | None, byte
 
 
 def _if_usual(ihdr: _Ihdr, compressed: bytes) -> Array | None:
-    if ihdr.raw_bytes <= _SMALL_BYTES or ihdr.bits not in (8, 16) or ihdr.interlace or ihdr.filtering:
+    if ihdr.width * ihdr.height * ihdr.samples <= _FEW_VALUES or ihdr.interlace or ihdr.filtering:
         return None
-    rows = png_rows.unpacked(compressed, ihdr.height, ihdr.width, ihdr.samples * ihdr.bits // 8)
-    if rows is None:
-        return None
-    values = rows if ihdr.bits == 8 else rows.view(">u2").astype(np.uint16)
-    return values if ihdr.samples == 1 else values.reshape(ihdr.height, ihdr.width, -1)
+    return png_rows.values(compressed, (ihdr.height, ihdr.width, ihdr.samples), ihdr.bits)
 
 
 def _by_libpng(ihdr: _Ihdr, compressed: bytes) -> Array:
@@ -124,7 +120,7 @@ def _by_libpng(ihdr: _Ihdr, compressed: bytes) -> Array:
         values = imagecodecs.png_decode(b"".join((_SIGNATURE, *chunks)))
     if any("IDAT" in complaint for complaint in heard):  # libpng only warns of a wrong sum of the pixels
         raise DamageError
-    return values
+    return values >> (8 - ihdr.bits) if ihdr.bits < 8 else values  # it has stretched them to 0-255
 
 
 def _chunks(file: BinaryIO, *, leaping: bool = False) -> Iterator[_Chunk]:
@@ -157,7 +153,7 @@ def _ihdr(file: BinaryIO) -> _Ihdr:
     if not chunk or chunk.length != _IHDR.size:
         raise DamageError
     ihdr = _Ihdr(*_IHDR.unpack(chunk.content(file)))
-    if ihdr.colour_type not in _SAMPLES:
+    if ihdr.bits not in _BITS.get(ihdr.colour_type, ()):
         raise DamageError
     return ihdr
 

@@ -1,5 +1,7 @@
 """The pixels of a usual PNG, two to ten times sooner than libpng gives them, whose zlib is the slow part."""
 
+import math
+
 import imagecodecs
 import numpy as np
 
@@ -9,9 +11,20 @@ from flawlens.runtime.jit import kernel
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)  # how a row's bytes are predicted from those before them
 
 
-def unpacked(compressed: bytes, rows: int, columns: int, pixel_bytes: int) -> Array | None:
-    """The bytes of each row. None, unless the data is exactly these rows and has the right checksum."""
-    length = columns * pixel_bytes
+def values(compressed: bytes, shape: tuple[int, int, int], bits: int) -> Array | None:
+    """Rows x columns, and samples if there are several. None, unless the data is just these and its checksum right."""
+    rows, columns, samples = shape
+    plain = _rows(compressed, rows, math.ceil(columns * samples * bits / 8), math.ceil(samples * bits / 8))
+    if plain is None:
+        return None
+    if bits == 16:
+        plain = plain.view(">u2").astype(np.uint16)
+    elif bits < 8:
+        plain = imagecodecs.packints_decode(plain.reshape(-1), np.uint8, bits, runlen=columns)
+    return plain.reshape(shape if samples > 1 else shape[:2])
+
+
+def _rows(compressed: bytes, rows: int, length: int, pixel_bytes: int) -> Array | None:
     filtered = np.empty((rows, 1 + length), np.uint8)  # each row starts with the number of its filter
     try:
         inflated = imagecodecs.deflate_decode(compressed, out=filtered.reshape(-1))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
 
+import cv2
 import numpy as np
 
 from flawlens.runtime.arrays import Array
@@ -59,7 +60,10 @@ class Stored:
 
     def in_palette_colours(self) -> Array:
         assert self.palette is not None
-        return self.palette.take(self.values, axis=0, mode="clip")
+        if self.values.dtype != np.uint8:
+            return self.palette.take(self.values, axis=0, mode="clip")
+        table = self.palette.take(np.arange(256), axis=0, mode="clip")  # OpenCV is several times quicker
+        return cv2.LUT(cv2.cvtColor(self.values, cv2.COLOR_GRAY2RGB), table[None])
 
     def stretched(self, values: Array) -> Array:
         """Values of under 8 bits, brought to 0-255."""

@@ -85,7 +85,7 @@ def read_bitmaps(
     predicted: bool,
 ) -> LabelSet:
     """Predictions whose values are graded are scores. In the truth, such values are soft edges."""
-    if predicted and not legend.colours and (sample := score_maps.sample_of_scores(list(bitmaps.values()))):
+    if predicted and not legend.colours and (sample := score_maps.sample_of_scores(list(bitmaps.values()), workers)):
         return score_maps.read(bitmaps, sample, where, legend, workers)
     reading = _Reading(in_colour=bool(legend.colours), instances=bool(_INSTANCES.search(Path(where).name)))
     found = _take_all_apart(bitmaps, reading, workers)

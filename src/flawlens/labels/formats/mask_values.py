@@ -62,7 +62,8 @@ def take_apart(
     left, top, right, bottom = box
     window = np.s_[top:bottom, left:right]
     marked = without_idle_channels(pixels[window])
-    mostly_marked = 2 * np.count_nonzero(_level(marked)) > size[0] * size[1]
+    half = size[0] * size[1] / 2
+    mostly_marked = np.count_nonzero(marked) > half and np.count_nonzero(_level(marked)) > half
     commonest, share = _commonest(without_idle_channels(pixels)) if mostly_marked else (BLACK, 1.0)
     soft = not exact and (lossy or is_graded(marked))
     hard = _hardened(marked, size, commonest, where) if soft else marked
@@ -73,6 +74,8 @@ def take_apart(
 def without_idle_channels(pixels: Array) -> Array:
     """A grey picture that was saved with three equal channels, as grey."""
     if pixels.ndim != 3:
+        return pixels
+    if np.ptp(pixels[:1], axis=2).any():  # a row is often enough to tell
         return pixels
     first, *others = _planes(pixels)
     return first if all(np.array_equal(first, other) for other in others) else pixels
@@ -95,9 +98,8 @@ def codes(pixels: Array) -> Array:
 
 def _present(pixels: Array) -> Array:
     """The codes that occur, but for black."""
-    level = _level(pixels)
     found = [np.zeros(0, np.uint8)]
-    for left, top, right, bottom in masks.islands(level):
+    for left, top, right, bottom in masks.islands(pixels):
         coded = codes(pixels[top:bottom, left:right])
         starts = coded > 0
         starts[:, 1:] &= coded[:, 1:] != coded[:, :-1]  # one of each run is enough
@@ -112,27 +114,21 @@ def colour_value(red: int, green: int, blue: int) -> Value:
 
 def is_graded(pixels: Array) -> bool:
     """Whether values shade into one another, as soft edges and scores do. Classes are flat."""
-    level = _level(pixels)
+    if pixels.dtype.kind == "f" and pixels.ndim == 2 and ((pixels > 0) & (pixels != np.rint(pixels))).any():
+        return True
     present = _present(pixels)
-    if not len(present):
-        return False
-    if level.dtype.kind == "f":
-        if (present != np.rint(present)).any():
-            return True
-        if present[-1] <= 1:
-            return False
     few_values = len(present) <= _FEW_VALUES
-    if len(present) < 2 or (few_values and level.max() <= MOST_IDS):
+    if len(present) < 2 or (few_values and pixels.max() <= MOST_IDS):
         return False
     if pixels.ndim == 3 and len(present) > MOST_IDS and _mostly_specks(codes(pixels), len(present)):
         return True
-    return _rises_inwards(level, len(present))
+    return _rises_inwards(_level(pixels), len(present))
 
 
 def _rises_inwards(level: Array, values: int) -> bool:
     """Whether most of the pixels between black and the brightest have a brighter neighbour."""
     at_full_scale = level.max() == _full_scale(level)
-    level = level.astype(np.float32)
+    level = level if level.dtype == np.uint8 else level.astype(np.float32)
     between = (level > 0) & (level < level.max())
     if not between.any():
         return False
@@ -140,7 +136,7 @@ def _rises_inwards(level: Array, values: int) -> bool:
         # Class ids with an outline of 255 rise too. Only a rim with no inside is a soft edge.
         has_inside = (cv2.erode(level, _AROUND) == level)[between].any()
         return bool(not has_inside and level[between].max() > MOST_IDS / 2)
-    rising = (cv2.dilate(level, _AROUND) > level)[between].mean()
+    rising = np.count_nonzero((cv2.dilate(level, _AROUND) > level) & between) / np.count_nonzero(between)
     if values > MOST_IDS:
         return bool(rising > 0.2)
     return bool(rising > (0.5 if level.max() > MOST_IDS else 0.7))
@@ -187,7 +183,7 @@ def _parts(
 ) -> dict[Value, list[Runs]]:
     full_scale = _full_scale(pixels)
     sparse = background == BLACK and objects is None  # an object may lie on several islands
-    boxes = masks.islands(_level(pixels)) if sparse else [(0, 0, pixels.shape[1], pixels.shape[0])]
+    boxes = masks.islands(pixels) if sparse else [(0, 0, pixels.shape[1], pixels.shape[0])]
     by_code: dict[int, list[Runs]] = defaultdict(list)
     for x, y, right, bottom in boxes:
         coded = codes(pixels[y:bottom, x:right])

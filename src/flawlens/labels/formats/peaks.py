@@ -12,9 +12,17 @@ from flawlens.imaging.masks import Patch
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
+#: Of the highest peak's height: lower peaks are noise at any usable threshold.
+FLOOR = 0.02
 
-def regions(scores: Array, background: float, floor: float) -> list[tuple[float, Patch]]:
-    """Each region with its score, highest first. A peak under `floor` counts only if it is the map's highest."""
+
+def regions(
+    scores: Array, background: float, floor: float, most: int, always_over: float = np.inf
+) -> list[tuple[float, Patch]]:
+    """Each region with its score, highest first. A peak under `floor` counts only if it is the map's highest.
+
+    After the `most` highest come only those that score more than `always_over`.
+    """
     scores = np.ascontiguousarray(scores, dtype=np.float32)
     highest = scores.max()
     if highest <= np.float32(background):
@@ -24,12 +32,13 @@ def regions(scores: Array, background: float, floor: float) -> list[tuple[float,
     peaks = peaks[np.argsort(-scores.ravel()[peaks], kind="stable")]
     reached_by = np.zeros(scores.shape, dtype=np.int32)
     edges = np.zeros((len(peaks), 4), dtype=np.int64)
-    _flood(scores, peaks, background, reached_by, np.empty(scores.size, dtype=np.int32), edges)
+    _flood(scores, peaks, background, most, always_over, reached_by, np.empty(scores.size, dtype=np.int32), edges)
+    numbers = np.flatnonzero(edges[:, 2])
+    tops = scores.ravel()[peaks[numbers]].tolist()
     found = []
-    for number in np.flatnonzero(edges[:, 2]).tolist():
-        left, top, right, bottom = edges[number].tolist()
+    for number, score, (left, top, right, bottom) in zip(numbers.tolist(), tops, edges[numbers].tolist(), strict=True):
         mask = reached_by[top:bottom, left:right] == number + 1
-        found.append((float(scores.flat[peaks[number]]), Patch(left, top, mask.view(np.uint8))))
+        found.append((score, Patch(left, top, mask.view(np.uint8))))
     return found
 
 
@@ -48,15 +57,27 @@ def scored(*, softmax: bool) -> str:
 
 
 @kernel
-def _flood(scores: Array, peaks: Array, background: float, reached_by: Array, queue: Array, edges: Array) -> None:
+def _flood(
+    scores: Array,
+    peaks: Array,
+    background: float,
+    most: int,
+    always_over: float,
+    reached_by: Array,
+    queue: Array,
+    edges: Array,
+) -> None:
     """Spread from each peak in turn, and give the `edges` of those that meet no higher one.
 
     Whatever an earlier flood reached is joined to a higher peak above this flood's level. So a flood can stop at
     the first such pixel, and no pixel is visited twice.
     """
     height, width = scores.shape
+    found = 0
     for number in range(len(peaks)):
         row, column = divmod(peaks[number], width)
+        if found >= most and scores[row, column] <= always_over:
+            return
         if reached_by[row, column]:
             continue
         level = (scores[row, column] + background) / 2
@@ -86,3 +107,4 @@ def _flood(scores: Array, peaks: Array, background: float, reached_by: Array, qu
                         queued += 1
         if alone:
             edges[number] = left, top, right + 1, bottom + 1
+            found += 1

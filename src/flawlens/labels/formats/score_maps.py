@@ -1,8 +1,10 @@
 """Score maps, as anomaly detectors and semantic segmenters give them, read as regions with scores."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from typing import Literal
 
 import numpy as np
 
@@ -14,12 +16,11 @@ from flawlens.labels.formats.bitmaps import Bitmap
 from flawlens.labels.formats.mask_legend import Legend
 from flawlens.labels.label_set import NO_CLASS, Entry, LabelSet
 from flawlens.runtime.arrays import Array
-from flawlens.runtime.parallel import Workers, each
+from flawlens.runtime.parallel import Workers, each, threads
 from flawlens.words import listing, number
 
 _SAMPLED = 16  # maps that are not blank, from which the set's kind and scale are taken
 _GRADED_SHARE = 0.2
-_FLOOR = 0.02  # of the highest peak's height: lower peaks are noise at any usable threshold
 _MOST_LOW_PEAKS = 100  # in one map, of those under half the highest peak's height
 
 
@@ -44,19 +45,29 @@ class Scale:
     top: float  #: about the highest score
 
 
-def sample_of_scores(bitmaps: Sequence[Bitmap]) -> list[Bitmap]:
-    """Some maps from all over the set, if they hold scores; none if they are masks."""
-    sample: list[Bitmap] = []
+def sample_of_scores(bitmaps: Sequence[Bitmap], workers: Workers) -> list[Bitmap]:
+    """Some maps from all over the set, if they hold scores; none if they are masks. The first is not blank."""
+    shuffled = [bitmaps[place] for place in np.random.default_rng(0).permutation(len(bitmaps)).tolist()]
+    marked: list[Bitmap] = []
+    blank: list[Bitmap] = []
     graded = []
-    for place in np.random.default_rng(0).permutation(len(bitmaps)).tolist():
-        values, in_palette = bitmaps[place].read()
-        if values.any():
-            graded.append(not in_palette and _holds_scores(values, bitmaps[place]))
-        if values.any() or len(sample) < _SAMPLED:
-            sample.append(bitmaps[place])
-        if len(graded) == _SAMPLED:
-            break
-    return sample if graded and np.mean(graded) >= _GRADED_SHARE else []
+    with closing(each(_kind, iter(shuffled), threads(workers))) as kinds:
+        for bitmap, kind in zip(shuffled, kinds, strict=True):
+            if kind != "blank":
+                marked.append(bitmap)
+                graded.append(kind == "scores")
+            elif len(marked) + len(blank) < _SAMPLED:
+                blank.append(bitmap)
+            if len(marked) == _SAMPLED:
+                break
+    return marked + blank if graded and np.mean(graded) >= _GRADED_SHARE else []
+
+
+def _kind(bitmap: Bitmap) -> Literal["blank", "mask", "scores"]:
+    values, in_palette = bitmap.read()
+    if not (values.max() or values.min()):
+        return "blank"
+    return "scores" if not in_palette and _holds_scores(values, bitmap) else "mask"
 
 
 def _holds_scores(values: Array, bitmap: Bitmap) -> bool:
@@ -71,7 +82,7 @@ def read(
     bitmaps: Mapping[str, Bitmap], sample: Sequence[Bitmap], where: str, legend: Legend, workers: Workers
 ) -> LabelSet:
     """The maps by the names of their images, on the scale that the `sample` shows."""
-    scale = _scale(sample, legend)
+    scale = _scale(sample, legend, workers)
     labels = LabelSet(where=where, format="score maps", entries=[], layered=True)
     classes = _channel_classes(scale.layout, legend, labels)
     folders = sorted({mask_classes.folder_of(name) for name in bitmaps})
@@ -115,7 +126,7 @@ def _planes(bitmap: Bitmap, layout: Layout) -> Array:
         )
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise InputError(f"{bitmap.where}: it holds NaN or infinity. Give every pixel a score.")
-    return np.asarray(values.astype(np.float32) / np.float32(layout.full_scale))
+    return np.asarray(np.divide(values, np.float32(layout.full_scale), dtype=np.float32))
 
 
 def _defect_planes(planes: Array, layout: Layout) -> Array:
@@ -125,17 +136,17 @@ def _defect_planes(planes: Array, layout: Layout) -> Array:
 
 
 def _scores(bitmap: Bitmap, layout: Layout) -> Array:
-    return np.asarray(_defect_planes(_planes(bitmap, layout), layout).max(axis=0))
+    return np.asarray(reduce(np.maximum, _defect_planes(_planes(bitmap, layout), layout)))
 
 
-def _scale(sample: Sequence[Bitmap], legend: Legend) -> Scale:
-    layout = _layout(next(bitmap for bitmap in sample if bitmap.read()[0].any()), legend)
-    medians = []
-    peaks_seen = []
-    for bitmap in sample:
+def _scale(sample: Sequence[Bitmap], legend: Legend, workers: Workers) -> Scale:
+    layout = _layout(sample[0], legend)
+
+    def median_and_peak(bitmap: Bitmap) -> tuple[float, float]:
         scores = _defect_planes(_planes(bitmap, layout), layout)
-        medians.append(_median(scores))
-        peaks_seen.append(float(scores.max()))
+        return _median(scores), float(scores.max())
+
+    medians, peaks_seen = zip(*each(median_and_peak, sample, threads(workers)), strict=True)
     # The lower quartile, since a defect may fill most of some maps.
     background = float(np.quantile(medians, 0.25, method="lower"))
     return Scale(layout=layout, background=background, top=float(np.quantile(peaks_seen, 0.9, method="lower")))
@@ -162,7 +173,10 @@ def _layout(bitmap: Bitmap, legend: Legend) -> Layout:
 
 
 def _median(scores: Array) -> float:
-    return float(np.quantile(scores[..., ::3, ::3], 0.5, method="lower"))
+    some = scores[..., ::3, ::3].flatten()
+    middle = (len(some) - 1) // 2
+    some.partition(middle)
+    return float(some[middle])
 
 
 def _channel_classes(layout: Layout, legend: Legend, labels: LabelSet) -> dict[int, str]:
@@ -190,12 +204,11 @@ def _read_one(bitmap: Bitmap, scale: Scale) -> tuple[ScoreMap, list[tuple[int, R
     planes = _planes(bitmap, layout)
     defect_planes = _defect_planes(planes, layout)
     height = scale.top - scale.background
+    floor = scale.background + peaks.FLOOR * height
+    half = scale.background + height / 2
     found = []
     for channel, scores in enumerate(defect_planes):
-        regions = peaks.regions(scores, scale.background, floor=scale.background + _FLOOR * height)
-        for rank, (peak, patch) in enumerate(regions):
-            if rank >= _MOST_LOW_PEAKS and peak <= scale.background + height / 2:
-                break
+        for peak, patch in peaks.regions(scores, scale.background, floor, _MOST_LOW_PEAKS, always_over=half):
             own, score = channel, peak
             if layout.background_channel is not None:
                 own, score = peaks.of_softmax(planes, patch, layout.background_channel)

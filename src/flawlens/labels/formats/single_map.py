@@ -12,7 +12,6 @@ from flawlens.labels.label_set import NO_CLASS
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
-_FLOOR = 0.02  # of a certain pixel's height, or of the highest peak's
 _MOST_PEAKS = 300
 _ROUNDING = 0.02  # of shares that add up to 1
 
@@ -93,9 +92,9 @@ def _found(scores: Array, *, probabilities: bool) -> list[tuple[float, masks.Pat
     if lowest == highest:
         return [(highest, masks.Patch(0, 0, np.ones(scores.shape, np.uint8)))] if highest > 0 else []
     if probabilities:
-        return peaks.regions(scores, 0, floor=_FLOOR)[:_MOST_PEAKS]
+        return peaks.regions(scores, 0.0, floor=peaks.FLOOR, most=_MOST_PEAKS)
     background = min(float(np.median(scores[::3, ::3])), (lowest + highest) / 2)
-    return peaks.regions(scores, background, floor=background + _FLOOR * (highest - background))[:_MOST_PEAKS]
+    return peaks.regions(scores, background, floor=background + peaks.FLOOR * (highest - background), most=_MOST_PEAKS)
 
 
 def _region(label: str, score: float, patch: masks.Patch) -> Region:
