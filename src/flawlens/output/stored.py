@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from flawlens.errors import InputError, reading
+from flawlens.output.job import SUMMARY
 from flawlens.output.writers import SCHEMA, write_json
 from flawlens.runtime.text import read_unicode
 
@@ -27,10 +28,24 @@ def save(path: Path, kind: str, content: msgspec.Struct) -> None:
 def load(path: Path, kind: str, shape: type[T]) -> T:
     """Read what `save` wrote, from the file or from the folder that holds it as `<kind>.json`."""
     path = path / f"{kind}.json" if path.is_dir() else path
-    text = read_unicode(path, None)
     with reading(f"{path}: not a whole {kind}.json", msgspec.MsgspecError):
-        content = msgspec.json.decode(text, type=dict[str, Any])
-        check_version(content, path)
+        content = _content(path)
         if content.get("format") != f"flawlens {kind}":
             raise InputError(f"{path}: this is not a {kind}.json that flawlens wrote.")
         return msgspec.convert(content, shape)
+
+
+def load_summary(path: Path, command: str, shape: type[T]) -> T:
+    """Read a command's summary.json, from the file or from its folder."""
+    path = path / SUMMARY if path.is_dir() else path
+    with reading(f"{path}: not a summary.json of {command}", msgspec.MsgspecError, ValueError):
+        content = _content(path)
+        if content.get("command") != command:
+            raise ValueError("another command wrote it")
+        return msgspec.convert(content, shape)
+
+
+def _content(path: Path) -> dict[str, Any]:
+    content = msgspec.json.decode(read_unicode(path, None), type=dict[str, Any])
+    check_version(content, path)
+    return content

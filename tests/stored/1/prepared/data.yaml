@@ -1,0 +1,3 @@
+names:
+  0: dent
+  1: crack
