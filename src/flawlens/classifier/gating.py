@@ -18,6 +18,7 @@ from flawlens.statistics.intervals import Rate
 from flawlens.words import count, listing, percent
 
 _MOST = 0.5  # more than this share of the images of one kind is most of them
+_UNASKED = 0.2  # the most of an error that passes where the user has set no limit on it
 _AMONG_THE_GOOD = 0.9  # the quantile of the good images' risks under which a bad one does not stand out
 _GRAVITY = {Status.PASSED: 0, Status.UNPROVEN: 1, Status.FAILED: 2}
 
@@ -62,11 +63,11 @@ def of_training(limits: ErrorLimits, folds: JudgedImages, test: JudgedImages | N
     """
     judged = test or folds
     checks = [*_bounds(limits, judged), *_untested_classes(judged, "--test holds no image")]
-    checks += _not_looking(limits, judged, "")
+    checks += [*_too_few_pass(limits, judged, ""), *_unlimited_error(limits, judged)]
     if test:
         checks += _broken_in_the_folds(limits, folds)
-        checks += _not_looking(limits, folds, " in the folds")
-    checks += _not_looking(limits, shipped, " with the band in the file")
+        checks += [*_too_few_pass(limits, folds, " in the folds"), *_unlimited_error(limits, folds, " in the folds")]
+    checks += _too_few_pass(limits, shipped, " with the band in the file")
     checks += _blind_classes([folds, test] if test else [folds])
     checks.append(_basis(judged, "--test" if test else "the folds"))
     return _gate(checks, limits, judged)
@@ -75,7 +76,8 @@ def of_training(limits: ErrorLimits, folds: JudgedImages, test: JudgedImages | N
 def of_audit(limits: ErrorLimits, judged: JudgedImages, *, unseen: bool, attention: Attention | None) -> Gate:
     """Images that the model may have learnt from can only speak against it."""
     checks = [*_bounds(limits, judged), *_untested_classes(judged, "There is no image")]
-    checks += [*_not_looking(limits, judged, ""), *_blind_classes([judged]), _basis(judged, "these images")]
+    checks += [*_too_few_pass(limits, judged, ""), *_unlimited_error(limits, judged)]
+    checks += [*_blind_classes([judged]), _basis(judged, "these images")]
     if attention and attention.verdict is Focus.ELSEWHERE:
         text = "Its heat misses the true area, so it may be right for the wrong reason."
         checks.append(Check("attention", Status.FAILED, text))
@@ -149,8 +151,8 @@ def _untested_classes(judged: JudgedImages, lacking: str) -> Iterator[Check]:
         yield Check("classes", Status.UNPROVEN, f"{lacking} of class {listing(absent)}.")
 
 
-def _not_looking(limits: ErrorLimits, judged: JudgedImages, where: str) -> Iterator[Check]:
-    """Any model meets a limit on escapes if it passes next to nothing, and one on false rejects if it passes all."""
+def _too_few_pass(limits: ErrorLimits, judged: JudgedImages, where: str) -> Iterator[Check]:
+    """Any model meets a limit on escapes if it passes next to nothing."""
     good = ~judged.verdicts.bad
     total = int(good.sum())
     sent = int(judged.sent[good].sum())
@@ -161,10 +163,29 @@ def _not_looking(limits: ErrorLimits, judged: JudgedImages, where: str) -> Itera
             f"{sent:,} go to a person, and {rejected:,} are rejected."
         )
         yield Check("false_rejects", Status.FAILED, text)
-    escapes = judged.rates.escapes
-    if limits.max_escape is None and escapes.value > _MOST:
-        text = f"It passes {escapes.events:,} of {count(escapes.rows, 'bad image')}{where}."
-        yield Check("escapes", Status.FAILED, text)
+
+
+def _unlimited_error(limits: ErrorLimits, judged: JudgedImages, where: str = "") -> Iterator[Check]:
+    """One limit is met at the cost of the other error. The verdict names that cost, and a high one fails."""
+    rates = judged.rates
+    errors = (
+        ("escapes", limits.max_escape, rates.escapes, "bad images escape", "--max-escape"),
+        (
+            "false_rejects",
+            limits.max_false_reject,
+            rates.false_rejects,
+            "good images are rejected",
+            "--max-false-reject",
+        ),
+    )
+    for name, limit, rate, what_happens, flag in errors:
+        if limit is not None or not rate.rows:
+            continue
+        cost = _tally(rate, what_happens + where)
+        if rate.value > _UNASKED:
+            yield Check(name, Status.FAILED, f"{cost}. Over {percent(_UNASKED)} passes only if {flag} allows it.")
+        else:
+            yield Check(name, Status.PASSED, f"{cost}, which {flag} would limit too.")
 
 
 def _broken_in_the_folds(limits: ErrorLimits, folds: JudgedImages) -> Iterator[Check]:
