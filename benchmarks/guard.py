@@ -54,11 +54,28 @@ def drawn(rng):
     }
 
 
-def foreign(data, own, count):
-    rng = np.random.default_rng(1)
+def unforeseen(video, rng):
+    """Kinds that had no part in any choice."""
+    level = rng.uniform(60, 220)
+    noise = rng.normal(size=(SIDE, SIDE))
+    down, across = np.indices((SIDE, SIDE)) / SIDE - rng.uniform(0.3, 0.7, (2, 1, 1))
+    ribs = np.repeat(rng.normal(size=(SIDE // 4, 1)), 4, axis=0)
+    video.set(cv2.CAP_PROP_POS_FRAMES, rng.integers(1000))
+    return {
+        "vignette": level * (1 - down**2 - across**2) + rng.uniform(0.5, 4) * noise,
+        "belt": level + rng.uniform(2, 20) * ribs + 2 * noise,
+        "glare": 30 + 400 * np.exp(-(down**2 + across**2) / rng.uniform(0.01, 0.2)) + noise,
+        "bottles": cv2.resize(video.read()[1], (SIDE, SIDE), interpolation=cv2.INTER_AREA)[..., ::-1],
+    }
+
+
+def foreign(data, own, count, seed):
+    rng = np.random.default_rng(seed)
+    video = cv2.VideoCapture(str(data / "video/bottle-detection.mp4"))
     frames = {}
     for number in range(count):
-        frames |= {f"{kind}/{number}": pixels.clip(0, 255).astype(np.uint8) for kind, pixels in drawn(rng).items()}
+        kinds = drawn(rng) | unforeseen(video, rng)
+        frames |= {f"{kind}/{number}": pixels.clip(0, 255).astype(np.uint8) for kind, pixels in kinds.items()}
     folders = {name: data / name for name in OTHER_SETS if name != own}
     folders["photos"] = Path(skimage.data.__file__).parent
     for name, folder in folders.items():
@@ -90,8 +107,9 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--set", default="welds")
     parser.add_argument("--count", type=int, default=25, help="frames of each kind")
+    parser.add_argument("--seed", type=int, default=2)
     given = parser.parse_args()
-    frames = foreign(given.data, given.set, given.count)
+    frames = foreign(given.data, given.set, given.count, given.seed)
     for path in given.inspectors:
         table = flawlens.predict(path, frames).images
         passed = table.filter(verdict="pass")

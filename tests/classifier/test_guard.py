@@ -5,12 +5,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import helper
+from scipy.spatial.distance import cdist
 
 import flawlens
 from flawlens.classifier import guard
-from flawlens.models import graph
-from flawlens.models.session import session
 from flawlens.simulation.plates import produce
 from tests import networks
 from tests.conftest import notes
@@ -84,40 +82,76 @@ def test_too_few_images_give_no_guard_and_both_commands_say_so(tmp_path):
     assert set(used.images["verdict"]) == {"pass"}
 
 
-def drawn_moments(rng, groups, per_group, channels=20):
-    """Channels that go together, and groups that differ as much as the images of one do."""
-    mixing = np.random.default_rng(0).normal(size=(5, 2 * channels))
+def test_the_grain_tells_a_smooth_part_from_an_empty_frame_that_the_network_cannot(tmp_path):
+    """This network sees only a blur of its input."""
+    layers = [layer("Conv", np.full((2, 1, 16, 16), 1 / 256), strides=[16, 16]), layer("Tanh")]
+    head = [layer("GlobalAveragePool"), layer("Flatten"), layer("Gemm", np.full((2, 1), 0.01), [-5.0])]
+    model = networks.sequential(tmp_path / "m.onnx", (1, 64, 64), layers + head)
+    rng = np.random.default_rng(0)
+
+    def ramps(count, grain):
+        shading = rng.uniform(80, 140, (count, 1, 1)) + rng.random((count, 1, 1)) * np.arange(64)
+        noise = [cv2.GaussianBlur(rng.normal(size=(64, 64)), (0, 0), grain) for _ in range(count)]
+        return {f"{number}.png": np.uint8(shading[number] + 2 * one / one.std()) for number, one in enumerate(noise)}
+
+    flawlens.audit(model, ramps(40, grain=1), **STATED, export=True, out=tmp_path / "out")
+    parts, empty = (flawlens.predict(tmp_path / "out/inspector.onnx", ramps(20, grain)).images for grain in (1, 0.1))
+    assert (parts["verdict"] == "pass").sum() >= 19
+    assert set(empty["verdict"]) == {"review"}
+
+
+LAYER = np.zeros(40, int)
+STRANGERS = np.random.default_rng(1).normal(0, 6, (30, 40)).astype(np.float32)
+
+
+def drawn(rng, groups, per_group=1):
+    """Numbers that go together, and groups that differ as much as the images of one do."""
+    mixing = np.random.default_rng(0).normal(size=(5, 40))
     causes = rng.normal(size=(groups, 1, 5)) + rng.normal(size=(groups, per_group, 5))
-    rows = causes.reshape(-1, 5) @ mixing + rng.normal(size=(groups * per_group, 2 * channels))
-    means, logs = np.split(rows / 10, 2, axis=1)
-    return np.stack([means, means**2 + np.exp(logs)], axis=1).astype(np.float32)
+    return np.float32(causes.reshape(-1, 5) @ mixing + rng.normal(size=(groups * per_group, 40)))
 
 
-def test_the_nodes_give_the_mahalanobis_distance():
+def fitted(embeddings, per_group=1, bad=False):
+    rows = np.arange(len(embeddings))
+    bad = np.broadcast_to(bad, len(rows))
+    names = [f"{row:04d}.png" for row in rows]
+    known = guard.KnownImages(embeddings=embeddings, names=names, group=rows // per_group, bad=bad, rejected=bad)
+    return guard.Guard.fit(known, STRANGERS, LAYER)
+
+
+def passes(made, embeddings):
+    return made.strangeness(embeddings) <= made.limits[0]
+
+
+def test_the_nodes_give_the_distances_to_the_nearest_three():
     rng = np.random.default_rng(0)
-    known, new = drawn_moments(rng, 200, 1), drawn_moments(rng, 5, 1)
-    fitted = guard.Guard.fit(known, np.zeros(20, int))
-    g = graph.Builder("guard")
-    outputs = [helper.make_empty_tensor_value_info(fitted.nodes(g, "moments"))]
-    model = graph.model(g, [helper.make_tensor_value_info("moments", graph.FLOAT, None)], outputs)
-    [found] = session(model.SerializeToString()).run(None, {"moments": new})
-
-    rows, new_rows = (np.hstack([m[:, 0], np.log(m[:, 1] - m[:, 0] ** 2 + fitted.floor)]) for m in (known, new))
-    standard = (new_rows - rows.mean(axis=0)) / rows.std(axis=0)
-    precision = np.linalg.inv(np.corrcoef(rows.T) / guard._SHRINKAGE + np.eye(40))
-    assert found == pytest.approx(np.sqrt(np.einsum("ij,jk,ik->i", standard, precision, standard)), rel=1e-3)
-    assert found == pytest.approx(fitted.novelty(new), rel=1e-3)
+    known, new = drawn(rng, 200), drawn(rng, 5)
+    squares = (cdist(new, rows, "seuclidean", V=known.var(axis=0)) ** 2 / 40 for rows in (known, STRANGERS))
+    to_known, to_strangers = (np.sqrt(np.sort(square)[:, :3].mean(axis=1)) for square in squares)
+    found = guard.Strangeness.fit(known, STRANGERS, LAYER)(new)
+    assert found == pytest.approx(to_known / np.sqrt(to_strangers), rel=0.01)
 
 
-@pytest.mark.parametrize(("groups", "per_group", "named"), [(12, 1, True), (4, 6, True), (20, 20, False)])
-def test_at_most_2_percent_of_new_groups_are_over_the_limit(groups, per_group, named):
+def test_what_lies_between_two_kinds_of_part_does_not_pass():
     rng = np.random.default_rng(0)
-    count = groups * per_group
-    names = [f"{number:04d}.png" for number in range(count)]
-    group = np.arange(count) // (per_group if named else 1)
-    shares = []
-    for _ in range(20):
-        known = drawn_moments(rng, groups, per_group)
-        tuned = guard.tune(known, np.zeros(20, int), names=names, group=group, bad=np.zeros(count, bool))
-        shares.append(np.mean(tuned.guard.novelty(drawn_moments(rng, 300, 1)) > 1))
-    assert np.mean(shares) <= 0.02
+    made = fitted(drawn(rng, 200) + np.float32(rng.choice([-10, 10], (200, 1))))
+    assert not passes(made, drawn(rng, 100)).any()
+    assert passes(made, drawn(rng, 100) + 10).mean() > 0.95
+
+
+def test_neither_varied_flaws_nor_one_stray_image_open_the_way_to_a_pass():
+    rng = np.random.default_rng(0)
+    bad = np.arange(150) % 3 == 0
+    known = drawn(rng, 150)
+    known[bad] += rng.normal(0, 5, (50, 40))
+    known[1] += rng.normal(0, 5, 40)
+    made = fitted(known, bad=bad)
+    assert passes(made, drawn(rng, 200) + np.float32(rng.normal(0, 4, (200, 40)))).mean() < 0.02
+    assert np.mean(made.held_out[bad] > 1) <= 0.1
+
+
+@pytest.mark.parametrize(("groups", "per_group", "named"), [(12, 1, True), (8, 6, True), (20, 20, False)])
+def test_few_images_of_new_groups_are_over_the_limit(groups, per_group, named):
+    rng = np.random.default_rng(0)
+    guards = (fitted(drawn(rng, groups, per_group), per_group if named else 1) for _ in range(15))
+    assert np.mean([~passes(made, drawn(rng, 300)) for made in guards]) <= 0.03

@@ -33,7 +33,7 @@ def first_stage(options: LearningOptions, images: ImageSet, split: TrainingSplit
     *of_folds, of_all = networks
     inspectors = []
     for network in of_folds:
-        inspectors.append(_blueprint(network, card).build())
+        inspectors.append(_blueprint(network, card).draft)
         progress.get()("Exporting", len(inspectors), len(networks))
     blueprint = _blueprint(of_all, card)
     progress.get()("Exporting", len(networks), len(networks))

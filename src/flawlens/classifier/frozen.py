@@ -11,7 +11,7 @@ from onnx import helper
 from flawlens.classifier.disk_rows import DiskRows
 from flawlens.classifier.inspector import Card, Classification, Inspector
 from flawlens.classifier.networks import dinov2, patch_stage, weights
-from flawlens.classifier.networks.assembly import MOMENTS, RESERVED_NAMES, Blueprint
+from flawlens.classifier.networks.assembly import EMBEDDING, RESERVED_NAMES, Blueprint
 from flawlens.classifier.networks.dinov2 import PATCHES, Dinov2
 from flawlens.classifier.networks.patch_stage import PatchStage
 from flawlens.classifier.options import LearningOptions
@@ -34,14 +34,16 @@ def first_stage(options: LearningOptions, images: ImageSet, split: TrainingSplit
     """Nothing is drawn at random, so the seed plays no part."""
     backbone = Dinov2.load(weights.path_of(options.network, options.weights))
     blank = PatchStage.blank(dinov2.FEATURES, len(card.classes))
-    draft = _blueprint(backbone, blank, card).draft()
-    features = _Features.of(OnnxGraph(_cut(draft, [], [PATCHES, MOMENTS]), _WHERE), images, split.learning.names, card)
+    draft = _blueprint(backbone, blank, card).draft_model()
+    features = _Features.of(
+        OnnxGraph(_cut(draft, [], [PATCHES, EMBEDDING]), _WHERE), images, split.learning.names, card
+    )
     *of_folds, of_all = patch_stage.fit(
         features.patches, split.labels, split.subsets, good=card.good, threads=threads(images.workers)
     )
 
     outputs = [output.name for output in draft.graph.output]
-    head = Inspector.of(_cut(draft, [PATCHES, MOMENTS, *blank.tensors], outputs), _WHERE)
+    head = Inspector.of(_cut(draft, [PATCHES, EMBEDDING, *blank.tensors], outputs), _WHERE)
     held_out = {
         name: partial(features.classify, head, of_folds[fold], row)
         for row, (name, fold) in enumerate(zip(split.learning.names, split.fold, strict=True))
@@ -60,7 +62,7 @@ class _Features:
     """What the backbone gave for each image."""
 
     patches: DiskRows
-    moments: Sequence[Array]
+    embeddings: Sequence[Array]
 
     @classmethod
     def of(cls, backbone: OnnxGraph, images: ImageSet, names: Sequence[str], card: Card) -> "_Features":
@@ -69,15 +71,15 @@ class _Features:
         row_of = {name: row for row, name in enumerate(names)}
 
         def keep(sample: Sample, pixels: Array) -> Array:
-            found = backbone.run(image_batch(pixels), [PATCHES, MOMENTS])
+            found = backbone.run(image_batch(pixels), [PATCHES, EMBEDDING])
             patches[row_of[sample.name]] = found[PATCHES][0]
-            return np.array(found[MOMENTS])
+            return np.array(found[EMBEDDING])
 
         return cls(patches, list(images.revisit(keep, names, "Computing features").values()))
 
     def classify(self, head: Inspector, stage: PatchStage, row: int, pixels: Array) -> Classification:
         """What an inspector with this stage says of the image in this row, without running the backbone again."""
-        kept = {PATCHES: self.patches[row][None].astype(np.float32), MOMENTS: self.moments[row]} | stage.tensors
+        kept = {PATCHES: self.patches[row][None].astype(np.float32), EMBEDDING: self.embeddings[row]} | stage.tensors
         return replace(head, preprocess=partial(_with_image, kept))(pixels)
 
 

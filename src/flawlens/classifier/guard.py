@@ -1,108 +1,122 @@
 """The guard: how unlike the images that an inspector was made from a frame is, and how unlike is too much."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Self
 
 import numpy as np
+from onnx import helper
 
+from flawlens.models import graph
 from flawlens.models.graph import Builder
+from flawlens.models.session import session
 from flawlens.runtime.arrays import Array, renumbered
 
 FEWEST_IMAGES = 10
 
 _BLOCKS = 10
 _FEWEST_GROUPS = 3
-_MOST_ROWS = 5000  # that a distance is fitted on
+_MOST_KNOWN = 1000  # images that a file holds
+_NEIGHBOURS = 3  # so that one stray image among those vouches for little
+_ROWS_AT_ONCE = 4096
 _GOOD_KEPT = 0.99  # the share of good images from new groups that stays within the limit
-_BAD_KEPT = 0.9
-_SHRINKAGE = 0.03  # added to the correlations' diagonal
-_DIRECTIONS = 128  # in which the images may vary by more than the shrinkage; a third, of many
+_BAD_KEPT = 0.95
+_LEAST_ROOM = 1.1  # a limit over the median, where the images are all but copies
+_FEWEST_BEYOND = 4  # distances beyond a quantile, for it to be read off them
 
-# Floors, so that a channel which hardly varied in these images cannot raise the alarm alone.
-_LEAST_VARIANCE = 1e-3  # of the layer's usual variance within an image
-_ROUNDING = 1e-5  # of its mean square: a variance under this is the error of float32
-_LEAST_SPREAD = 0.2  # between images, of that of the layer's usual channel
-_LEAST_LOG_SPREAD = 0.02
+# Floors, so that a number which hardly varied in these images cannot raise the alarm alone.
+_LEAST_SPREAD = 0.2  # between images, of that of the layer's usual number
+_ROUNDING = 1e-3  # of the layer's usual size
 _TINY = 1e-12
+_LEAST_SQUARE = 1e-3  # of a distance; less is the error of float32
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnownImages:
+    embeddings: Array
+    names: Sequence[str]
+    group: Array
+    bad: Array
+    rejected: Array  #: by the network
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strangeness:
+    """The distance to the nearest known images, over the root of that to the nearest drawn strangers.
+
+    One spread about one centre would take in all that lies between two kinds of part. And where the known images vary
+    much, an odd one is far from everything, while a foreign one is near to any picture.
+    """
+
+    centre: Array
+    spread: Array  #: scaled so that each layer counts alike
+    known: Array  #: standardised by those
+    strangers: Array  #: likewise
+
+    @classmethod
+    def fit(cls, embeddings: Array, strangers: Array, layer: Array) -> Self:
+        """`layer` says where each of an embedding's numbers comes from."""
+        kept = np.linspace(0, len(embeddings) - 1, min(len(embeddings), _MOST_KNOWN), dtype=int)
+        rows = embeddings[kept]
+        centre = rows.mean(axis=0)
+        spread = rows.std(axis=0)
+        least = _LEAST_SPREAD * _of_layer(spread, layer) + _ROUNDING * _of_layer(np.abs(centre), layer) + _TINY
+        spread = np.float32(np.maximum(spread, least) * np.sqrt(np.bincount(layer))[layer])
+        return cls(
+            centre=centre, spread=spread, known=(rows - centre) / spread, strangers=(strangers - centre) / spread
+        )
+
+    def __call__(self, embeddings: Array) -> Array:
+        """From the very nodes that an inspector would hold."""
+        g = Builder("guard")
+        given = helper.make_tensor_value_info("embeddings", graph.FLOAT, None)
+        model = graph.model(g, [given], [helper.make_empty_tensor_value_info(self.nodes(g, given.name))])
+        runtime = session(model.SerializeToString(), optimise=False)
+        chunks = np.array_split(embeddings, len(embeddings) // _ROWS_AT_ONCE + 1)
+        return np.concatenate([runtime.run(None, {given.name: chunk})[0] for chunk in chunks])
+
+    def nodes(self, g: Builder, embeddings: str) -> str:
+        standard = g.Div(g.Sub(embeddings, self.centre), self.spread)
+        own_square = g.ReduceSumSquare(standard, [1], keepdims=0)
+
+        def mean_square_to_nearest(rows: Array) -> str:
+            rest = g.Gemm(standard, -2 * rows.T, np.sum(rows**2, axis=1) + _LEAST_SQUARE)
+            nearest, _ = g.node("TopK", [rest, [min(_NEIGHBOURS, len(rows))]], outputs=2, largest=0)
+            return g.Add(own_square, g.ReduceMean(nearest, [1], keepdims=0))
+
+        to_known, to_strangers = map(mean_square_to_nearest, (self.known, self.strangers))
+        return g.Sqrt(g.Div(to_known, g.Sqrt(to_strangers)))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Guard:
-    """A Mahalanobis distance on each channel's mean and log variance, as a multiple of its limit."""
-
-    floor: Array  #: added to each channel's variance
-    centre: Array
-    spread: Array
-    #: Scaled so that the squares of a standardised row along these are what its length overstates.
-    directions: Array
-    limit: float = 1.0
-
-    @classmethod
-    def fit(cls, moments: Array, layer: Array) -> Self:
-        """`moments` has each image's means and mean squares, and `layer` each channel's layer."""
-        moments = moments[:: len(moments) // _MOST_ROWS + 1].astype(np.float64)
-        floor = _LEAST_VARIANCE * _of_layer(np.median(_variances(moments), axis=0), layer)
-        floor += _ROUNDING * _of_layer(moments[:, 1].mean(axis=0), layer) + _TINY
-        rows = _rows(moments, floor)
-        of_means, of_logs = np.split(rows.std(axis=0), 2)
-        least_of_means = np.maximum(_LEAST_SPREAD * _of_layer(of_means, layer), np.sqrt(floor) * _LEAST_SPREAD)
-        spread = np.concatenate([np.maximum(of_means, least_of_means), np.maximum(of_logs, _LEAST_LOG_SPREAD)])
-
-        standard = (rows - rows.mean(axis=0)) / spread
-        variances, axes = np.linalg.eigh(standard.T @ standard / len(rows))
-        kept = max(_DIRECTIONS, len(variances) // 3)
-        variances = variances[-kept:].clip(0)
-        directions = axes[:, -kept:] * np.sqrt(variances / (variances + _SHRINKAGE))
-        return cls(floor=floor, centre=rows.mean(axis=0), spread=spread, directions=directions)
-
-    def novelty(self, moments: Array) -> Array:
-        standard = (_rows(moments.astype(np.float64), self.floor) - self.centre) / self.spread
-        squared = np.sum(standard**2, axis=1) - np.sum((standard @ self.directions) ** 2, axis=1)
-        return np.asarray(np.sqrt(squared.clip(0)) / self.limit)
-
-    def nodes(self, g: Builder, moments: str) -> str:
-        """Add the nodes that compute `novelty`."""
-        means, squares = g.node("Split", [g.Flatten(moments)], outputs=2, axis=1, num_outputs=2)
-        variances = g.Relu(g.Sub(squares, g.Mul(means, means)))
-        rows = g.Concat(means, g.Log(g.Add(variances, np.float32(self.floor))), axis=1)
-        standard = g.Div(g.Sub(rows, np.float32(self.centre)), np.float32(self.spread * self.limit))
-        along = g.MatMul(standard, np.float32(self.directions))
-        squared = g.Sub(g.ReduceSumSquare(standard, [1], keepdims=0), g.ReduceSumSquare(along, [1], keepdims=0))
-        return g.Sqrt(g.Abs(squared))
-
-
-@dataclass(frozen=True, kw_only=True)
-class TunedGuard:
-    guard: Guard
+    strangeness: Strangeness
+    limits: tuple[float, float]  #: of a pass and of a reject. Flaws are varied, and must not widen the first.
     held_out: Array  #: each image's novelty under a guard that was fitted and limited on other groups
 
+    @classmethod
+    def fit(cls, known: KnownImages, strangers: Array, layer: Array) -> Self:
+        """The limits come from the images' strangeness when their groups are left out."""
+        block = _blocks(known.names, known.group)
+        blocks = [block == number for number in np.unique(block)]
+        values = np.zeros(len(block))
+        for inside in blocks:
+            values[inside] = Strangeness.fit(known.embeddings[~inside], strangers, layer)(known.embeddings[inside])
+        held_out = np.zeros(len(block))
+        for inside in blocks:
+            of_pass, of_reject = _limits(values[~inside], block[~inside], known.bad[~inside])
+            held_out[inside] = values[inside] / np.where(known.rejected[inside], of_reject, of_pass)
+        strangeness = Strangeness.fit(known.embeddings, strangers, layer)
+        return cls(strangeness=strangeness, limits=_limits(values, block, known.bad), held_out=held_out)
 
-def tune(moments: Array, layer: Array, *, names: Sequence[str], group: Array, bad: Array) -> TunedGuard:
-    """Fit a guard on these images. Its limit comes from their distances when their groups are left out."""
-    block = _blocks(names, group)
-    distance = np.zeros(len(moments))
-    for number in np.unique(block):
-        inside = block == number
-        distance[inside] = Guard.fit(moments[~inside], layer).novelty(moments[inside])
-    held_out = np.zeros(len(moments))
-    for number in np.unique(block):
-        inside = block == number
-        held_out[inside] = distance[inside] / _limit(distance[~inside], bad[~inside])
-    return TunedGuard(guard=replace(Guard.fit(moments, layer), limit=_limit(distance, bad)), held_out=held_out)
-
-
-def _variances(moments: Array) -> Array:
-    return np.asarray(moments[:, 1] - moments[:, 0] ** 2).clip(0)
-
-
-def _rows(moments: Array, floor: Array) -> Array:
-    return np.hstack([moments[:, 0], np.log(_variances(moments) + floor)])
+    def nodes(self, g: Builder, embeddings: str, passes: str) -> str:
+        """Add the nodes of `novelty`: the strangeness as a multiple of its limit."""
+        return g.Div(self.strangeness.nodes(g, embeddings), g.Where(passes, *self.limits))
 
 
 def _of_layer(values: Array, layer: Array) -> Array:
-    """For each channel, the mean of these values over its layer."""
+    """For each number, the mean of these values over its layer."""
     return np.asarray(np.bincount(layer, values) / np.bincount(layer))[layer]
 
 
@@ -120,20 +134,28 @@ def _blocks(names: Sequence[str], group: Array) -> Array:
     return np.asarray(rank * _BLOCKS // len(rank))[group]
 
 
-def _limit(distance: Array, bad: Array) -> float:
-    """Bad images may look more varied, and have only to be mostly within it."""
-    kinds = (distance[~bad], _GOOD_KEPT), (distance[bad], _BAD_KEPT)
-    ends = [_upper_end(values, share) for values, share in kinds if 2 * len(values) >= FEWEST_IMAGES]
-    return max(ends) if ends else _upper_end(distance, _GOOD_KEPT)
+def _limits(values: Array, block: Array, bad: Array) -> tuple[float, float]:
+    """A kind with too few images has the limit of all."""
+
+    def of_kind(rows: Array, share: float) -> float:
+        return _upper_end(values[rows], block[rows], share) if 2 * rows.sum() >= FEWEST_IMAGES else 0
+
+    of_pass = of_kind(~bad, _GOOD_KEPT) or _upper_end(values, block, _GOOD_KEPT)
+    return of_pass, max(of_pass, of_kind(bad, _BAD_KEPT))
 
 
-def _upper_end(distance: Array, share: float) -> float:
-    """What this share of new distances stays under. Where few are known, a log-normal tail stands in for the rest."""
+def _upper_end(values: Array, block: Array, share: float) -> float:
+    """What this share of new values stays under, with a standard error's room for the luck of the groups.
+
+    Where few are known, one stray image would set their quantile, so a normal tail stands in for it.
+    """
     from scipy.special import stdtrit
 
-    count = len(distance)
-    if count * (1 - share) >= 2:
-        return max(float(np.quantile(distance, share, method="weibull")), 1.0)
-    logs = np.log(distance.clip(1))
-    reach = stdtrit(count - 1, share) * np.sqrt(1 + 1 / count)
-    return float(np.exp(max(logs.max(), logs.mean() + reach * logs.std(ddof=1))))
+    count = len(values)
+    if count * (1 - share) >= _FEWEST_BEYOND:
+        end = np.quantile(values, share)
+    else:
+        end = values.mean() + stdtrit(count - 1, share) * np.sqrt(1 + 1 / count) * values.std(ddof=1)
+    means = [values[block == number].mean() for number in np.unique(block)]
+    error = np.std(means) / np.sqrt(max(len(means) - 1, 1))
+    return float(max(end + error, _LEAST_ROOM * np.median(values)))

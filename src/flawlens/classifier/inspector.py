@@ -61,7 +61,7 @@ class Classification:
     review: bool  #: a person must decide
     brightness: float
     novelty: float | None = None  #: over 1, the image is unlike those that the guard knows
-    moments: Array | None = None  #: what a guard is fitted on; only a draft gives them
+    embedding: Array | None = None  #: what a guard is fitted on; only a draft gives it
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class _ClassificationDecoder:
             review=outputs["review"].item(),
             brightness=outputs["brightness"].item(),
             novelty=outputs["novelty"].item() if "novelty" in outputs else None,
-            moments=np.array(outputs["moments"][0]) if "moments" in outputs else None,
+            embedding=np.array(outputs["embedding"][0]) if "embedding" in outputs else None,
         )
 
 

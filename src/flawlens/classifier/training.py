@@ -45,7 +45,7 @@ class FirstStage:
 
     @cached_property
     def classify(self) -> Inference[Classification]:
-        return Inference(self.blueprint.build(), self.assumptions)
+        return Inference(self.blueprint.draft, self.assumptions)
 
 
 def with_own_network(

@@ -93,7 +93,7 @@ def _described(
     good = class_labels.good_class(options.classes, options.good, account)
     card = Card(classes=tuple(options.classes), good=good, recipe=recipe)
     blueprint = Blueprint.of(network, card, layer=options.layer, output=options.output)
-    return UserModel(inspector=blueprint.build(), assumptions=options.input.assumptions(recipe), blueprint=blueprint)
+    return UserModel(inspector=blueprint.draft, assumptions=options.input.assumptions(recipe), blueprint=blueprint)
 
 
 def _metadata(model: onnx.ModelProto) -> dict[str, str]:

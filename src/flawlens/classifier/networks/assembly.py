@@ -14,7 +14,7 @@ from flawlens.classifier.guard import Guard
 from flawlens.classifier.inspector import CARD_KEY, Card, Inspector
 from flawlens.classifier.networks import grad_cam
 from flawlens.classifier.networks.anatomy import Anatomy, Logits
-from flawlens.classifier.networks.moments import Moments
+from flawlens.classifier.networks.embedding import Embedding
 from flawlens.models import graph
 from flawlens.models.graph import FLOAT, UINT8, Builder
 from flawlens.models.network import Network
@@ -34,8 +34,8 @@ _OUTPUTS = {
     "label": TensorProto.STRING,
     "novelty": FLOAT,
 }
-MOMENTS = "moments"  #: a draft's further output
-RESERVED_NAMES = frozenset({INPUT, MOMENTS, *_OUTPUTS})  #: a network's own tensors may not have these
+EMBEDDING = "embedding"  #: a draft's further output
+RESERVED_NAMES = frozenset({INPUT, EMBEDDING, *_OUTPUTS})  #: a network's own tensors may not have these
 
 #: Adds the nodes that give each class's margin from the scores and the red ratio.
 StageNodes: TypeAlias = Callable[[Builder, str, str], str]
@@ -63,15 +63,16 @@ class Blueprint:
         return cls(anatomy=anatomy, card=card, logits=logits, layer=chosen, centres=centres)
 
     @cached_property
-    def moments(self) -> Moments:
-        return Moments.of(self.anatomy, self.logits.tensor, self.views)
+    def embedding(self) -> Embedding:
+        return Embedding.of(self.anatomy, self.logits.tensor, self.views)
 
-    def build(self) -> Inspector:
-        """A draft: the network alone, which also gives the moments that a guard is fitted on."""
-        return self._inspector(self.draft())
+    @cached_property
+    def draft(self) -> Inspector:
+        """The network alone, which also gives the embedding that a guard is fitted on."""
+        return self._inspector(self.draft_model())
 
-    def draft(self) -> onnx.ModelProto:
-        return self._model(self._nodes(self.card, None, None), self.card, [MOMENTS])
+    def draft_model(self) -> onnx.ModelProto:
+        return self._model(self._nodes(self.card, None, None), self.card, [EMBEDDING])
 
     def finished(self, guard: Guard | None, stage_nodes: StageNodes | None = None, **card_changes: object) -> Inspector:
         """The file that is shipped."""
@@ -83,15 +84,17 @@ class Blueprint:
 
     def _nodes(self, card: Card, stage_nodes: StageNodes | None, guard: Guard | None) -> Builder:
         g = Builder("flawlens")
-        brightness = self._forward(g)
+        pixels = self._forward(g)
+        brightness = g.ReduceMean(pixels, [1, 2, 3], keepdims=0)
         scores, margins = self._scores_and_margins(g)
         heatmap = self._heatmap(g, margins)
         red_ratio = grad_cam.red_ratio(g, heatmap)
         if stage_nodes:
             margins = stage_nodes(g, scores, red_ratio)
         predicted, risk = class_and_risk(g, margins, card)
-        g.rename(self.moments.nodes(g), MOMENTS)
-        novelty = guard.nodes(g, MOMENTS) if guard else g.Mul(brightness, np.nan)
+        g.rename(self.embedding.nodes(g, pixels), EMBEDDING)
+        passes = g.Equal(predicted, card.good or 0)
+        novelty = guard.nodes(g, EMBEDDING, passes) if guard else g.Mul(brightness, np.nan)
         review = _review(g, risk, brightness, card)
         if guard:  # a novelty that is no number is not within the limit either
             review = g.Or(review, g.Not(g.LessOrEqual(novelty, 1.0)))
@@ -113,13 +116,13 @@ class Blueprint:
         return self.anatomy.trace[self.logits.tensor].size == 1
 
     def _forward(self, g: Builder) -> str:
-        """Add the preprocessing and the network up to its logits. Returns the resized image's brightness."""
+        """Add the preprocessing and the network up to its logits. Returns the resized image."""
         network = self.anatomy.network
         recipe = self.card.recipe
         pixels = g.Cast(recipe.resized(g, INPUT), to=FLOAT)
         g.rename(g.Transpose(recipe.scaled(g, pixels), perm=network.from_channels_first), network.input)
         g.nodes += graph.leading_to(self.anatomy.nodes, [self.logits.tensor])
-        return g.ReduceMean(pixels, [1, 2, 3], keepdims=0)
+        return pixels
 
     def _scores_and_margins(self, g: Builder) -> tuple[str, str]:
         if self._one_logit:
