@@ -1,11 +1,18 @@
 """What a mask's values mean: the background, the classes, and which image a file belongs to."""
 
+from collections import Counter
+from unittest.mock import Mock
+
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 import flawlens
 from flawlens import InputError
+from flawlens.labels.formats import mask_values
+from flawlens.labels.recognise import read_labels
+from flawlens.options import ReaderOptions
 
 GREEN, RED, BLACK, GREY, WHITE = (0, 128, 0), (250, 50, 83), (0, 0, 0), (128, 128, 128), (255, 255, 255)
 
@@ -147,3 +154,36 @@ def test_a_folder_of_masks_for_each_image(files, classes, tmp_path):
     table = flawlens.measure(tmp_path / "images", tmp_path / "truth").defects
     expected = [(f"{name}.png", label, size) for name in "01" for label, size in zip(classes, (400, 100), strict=True)]
     assert sorted(table["image", "label", "size"].rows()) == sorted(expected)
+
+
+def test_blank_masks_of_the_same_bytes_are_decoded_once_and_keep_their_own_size(tmp_path, monkeypatch):
+    for number in range(20):
+        save(tmp_path / f"good{number}.png", np.zeros((100, 120 + number % 2), np.uint8))
+        save(tmp_path / f"bad{number}.png", mask(0, 255))
+    monkeypatch.setattr(mask_values, "take_apart", counted := Mock(wraps=mask_values.take_apart))
+    entries = read_labels(tmp_path, ReaderOptions()).entries
+    assert Counter((entry.size[0], len(entry.regions)) for entry in entries) == {
+        (120, 0): 10,
+        (121, 0): 10,
+        (120, 1): 20,
+    }
+    assert counted.call_count == 22
+
+
+@pytest.mark.parametrize("form", ["ids", "colours", "palette"])
+def test_defects_that_lie_far_apart_on_a_large_mask(form, tmp_path):
+    ids = np.zeros((900, 1300), np.uint8)
+    ids[800:820, 5:35], ids[10:20, 1200:1220], ids[15:45, 600:610], ids[20:25, 1200:1220] = 1, 1, 2, 2
+    colours = np.array([BLACK, GREEN, RED], np.uint8)[ids]
+    palette = Image.fromarray(ids)
+    palette.putpalette([*BLACK, *GREEN, *RED])
+    save(tmp_path / "a.png", {"ids": ids, "colours": colours, "palette": palette}[form])
+    (entry,) = read_labels(tmp_path, ReaderOptions()).entries
+    boxes = [(one.shape.x, one.shape.y, one.shape.width, one.shape.height) for one in entry.regions]
+    assert boxes == [(1200, 10, 20, 10), (5, 800, 30, 20), (600, 15, 10, 30), (1200, 20, 20, 5)]
+    assert [one.label for one in entry.regions] == [entry.regions[0].label] * 2 + [entry.regions[2].label] * 2
+
+
+def test_a_soft_colour_mask_may_be_held_as_wide_integers():
+    soft = cv2.blur(mask(BLACK, (255, 0, 0)), (3, 3))
+    assert defects({"a": soft.astype(np.int64)}) == defects({"a": soft})

@@ -69,6 +69,9 @@ def test_regions_equal_a_naive_twin(seed, smoothness):
         whole[patch.y : patch.edges[3], patch.x : patch.edges[2]] = patch.mask
         ours[whole.tobytes()] = score
     assert ours == naive_regions(scores, 0.0)
+    highest_first = list(ours.values())
+    few = peaks.regions(scores, background=0.0, floor=0.5, most=2, always_over=25.0)
+    assert [score for score, _ in few] == highest_first[:2] + [score for score in highest_first[2:] if score > 25]
 
 
 @pytest.mark.parametrize("background", [0.0, 0.2])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -72,18 +72,24 @@ def header(source: ImageSource) -> Header:
 
 
 @contextmanager
-def opened(source: Path | Page | BytesIO) -> Iterator[tuple[PictureFile, Layout]]:
+def opened(source: Path | Page | BytesIO, content: bytes = b"") -> Iterator[tuple[PictureFile, Layout]]:
     """A picture that is within the limits. Damage that is then met in decoding it becomes an error that names it."""
     where = source.path if isinstance(source, Page) else source
     if isinstance(where, Path) and where.suffix.lower() in UNREAD_SUFFIXES:  # a raw file may pass for its thumbnail
         raise UnreadableImageError(f"{where}: {where.suffix} files are not read. Save it as PNG or TIFF.")
-    with _naming(where), where.open("rb") if isinstance(where, Path) else nullcontext(where) as file:
+    with _naming(where), _file(where, content) as file:
         picture = PictureFile(file, source.place if isinstance(source, Page) else None)
         layout = picture.describe()
         _require_within_limit(where, layout)
         if not layout.width * layout.height or file.seek(0, os.SEEK_END) < layout.fewest_bytes:
             raise DamageError
         yield picture, layout
+
+
+def _file(where: Path | BytesIO, content: bytes) -> AbstractContextManager[BinaryIO]:
+    if not isinstance(where, Path):
+        return nullcontext(where)
+    return BytesIO(content) if content else where.open("rb")
 
 
 def _require_within_limit(where: object, layout: Layout) -> None:

@@ -12,12 +12,13 @@ from flawlens.imaging.formats.stored import Stored
 from flawlens.runtime.arrays import Array
 
 
-def read_mask(path: Path | BytesIO, *, in_colour: bool = False) -> tuple[Array, bool]:
+def read_mask(path: Path | BytesIO, *, in_colour: bool = False, content: bytes = b"") -> tuple[Array, bool]:
     """Its values, and whether they are numbers in a palette. `in_colour` gives a palette's colours instead.
 
     Colours come as rows x columns x RGB. The pages or bands of a TIFF come as floats, channels x rows x columns.
+    `content` is the file's, if it has been read.
     """
-    with headers.opened(path) as (picture, layout):
+    with headers.opened(path, content) as (picture, layout):
         if layout.several:
             return _channels(_pages(picture, path, layout.width * layout.height), layout.orientation), False
         stored = picture.decode()

@@ -110,6 +110,18 @@ class Footprint(NamedTuple):
             return (right - left) * (bottom - top)
         return _shared_area(*self._runs(), *other._runs())
 
+    def stretches(self) -> tuple[Array, Array, Array]:
+        """The column, top and bottom of each stretch of its pixels down a column, from left to right."""
+        counts, x, y, height = self._runs()
+        ends = np.cumsum(counts)
+        marked = np.flatnonzero(counts[1::2])
+        starts, stops = ends[::2][marked], ends[1::2][marked]
+        spans = (stops - 1) // height - starts // height + 1
+        run = np.repeat(np.arange(len(spans)), spans)
+        columns = np.arange(len(run)) + (starts // height - np.cumsum(spans) + spans)[run]
+        tops = np.maximum(starts[run] - columns * height, 0)
+        return x + columns, y + tops, y + np.minimum(stops[run] - columns * height, height)
+
     def _runs(self) -> tuple[Array, int, int, int]:
         """Its run lengths and their frame. A box is one run."""
         if self.counts is None:

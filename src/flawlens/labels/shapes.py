@@ -37,6 +37,11 @@ def centred_box(x: float, y: float, width: float, height: float) -> Box:
     return x - width / 2, y - height / 2, width, height
 
 
+def centred_boxes(rows: Array) -> Array:
+    """`centred_box` of each row."""
+    return np.hstack([rows[:, :2] - rows[:, 2:] / 2, rows[:, 2:]])
+
+
 def box_corners(box: Box) -> list[tuple[float, float]]:
     """The four corners, clockwise from the top left."""
     x, y, width, height = box

@@ -1,5 +1,7 @@
 """A mask or a score map, in a file or in memory."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from flawlens.labels.formats import mask_values
 from flawlens.runtime.arrays import Array
 
 ARRAY_SUFFIXES = frozenset({".npy"})
+
+_FEW_BYTES = 2**17  # a blank RGB mask of 25 megapixels takes less as a PNG
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,10 +33,21 @@ class Bitmap:
         """Whether three channels would be red, green and blue."""
         return isinstance(self.source, Path) and self.source.suffix.lower() not in ARRAY_SUFFIXES
 
-    def read(self, *, in_colour: bool = False) -> tuple[Array, bool]:
-        """Its values, and whether they are numbers in a palette. `in_colour` gives a palette's colours instead."""
+    def few_bytes(self) -> bytes:
+        """Those of its file, if that is small and says all there is to say; else none."""
+        if self.objects or not isinstance(self.source, Path):
+            return b""
+        with suppress(OSError), self.source.open("rb", buffering=0) as file:  # `read` names what is wrong
+            return file.readall() if os.fstat(file.fileno()).st_size <= _FEW_BYTES else b""
+        return b""
+
+    def read(self, *, in_colour: bool = False, content: bytes = b"") -> tuple[Array, bool]:
+        """Its values, and whether they are numbers in a palette. `in_colour` gives a palette's colours instead.
+
+        `content` is its `few_bytes`, where they are at hand.
+        """
         if isinstance(self.source, Path) and self.is_picture:
-            return mask_files.read_mask(self.source, in_colour=in_colour)
+            return mask_files.read_mask(self.source, in_colour=in_colour, content=content)
         values = _mapped(self.source, self.where) if isinstance(self.source, Path) else self.source
         while values.ndim > 2 and 1 in (values.shape[0], values.shape[-1]):  # a batch of one, or one channel
             values = values[0] if values.shape[0] == 1 else values[..., 0]

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from flawlens.errors import InputError
 from flawlens.imaging import image_files
@@ -26,6 +27,8 @@ _ENDING = re.compile(
 )
 _MASK_FOLDER = re.compile(r"(^|/)(ground_truth|masks?)/", re.IGNORECASE)
 _INSTANCES = re.compile("^segmentationobject$|instance", re.IGNORECASE)
+_MOST_BLANKS = 256
+_MANY_VALUES = 2**20
 _CLASS_FOLDER, _OBJECT_FOLDER = "SegmentationClass/", "SegmentationObject/"
 
 
@@ -88,6 +91,7 @@ def read_bitmaps(
     if predicted and not legend.colours and (sample := score_maps.sample_of_scores(list(bitmaps.values()), workers)):
         return score_maps.read(bitmaps, sample, where, legend, workers)
     reading = _Reading(in_colour=bool(legend.colours), instances=bool(_INSTANCES.search(Path(where).name)))
+    workers = _useful(workers, bitmaps)
     found = _take_all_apart(bitmaps, reading, workers)
     background = mask_classes.background(found, legend, options.background, where)
     if background != BLACK:
@@ -99,7 +103,7 @@ def read_bitmaps(
 
 
 def _stem(name: str) -> str:
-    return str(PurePosixPath(name).with_suffix(""))
+    return name.rpartition(".")[0]
 
 
 def _masks_among(names: Sequence[str]) -> list[str]:
@@ -118,13 +122,29 @@ def _masks_among(names: Sequence[str]) -> list[str]:
     return list(names)
 
 
+def _useful(workers: Workers, bitmaps: Mapping[str, Bitmap]) -> Workers:
+    """With small masks, threads would only wait for the GIL."""
+    first = next(iter(bitmaps.values()), None)
+    is_small = first is None or first.read()[0].size < _MANY_VALUES
+    return 1 if is_small and not isinstance(workers, Executor) else workers
+
+
 def _take_all_apart(bitmaps: Mapping[str, Bitmap], reading: _Reading, workers: Workers) -> Masks:
-    taken = each(partial(_take_apart, reading=reading), list(bitmaps.values()), workers, "Reading masks")
-    return dict(zip(bitmaps, taken, strict=True))
+    work = partial(_take_apart_unless_known, reading=reading, blanks={})
+    return dict(zip(bitmaps, each(work, list(bitmaps.values()), workers, "Reading masks"), strict=True))
 
 
-def _take_apart(bitmap: Bitmap, reading: _Reading) -> MaskParts:
-    pixels, in_palette = bitmap.read(in_colour=reading.in_colour)
+def _take_apart_unless_known(bitmap: Bitmap, reading: _Reading, blanks: dict[bytes, MaskParts]) -> MaskParts:
+    """Most parts are good, and one program saves all their masks as the same bytes. These are decoded once."""
+    content = bitmap.few_bytes()
+    found = blanks.get(content) or _take_apart(bitmap, content, reading)
+    if content and found == MaskParts(size=found.size, parts={}) and len(blanks) < _MOST_BLANKS:
+        blanks[content] = found
+    return found
+
+
+def _take_apart(bitmap: Bitmap, content: bytes, reading: _Reading) -> MaskParts:
+    pixels, in_palette = bitmap.read(in_colour=reading.in_colour, content=content)
     return mask_values.take_apart(
         pixels,
         bitmap.where,

@@ -63,7 +63,7 @@ def take_apart(
     window = np.s_[top:bottom, left:right]
     marked = without_idle_channels(pixels[window])
     half = size[0] * size[1] / 2
-    mostly_marked = np.count_nonzero(marked) > half and np.count_nonzero(_level(marked)) > half
+    mostly_marked = np.count_nonzero(marked) > half and np.count_nonzero(_level(marked) > 0) > half
     commonest, share = _commonest(without_idle_channels(pixels)) if mostly_marked else (BLACK, 1.0)
     soft = not exact and (lossy or is_graded(marked))
     hard = _hardened(marked, size, commonest, where) if soft else marked
@@ -128,7 +128,7 @@ def is_graded(pixels: Array) -> bool:
 def _rises_inwards(level: Array, values: int) -> bool:
     """Whether most of the pixels between black and the brightest have a brighter neighbour."""
     at_full_scale = level.max() == _full_scale(level)
-    level = level if level.dtype == np.uint8 else level.astype(np.float32)
+    level = _for_opencv(level)
     between = (level > 0) & (level < level.max())
     if not between.any():
         return False
@@ -158,6 +158,11 @@ def _require_mask_values(pixels: Array, where: str) -> None:
 
 def _level(pixels: Array) -> Array:
     return pixels if pixels.ndim == 2 else reduce(np.maximum, _planes(pixels))
+
+
+def _for_opencv(level: Array) -> Array:
+    """It filters no wide integers."""
+    return level if level.dtype == np.uint8 else level.astype(np.float32)
 
 
 def _full_scale(pixels: Array) -> int:
@@ -227,7 +232,7 @@ def _solid_colours(pixels: Array, level: Array) -> tuple[Array, float]:
 
     A part is what lies above half of the brightness near it.
     """
-    brightest_near = cv2.dilate(level, np.ones((7, 7), dtype=np.uint8))
+    brightest_near = cv2.dilate(_for_opencv(level), np.ones((7, 7), dtype=np.uint8))
     inside = (level > brightest_near // 2) & (brightest_near > 63)
     if not inside.any():
         return np.zeros_like(pixels), 1.0

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from flawlens.labels.mismatch.boxes import Boxes, centres
+from flawlens.labels.shapes import centred_boxes
 from flawlens.runtime.arrays import Array
 
 Corrections: TypeAlias = Iterator[tuple[str, Array]]
@@ -23,8 +24,8 @@ def conventions(boxes: Boxes) -> Corrections:
     yield "percentages of the image's size", read * frames / 100
     yield "two corners", _from_corners(read)
     yield "two corners, as shares (0-1)", _from_corners(read) * frames
-    yield "a centre and a size", _from_centre(read)
-    yield "a centre and a size, as shares (0-1)", _from_centre(read) * frames
+    yield "a centre and a size", centred_boxes(read)
+    yield "a centre and a size, as shares (0-1)", centred_boxes(read) * frames
     yield "a corner and a size, where two corners are expected", _as_corners(read)
     yield "a corner, where a centre is expected", np.hstack([centres(read), read[:, 2:]])
     yield "swapped, y before x", read[:, _SWAPPED]
@@ -37,7 +38,7 @@ def conventions(boxes: Boxes) -> Corrections:
         yield cause, read[:, order]
         yield f"two corners, {cause}", _from_corners(read[:, order])
         yield cause, _from_corners(_as_corners(read)[:, order])
-        yield cause, _from_centre((np.hstack([centres(read), read[:, 2:]]) / frames)[:, order]) * frames
+        yield cause, centred_boxes((np.hstack([centres(read), read[:, 2:]]) / frames)[:, order]) * frames
 
 
 def scalings(boxes: Boxes) -> Corrections:
@@ -80,10 +81,6 @@ def _from_corners(numbers: Array) -> Array:
 
 def _as_corners(boxes: Array) -> Array:
     return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-
-
-def _from_centre(numbers: Array) -> Array:
-    return np.hstack([numbers[:, :2] - numbers[:, 2:] / 2, numbers[:, 2:]])
 
 
 def _mirrored(boxes: Array, frames: Array, axes: list[int]) -> Array:

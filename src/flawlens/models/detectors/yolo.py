@@ -63,12 +63,12 @@ class YoloDecoder:
         scores = by_class.max(axis=1)
         sure = worth_keeping(scores)
         rows = table[sure]
-        return _Found(_from_centres(rows[:, :4]), scores[sure], by_class[sure].argmax(axis=1), rows[:, after:])
+        return _Found(shapes.centred_boxes(rows[:, :4]), scores[sure], by_class[sure].argmax(axis=1), rows[:, after:])
 
     def _final(self, table: Array) -> _Found:
         rows = table[worth_keeping(table[:, 4])]
         if self.turned or self.detr:
-            boxes = _from_centres(rows[:, :4])
+            boxes = shapes.centred_boxes(rows[:, :4])
         else:
             boxes = np.hstack([rows[:, :2], rows[:, 2:4] - rows[:, :2]])
         return _Found(boxes, rows[:, 4], rows[:, 5].astype(int), rows[:, 6:])
@@ -106,7 +106,3 @@ class YoloDecoder:
         logits = np.einsum("c,cyx->yx", coefficients, prototypes[:, top:bottom, left:right])
         logits, corner_x, corner_y = back.resampled(logits, (left, top), box, cv2.BORDER_REPLICATE)
         return shapes.bitmap(logits > 0, corner_x, corner_y)
-
-
-def _from_centres(boxes: Array) -> Array:
-    return np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, 2:]])
