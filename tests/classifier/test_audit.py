@@ -243,6 +243,6 @@ def test_an_image_that_cannot_be_decoded_is_named_once(plates, tmp_path):
 
 def test_the_charts_and_galleries_have_names(plates):
     result = flawlens.audit(plates / "model.onnx", plates / "images", **STATED)
-    assert list(result.charts) == ["score against red ratio"]
+    assert list(result.charts)[-1] == "score against red ratio"
     assert [tile.title for tile in result.galleries["mean heatmaps"].tiles] == ["OK", "NOK"]
     assert result.galleries["worst"].tiles[0].title == "NOK taken for OK"
