@@ -220,7 +220,7 @@ def encode(patch: Patch) -> Runs:
 
 def parts(mask: Array, x: int = 0, y: int = 0) -> list[Runs]:
     """The 8-connected parts of a mask, from the top down."""
-    patches = []
+    patches: list[Patch] = []
     for left, top, right, bottom in islands(mask):
         island = np.ascontiguousarray(mask[top:bottom, left:right], dtype=np.uint8)
         patches += _connected(Patch(x + left, y + top, island))

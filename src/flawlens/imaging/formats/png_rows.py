@@ -20,14 +20,14 @@ def values(compressed: bytes, shape: tuple[int, int, int], bits: int) -> Array |
     if bits == 16:
         plain = plain.view(">u2").astype(np.uint16)
     elif bits < 8:
-        plain = imagecodecs.packints_decode(plain.reshape(-1), np.uint8, bits, runlen=columns)
+        plain = imagecodecs.packints_decode(plain.tobytes(), np.uint8, bits, runlen=columns)
     return plain.reshape(shape if samples > 1 else shape[:2])
 
 
 def _rows(compressed: bytes, rows: int, length: int, pixel_bytes: int) -> Array | None:
     filtered = np.empty((rows, 1 + length), np.uint8)  # each row starts with the number of its filter
     try:
-        inflated = imagecodecs.deflate_decode(compressed, out=filtered.reshape(-1))
+        inflated = imagecodecs.deflate_decode(compressed, out=filtered.reshape(-1).data)
     except imagecodecs.DeflateError:
         return None
     if len(inflated) < filtered.size or filtered[:, 0].max() > _PAETH:
