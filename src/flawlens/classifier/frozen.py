@@ -24,10 +24,9 @@ from flawlens.models import graph
 from flawlens.models.network import Network
 from flawlens.models.preprocessing import image_batch
 from flawlens.models.session import OnnxGraph
+from flawlens.output.job import INSPECTOR
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import threads
-
-_WHERE = "inspector.onnx"
 
 
 def first_stage(options: LearningOptions, images: ImageSet, split: TrainingSplit, card: Card, seed: int) -> FirstStage:
@@ -36,14 +35,14 @@ def first_stage(options: LearningOptions, images: ImageSet, split: TrainingSplit
     blank = PatchStage.blank(dinov2.FEATURES, len(card.classes))
     draft = _blueprint(backbone, blank, card).draft_model()
     features = _Features.of(
-        OnnxGraph(_cut(draft, [], [PATCHES, EMBEDDING]), _WHERE), images, split.learning.names, card
+        OnnxGraph(_cut(draft, [], [PATCHES, EMBEDDING]), INSPECTOR), images, split.learning.names, card
     )
     *of_folds, of_all = patch_stage.fit(
         features.patches, split.labels, split.subsets, good=card.good, threads=threads(images.workers)
     )
 
     outputs = [output.name for output in draft.graph.output]
-    head = Inspector.of(_cut(draft, [PATCHES, EMBEDDING, *blank.tensors], outputs), _WHERE)
+    head = Inspector.of(_cut(draft, [PATCHES, EMBEDDING, *blank.tensors], outputs), INSPECTOR)
     held_out = {
         name: partial(features.classify, head, of_folds[fold], row)
         for row, (name, fold) in enumerate(zip(split.learning.names, split.fold, strict=True))
@@ -53,7 +52,7 @@ def first_stage(options: LearningOptions, images: ImageSet, split: TrainingSplit
 
 def _blueprint(backbone: Dinov2, stage: PatchStage, card: Card) -> Blueprint:
     model = backbone.network(card.recipe.width, card.recipe.height, stage)
-    blueprint = Blueprint.of(Network.of(model, _WHERE, RESERVED_NAMES), card)
+    blueprint = Blueprint.of(Network.of(model, INSPECTOR, RESERVED_NAMES), card)
     return replace(blueprint, good_has_evidence=card.good is None)
 
 

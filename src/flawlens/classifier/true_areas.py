@@ -10,6 +10,7 @@ import numpy as np
 from flawlens.arguments import require
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.masks import rasterise
+from flawlens.imaging.orientations import UPRIGHT
 from flawlens.imaging.samples import Region
 from flawlens.labels import dataset
 from flawlens.labels.label_set import LabelSet
@@ -17,8 +18,6 @@ from flawlens.notes import Account
 from flawlens.options import ReaderOptions
 from flawlens.runtime.arrays import Array
 from flawlens.words import count
-
-_UPRIGHT = 1  # the EXIF orientation that turns nothing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +36,9 @@ class TrueAreas:
         for note in joining.notes:
             if note.warning and not (note.items and undecodable.issuperset(note.items)):
                 account.notes.append(note)
-        turned = [sample.name for sample in samples if sample.undo > _UPRIGHT]
+        turned = [sample.name for sample in samples if sample.undo > UPRIGHT]
         account.name(turned, "image", "labelled without its EXIF rotation, so its area is left out")
-        by_image = {sample.name: sample.truth for sample in samples if sample.truth and sample.undo == _UPRIGHT}
+        by_image = {sample.name: sample.truth for sample in samples if sample.truth and sample.undo == UPRIGHT}
         account.add(f"The true area of {count(len(by_image), 'image')} comes from {Path(truth.where).name}.")
         return cls(by_image=by_image)
 
