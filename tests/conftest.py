@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 from pathlib import Path
@@ -23,6 +24,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    """The workers inherit these."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin on the other workers' cores
+    os.environ.setdefault("PYTHONUTF8", "1")  # the tests read reports and sample files as UTF-8, on Windows too
     if config.getoption("--all"):
         os.environ["FLAWLENS_ALL_TESTS"] = "1"
 
@@ -33,6 +37,10 @@ def pytest_collection_modifyitems(config, items):
         heavy = {item for item in items if item.get_closest_marker("slow") or "data" in item.fixturenames}
         config.hook.pytest_deselected(items=list(heavy))
         items[:] = [item for item in items if item not in heavy]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no collection walks through all the libraries and tests again
 
 
 def optional(module):

@@ -64,7 +64,7 @@ def scored(labels, score=0.9):
 
 def save(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
+    path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8", newline="")
     return path
 
 
