@@ -63,6 +63,7 @@ DAMAGED = {
     "cut progressive.jpg": saved("JPEG", progressive=True)[:2000],
     "chunk sum.png": overwritten(png(96, 64, UNPACKED), b"ab"),
     "pixel sum.png": png(96, 64, overwritten(UNPACKED, b"ab")),
+    "large, chunk sum.png": png(384, 256, zlib.compress(rows(LARGE)))[:-16] + bytes(4) + chunk(b"IEND", b""),
     "large, pixel sum.png": png(384, 256, overwritten(zlib.compress(rows(LARGE), level=0), b"ab")),
     "large, few rows.png": png(384, 256, zlib.compress(rows(LARGE[:250]))),
     "large, no such filter.png": png(384, 256, zlib.compress(b"\5" + rows(LARGE)[1:])),

@@ -1,4 +1,4 @@
-"""PNG. Its pixels are held to their own checksum, and all else that is read to that of its chunk."""
+"""PNG, with both of its checksums: that of each chunk, and that of the compressed pixels."""
 
 import os
 import struct
@@ -56,10 +56,6 @@ class _Chunk(NamedTuple):
     def end(self) -> int:
         return self.start + _CHUNK_HEAD.size + self.length + _CHECKSUM_BYTES
 
-    @property
-    def inside(self) -> slice:
-        return slice(self.start + _CHUNK_HEAD.size, self.start + _CHUNK_HEAD.size + self.length)
-
     def content(self, file: BinaryIO) -> bytes:
         file.seek(self.start + _CHUNK_HEAD.size)
         content = file.read(self.length)
@@ -91,12 +87,14 @@ def decode(file: BinaryIO) -> Stored:
     return Stored(values=values, palette=palette, bits=bits, alpha=ihdr.colour_type in _WITH_ALPHA)
 
 
-def _palette_and_pixels(file: BinaryIO, ihdr: _Ihdr) -> tuple[Array | None, bytes]:
+def _palette_and_pixels(file: BinaryIO, ihdr: _Ihdr) -> tuple[Array | None, bytearray]:
     file.seek(0)
-    content = file.read()
-    file = BytesIO(content)  # the pixels may lie in thousands of chunks, which are found sooner here
+    file = BytesIO(file.read())  # the pixels may lie in thousands of chunks, which are found sooner here
     chunks = list(_chunks(file))
-    compressed = b"".join([memoryview(content)[chunk.inside] for chunk in chunks if chunk.kind == b"IDAT"])
+    compressed = bytearray()
+    for chunk in chunks:
+        if chunk.kind == b"IDAT":
+            compressed += chunk.content(file)
     if ihdr.colour_type != _INDEXED:
         return None, compressed
     colours = next((chunk.content(file) for chunk in chunks if chunk.kind == b"PLTE"), b"")
@@ -105,13 +103,13 @@ def _palette_and_pixels(file: BinaryIO, ihdr: _Ihdr) -> tuple[Array | None, byte
     return np.frombuffer(colours, np.uint8).reshape(-1, 3), compressed
 
 
-def _if_usual(ihdr: _Ihdr, compressed: bytes) -> Array | None:
+def _if_usual(ihdr: _Ihdr, compressed: bytearray) -> Array | None:
     if ihdr.width * ihdr.height * ihdr.samples <= _FEW_VALUES or ihdr.interlace or ihdr.filtering:
         return None
     return png_rows.values(compressed, (ihdr.height, ihdr.width, ihdr.samples), ihdr.bits)
 
 
-def _by_libpng(ihdr: _Ihdr, compressed: bytes) -> Array:
+def _by_libpng(ihdr: _Ihdr, compressed: bytearray) -> Array:
     """It gets the pixels alone, so it neither applies a palette nor objects to a colour profile."""
     header = _IHDR.pack(*(ihdr._replace(colour_type=_GREY) if ihdr.colour_type == _INDEXED else ihdr))
     pieces = (compressed[start : start + _LONGEST_CHUNK] for start in range(0, len(compressed), _LONGEST_CHUNK))
@@ -158,9 +156,9 @@ def _ihdr(file: BinaryIO) -> _Ihdr:
     return ihdr
 
 
-def _chunk(kind: bytes, content: bytes) -> bytes:
+def _chunk(kind: bytes, content: bytes | bytearray) -> bytes:
     return _CHUNK_HEAD.pack(len(content), kind) + content + _checksum(kind, content)
 
 
-def _checksum(kind: bytes, content: bytes) -> bytes:
-    return zlib.crc32(kind + content).to_bytes(_CHECKSUM_BYTES)
+def _checksum(kind: bytes, content: bytes | bytearray) -> bytes:
+    return imagecodecs.deflate_crc32(content, zlib.crc32(kind)).to_bytes(_CHECKSUM_BYTES)

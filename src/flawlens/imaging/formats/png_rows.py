@@ -11,7 +11,7 @@ from flawlens.runtime.jit import kernel
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)  # how a row's bytes are predicted from those before them
 
 
-def values(compressed: bytes, shape: tuple[int, int, int], bits: int) -> Array | None:
+def values(compressed: bytearray, shape: tuple[int, int, int], bits: int) -> Array | None:
     """Rows x columns, and samples if there are several. None, unless the data is just these and its checksum right."""
     rows, columns, samples = shape
     plain = _rows(compressed, rows, math.ceil(columns * samples * bits / 8), math.ceil(samples * bits / 8))
@@ -24,7 +24,7 @@ def values(compressed: bytes, shape: tuple[int, int, int], bits: int) -> Array |
     return plain.reshape(shape if samples > 1 else shape[:2])
 
 
-def _rows(compressed: bytes, rows: int, length: int, pixel_bytes: int) -> Array | None:
+def _rows(compressed: bytearray, rows: int, length: int, pixel_bytes: int) -> Array | None:
     filtered = np.empty((rows, 1 + length), np.uint8)  # each row starts with the number of its filter
     try:
         inflated = imagecodecs.deflate_decode(compressed, out=filtered.reshape(-1).data)
