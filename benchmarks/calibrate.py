@@ -32,7 +32,7 @@ def main():
     runs = parser.parse_args().runs
     rng = np.random.default_rng(0)
     print(f"| Masters x readings | {' | '.join(f'span {span}' for span in SPANS)} |")
-    for count, repeats in ((3, 1), (3, 10), (5, 1), (10, 1), (45, 1)):
+    for count, repeats in ((3, 1), (3, 10), (4, 1), (5, 1), (10, 1), (45, 1)):
         cells = []
         for span in SPANS:
             errors = [slope_error(masters(rng, count, span, repeats)) for _ in range(runs)]

@@ -158,6 +158,12 @@ def test_masters_that_span_enough_give_the_slope(count, span, repeats):
     assert all(error is not None and abs(error) < 0.1 for error in errors)
 
 
+def test_three_close_masters_are_seldom_accepted_by_luck():
+    rng = np.random.default_rng(0)
+    errors = [slope_error(masters(rng, 3, 10)) for _ in range(150)]
+    assert sum(error is not None and abs(error) > 0.1 for error in errors) <= 3
+
+
 def test_a_perfect_fit_to_three_whole_pixels_and_a_slip_that_tilts_the_line_are_refused(table):
     with pytest.raises(InputError, match="span too little"):
         flawlens.calibrate({"pixels": [670, 671, 672], "size": [23.66, 23.67, 23.68]}, "size")

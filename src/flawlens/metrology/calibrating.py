@@ -10,7 +10,7 @@ import polars as pl
 
 from flawlens.errors import InputError
 from flawlens.inputs import ReadingsLike
-from flawlens.metrology import calibration_terms, least_squares
+from flawlens.metrology import calibration_terms, least_squares, slope_error
 from flawlens.metrology.calibration import MOST_SLOPE_ERROR, InputPower, Term
 from flawlens.metrology.calibration_result import CalibrationFit, residuals_column
 from flawlens.metrology.least_squares import LeastSquares, Masters
@@ -165,7 +165,7 @@ def _require_no_error_code(table: Table, columns: dict[str, Array], rows: Array,
 
 
 def _require_sure_slope(table: Table, fitted: LeastSquares, masters: Masters, outlying_rows: Array) -> None:
-    error = least_squares.excess_slope_error(fitted, masters)
+    error = slope_error.excess(fitted, masters)
     if error is None:
         return
     size = percent(error) if error < 1 else "over 100%"

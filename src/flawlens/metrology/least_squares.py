@@ -1,6 +1,5 @@
 """Fitting a calibration by least squares, and how far the fit can be trusted."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,19 +7,16 @@ import msgspec
 import numpy as np
 
 from flawlens.errors import InputError
-from flawlens.metrology.calibration import MOST_SLOPE_ERROR, Calibration, InputPower, RangeBound, Term, design_matrix
+from flawlens.metrology.calibration import Calibration, InputPower, RangeBound, Term, design_matrix
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
 _MARGIN = 0.05  # of each input's span: a master at the end of the range must pass when it is measured again
-_PIXELS = r"(?i)pixel|px"
 _OUTLIER_RATE = 0.01  # of tables with no wrong row, the share in which one is named
 _COLLINEAR = 1e-11  # the least singular value over the greatest
 _ROUNDING = 1e-9  # what is left of an exact 0
 
-# Bounds on Student's t that settle most cases, so that its quantile need not be loaded.
-_HIGHEST_T = 6.314  # the one-sided 95% point on one degree of freedom
-_LOWEST_OUTLIER_T = 3.0
+_LOWEST_OUTLIER_T = 3.0  # under this, the quantile of Student's t need not be loaded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,42 +198,3 @@ def _bounds(columns: Array) -> tuple[RangeBound, ...]:
         values = columns @ weights
         bounds.append(RangeBound(tuple(weights.tolist()), float(values.min() - _MARGIN), float(values.max() + _MARGIN)))
     return tuple(bounds)
-
-
-def excess_slope_error(fitted: LeastSquares, masters: Masters) -> float | None:
-    """How far off the equation's overall slope may be, as a share of it, if that is over `MOST_SLOPE_ERROR`.
-
-    It is the flattening, plus the one-sided 95% bound of the sampling error.
-    """
-    calibration = fitted.calibration
-    residuals = fitted.residuals
-    predicted = masters.truth - residuals
-    _, master_of, repeats = np.unique(masters.truth, return_inverse=True, return_counts=True)
-    spare_masters = len(repeats) > len(calibration.terms)
-    if spare_masters:  # readings of one master share its own error, so they count once
-        residuals = np.bincount(master_of, residuals) / repeats
-        predicted = np.bincount(master_of, predicted) / repeats
-    freedom = len(residuals) - len(calibration.terms)
-    variation = max(np.linalg.norm(predicted - predicted.mean()), 1e-300)
-    standard_error = float(np.sqrt(residuals @ residuals / freedom) / variation)
-
-    rounding = _rounding_error(masters.inputs, spare_masters)
-    if max(calibration.flattening + _HIGHEST_T * standard_error, rounding) <= MOST_SLOPE_ERROR:
-        return None
-    from flawlens.statistics.distributions import t_quantile
-
-    error = max(calibration.flattening + t_quantile(freedom, 0.95) * standard_error, rounding)
-    return error if error > MOST_SLOPE_ERROR else None
-
-
-def _rounding_error(inputs: Mapping[str, Array], spare_masters: bool) -> float:
-    """One count over the readings' span, where they cannot show the span more finely.
-
-    Whole numbers cannot. Nor can pixels with no master to spare, since the line runs through each master's own error.
-    """
-    columns = np.column_stack(list(inputs.values()))
-    are_whole = not (columns % 1).any()
-    are_pixels = any(re.search(_PIXELS, name) for name in inputs)
-    if are_whole or (are_pixels and not spare_masters):
-        return 1 / float(np.ptp(columns, axis=0).max())
-    return 0.0
