@@ -84,12 +84,12 @@ def stuck(rng, values):
     return values
 
 
-def changed(shift=0.0, spread=1.0):
-    """From the baseline's end on, in sigmas."""
+def changed(shift=0.0, spread=1.0, last=0.5):
+    """In sigmas, for the last share of the readings."""
 
     def spoil(rng, values):
-        half = len(values) // 2
-        values[half:] = 10 + 0.1 * shift + spread * (values[half:] - 10)
+        start = round((1 - last) * len(values))
+        values[start:] = 10 + 0.1 * shift + spread * (values[start:] - 10)
         return values
 
     return spoil
@@ -112,6 +112,7 @@ BROKEN = {
     "A shift behind up to 3 readings at 8 sigma": hidden_shift(10.8, 3),
     "The last 11 readings stuck": stuck,
     "A shift of 2 sigma": changed(shift=2),
+    "The same in the last 10 points": changed(shift=2, last=1 / 6),
     "Twice the sigma": changed(spread=2),
 }
 

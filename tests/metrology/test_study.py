@@ -171,6 +171,7 @@ def test_a_master_that_always_reads_the_same_has_no_cg():
 @pytest.mark.parametrize("step", [0.002, 0.0174, 1 / 3])
 def test_the_step_of_a_gauge(step):
     assert step_of(74 + step * np.array([0, 3, 3, 5, 12, 40])) == pytest.approx(step)
+    assert step_of(74 + step * np.r_[np.arange(60) % 3, 1e30]) == pytest.approx(step)
     assert step_of(CROSSED["x"].to_numpy()) == 0
 
 

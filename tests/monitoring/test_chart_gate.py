@@ -67,9 +67,9 @@ def test_a_steady_capable_process_passes(judge, kind, baseline):
 
 
 @pytest.mark.parametrize("kind", benchmark.KINDS)
-def test_steady_processes_seldom_fail_but_by_the_charts_own_false_alarms(kind):
+def test_steady_processes_seldom_fail(kind):
     rng = np.random.default_rng(0)
-    gates = [benchmark.gate(benchmark.steady(rng, kind), kind, width=4, lsl=9.5, usl=10.5) for _ in range(100)]
+    gates = [benchmark.gate(benchmark.steady(rng, kind), kind, lsl=9.5, usl=10.5) for _ in range(100)]
     assert sum(gate.passed for gate in gates) >= 88
 
 
@@ -308,8 +308,11 @@ def test_a_few_equal_readings_do_not_pass_against_a_saved_baseline(judge, saved,
     ("odd", "passes"),
     [
         ({10: 2.0, 11: -2.0}, True),  # a moving range alone
-        ({10: 3.2}, False),  # however little a point is outside
-        ({10: 2.1, 11: -2.1, 12: 2.1, 13: -2.1}, False),
+        ({10: 3.2}, True),  # one of 30 is that far out in a fifth of runs, with so short a baseline
+        ({28: 3.2}, False),  # nothing shows yet that it has come back
+        ({10: 4.6}, False),
+        ({10: 3.2} | dict(zip(range(11, 27), [0.9, 1.5, 2.0, 1.2] * 4, strict=True)), False),  # the mean has moved
+        ({10: 3.2} | dict(zip(range(11, 27), [-2.0, 1.9, 2.2, -2.1] * 4, strict=True)), False),  # the scatter has grown
     ],
 )
 def test_only_alarms_that_chance_explains_pass(judge, saved, odd, passes):
@@ -317,6 +320,14 @@ def test_only_alarms_that_chance_explains_pass(judge, saved, odd, passes):
     faults, chart = judge(10 + 0.07 * np.array(scores), "individuals", baseline=saved(10, 0.07))
     assert chart["alarms"] or chart["spread_alarms"]
     assert faults == (set() if passes else {"alarms"})
+
+
+def test_every_alarm_fails_in_a_short_run_or_by_the_users_own_width(judge, saved):
+    values = 10 + 0.07 * np.resize([0.5, -0.6, 0.1, 1.1, -0.9], 30)
+    values[0] = 10 + 0.07 * 3.4
+    assert judge(values, "individuals", baseline=saved(10, 0.07))[0] == set()
+    assert judge(values, "individuals", "--width", 3, baseline=saved(10, 0.07))[0] == {"alarms"}
+    assert judge(values[:5], "individuals", baseline=saved(10, 0.07))[0] == {"alarms"}
 
 
 def test_no_alarm_passes_stated_limits(judge):

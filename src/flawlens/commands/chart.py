@@ -1,14 +1,12 @@
 """`flawlens chart`."""
 
 import flawlens
-from flawlens.arguments import require
+from flawlens.arguments import LARGEST, require
 from flawlens.commands.call import command, reader_options
 from flawlens.commands.per_name import PerName
 from flawlens.inputs import FilePath, ImagesLike, ReadingsLike, TableLike
 from flawlens.monitoring.kinds import ChartKind, EwmaLimits
 from flawlens.options import DateOrder, Decimal
-
-_LARGEST = 1e100  # its square is still a float
 
 
 @command
@@ -93,8 +91,8 @@ def chart(
     images
         Where the images that the table names are. For a table of gauge, by default where it read them.
     fail_on_alarm
-        Exit with 1 if a point after the baseline raises an alarm, a reading is out of specification, the process
-        is not capable, or the data cannot show otherwise.
+        Exit with 1 if a point after the baseline raises an alarm that chance does not explain, a reading is out of
+        specification, the process is not capable, or the data cannot show otherwise.
 
     Returns
     -------
@@ -113,8 +111,8 @@ def chart(
     """
     require(smoothing is None or 0 < smoothing <= 1, "--smoothing", "above 0 and at most 1", smoothing)
     for name, value in (("--sigma", sigma), ("--width", width)):
-        require(value is None or 0 < value < _LARGEST, name, "above 0", value)
-    require(target is None or abs(target) < _LARGEST, "--target", "a number", target)
+        require(value is None or 0 < value < LARGEST, name, "above 0", value)
+    require(target is None or abs(target) < LARGEST, "--target", "a number", target)
     from flawlens.monitoring import charting, points
     from flawlens.monitoring.options import ChartOptions, nelson_rules
     from flawlens.monitoring.specified import Specified

@@ -10,6 +10,7 @@ from flawlens.statistics.excess import Wander
 
 #: What baseline.json holds as the `estimator` of a sigma that the user gave.
 STATED = "stated"
+USUAL_WIDTH = 3.0
 
 
 class Standard(Struct, frozen=True, kw_only=True):
@@ -50,6 +51,6 @@ class Baseline(Struct, frozen=True, kw_only=True):
     series: dict[str, Standard]
     kind: ChartKind = "ewma"
     smoothing: Annotated[float, Meta(gt=0, le=1)] = 0.2
-    width: Annotated[float, Meta(gt=0)] = 3.0
+    width: Annotated[float, Meta(gt=0)] = USUAL_WIDTH
     limits: EwmaLimits = "exact"
     rules: tuple[Annotated[int, Meta(ge=2, le=8)], ...] | UnsetType = UNSET  #: Nelson's

@@ -3,7 +3,6 @@
 import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +11,11 @@ from flawlens.monitoring.baseline import Standard
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import excess, shapes
 from flawlens.statistics.control import Sigma
+from flawlens.statistics.distributions import Z_95
 from flawlens.statistics.shapes import Fit, Normal, Shape
 
 CAPABLE = 1.33  #: the index from which a process is called so
 
-_Z = NormalDist().inv_cdf(0.975)
 _MILLION = 1e6
 _THREE_SIGMAS = np.array([0.00135, 0.5, 0.99865])
 _FEWEST_TESTED = 8
@@ -130,7 +129,7 @@ class Capability:
     def _bissell_interval(self, index: float, sigma: Sigma, variance: float) -> tuple[float, float]:
         of_mean = variance / self.readings * (1 + self.correlation) / (1 - self.correlation)
         of_mean += (self.uncertainty or 0) ** 2
-        reach = _Z * math.sqrt(of_mean / (3 * sigma.value) ** 2 + index**2 / (2 * sigma.freedom))
+        reach = Z_95 * math.sqrt(of_mean / (3 * sigma.value) ** 2 + index**2 / (2 * sigma.freedom))
         return index - reach, index + reach
 
     @property
@@ -290,5 +289,5 @@ class Capability:
 def _chi_squared_interval(index: float, freedom: float) -> tuple[float, float]:
     """By Wilson and Hilferty's form of the quantiles, which spares `chart` the time that SciPy takes to load."""
     variance = 2 / (9 * freedom)
-    low, high = (max(0, 1 - variance + z * math.sqrt(variance)) ** 1.5 for z in (-_Z, _Z))
+    low, high = (max(0, 1 - variance + z * math.sqrt(variance)) ** 1.5 for z in (-Z_95, Z_95))
     return index * low, index * high

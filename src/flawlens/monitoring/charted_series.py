@@ -63,6 +63,7 @@ class ChartedSeries:
     kind: ChartKind
     width: float
     rules: tuple[int, ...]  #: those of Nelson that apply
+    is_strict: bool  #: the user has chosen what is an alarm, so a gate passes over none of the level's
     standard: Standard
     limits_from: LimitsSource
     baseline: int  #: how many of the first points make it

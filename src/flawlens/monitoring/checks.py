@@ -1,13 +1,13 @@
 """The checks on one chart. Each gives a concern, or None where it finds nothing."""
 
-import math
-
 import numpy as np
 
 from flawlens.monitoring import chance
 from flawlens.monitoring.charted_series import ChartedSeries, LimitsSource
 from flawlens.monitoring.concerns import Concern, Fault
 from flawlens.statistics import control, screening
+from flawlens.statistics.distributions import f_tail
+from flawlens.statistics.rounding import step_of
 from flawlens.tables.readings import BEYOND_GAUGE
 from flawlens.words import count, listing, number
 
@@ -26,16 +26,15 @@ _LEAST_WORTH = 3  # in independent points, of a baseline that wanders
 # Times the readings' own sigma. A stated one may allow for wander.
 _TOO_WIDE = 2
 _STATED_TOO_WIDE = 4
-_STATED_FREEDOM = 1e6  # as good as exact
 _WIDE_P_VALUE = 0.001
 
 
-def concerns(chart: ChartedSeries, *, gated: bool) -> list[Concern]:
-    """A gate passes over alarms in the baseline or by chance, and asks for enough data, of which notes else warn."""
+def concerns(chart: ChartedSeries, *, gated: bool, by_chance: bool) -> list[Concern]:
+    """A gate passes over alarms in the baseline or `by_chance`, and asks for enough data, of which notes else warn."""
     found = [
         _not_capable(chart) or _baseline_not_capable(chart),
         _out_of_specification(chart),
-        None if gated and len(chance.excused(chart)) else _alarms(chart, start=chart.first_judged if gated else 0),
+        None if by_chance else _alarms(chart, start=chart.first_judged if gated else 0),
         _beyond_gauge(chart),
         _error_codes(chart),
         _outliers(chart),
@@ -232,7 +231,7 @@ def _wide_limits(chart: ChartedSeries) -> Concern | None:
         return None
     ratio = standard.sigma / judged.value
     most = _TOO_WIDE if standard.freedom else _STATED_TOO_WIDE
-    if ratio <= most or not _beyond_chance(ratio, standard.freedom or _STATED_FREEDOM, judged.freedom):
+    if ratio <= most or f_tail(ratio**2, standard.freedom or chance.EXACT, judged.freedom) >= _WIDE_P_VALUE:
         return None
     return _too_wide(
         chart,
@@ -252,15 +251,7 @@ def _judged_sigma(chart: ChartedSeries) -> control.Sigma | None:
     sigma = control.Sigma(float(present.std(ddof=1)), freedom=len(present) - 1)
     if chart.standard.freedom:
         sigma = control.sigma(control.points(readings, chart.series.point_of[judged]), chart.spread_by) or sigma
-    return sigma._replace(value=max(sigma.value, screening.resolution(present) / 2))
-
-
-def _beyond_chance(ratio: float, freedom: float, other_freedom: float) -> bool:
-    """Whether one process too seldom gives two estimates of sigma in this ratio, by the F test."""
-    from flawlens.statistics.distributions import beta_quantile
-
-    share = beta_quantile(other_freedom / 2, freedom / 2, _WIDE_P_VALUE)
-    return ratio > math.sqrt(other_freedom / freedom * (1 - share) / share)
+    return sigma._replace(value=max(sigma.value, step_of(present) / 2))
 
 
 def _unread(chart: ChartedSeries) -> Concern | None:

@@ -1,14 +1,14 @@
 """What can speak against a chart, and the gate that follows from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
 
 from flawlens.gate import Check, Gate, Status
-from flawlens.monitoring import chance
 from flawlens.monitoring.charted_series import ChartedSeries
+from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
 
@@ -53,7 +53,7 @@ def by_fault(concerns: Concerns) -> dict[Fault, dict[ChartedSeries, Concern]]:
     return {fault: charts for fault, charts in grouped.items() if charts}
 
 
-def gate(concerns: Concerns, skipped: Sequence[str]) -> Gate:
+def gate(concerns: Concerns, skipped: Sequence[str], excused: Mapping[ChartedSeries, Array]) -> Gate:
     checks = []
     for fault, by_chart in by_fault(concerns).items():
         first, *others = by_chart
@@ -61,14 +61,14 @@ def gate(concerns: Concerns, skipped: Sequence[str]) -> Gate:
         checks.append(Check(fault.name.lower(), fault.status, by_chart[first].text + likewise))
     if skipped:
         checks.append(Check("not_charted", Status.UNPROVEN, f"There is no chart of {listing(skipped, 3)}."))
-    return Gate(tuple(checks or _passed(list(concerns))))
+    return Gate(tuple(checks or _passed(list(concerns), excused)))
 
 
-def _passed(charts: Sequence[ChartedSeries]) -> Iterator[Check]:
+def _passed(charts: Sequence[ChartedSeries], excused: Mapping[ChartedSeries, Array]) -> Iterator[Check]:
     points = sum(int(np.count_nonzero(chart.series.points.size[chart.first_judged :])) for chart in charts)
     since = " after the baseline" if any(chart.first_judged for chart in charts) else ""
-    excused = [f"{chart.name} at {chart.place(point)}" for chart in charts for point in chance.excused(chart)]
-    but = f", but for what chance explains: {listing(excused, 3)}" if excused else ""
+    places = [f"{chart.name} at {chart.place(point)}" for chart, alarms in excused.items() for point in alarms]
+    but = f", but for what chance explains: {listing(places, 3)}" if excused else ""
     yield Check("alarms", Status.PASSED, f"There is no alarm in {count(points, 'point')}{since}{but}.")
     specified = [chart for chart in charts if chart.standard.is_specified]
     if specified:

@@ -8,7 +8,7 @@ import numpy as np
 
 from flawlens.arguments import require
 from flawlens.errors import InputError
-from flawlens.monitoring.baseline import STATED, Baseline, Standard
+from flawlens.monitoring.baseline import STATED, USUAL_WIDTH, Baseline, Standard
 from flawlens.monitoring.capability import Capability
 from flawlens.monitoring.charted_series import ChartedSeries, GrossOutliers, LimitsSource, Stretch
 from flawlens.monitoring.options import ChartOptions
@@ -58,6 +58,7 @@ class LimitSetter:
             kind=self.settings.kind,
             width=self.settings.width,
             rules=self._rules(series, standard),
+            is_strict=self._is_strict(standard),
             standard=standard,
             limits_from=source,
             baseline=baseline,
@@ -74,6 +75,10 @@ class LimitSetter:
         if rules and standard.wander:
             self._warn(f"The run rules are not applied to {self.name(series)}: its points make runs by themselves.")
         return () if standard.wander or self.settings.kind == "ewma" else rules
+
+    def _is_strict(self, standard: Standard) -> bool:
+        has_own_width = self.given.width is not None or self.settings.width != USUAL_WIDTH
+        return has_own_width or bool(self.settings.rules) or standard.estimator == STATED
 
     @property
     def _is_of_shares(self) -> bool:

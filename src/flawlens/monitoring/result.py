@@ -22,6 +22,7 @@ from flawlens.output.job import BASELINE, NEW_BASELINE
 from flawlens.report.result import Result
 from flawlens.report.section import Section
 from flawlens.report.what_was_read import WhatWasRead
+from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
 
 if TYPE_CHECKING:
@@ -68,11 +69,19 @@ class Charts(Result):
     @cached_property
     def concerns(self) -> Concerns:
         """The headline and the gate both come from these, so they cannot disagree."""
-        return {chart: checks.concerns(chart, gated=self.gated) for chart in self.series}
+        return {
+            chart: checks.concerns(chart, gated=self.gated, by_chance=chart in self.excused) for chart in self.series
+        }
+
+    @cached_property
+    def excused(self) -> dict[ChartedSeries, Array]:
+        """The alarms that the gate passes over, for the charts that have such."""
+        found = {chart: chance.excused(chart, len(self.series)) for chart in self.series if self.gated}
+        return {chart: alarms for chart, alarms in found.items() if len(alarms)}
 
     @property
     def gate(self) -> Gate | None:
-        return gate(self.concerns, self.skipped) if self.gated else None
+        return gate(self.concerns, self.skipped, self.excused) if self.gated else None
 
     @property
     def headline(self) -> str:
@@ -86,7 +95,7 @@ class Charts(Result):
         if self.gated and self.skipped:
             return f"No chart of {listing(self.skipped, 3)}"
         since = " after the baseline" if any(len(chart.any_alarms) for chart in self.series) else ""
-        if self.gated and any(len(chance.excused(chart)) for chart in self.series):
+        if self.excused:
             since = " beyond chance"
         charted = self.series[0].name if len(self.series) == 1 else count(len(self.series), "chart")
         return f"No alarm in {charted}{since}{self._capability_clause}"

@@ -1,8 +1,12 @@
 """Quantiles and small functions. SciPy loads at the first call, so a command that needs none starts sooner."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 from flawlens.runtime.arrays import Array
+
+Z_95 = NormalDist().inv_cdf(0.975)  #: standard errors to each end of a 95% interval
 
 
 def xlogx(values: Array | float) -> Array:
@@ -21,6 +25,13 @@ def t_quantile(freedom: int, probability: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, probability))
+
+
+def f_tail(ratio: float, freedom: float, other_freedom: float) -> float:
+    """The chance that two estimates of one variance lie in a higher ratio."""
+    from scipy.special import fdtrc
+
+    return float(fdtrc(freedom, other_freedom, ratio))
 
 
 def beta_quantile(a: float, b: float, probability: float) -> float:

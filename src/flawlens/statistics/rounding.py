@@ -5,25 +5,23 @@ import numpy as np
 from flawlens.runtime.arrays import Array
 
 _MOST_STEPS = 50  # between the two nearest readings
-_MOST_GAPS = 2000  # that are tried
-_SLACK = 0.02  # of a step
+_MOST_GAPS = 200  # that are tried
+_SLACK = 0.05  # of a step, as when inches were turned into millimetres and rounded
 _COMMON = 0.02  # the share of the readings from which a value is a mark of the scale
 _JITTER = 0.1  # of a step
 
 
 def step_of(values: Array) -> float:
-    """The widest grid on which all values lie, or 0 if it is too fine to matter or they are all equal."""
-    gaps = np.diff(np.unique(values))
-    gaps = gaps[gaps > 1e-12 * np.abs(values).max()]
+    """The widest grid on which the values lie, or 0 if it is too fine to matter or they are all equal."""
+    marks = np.unique(values)
+    gaps = np.diff(marks)
+    gaps = gaps[gaps > 1e-12 * np.abs(marks[1:])]
     if not len(gaps):
         return 0.0
     narrowest = gaps.min()
-    gaps = gaps[:: len(gaps) // _MOST_GAPS + 1]
-    for steps in range(1, _MOST_STEPS + 1):
-        multiples = gaps * steps / narrowest
-        if np.abs(multiples - multiples.round()).max() < _SLACK:
-            return float(f"{narrowest / steps:.9g}")
-    return 0.0
+    multiples = np.outer(np.arange(1, _MOST_STEPS + 1), gaps[:: len(gaps) // _MOST_GAPS + 1] / narrowest)
+    fits = np.abs(multiples - multiples.round()).max(axis=1) < _SLACK
+    return float(f"{narrowest / (fits.argmax() + 1):.9g}") if fits.any() else 0.0
 
 
 def rounding_variance(step: float) -> float:
@@ -32,15 +30,15 @@ def rounding_variance(step: float) -> float:
 
 
 def resolution(values: Array) -> float:
-    """The least step that a gauge shows, also where its readings jitter in their last digits, or 0.
+    """`step_of`, for a series that may be no gauge's, or whose readings jitter in their last digits.
 
-    Two marks alone show a step only if they are neighbouring whole numbers.
+    Two values alone are then steps only if they are neighbouring whole numbers. It is not for readings of several
+    parts, whose evenly spaced sizes would pass for steps.
     """
-    steps = np.diff(np.unique(values))
-    if not len(steps):
+    step = step_of(values)
+    if step != 1 and len(np.unique(values)) < 3:
         return 0.0
-    finest = float(steps.min()) if len(steps) > 1 or steps[0] == 1 else 0.0
-    return max(finest, _under_jitter(values))
+    return max(step, _under_jitter(values))
 
 
 def _under_jitter(values: Array) -> float:

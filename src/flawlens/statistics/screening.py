@@ -6,6 +6,7 @@ import numpy as np
 
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.outliers import FEW, spread
+from flawlens.statistics.rounding import step_of
 
 _NINES = [round(10.0**whole - 10.0**-decimals, decimals) for whole in range(2, 12) for decimals in range(5)]
 _WORD_LIMITS = [2.0**bits - below for bits in (15, 16, 31, 32) for below in (0, 1)]
@@ -38,7 +39,7 @@ def error_codes(readings: Array) -> Array:
 def _scale(readings: Array) -> float:
     """Their spread, or where they have none, their size."""
     if np.ptp(readings):
-        return max(spread(readings), resolution(readings))
+        return max(spread(readings), step_of(readings))
     return float(abs(readings[0])) or 1.0
 
 
@@ -55,7 +56,7 @@ def gross(values: Array, least_sigma: float = 0.0) -> Array:
         ordered = np.sort(distance)
         nearer = np.arange((len(kept) + 1) // 2, len(kept))
         sigma = np.sqrt(np.cumsum(np.square(ordered))[nearer - 1] / (nearer - 1))
-        sigma = np.maximum(sigma, max(least_sigma, resolution(kept) / 2))
+        sigma = np.maximum(sigma, max(least_sigma, step_of(kept) / 2))
         reach = _reach(nearer) * sigma
         no_tail = (ordered[nearer] > 2 * ordered[nearer - 1]) | (ordered[-1] > 2 * reach)
         apart = (ordered[nearer] > reach) & no_tail
@@ -89,12 +90,6 @@ def gross_shares(shares: Array, sizes: Array) -> Array:
 def _reach(others: Array) -> Array:
     """How many standard deviations of so many `others` make a gross outlier. Few need more: it is Student's t."""
     return np.asarray(np.maximum(GROSS, np.sqrt((others - 1) * np.expm1(_RARE_SCORE**2 / (others - 1)))))
-
-
-def resolution(values: Array) -> float:
-    """The usual step between the values that occur: that of the gauge if it rounds, and next to nothing if not."""
-    steps = np.diff(np.unique(values))
-    return float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0.0
 
 
 def repeats(values: Array) -> int:

@@ -12,7 +12,6 @@ from flawlens.statistics.intervals import Rate
 from flawlens.words import number, percent
 
 _FULL_WIDTH = 1070
-_HUES = 6
 _MOST_NAMED = 12  # on an axis
 _MOST_DOTS = 1500
 _BAR_KINDS = ("dark", "shade1", "shade3")
@@ -106,7 +105,7 @@ def cell_chart(of: Characteristic, track: Track, title: str, name: Callable[[int
     operator_of = np.arange(len(track.statistic)) // parts
     for operator in range(len(operators)):
         own = np.where(operator_of == operator, track.statistic, np.nan)
-        shapes += series.trace(plot, own, f"trace hue{operator % _HUES}")
+        shapes += series.trace(plot, own, f"trace hue{operator % svg.HUES}")
     for cell in series.thinned(np.flatnonzero(np.isfinite(track.statistic))).tolist():
         value = track.statistic[cell]
         kind, radius = ("hot", 4) if warn and track.alarm[cell] else ("dark", 2.4)
@@ -126,7 +125,7 @@ def interaction(of: Characteristic, cell_means: Array) -> svg.Chart:
     plot = _category_plot(len(of.parts.names), series.span(offsets.ravel()))
     shapes = []
     for place, own in enumerate(offsets):
-        shapes += series.trace(plot, own, f"trace hue{place % _HUES}")
+        shapes += series.trace(plot, own, f"trace hue{place % svg.HUES}")
     if len(operators) <= 3:
         shapes += _legend(plot, {name: f"point hue{place}" for place, name in enumerate(operators)})
     return plot.draw("Part", "Off the part's mean", shapes, _named(of.parts.names, plot.width))

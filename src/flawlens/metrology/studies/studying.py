@@ -9,6 +9,7 @@ import polars as pl
 
 from flawlens.arguments import require
 from flawlens.errors import InputError
+from flawlens.metrology.gauge_spec import DEVIATIONS
 from flawlens.metrology.studies import layout
 from flawlens.metrology.studies.analysis import Analysis, Characteristic
 from flawlens.metrology.studies.kinds import StudyKind
@@ -23,7 +24,6 @@ from flawlens.tables.table import Table
 from flawlens.words import count, number
 
 _MOST_OPERATORS = 200
-_BOUNDED_BY_ZERO = ("roundness", "concentricity")  # kinds of a gauge's measurement
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,7 +199,7 @@ def _tolerance(name: str, table: Table, column: str, given: StudyOptions, accoun
         declared = specifications.declared(table, column, account)
         lsl = declared.lsl if lsl is None else lsl
         usl = declared.usl if usl is None else usl
-    if lsl is None and usl is not None and "kind" in table.frame and table.frame["kind"][0] in _BOUNDED_BY_ZERO:
+    if lsl is None and usl is not None and "kind" in table.frame and table.frame["kind"][0] in DEVIATIONS:
         lsl = 0.0
     if lsl is None or usl is None:
         if lsl is not None or usl is not None:

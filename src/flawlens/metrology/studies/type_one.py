@@ -20,7 +20,7 @@ from flawlens.metrology.studies.analysis import (
     Verdict,
     p_text,
 )
-from flawlens.statistics.distributions import t_quantile
+from flawlens.statistics.distributions import Z_95, t_quantile
 from flawlens.statistics.rounding import rounding_variance
 from flawlens.statistics.serial import SerialRegressions
 from flawlens.words import count, percent, rounded_down, shown
@@ -32,7 +32,6 @@ SHARE_OF_TOLERANCE = 0.2
 _LEAST_INDEX = 1.33
 _FEWEST_READINGS = 20
 _DRIFT_P_VALUE = 0.01
-_Z = 1.959964
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +105,7 @@ class TypeOne(Analysis):
         if not (self.cg and self.bias and self.deviation):
             return None
         value = self.cg.value - abs(self.bias.value) / (SIGMAS / 2 * self.deviation.value)
-        reach = _Z * math.sqrt(1 / (9 * len(self.of.values)) + value**2 / (2 * self._freedom))
+        reach = Z_95 * math.sqrt(1 / (9 * len(self.of.values)) + value**2 / (2 * self._freedom))
         return Estimate(value, value - reach, value + reach)
 
     @cached_property
