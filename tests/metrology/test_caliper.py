@@ -6,10 +6,14 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from scipy.special import ndtr
 
+import flawlens
+from benchmarks import edges
 from benchmarks.gauge import BOX, cases, errors, render
-from flawlens.metrology import caliper
+from flawlens.metrology import box_filters, caliper
+from flawlens.metrology.correlation import Pattern
 from flawlens.metrology.probes import Probe
 from flawlens.metrology.view_plan import ViewPlan
+from tests.conftest import notes
 
 
 @pytest.fixture
@@ -119,6 +123,55 @@ def test_the_highlight_on_a_dark_rim_is_no_gap(width, rng):
     backlit = stepped(rng, 55, {-width / 2: 130, width / 2: -130})
     sharpened = cv2.addWeighted(backlit, 2, cv2.GaussianBlur(backlit, (0, 0), 1.5), -1, 0)
     assert status(sharpened) == ("ok", pytest.approx(width, abs=0.1))
+
+
+@pytest.mark.parametrize("shape", edges.SHAPES)
+@pytest.mark.parametrize(("blur", "width"), [(0.5, 2.5), (0.5, 4), (1, 4), (1, 5)])
+def test_a_chamfer_is_read_at_one_of_its_edges_or_not_at_all(shape, blur, width, rng):
+    images = [edges.photograph(rng, shape, {0: 1 - share, width: share}, blur) for share in (0.15, 0.3, 0.5, 0.7)]
+    misses = edges.edge_errors(shape, images)
+    assert not (np.fmin(abs(misses), abs(misses - width)) > 0.2).any()
+    assert abs(misses[0]) < 0.2
+
+
+@pytest.mark.parametrize("shape", edges.SHAPES)
+def test_no_camera_makes_one_edge_pass_for_two(shape, rng):
+    images = [edges.photograph(rng, shape, {0: 1}, 0.5, **looks) for looks in edges.CAMERAS.values()]
+    assert not np.isnan(edges.edge_errors(shape, images)).any()
+
+
+def test_a_lopsided_edge_is_pointed_out(rng):
+    images = {"plain": {0: 1}, "chamfered": {0: 0.75, 2.5: 0.25}}
+    images = {name: edges.photograph(rng, "gap", steps, 1) for name, steps in images.items()}
+    assert "1 image with a lopsided edge" in notes(flawlens.gauge(images, **edges.SHAPES["gap"][1]))
+
+
+@pytest.mark.parametrize("depth", [np.uint8, np.float32])
+def test_correlations_are_those_of_opencv(depth, rng):
+    area = cv2.GaussianBlur(rng.integers(256, size=(61, 83)).astype(depth), (5, 5), 0)
+    area[:, :30] = 200
+    levels = area[20:41, 37:62].copy()
+    pattern = Pattern(levels)
+    best = pattern.match(area, np.zeros(pattern.places_in(area)))
+    assert (best.row, best.column, best.score) == (20, 37, pytest.approx(pattern.likeness(levels), abs=1e-5))
+    expected = cv2.matchTemplate(area, levels, cv2.TM_CCOEFF_NORMED)
+    assert best.scores[:, 6:] == pytest.approx(expected[:, 6:], abs=2e-3)
+    assert not best.scores[:, :6].any()
+
+
+def test_the_filters_of_a_box_are_those_of_opencv(rng):
+    levels = render(rng, 12, 20, size=(30, 47)).astype(np.float32)
+    smooth = cv2.GaussianBlur(levels, (5, 5), 0)
+    dx, dy = (cv2.Scharr(smooth, -1, *order)[1:-1, 1:-1].ravel() for order in ((1, 0), (0, 1)))
+    slope = -np.tan(np.arctan2(2 * dx @ dy, dx @ dx - dy @ dy) / 2)
+    assert box_filters.main_direction(levels) == (True, pytest.approx(slope, abs=1e-4))
+    steps, gradient, profile = box_filters.differenced(levels, slope)
+    assert gradient == pytest.approx(cv2.GaussianBlur(steps, (7, 1), 1, borderType=cv2.BORDER_CONSTANT), abs=1e-3)
+    rows = [
+        np.interp(np.arange(46) + slope * (row - 14.5), np.arange(-1, 47), np.pad(gradient[row], 1))
+        for row in range(30)
+    ]
+    assert profile == pytest.approx(np.mean(rows, axis=0), abs=1e-3)
 
 
 def test_a_short_box_in_heavy_noise_is_refused_or_read_right(rng):

@@ -5,52 +5,48 @@ A pixel's centre is at its index plus a half. An edge is the peak of the Gaussia
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-import cv2
 import numpy as np
 
-from flawlens.imaging.decoding import grey
-from flawlens.metrology import scan_lines
-from flawlens.metrology.geometry import Box, Edge, NoReadingError, crop, faintest_step
+from flawlens.metrology import box_filters, scan_lines
+from flawlens.metrology.edge_shape import LOPSIDED, RIVAL, edge_shape
+from flawlens.metrology.geometry import Box, Edge, NoReadingError, crop, faintest_step, grown, inside
 from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
 from flawlens.tables.statuses import ReadingStatus
 
-# Shares of the strongest edge's steepness.
-RIVAL = 0.7
-WEAKEST_PARTNER = 0.12
-
+WEAKEST_PARTNER = 0.12  #: of the strongest edge's steepness
 RESOLVED = 3.5  #: blur radii. Any narrower gap, even a hairline, looks 2.8 wide.
-MOST_ERROR = 0.12  #: pixels: the standard error of a reading
 
+_LEAST_SUPPORT = 0.6  # share of the scan lines
 _MARGIN = 12  # pixels beyond the box that the filters may look at
 _OVER_HALF_HEIGHT = 0.76  # the share of a Gaussian's mass that lies there
 _HALO = 1.5  # breadths of an edge, that a camera's sharpening leaves beside it
 _BLUR_ERRORS = 4  # standard errors, from the blur that was found to the most that it can be
-_MOSAIC_RATIO = 0.8  # of the difference two rows apart to that of neighbours; without a mosaic it is 1 or more
-_OVER_A_CELL = np.array([0.25, 0.5, 0.25])  # it cancels a pattern of 2 x 2 pixels, and moves no edge
+_NARROWING = (LOPSIDED, 2 * LOPSIDED)  # no sooner, since the mean of a box's few scan lines is rough
 
 
-class PixelNoise(NamedTuple):
-    level: float  #: the mean difference between neighbours of one colour
-    is_mosaic: bool  #: every other row differs, as under a colour camera's Bayer filter
+class Filters(NamedTuple):
+    """The sigmas of a wide filter, which quiets noise, and of a narrow one.
 
+    The wide one draws the peak of a lopsided edge toward its tail. Clipping, a shadow or a chamfer makes it lopsided.
+    """
 
-def pixel_noise(levels: Array) -> PixelNoise:
-    neighbours = cv2.norm(levels[1:], levels[:-1], cv2.NORM_L1) / max(1, levels[1:].size)
-    two_apart = cv2.norm(levels[2:], levels[:-2], cv2.NORM_L1) / max(1, levels[2:].size)
-    is_mosaic = two_apart < _MOSAIC_RATIO * neighbours
-    return PixelNoise(two_apart if is_mosaic else neighbours, is_mosaic)
+    wide: float
+    narrow: float
 
+    @classmethod
+    def of(cls, breadth: int, room: float) -> "Filters":
+        """Two pixels, or about a blurred edge's own sigma, and half that. Both stay clear of an edge `room` away."""
+        wide = max(2.0, breadth / 2.5)
+        return cls(max(1.0, min(wide, room / 6)), max(1.0, min(breadth / 5, room / 6)))
 
-def without_mosaic(levels: Array) -> Array:
-    return np.asarray(cv2.sepFilter2D(levels, -1, _OVER_A_CELL, _OVER_A_CELL))
-
-
-def filter_sigma(breadth: int) -> float:
-    """Two pixels, or about a blurred edge's own sigma."""
-    return max(2.0, breadth / 2.5)
+    def narrowed(self, drawn: float, between: tuple[float, float]) -> float:
+        """The sigma for an edge that the wide one draws so far. It narrows by degrees, so that no reading jumps."""
+        start, end = between
+        share = min(max((drawn - start) / (end - start), 0.0), 1.0)
+        return self.wide + share * (self.narrow - self.wide)
 
 
 def push(apart: float, blur: float) -> float:
@@ -58,8 +54,11 @@ def push(apart: float, blur: float) -> float:
     return apart * math.exp(-0.5 * (apart / blur) ** 2)
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Peak:
+#: What `scan_lines.summit` gives.
+_Summit: TypeAlias = tuple[float, float, float, int, float]
+
+
+class Peak(NamedTuple):
     """An edge in the mean of the scan lines."""
 
     place: float
@@ -68,54 +67,59 @@ class Peak:
     alone: bool  #: no other edge of its sign is a rival
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class FittedLines:
+class Line(NamedTuple):
+    """The line through one edge."""
+
+    place: float  #: on the middle scan line
+    slope: float  #: pixels per scan line
+    bow: float  #: pixels by which the edge's ends lie off its middle; 0 where noise would explain it
+    height: float  #: grey levels; 0 if the edge is ragged
+    drawn: float  #: how far the wide filter puts it from where the narrow one does
+    is_double: bool
+
+
+class FittedLines(NamedTuple):
     """The line through each of some peaks."""
 
-    places: Array  #: on the middle scan line
-    slopes: Array  #: pixels per scan line
-    bows: Array  #: pixels by which an edge's ends lie off its middle; 0 where noise would explain it
-    heights: Array  #: grey levels
+    lines: list[Line]
     blur: float  #: of all of them, with the filter's own
     most_blur: float
+
+    @property
+    def drawn(self) -> float:
+        return max(line.drawn for line in self.lines)
 
 
 class BoxScan:
     """A box, turned so that its edges run down and its rows are the scan lines."""
 
     def __init__(self, pixels: Array, box: Box) -> None:
-        self.upright, self.slope = _main_direction(crop(pixels, box))
+        if not inside(box, pixels):
+            raise NoReadingError(ReadingStatus.OUTSIDE_IMAGE)
         x, y, width, height = box
+        left, top, _, _ = area = grown([box], _MARGIN, pixels)
+        levels = crop(pixels, area).astype(np.float32, order="C")
+        facts, arrays, self._summits = _scan(levels, x - left, y - top, width, height)
+        self.upright, self.slope, noise, self.white_share = facts
+        self.steps, self.gradient, self.profile = arrays
         if not self.upright:
-            pixels = pixels.swapaxes(0, 1)
-            y, x, height, width = box
-        self.left = max(0, x - _MARGIN)
+            y, x, height, width, left = x, y, width, height, top
+        self.left = left  #: step j lies at left + j + 1
         self.top = y
         self.lines = height
-        self.span = slice(x - self.left, x - self.left + width - 1)  #: the steps that are inside the box
-
-        lines = grey(np.ascontiguousarray(pixels[y : y + height, self.left : x + width + _MARGIN])).astype(np.float32)
-        noise = pixel_noise(lines)
-        if noise.is_mosaic:
-            lines = without_mosaic(lines)
+        self.span = slice(x - left, x - left + width - 1)  #: the steps that are inside the box
         self.faintest = faintest_step(pixels)
-        self.steps = lines[:, 1:] - lines[:, :-1]  # step j lies at left + j + 1
-        self.gradient = cv2.GaussianBlur(self.steps, (7, 1), 1.0, borderType=cv2.BORDER_CONSTANT)
-        shear = np.array([[1, self.slope, -self.slope * (height - 1) / 2], [0, 1, 0]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        sheared = cv2.warpAffine(self.gradient, shear, self.gradient.shape[::-1], flags=flags)
-        self.profile = cv2.reduce(sheared, 0, cv2.REDUCE_AVG)[0]
-        self.floor = 2 * noise.level / math.sqrt(height)  #: six of the profile's standard errors
+        self.floor = 2 * noise / math.sqrt(height)  #: six of the profile's standard errors
 
     def peaks(self) -> list[Peak]:
         """The steepest rise and the steepest fall that stand out from the noise, the stronger first."""
-        found = [peak for peak in (self._peak(sign=1.0), self._peak(sign=-1.0)) if peak]
+        found = [peak for peak in map(self._peak, self._summits, (1.0, -1.0)) if peak]
         if not found:
             raise NoReadingError(ReadingStatus.NO_EDGE)
         return sorted(found, key=lambda peak: -abs(peak.gradient))
 
-    def _peak(self, sign: float) -> Peak | None:
-        top, place, mass, breadth, rival = scan_lines.summit(self.profile, sign, self.span.start, self.span.stop)
+    def _peak(self, summit: _Summit, sign: float) -> Peak | None:
+        top, place, mass, breadth, rival = summit
         if top <= self.floor or mass < _OVER_HALF_HEIGHT * self.faintest:
             return None
         if not self.span.start <= place <= self.span.stop - 1:
@@ -130,28 +134,28 @@ class BoxScan:
         steepest = max(-before.min(initial=0), after.max(initial=0))
         return bool(steepest > max(self.floor, WEAKEST_PARTNER * max(rise.gradient, -fall.gradient)))
 
-    def follow(self, peaks: Sequence[Peak], *, sigma: float, room: float) -> FittedLines:
-        """Find each peak on every scan line, with a filter of this `sigma`, and within `room` of where it should be."""
+    def follow(self, peaks: Sequence[Peak], *, room: float) -> FittedLines:
+        """Find each peak on every scan line. `room` is how far apart they are."""
         if not all(peak.alone for peak in peaks):
             raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
-        search = math.ceil(min(room, 3 + max(peak.breadth for peak in peaks) / 2))
-        masses = np.zeros((len(peaks), self.lines))
-        second_moments = np.zeros_like(masses)
-        fits = []
-        for peak, mass, second in zip(peaks, masses, second_moments, strict=True):
-            sign = math.copysign(1, peak.gradient)
-            rough = scan_lines.rough_places(self.gradient, peak.place, self.slope, sign, search)
-            fits.append(scan_lines.follow(self.steps, rough, sign, sigma, mass, second))
-        places, slopes, bows, supporting = np.array(fits).T
-        heights = masses.sum(axis=1)
-        if min(*supporting.tolist(), *heights.tolist()) <= 0:
+        filters = Filters.of(min(peak.breadth for peak in peaks), room)
+        search = math.ceil(min(room / 2, 3 + max(peak.breadth for peak in peaks) / 2))
+        fitted = self._fitted(peaks, search, filters, filters.wide)
+        sigma = filters.narrowed(fitted.drawn, _NARROWING)
+        if sigma < filters.wide:
+            fitted = self._fitted(peaks, search, filters, sigma)
+        if any(line.is_double for line in fitted.lines):
+            raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
+        return fitted
+
+    def _fitted(self, peaks: Sequence[Peak], search: int, filters: Filters, sigma: float) -> FittedLines:
+        guesses = np.array([(peak.place, self.slope, math.copysign(1, peak.gradient)) for peak in peaks])
+        fits, variance, variance_error = _fit(self.steps, self.gradient, guesses, search, sigma, *filters)
+        lines = [Line(*fit) for fit in fits.tolist()]
+        if not all(line.height > 0 for line in lines):
             raise NoReadingError(ReadingStatus.RAGGED_EDGE)
-        variance, variance_error = scan_lines.ratio(second_moments.ravel(), masses.ravel())
         return FittedLines(
-            places=places,
-            slopes=slopes,
-            bows=bows,
-            heights=heights / supporting,
+            lines=lines,
             blur=blur_from(variance, sigma),
             most_blur=blur_from(variance + _BLUR_ERRORS * variance_error, sigma),
         )
@@ -159,19 +163,64 @@ class BoxScan:
     def edge(self, place: float, slope: float) -> Edge:
         """A fitted line in the image's coordinates."""
         half = self.lines / 2
-        ends = [(float(self.left + 1 + place + slope * row), self.top + half + row) for row in (-half, half)]
+        ends = [(self.left + 1 + place + slope * row, self.top + half + row) for row in (-half, half)]
         if not self.upright:
             ends = [(y, x) for x, y in ends]
         return Edge(*ends)
 
 
-def _main_direction(patch: Array) -> tuple[bool, float]:
-    """By the structure tensor: whether the edges run down more than across, and their slope from that axis."""
-    smooth = cv2.GaussianBlur(patch.astype(np.float32), (5, 5), 0)
-    dx = cv2.Scharr(smooth, -1, 1, 0)[1:-1, 1:-1]
-    dy = cv2.Scharr(smooth, -1, 0, 1)[1:-1, 1:-1]
-    xx, yy, xy = (float(np.einsum("ij,ij", a, b)) for a, b in ((dx, dx), (dy, dy), (dx, dy)))
-    return xx >= yy, -math.tan(math.atan2(2 * xy, abs(xx - yy)) / 2)
+@kernel
+def _scan(
+    levels: Array, x: int, y: int, width: int, height: int
+) -> tuple[tuple[bool, float, float, float], tuple[Array, Array, Array], tuple[_Summit, _Summit]]:
+    """Of a box in some levels: its direction, noise and share of white; its steps; and the highest rise and fall."""
+    patch = levels[y : y + height, x : x + width].copy()
+    upright, slope = box_filters.main_direction(patch)
+    if upright:
+        lines = levels[y : y + height].copy()
+        start, stop = x, x + width - 1
+    else:
+        lines = levels[:, x : x + width].T.copy()
+        start, stop = y, y + height - 1
+    noise, is_mosaic = box_filters.pixel_noise(lines)
+    if is_mosaic:
+        lines = box_filters.without_mosaic(lines)
+    steps, gradient, profile = box_filters.differenced(lines, slope)
+    summits = scan_lines.summit(profile, 1.0, start, stop), scan_lines.summit(profile, -1.0, start, stop)
+    return (upright, slope, noise, box_filters.white_share(patch)), (steps, gradient, profile), summits
+
+
+@kernel
+def _fit(
+    steps: Array, gradient: Array, guesses: Array, search: int, sigma: float, wide: float, narrow: float
+) -> tuple[Array, float, float]:
+    """The fields of a `Line` for each guess of place, slope and sign; and their steps' variance with its error."""
+    height = len(steps)
+    fits = np.zeros((len(guesses), 6))
+    masses = np.zeros(len(guesses) * height)
+    second_moments = np.zeros(len(guesses) * height)
+    for edge in range(len(guesses)):
+        sign = guesses[edge, 2]
+        rough = scan_lines.rough_places(gradient, guesses[edge, 0], guesses[edge, 1], sign, search)
+        middle, slope, bow, supporting = scan_lines.follow(steps, rough, sign, sigma)
+        on_line = np.empty(height)
+        mass = 0.0
+        lines = 0
+        for row in range(height):
+            on_line[row] = middle + slope * (row - (height - 1) / 2)
+            if supporting[row]:  # about the line, not each scan line's own peak, or noise would pass for sharpness
+                at = edge * height + row
+                masses[at], _, second_moments[at] = scan_lines.moments(
+                    steps, row, rough[row], on_line[row], sign, sigma
+                )
+                mass += masses[at]
+                lines += 1
+        if lines >= _LEAST_SUPPORT * height:
+            drawn, is_double = edge_shape(steps, on_line, supporting, sign, wide, narrow, RIVAL)
+            for field, value in enumerate((middle, slope, bow, mass / lines, drawn, 1.0 * is_double)):
+                fits[edge, field] = value
+    variance, error = scan_lines.ratio(second_moments, masses)
+    return fits, variance, error
 
 
 def blur_from(variance: float, sigma: float) -> float:

@@ -15,7 +15,6 @@ from flawlens.words import number
 if TYPE_CHECKING:
     from flawlens.metrology.circles import Circle
 
-_HUES = 6  # that the style sheet has
 _MOST_ERROR_DOTS = 1500
 
 # Of a roundness plot, in its own units.
@@ -29,7 +28,7 @@ _MOST_POLAR_POINTS = 720
 
 def hue(line: int) -> str:
     """The CSS class that colours a line."""
-    return f"hue{line % _HUES}"
+    return f"hue{line % svg.HUES}"
 
 
 def readings(lines: Mapping[str, Array], parts: Sequence[str], unit: str, limits: Limits) -> svg.Chart:

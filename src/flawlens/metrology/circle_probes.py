@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from flawlens.metrology import circle_search, circles
 from flawlens.metrology.circle_search import SIZE_RANGE, RoughCircle
 from flawlens.metrology.geometry import Box, NoReadingError, Point, Pose, box_about, crop, grown, inside
-from flawlens.metrology.readings import ProbeReading, unread
+from flawlens.metrology.readings import ProbeReading, Remark, unread
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
 from flawlens.words import listing
@@ -147,9 +147,10 @@ def _reading(kind: str, circle: circles.Circle) -> ProbeReading:
         pixels = circle.diameter if kind == "diameter" else circle.roundness()
     except NoReadingError as error:
         return ProbeReading(status=error.status, circles=(circle,))
-    return ProbeReading(
-        status=ReadingStatus.OK, pixels=pixels, circles=(circle,), glare=circle.glare, chipped=circle.is_chipped
-    )
+    remarks = Remark.of_edges(glare=circle.glare, lopsided=circle.lopsided)
+    if circle.is_chipped:
+        remarks |= Remark.CHIPPED
+    return ProbeReading(status=ReadingStatus.OK, pixels=pixels, circles=(circle,), remarks=remarks)
 
 
 def _size_error(circle: RoughCircle, diameter: float) -> float:

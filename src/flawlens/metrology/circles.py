@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flawlens.metrology import scan_lines
-from flawlens.metrology.box_scan import MOST_ERROR, RESOLVED, RIVAL, blur_from, filter_sigma, push
+from flawlens.metrology.box_scan import RESOLVED, Filters, blur_from, push
 from flawlens.metrology.circle_search import RoughCircle
+from flawlens.metrology.edge_shape import LOPSIDED, MOST_ERROR, RIVAL
 from flawlens.metrology.geometry import WHITE, NoReadingError, Point
 from flawlens.metrology.rays import Rays, smoothed, waves
 from flawlens.runtime.arrays import Array
@@ -27,7 +28,7 @@ _FLANK = 2  # rays
 _RIDGE = 1e-9  # it keeps the equations solvable when no ray is left
 _STEP_VARIANCE = 1 / 12  # that a difference over one pixel adds to the blur
 _SMALLEST = 5  # blur radii, of a diameter
-_LOPSIDED = (0.015, 0.04)  # pixels that a wide filter draws an edge: from where it narrows, to where it is narrowest
+_NARROWING = (0.015, 0.04)  # pixels that a wide filter draws an edge: from where it narrows, to where it is narrowest
 _MOST_CLIPPED = 0.25  # of the rays
 
 _LEAST_SUPPORT = 0.7  # share of the rays
@@ -49,6 +50,7 @@ class Circle:
     diameter: float
     is_round: bool  #: near enough to a circle to have one diameter
     glare: bool  #: its bright side is at the sensor's limit
+    lopsided: bool
     mottle: float  #: how much the edge's steepness varies from place to place, as a share of it
     #: How far the edge lies outside the circle on each ray, clockwise from the right. NaN where it was not found.
     deviations: Array
@@ -123,12 +125,14 @@ def trace(levels: Array, refined: RoughCircle) -> Circle:
     count = min(_FEWEST_RAYS * math.ceil(2 * math.pi * radius / _FEWEST_RAYS), _MOST_RAYS)
     rays = Rays(levels, replace(refined, doubt=min(refined.doubt, _MOST_DOUBT)), count)
 
-    if rays.is_double():
-        raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
     breadth = rays.breadth()
     wall = rays.wall()
     columns = rays.nearest_edge(math.ceil(2 + breadth / 2))
-    sigma = _sigma(rays, columns, breadth, room=min(radius, abs(wall.apart)))
+    filters = Filters.of(breadth, room=min(radius, abs(wall.apart)))
+    drawn, is_double = rays.shape(columns, filters)
+    if is_double or len(rays.rises()) > 1:
+        raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
+    sigma = filters.narrowed(drawn, _NARROWING)
     radii = rays.radii(columns, sigma)
     form, supporting, scatter = _robust_form(radii)
     if supporting.mean() < _LEAST_SUPPORT or scatter > _allowed(_MOST_SCATTER, 2 * form[0]):
@@ -149,19 +153,11 @@ def trace(levels: Array, refined: RoughCircle) -> Circle:
         diameter=float(diameter),
         is_round=bool(np.ptp(harmonics[:, 3:] @ form[3:]) <= _allowed(_MOST_OVALITY, diameter)),
         glare=_has_glare(levels, centre, radius + breadth if refined.dark else radius - breadth),
+        lopsided=drawn > LOPSIDED,
         mottle=rays.mottle(columns),
         deviations=radii - harmonics[:, :3] @ form[:3],
         supporting=supporting,
     )
-
-
-def _sigma(rays: Rays, columns: Array, breadth: int, room: float) -> float:
-    """Of the filter. A wide one quiets noise, but draws the peak of a lopsided edge toward its tail.
-
-    Clipping, a shadow or a chamfer makes it lopsided. The filter narrows by degrees, so that no reading jumps.
-    """
-    wide, narrow = (max(1.0, min(sigma, room / 6)) for sigma in (filter_sigma(breadth), breadth / 5))
-    return float(np.interp(abs(rays.drawn(columns, wide, narrow)), _LOPSIDED, (wide, narrow)))
 
 
 def _has_glare(levels: Array, centre: Point, radius: float) -> bool:

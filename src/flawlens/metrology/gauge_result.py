@@ -64,9 +64,11 @@ class Measurements(Result):
         return self.setup.measurands
 
     def rows_of(self, measurand: Measurand) -> pl.DataFrame:
-        """Every part has a row for each measurement, in one order."""
-        names = [other.name for other in self.measurands]
-        return self.measurements.gather_every(len(names), offset=names.index(measurand.name))
+        return self._rows_by_name[measurand.name,]
+
+    @cached_property
+    def _rows_by_name(self) -> dict[tuple[Any, ...], pl.DataFrame]:
+        return self.measurements.partition_by("measurement", as_dict=True)
 
     @cached_property
     def overview(self) -> list[dict[str, Any]]:

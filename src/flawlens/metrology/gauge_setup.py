@@ -14,7 +14,16 @@ from flawlens.errors import InputError
 from flawlens.inputs import FilePath
 from flawlens.metrology.calibration import Calibration
 from flawlens.metrology.calibration_result import CalibrationFit
-from flawlens.metrology.gauge_spec import LENGTHS, SHORTEST_SIDE, SIZES, GaugeSpec, Location, MeasurementKind, sensed
+from flawlens.metrology.gauge_spec import (
+    DEVIATIONS,
+    LENGTHS,
+    SHORTEST_SIDE,
+    SIZES,
+    GaugeSpec,
+    Location,
+    MeasurementKind,
+    sensed,
+)
 from flawlens.metrology.limits import Limits
 from flawlens.metrology.readings import ReadingKey
 from flawlens.metrology.spec_file import limits_problem, read_spec
@@ -24,7 +33,6 @@ from flawlens.words import listing
 
 #: A calibration or its file, millimetres per pixel, or none.
 _ScaleSource: TypeAlias = CalibrationFit | Calibration | Path | float | None
-_WITHOUT_OFFSET = ("roundness", "concentricity")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,7 +195,7 @@ def _measurand(spec: GaugeSpec, location: str, kind: MeasurementKind, scale: Cal
     if isinstance(scale, Calibration):
         inputs = {column: _camera_of(column, scale, cameras, name) for column in scale.inputs}
         cameras = [camera for camera in cameras if camera in inputs.values()]
-        if kind in _WITHOUT_OFFSET and not scale.is_scale:
+        if kind in DEVIATIONS and not scale.is_scale:
             raise InputError(
                 f"{name} needs a plain scale, but its calibration has an offset or a curve. "
                 'Use calibrate --scale-only, or name each file: calibration = { diameter = "..." }.'

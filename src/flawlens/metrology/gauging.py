@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 
 from flawlens.errors import InputError
@@ -17,7 +16,7 @@ from flawlens.metrology.circle_probes import CircleProbe
 from flawlens.metrology.file_names import Naming, Shot, View
 from flawlens.metrology.gauge_result import Measurements
 from flawlens.metrology.gauge_setup import GaugeSetup
-from flawlens.metrology.readings import ImageReadings
+from flawlens.metrology.readings import ImageReadings, Remark
 from flawlens.metrology.references import CANDIDATES, Teacher
 from flawlens.metrology.view_plan import ViewPlan
 from flawlens.notes import Account
@@ -28,11 +27,12 @@ from flawlens.tables import gauged_images
 from flawlens.tables.reading import read_table
 from flawlens.words import count, listing
 
-#: What is said of the images in which a reading has each flag.
+#: What is said of the images in which a reading has each.
 _REMARKS = {
-    "glare": "overexposed at an edge, which moves a blurred one toward the dark side",
-    "chipped": "with a chip, a flat or a lump on a circle, which its diameter leaves out",
-    "face_down": "with the part face down, or of the other hand, and read as a mirror image",
+    Remark.GLARE: "overexposed at an edge, which moves a blurred one toward the dark side",
+    Remark.LOPSIDED: "with a lopsided edge, as on a fine chamfer, read where it is steepest; calibrate on its like",
+    Remark.CHIPPED: "with a chip, a flat or a lump on a circle, which its diameter leaves out",
+    Remark.FACE_DOWN: "with the part face down, or of the other hand, and read as a mirror image",
 }
 
 
@@ -125,9 +125,9 @@ def _read(sample: Sample, pixels: Array, *, reader: _Reader, stills: bool) -> Im
 
 def _add_notes(run: gauge_table.GaugeRun) -> None:
     account = run.account
-    for flag, remark in _REMARKS.items():
-        flagged = [name for name, one in run.readings.items() if any(map(attrgetter(flag), one.values()))]
-        account.name(flagged, "image", remark)
+    remarked = [(name, one.remarks) for name, own in run.readings.items() for one in own.values() if one.remarks]
+    for remark, words in _REMARKS.items():
+        account.name(list(dict.fromkeys(name for name, remarks in remarked if remark in remarks)), "image", words)
     cameras = count(len(run.setup.cameras), "camera")
     account.add(f"{count(len(run.shots), 'image')} of {count(len(run.parts), 'part')}, from {cameras}.")
     flattened = [

@@ -34,15 +34,18 @@ class Edge(NamedTuple):
     end: Point
 
     @property
-    def middle(self) -> Array:
-        (x0, y0), (x1, y1) = self
-        return np.array([(x0 + x1) / 2, (y0 + y1) / 2])
+    def middle(self) -> Point:
+        return midway(self.start, self.end)
 
     @property
-    def direction(self) -> Array:
-        (x0, y0), (x1, y1) = self
-        length = math.hypot(x1 - x0, y1 - y0)
-        return np.array([(x1 - x0) / length, (y1 - y0) / length])
+    def direction(self) -> Point:
+        return unit(toward(self.start, self.end))
+
+    def at(self, distance: float) -> Point:
+        """The point so far along it from its middle."""
+        x, y = self.middle
+        dx, dy = self.direction
+        return x + distance * dx, y + distance * dy
 
 
 class Pose(NamedTuple):
@@ -62,6 +65,27 @@ class Pose(NamedTuple):
     def place_point(self, point: Point) -> Point:
         x, y = self.place(point).tolist()
         return x, y
+
+
+def toward(start: Point, end: Point) -> Point:
+    return end[0] - start[0], end[1] - start[1]
+
+
+def midway(one: Point, other: Point) -> Point:
+    return (one[0] + other[0]) / 2, (one[1] + other[1]) / 2
+
+
+def unit(vector: Point) -> Point:
+    length = math.hypot(*vector)
+    return vector[0] / length, vector[1] / length
+
+
+def dot(one: Point, other: Point) -> float:
+    return one[0] * other[0] + one[1] * other[1]
+
+
+def cross(one: Point, other: Point) -> float:
+    return one[0] * other[1] - one[1] * other[0]
 
 
 def grey_step(pixels: Array) -> float:

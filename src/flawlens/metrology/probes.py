@@ -7,7 +7,7 @@ import numpy as np
 
 from flawlens.imaging.decoding import grey, reduced
 from flawlens.metrology import caliper
-from flawlens.metrology.box_scan import pixel_noise
+from flawlens.metrology.box_filters import pixel_noise
 from flawlens.metrology.following import LEAST_MATCH, SURE_MATCH, Shift, Template
 from flawlens.metrology.geometry import (
     WHITE,
@@ -26,7 +26,6 @@ from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
 
 _SURROUNDINGS = 16  # pixels about the boxes that make the template, where none is given
-_MOST_CLIPPED = 0.05  # of a box
 _LEAST_MATCH_BESIDE = 0.7  # with the template, once a gap's other width is allowed for
 _AS_WELL = 0.05  # the difference of two matches that are equally good
 _FAR_DOUBT = 16  # pixels, of a shift that the whole view gives
@@ -129,7 +128,7 @@ class Probe:
                     readings[kind] = self._side(pixels, box)
                 else:
                     gap = gap or self._gap(pixels, box)
-                    readings[kind] = self._width(pixels, box, gap) if kind == "gap" else _step(pixels, boxes, gap)
+                    readings[kind] = self._width(box, gap) if kind == "gap" else _step(pixels, boxes, gap)
             except NoReadingError as error:
                 readings[kind] = ProbeReading(status=error.status, boxes=boxes)
         return readings, gap
@@ -140,22 +139,22 @@ class Probe:
             gap.require_like(self.reference_gap)
         return gap
 
-    def _width(self, pixels: Array, box: Box, gap: caliper.Gap) -> ProbeReading:
+    def _width(self, box: Box, gap: caliper.Gap) -> ProbeReading:
         if gap.converges and not (self.is_anchored or self.landmark):
             raise NoReadingError(ReadingStatus.NOT_PARALLEL)
-        glare = _has_glare(crop(pixels, box))
-        return ProbeReading(status=ReadingStatus.OK, pixels=gap.width, boxes=(box,), edges=gap.edges, glare=glare)
+        return ProbeReading(
+            status=ReadingStatus.OK, pixels=gap.width, boxes=(box,), edges=gap.edges, remarks=gap.remarks
+        )
 
     def _side(self, pixels: Array, box: Box) -> ProbeReading:
         side = caliper.side(pixels, box)
         side.require_like(self.reference_side or side)
-        glare = _has_glare(crop(pixels, box))
-        return ProbeReading(status=ReadingStatus.OK, boxes=(box,), edges=(side.edge,), glare=glare)
+        return ProbeReading(status=ReadingStatus.OK, boxes=(box,), edges=(side.edge,), remarks=side.remarks)
 
 
 def _grey_level(pixels: Array, box: Box) -> ProbeReading:
     patch = crop(pixels, box)
-    if np.count_nonzero((patch == 0) | (patch >= WHITE)) > _MOST_CLIPPED * patch.size:
+    if np.count_nonzero((patch == 0) | (patch >= WHITE)) > caliper.MOST_CLIPPED * patch.size:
         raise NoReadingError(ReadingStatus.CLIPPED)
     return ProbeReading(status=ReadingStatus.OK, pixels=float(patch.mean(dtype=float)), boxes=(box,))
 
@@ -180,12 +179,9 @@ def _shifts_to_try(match: float, shift: Shift) -> list[Shift]:
     return [as_drawn]
 
 
-def _has_glare(patch: Array) -> bool:
-    return bool(np.count_nonzero(patch >= WHITE) > _MOST_CLIPPED * patch.size)
-
-
 def is_blank(pixels: Array) -> bool:
     """Whether a frame holds nothing but one level and noise."""
     levels = grey(pixels)
     coarse = reduced(levels, 4)
-    return float(coarse.max()) - float(coarse.min()) <= 4 * grey_step(levels) + 2.5 * pixel_noise(levels).level
+    noise, _ = pixel_noise(levels)
+    return float(coarse.max()) - float(coarse.min()) <= 4 * grey_step(levels) + 2.5 * noise

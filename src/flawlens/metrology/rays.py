@@ -8,7 +8,9 @@ import cv2
 import numpy as np
 
 from flawlens.metrology import scan_lines
+from flawlens.metrology.box_scan import Filters
 from flawlens.metrology.circle_search import RoughCircle
+from flawlens.metrology.edge_shape import edge_shape
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
@@ -17,8 +19,6 @@ _FILTER_ROOM = 8  # pixels beyond the search
 _WALL_HEIGHT = 0.4  # of the edge's; the halo of a sharpened image is lower
 _STEP_HEIGHT = 0.3  # of the steepest rise, from which another is an edge of its own
 _DIP = 0.8  # of the lower of two rises
-_DIP_ERRORS = 3  # standard errors of the rays' mean, by which a dip must be deeper still
-_BLENDED = 5  # pixels between two edges, under which neither can be measured
 _SAMPLED = 400  # rays, at most
 _MOTTLE_SHARE = 0.6  # of the rays; dust and chips touch fewer than the rest
 
@@ -56,24 +56,13 @@ class Rays:
 
     def rises(self) -> list[int]:
         """How far from the form the edges lie that are far enough apart to be followed each alone."""
-        return self._rises(self.profile, self.reach, noise=0)
-
-    def is_double(self) -> bool:
-        """Whether another edge of its sign adjoins this one, as on a chamfer. A filter would blend the two."""
-        unfiltered = self.steps.mean(axis=0)
-        error = float(self.steps[:, [0, -1]].std(axis=0).min()) / math.sqrt(len(self.steps))
-        reach = max(self.reach, _BLENDED)
-        return len(self.rises()) > 1 or len(self._rises(unfiltered, reach, noise=_DIP_ERRORS * error)) > 1
-
-    def _rises(self, profile: Array, reach: int, *, noise: float) -> list[int]:
-        """The peaks within reach of the form, with a clear dip between them."""
-        searched = profile[_FILTER_ROOM:-_FILTER_ROOM]
+        profile = self.profile
         found: list[int] = []
-        for column in _peaks(profile, _STEP_HEIGHT * searched.max()):
-            if abs(column - self.middle) > reach:
+        for column in _peaks(profile, _STEP_HEIGHT * profile[_FILTER_ROOM:-_FILTER_ROOM].max()):
+            if abs(column - self.middle) > self.reach:
                 continue
             last = found[-1] if found else column
-            if not found or profile[last:column].min() + noise < _DIP * profile[[last, column]].min():
+            if not found or profile[last:column].min() < _DIP * profile[[last, column]].min():
                 found.append(column)
         return [column - self.middle for column in found]
 
@@ -99,12 +88,12 @@ class Rays:
         places, shows_edge = scan_lines.fine_places(self.steps, columns, 1.0, sigma)
         return np.where(shows_edge, self.starts + places, np.nan)
 
-    def drawn(self, columns: Array, sigma: float, other_sigma: float) -> float:
-        """How far one filter puts the edge outside where another does, on a typical ray."""
+    def shape(self, columns: Array, filters: Filters) -> tuple[float, bool]:
+        """How far the wide filter draws the edge, and whether it is two edges."""
         some = slice(None, None, len(columns) // _SAMPLED + 1)
-        steps, near = np.ascontiguousarray(self.steps[some]), np.ascontiguousarray(columns[some])
-        one, other = (scan_lines.fine_places(steps, near, 1.0, width)[0] for width in (sigma, other_sigma))
-        return float(scan_lines.median(one - other))
+        steps = np.ascontiguousarray(self.steps[some])
+        places, shows_edge = scan_lines.fine_places(steps, np.ascontiguousarray(columns[some]), 1.0, filters.wide)
+        return edge_shape(steps, places, shows_edge, 1.0, *filters, _STEP_HEIGHT)
 
     def mottle(self, columns: Array) -> float:
         """Against its neighbourhood, so that uneven light does not count."""

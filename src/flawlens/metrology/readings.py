@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, replace
+from enum import Flag, auto
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from flawlens.metrology.circles import Circle
 from flawlens.metrology.geometry import Box, Edge, Point, Pose, box_about, corners, crop, inside
 from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
 from flawlens.tables.statuses import ReadingStatus
 
 _RIM_REACH = 16  # pixels
@@ -22,6 +24,20 @@ class ReadingKey(NamedTuple):
     kind: str
 
 
+class Remark(Flag):
+    """What is pointed out about a reading that keeps its value."""
+
+    NONE = 0
+    GLARE = auto()  #: a side of an edge is at the sensor's limit
+    LOPSIDED = auto()
+    CHIPPED = auto()  #: a stretch of a circle was left out
+    FACE_DOWN = auto()  #: the part is the mirror image of its reference
+
+    @classmethod
+    def of_edges(cls, *, glare: bool, lopsided: bool) -> "Remark":
+        return (cls.GLARE if glare else cls.NONE) | (cls.LOPSIDED if lopsided else cls.NONE)
+
+
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ProbeReading:
     """What a probe gives for one kind of measurement. Without the status `ok` it has no number."""
@@ -33,9 +49,7 @@ class ProbeReading:
     edges: tuple[Edge, ...] = ()
     circles: tuple[Circle, ...] = ()
     corners: tuple[Point, ...] = ()  #: the points between which it was measured
-    glare: bool = False  #: a side of an edge is at the sensor's limit
-    chipped: bool = False  #: a stretch of a circle was left out
-    face_down: bool = False  #: the part is the mirror image of its reference
+    remarks: Remark = Remark.NONE
     noise_checksum: int | None = None
 
     @property
@@ -61,9 +75,7 @@ class ProbeReading:
         return ProbeReading(
             status=self.status,
             pixels=self.pixels,
-            glare=self.glare,
-            chipped=self.chipped,
-            face_down=self.face_down,
+            remarks=self.remarks,
             noise_checksum=None if pixels is None else self._noise_checksum(pixels),
         )
 
@@ -73,16 +85,28 @@ class ProbeReading:
         if not boxes or not inside(boxes[0], pixels):
             return None
         patch = crop(pixels, boxes[0])
-        down = patch[1:] - patch[:-1]
-        twists = down[:, 1:] != down[:, :-1]
-        is_noisy = np.count_nonzero(twists) > twists.size / 3
+        if not _is_noisy(patch):
+            return None
         if self.circles and self.extent:
             left, top, width, height = self.extent
             patch = pixels[max(0, top) : top + height : height // _MOST_ROWS + 1, max(0, left) : left + width]
-        return zlib.crc32(patch.tobytes()) if is_noisy else None
+        return zlib.crc32(patch.tobytes())
 
 
 ImageReadings: TypeAlias = dict[ReadingKey, ProbeReading]
+
+
+@kernel
+def _is_noisy(patch: Array) -> bool:
+    """Whether over a third of its squares of four pixels are twisted, as no plain or upright shading is."""
+    height, width = patch.shape
+    twisted = 0
+    for row in range(height - 1):
+        for column in range(width - 1):
+            twisted += (
+                patch[row, column] + patch[row + 1, column + 1] != patch[row + 1, column] + patch[row, column + 1]
+            )
+    return 3 * twisted > (height - 1) * (width - 1)
 
 
 def _rim_box(circle: Circle) -> Box:

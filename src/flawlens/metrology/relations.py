@@ -3,10 +3,8 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from flawlens.metrology.geometry import Edge, Point
-from flawlens.metrology.readings import ImageReadings, ProbeReading, ReadingKey
+from flawlens.metrology.geometry import Edge, Point, dot, toward
+from flawlens.metrology.readings import ImageReadings, ProbeReading, ReadingKey, Remark
 from flawlens.tables.statuses import ReadingStatus
 
 _PARALLEL = math.cos(math.radians(2))
@@ -28,7 +26,7 @@ def _between(kind: str, first: ProbeReading, second: ProbeReading) -> ProbeReadi
     edges = first.edges + second.edges
     circles = first.circles + second.circles
     ends = _ends([circle.centre for circle in circles], edges)
-    is_parallel = len(edges) < 2 or abs(edges[0].direction @ edges[1].direction) >= _PARALLEL
+    is_parallel = len(edges) < 2 or abs(dot(edges[0].direction, edges[1].direction)) >= _PARALLEL
     # As on a drawing, concentricity is the diameter of the zone that holds the one centre about the other.
     pixels = math.dist(*ends) * (2 if kind == "concentricity" else 1)
     return ProbeReading(
@@ -39,7 +37,7 @@ def _between(kind: str, first: ProbeReading, second: ProbeReading) -> ProbeReadi
         edges=edges,
         circles=circles,
         corners=ends if is_parallel else (),
-        glare=first.glare or second.glare,
+        remarks=(first.remarks | second.remarks) & ~Remark.CHIPPED,
     )
 
 
@@ -49,5 +47,4 @@ def _ends(centres: list[Point], edges: tuple[Edge, ...]) -> tuple[Point, Point]:
         return centres[0], centres[1]
     datum = edges[0]
     point = centres[0] if centres else edges[1].middle
-    foot = datum.middle + (np.subtract(point, datum.middle) @ datum.direction) * datum.direction
-    return (float(foot[0]), float(foot[1])), (float(point[0]), float(point[1]))
+    return datum.at(dot(toward(datum.middle, point), datum.direction)), point

@@ -9,8 +9,8 @@ import numpy as np
 
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
+from flawlens.statistics.outliers import SIGMAS_PER_MAD
 
-_LEAST_SUPPORT = 0.6  # share of the scan lines
 _MOST_SCATTER = 1.5  # pixels
 _REACH = 3.5  # sigmas, beyond which the Gaussian is taken as 0
 _FIRM_SHARE = 0.4  # of the median step, under which a scan line does not show the edge
@@ -18,7 +18,6 @@ _TINY_MASS = 1e-3
 _ROUNDS = 3
 _BOW_ERRORS = 5  # standard errors
 
-_MAD_TO_SIGMA = 1.4826
 _TUKEY = 4.685  # sigmas, at which the biweight reaches 0
 _LEAST_CUTOFF = 0.75  # pixels; it keeps the staircase of a sharp, slightly tilted edge whole
 
@@ -76,28 +75,14 @@ def rough_places(gradient: Array, place: float, slope: float, sign: float, searc
 
 
 @kernel
-def follow(
-    steps: Array, rough: Array, sign: float, sigma: float, masses: Array, second_moments: Array
-) -> tuple[float, float, float, int]:
-    """The middle, the slope and the bow of an edge, and how many scan lines bear it out; 0 if it is ragged.
-
-    `masses` and `second_moments` receive those of the steps about the line, on each scan line that does.
-    """
-    height = len(steps)
-    centre = (height - 1) / 2
-    places, shows_edge = fine_places(steps, rough, sign, sigma)
-    weights = np.empty(height)
-    middle, slope, scatter = _robust_line(places, shows_edge, weights)
-    if not scatter <= _MOST_SCATTER:
-        return middle, slope, 0.0, 0
-    supporting = 0
-    for row in range(height):
-        if weights[row] > 0:  # about the line, not each scan line's own peak, or noise would pass for sharpness
-            on_line = middle + slope * (row - centre)
-            masses[row], _, second_moments[row] = _moments(steps[row], rough[row], on_line, sign, sigma)
-            supporting += 1
-    bow = _bow(places, weights, middle, slope)
-    return middle, slope, bow, supporting if supporting >= _LEAST_SUPPORT * height else 0
+def follow(steps: Array, rough: Array, sign: float, sigma: float) -> tuple[float, float, float, Array]:
+    """The middle, the slope and the bow of an edge, and the scan lines that bear it out; none if it is ragged."""
+    places, supporting = fine_places(steps, rough, sign, sigma)
+    weights = np.empty(len(steps))
+    middle, slope, scatter = _robust_line(places, supporting, weights)
+    for row in range(len(steps)):
+        supporting[row] = weights[row] > 0 and scatter <= _MOST_SCATTER
+    return middle, slope, _bow(places, weights, middle, slope), supporting
 
 
 @kernel
@@ -113,7 +98,7 @@ def fine_places(steps: Array, rough: Array, sign: float, sigma: float) -> tuple[
     for _ in range(_ROUNDS):
         total_mass = total_second = 0.0
         for row in range(height):
-            masses[row], first_moments[row], second = _moments(steps[row], rough[row], places[row], sign, sigma)
+            masses[row], first_moments[row], second = moments(steps, row, rough[row], places[row], sign, sigma)
             total_mass += masses[row]
             total_second += second
         firm = max(_FIRM_SHARE * median(masses.copy()), _TINY_MASS)
@@ -130,7 +115,7 @@ def fine_places(steps: Array, rough: Array, sign: float, sigma: float) -> tuple[
 
 
 @kernel
-def _moments(steps: Array, near: int, about: float, sign: float, sigma: float) -> tuple[float, float, float]:
+def moments(steps: Array, row: int, near: int, about: float, sign: float, sigma: float) -> tuple[float, float, float]:
     """The mass and the first two moments of one scan line's steps, under a Gaussian."""
     reach = math.ceil(_REACH * sigma) + 1
     mass = first = second = 0.0
@@ -139,9 +124,9 @@ def _moments(steps: Array, near: int, about: float, sign: float, sigma: float) -
     gaussian = math.exp(-0.5 * ((start - about) / sigma) ** 2)
     ratio = math.exp(-(start - about + 0.5) / sigma**2)
     factor = math.exp(-1 / sigma**2)
-    for column in range(start, min(len(steps), near + reach + 1)):
+    for column in range(start, min(steps.shape[1], near + reach + 1)):
         distance = column - about
-        weighted = sign * steps[column] * gaussian
+        weighted = sign * steps[row, column] * gaussian
         gaussian *= ratio
         ratio *= factor
         mass += weighted
@@ -156,7 +141,7 @@ def step_variance(steps: Array, rough: Array, places: Array, usable: Array, sigm
     total_mass = total_second = 0.0
     for row in range(len(steps)):
         if usable[row]:
-            mass, _, second = _moments(steps[row], rough[row], places[row], 1.0, sigma)
+            mass, _, second = moments(steps, row, rough[row], places[row], 1.0, sigma)
             total_mass += mass
             total_second += second
     return total_second / max(total_mass, _TINY_MASS)
@@ -165,7 +150,7 @@ def step_variance(steps: Array, rough: Array, places: Array, usable: Array, sigm
 @kernel
 def biweights(distances: Array, least_cutoff: float, weights: Array) -> float:
     """Fill in Tukey's weight of each distance from a fit, and give their scatter."""
-    scatter = _MAD_TO_SIGMA * median(distances.copy())
+    scatter = SIGMAS_PER_MAD * median(distances.copy())
     cutoff = max(_TUKEY * scatter, least_cutoff)
     for row in range(len(distances)):
         weights[row] = (1 - (distances[row] / cutoff) ** 2) ** 2 if distances[row] < cutoff else 0.0

@@ -6,13 +6,13 @@ from typing import TypeAlias
 import numpy as np
 
 from flawlens.imaging.decoding import grey, reduced
-from flawlens.metrology.box_scan import pixel_noise, without_mosaic
+from flawlens.metrology.box_filters import pixel_noise, without_mosaic
 from flawlens.metrology.circle_probes import CircleProbe
 from flawlens.metrology.following import WholeView
 from flawlens.metrology.geometry import Box, NoReadingError
 from flawlens.metrology.locator import Locator
 from flawlens.metrology.probes import Probe, is_blank
-from flawlens.metrology.readings import ImageReadings, ProbeReading, ReadingKey, unread
+from flawlens.metrology.readings import ImageReadings, ProbeReading, ReadingKey, Remark, unread
 from flawlens.metrology.relations import Relation
 from flawlens.runtime.arrays import Array
 from flawlens.tables.statuses import ReadingStatus
@@ -50,7 +50,11 @@ class ViewPlan:
         if not self._looks_everywhere:
             return pixels
         levels = grey(pixels)
-        return without_mosaic(levels) if pixel_noise(levels).is_mosaic else levels
+        _, is_mosaic = pixel_noise(levels)
+        if not is_mosaic:
+            return levels
+        averaged = without_mosaic(levels.astype(np.float32))
+        return np.rint(averaged).astype(np.uint8) if levels.dtype == np.uint8 else averaged
 
     def read(self, pixels: Array) -> ImageReadings:
         """Every reading of one image. A black or blank frame fails them all."""
@@ -86,10 +90,11 @@ def _on_the_part(probes: dict[str, AnyProbe], locator: Locator, levels: Array) -
         pose = locator.find(levels)
     except NoReadingError as error:
         return {name: unread(probe.kinds, error.status) for name, probe in probes.items()}
+    face = Remark.FACE_DOWN if pose.is_mirrored else Remark.NONE
     features = {}
     for name, probe in probes.items():
         readings = probe.read_turned(levels, pose) if isinstance(probe, Probe) else probe.read(levels, pose)
-        features[name] = {kind: replace(reading, face_down=pose.is_mirrored) for kind, reading in readings.items()}
+        features[name] = {kind: replace(one, remarks=one.remarks | face) for kind, one in readings.items()}
     return features
 
 
