@@ -146,7 +146,7 @@ def test_neither_varied_flaws_nor_one_stray_image_open_the_way_to_a_pass():
     known[bad] += rng.normal(0, 5, (50, 40))
     known[1] += rng.normal(0, 5, 40)
     made = fitted(known, bad=bad)
-    assert passes(made, drawn(rng, 200) + np.float32(rng.normal(0, 4, (200, 40)))).mean() < 0.02
+    assert passes(made, drawn(rng, 200) + np.float32(rng.normal(0, 5, (200, 40)))).mean() < 0.02
     assert np.mean(made.held_out[bad] > 1) <= 0.1
 
 

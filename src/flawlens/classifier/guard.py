@@ -1,7 +1,7 @@
 """The guard: how unlike the images that an inspector was made from a frame is, and how unlike is too much."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -22,6 +22,7 @@ _NEIGHBOURS = 3  # so that one stray image among those vouches for little
 _ROWS_AT_ONCE = 4096
 _GOOD_KEPT = 0.99  # the share of good images from new groups that stays within the limit
 _BAD_KEPT = 0.95
+_SHARE_OF_GAP = 0.25  # from a limit to the nearest stranger, on a log scale, that it may take
 _LEAST_ROOM = 1.1  # a limit over the median, where the images are all but copies
 _FEWEST_BEYOND = 4  # distances beyond a quantile, for it to be read off them
 
@@ -103,12 +104,13 @@ class Guard:
         values = np.zeros(len(block))
         for inside in blocks:
             values[inside] = Strangeness.fit(known.embeddings[~inside], strangers, layer)(known.embeddings[inside])
+        strangeness = Strangeness.fit(known.embeddings, strangers, layer)
+        of_strangers = _least_of_strangers(strangeness, strangers)
         held_out = np.zeros(len(block))
         for inside in blocks:
-            of_pass, of_reject = _limits(values[~inside], block[~inside], known.bad[~inside])
+            of_pass, of_reject = _limits(values[~inside], block[~inside], known.bad[~inside], of_strangers)
             held_out[inside] = values[inside] / np.where(known.rejected[inside], of_reject, of_pass)
-        strangeness = Strangeness.fit(known.embeddings, strangers, layer)
-        return cls(strangeness=strangeness, limits=_limits(values, block, known.bad), held_out=held_out)
+        return cls(strangeness=strangeness, limits=_limits(values, block, known.bad, of_strangers), held_out=held_out)
 
     def nodes(self, g: Builder, embeddings: str, passes: str) -> str:
         """Add the nodes of `novelty`: the strangeness as a multiple of its limit."""
@@ -134,13 +136,22 @@ def _blocks(names: Sequence[str], group: Array) -> Array:
     return np.asarray(rank * _BLOCKS // len(rank))[group]
 
 
-def _limits(values: Array, block: Array, bad: Array) -> tuple[float, float]:
-    """A kind with too few images has the limit of all."""
+def _least_of_strangers(strangeness: Strangeness, strangers: Array) -> float:
+    """Each half of them is judged beside the other."""
+    halves = (
+        replace(strangeness, strangers=strangeness.strangers[half::2])(strangers[1 - half :: 2]) for half in (0, 1)
+    )
+    return float(min(values.min() for values in halves))
+
+
+def _limits(values: Array, block: Array, bad: Array, of_strangers: float) -> tuple[float, float]:
+    """A kind with too few images has the limit of all. Where every stranger lies far off, there is room to spare."""
 
     def of_kind(rows: Array, share: float) -> float:
         return _upper_end(values[rows], block[rows], share) if 2 * rows.sum() >= FEWEST_IMAGES else 0
 
     of_pass = of_kind(~bad, _GOOD_KEPT) or _upper_end(values, block, _GOOD_KEPT)
+    of_pass *= max(of_strangers / of_pass, 1) ** _SHARE_OF_GAP
     return of_pass, max(of_pass, of_kind(bad, _BAD_KEPT))
 
 
