@@ -109,6 +109,14 @@ def test_hue_is_cut_around_the_circle(centre, name):
     assert "background" not in case.text
 
 
+def test_a_range_of_hues_ends_at_the_defects_that_it_selects():
+    blue = np.arange(80) % 4 == 0
+    images, rows = painted([(40, 60, 200) if is_blue else (200, 50, 50) for is_blue in blue])
+    found = [row for row, is_blue in zip(rows, blue, strict=True) if not is_blue]
+    [case] = flawlens.explain(images, rows, found, **own_groups(images)).findings
+    assert "mean hue from 230° to 240° (blue)" in case.text
+
+
 @pytest.mark.slow
 def test_a_size_is_named_before_the_proxies_that_follow_it():
     for seed in range(4):

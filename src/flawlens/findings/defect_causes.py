@@ -13,7 +13,7 @@ from flawlens.features.catalogue import COLOUR_FEATURES, FEATURES
 from flawlens.findings import candidates
 from flawlens.findings.rivals import OBSCURE, ORDINARY, PLAIN
 from flawlens.findings.rules import Column
-from flawlens.findings.terms import CLASS_COLUMNS, TERMS, Terms
+from flawlens.findings.terms import CLASS_COLUMNS, HUE_COLUMNS, TERMS, Terms
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.tables.clashes import users_name
@@ -52,7 +52,8 @@ _MOST_VERDICTS = 50  # a column with more values is no verdict
 def fitted(terms: Terms, rows: pl.DataFrame) -> Terms:
     """The terms, knowing what kind of images and predictions these rows come from."""
     scored = "confidence" in rows and bool(rows["confidence"].count())
-    return replace(terms, two_level=_two_level(rows), scored=scored)
+    hues = {name: _values(rows, name) for name in HUE_COLUMNS if name in rows}
+    return replace(terms, two_level=_two_level(rows), scored=scored, hues=hues)
 
 
 def terms(target: str, rows: pl.DataFrame, mm_per_pixel: float | None) -> Terms:

@@ -1,12 +1,13 @@
 """Rules in plain words and real units."""
 
+import math
 from collections.abc import Collection
 from enum import IntEnum
 
 from flawlens.features.catalogue import FEATURES, NEAR
 from flawlens.features.characteristic import Characteristic, Side
 from flawlens.findings.rules import Level, Rule, by_feature, is_threshold
-from flawlens.findings.terms import Terms
+from flawlens.findings.terms import HUE_COLUMNS, Terms
 from flawlens.words import number
 
 
@@ -22,6 +23,7 @@ _LEADS = {About.CLASS: "of", About.CHARACTERISTIC: "with", About.OTHER_COLUMN: "
 _ABSENT = {"nearest_distance": "other one in the image", "orientation": "long axis"}  # what a null means there is no
 _HUES = {0: "red", 30: "orange", 60: "yellow", 120: "green", 180: "cyan", 230: "blue", 300: "magenta", 360: "red"}
 _EDGES = {"position_x": ("left", "right"), "position_y": ("top", "bottom")}
+_HUE_STEP = 10  # degrees
 _WIDEST_HUE = 70  # degrees: a wider arc has no one name
 
 
@@ -108,8 +110,8 @@ def _characteristic_clause(characteristic: Characteristic, conditions: Rule, ter
         return _signed_contrast(float(first.value), above=first.op == ">")
     if name in _EDGES and first.op != "==":
         return _place(conditions, *_EDGES[name])
-    if name.endswith(("hue_mean", "hue_from_red")) and first.op != "==":
-        return f"{characteristic.title} {_arc(conditions)}"
+    if name in HUE_COLUMNS and first.op != "==":
+        return f"{characteristic.title} {_arc(conditions, terms)}"
     return f"{characteristic.title} {_extent(conditions, *terms.scale(name))}"
 
 
@@ -166,12 +168,19 @@ def _signed_contrast(limit: float, *, above: bool) -> str:
     return f"a tone darker than the surface or up to {levels} brighter"
 
 
-def _arc(conditions: Rule) -> str:
-    """`from 340° to 20° (red)`: a range of hues, whichever column it was cut from."""
+def _arc(conditions: Rule, terms: Terms) -> str:
+    """`from 340° to 20° (red)`: a range of hues, whichever column it was cut from.
+
+    A limit may lie anywhere in a stretch of the circle that no row has, so the range ends at the rows that it selects.
+    """
     start = -180.0 if conditions[0].feature.endswith("from_red") else 0.0
     limits = {condition.op: float(condition.value or 0) for condition in conditions}
     low = limits.get(">", start)
     high = limits.get("<=", start + 360)
+    hues = terms.hues.get(conditions[0].feature)
+    if hues is not None and len(selected := hues[(hues > limits.get(">", -math.inf)) & (hues <= high)]):
+        low = max(low, _HUE_STEP * (math.ceil(selected.min() / _HUE_STEP) - 1))
+        high = min(high, _HUE_STEP * (math.floor(selected.max() / _HUE_STEP) + 1))
     arc = f"from {number(low % 360)}° to {number(high % 360 or 360)}°"
     if high - low > _WIDEST_HUE:
         return f"{arc} (through red)" if low < 0 < high else arc

@@ -1,11 +1,14 @@
 """The words for each kind of failure, and the units in which its findings speak."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from flawlens.features.catalogue import FEATURES
 from flawlens.features.characteristic import Characteristic
+from flawlens.runtime.arrays import Array
 
 CLASS_COLUMNS = ("label", "predicted_label")
+HUE_COLUMNS = ("hue_mean", "hue_from_red", "background_hue_mean", "background_hue_from_red")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +23,7 @@ class Terms:
     mm_per_pixel: float | None = None
     two_level: bool = False  #: the images are black and white, so no advice about light applies
     scored: bool = True  #: the predictions have confidences
+    hues: Mapping[str, Array] = field(default_factory=dict, compare=False, repr=False)  #: the rows' own, by column
 
     @property
     def plural(self) -> str:
