@@ -23,7 +23,7 @@ from flawlens.imaging import masks
 from flawlens.imaging.edits import patterns, shades
 from flawlens.imaging.edits.located import Defect, locate
 from flawlens.imaging.edits.surface import FRINGE, SHADING
-from flawlens.imaging.edits.windows import Window, blurred, distance_to, each_side, opacity, resized
+from flawlens.imaging.edits.windows import Mark, Window, blurred, distance_to, each_side, opacity, resized
 from flawlens.imaging.masks import Patch
 from flawlens.imaging.samples import Region
 from flawlens.runtime.arrays import Array
@@ -115,18 +115,18 @@ def _fill(pixels: Array, defect: Defect, values: Array) -> _Drawn:
     return _Drawn(defect.region, defect.own)
 
 
-def _erase(pixels: Array, defect: Defect, taken: Sequence[Patch], amount: Amount) -> _Drawn:
+def _erase(pixels: Array, defect: Defect, taken: Sequence[Mark], amount: Amount) -> _Drawn:
     return _fill(pixels, defect.whole, defect.whole.behind)
 
 
 def _shade(
-    shade: Callable[[Defect, Any], Array | None], pixels: Array, defect: Defect, taken: Sequence[Patch], amount: Amount
+    shade: Callable[[Defect, Any], Array | None], pixels: Array, defect: Defect, taken: Sequence[Mark], amount: Amount
 ) -> _Drawn | None:
     values = shade(defect, amount)
     return None if values is None else _fill(pixels, defect, values)
 
 
-def _size(pixels: Array, defect: Defect, taken: Sequence[Patch], factor: float) -> _Drawn | None:
+def _size(pixels: Array, defect: Defect, taken: Sequence[Mark], factor: float) -> _Drawn | None:
     """It grows about its centre, but is pushed back where it would leave the image."""
     height, width = pixels.shape[:2]
     window = defect.window
@@ -148,7 +148,7 @@ def _scaled_span(start: int, stop: int, own_start: int, own_stop: int, factor: f
     return range(first, first + max(round((stop - start) * factor), 1))
 
 
-def _position(pixels: Array, defect: Defect, taken: Sequence[Patch], target: tuple[float, float]) -> _Drawn | None:
+def _position(pixels: Array, defect: Defect, taken: Sequence[Mark], target: tuple[float, float]) -> _Drawn | None:
     """Onto the likest surface nearby. At the image's edge it goes to the very place, as a search would draw it in."""
     height, width = pixels.shape[:2]
     rows, columns = defect.own.mask.shape
@@ -162,7 +162,7 @@ def _position(pixels: Array, defect: Defect, taken: Sequence[Patch], target: tup
     return _lifted(pixels, defect, taken, lambda: defect.likest_place(pixels, within, taken))
 
 
-def _lifted(pixels: Array, defect: Defect, taken: Sequence[Patch], where: Callable[[], Window | None]) -> _Drawn | None:
+def _lifted(pixels: Array, defect: Defect, taken: Sequence[Mark], where: Callable[[], Window | None]) -> _Drawn | None:
     """Erase the defect, and draw it in its new place. If it cannot lie there, all stays as it was."""
     before = defect.window.of(pixels).copy()
     _fill(pixels, defect, defect.behind)
@@ -173,7 +173,7 @@ def _lifted(pixels: Array, defect: Defect, taken: Sequence[Patch], where: Callab
     return drawn
 
 
-def _beside(pixels: Array, defect: Defect, taken: Sequence[Patch], gap: float) -> _Drawn | None:
+def _beside(pixels: Array, defect: Defect, taken: Sequence[Mark], gap: float) -> _Drawn | None:
     rows, columns = defect.own.mask.shape
     across = columns + round(gap)
     down = rows + round(gap)
@@ -187,7 +187,7 @@ def _beside(pixels: Array, defect: Defect, taken: Sequence[Patch], gap: float) -
     return None
 
 
-def _pasted(pixels: Array, defect: Defect, taken: Sequence[Patch], place: Window) -> _Drawn | None:
+def _pasted(pixels: Array, defect: Defect, taken: Sequence[Mark], place: Window) -> _Drawn | None:
     """Draw the defect, its window stretched over `place`. None if it cannot lie there."""
     stretch = partial(_stretched, shape=place.shape)
     share = stretch(defect.mask[..., None].astype(np.float32))[..., 0]
@@ -223,7 +223,7 @@ def _stretched(values: Array, shape: tuple[int, int]) -> Array:
     return resized(values, shape, cv2.INTER_AREA if shape < values.shape[:2] else cv2.INTER_LINEAR)
 
 
-_EDITS: dict[str, Callable[[Array, Defect, Sequence[Patch], Any], _Drawn | None]] = {
+_EDITS: dict[str, Callable[[Array, Defect, Sequence[Mark], Any], _Drawn | None]] = {
     "contrast": partial(_shade, shades.contrast),
     "colour": partial(_shade, shades.colour),
     "saturation": partial(_shade, shades.saturation),

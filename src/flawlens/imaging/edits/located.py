@@ -11,7 +11,7 @@ from flawlens.imaging import masks
 from flawlens.imaging.edits import patterns, surface
 from flawlens.imaging.edits.narrowing import narrowed
 from flawlens.imaging.edits.surface import FRINGE, RIM
-from flawlens.imaging.edits.windows import Window, distance_to
+from flawlens.imaging.edits.windows import Mark, Window, distance_to
 from flawlens.imaging.masks import Patch
 from flawlens.imaging.samples import Region, Runs
 from flawlens.imaging.steps.warps import Warp
@@ -27,14 +27,15 @@ class Defect:
     pixels: Array  #: the unedited image
     two_level: bool
     region: Region
-    labelled: Patch
-    others: Sequence[Patch]
+    labelled: Mark
+    others: Sequence[Mark]
     outlined: bool  #: its label is taken for its own pixels
 
     @cached_property
     def own(self) -> Patch:
         """Its mask, or what stands out in its box."""
-        return self.labelled if self.outlined else narrowed(self.pixels, self.labelled, self.others, self.two_level)
+        patch = self.labelled if isinstance(self.labelled, Patch) else self.labelled.patch
+        return patch if self.outlined else narrowed(self.pixels, patch, self.others, self.two_level)
 
     @cached_property
     def whole(self) -> "Defect":
@@ -99,7 +100,7 @@ class Defect:
                 return replace(self, region=self.moved(place, own), labelled=own, others=taken, outlined=True)
         return None
 
-    def likest_place(self, pixels: Array, within: Window, taken: Sequence[Patch]) -> Window | None:
+    def likest_place(self, pixels: Array, within: Window, taken: Sequence[Mark]) -> Window | None:
         """Where its window can lie, on the surface that is most like its own."""
         return surface.likest_place(pixels, within, self.behind, self.hole | self.rim, self.hole, taken)
 
@@ -123,14 +124,14 @@ def locate(pixels: Array, regions: Sequence[Region]) -> list[Defect]:
     """One for each region. Those that cover no pixel cannot be edited."""
     height, width = pixels.shape[:2]
     two_level = patterns.is_two_level(pixels)
-    patches = [masks.rasterise(region, width, height) for region in regions]
+    drawn = [masks.footprint(region, width, height) for region in regions]
     return [
         Defect(
             pixels=pixels,
             two_level=two_level,
             region=region,
-            labelled=patches[place],
-            others=patches[:place] + patches[place + 1 :],
+            labelled=drawn[place],
+            others=drawn[:place] + drawn[place + 1 :],
             outlined=region.shape is not None,
         )
         for place, region in enumerate(regions)

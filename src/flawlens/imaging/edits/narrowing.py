@@ -7,7 +7,7 @@ import numpy as np
 
 from flawlens.imaging import masks
 from flawlens.imaging.edits import patterns, surface
-from flawlens.imaging.edits.windows import Window, blurred, dilated
+from flawlens.imaging.edits.windows import Mark, Window, blurred, dilated
 from flawlens.imaging.masks import Patch
 from flawlens.runtime.arrays import Array
 
@@ -18,7 +18,7 @@ _PATTERN_RIM = 2  # pixels round a box that show the pattern
 _CLEARLY = 4  # times fewer pixels of the rim must be wrong, for a box to be taken as tight
 
 
-def narrowed(pixels: Array, box: Patch, others: Sequence[Patch], two_level: bool) -> Patch:
+def narrowed(pixels: Array, box: Patch, others: Sequence[Mark], two_level: bool) -> Patch:
     """The pixels of a box that stand out from the surface; all of them if none does."""
     if two_level:
         window = Window(*box.edges).grown(_PATTERN_RIM, pixels)
@@ -37,7 +37,7 @@ def _depth(box: Patch, window: Window) -> Array:
     return np.asarray((1 - np.maximum.outer(down, across)).clip(0))
 
 
-def _off_the_surface(pixels: Array, window: Window, box: Patch, others: Sequence[Patch]) -> Array:
+def _off_the_surface(pixels: Array, window: Window, box: Patch, others: Sequence[Mark]) -> Array:
     inside = window.mask([box])
     rim = ~dilated(inside, 1) & ~window.mask(others)
     if not rim.any():

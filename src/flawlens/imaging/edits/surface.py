@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from flawlens.imaging.edits.windows import Window, blurred, dilated, distance_to, resized
+from flawlens.imaging.edits.windows import Mark, Window, blurred, dilated, distance_to, resized
 from flawlens.imaging.masks import Patch
 from flawlens.runtime.arrays import Array
 
@@ -19,7 +19,7 @@ _TEXTURE = 8.0  # sigma in pixels of what a patchwork leaves to the light
 _PIECE = 32  # pixels after which it repeats
 
 
-def fringe(pixels: Array, own: Patch, others: Sequence[Patch], most: int) -> int:
+def fringe(pixels: Array, own: Patch, others: Sequence[Mark], most: int) -> int:
     """The distance at which a defect has faded into its surface. A soft spot is outlined well inside of that."""
     most = min(most, _WIDEST_FRINGE)
     window = Window(*own.edges).grown(most + 2, pixels)
@@ -37,7 +37,7 @@ def fringe(pixels: Array, own: Patch, others: Sequence[Patch], most: int) -> int
 
 
 def likest_place(
-    pixels: Array, within: Window, like: Array, weights: Array, footprint: Array, taken: Sequence[Patch]
+    pixels: Array, within: Window, like: Array, weights: Array, footprint: Array, taken: Sequence[Mark]
 ) -> Window | None:
     """The window that differs least from `like`, by these weights, and whose footprint touches nothing taken."""
     height, width = footprint.shape
@@ -56,7 +56,7 @@ def likest_place(
     return Window(0, 0, width, height).shifted(within.left + across, within.top + down)
 
 
-def behind(pixels: Array, window: Window, hole: Array, defects: Sequence[Patch]) -> Array:
+def behind(pixels: Array, window: Window, hole: Array, defects: Sequence[Mark]) -> Array:
     """The window's values with the hole filled. Nothing is taken from any of the `defects`."""
     values = window.values(pixels)
     known = ~hole & ~window.mask(defects)
@@ -68,7 +68,7 @@ def behind(pixels: Array, window: Window, hole: Array, defects: Sequence[Patch])
     return np.where(hole[..., None], donor, values)
 
 
-def _patchwork(pixels: Array, around: Window, window: Window, hole: Array, defects: Sequence[Patch]) -> Array:
+def _patchwork(pixels: Array, around: Window, window: Window, hole: Array, defects: Sequence[Mark]) -> Array:
     """For a hole so large that no like piece exists: the texture beside it, repeated along rows and columns."""
     clean = ~around.mask([*defects, Patch(window.left, window.top, hole.view(np.uint8))])
     values = around.values(pixels)

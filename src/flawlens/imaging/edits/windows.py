@@ -1,15 +1,18 @@
 """The part of an image that an edit works on, and masks within it."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 
-from flawlens.imaging.masks import Patch
+from flawlens.imaging.masks import Footprint, Patch
 from flawlens.runtime.arrays import Array
 
 _FEATHER = 2.5  # pixels
+
+#: A labelled region is held without its mask, and one that an edit has drawn with it.
+Mark: TypeAlias = Footprint | Patch
 
 
 class Window(NamedTuple):
@@ -49,13 +52,15 @@ class Window(NamedTuple):
         view = self.of(pixels)
         view[:] = np.rint(values).clip(0, 255).reshape(view.shape)
 
-    def mask(self, patches: Iterable[Patch]) -> Array:
+    def mask(self, patches: Iterable[Mark]) -> Array:
         """Where any of the patches lies in it."""
         canvas = Patch(self.left, self.top, np.zeros(self.shape, np.uint8))
         for patch in patches:
             left, top, right, bottom = patch.edges
             if left < self.right and top < self.bottom and right > self.left and bottom > self.top:
-                canvas.window(left, top, right, bottom)[:] |= patch.window(*self)
+                shared = max(left, self.left), max(top, self.top), min(right, self.right), min(bottom, self.bottom)
+                own = patch.window(*shared) if isinstance(patch, Patch) else patch.within(*shared)
+                canvas.window(*shared)[:] |= own
         return canvas.mask > 0
 
 
