@@ -3,7 +3,7 @@ import pytest
 from statsmodels.stats.contingency_tables import StratifiedTable, Table2x2
 from statsmodels.stats.proportion import proportion_confint
 
-from flawlens.statistics.intervals import odds_ratio, rate
+from flawlens.statistics.intervals import odds_ratio, rate, upper_bound, upper_bounds
 
 
 def grouped(rng, groups, size, share, correlation):
@@ -26,6 +26,13 @@ def test_single_rows_and_their_copies_get_clopper_and_pearsons_interval(events, 
         result = rate(np.repeat(np.arange(rows) < events, copies), np.repeat(3 * np.arange(rows), copies), tail)
         assert (result.events, result.rows, result.value) == (events * copies, rows * copies, events / rows)
         assert (result.low, result.high) == pytest.approx(expected)
+
+
+def test_the_bounds_of_growing_events_are_those_of_each_set_alone():
+    group = np.random.default_rng(0).integers(3, 30, 100)
+    sizes = np.bincount(group)
+    each_alone = [upper_bound(np.bincount(group, np.arange(100) < events), sizes, 0.05) for events in range(101)]
+    assert list(upper_bounds(group, np.arange(101), 0.05)) == pytest.approx(each_alone)
 
 
 def test_no_rows_say_nothing():

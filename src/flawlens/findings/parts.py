@@ -10,7 +10,7 @@ import numpy as np
 from flawlens.findings.limits import TAIL, ErrorLimits, class_escapes
 from flawlens.gate import Check
 from flawlens.runtime.arrays import Array
-from flawlens.statistics.intervals import Rate, rate, upper_bound
+from flawlens.statistics.intervals import Rate, rate, upper_bound, upper_bounds
 
 _CLAIMS = (0.1, 0.05, 0.02, 0.01)  # the escape rates that a report prices, beside the limit
 _MOST_GROUPS = 2**21
@@ -131,10 +131,12 @@ def highest_threshold(scores: Array, group: Array, max_escape: float) -> float |
     Escapes only grow with the threshold, so these tests in a fixed order make a wrong claim no more often than
     one test does. That is what allows the threshold to be chosen on the parts that judge it.
     """
-    sizes = np.bincount(group)
+    order = np.argsort(scores)
+    thresholds = np.unique(scores[np.isfinite(scores)])
+    bounds = upper_bounds(group[order], np.searchsorted(scores[order], thresholds), TAIL)
     chosen = None
-    for threshold in np.unique(scores[np.isfinite(scores)]).tolist():
-        if upper_bound(np.bincount(group, scores < threshold), sizes, TAIL) > max_escape:
+    for threshold, bound in zip(thresholds.tolist(), bounds, strict=True):
+        if bound > max_escape:
             break
         chosen = threshold
     return chosen
@@ -142,9 +144,11 @@ def highest_threshold(scores: Array, group: Array, max_escape: float) -> float |
 
 def lowest_threshold(scores: Array, group: Array, max_false_reject: float, choices: Array) -> float:
     """Lower the threshold over the good parts' scores in the same way. It ends at one of the `choices`."""
-    sizes = np.bincount(group)
-    for threshold in np.unique(scores[np.isfinite(scores)])[::-1].tolist():
-        if upper_bound(np.bincount(group, scores >= threshold), sizes, TAIL) > max_false_reject:
+    order = np.argsort(-scores)
+    thresholds = np.unique(scores[np.isfinite(scores)])[::-1]
+    bounds = upper_bounds(group[order], np.searchsorted(-scores[order], -thresholds, "right"), TAIL)
+    for threshold, bound in zip(thresholds.tolist(), bounds, strict=True):
+        if bound > max_false_reject:
             return float(choices[choices > threshold].min(initial=choices.max()))
     return float(choices.min())
 

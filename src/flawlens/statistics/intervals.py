@@ -1,5 +1,6 @@
 """Intervals for rates and odds ratios that allow for rows failing together in groups."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -63,16 +64,41 @@ def upper_bound(events: Array, sizes: Array, tail: float) -> float:
     takes the beta distribution with the grouped variance. The spread between the groups seen is not enough:
     where events are rare or groups few, the bad group is often not among them.
     """
-    if events.sum() == sizes.sum():
+    return _bound_from_sums(
+        events=float(events.sum()),
+        rows=float(sizes.sum()),
+        event_squares=float((events * events).sum()),
+        products=float((events * sizes).sum()),
+        size_squares=float((sizes * sizes).sum()),
+        tail=tail,
+    )
+
+
+def upper_bounds(group: Array, counts: Array, tail: float) -> Iterator[float]:
+    """The `upper_bound` where the events are the first of the rows, for each of these `counts` of them."""
+    sizes = np.bincount(group)
+    by_group = np.argsort(group, kind="stable")
+    earlier = np.empty_like(by_group)  # rows of each row's group
+    earlier[by_group] = np.arange(len(group)) - (np.cumsum(sizes) - sizes)[group[by_group]]
+    event_squares = np.append(0.0, np.cumsum(2 * earlier + 1))
+    products = np.append(0.0, np.cumsum(sizes[group]))
+    for events in counts.tolist():
+        yield _bound_from_sums(events, len(group), event_squares[events], products[events], products[-1], tail)
+
+
+def _bound_from_sums(
+    events: float, rows: float, event_squares: float, products: float, size_squares: float, tail: float
+) -> float:
+    """The sums are over the groups, and `products` is that of their events times their sizes."""
+    if events == rows:
         return 1.0
-    typical = sizes @ sizes / sizes.sum()
-    events = np.append(events, typical)
-    sizes = np.append(sizes, typical)
-    rows = sizes.sum()
-    share = events.sum() / rows
-    variance = np.square(events - share * sizes).sum() / rows**2
+    typical = size_squares / rows  # the size of the group that is added
+    rows += typical
+    share = (events + typical) / rows
+    squares = event_squares - 2 * share * products + share**2 * size_squares + (typical - share * typical) ** 2
     # The rows are worth no more than independent ones, and no fewer than if each group failed as one.
-    effective = np.clip(share * (1 - share) / variance, rows**2 / (sizes @ sizes), rows)
+    fewest = rows**2 / (size_squares + typical**2)
+    effective = min(max(share * (1 - share) * rows**2 / squares, fewest), rows)
     return beta_quantile(share * effective, (1 - share) * effective, 1 - tail)
 
 
@@ -108,7 +134,7 @@ def _design_effect(influence: Array, side: Array, group: Array) -> float:
     side_means = np.bincount(side, influence) / np.maximum(np.bincount(side), 1)
     centred = influence - side_means[side]
     grouped = float(np.square(np.bincount(group, centred)).sum())
-    independent = max(float(centred @ centred), 1e-300)
+    independent = max(float(np.square(centred).sum()), 1e-300)
     return max(1.0, grouped / independent)
 
 
