@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -54,12 +56,19 @@ def test_node_scores_of_a_worked_example(true_ones, true_zeros, ds, ts, degree, 
     assert naive.node(8, 12, true_ones, true_zeros, 40) == pytest.approx(expected)
 
 
+def explained(grower, outcome, group, seed):
+    return grower.explain({"D": outcome}, group, seed)[0]
+
+
 @pytest.mark.parametrize("limits", [(None, 2, 1), (1, 2, 1), (3, 2, 1), (None, 9, 1), (None, 2, 3), (5, 8, 2)])
 def test_the_forest_equals_the_twins(limits, monkeypatch):
     monkeypatch.setattr(forest, "TREES", trees := 30)
     values, outcome = awkward(np.random.default_rng(0), 60)
     columns, group = list(values.values()), np.arange(60) // 3
-    result = Grower(values | {"coverage": np.full(60, np.nan)}, ForestSettings(*limits)).explain("D", outcome, group, 7)
+    grower = Grower(values | {"coverage": np.full(60, np.nan)}, ForestSettings(*limits))
+    opposite, result = grower.explain({"not D": ~outcome, "D": outcome}, group, 7)
+    assert opposite == replace(explained(grower, ~outcome, group, 7), target="not D")
+    assert result == explained(grower, outcome, group, 7)
 
     nodes, answers = naive.forest(columns, outcome, np.ones(60, dtype=bool), trees, 7, *limits)
     own = [[node for node in nodes if node[0] == at] for at in range(len(columns))]
@@ -87,30 +96,28 @@ def test_the_held_out_score_tells_a_real_pattern_from_random_outcomes():
     values = {name: rng.random(300) for name in ("size", "coverage", "edge_ratio")}
     grower = Grower(values, ForestSettings())
     planted = values["size"] < 0.25
-    assert grower.explain("D", planted, np.arange(300), 0).held_out_score > 0.8
-    assert grower.explain("D", rng.permutation(planted), np.arange(300), 0).held_out_score == pytest.approx(
-        0.5, abs=0.06
-    )
+    assert explained(grower, planted, np.arange(300), 0).held_out_score > 0.8
+    assert explained(grower, rng.permutation(planted), np.arange(300), 0).held_out_score == pytest.approx(0.5, abs=0.06)
 
 
 def test_copies_of_a_row_are_held_out_with_it():
     rng, group = np.random.default_rng(2), np.arange(600) // 4
     grower = Grower({name: column[group] for name, column in noise(rng, 150).items()}, ForestSettings())
     outcome = (rng.random(150) < 0.4)[group]
-    assert grower.explain("D", outcome, group, 0).held_out_score == pytest.approx(0.5, abs=0.03)
-    assert grower.explain("D", outcome, np.arange(600), 0).held_out_score > 0.9
+    assert explained(grower, outcome, group, 0).held_out_score == pytest.approx(0.5, abs=0.03)
+    assert explained(grower, outcome, np.arange(600), 0).held_out_score > 0.9
 
 
 def test_two_groups_are_enough_to_hold_one_out_whatever_their_numbers():
     values, outcome = awkward(np.random.default_rng(3), 20)
     grower = Grower(values, ForestSettings())
-    assert all(grower.explain("D", outcome, np.repeat([4, 90], 10), seed).held_out_score for seed in range(20))
-    assert grower.explain("D", outcome, np.full(20, 4), 0).held_out_score is None
+    assert all(explained(grower, outcome, np.repeat([4, 90], 10), seed).held_out_score for seed in range(20))
+    assert explained(grower, outcome, np.full(20, 4), 0).held_out_score is None
 
 
 def test_a_planted_band_leads_and_is_its_range():
     values = noise(np.random.default_rng(4))
-    result = Grower(values, ForestSettings()).explain("D", values["size"] < 0.3, np.arange(300), 0)
+    result = explained(Grower(values, ForestSettings()), values["size"] < 0.3, np.arange(300), 0)
     first = result.importances[0]
     assert (first.feature, first.der[0]) == ("size", values["size"].min())
     assert first.der[1] == pytest.approx(0.3, abs=0.1)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from flawlens.findings.rules import Column, Condition, RuleKind, select
-from flawlens.findings.scan import LANES, Family, lanes
+from flawlens.findings.scan import LANES, Family, Outcomes
 from tests import naive
 
 KINDS = list(RuleKind)
@@ -42,9 +42,9 @@ def every_rule(kind, columns):
 
 
 def scan(family, outcomes, dtype=np.int16, scale=1):
-    weights = lanes(len(outcomes), dtype=dtype)
-    weights[:] = outcomes
-    return family.scan(weights, scale)
+    outcomes = np.broadcast_to(outcomes, (len(outcomes), LANES))
+    scanned = family.scan(Outcomes.of(outcomes[:, 0], outcomes[:, 1:].T)._replace(sum_type=dtype), scale)
+    return scanned.maxima, scanned.leaders()
 
 
 @pytest.mark.parametrize("kind", KINDS)

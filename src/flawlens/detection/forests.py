@@ -8,7 +8,7 @@ from flawlens.detection.run import Run
 from flawlens.features.catalogue import PAPER_FEATURES
 from flawlens.findings import forest
 from flawlens.findings.defect_targets import COUNTED, FOUND
-from flawlens.runtime.parallel import each, threads
+from flawlens.runtime.parallel import threads
 
 #: The paper's targets D, C, D' and C'.
 _DETECTION = {"undetected": ~FOUND, "detected": FOUND}
@@ -34,10 +34,6 @@ def grow(
     group = run.dataset.images.group[rows["_sample"].to_numpy()]
     seed = run.dataset.inputs.seed
     workers = threads(run.dataset.inputs.workers)
-
-    def grow_for(target: str) -> forest.Forest:
-        return grower.explain(target, outcomes[target], group, seed)
-
-    forests = list(each(grow_for, list(outcomes), workers, "Growing trees"))
+    forests = grower.explain(outcomes, group, seed, workers)
     table_v = forest.grid(values, list(outcomes.values()), seed, workers) if grid else None
     return forests, table_v

@@ -7,7 +7,7 @@ import numpy as np
 from flawlens.findings import permutations
 from flawlens.findings.permutations import PermutationTest
 from flawlens.findings.problem import Problem
-from flawlens.runtime.arrays import Array
+from flawlens.runtime.arrays import Array, starts
 from flawlens.tables.columns import FEW_GROUPS, FEWEST_ROWS
 
 _CROWDING_SHARE = 0.15
@@ -37,27 +37,26 @@ def _few_large_groups(group: Array) -> bool:
 
 def _follows_size(problem: Problem) -> str | None:
     """The column that counts the rows of an image or a group, or nearly does."""
-    best = None
-    highest = _FOLLOWS_SIZE
+    ranked_sizes = []
     for cluster in (problem.unit, problem.group):
         sizes = np.bincount(cluster)
         row_sizes = sizes[cluster]
-        if np.count_nonzero(sizes) < FEW_GROUPS or np.ptp(row_sizes) == 0:
-            continue
-        size_ranks = _centred_ranks(row_sizes, np.argsort(row_sizes))
-        for name, column in problem.columns.items():
-            if column.levels is not None or column.has_nulls or np.ptp(column.values) == 0:
-                continue
-            correlation = abs(float(size_ranks @ _centred_ranks(column.values, column.order)))
-            if correlation > highest:
-                best = name
-                highest = correlation
-    return best
+        if np.count_nonzero(sizes) >= FEW_GROUPS and np.ptp(row_sizes):
+            ranked_sizes.append(_centred_ranks(row_sizes, np.argsort(row_sizes)))
+    if not ranked_sizes:
+        return None
+    correlations = {}
+    for name, column in problem.columns.items():
+        if column.levels is None and not column.has_nulls and np.ptp(column.values):
+            ranks = _centred_ranks(column.values, column.order)
+            correlations[name] = max(abs((sizes * ranks).sum()) for sizes in ranked_sizes)
+    following = [name for name, correlation in correlations.items() if correlation > _FOLLOWS_SIZE]
+    return max(following, key=correlations.__getitem__, default=None)
 
 
 def _centred_ranks(values: Array, order: Array) -> Array:
     """Ranks with mean 0 and length 1, so that the product of two is Spearman's correlation."""
-    ranked = values[order]
+    ties = starts(values[order])
     ranks = np.empty(len(values))
-    ranks[order] = np.searchsorted(ranked, ranked) + np.searchsorted(ranked, ranked, "right") - len(values)
-    return np.asarray(ranks / np.sqrt(ranks @ ranks))
+    ranks[order] = np.repeat(ties[:-1] + ties[1:] - len(values), np.diff(ties))
+    return np.asarray(ranks / np.sqrt(np.square(ranks).sum()))

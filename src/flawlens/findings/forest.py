@@ -1,6 +1,6 @@
 """The forest of the AI-Reasoner paper, and the scores that it gives each characteristic."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -91,34 +91,48 @@ class Grower:
     def learning_score(self, outcome: Array, seed: int) -> float:
         return _balanced_accuracy(self._grow_on_all(outcome, seed).right_in_training, outcome, TREES)
 
-    def explain(self, target: str, outcome: Array, group: Array, seed: int) -> Forest:
-        """Grow the forest for a target that has both values, and summarise it."""
-        growth = self._grow_on_all(outcome, seed)
-        return Forest(
-            target=target,
-            learning_score=_balanced_accuracy(growth.right_in_training, outcome, TREES),
-            held_out_score=self._held_out_score(outcome, group, seed),
-            importances=self._importances(growth, outcome),
-            skipped=self.skipped,
-            values=self.values,
-            outcome=outcome,
-        )
+    def explain(self, outcomes: Mapping[str, Array], group: Array, seed: int, workers: int = 1) -> list[Forest]:
+        """Grow the forest for each target, which has both values, and summarise it. Opposites share their trees."""
+        leads: dict[str, str] = {}
+        for target, outcome in outcomes.items():
+            leads[target] = next((lead for lead in leads if np.array_equal(outcomes[lead], ~outcome)), target)
+        folds = _folds(group, seed)
+
+        def grow(task: tuple[str, bool]) -> list[Growth]:
+            lead, validating = task
+            outcome = outcomes[lead]
+            return self._cross_validate(outcome, folds, seed) if validating else [self._grow_on_all(outcome, seed)]
+
+        tasks = [(target, validating) for target in outcomes if leads[target] == target for validating in (False, True)]
+        grown = dict(zip(tasks, each(grow, tasks, workers, "Growing trees"), strict=True))
+        forests = []
+        for target, lead in leads.items():
+            growths = grown[lead, False] + grown[lead, True]
+            whole, *by_fold = growths if lead == target else [growth.opposite() for growth in growths]
+            forests.append(self._summary(target, outcomes[target], whole, by_fold))
+        return forests
 
     def _grow_on_all(self, outcome: Array, seed: int) -> Growth:
         return self.table.grow(outcome, np.ones_like(outcome), self.limits, trees=TREES, seed=seed)
 
-    def _held_out_score(self, outcome: Array, group: Array, seed: int) -> float | None:
-        """Cross-validation by groups, with the forest's trees shared among the folds."""
-        groups, place = np.unique(group, return_inverse=True)
-        if len(groups) < 2:
-            return None
-        fold_of_row = np.random.default_rng(seed).permutation(len(groups))[place] % FOLDS
-        trees = TREES // FOLDS
-        right = np.zeros(2)
-        for fold in range(FOLDS):
-            growth = self.table.grow(outcome, fold_of_row != fold, self.limits, trees=trees, seed=seed + fold + 1)
-            right += growth.right_held_out
-        return _balanced_accuracy(right, outcome, trees)
+    def _cross_validate(self, outcome: Array, folds: list[Array], seed: int) -> list[Growth]:
+        """The forest's trees are shared among the folds."""
+        return [
+            self.table.grow(outcome, ~held_out, self.limits, trees=TREES // FOLDS, seed=seed + fold + 1)
+            for fold, held_out in enumerate(folds)
+        ]
+
+    def _summary(self, target: str, outcome: Array, whole: Growth, by_fold: list[Growth]) -> Forest:
+        right = np.sum([growth.right_held_out for growth in by_fold], axis=0)
+        return Forest(
+            target=target,
+            learning_score=_balanced_accuracy(whole.right_in_training, outcome, TREES),
+            held_out_score=_balanced_accuracy(right, outcome, TREES // FOLDS) if by_fold else None,
+            importances=self._importances(whole, outcome),
+            skipped=self.skipped,
+            values=self.values,
+            outcome=outcome,
+        )
 
     def _importances(self, growth: Growth, outcome: Array) -> tuple[Importance, ...]:
         dis = growth.index_sums / np.maximum(growth.nodes, 1)
@@ -158,6 +172,13 @@ def grid(values: dict[str, Array], outcomes: Sequence[Array], seed: int, workers
         return limits._asdict() | {"scores": scores}
 
     return list(each(row, GRID_SETTINGS, workers, "Growing Table V"))
+
+
+def _folds(group: Array, seed: int) -> list[Array]:
+    """The rows that each fold holds out, group by group. One group has no folds."""
+    groups, place = np.unique(group, return_inverse=True)
+    fold_of_row = np.random.default_rng(seed).permutation(len(groups))[place] % FOLDS
+    return [fold_of_row == fold for fold in range(FOLDS)] if len(groups) > 1 else []
 
 
 def _balanced_accuracy(right: Array, outcome: Array, trees: int) -> float:

@@ -94,15 +94,17 @@ def crowding(name: str, column: Column, failed: Array, group: Array, unit: Array
     shuffler = shuffles.between_groups(group, cell, by_units=True)
 
     def weigh(outcome: Array) -> Array:
-        failures = np.add.reduceat(outcome, first_rows, axis=-1, dtype=np.int32)
-        return np.asarray(np.rint(_FAILURE_WEIGHT * failures / cell_sizes))
+        return np.asarray(np.rint(_FAILURE_WEIGHT * np.bincount(cell, outcome) / cell_sizes))
+
+    def shuffled(number: int, seed: int) -> Array:
+        return np.array([weigh(outcome).astype(np.int8) for outcome in shuffler.deal(failed, number, seed)])
 
     return PermutationTest(
         design=Design.CROWDING,
         columns={name: column.take(first_rows)},
         kinds=(RuleKind.THRESHOLD,),
         observed=weigh(failed),
-        shuffled=lambda number, seed: weigh(shuffler.deal(failed, number, seed)),
+        shuffled=shuffled,
         scale=_FAILURE_WEIGHT,
         group=group[first_rows],
     )

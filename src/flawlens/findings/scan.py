@@ -5,6 +5,8 @@ columns' bins. A rule of one condition pairs its column with a constant one, whi
 """
 
 import math
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import chain, combinations
 from typing import NamedTuple
 
@@ -23,6 +25,7 @@ from flawlens.tables.columns import FEWEST_ROWS
 LANES = 128
 
 _CACHE_LINE = 64  # bytes
+_SIZE, _PAIR, _FIRST, _SECOND = range(4)  # of a winner: its rows, its two columns and its span in each
 _MOST_LEADERS = 6
 _SIZES_SEARCHED_FOR_LEADERS = 200
 
@@ -35,9 +38,27 @@ def lanes(*shape: int, dtype: DTypeLike) -> Array:
     return memory[start : start + size].view(dtype).reshape(*shape, LANES)
 
 
+class Outcomes(NamedTuple):
+    """`LANES` outcomes side by side."""
+
+    weights: Array  #: a byte for each row and lane
+    totals: Array
+    sum_type: DTypeLike  #: the narrowest integers that hold any sum of one lane's weights
+
+    @classmethod
+    def of(cls, observed: Array, shuffled: Array) -> "Outcomes":
+        """`shuffled` has an outcome in each row."""
+        weights = lanes(len(observed), dtype=np.int8)
+        weights[:, 0] = observed
+        weights[:, 1:] = shuffled.T
+        totals = weights.sum(axis=0, dtype=np.int32)
+        largest_sums = totals if weights.min() >= 0 else np.abs(weights).sum(axis=0, dtype=np.int32)
+        return cls(weights, totals.astype(np.int64), np.int16 if largest_sums.max() < 2**15 else np.int32)
+
+
 class Scan(NamedTuple):
     maxima: Array  #: for each outcome, the best score of any rule
-    leaders: list[Rule]  #: the leading rules for the first outcome, best first, each on other columns
+    leaders: Callable[[], list[Rule]]  #: the leading rules for the first outcome, best first, each on other columns
 
 
 class Family:
@@ -81,39 +102,40 @@ class Family:
         quantities = [quantity(axis.name) for axis in self.axes]
         return [(first, second) for first, second in combinations(places, 2) if quantities[first] != quantities[second]]
 
-    def scan(self, weights: Array, scale: int, total: int | None = None) -> Scan:
-        """Score every rule on every outcome.
+    def scan(self, outcomes: Outcomes, scale: int, total: int | None = None) -> Scan:
+        """Score every rule on every outcome, in which a failure weighs `scale`.
 
-        `weights` has a row per row and `LANES` columns; a failure weighs `scale`. With `total`, every outcome is
-        scored as if it had that much weight in all, so that a rule's score depends on its own rows alone.
+        With `total`, every outcome is scored as if it had that much weight in all, so that a rule's score depends
+        on its own rows alone.
         """
-        rows = len(weights)
-        heaviest, winners = self._heaviest_by_size(weights)
-        totals = weights.sum(axis=0, dtype=np.int64) if total is None else np.full(LANES, total)
-        xlogx_table = xlogx(np.arange(rows * scale + 1.0))
+        heaviest, winners = self._heaviest_by_size(outcomes)
+        totals = outcomes.totals if total is None else np.full(LANES, total)
         maxima = np.zeros(LANES)
-        score_by_size = np.zeros(rows + 1)
-        _score(heaviest, winners, totals, scale, xlogx_table, maxima, score_by_size)
-        return Scan(maxima / scale, self._leaders(score_by_size, winners))
+        scores = np.zeros(len(winners))
+        _score(heaviest, winners, totals, scale, _xlogx_table(len(outcomes.weights) * scale), maxima, scores)
+        return Scan(maxima / scale, partial(self._leaders, scores, winners))
 
-    def _heaviest_by_size(self, weights: Array) -> tuple[Array, Array]:
+    def _heaviest_by_size(self, outcomes: Outcomes) -> tuple[Array, Array]:
         """The `heaviest` and the `winners` of `_scan`, which allocates nothing itself."""
+        weights, _, dtype = outcomes
         table_shape = (self.bins[self.pairs].max(axis=0) + 1).tolist()
-        heaviest = lanes(len(weights) + 1, dtype=weights.dtype)
-        winners = np.full((len(weights) + 1, 3), -1)
-        sums = lanes(*table_shape, dtype=weights.dtype)
+        rules = int(np.diff(self.span_starts)[self.pairs].prod(axis=1).sum())
+        heaviest = lanes(min(len(weights), rules), dtype=dtype)
+        winners = np.empty((len(heaviest), 4), np.int64)
+        slots = np.full(len(weights), -1, np.int32)
+        sums = lanes(*table_shape, dtype=dtype)
         sizes = np.zeros(table_shape, np.int64)
-        strip = lanes(table_shape[1], dtype=weights.dtype)
-        along = lanes(dtype=weights.dtype)
+        strip = lanes(table_shape[1], dtype=dtype)
+        along = lanes(dtype=dtype)
         layout = self.codes, self.bins, self.spans, self.span_starts, self.pairs
-        _scan(*layout, weights, self.fewest, sums, sizes, strip, along, heaviest, winners)
-        return heaviest, winners
+        used = _scan(*layout, weights, self.fewest, sums, sizes, strip, along, slots, heaviest, winners)
+        return heaviest[:used], winners[:used]
 
-    def _leaders(self, score_by_size: Array, winners: Array) -> list[Rule]:
+    def _leaders(self, scores: Array, winners: Array) -> list[Rule]:
         leaders: dict[int, Rule] = {}
-        for size in np.argsort(-score_by_size, kind="stable")[:_SIZES_SEARCHED_FOR_LEADERS]:
-            pair, *spans = winners[size].tolist()
-            if score_by_size[size] > 0 and pair not in leaders and len(leaders) < _MOST_LEADERS:
+        for slot in np.lexsort((winners[:, _SIZE], -scores))[:_SIZES_SEARCHED_FOR_LEADERS]:
+            _, pair, *spans = winners[slot].tolist()
+            if scores[slot] > 0 and pair not in leaders and len(leaders) < _MOST_LEADERS:
                 leaders[pair] = self._rule(pair, spans)
         return list(leaders.values())
 
@@ -123,6 +145,11 @@ class Family:
             if place < len(self.axes):  # the constant column is no condition
                 rule += self.axes[place].conditions(*self.spans[span])
         return rule
+
+
+@lru_cache(maxsize=2)
+def _xlogx_table(highest: int) -> Array:
+    return xlogx(np.arange(highest + 1.0))
 
 
 def _may_have(kind: RuleKind, column: Column) -> bool:
@@ -143,16 +170,19 @@ def _scan(
     sizes: Array,
     strip: Array,
     along: Array,
+    slots: Array,
     heaviest: Array,
     winners: Array,
-) -> None:
+) -> int:
     """For each size of rule, the highest weight that one selects, and in `winners` which does in the first lane.
 
     Among rules of one size the score rises with the weight, so no other rule can be the best.
-    `heaviest` starts at 0, since a rule of no weight or less scores nothing. A winner is a pair and its two spans.
+    `heaviest` starts at 0, since a rule of no weight or less scores nothing.
+    A size gets the next free row of both when it first turns up. `slots` tells which, and their number is returned.
     """
     rows = weights.shape[0]
-    narrow = weights.dtype.type
+    narrow = sums.dtype.type
+    used = 0
     for pair in range(len(pairs)):
         down = pairs[pair, 0]
         across = pairs[pair, 1]
@@ -191,27 +221,32 @@ def _scan(
                 size = sizes[bottom, right] - sizes[bottom, left] - sizes[top, right] + sizes[top, left]
                 if size < fewest or size == rows:
                     continue
-                if winners[size, 0] < 0 or narrow(strip[right, 0] - strip[left, 0]) > heaviest[size, 0]:
-                    winners[size, 0] = pair
-                    winners[size, 1] = first
-                    winners[size, 2] = second
+                is_new = slots[size] < 0
+                if is_new:
+                    slots[size] = used
+                    used += 1
+                slot = slots[size]
+                if is_new or narrow(strip[right, 0] - strip[left, 0]) > heaviest[slot, 0]:
+                    winners[slot, _SIZE] = size
+                    winners[slot, _PAIR] = pair
+                    winners[slot, _FIRST] = first
+                    winners[slot, _SECOND] = second
                 for lane in range(LANES):
-                    heaviest[size, lane] = max(heaviest[size, lane], narrow(strip[right, lane] - strip[left, lane]))
+                    heaviest[slot, lane] = max(heaviest[slot, lane], narrow(strip[right, lane] - strip[left, lane]))
+    return used
 
 
 @kernel
 def _score(
-    heaviest: Array, winners: Array, totals: Array, scale: int, table: Array, maxima: Array, score_by_size: Array
+    heaviest: Array, winners: Array, totals: Array, scale: int, table: Array, maxima: Array, scores: Array
 ) -> None:
     """`rules.likelihood_ratio` from a `table` of x ln x: each lane's highest, and the first lane's at each size."""
     whole = len(table) - 1
-    for size in range(len(heaviest)):
-        if winners[size, 0] < 0:
-            continue
-        inside = size * scale
+    for slot in range(len(heaviest)):
+        inside = winners[slot, _SIZE] * scale
         outside = whole - inside
         for lane in range(LANES):
-            weight = heaviest[size, lane]
+            weight = heaviest[slot, lane]
             total = totals[lane]
             if weight * whole <= total * inside or not 0 < total < whole:
                 continue
@@ -223,4 +258,4 @@ def _score(
             if value > maxima[lane]:
                 maxima[lane] = value
             if lane == 0:
-                score_by_size[size] = value
+                scores[slot] = value

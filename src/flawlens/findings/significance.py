@@ -7,7 +7,7 @@ import numpy as np
 
 from flawlens.findings.permutations import PermutationTest
 from flawlens.findings.rules import Rule, RuleKind, kind_of, refine, select
-from flawlens.findings.scan import LANES, Family, Scan, lanes
+from flawlens.findings.scan import LANES, Family, Outcomes, Scan
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import each
 
@@ -106,8 +106,8 @@ def judge(
         return None
 
     def scan_block(seed: int) -> list[Scan]:
-        weights = _side_by_side(test.observed, test.shuffled(_SHUFFLES_PER_BLOCK, seed))
-        return [family.scan(weights, test.scale, test.total) for family in families]
+        outcomes = Outcomes.of(test.observed, test.shuffled(_SHUFFLES_PER_BLOCK, seed))
+        return [family.scan(outcomes, test.scale, test.total) for family in families]
 
     seeds = rng.integers(2**31, size=math.ceil(SHUFFLES / _SHUFFLES_PER_BLOCK)).tolist()
     first_block = scan_block(seeds[0])
@@ -115,7 +115,7 @@ def judge(
     if _could_pass(maxima, alpha):
         later = [_maxima(block)[1:] for block in each(scan_block, seeds[1:], workers)]
         maxima = np.vstack([maxima, *later])[: SHUFFLES + 1]
-    leaders = {family.kind: scan.leaders for family, scan in zip(families, first_block, strict=True)}
+    leaders = {family.kind: scan.leaders() for family, scan in zip(families, first_block, strict=True)}
     if propose and RuleKind.PAIR in leaders:
         leaders[RuleKind.PAIR] = proposed
     return NullDistribution(test, maxima, leaders, proposed_pair=propose)
@@ -130,15 +130,6 @@ def _could_pass(maxima: Array, alpha: float) -> bool:
     real = maxima[0]
     exceedances = (maxima[1:] >= real - 10.0**-_DECIMALS).sum(axis=0)
     return bool(exceedances.min() < _SPARE_EXCEEDANCES + alpha * LANES)
-
-
-def _side_by_side(observed: Array, shuffled: Array) -> Array:
-    """Outcomes side by side, in the narrowest integers that hold their sums."""
-    largest_sum = max(np.abs(observed).sum(), np.abs(shuffled).sum(axis=-1).max())
-    weights = lanes(len(observed), dtype=np.int16 if largest_sum < 2**15 else np.int32)
-    weights[:, 0] = observed
-    weights[:, 1:] = shuffled.T
-    return weights
 
 
 def _propose_pair(test: PermutationTest, rng: np.random.Generator) -> tuple[list[Rule], Array]:
@@ -158,5 +149,5 @@ def _best_pair(test: PermutationTest, rows: Array) -> Rule | None:
     if pairs.empty:
         return None
     observed = test.observed[rows]
-    leaders = pairs.scan(_side_by_side(observed, observed[None]), test.scale).leaders
+    leaders = pairs.scan(Outcomes.of(observed, observed[None]), test.scale).leaders()
     return refine(leaders[0], columns, test.outcome[rows]) if leaders else None

@@ -1,7 +1,7 @@
 """The paper's random trees: each node splits on a random feature at a random threshold, and is scored as it grows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from flawlens.runtime.jit import kernel
 
 # A node on the stack: its stretch of training rows, its stretch of held-out rows, its depth, and its ones.
 _START, _STOP, _HELD_START, _HELD_STOP, _DEPTH, _ONES = range(6)
+_TRAINING, _HELD_OUT = range(2)
+_MORE_ZEROS, _EVEN, _MORE_ONES = range(3)  # the training rows of a leaf
 
 
 class TreeLimits(NamedTuple):
@@ -26,8 +28,24 @@ class Growth:
     index_sums: Array  #: for each feature, the sum of its nodes' IDX
     nodes: Array  #: for each feature, how many nodes split on it
     votes: Array  #: for each feature and rank, the sum of IDX times DIR of the splits above that rank
-    right_in_training: Array  #: the trees' right answers for the zeros, and for the ones
-    right_held_out: Array
+    in_leaves: Array  #: how many rows end in one: by training or held out, by the kind of leaf, and by their value
+
+    @property
+    def right_in_training(self) -> Array:
+        return _right(self.in_leaves[_TRAINING])
+
+    @property
+    def right_held_out(self) -> Array:
+        return _right(self.in_leaves[_HELD_OUT])
+
+    def opposite(self) -> "Growth":
+        """The same seed grows the same trees if zeros and ones change places."""
+        return replace(self, votes=-self.votes, in_leaves=self.in_leaves[:, ::-1, ::-1])
+
+
+def _right(rows: Array) -> Array:
+    """The right answers for the zeros and for the ones. A leaf answers 1 if most of its training rows are."""
+    return np.array([rows[_MORE_ZEROS, 0] + rows[_EVEN, 0], rows[_MORE_ONES, 1]])
 
 
 class RankedTable:
@@ -36,26 +54,25 @@ class RankedTable:
     def __init__(self, columns: Sequence[Array], rows: int) -> None:
         self.distinct = [np.unique(column[~np.isnan(column)]) for column in columns]
         self._ranks = np.empty((len(columns), rows), np.int32)
-        self._levels = np.full((len(columns), rows + 1), np.inf)  # the value of each rank
+        most = max(map(len, self.distinct), default=0)
+        self._levels = np.full((len(columns), most + 1), np.inf)  # the value of each rank
         for feature, (distinct, column) in enumerate(zip(self.distinct, columns, strict=True)):
             self._ranks[feature] = np.searchsorted(distinct, column)
             self._levels[feature, : len(distinct)] = distinct
 
     def grow(self, outcome: Array, training: Array, limits: TreeLimits, *, trees: int, seed: int) -> Growth:
         """Grow trees on the rows for which `training` is true, and hold out the others."""
-        rows = np.argsort(~training, kind="stable")
+        rows = np.argsort(~training, kind="stable").astype(np.uint32)  # unsigned places need no test of their sign
         max_depth = len(rows) if limits.max_depth is None else limits.max_depth
         stack = np.empty((len(rows) + 1, 6), np.int64)
         features = np.arange(len(self._ranks))
         sums = np.zeros((2, len(features)))
         votes = np.zeros(self._levels.shape)
-        right = np.zeros((2, 2))
+        in_leaves = np.zeros((2, 3, 2))
         table = self._ranks, self._levels, outcome, int(training.sum())
         settings = trees, max_depth, limits.min_split, limits.min_leaf, seed
-        _grow(*table, *settings, rows, stack, features, sums, votes, right)
-        return Growth(
-            index_sums=sums[0], nodes=sums[1], votes=votes, right_in_training=right[0], right_held_out=right[1]
-        )
+        _grow(*table, *settings, rows, stack, features, sums, votes, in_leaves)
+        return Growth(index_sums=sums[0], nodes=sums[1], votes=votes, in_leaves=in_leaves)
 
 
 @kernel
@@ -92,12 +109,13 @@ def node_scores(ones: int, zeros: int, true_ones: int, true_zeros: int, rows: in
 @kernel
 def _partition(rows: Array, start: int, stop: int, ranks: Array, cut: int) -> int:
     """Move the rows ranked up to `cut` to the front of their stretch, and return where they end."""
-    for place in range(start, stop):
+    front = np.uint64(start)
+    for place in range(np.uint64(start), np.uint64(stop)):
         row = rows[place]
-        rows[place] = rows[start]
-        rows[start] = row
-        start += ranks[row] <= cut
-    return start
+        rows[place] = rows[front]
+        rows[front] = row
+        front += np.uint64(ranks[row] <= cut)
+    return int(np.int64(front))
 
 
 @kernel
@@ -116,7 +134,7 @@ def _grow(
     features: Array,
     sums: Array,
     votes: Array,
-    right: Array,
+    in_leaves: Array,
 ) -> None:
     """Grow trees on the first `trained` rows, true child first. The other rows only follow the splits.
 
@@ -153,7 +171,7 @@ def _grow(
                     features[tried] = candidate
                     low = len(rows)
                     peak = -1
-                    for place in range(start, stop):
+                    for place in range(np.uint64(start), np.uint64(stop)):
                         rank = ranks[candidate, rows[place]]
                         low = min(low, rank)
                         peak = max(peak, rank)
@@ -179,18 +197,19 @@ def _grow(
                         high = half
                 middle = _partition(rows, start, stop, ranks[feature], low)
 
-            # A leaf answers as most of its training rows do.
+            # Without a split that is allowed, it is a leaf.
             if min(middle - start, stop - middle) < min_leaf:
-                answer = 1 if 2 * ones > size else 0
-                right[0, answer] += ones if answer else size - ones
+                kind = _MORE_ONES if 2 * ones > size else _EVEN if 2 * ones == size else _MORE_ZEROS
+                in_leaves[_TRAINING, kind, 0] += size - ones
+                in_leaves[_TRAINING, kind, 1] += ones
                 for place in range(held_start, held_stop):
-                    right[1, answer] += outcome[rows[place]] == answer
+                    in_leaves[_HELD_OUT, kind, 1 if outcome[rows[place]] else 0] += 1
                 top -= 1
                 continue
 
             # Score the split.
             true_ones = 0
-            for place in range(start, middle):
+            for place in range(np.uint64(start), np.uint64(middle)):
                 true_ones += outcome[rows[place]]
             index, direction = node_scores(ones, size - ones, true_ones, middle - start - true_ones, trained)[3:]
             sums[0, feature] += index

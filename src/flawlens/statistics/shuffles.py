@@ -11,6 +11,7 @@ from flawlens.runtime.arrays import Array, starts
 from flawlens.runtime.jit import kernel
 
 _ENOUGH_PEERS = 20
+_MIXED = -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,9 +26,13 @@ class Shuffler:
 
     def deal(self, outcome: Array, shuffles: int, seed: int) -> Array:
         """Shuffled copies of a 0/1 outcome, one per row of the result."""
-        out = np.empty((shuffles, len(outcome)), dtype=np.uint8)
-        layout = self.unit_starts, self.group_starts, self.members, self.peer_starts
-        _deal(outcome.astype(np.uint8), *layout, self.members.copy(), self.keep_order, seed, out)
+        out = np.zeros((shuffles, len(outcome)), dtype=np.uint8)
+        first_rows = self.unit_starts[self.group_starts]
+        outcome = outcome.astype(np.uint8)
+        lowest = np.minimum.reduceat(outcome, first_rows[:-1]).astype(np.int16)
+        shared = np.where(lowest == np.maximum.reduceat(outcome, first_rows[:-1]), lowest, _MIXED)
+        layout = self.unit_starts, self.group_starts, np.diff(first_rows), shared, self.members, self.peer_starts
+        _deal(outcome, *layout, self.members.copy(), self.keep_order, seed, out)
         return out
 
 
@@ -82,6 +87,8 @@ def _deal(
     outcome: Array,
     unit_starts: Array,
     group_starts: Array,
+    sizes: Array,
+    shared: Array,
     members: Array,
     peer_starts: Array,
     donors: Array,
@@ -89,7 +96,10 @@ def _deal(
     seed: int,
     out: Array,
 ) -> None:
-    """Give each group a peer's outcomes, unit by unit and row by row, wrapping round where sizes differ."""
+    """Give each group a peer's outcomes, unit by unit and row by row, wrapping round where sizes differ.
+
+    `sizes` counts the rows of each group, and `shared` is the outcome of them all, or `_MIXED`. `out` starts as zeros.
+    """
     np.random.seed(seed)
     for shuffle in range(out.shape[0]):
         for peers in range(len(peer_starts) - 1):
@@ -104,13 +114,19 @@ def _deal(
                     donor = donors[pick]
                     donors[pick] = donors[place]
                     donors[place] = donor
+                # One draw rotates both the units and the rows in each.
+                turn = int(np.random.random() * 2.0**40) if sizes[donor] > 1 else 0
+                if shared[donor] == 0:
+                    continue
                 own = group_starts[members[place]]
+                end = group_starts[members[place] + 1]
+                if shared[donor] != _MIXED:
+                    for row in range(unit_starts[own], unit_starts[end]):
+                        out[shuffle, row] = shared[donor]
+                    continue
                 given = group_starts[donor]
                 units = group_starts[donor + 1] - given
-                turn = 0  # one draw rotates both the units and the rows in each
-                if unit_starts[given + units] - unit_starts[given] > 1:
-                    turn = int(np.random.random() * 2.0**40)
-                for unit in range(own, group_starts[members[place] + 1]):
+                for unit in range(own, end):
                     source = given + ((unit - own + turn) % units if units > 1 else 0)
                     start = unit_starts[source]
                     size = unit_starts[source + 1] - start
