@@ -13,7 +13,7 @@ from tests import naive
 def measure(pixels, mask, *others):
     size = mask.shape[::-1]
     drawn = [masks.footprint(Region("", None, masks.encode(masks.crop(each))), *size) for each in (mask, *others)]
-    values = colour.measure(pixels, drawn[0], masks.Cover(drawn, *size))
+    values = colour.measure(pixels, drawn)[0].tolist()
     return dict(zip(colour.NAMES, values, strict=True))
 
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from flawlens.features import colour
 from flawlens.features.image import measure_image
 from flawlens.imaging import masks
 from flawlens.imaging.samples import Polygons, Region, Sample
@@ -36,6 +37,7 @@ def test_nothing_depends_on_how_much_is_done_at_once(monkeypatch, seed):
 
     whole = results()
     monkeypatch.setattr(masks, "_BAND_PIXELS", 700)
+    monkeypatch.setattr(colour, "_MARKS_AT_ONCE", 1)
     monkeypatch.setattr(matching, "_PAIRS_AT_ONCE", 9)
     for in_parts, at_once in zip(results(), whole, strict=True):
         np.testing.assert_allclose(in_parts, at_once, rtol=1e-5)

@@ -1,5 +1,6 @@
 import math
 
+import cv2
 import numpy as np
 import pytest
 from skimage.draw import disk, ellipse
@@ -12,7 +13,8 @@ from tests import naive
 
 
 def measure(mask):
-    return dict(zip(shape.NAMES, shape.measure(masks.crop(mask).mask), strict=True))
+    region = Region("", None, masks.encode(masks.crop(mask)))
+    return dict(zip(shape.NAMES, shape.measure(masks.footprint(region, *mask.shape[::-1])), strict=True))
 
 
 def drawn(corners, size, degrees):
@@ -89,6 +91,16 @@ def test_ellipses_measure_as_in_scikit_image():
         assert values["orientation"] == pytest.approx(90 - abs(math.degrees(reference.orientation)))
         assert values["length"] == pytest.approx(reference.feret_diameter_max, abs=1.5)
         assert values["thickness"] == pytest.approx(reference.axis_minor_length, abs=1.5)
+
+
+def test_thickness_follows_opencvs_distance_transform():
+    rng = np.random.default_rng(4)
+    for _ in range(100):
+        mask = cv2.blur(rng.random(rng.integers(1, 90, 2)), (15, 15)) > rng.uniform(0.45, 0.5)
+        mask[0, 0] = True
+        depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+        widest = max(2 * depth.max() - 1, 2 * cv2.erode(depth, np.ones((2, 2))).max())
+        assert measure(mask)["thickness"] == pytest.approx(widest, rel=1e-4)
 
 
 def test_a_disc_has_no_orientation():

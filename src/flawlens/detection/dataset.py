@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from flawlens.detection import reading
+from flawlens.detection.checking import leaks
 from flawlens.detection.reading import Inputs, JoinedLabels
 from flawlens.features.image import NAMES, Measured, measure_image
 from flawlens.findings.parts import Parts
@@ -20,9 +22,24 @@ from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.tables import grouping
 from flawlens.tables.grouping import Images
-from flawlens.tables.reading import read_table
+from flawlens.tables.reading import Table, read_table
 
 _KEPT_BYTES = 80 * 1024**2  # of decoded pixels, over all images
+
+
+class MeasuredPredictions(NamedTuple):
+    """A row of `NAMES` for each kept prediction, and one for its decoy."""
+
+    own: Array
+    decoys: Array
+
+    @classmethod
+    def of(cls, measured: Sequence[Measured]) -> "MeasuredPredictions":
+        return cls(_stack([image.predictions for image in measured]), _stack([image.decoys for image in measured]))
+
+
+def _stack(tables: list[Array]) -> Array:
+    return np.concatenate([np.zeros((0, len(NAMES))), *filter(len, tables)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,14 +48,13 @@ class Dataset:
 
     inputs: Inputs
     account: Account
-    measured: list[Measured]  #: by image
     bits: int
     images: Images
-
-    @property
-    def truth_measurements(self) -> Array:
-        """A row of `NAMES` for each true region."""
-        return np.concatenate([image.truth for image in self.measured])
+    truth_measurements: Array  #: a row of `NAMES` for each true region
+    predictions: MeasuredPredictions  #: those that were measured with the truth
+    brightness: Array  #: of each image
+    fingerprints: Array | None  #: of each image, where groups or splits need them
+    pixels: dict[int, Array]  #: of the images that need not be decoded again
 
     def parts(self, scene: Scene, iou: float) -> Parts:
         """The parts that the images show, with the scene's regions on them."""
@@ -61,17 +77,17 @@ class Dataset:
 
     def kept_samples(self, labels: JoinedLabels, thresholds: Thresholds | None) -> list[Sample]:
         """The samples with only their kept predictions, and with the pixels that need not be decoded again."""
-        samples = []
-        for sample, measured in zip(labels.samples, self.measured, strict=True):
-            kept = _with_kept_predictions(sample, thresholds)
-            samples.append(kept if measured.pixels is None else replace(kept, image=measured.pixels, undo=1))
+        samples = [_with_kept_predictions(sample, thresholds) for sample in labels.samples]
+        for index, pixels in self.pixels.items():
+            samples[index] = replace(samples[index], image=pixels, undo=1)
         return samples
 
-    def measure_predictions(self, samples: Sequence[Sample]) -> list[Measured]:
+    def measure_predictions(self, samples: Sequence[Sample]) -> MeasuredPredictions:
         """A further pass, over only the samples that have predictions."""
         marked = [sample for sample in samples if sample.predictions]
         work = partial(measure_image, keep=0, seed=self.inputs.seed, with_truth=False)
-        return list(ImageSet(marked, Account(), self.inputs.workers, self.bits).visit(work, "Measuring").values())
+        by_name = ImageSet(marked, Account(), self.inputs.workers, self.bits).visit(work, "Measuring")
+        return MeasuredPredictions.of(list(by_name.values()))
 
 
 def measure(
@@ -79,19 +95,48 @@ def measure(
 ) -> tuple[Dataset, JoinedLabels]:
     """Measure the truth and the predictions that reach the thresholds. Unreadable images leave the labels."""
     samples = [_with_kept_predictions(sample, thresholds) for sample in labels.samples]
+    metadata = None if inputs.metadata is None else read_table(inputs.metadata, inputs.options)
+    of_groups = Account()
+    images = _stated_groups(samples, metadata, inputs, of_groups)
     with_regions = sum(bool(sample.truth or sample.predictions) for sample in samples)
-    work = partial(measure_image, keep=_KEPT_BYTES // (1 + with_regions), seed=inputs.seed, with_truth=True)
+    work = partial(
+        measure_image,
+        keep=_KEPT_BYTES // (1 + with_regions),
+        seed=inputs.seed,
+        fingerprinted=images is None or leaks.has_splits(labels, images.table),
+    )
     pictures = ImageSet(samples, account, inputs.workers, inputs.options.bits)
     by_name = pictures.visit(work, "Measuring")
     if len(by_name) < len(samples):
         labels = labels.only(by_name)
         labels.require_defects()
+        samples = labels.samples
+        images = None
 
     measured = list(by_name.values())
-    images = _group_images(labels.samples, measured, inputs, account)
+    truth = _stack([image.truth for image in measured])
+    fingerprints = None if measured[0].fingerprint is None else np.array([image.fingerprint for image in measured])
+    if images is None:
+        repeats = partial(_repeat_shots, samples, [image.boxes for image in measured], fingerprints)
+        images = grouping.describe(list(by_name), metadata, inputs.group, inputs.part, repeats, account)
+    else:
+        account.sides |= of_groups.sides
+        account.notes += of_groups.notes
     reading.count_regions(labels.samples, account)
-    _note_specks(labels.samples, measured, account)
-    return Dataset(inputs=inputs, account=account, measured=measured, bits=pictures.bits, images=images), labels
+    specks = [samples[image].name for image in labels.scene.truth_image[truth[:, NAMES.index("size")] <= SPECK]]
+    account.name(specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False)
+    dataset = Dataset(
+        inputs=inputs,
+        account=account,
+        bits=pictures.bits,
+        images=images,
+        truth_measurements=truth,
+        predictions=MeasuredPredictions.of(measured),
+        brightness=np.array([image.brightness for image in measured]),
+        fingerprints=fingerprints,
+        pixels={index: image.pixels for index, image in enumerate(measured) if image.pixels is not None},
+    )
+    return dataset, labels
 
 
 def _with_kept_predictions(sample: Sample, thresholds: Thresholds | None) -> Sample:
@@ -102,32 +147,38 @@ def _with_kept_predictions(sample: Sample, thresholds: Thresholds | None) -> Sam
         for region in sample.predictions
         if region.confidence is None or region.confidence >= thresholds.of(region.label)
     ]
-    return replace(sample, predictions=kept)
+    return sample if len(kept) == len(sample.predictions) else replace(sample, predictions=kept)
 
 
-def _group_images(samples: Sequence[Sample], measured: Sequence[Measured], inputs: Inputs, account: Account) -> Images:
-    """Join the metadata, and find the groups and the parts."""
-    metadata = None if inputs.metadata is None else read_table(inputs.metadata, inputs.options)
+class _NeedsLikenessError(Exception):
+    """The groups depend on which images look alike."""
+
+
+def _stated_groups(
+    samples: Sequence[Sample], metadata: Table | None, inputs: Inputs, account: Account
+) -> Images | None:
+    """The groups and the parts, if the metadata settles them. The pass then need not fingerprint the images."""
+
+    def likeness() -> Array:
+        raise _NeedsLikenessError
+
+    if not inputs.group and not inputs.part:
+        return None
     names = [sample.name for sample in samples]
-    repeats = partial(_repeat_shots, samples, measured)
-    return grouping.describe(names, metadata, inputs.group, inputs.part, repeats, account)
+    try:
+        return grouping.describe(names, metadata, inputs.group, inputs.part, likeness, account)
+    except _NeedsLikenessError:
+        return None
 
 
-def _repeat_shots(samples: Sequence[Sample], measured: Sequence[Measured]) -> Array:
+def _repeat_shots(samples: Sequence[Sample], boxes: Sequence[Array], fingerprints: Array | None) -> Array:
     class_ids: dict[str, int] = {}
-    layouts = []
-    for sample, image in zip(samples, measured, strict=True):
-        boxes = image.boxes / np.array([sample.width, sample.height, sample.width, sample.height])
+
+    def layout(sample: Sample, own: Array) -> Array:
         classes = [class_ids.setdefault(region.label, len(class_ids)) for region in sample.truth]
-        layouts.append(np.column_stack([classes, boxes]))
-    has_pixels = measured[0].fingerprint is not None
-    fingerprints = np.array([image.fingerprint for image in measured]) if has_pixels else None
+        size = sample.width, sample.height
+        return np.column_stack([classes, own[:, :2] / size, (own[:, :2] + own[:, 2:]) / size])
+
+    good = np.zeros((0, 5))
+    layouts = [layout(sample, own) if sample.truth else good for sample, own in zip(samples, boxes, strict=True)]
     return repeat_shots.infer([sample.name for sample in samples], fingerprints, layouts)
-
-
-def _note_specks(samples: Sequence[Sample], measured: Sequence[Measured], account: Account) -> None:
-    specks = []
-    for sample, image in zip(samples, measured, strict=True):
-        areas = image.truth[:, NAMES.index("size")]
-        specks += [sample.name for _ in areas[areas <= SPECK]]
-    account.name(specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -58,6 +58,8 @@ from flawlens.notes import Account
 from flawlens.report.result import Result
 from flawlens.report.section import Section
 from flawlens.report.what_was_read import WhatWasRead
+from flawlens.runtime.aside import aside
+from flawlens.runtime.parallel import threads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,29 +213,36 @@ def build(
         dataset.account.add(low.cut_text, warning=True)
     diagnosed = diagnosis.diagnose(run, mm_per_pixel=options.mm_per_pixel, prepare_command=options.prepare_command)
 
-    truth = defects.with_findings(run.truth, diagnosed.causes.findings, diagnosed.rows)
-    kept = defects.with_findings(run.predictions, diagnosed.causes.findings, diagnosed.rows)
-    grown, table_v = forests.grow(run, options.forest, options.grid)
-    sized = not detections.labels.truth.whole_images
-    evidence = of_run.evidence(run)
-    pooled = None
-    if options.pool:
-        pooled = pool.apply(diagnosed.causes.findings, run, PoolImages(options.pool, run, evidence))
+    with aside(partial(forests.grow, run, options.forest, options.grid), threads(inputs.workers)) as grown_forests:
+        truth = defects.with_findings(run.truth, diagnosed.causes.findings, diagnosed.rows)
+        kept = defects.with_findings(run.predictions, diagnosed.causes.findings, diagnosed.rows)
+        evidence = of_run.evidence(run)
+        pooled = None
+        if options.pool:
+            pooled = pool.apply(diagnosed.causes.findings, run, PoolImages(options.pool, run, evidence))
+        outlined = not run.point.whole_images
+        evaluation = evaluate(run.scene, run.outcomes, dataset.images.group, run.by_class, outlined=outlined)
+        ranked = ranking.of(run)
+        by_class = class_thresholds.suggest(run)
+        sign_off = acceptance.sign_off(run, options.limits)
+        sized = not detections.labels.truth.whole_images
+        curve = acceptance.curve(run, options.pod_size, options.mm_per_pixel) if sized else None
+        suspect_failures = of_run.suspect_failures(run, evidence)
+        leak_search = of_run.warn_of_leaks(run)
+        grown, table_v = grown_forests()
     return Explanation(
         point=run.point,
-        evaluation=evaluate(
-            run.scene, run.outcomes, dataset.images.group, run.by_class, outlined=not run.point.whole_images
-        ),
-        ranking=ranking.of(run),
+        evaluation=evaluation,
+        ranking=ranked,
         low_scores=low,
-        class_thresholds=class_thresholds.suggest(run),
+        class_thresholds=by_class,
         causes=diagnosed.causes,
         forests=grown,
         grid=table_v,
-        sign_off=acceptance.sign_off(run, options.limits),
-        detection_curve=acceptance.curve(run, options.pod_size, options.mm_per_pixel) if sized else None,
-        suspect_failures=of_run.suspect_failures(run, evidence),
-        leak_search=of_run.warn_of_leaks(run),
+        sign_off=sign_off,
+        detection_curve=curve,
+        suspect_failures=suspect_failures,
+        leak_search=leak_search,
         pooled=pooled,
         account=dataset.account,
         groups=int(dataset.images.group.max()) + 1,

@@ -100,7 +100,7 @@ def _among_images(run: Run, names: list[str]) -> Problem:
     images = run.dataset.images
     alarm_image = run.predictions.filter(outcome="false_alarm")["_sample"].to_numpy()
     alarms = np.bincount(alarm_image, minlength=len(images.group))
-    brightness = pl.Series("image_brightness", [image.brightness for image in run.dataset.measured], nan_to_null=True)
+    brightness = pl.Series("image_brightness", run.dataset.brightness, nan_to_null=True)
     problem = Problem(
         target="false_alarm",
         columns=_columns(images.table.with_columns(brightness.round(4)), names),

@@ -63,7 +63,7 @@ class JoinedLabels:
     def from_maps(self) -> bool:
         return any(image.sample.maps for image in self.overlaps)
 
-    @property
+    @cached_property
     def samples(self) -> list[Sample]:
         return [image.sample for image in self.overlaps]
 

@@ -11,7 +11,6 @@ from flawlens.detection.dataset import Dataset
 from flawlens.detection.loading import Detections
 from flawlens.detection.operating_point import Criteria, OperatingPoint
 from flawlens.detection.tuning import Tuner
-from flawlens.features.image import NAMES
 from flawlens.findings.parts import Parts
 from flawlens.imaging.samples import Sample
 from flawlens.labels import matching
@@ -74,7 +73,7 @@ def match_at(detections: Detections, point: OperatingPoint) -> Run:
     outcomes = matching.outcomes(scene, point.iou, limits, detections.labels.by_class)
     samples = dataset.kept_samples(detections.labels, point.thresholds)
     if detections.premeasured is not None and np.array_equal(scene.kept(limits), detections.premeasured):
-        measured = dataset.measured
+        measured = dataset.predictions
     else:
         measured = dataset.measure_predictions(samples)
     images = dataset.images.table
@@ -84,10 +83,6 @@ def match_at(detections: Detections, point: OperatingPoint) -> Run:
         outcomes=outcomes,
         samples=samples,
         truth=defects.truth_table(images, scene, outcomes, dataset.truth_measurements),
-        predictions=defects.prediction_table(images, scene, outcomes, _stack([own.predictions for own in measured])),
-        decoys=defects.measurements(_stack([own.decoys for own in measured])),
+        predictions=defects.prediction_table(images, scene, outcomes, measured.own),
+        decoys=defects.measurements(measured.decoys),
     )
-
-
-def _stack(measurements: list[Array]) -> Array:
-    return np.concatenate([np.zeros((0, len(NAMES))), *measurements])

@@ -1,13 +1,12 @@
 """Where a defect lies in its image and among the others."""
 
 import math
-from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from flawlens.features.catalogue import NEAR
-from flawlens.imaging.masks import Footprint, bands
+from flawlens.features.pieces import BOTTOM, LEFT, RIGHT, TOP, Pieces
+from flawlens.imaging.masks import Footprint
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
@@ -21,7 +20,7 @@ NAMES = [
 ]
 
 _NEAR_NEIGHBOUR, _FAR_NEIGHBOUR, _NO_NEIGHBOUR = range(3)
-_OUTLINES_HELD = 256
+_OUT_OF_REACH = 2**62  # a squared distance
 
 
 def measure(defects: list[Footprint], width: int, height: int) -> list[list[float]]:
@@ -46,52 +45,45 @@ def _nearest(defects: list[Footprint]) -> list[float]:
     """The distance between the closest pixels of each defect and any other; 0 where they overlap."""
     if len(defects) < 2:
         return [math.nan] * len(defects)
-    outline = lru_cache(_OUTLINES_HELD)(lambda place: _outline(defects[place]))
-    edges = np.array([defect.edges for defect in defects])
-    distances = []
-    for own, defect in enumerate(defects):
-        # No two defects are closer than their boxes, so the others are tried in that order until none can win.
-        bounds = _box_distances(edges, edges[own])
-        bounds[own] = math.inf
-        best = math.inf
-        other = bounds.argmin()
-        while bounds[other] < best:
-            if defect.shared_area(defects[other]):
-                best = 0.0
-            elif defect.counts is None and defects[other].counts is None:
-                best = float(bounds[other])
-            else:
-                best = _closest(outline(own), outline(int(other)), edges[other], best)
-            bounds[other] = math.inf
-            other = bounds.argmin()
-        distances.append(best)
-    return distances
-
-
-def _outline(defect: Footprint) -> Array:
-    """The x and y of every pixel on a defect's edge and on those of its holes, and of a few inside it."""
-    contours: list[Array] = []
-    for band in bands(*defect.edges):
-        contours += cv2.findContours(defect.within(*band), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=band[:2])[0]
-    return np.concatenate(contours)[:, 0]
-
-
-def _box_distances(edges: Array, box: Array) -> Array:
-    """The distance between the closest pixels of one box and each of the others."""
-    gaps = np.maximum(edges[:, :2] - box[2:], box[:2] - edges[:, 2:]) + 1
-    return np.asarray(np.hypot(*np.maximum(gaps, 0).T))
+    squares = np.empty(len(defects), dtype=np.int64)
+    _closest(*Pieces.of(defects), np.empty_like(squares), squares)
+    return [math.sqrt(square) for square in squares.tolist()]
 
 
 @kernel
-def _closest(first: Array, second: Array, edges: Array, limit: float) -> float:
-    """The least distance between two sets of points, if it is under `limit`. `edges` hold the second set."""
-    best = limit * limit
-    for a in range(len(first)):
-        x, y = first[a, 0], first[a, 1]
-        dx = max(edges[0] - x, x - edges[2], 0)
-        dy = max(edges[1] - y, y - edges[3], 0)
-        if dx * dx + dy * dy < best:
-            for b in range(len(second)):
-                dx, dy = second[b, 0] - x, second[b, 1] - y
-                best = min(best, dx * dx + dy * dy)
-    return math.sqrt(best)
+def _closest(boxes: Array, starts: Array, rectangles: Array, bounds: Array, out: Array) -> None:
+    """No two defects are closer than their boxes, so the others are tried in that order until none can win."""
+    for own in range(len(boxes)):
+        for other in range(len(boxes)):
+            bounds[other] = _OUT_OF_REACH if other == own else _squared_gap(boxes, own, boxes, other)
+        best = _OUT_OF_REACH
+        while True:
+            nearest = own
+            for other in range(len(boxes)):
+                if bounds[other] < bounds[nearest]:
+                    nearest = other
+            if bounds[nearest] >= best:
+                break
+            bounds[nearest] = _OUT_OF_REACH
+
+            # Both lists run from left to right, so only a stretch of the second can be near enough.
+            first = starts[nearest]
+            for a in range(starts[own], starts[own + 1]):
+                if _squared_gap(rectangles, a, boxes, nearest) >= best:
+                    continue
+                reach = math.sqrt(best)
+                for b in range(first, starts[nearest + 1]):
+                    if rectangles[b, LEFT] - rectangles[a, RIGHT] >= reach:
+                        break
+                    if rectangles[a, LEFT] - rectangles[b, RIGHT] >= reach:
+                        first = b
+                    best = min(best, _squared_gap(rectangles, a, rectangles, b))
+        out[own] = best
+
+
+@kernel
+def _squared_gap(first: Array, a: int, second: Array, b: int) -> int:
+    """Between the closest pixels of two rectangles."""
+    across: int = max(first[a, LEFT] - second[b, RIGHT], second[b, LEFT] - first[a, RIGHT], -1) + 1
+    down: int = max(first[a, TOP] - second[b, BOTTOM], second[b, TOP] - first[a, BOTTOM], -1) + 1
+    return across * across + down * down

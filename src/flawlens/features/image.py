@@ -1,7 +1,6 @@
 """All characteristics of the regions of one image, from one decoding."""
 
 import zlib
-from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -11,7 +10,7 @@ from flawlens.errors import InputError
 from flawlens.features import colour, context, shape
 from flawlens.features.catalogue import PLACE_COLUMNS
 from flawlens.imaging import decoding
-from flawlens.imaging.masks import Cover, Footprint, box_of, footprint, meeting
+from flawlens.imaging.masks import Edges, Footprint, box_of, footprint
 from flawlens.imaging.repeat_shots import fingerprint
 from flawlens.imaging.samples import Region, Sample
 from flawlens.runtime.arrays import Array
@@ -23,8 +22,11 @@ _UNKNOWN = {
     "open": ["position_x", "position_y", "border_distance"],
     "nominal": [name for name in NAMES if name not in ("position_x", "position_y", "defects_in_image")],
 }
+_COLOURS = slice(NAMES.index(colour.NAMES[0]), NAMES.index(colour.NAMES[-1]) + 1)
 _SHARPNESS = NAMES.index("sharpness")
 _DECOY_TRIES = 20
+_NO_ROWS = np.zeros((0, len(NAMES)))  # most images have no region, and they all share these
+_NO_BOXES = np.zeros((0, 4))
 _STRIP = 64  # rows of pixels that stay in the processor's cache
 
 
@@ -35,27 +37,19 @@ class Measured(NamedTuple):
     predictions: Array
     #: For each prediction clear of the true defects, its shape at a random place that is clear of them too.
     decoys: Array
-    boxes: Array  #: the edges of each true defect
+    boxes: Array  #: the x, y, width and height of each true defect, even where its rows may not tell them
     brightness: float
     fingerprint: Array | None
     pixels: Array | None  #: grey or RGB, if the image has regions and is small enough to keep for their pictures
 
 
-class _Side:
-    """The true regions of an image, or the predicted ones."""
-
-    def __init__(self, regions: list[Region], sample: Sample) -> None:
-        self.regions = regions
-        self.sample = sample
-        self.footprints = [footprint(region, sample.width, sample.height) for region in regions]
-
-    @cached_property
-    def cover(self) -> Cover:
-        return Cover(self.footprints, self.sample.width, self.sample.height)
-
-
 def measure_image(
-    sample: Sample, pixels: Array | None, keep: int = 0, seed: int = 0, with_truth: bool = True
+    sample: Sample,
+    pixels: Array | None,
+    keep: int = 0,
+    seed: int = 0,
+    with_truth: bool = True,
+    fingerprinted: bool = False,
 ) -> Measured:
     """Measure the truth, and apart from it the predictions: what is true must not shape their numbers.
 
@@ -66,13 +60,12 @@ def measure_image(
     if pixels is not None and pixels.ndim == 3 and not _has_colour(pixels):
         pixels = cv2.extractChannel(pixels, 0)  # it measures the same, sooner, and more images can be kept
     brightness = np.nan if pixels is None else _brightness(pixels)
-    true_side = _Side(sample.truth, sample)
-    predicted_side = _Side(sample.predictions, sample)
-    truth = _measure(true_side, pixels, brightness) if with_truth else np.zeros((0, len(NAMES)))
-    predicted = _measure(predicted_side, pixels, brightness)
-    decoys = _decoys(predicted_side, true_side, pixels, seed)
-    corners = truth[:, :2]
-    boxes = np.hstack([corners, corners + truth[:, 2:4]])
+    true_drawn = [footprint(region, sample.width, sample.height) for region in sample.truth]
+    predicted_drawn = [footprint(region, sample.width, sample.height) for region in sample.predictions]
+    truth = _measure(sample.truth, true_drawn, sample, pixels, brightness) if with_truth else _NO_ROWS
+    predicted = _measure(sample.predictions, predicted_drawn, sample, pixels, brightness)
+    decoys = _decoys(predicted_drawn, true_drawn, sample, pixels, seed)
+    boxes = truth[:, :4].copy() if len(truth) else _NO_BOXES
     if sample.frame != "known":
         unknown = [NAMES.index(name) for name in _UNKNOWN[sample.frame]]
         for table in (truth, predicted, decoys):
@@ -83,7 +76,7 @@ def measure_image(
         decoys=decoys,
         boxes=boxes,
         brightness=brightness,
-        fingerprint=fingerprint(pixels) if pixels is not None and with_truth else None,
+        fingerprint=fingerprint(pixels) if pixels is not None and fingerprinted else None,
         pixels=_kept_pixels(sample, pixels, keep),
     )
 
@@ -110,52 +103,62 @@ def _brightness(pixels: Array) -> float:
     return total / (pixels.size // 3)
 
 
-def _measure(side: _Side, pixels: Array | None, brightness: float) -> Array:
-    """A row of `NAMES` per region. A crowd region has only its place, and is no one's neighbour."""
-    table = np.full((len(side.regions), len(NAMES)), np.nan)
-    single = [drawn for region, drawn in zip(side.regions, side.footprints, strict=True) if not region.crowd]
-    places = iter(context.measure(single, side.sample.width, side.sample.height))
-    for row, region, drawn in zip(table, side.regions, side.footprints, strict=True):
-        values = list(box_of(region, drawn))
-        if not region.crowd:
-            is_box = region.shape is None
-            values += shape.measure_box(drawn.width, drawn.height) if is_box else shape.measure(drawn.patch.mask)
-            values += next(places)
-            if pixels is not None:
-                values += [*colour.measure(pixels, drawn, side.cover), brightness]
-        row[: len(values)] = values
+def _measure(
+    regions: list[Region], footprints: list[Footprint], sample: Sample, pixels: Array | None, brightness: float
+) -> Array:
+    """A row of `NAMES` per region of one side. A crowd region has only its place, and is no one's neighbour."""
+    if not regions:
+        return _NO_ROWS
+    table = np.full((len(regions), len(NAMES)), np.nan)
+    if pixels is not None:
+        table[:, _COLOURS] = colour.measure(pixels, footprints)
+        table[:, -1] = brightness
+    single = [drawn for region, drawn in zip(regions, footprints, strict=True) if not region.crowd]
+    places = iter(context.measure(single, sample.width, sample.height))
+    for row, region, drawn in zip(table, regions, footprints, strict=True):
+        if region.crowd:
+            row[:] = np.nan
+            row[: len(PLACE_COLUMNS)] = box_of(region, drawn)
+            continue
+        outline = shape.measure_box(drawn.width, drawn.height) if region.shape is None else shape.measure(drawn)
+        row[: _COLOURS.start] = [*box_of(region, drawn), *outline, *next(places)]
         if region.shape is None:  # a box's edge is not the defect's
             row[_SHARPNESS] = np.nan
     return table
 
 
-def _decoys(predicted: _Side, truth: _Side, pixels: Array | None, seed: int) -> Array:
+def _decoys(
+    predicted: list[Footprint], truth: list[Footprint], sample: Sample, pixels: Array | None, seed: int
+) -> Array:
     """What false alarms would measure if they fell anywhere. A row without a decoy is empty."""
-    sample = predicted.sample
-    table = np.full((len(predicted.regions), len(NAMES)), np.nan)
-    defects = np.array([drawn.edges for drawn in truth.footprints]).reshape(-1, 4)
-    clear = [place for place, drawn in enumerate(predicted.footprints) if not meeting(defects, drawn.edges).any()]
+    if not predicted:
+        return _NO_ROWS
+    table = np.full((len(predicted), len(NAMES)), np.nan)
+    defects = [drawn.edges for drawn in truth]
+    clear = [place for place, drawn in enumerate(predicted) if not _meets_any(drawn.edges, defects)]
     if not clear:
         return table
     rng = np.random.default_rng([seed, zlib.crc32(sample.name.encode(errors="replace"))])
-    for place in clear:
-        decoy = _put_anywhere(predicted.footprints[place], defects, sample, rng)
-        if decoy is None:
-            continue
-        values: list[float] = [decoy.left, decoy.top, decoy.width, decoy.height]
-        values += [np.nan] * len(shape.NAMES)  # its shape is the prediction's own
-        values += context.measure([decoy], sample.width, sample.height)[0]
-        if pixels is not None:
-            values += colour.measure(pixels, decoy, predicted.cover)
-        table[place, : len(values)] = values
+    decoys = {place: decoy for place in clear if (decoy := _put_anywhere(predicted[place], defects, sample, rng))}
+    for place, decoy in decoys.items():
+        outline = [np.nan] * len(shape.NAMES)  # its shape is the prediction's own
+        [position] = context.measure([decoy], sample.width, sample.height)
+        table[place, : _COLOURS.start] = [decoy.left, decoy.top, decoy.width, decoy.height, *outline, *position]
+    if pixels is not None and decoys:
+        table[list(decoys), _COLOURS] = colour.measure(pixels, list(decoys.values()), beside=predicted)
     return table
 
 
-def _put_anywhere(drawn: Footprint, defects: Array, sample: Sample, rng: np.random.Generator) -> Footprint | None:
+def _put_anywhere(drawn: Footprint, defects: list[Edges], sample: Sample, rng: np.random.Generator) -> Footprint | None:
     """The shape at a random place in the image that is clear of the boxes with the edges `defects`, if one turns up."""
     room = sample.width - drawn.width + 1, sample.height - drawn.height + 1
     for left, top in rng.integers(room, size=(_DECOY_TRIES, 2)).tolist():
         moved = drawn.moved_to(left, top)
-        if not meeting(defects, moved.edges).any():
+        if not _meets_any(moved.edges, defects):
             return moved
     return None
+
+
+def _meets_any(box: Edges, others: list[Edges]) -> bool:
+    left, top, right, bottom = box
+    return any(other[0] < right and other[1] < bottom and other[2] > left and other[3] > top for other in others)

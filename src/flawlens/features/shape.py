@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from flawlens.imaging.masks import bands
+from flawlens.imaging.masks import Footprint, bands
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
@@ -29,6 +29,10 @@ _ROUND = 1.2  # a shape whose axes differ by less than this factor has no orient
 _FIRST_REACH = 32  # rows round a band, in which its pixels look for the edge
 _CORNERS = np.ones((2, 2), dtype=np.uint8)
 
+# Borgefors's steps of a chamfer distance, in whole units: straight, diagonal, and a knight's move.
+_STEP, _DIAGONAL, _KNIGHT = 10_000, 14_000, 21_969
+_FAR = 2**30
+
 
 def measure_box(width: int, height: int) -> list[float]:
     """The values of `NAMES` for a box, which has no outline of its own."""
@@ -36,23 +40,23 @@ def measure_box(width: int, height: int) -> list[float]:
     return [width * height, short / long, long, short, long / short] + [math.nan] * (len(NAMES) - len(_OF_ANY_REGION))
 
 
-def measure(mask: Array) -> list[float]:
-    """The values of `NAMES` for a mask that fills its box from edge to edge."""
-    padded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
-    moments = cv2.moments(mask, binaryImage=True)
+def measure(defect: Footprint) -> list[float]:
+    """The values of `NAMES` for a region that has an outline."""
+    padded = defect.within(defect.left - 1, defect.top - 1, defect.right + 1, defect.bottom + 1)
+    moments = cv2.moments(padded)
     size = moments["m00"]
-    short, long = sorted(mask.shape)
+    short, long = sorted((defect.width, defect.height))
     thickness = _thickness(padded)
     # Tracing the pixels' corners, not their centres, gives even a one-pixel line an area.
     contours, _ = cv2.findContours(cv2.dilate(padded, _CORNERS, dst=padded), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     _, sides, _ = cv2.minAreaRect(np.concatenate(contours))
     length = max(sides)
     tolerance = min(_MOST_TOLERANCE, max(_LEAST_TOLERANCE, thickness / 3))
-    outline = _simplify(max(contours, key=cv2.contourArea), tolerance)
+    outline = _simplify(max(contours, key=cv2.contourArea) if len(contours) > 1 else contours[0], tolerance)
     corners = np.zeros(len(_OF_CORNERS))
     _corners(outline, np.zeros(181, dtype=np.int64), corners)
     sizes = [size, short / long, length, thickness, length / thickness]
-    return [*sizes, size / mask.size, _orientation(moments), *corners.tolist()]
+    return [*sizes, size / (short * long), _orientation(moments), *corners.tolist()]
 
 
 def _thickness(padded: Array, reach: int = _FIRST_REACH) -> float:
@@ -61,13 +65,54 @@ def _thickness(padded: Array, reach: int = _FIRST_REACH) -> float:
     widest = 0.0
     for _, top, _, bottom in bands(0, 0, width, height):
         above = max(top - reach, 0)
-        depth = cv2.distanceTransform(padded[above : bottom + reach], cv2.DIST_L2, cv2.DIST_MASK_5)
-        rows = slice(top - above, bottom - above)
-        deepest = float(depth[rows].max())
-        if deepest >= reach - 1 and len(depth) < height:  # a nearer edge may lie beyond these rows
+        mask = padded[above : bottom + reach]
+        depth = np.empty((len(mask) + 4, width + 4), dtype=np.int32)
+        on_pixel, on_corner = _deepest(mask, top - above, bottom - above, depth)
+        if on_pixel >= reach - 1 and len(mask) < height:  # a nearer edge may lie beyond these rows
             return _thickness(padded, 4 * reach)
-        widest = max(widest, 2 * deepest - 1, 2 * float(cv2.erode(depth, _CORNERS)[rows].max()))
+        widest = max(widest, 2 * on_pixel - 1, 2 * on_corner)
     return widest
+
+
+@kernel
+def _deepest(mask: Array, start: int, stop: int, depth: Array) -> tuple[float, float]:
+    """The greatest distance from the edge in some rows of a mask: of one pixel, and of four that share a corner.
+
+    `depth` is two pixels larger all round. It is swept downwards and then upwards, in loops that become vector steps.
+    """
+    rows, columns = mask.shape
+    for row in range(rows + 4):
+        for column in range(columns + 4):
+            depth[row, column] = _FAR
+    for row in range(rows):
+        for column in range(columns):
+            depth[row + 2, column + 2] = _FAR if mask[row, column] else 0
+
+    for sweep in range(2 * rows):
+        downwards = sweep < rows
+        row = sweep + 2 if downwards else 2 * rows + 1 - sweep
+        own = depth[row]
+        last = depth[row - 1 if downwards else row + 1]
+        before = depth[row - 2 if downwards else row + 2]
+        for x in range(columns):
+            straight = np.int32(last[x + 2] + _STEP)
+            diagonal = np.int32(min(last[x + 1], last[x + 3]) + _DIAGONAL)
+            knight = np.int32(min(last[x], last[x + 4], before[x + 1], before[x + 3]) + _KNIGHT)
+            own[x + 2] = min(own[x + 2], straight, diagonal, knight)
+        reached = _FAR
+        for x in range(columns):
+            place = np.uint64(x + 2 if downwards else columns + 1 - x)
+            reached = min(reached + _STEP, own[place])
+            own[place] = reached
+
+    on_pixel = on_corner = np.int32(0)
+    for row in range(start + 2, stop + 2):
+        own = depth[row]
+        last = depth[row - 1]
+        for x in range(columns):
+            on_pixel = max(on_pixel, own[x + 2])
+            on_corner = max(on_corner, min(own[x + 1], own[x + 2], last[x + 1], last[x + 2]))
+    return on_pixel / _STEP, on_corner / _STEP
 
 
 def _orientation(moments: dict[str, float]) -> float:
@@ -90,6 +135,18 @@ def _simplify(contour: Array, tolerance: float) -> Array:
 
 
 @kernel
+def _edges(points: Array, count: int, here: int) -> tuple[float, ...]:
+    """Of a polygon of `count` points: edge a leads to this corner, b from it to the next, and c on from there."""
+    before = here - 1 if here else count - 1
+    after = here + 1 if here + 1 < count else 0
+    beyond = after + 1 if after + 1 < count else 0
+    ax, ay = points[here, 0] - points[before, 0], points[here, 1] - points[before, 1]
+    bx, by = points[after, 0] - points[here, 0], points[after, 1] - points[here, 1]
+    cx, cy = points[beyond, 0] - points[after, 0], points[beyond, 1] - points[after, 1]
+    return ax, ay, bx, by, cx, cy
+
+
+@kernel
 def _prune(points: Array, tolerance: float) -> int:
     """Remove the corners that pixels made, slightest first, and return how many stay.
 
@@ -102,13 +159,7 @@ def _prune(points: Array, tolerance: float) -> int:
         least_distance = least_sliver = tolerance
         tip_x = tip_y = 0.0
         for here in range(count):
-            # Edge a leads to this corner, b from it to the next, and c on from there.
-            before = (here - 1) % count
-            after = (here + 1) % count
-            beyond = (here + 2) % count
-            ax, ay = points[here, 0] - points[before, 0], points[here, 1] - points[before, 1]
-            bx, by = points[after, 0] - points[here, 0], points[after, 1] - points[here, 1]
-            cx, cy = points[beyond, 0] - points[after, 0], points[beyond, 1] - points[after, 1]
+            ax, ay, bx, by, cx, cy = _edges(points, count, here)
 
             dx, dy = ax + bx, ay + by  # the line past the corner
             along = min(max((ax * dx + ay * dy) / max(dx * dx + dy * dy, 1e-9), 0.0), 1.0)
@@ -151,13 +202,7 @@ def _corners(points: Array, votes: Array, out: Array) -> None:
     count = len(points)
     mode = 0
     for here in range(count):
-        # Edge a leads to this corner, b from it to the next, and c on from there.
-        before = (here - 1) % count
-        after = (here + 1) % count
-        beyond = (here + 2) % count
-        ax, ay = points[here, 0] - points[before, 0], points[here, 1] - points[before, 1]
-        bx, by = points[after, 0] - points[here, 0], points[after, 1] - points[here, 1]
-        cx, cy = points[beyond, 0] - points[after, 0], points[beyond, 1] - points[after, 1]
+        ax, ay, bx, by, cx, cy = _edges(points, count, here)
         turn = ax * by - ay * bx
         next_turn = bx * cy - by * cx
         a_length = math.hypot(ax, ay)

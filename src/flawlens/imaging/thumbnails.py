@@ -17,7 +17,9 @@ def shrink(pixels: Array, longest: int) -> Array:
         return pixels
     width = max(1, round(pixels.shape[1] / factor))
     height = max(1, round(pixels.shape[0] / factor))
-    return cv2.resize(decoding.reduced(pixels, int(factor)), (width, height), interpolation=cv2.INTER_LINEAR)
+    while max(pixels.shape[:2]) >= 2 * longest and min(pixels.shape[:2]) > 1:
+        pixels = decoding.reduced(pixels, 2)  # OpenCV halves ten times faster than it takes any other factor
+    return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
 
 
 def inline(pixels: Array, longest: int) -> str:

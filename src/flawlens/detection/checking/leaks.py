@@ -65,6 +65,12 @@ class Leaks:
         return f"{some}{len(self.table):,} of {held_out} ({share}) {verb}, which flatters the model."
 
 
+def has_splits(labels: JoinedLabels, metadata: pl.DataFrame) -> bool:
+    """Without any, there are no `sides`."""
+    in_labels = labels.truth.training or any(sample.splits for sample in labels.samples)
+    return bool(in_labels or find_column(metadata, *_SPLIT_COLUMNS))
+
+
 def sides(inputs: Inputs, labels: JoinedLabels, metadata: pl.DataFrame, train: ImagesLike | None = None) -> Sides:
     """The splits are those of the labels, of the folders, or of the metadata, which has a row for each sample."""
     samples = labels.samples

@@ -69,15 +69,15 @@ def suspect_failures(run: Run, evidence: Evidence) -> SuspectFailures | None:
 def warn_of_leaks(run: Run) -> Leaks | None:
     dataset = run.dataset
     labels = run.detections.labels
+    if not leaks.has_splits(labels, dataset.images.table):
+        return None
     judged = labels.samples
     sides = leaks.sides(dataset.inputs, labels, dataset.images.table)
     names = {sample.name for sample in judged}
     sides = leaks.Sides(training=sides.training, held_out=[one for one in sides.held_out if one.name in names])
-    known = {
-        sample.name: measured.fingerprint
-        for sample, measured in zip(judged, dataset.measured, strict=True)
-        if measured.fingerprint is not None
-    }
+    known = {}
+    if dataset.fingerprints is not None:
+        known = {sample.name: own for sample, own in zip(judged, dataset.fingerprints, strict=True)}
     pixels = max(1, judged[0].width * judged[0].height)
     most = max(min(2 * SPARE_PIXELS // pixels, _MOST_SPARE_IMAGES), int(_SHARE_OF_JUDGED * len(judged)))
     found = leaks.find(sides, dataset.inputs, known, bits=dataset.bits, most=most)
