@@ -1,11 +1,10 @@
 """Regions as vectors, which stay sharp at any zoom and can be hidden; and the window in which one is shown."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
-import numpy as np
 
+from flawlens.imaging import contours
 from flawlens.imaging.masks import Footprint, Patch, box_of, footprint
 from flawlens.imaging.samples import Box, Region, Sample
 from flawlens.runtime.arrays import Array
@@ -49,19 +48,5 @@ def box(region: Region, sample: Sample) -> Box:
 
 def polygons(drawn: Patch | Footprint, tolerance: float = FINEST_TOLERANCE) -> list[list[int]]:
     """The edges of a mask, each as x0, y0, x1, y1, ... in the image's coordinates."""
-    contours = _contours(drawn)
-    longest = sorted(contours, key=len, reverse=True)[:_MOST_CONTOURS]
+    longest = sorted(contours.of(drawn), key=len, reverse=True)[:_MOST_CONTOURS]
     return [cv2.approxPolyDP(contour, tolerance, closed=True).ravel().astype(int).tolist() for contour in longest]
-
-
-def _contours(drawn: Patch | Footprint) -> Sequence[Array]:
-    """Contours run through pixels' centres. In a mask grown by one, those are the corners of the true pixels."""
-    left, top, right, bottom = drawn.edges
-    if isinstance(drawn, Patch):
-        padded = cv2.copyMakeBorder(drawn.mask, 0, 1, 0, 1, cv2.BORDER_CONSTANT)
-    elif drawn.counts is not None or drawn.empty:
-        padded = drawn.within(left, top, right + 1, bottom + 1)
-    else:
-        return [np.array([[[left, top]], [[left, bottom]], [[right, bottom]], [[right, top]]], dtype=np.int32)]
-    corners = cv2.dilate(padded, np.ones((2, 2), np.uint8), dst=padded)
-    return cv2.findContours(corners, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(left, top))[0]
