@@ -67,7 +67,7 @@ class Audit(Result):
     unseen: bool
     attention: Attention | None
     reasons: WrongVerdicts
-    mean_heat: dict[str, Array]  #: by predicted class
+    kept_heat: dict[str, Array]  #: by image, as `Inspection.kept` has it
     inspector: Inspector
     inspection: Inspection
     image_set: ImageSet

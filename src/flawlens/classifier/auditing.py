@@ -5,7 +5,7 @@ from dataclasses import replace
 from flawlens.classifier import gating, user_model
 from flawlens.classifier.audit_result import Audit, Command
 from flawlens.classifier.familiar import Familiar
-from flawlens.classifier.inspection import Inspection
+from flawlens.classifier.inspection import Inspection, keeps_fine_heat
 from flawlens.classifier.judging import Auditor
 from flawlens.classifier.networks.assembly import with_card
 from flawlens.classifier.options import ImageInputs, ModelOptions
@@ -46,7 +46,9 @@ def audit(
     if truth:
         areas = TrueAreas.from_labels(truth, images, inputs.reader)
     classify = Inference(inspector, loaded.assumptions)
-    inspection = Inspection(classify=classify, recipe=inspector.card.recipe, measure=True, areas=areas)
+    inspection = Inspection(
+        classify=classify, recipe=inspector.card.recipe, fine_heat=keeps_fine_heat(images), measure=True, areas=areas
+    )
     auditor = Auditor(
         command=Command.AUDIT, inspector=inspector, inspection=inspection, images=images, unseen=unseen, seed=seed
     )

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import cv2
+import numpy as np
 import polars as pl
 
 from flawlens.classifier import image_table, overlays
@@ -101,7 +101,9 @@ class Heatmaps(Section):
 
         recipe = self.audit.card.recipe
         tiles = []
-        for name, heat in islice(self.audit.mean_heat.items(), _MOST_MEANS):
+        by_class = dict(self.audit.images.group_by("predicted_label").agg("image").rows())
+        for name in [name for name in self.audit.card.classes if name in by_class][:_MOST_MEANS]:
+            heat = np.mean([self.audit.kept_heat[image] for image in by_class[name]], axis=0).round().astype(np.uint8)
             pixels = overlays.coloured(cv2.resize(heat, (recipe.width, recipe.height)))
             tiles.append(Tile(pictures=[Picture(thumbnails.inline(pixels, SIDE))], title=name))
         return Gallery(tiles, "Mean heatmap of each predicted class", columns=4)

@@ -44,9 +44,8 @@ def build(
     described = labelled.images.table
     table = pl.DataFrame([described["image"], labelled.labels])
     table = _with_verdicts(table, [image.classification for image in inspected], card)
-    if inspection.measure:
-        for name in TONES:
-            table = table.with_columns(pl.Series(name, [image.tones[name] for image in inspected]).fill_nan(None))
+    if tones := [image.appearance.tones for image in inspected if image.appearance]:
+        table = table.with_columns(pl.Series(name, [one[name] for one in tones]).fill_nan(None) for name in TONES)
     else:
         described = described.drop("group")
     if inspection.areas:

@@ -65,7 +65,7 @@ class Classification:
 
 
 @dataclass(frozen=True)
-class _ClassificationDecoder:
+class ClassificationDecoder:
     graph: OnnxGraph
 
     @cached_property
@@ -95,7 +95,7 @@ class Inspector(OnnxModel[Classification]):
     @classmethod
     def of(cls, data: bytes, where: str) -> Self:
         graph = OnnxGraph(data, where)
-        return cls(graph=graph, decode=_ClassificationDecoder(graph))
+        return cls(graph=graph, decode=ClassificationDecoder(graph))
 
     @classmethod
     def load(cls, path: Path) -> Self:

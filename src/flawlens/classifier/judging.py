@@ -15,7 +15,6 @@ from flawlens.classifier.inspector import Classification, Inspector
 from flawlens.classifier.verdicts import VerdictRates, Verdicts
 from flawlens.classifier.wrong_verdicts import WrongVerdicts
 from flawlens.imaging.image_set import ImageSet
-from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import threads
 
 
@@ -41,7 +40,7 @@ class Auditor:
         self.images.stated_bits = self.images.stated_bits or card.bits
         inspected = self.images.visit(self.inspection, "Inspecting")
         self.images.require_stated_bits()
-        fingerprints = {name: image.fingerprint for name, image in inspected.items()}
+        fingerprints = {name: image.appearance and image.appearance.fingerprint for name, image in inspected.items()}
         labelled = class_labels.describe(labelling, fingerprints, self.images, card.classes)
         if self.unseen:
             class_labels.refuse_training_folders(inspected)
@@ -63,7 +62,7 @@ class Auditor:
             unlike = table["image"].filter(table["novelty"] > 1).to_list()
             account.name(unlike, "image", "unlike those that the inspector learnt from (novelty over 1), for a person")
         reasons = WrongVerdicts()
-        if rates and self.inspection.measure:
+        if rates and self.command is not Command.PREDICT:
             cores = threads(self.images.workers)
             reasons = wrong_verdicts.explain(table, labelled, card, account, seed=self.seed, threads=cores)
         return Audit(
@@ -74,7 +73,7 @@ class Auditor:
             unseen=self.unseen,
             attention=attention,
             reasons=reasons,
-            mean_heat=_mean_heat(answers, card.classes),
+            kept_heat={name: answer.heatmap for name, answer in zip(labelled.names, answers, strict=True)},
             inspector=self.inspector,
             inspection=self.inspection,
             image_set=self.images,
@@ -115,13 +114,3 @@ class Auditor:
             warning=True,
         )
         return None
-
-
-def _mean_heat(answers: Sequence[Classification], classes: Sequence[str]) -> dict[str, Array]:
-    """By predicted class."""
-    means = {}
-    for code, name in enumerate(classes):
-        heatmaps = [answer.heatmap for answer in answers if answer.predicted == code]
-        if heatmaps:
-            means[name] = np.asarray(np.mean(heatmaps, axis=0, dtype=np.float32))
-    return means

@@ -29,7 +29,7 @@ SIDE = 224  #: the longest of a picture in the page
 
 _SHOWN_WITHOUT_LABELS = 24
 _SHOWN_OF_EACH_SEVERITY = 12
-_MOST_OVERLAYS = 400  # each takes a run of the network
+_MOST_OVERLAYS = 400
 _MOST_MISTAKES = 1000  # that are drawn; later ones are left to their files
 _MISTAKES_PIXELS = 15_000_000  # in the page, shared among them
 _LOSSLESS_VALUES = 5_000_000  # mistakes with no more in all are kept exactly, since JPEG blurs the faintest flaws
@@ -138,7 +138,8 @@ class ReportPictures:
             height, width = pixels.shape[:2]
             overlay = ""
             if name in overlaid:
-                overlay = thumbnails.inline(self.audit.inspection.overlay(sample, pixels, SIDE), SIDE)
+                drawn = self.audit.inspection.overlay(sample, pixels, self.audit.kept_heat[name], SIDE)
+                overlay = thumbnails.inline(drawn, SIDE)
             if name in mistakes and pixels.size * len(mistakes) <= _LOSSLESS_VALUES:
                 source = lossless(pixels)
             else:

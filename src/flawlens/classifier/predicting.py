@@ -5,7 +5,7 @@ from pathlib import Path
 
 from flawlens import output
 from flawlens.classifier.audit_result import Audit, Command
-from flawlens.classifier.inspection import Inspection
+from flawlens.classifier.inspection import Inspection, keeps_fine_heat
 from flawlens.classifier.inspector import Inspector
 from flawlens.classifier.judging import Auditor
 from flawlens.classifier.options import ImageInputs
@@ -18,7 +18,9 @@ def predict(model: FilePath, inputs: ImageInputs, *, overlays: bool, out: FilePa
     inspector = Inspector.load(Path(model))
     images = inputs.image_set()
     labelling = inputs.labelling()
-    inspection = Inspection(classify=Inference(inspector), recipe=inspector.card.recipe, measure=False)
+    inspection = Inspection(
+        classify=Inference(inspector), recipe=inspector.card.recipe, fine_heat=keeps_fine_heat(images)
+    )
     auditor = Auditor(command=Command.PREDICT, inspector=inspector, inspection=inspection, images=images)
     if out is None:
         return auditor.run(labelling)

@@ -1,6 +1,6 @@
 """Which labelled images are learnt from, in which folds, and which only test the result. Groups stay whole."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 
 from flawlens import arguments
 from flawlens.classifier.class_labels import LabelledImages
+from flawlens.classifier.inspection import Appearance
 from flawlens.classifier.options import TrainingOptions
 from flawlens.errors import InputError
 from flawlens.labels.good_classes import sounds_good
@@ -27,6 +28,7 @@ class TrainingSplit:
     learning: LabelledImages
     fold: Array  #: of each of those
     test: LabelledImages | None
+    appearances: Mapping[str, Appearance]  #: by image
     familiar: LabelledImages  #: what the guard is fitted on: those of the folds, and a user's network's own
 
     @property
@@ -53,6 +55,7 @@ def classes_of(labelled: LabelledImages, stated: Sequence[str]) -> tuple[str, ..
 
 def split(
     labelled: LabelledImages,
+    appearances: Mapping[str, Appearance],
     classes: tuple[str, ...],
     metadata: Table | None,
     options: TrainingOptions,
@@ -81,6 +84,7 @@ def split(
         classes=classes,
         learning=labelled.take(rows),
         fold=fold,
+        appearances=appearances,
         test=labelled.take(np.flatnonzero(test)) if test.any() else None,
         familiar=labelled.take(np.flatnonzero(familiar)),
     )

@@ -1,6 +1,6 @@
 """From labelled images to an inspector, with its figures on groups that it did not learn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -12,7 +12,7 @@ from flawlens.classifier.audit_result import Command
 from flawlens.classifier.class_labels import Labelling
 from flawlens.classifier.cross_fitting import CrossFitting
 from flawlens.classifier.familiar import Familiar
-from flawlens.classifier.inspection import InspectedImage, Inspection
+from flawlens.classifier.inspection import Appearance, InspectedImage, Inspection, keeps_fine_heat
 from flawlens.classifier.inspector import Card, Classification
 from flawlens.classifier.judging import Auditor
 from flawlens.classifier.networks.assembly import Blueprint, with_card
@@ -24,13 +24,12 @@ from flawlens.classifier.train_sections import LearningRecord
 from flawlens.classifier.verdicts import Verdicts
 from flawlens.errors import InputError
 from flawlens.imaging.image_set import ImageSet
-from flawlens.imaging.repeat_shots import fingerprint
 from flawlens.imaging.samples import Sample
 from flawlens.inputs import NetworkLike
 from flawlens.models.assumptions import Assumptions
 from flawlens.models.model import Inference, Model
 from flawlens.runtime.arrays import Array
-from flawlens.runtime.parallel import threads
+from flawlens.runtime.parallel import each, threads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +39,7 @@ class FirstStage:
     blueprint: Blueprint
     assumptions: Assumptions = field(default_factory=Assumptions)
     held_out: Mapping[str, Model[Classification]] = field(default_factory=dict)  #: by image
+    recall: Callable[[str], Classification] | None = None  #: their answer by an image's name, without decoding it
     shares_layers: bool = True  #: those differ from it only in their last layer
     record: LearningRecord | None = None
 
@@ -70,7 +70,8 @@ def require_good_class(card: Card, options: TrainingOptions) -> None:
 
 
 def read(images: ImageSet, labelling: Labelling, classes: Sequence[str], options: TrainingOptions) -> TrainingSplit:
-    fingerprints = images.visit(_fingerprint, "Reading")
+    appearances = images.visit(Appearance.of, "Reading")
+    fingerprints = {name: appearance.fingerprint for name, appearance in appearances.items()}
     labelled = class_labels.describe(labelling, fingerprints, images, classes)
     classes = splitting.classes_of(labelled, classes)
     if options.unseen:
@@ -78,21 +79,17 @@ def read(images: ImageSet, labelling: Labelling, classes: Sequence[str], options
     if options.unseen == "all":
         class_labels.refuse_training_folders(fingerprints)
     output.check_ahead(classes=classes)
-    split = splitting.split(labelled, classes, labelling.metadata, options, images.account)
+    split = splitting.split(labelled, appearances, classes, labelling.metadata, options, images.account)
     class_labels.warn_of_guessed_groups(labelled, images.account)
     return split
-
-
-def _fingerprint(_: Sample, pixels: Array) -> Array:
-    return fingerprint(pixels)
 
 
 def finish(first: FirstStage, images: ImageSet, split: TrainingSplit, options: TrainingOptions) -> Trained:
     """Choose the second stage and the band, from scores of images that their networks did not train on."""
     card = first.blueprint.card
     classify = replace(first.classify, held_out=first.held_out)
-    inspection = Inspection(classify=classify, recipe=card.recipe, measure=True)
-    by_name = images.revisit(inspection, split.learning.names, "Judging held-out images")
+    inspection = Inspection(classify=classify, recipe=card.recipe, fine_heat=keeps_fine_heat(images))
+    by_name = _with_appearances(_held_out(first, inspection, images, split.learning.names), split)
     inspected = list(by_name.values())
     familiar = _familiar(first, by_name, images, split)
 
@@ -111,7 +108,7 @@ def finish(first: FirstStage, images: ImageSet, split: TrainingSplit, options: T
     held_out = auditor.judge(_with_verdicts(inspected, verdicts, sent, novelty), split.learning)
     tested = None
     if split.test:
-        on_test = images.revisit(inspection, split.test.names, "Testing")
+        on_test = _with_appearances(images.revisit(inspection, split.test.names, "Testing"), split)
         tested = auditor.judge(list(on_test.values()), split.test)
     trained = Trained(
         held_out=held_out,
@@ -122,6 +119,20 @@ def finish(first: FirstStage, images: ImageSet, split: TrainingSplit, options: T
         record=first.record,
     )
     return _with_target(trained) if options.limits else trained
+
+
+def _held_out(
+    first: FirstStage, inspection: Inspection, images: ImageSet, names: Sequence[str]
+) -> dict[str, InspectedImage]:
+    step = "Judging held-out images"
+    if not (recall := first.recall):
+        return images.revisit(inspection, names, step)
+    answers = each(lambda name: inspection.kept(recall(name)), names, threads(images.workers), step)
+    return {name: InspectedImage(classification=answer) for name, answer in zip(names, answers, strict=True)}
+
+
+def _with_appearances(inspected: Mapping[str, InspectedImage], split: TrainingSplit) -> dict[str, InspectedImage]:
+    return {name: replace(image, appearance=split.appearances[name]) for name, image in inspected.items()}
 
 
 def _familiar(
