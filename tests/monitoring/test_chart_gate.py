@@ -290,6 +290,13 @@ def test_the_long_tail_of_a_skewed_process_holds_no_outliers():
     assert sum(len(flawlens.chart(table, "x").series[0].outliers.points) > 0 for table in tables) <= 2
 
 
+def test_the_alarms_to_expect_allow_for_a_skewed_process(tmp_path):
+    values = np.random.default_rng(0).gamma(2, size=20_000)
+    flawlens.chart({"x": values[:2000]}, "x", kind="individuals", out=tmp_path)
+    result = flawlens.chart({"x": values[2000:]}, "x", baseline=tmp_path / "baseline.json")
+    assert result.to_dict()["alarms_by_chance"] == pytest.approx(result.points["alarm"].sum(), rel=0.3)
+
+
 def test_garbage_that_leaves_no_gap_is_still_found(judge):
     values = steady()
     values[1:21:2] = 10 + 0.2 * 1.6 ** np.arange(10)

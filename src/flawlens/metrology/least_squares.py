@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import msgspec
 import numpy as np
@@ -9,14 +10,13 @@ import numpy as np
 from flawlens.errors import InputError
 from flawlens.metrology.calibration import Calibration, InputPower, RangeBound, Term, design_matrix
 from flawlens.runtime.arrays import Array
+from flawlens.statistics.distributions import t_quantile
 from flawlens.words import count, listing
 
 _MARGIN = 0.05  # of each input's span: a master at the end of the range must pass when it is measured again
 _OUTLIER_RATE = 0.01  # of tables with no wrong row, the share in which one is named
 _COLLINEAR = 1e-11  # the least singular value over the greatest
 _ROUNDING = 1e-9  # what is left of an exact 0
-
-_LOWEST_OUTLIER_T = 3.0  # under this, the quantile of Student's t need not be loaded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,11 +47,10 @@ class LeastSquares:
         of_the_others = np.maximum(total - own_share, 1e-300 + 1e-12 * total)
         squared_t = own_share * freedom / of_the_others  # of the studentised residuals
         is_exact = self.calibration.r_squared > 1 - 1e-15
-        if freedom < 2 or is_exact or squared_t.max() < _LOWEST_OUTLIER_T**2:
+        level = 1 - _OUTLIER_RATE / 2 / rows
+        if freedom < 2 or is_exact or squared_t.max() < NormalDist().inv_cdf(level) ** 2:  # which needs no SciPy
             return np.zeros(rows, dtype=bool)
-        from flawlens.statistics.distributions import t_quantile
-
-        return np.asarray(squared_t > t_quantile(freedom, 1 - _OUTLIER_RATE / 2 / rows) ** 2)
+        return np.asarray(squared_t > t_quantile(freedom, level) ** 2)
 
 
 def fit(terms: Sequence[Term], masters: Masters) -> LeastSquares:

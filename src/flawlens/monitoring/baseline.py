@@ -27,6 +27,7 @@ class Standard(Struct, frozen=True, kw_only=True):
     repeats: Annotated[int, Meta(ge=0)] | UnsetType = UNSET  #: among the `readings`, for telling a stuck gauge
     wander: Wander | UnsetType = UNSET
     dispersion: Annotated[float, Meta(gt=0)] | UnsetType = UNSET  #: Laney's factor on the binomial's sigma
+    skewness: float | UnsetType = UNSET  #: of the readings; it moves no limit, but makes alarms by chance commoner
 
     def widening(self, smoothing: float = 1.0) -> float:
         """The factor on the textbook's limits, for an EWMA with this smoothing or for the points themselves."""

@@ -85,6 +85,13 @@ class ChartedSeries:
         """From the centre to the limits. Those of shares end at 0 and 1, so it is the farther."""
         return np.asarray(np.fmax(self.track.upper - self.track.centre, self.track.centre - self.track.lower))
 
+    @property
+    def skewness(self) -> float:
+        """Of the statistic. Averaging wears away that of the readings, about as fast as it does their deviation."""
+        if not self.standard.skewness:
+            return 0.0
+        return self.standard.skewness * float(np.nanmedian(self.reaches)) / (self.width * self.standard.sigma)
+
     @cached_property
     def signals(self) -> dict[int, Array]:
         """For each run rule, which points complete its pattern."""

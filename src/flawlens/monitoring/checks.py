@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from flawlens.monitoring import chance
 from flawlens.monitoring.charted_series import ChartedSeries, LimitsSource
 from flawlens.monitoring.concerns import Concern, Fault
 from flawlens.statistics import control, screening
@@ -231,7 +230,7 @@ def _wide_limits(chart: ChartedSeries) -> Concern | None:
         return None
     ratio = standard.sigma / judged.value
     most = _TOO_WIDE if standard.freedom else _STATED_TOO_WIDE
-    if ratio <= most or f_tail(ratio**2, standard.freedom or chance.EXACT, judged.freedom) >= _WIDE_P_VALUE:
+    if ratio <= most or f_tail(ratio**2, standard.freedom or control.EXACT_FREEDOM, judged.freedom) >= _WIDE_P_VALUE:
         return None
     return _too_wide(
         chart,
@@ -250,7 +249,8 @@ def _judged_sigma(chart: ChartedSeries) -> control.Sigma | None:
         return None
     sigma = control.Sigma(float(present.std(ddof=1)), freedom=len(present) - 1)
     if chart.standard.freedom:
-        sigma = control.sigma(control.points(readings, chart.series.point_of[judged]), chart.spread_by) or sigma
+        point_of = chart.series.point_of[judged]
+        sigma = control.sigma(control.points(readings, point_of - point_of[0]), chart.spread_by) or sigma
     return sigma._replace(value=max(sigma.value, step_of(present) / 2))
 
 

@@ -138,6 +138,8 @@ class LimitSetter:
             in_subgroups = 0.0 if self._is_of_shares else excess.correlation(readings, series.point_of[inside])
             if wander := excess.wander(scores, in_subgroups, vouched=bool(self.first_points)):
                 habits["wander"] = wander
+            elif not self._is_of_shares and (skewness := excess.skewness(_usual(readings))):
+                habits["skewness"] = skewness
             elif self._is_of_shares and (laney := excess.dispersion(scores)):
                 habits |= {"dispersion": laney.value, "freedom": laney.freedom}
         return msgspec.structs.replace(standard, **habits)
@@ -168,7 +170,7 @@ class LimitSetter:
         if self.given.sigma is not None:
             stated |= {"sigma": self.given.sigma, "estimator": STATED, "freedom": None}
         if self.given.sigma is not None or self.given.independent:
-            stated |= {"wander": msgspec.UNSET, "dispersion": msgspec.UNSET}
+            stated |= dict.fromkeys(("wander", "dispersion", "skewness"), msgspec.UNSET)
         if self.saved:
             return msgspec.structs.replace(self.saved.series[series.name], **stated)
         return Standard(**self._estimated(base) | stated)
@@ -275,6 +277,10 @@ class LimitSetter:
                 which = f"Points {start + 1:,} to {stop:,} of {self.name(series)}"
                 self.account.add(f"{which} show no spread, so they have no capability.")
         return capabilities, withheld
+
+
+def _usual(readings: Array) -> Array:
+    return np.asarray(readings[~np.isnan(readings) & ~screening.gross(readings)])
 
 
 def _stretches(baseline: int, total: int) -> dict[Stretch, tuple[int, int]]:

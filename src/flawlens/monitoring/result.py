@@ -10,7 +10,7 @@ import polars as pl
 
 from flawlens.errors import InputError
 from flawlens.gate import Gate
-from flawlens.monitoring import chance, checks
+from flawlens.monitoring import checks, excuses
 from flawlens.monitoring.baseline import Baseline
 from flawlens.monitoring.capability_report import CapabilityReport
 from flawlens.monitoring.charted_series import AlarmImage, ChartedSeries
@@ -76,7 +76,7 @@ class Charts(Result):
     @cached_property
     def excused(self) -> dict[ChartedSeries, Array]:
         """The alarms that the gate passes over, for the charts that have such."""
-        found = {chart: chance.excused(chart, len(self.series)) for chart in self.series if self.gated}
+        found = {chart: excuses.excused(chart, len(self.series)) for chart in self.series if self.gated}
         return {chart: alarms for chart, alarms in found.items() if len(alarms)}
 
     @property

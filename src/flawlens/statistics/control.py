@@ -11,6 +11,8 @@ import polars as pl
 
 from flawlens.runtime.arrays import Array
 
+EXACT_FREEDOM = 1e6  #: of a sigma that is known
+
 _MOVING_RANGE_CORRELATION = 0.224  # of neighbours, which share a reading
 _SAMPLED_REACHES = 500  # enough for their mean chance of an alarm
 
@@ -67,7 +69,7 @@ class Sigma(NamedTuple):
 def points(values: Array, subgroup: Array | None = None) -> Points:
     """Summarise readings, of which NaN is a missing one, by their subgroup's number from 0."""
     present = ~np.isnan(values)
-    if subgroup is None:
+    if subgroup is None or np.array_equal(subgroup, np.arange(len(values))):
         no_spread = np.full(len(values), np.nan)
         return Points(size=present.astype(np.int64), mean=values, range=no_spread, deviation=no_spread)
     total = int(subgroup.max()) + 1
@@ -177,8 +179,10 @@ def _smoothed(values: Array, weight: float, start: float) -> Array:
     return pl.Series(np.append(float(start), values)).ewm_mean(alpha=weight, adjust=False).to_numpy()[1:]
 
 
-def chance_alarms(reaches: Array, width: float, *, readings: int | None, freedom: float | None) -> float:
-    """How many new points a steady normal process puts outside limits that lie `reaches` sigmas from the centre.
+def chance_alarms(
+    reaches: Array, width: float, *, readings: int | None, freedom: float | None, skewness: float = 0.0
+) -> float:
+    """How many new points of a steady process, with this `skewness`, lie outside limits that are `reaches` sigmas off.
 
     A centre estimated from so many `readings`, and a sigma with so much `freedom`, make that many times more likely.
     """
@@ -187,10 +191,18 @@ def chance_alarms(reaches: Array, width: float, *, readings: int | None, freedom
     sample = reaches[:: len(reaches) // _SAMPLED_REACHES + 1]
     centre_variance = 1 / readings if readings else 0
     t = sample / np.sqrt(np.square(sample / width) + centre_variance)
+    t = np.abs(unskewed(np.concatenate([t, -t]), skewness))
     if freedom:  # Wallace's normal equivalent of Student's t, for a sigma that is unbiased
         t *= 1 + 1 / (4 * freedom)
         t = (8 * freedom + 1) / (8 * freedom + 3) * np.sqrt(freedom * np.log1p(t * t / freedom))
     return len(reaches) * float(np.mean([math.erfc(z / math.sqrt(2)) for z in t]))
+
+
+def unskewed(scores: Array, skewness: float) -> Array:
+    """The normal scores that are as rare as these of a gamma distribution, after Wilson and Hilferty."""
+    if not skewness:
+        return scores
+    return np.asarray(6 / skewness * (np.cbrt(1 + skewness * scores / 2) - 1) + skewness / 6)
 
 
 def onset(track: Track, alarm: int) -> int:

@@ -40,6 +40,17 @@ class Wander(Struct, frozen=True, kw_only=True):
         return float(np.interp(math.log(smoothing), np.log(SMOOTHINGS), self.factors))
 
 
+def skewness(values: Array) -> float:
+    """That of the values, if it is beyond chance; else 0."""
+    offsets = values - values.mean()
+    squares = np.square(offsets)
+    if len(values) < _FEWEST_POINTS or not squares.any():
+        return 0.0
+    found = float(squares @ offsets / len(values) / squares.mean() ** 1.5)
+    error = math.sqrt(6 * (len(values) - 2) / ((len(values) + 1) * (len(values) + 3)))
+    return round(found, 3) if abs(found) > _EVIDENCE * error else 0.0
+
+
 def correlation(values: Array, subgroup: Array | None = None) -> float:
     """That of neighbours by von Neumann's ratio, inside subgroups if there are any; 0 unless it is beyond chance."""
     present = ~np.isnan(values)
