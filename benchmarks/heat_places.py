@@ -11,9 +11,11 @@ import torch
 
 import flawlens
 
+_EARLIER_LAYERS = {"mobilenetv2_100.ra_in1k": "13"}  # also shown: the last with twice the cells
 _NETWORKS = {
     "resnet18.a1_in1k": 256,
     "resnet50.a1_in1k": 256,
+    "mobilenetv2_100.ra_in1k": 256,
     "mobilenetv3_small_100.lamb_in1k": 256,
     "deit_tiny_patch16_224.fb_in1k": 224,
     "vit_small_patch14_dinov2.lvd142m": 168,
@@ -51,24 +53,26 @@ def spot_finder(name, side, rng, path):
     return path
 
 
-def misses(name, side, folder, count=24):
+def misses(name, side, folder, count=24, layer=None):
     """For each spot, the rows and columns from it to the centre of the heat over a half."""
     rng = np.random.default_rng(0)
     path = spot_finder(name, side, rng, Path(folder, "model.onnx"))
     _, spotted, spots = plates(count, side, rng)
     images = {f"{number:03}.png": plate for number, plate in enumerate(spotted)}
-    heatmaps = flawlens.audit(path, images, classes="OK,NOK", mean=_MEAN, std=_STD).heatmaps()
+    heatmaps = flawlens.audit(path, images, classes="OK,NOK", mean=_MEAN, std=_STD, layer=layer).heatmaps()
     hot = [(heatmaps[image] - 0.5).clip(0) for image in images]
     return np.array([[np.average(axis, weights=heat) for axis in np.indices(heat.shape)] for heat in hot]) - spots
 
 
 def main():
     print("| Network | Input (px) | Down (px) | Right (px) | Distance (px) |\n|---|---|---|---|---|")
-    for name, side in _NETWORKS.items():
+    for name, layer in [*dict.fromkeys(_NETWORKS).items(), *_EARLIER_LAYERS.items()]:
+        side = _NETWORKS[name]
         with tempfile.TemporaryDirectory() as folder:
-            found = misses(name, side, folder)
+            found = misses(name, side, folder, layer=layer)
+        title = f"{name}, --layer {layer}" if layer else name
         down, right = np.median(found, axis=0)
-        print(f"| {name} | {side} | {down:+.1f} | {right:+.1f} | {np.median(np.hypot(*found.T)):.1f} |", flush=True)
+        print(f"| {title} | {side} | {down:+.1f} | {right:+.1f} | {np.median(np.hypot(*found.T)):.1f} |", flush=True)
 
 
 if __name__ == "__main__":

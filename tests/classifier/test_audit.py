@@ -15,6 +15,7 @@ from flawlens.errors import InputError
 from flawlens.simulation.plates import produce
 from tests import networks
 from tests.conftest import notes, optional
+from tests.networks import layer
 
 STATED = {"classes": "OK,NOK", "mean": 0, "std": 1}
 IMAGENET = {"classes": "OK,NOK", "mean": "0.485,0.456,0.406", "std": "0.229,0.224,0.225"}
@@ -246,3 +247,17 @@ def test_the_charts_and_galleries_have_names(plates):
     assert list(result.charts)[-1] == "score against red ratio"
     assert [tile.title for tile in result.galleries["mean heatmaps"].tiles] == ["OK", "NOK"]
     assert result.galleries["worst"].tiles[0].title == "NOK taken for OK"
+
+
+def test_a_heatmap_too_coarse_to_show_a_spot_accuses_no_honest_model(plates, tmp_path):
+    """It rejects only dark spots, but each of its 2 x 2 last cells sees the whole plate."""
+    spots = [layer("Conv", np.full((1, 1, 4, 4), -1 / 16), [0.35], strides=[4, 4]), layer("Relu")]
+    wide = [layer("MaxPool", kernel_shape=[24, 24], strides=[8, 8], pads=[8] * 4), layer("Conv", np.ones((1, 1, 1, 1)))]
+    head = [layer("GlobalAveragePool"), layer("Flatten"), layer("Gemm", [[200.0]], [-2.0])]
+    model = networks.sequential(tmp_path / "m.onnx", (1, 64, 64), spots + wide + head)
+    last, earlier = (
+        flawlens.audit(model, plates / "images", **STATED, masks=plates / "masks", layer=number) for number in "13"
+    )
+    assert last.attention.high < 1.25
+    assert (last.attention.verdict, earlier.attention.verdict) == ("unclear", "on_target")
+    assert "too coarse" in repr(last)

@@ -14,6 +14,7 @@ from flawlens.statistics.distributions import t_quantile
 
 LEAST_RATIO = 1.25  #: a true area that is shown to be less hot than this, against the rest, is not what decides
 FEWEST_GROUPS = 3  #: for an interval
+FEWEST_CELLS = 4  #: across a heatmap. Of fewer, each sees the whole image, and an honest model's heat can be even.
 
 _LONGEST_SIDE = 512  # a heatmap is coarse, so more pixels would change nothing
 _HIGHEST_CONTRAST = 0.998  # a ratio of 999, where all heat inside would give infinity
@@ -56,18 +57,19 @@ class Attention:
     ratio: float
     low: float
     high: float
+    coarse: bool = False  #: the heatmap has too few cells, so only an area that is clearly colder speaks against it
 
     @property
     def verdict(self) -> Focus:
         if self.high < LEAST_RATIO:
-            return Focus.ELSEWHERE
+            return Focus.UNCLEAR if self.coarse and self.high > 1 / LEAST_RATIO else Focus.ELSEWHERE
         return Focus.ON_TARGET if self.low > 1 else Focus.UNCLEAR
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"verdict": self.verdict.value}
 
 
-def attention(heat_share: Array, area_share: Array, group: Array) -> Attention:
+def attention(heat_share: Array, area_share: Array, group: Array, *, coarse: bool = False) -> Attention:
     """The mean contrast as a ratio, with a 95% interval from the spread between groups."""
     contrasts = _contrast(heat_share, area_share)
     group = renumbered(group)
@@ -81,6 +83,7 @@ def attention(heat_share: Array, area_share: Array, group: Array) -> Attention:
         ratio=_as_ratio(mean),
         low=_as_ratio(mean - margin),
         high=_as_ratio(mean + margin),
+        coarse=coarse,
     )
 
 

@@ -19,6 +19,10 @@ from flawlens.models.model import Inference
 from flawlens.output import check_ahead
 
 _NO_GATE = ErrorLimits()
+_KEEPS_ITS_GUARD = (
+    "The model is an inspector already, so no guard is fitted on these images. "
+    "For that, export the network that it was made from."
+)
 
 
 def audit(
@@ -61,6 +65,8 @@ def audit(
     if loaded.blueprint:
         answers = [image.classification for image in inspected]
         inspector = Familiar(loaded.blueprint, answers, labelled, images).inspector()
+    else:
+        images.account.add(_KEEPS_ITS_GUARD, warning=True)
     if limits:
         inspector = with_card(inspector, target=gating.target(limits, result.gate))
     return replace(result, export=inspector.graph.data)

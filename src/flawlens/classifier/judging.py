@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from flawlens.classifier import class_labels, image_table, wording, wrong_verdicts
-from flawlens.classifier.attention import Attention, attention
+from flawlens.classifier.attention import FEWEST_CELLS, Attention, attention
 from flawlens.classifier.audit_result import Audit, Command
 from flawlens.classifier.class_labels import LabelledImages, Labelling
 from flawlens.classifier.inspection import InspectedImage, Inspection
@@ -108,7 +108,8 @@ class Auditor:
         rejected = table["predicted_label"].ne_missing(self.inspector.card.good_name).to_numpy()
         testable = rejected & (area_share > 0) & (area_share < 1)
         if testable.any():
-            return attention(heat_share[testable], area_share[testable], labelled.images.group[testable])
+            coarse = max(self.inspector.card.layer_size[1:]) < FEWEST_CELLS
+            return attention(heat_share[testable], area_share[testable], labelled.images.group[testable], coarse=coarse)
         self.images.account.add(
             "Where the heat falls is not tested: no rejected image has a true area that leaves some of it out.",
             warning=True,

@@ -151,6 +151,8 @@ def next_steps(rates: VerdictRates | None, found: Attention | None) -> list[str]
     if rates is None:
         return ["Look at the images that did not pass, and at some that did: without labels, no rate is known."]
     steps = []
+    if found and found.verdict is Focus.UNCLEAR and found.coarse:
+        steps.append("The heatmap has too few cells. Audit the network again with an earlier, finer --layer.")
     if found and found.verdict is Focus.ELSEWHERE:
         steps.append("Find what the heatmaps mark in place of the defect, crop or vary it, and train again.")
     if rates.decided_accuracy.events < rates.decided_accuracy.rows:
@@ -166,8 +168,11 @@ def attention(found: Attention) -> str:
     spread = f"95% interval {number(found.low, 2)} to {number(found.high, 2)}"
     if found.groups < FEWEST_GROUPS:
         spread = f"{count(found.groups, 'group')} cannot give an interval"
+    focus = _FOCUS[found.verdict]
+    if found.verdict is Focus.UNCLEAR and found.coarse:
+        focus = "The heatmap is too coarse to show whether the model looks at the true area."
     return (
-        f"{_FOCUS[found.verdict]} On {count(found.images, 'rejected image')} it gets {percent(found.heat)} of the "
+        f"{focus} On {count(found.images, 'rejected image')} it gets {percent(found.heat)} of the "
         f"heat, against {percent(found.chance)} by chance, and is {number(found.ratio, 2)} times as hot as the rest "
         f"({spread})."
     )
