@@ -33,6 +33,12 @@ def test_co_occurrence_is_scikit_images():
     assert texture.co_occurrence(pixels) == pytest.approx(expected)
 
 
+def test_sharpness_of_an_image_of_many_strips():
+    pixels = np.random.default_rng(0).integers(0, 256, (433, 611), dtype=np.uint8)
+    squares = sum(np.square(cv2.Sobel(pixels, cv2.CV_64F, *order)) for order in ((1, 0), (0, 1)))
+    assert texture.tone(pixels)[2] == pytest.approx(squares.mean() ** 0.5 / 8 / pixels.std())
+
+
 def test_sharpness_falls_with_blur_and_not_with_light():
     pixels = surface(np.random.default_rng(0))
     plain, dim, soft = (

@@ -1,11 +1,12 @@
 """The numbers of a whole image: Haar norms, brightness, contrast, sharpness, co-occurrence texture and colour."""
 
-from collections.abc import Sequence
+import math
 
 import cv2
 import numpy as np
 
 from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
 
 HAAR = ["haar_horizontal", "haar_vertical", "haar_diagonal"]
 TEXTURE = ["texture_contrast", "texture_homogeneity", "texture_correlation", "texture_entropy"]
@@ -14,9 +15,9 @@ COLOURS = ["red_share", "green_share", "blue_share"]
 
 LEVELS = 64
 _SOBEL_GAIN = 8  # what the filter gives for a slope of one grey level per pixel
-_GREYS = np.arange(LEVELS, dtype=np.float64)
-_STEPS = np.square(np.subtract.outer(_GREYS, _GREYS)).ravel()
-_WEIGHTS = np.array([_STEPS, 1 / (1 + _STEPS)])
+_GREYS_PER_LEVEL = 256 // LEVELS
+_STRIP = 2**16  # pixels that stay in the processor's cache
+_TALLIES = 4  # of the pairs; counting in turns, no count waits for the one before it
 
 
 def measure(pixels: Array) -> list[float]:
@@ -27,7 +28,12 @@ def measure(pixels: Array) -> list[float]:
 def tone(pixels: Array) -> list[float]:
     """Brightness, contrast and sharpness: the RMS gradient over the contrast, in which the light cancels out."""
     brightness, contrast = (float(value.item()) for value in cv2.meanStdDev(pixels))
-    energy = sum(cv2.norm(slope, cv2.NORM_L2SQR) for slope in cv2.spatialGradient(pixels))
+    energy = 0.0
+    rows = max(16, _STRIP // pixels.shape[1])
+    for top in range(0, len(pixels), rows):
+        above = min(top, 1)
+        for slope in cv2.spatialGradient(pixels[top - above : top + rows + 1]):
+            energy += cv2.norm(slope[above : above + rows], cv2.NORM_L2SQR)
     gradient = (energy / pixels.size) ** 0.5 / _SOBEL_GAIN
     sharpness = gradient / contrast if contrast > 1e-6 else np.nan
     return [brightness, contrast, sharpness]
@@ -43,33 +49,81 @@ def colours(pixels: Array) -> list[float]:
 
 def haar_norms(pixels: Array) -> list[float]:
     """Frobenius norms of the level-1 details (the paper's Appendix D). An odd side repeats its last line."""
-    even = cv2.copyMakeBorder(pixels, 0, len(pixels) % 2, 0, pixels.shape[1] % 2, cv2.BORDER_REPLICATE)
-    upper = even[::2]
-    lower = even[1::2]
-    left_sum, right_sum = _even_and_odd_columns(cv2.add(upper, lower, dtype=cv2.CV_16S))
-    left_step, right_step = _even_and_odd_columns(cv2.subtract(upper, lower, dtype=cv2.CV_16S))
-    details = left_step + right_step, left_sum - right_sum, left_step - right_step
-    return [cv2.norm(detail) / 2 for detail in details]
+    return [squares**0.5 / 2 for squares in _haar_squares(np.ascontiguousarray(pixels))]
 
 
-def _even_and_odd_columns(values: Array) -> Sequence[Array]:
-    return cv2.split(values.reshape(len(values), -1, 2))
+@kernel
+def _haar_squares(pixels: Array) -> tuple[int, int, int]:
+    height, width = pixels.shape
+    horizontal = vertical = diagonal = 0
+    for top in range(0, height, 2):
+        upper = pixels[top]
+        lower = pixels[min(top + 1, height - 1)]
+        for pair in range(width // 2):
+            left_sum = np.int32(upper[2 * pair]) + np.int32(lower[2 * pair])
+            left_step = np.int32(upper[2 * pair]) - np.int32(lower[2 * pair])
+            right_sum = np.int32(upper[2 * pair + 1]) + np.int32(lower[2 * pair + 1])
+            right_step = np.int32(upper[2 * pair + 1]) - np.int32(lower[2 * pair + 1])
+            horizontal += np.int32((left_step + right_step) ** 2)
+            vertical += np.int32((left_sum - right_sum) ** 2)
+            diagonal += np.int32((left_step - right_step) ** 2)
+        if width % 2:
+            horizontal += 4 * (np.int32(upper[-1]) - np.int32(lower[-1])) ** 2
+    return horizontal, vertical, diagonal
 
 
 def co_occurrence(pixels: Array) -> list[float]:
     """Haralick's `TEXTURE` of one symmetric matrix of `LEVELS` greys, over neighbours across and down."""
-    pairs = np.zeros((LEVELS, LEVELS))
-    for first, second in ((pixels[:, :-1], pixels[:, 1:]), (pixels[:-1], pixels[1:])):
-        if first.size:
-            pairs += cv2.calcHist([first, second], [0, 1], None, [LEVELS, LEVELS], [0, 256, 0, 256])
-    total = pairs.sum()
-    if not total:
+    if pixels.size < 2:
         return [np.nan] * len(TEXTURE)
-    pairs = (pairs + pairs.T) / (2 * total)
-    contrast, homogeneity = (_WEIGHTS @ pairs.ravel()).tolist()
-    marginal = pairs.sum(axis=0)
-    variance = float(marginal @ np.square(_GREYS - marginal @ _GREYS))
-    correlation = 1 - contrast / (2 * variance) if variance > 1e-12 else np.nan
-    occurring = pairs[pairs > 0]
-    entropy = float(-occurring @ np.log(occurring)) + 0.0  # never -0.0
-    return [contrast, homogeneity, correlation, entropy]
+    tallies = np.zeros((_TALLIES, LEVELS * LEVELS), np.uint32)
+    cells = np.empty(2 * pixels.shape[1], np.uint16)
+    return list(_co_occurrence(np.ascontiguousarray(pixels), tallies, cells))
+
+
+@kernel
+def _co_occurrence(pixels: Array, tallies: Array, cells: Array) -> tuple[float, float, float, float]:
+    height, width = pixels.shape
+    for y in range(height):
+        row = pixels[y]
+        _cells(row[:-1], row[1:], cells)
+        pairs = width - 1
+        if y:
+            _cells(row, pixels[y - 1], cells[pairs:])
+            pairs += width
+        for turn in range(pairs // _TALLIES):
+            for tally in range(_TALLIES):
+                tallies[tally, cells[turn * _TALLIES + tally]] += 1
+        for cell in cells[pairs - pairs % _TALLIES : pairs]:
+            tallies[0, cell] += 1
+    counts = tallies[0]
+    for tally in range(1, _TALLIES):
+        for cell in range(len(counts)):
+            counts[cell] += tallies[tally, cell]
+    return _haralick(counts, 2 * height * width - height - width)
+
+
+@kernel
+def _cells(first: Array, second: Array, cells: Array) -> None:
+    """The place in the matrix of each pair of pixels."""
+    for x in range(len(first)):
+        cells[x] = first[x] // _GREYS_PER_LEVEL * LEVELS + second[x] // _GREYS_PER_LEVEL
+
+
+@kernel
+def _haralick(counts: Array, total: int) -> tuple[float, float, float, float]:
+    contrast = homogeneity = entropy = mean = mean_square = 0.0
+    for high in range(LEVELS):
+        for low in range(high + 1):
+            cells = 1 if low == high else 2
+            share = (counts[high * LEVELS + low] + counts[low * LEVELS + high]) * cells / (2 * total)
+            if share:
+                step = (high - low) ** 2
+                contrast += share * step
+                homogeneity += share / (1 + step)
+                entropy -= share * math.log(share / cells)
+                mean += share * (high + low) / 2
+                mean_square += share * (high**2 + low**2) / 2
+    variance = mean_square - mean**2
+    correlation = 1 - contrast / (2 * variance) if variance > 1e-12 else math.nan
+    return contrast, homogeneity, correlation, entropy
