@@ -9,9 +9,10 @@ import pytest
 from scipy.signal import lfilter
 
 import flawlens
+from benchmarks import changes
 from flawlens import cli
 from flawlens.features import camera
-from flawlens.statistics.forecast import Forecast
+from flawlens.statistics.forecast import of_means
 
 
 def plant(seed, rows=300):
@@ -178,7 +179,7 @@ def test_images_are_held_to_a_models_tolerance(tmp_path):
     usual = np.median(sharpness(0))
     readings = {"measure": "sharpness", "usual": usual, "at_low": usual, "at_high": np.median(sharpness(0.8))}
     blur = {"low": 0, "high": 0.8, "readings": readings | {"deviation": sharpness(0).std(), "images": 60}}
-    (tmp_path / "summary.json").write_text(json.dumps({"tolerances": {"blur": blur}}))
+    (tmp_path / "summary.json").write_text(json.dumps({"command": "probe", "schema": 1, "tolerances": {"blur": blur}}))
 
     def outside(sigma):
         images = photos(1, edit=lambda pixels: cv2.GaussianBlur(pixels, (0, 0), sigma), start=30)
@@ -194,7 +195,10 @@ def test_the_forecast_holds_for_the_means_that_follow(rho):
     series = lfilter([1], [1, -rho], np.random.default_rng(0).normal(size=(150, 290)))[:, 50:]
     one = np.ones(1)
     p_values = [
-        Forecast(own[:200], 40 * one, one).p_values(abs(own[200:].mean() - own[:200].mean()) * one) for own in series
+        of_means(own[:200], 40 * one, one, wary=False, lots=None).p_values(
+            abs(own[200:].mean() - own[:200].mean()) * one
+        )
+        for own in series
     ]
     assert 0.08 < np.mean(np.array(p_values) < 0.2) < 0.28
 
@@ -241,3 +245,64 @@ def test_two_units_are_not_compared():
 
     with pytest.raises(flawlens.InputError, match="in mm in the baseline"):
         flawlens.explore(table("um"), baseline=table("mm"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_recurring_spikes_are_dated_by_the_first(seed):
+    def spikes(table):
+        table["heat"][150::20] += 12
+
+    [found] = changed(spikes, seed).hypotheses
+    assert (found.kind, found.variables) == ("outlier", ["heat"])
+    assert found.items == [str(row) for row in range(151, 300, 20)]
+    assert found.headline == "heat spikes in 8 rows, from row 151 on."
+
+
+def test_spikes_that_the_baseline_has_too_are_no_change():
+    good, today = plant(0), plant(100)
+    good["heat"][5::30] += 12
+    today["heat"][150::20] += 12
+    assert not flawlens.explore(today, baseline=good).hypotheses
+
+
+def test_recurring_dark_frames_are_the_cameras():
+    today = {name: one // 2 if at > 20 and at % 8 == 0 else one for at, (name, one) in enumerate(photos(1, 70).items())}
+    [found] = flawlens.explore(today, baseline=photos(0, 150), topics=1).hypotheses
+    assert (found.kind, found.cause, found.items[0]) == ("dark", "camera", "24.png")
+
+
+def test_a_change_that_outlasts_its_plainest_measure_names_the_other():
+    def both(table):
+        table["level"][100:] += 5
+        table["heat"][115:160] += 30
+
+    [found] = changed(both).hypotheses
+    assert found.headline.startswith("The change begins at row 101, in level, and is plainest later: heat is")
+    assert found.headline.endswith("from row 116 to row 160.")
+    assert found.evidence[-1].endswith("In level, it lasts to the end.")
+
+
+def test_a_baseline_folder_that_holds_the_explored_one(tmp_path):
+    def save(folder, images):
+        (tmp_path / folder).mkdir()
+        for name, pixels in images.items():
+            cv2.imwrite(str(tmp_path / folder / name), pixels)
+
+    save("today", photos(1, 10))
+    with pytest.raises(flawlens.InputError, match="no images but those in"):
+        flawlens.explore(tmp_path / "today", baseline=tmp_path)
+    with pytest.raises(flawlens.InputError, match="the same as what is explored"):
+        flawlens.explore(tmp_path / "today", baseline=tmp_path / "today")
+    save("monday", photos(0, 20))
+    assert flawlens.explore(tmp_path / "today", baseline=tmp_path, topics=1).headline.endswith("in 10 images")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("noise", ["A random walk", "AR(1) 0.98", "AR(1) 0.97 under twice as much noise"])
+def test_slow_noise_is_seldom_a_change(noise):
+    assert changes.false_clues(changes.STEADY[noise], 300, 600, runs=100) <= 0.07
+
+
+@pytest.mark.slow
+def test_further_lots_of_boards_are_seldom_a_change(data):
+    assert changes.false_clues_in_images(data / "pcb", "board", runs=12).max() <= 1 / 12

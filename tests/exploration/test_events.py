@@ -62,3 +62,37 @@ def test_the_pumps_valve_leads(run, data):
         assert first.variables[0] == "Volume Flow RateRMS"
         assert first.change < -2
         assert 570 <= int(first.items[0]) <= 640
+
+
+def test_a_models_verdicts_are_no_cause_of_its_scores():
+    rng = np.random.default_rng(0)
+    line = rng.choice(["east", "west"], 300)
+    bad = rng.random(300) < np.where(line == "east", 0.6, 0.05)
+    score = np.where(bad, 0.9, 0.1) + rng.normal(0, 0.02, 300)
+    results = {
+        "image": [f"{at}.png" for at in range(300)],
+        "predicted_label": np.where(bad, "NOK", "OK"),
+        "verdict": np.where(bad, "reject", "pass"),
+        "score_OK": 1 - score,
+        "score_NOK": score,
+        "risk": score,
+    }
+    assert not flawlens.explore(results).hypotheses
+    assert [one.about for one in flawlens.explore(results | {"line": line}).hypotheses] == ["line"]
+
+
+def test_a_verdict_is_a_cause_unless_limits_gave_it():
+    gap, luck = np.random.default_rng(0).normal(size=(2, 300))
+    assert not flawlens.explore({"gap": gap, "result": np.where(gap > 1, "NOK", "OK")}).hypotheses
+    [found] = flawlens.explore({"gap": gap, "result": np.where(gap + luck > 1, "NOK", "OK")}).hypotheses
+    assert found.about == "result"
+
+
+def test_repeats_in_runs_of_unequal_length_invent_nothing():
+    def report(seed):
+        rng = np.random.default_rng(seed)
+        part = np.repeat(range(50), rng.integers(1, 7, 50))
+        gap, flush = rng.normal(size=(2, 50))[:, part] + rng.normal(0, 0.2, (2, len(part)))
+        return flawlens.explore({"gap": gap, "flush": flush, "machine": rng.choice(["A", "B"], 50)[part]})
+
+    assert sum(bool(report(seed).hypotheses) for seed in range(12)) <= 1

@@ -8,6 +8,7 @@ import pytest
 import flawlens
 from benchmarks import studies
 from flawlens.errors import InputError
+from flawlens.exploration.image_topics import on_grid
 from flawlens.simulation import weld_sections
 from tests.conftest import notes
 from tests.report.test_browser import HOSTILE, browser, opened  # noqa: F401
@@ -264,3 +265,26 @@ def test_a_drift_in_colour_that_grey_does_not_show(tmp_path):
     assert result.images["red_share"][[0, -1]].to_list() == pytest.approx([100 / 2.7, 106 / 2.73], abs=0.05)
     assert "red_share" in result.hypotheses[0].variables
     assert "white balance" in result.hypotheses[0].suggestion
+
+
+@pytest.mark.parametrize(("rows", "kind"), [(range(40, 80), "shift"), ([20, 55], "blurred")])
+def test_mild_blur_is_the_cameras(rows, kind):
+    images = washers(lambda _: {}, 80)
+    images |= {f"{at}.png": cv2.GaussianBlur(images[f"{at}.png"], (0, 0), 0.5) for at in rows}
+    assert told(flawlens.explore(images, topics=2)) == [(kind, "camera")]
+
+
+@pytest.mark.slow
+def test_mild_blur_of_boards_is_the_cameras(data):
+    files = np.random.default_rng(0).permutation(sorted(data.glob("pcb/images/*/*")))[:120]
+    boards = [cv2.resize(cv2.imread(str(file), 0), (256, 256), interpolation=cv2.INTER_AREA) for file in files]
+    boards[60:] = [cv2.GaussianBlur(board, (0, 0), 0.7) for board in boards[60:]]
+    result = flawlens.explore({f"{at}.png": board for at, board in enumerate(boards)}, topics=3)
+    assert told(result)[0] == ("shift", "camera")
+
+
+@pytest.mark.parametrize("shape", [(200, 333), (161, 40), (640, 640)])
+def test_the_grid_holds_the_means_of_its_cells(shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
+    exact = cv2.resize(pixels.astype(float), (37, 28), interpolation=cv2.INTER_AREA).ravel()
+    assert on_grid(pixels, (37, 28)) == pytest.approx(exact, abs=0.501)

@@ -99,7 +99,7 @@ def explore(
     <Chart: gap by machine>
     """
     from flawlens.exploration import exploring, from_table
-    from flawlens.exploration.baseline import leading_rows
+    from flawlens.exploration.baseline import is_same_file, leading_rows
     from flawlens.exploration.context import Context
     from flawlens.exploration.image_topics import TopicOptions
     from flawlens.exploration.limits import parse_limits
@@ -113,6 +113,8 @@ def explore(
     is_apart = baseline is not None and leading_rows(baseline) is None
     if is_apart and from_table.is_table(baseline) != from_table.is_table(images):
         raise InputError("--baseline must be of the same kind as what is explored: both tables, or both images.")
+    if is_apart and is_same_file(baseline, images):
+        raise InputError("--baseline is the same as what is explored. Give a good period, or its number of rows.")
     if from_table.is_table(images):
         _refuse(
             "images or a video, not a table",

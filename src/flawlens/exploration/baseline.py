@@ -3,26 +3,20 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-import polars as pl
 
 from flawlens.errors import InputError
-from flawlens.exploration.changes.departures import FEWEST_IN_BASELINE, SHORTEST
 from flawlens.exploration.salient.study import Study, Variable
 from flawlens.exploration.subject import Subject
 from flawlens.notes import Account, Note
 from flawlens.runtime.arrays import Array
-from flawlens.words import count, listing, plain_name
+from flawlens.statistics.departures import FEWEST_IN_BASELINE, SHORTEST
+from flawlens.words import count
 
 PREFIX = "baseline/"  #: before the names of its images
-_OUTCOMES = ("verdict", "part_verdict", "predicted_label", "result", "outcome", "status")
-_FAILED = frozenset(
-    {"nok", "ng", "nio", "fail", "failed", "reject", "rejected", "bad", "scrap", "defect", "true", "false"}
-)
-_PASSED = frozenset({"ok", "io", "pass", "passed", "good"})  # their share is the rest
-_MOST_VERDICTS = 30
 
 Fetch: TypeAlias = Callable[[Collection[str]], dict[str, str]]
 
@@ -32,6 +26,20 @@ def leading_rows(given: object) -> int | None:
     if isinstance(given, int | np.integer) or (isinstance(given, str) and given.lstrip("-").isdigit()):
         return int(given)
     return None
+
+
+def is_same_file(good: object, source: object) -> bool:
+    return _place(good) is not None and _place(good) == _place(source)
+
+
+def holds(good: object, source: object) -> bool:
+    """Whether the baseline is a folder in which the explored images lie."""
+    inner = _place(source)
+    return inner is not None and _place(good) in inner.parents
+
+
+def _place(given: object) -> Path | None:
+    return Path(given).resolve() if isinstance(given, str | Path) else None
 
 
 def with_leading(subject: Subject, rows: int) -> Subject:
@@ -44,21 +52,6 @@ def require_enough(study: Study) -> None:
             f"--baseline needs {FEWEST_IN_BASELINE} {study.noun}s or more, and {SHORTEST} to compare with it. "
             f"It has {study.baseline:,} of {study.size:,}."
         )
-
-
-def shares_of_verdicts(frame: pl.DataFrame) -> dict[str, Variable]:
-    """For each column of verdicts, the share of each that is no pass."""
-    shares = {}
-    for column in (column.cast(pl.String) for column in frame if not column.dtype.is_numeric()):
-        levels = column.drop_nulls().unique().sort().to_list()
-        if column.name.lower() not in _OUTCOMES and _FAILED.isdisjoint(map(plain_name, levels)):
-            continue
-        for level in levels[:_MOST_VERDICTS]:
-            if plain_name(level) not in _PASSED:
-                name = f"{column.name} {level}"
-                values = 100.0 * (column == level).fill_null(False).to_numpy()
-                shares[name] = Variable(name, values, title=f"share of {name}", unit="%", is_share=True, prose=True)
-    return shares
 
 
 def joined_rows(good: Study, later: Study, names: list[str]) -> Study:
@@ -115,18 +108,6 @@ def warnings(account: Account) -> list[Note]:
 def _values(study: Study, variable: Variable) -> Array:
     """A verdict that one table never has is a share of 0."""
     return study.variables[variable.name].values if variable.name in study.variables else np.zeros(study.size)
-
-
-def shared_readings(good: Subject, later: Subject) -> list[str]:
-    """What is a reading in either table, since one that stands still in the other is none there."""
-    lost = [name for name in readings(good) if name not in later.columns]
-    if lost:
-        raise InputError(f"{later.source} lacks {listing(lost)}, which the baseline has. Name them in --exclude.")
-    return list(dict.fromkeys([*readings(good), *filter(good.columns.__contains__, readings(later))]))
-
-
-def readings(subject: Subject) -> list[str]:
-    return [name for name, variable in subject.study.variables.items() if not variable.is_share]
 
 
 def fetch_both(of_baseline: Fetch, of_later: Fetch, names: Collection[str]) -> dict[str, str]:

@@ -16,8 +16,7 @@ from flawlens.runtime.arrays import Array
 from flawlens.statistics import control
 from flawlens.words import number, rough
 
-HUES = 6  #: the colours that the style sheet has for strata
-_SHADES = 5  # and those that it has for a map
+_SHADES = 5  # the colours that the style sheet has for a map
 _MOST_BOXES = 12
 _MOST_HOT = 400  # rows marked in one hypothesis's chart
 _MOST_PLACES = 1500  # on a map
@@ -124,23 +123,23 @@ class StudyCharts:
         if not len(rows):
             return []
         parts = [svg.dot(plot.width - 82, 6, "none", 3.5), svg.text(plot.width - 74, 10, "no reading")]
-        for row in rows.tolist():
+        for row, picture in zip(rows.tolist(), self._pictures.names(variable.name, rows), strict=True):
             title = f"{self._study.names[row]}: no reading"
-            picture = self._pictures.name(variable.name, row)
             parts.append(svg.dot(plot.x(row + 1), plot.height - 41, "none", 3.5, title, picture))
         return parts
 
     def _dots(self, plot: svg.Plot, xs: Array, variable: Variable, rows: Array, styles: Mapping[int, str]) -> list[str]:
         """Rows with a style of their own lie on top."""
-        parts = []
         placed = rows[~np.isnan(xs[rows] + variable.values[rows])]
-        for row in sorted(placed.tolist(), key=lambda row: row in styles):
-            value = variable.values[row]
+        placed = placed[np.argsort([row in styles for row in placed.tolist()], kind="stable")]
+        pictures = self._pictures.names(variable.name, placed)
+        points = zip(placed.tolist(), xs[placed].tolist(), variable.values[placed].tolist(), pictures, strict=True)
+        parts = []
+        for row, x, value, picture in points:
             style = styles.get(row, "soft")
             radius = self._radius + 1 if style == "hot" else self._radius
             title = f"{self._study.names[row]}: {number(value, 4)}"
-            picture = self._pictures.name(variable.name, row)
-            parts.append(svg.dot(plot.x(xs[row]), plot.y(value), style, radius, title, picture))
+            parts.append(svg.dot(plot.x(x), plot.y(value), style, radius, title, picture))
         return parts
 
     def by_stratum(self, variable: Variable, factor: StudyFactor, odd_rows: Array = NO_ROWS) -> svg.Chart:
@@ -183,7 +182,7 @@ class StudyCharts:
         """The styles of a scatter plot's rows: a hue for each of the first strata, and red for rows that stand out."""
         styles = {}
         for row in self._pictures.shown.tolist():
-            if factor and factor.values[row] < HUES:
+            if factor and factor.values[row] < svg.HUES:
                 styles[row] = f"point hue{factor.values[row]:.0f}"
         return styles | dict.fromkeys(self._pictures.marked.tolist(), "hot")
 
@@ -205,10 +204,10 @@ class StudyCharts:
         radius = 8 if len(means) < 150 else 4
         step = len(means) // _MOST_PLACES + 1
         parts = []
-        for row, mean in zip(known[first[::step]], means[::step], strict=True):
+        rows = known[first[::step]]
+        for row, mean, picture in zip(rows, means[::step], self._pictures.names(variable.name, rows), strict=True):
             shade = int(np.clip(_SHADES * (mean - low) / max(high - low, 1e-300), 0, _SHADES - 1))
             title = f"{self._study.names[row]}: {number(mean, 4)}"
-            picture = self._pictures.name(variable.name, row)
             x = plot.x(across.values[row])
             parts.append(svg.dot(x, plot.y(up.values[row]), f"shade{shade}", radius, title, picture))
         key = f"{up.name}. {variable.heading}: {rough(low)} (blue) to {rough(high)} (red)"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from flawlens.arguments import LARGEST
 from flawlens.errors import InputError
 from flawlens.exploration.salient.study import StudyFactor
 from flawlens.findings import candidates
@@ -20,7 +21,6 @@ from flawlens.words import count, number
 
 MOST_SETTINGS = 12  # a number with no more values than this is a setting, and each value a stratum
 _ROWS_FOR_EACH_SETTING = 4
-_LARGEST = 1e100  # beyond it, squares overflow
 
 
 def pick(table: Table, wanted: Names, option: str) -> list[str]:
@@ -137,4 +137,4 @@ def counts_rows(column: pl.Series) -> bool:
 
 
 def _finite(values: Array) -> Array:
-    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+    return np.where(np.abs(values) < LARGEST, values, np.nan)

@@ -9,13 +9,12 @@ import numpy as np
 from flawlens import output
 from flawlens.exploration import baseline, from_images, from_table, limits
 from flawlens.exploration.changes import hypotheses as changes
-from flawlens.exploration.changes import lots, tolerances, verdict
+from flawlens.exploration.changes import tolerances, verdict
 from flawlens.exploration.changes.signals import Watch
 from flawlens.exploration.context import Context
 from flawlens.exploration.image_topics import TopicOptions
 from flawlens.exploration.result import Exploration
-from flawlens.exploration.salient import facts, ranking, repeats
-from flawlens.exploration.salient.residuals import FEWEST_ROWS
+from flawlens.exploration.salient import facts, ranking
 from flawlens.exploration.salient.search import search
 from flawlens.exploration.subject import Subject
 from flawlens.imaging.repeat_shots import connect
@@ -23,9 +22,9 @@ from flawlens.inputs import FilePath, Names
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers
 from flawlens.statistics.components import principal
+from flawlens.tables import unnamed_groups
+from flawlens.tables.columns import FEW_GROUPS, FEWEST_ROWS
 from flawlens.words import count
-
-_FEW_GROUPS = 20
 
 
 def explore(
@@ -64,20 +63,15 @@ def explore(
 def _read_tables(
     source: object, good: object, context: Context, columns: Names, pictures: FilePath | None, workers: Workers
 ) -> Subject:
-    def read(table: object, chosen: Names) -> Subject:
-        folder = pictures if table is source else None
-        return from_table.read(table, context, chosen, folder, workers, context.options.bits)
-
-    later = read(source, columns)
+    later = from_table.opened(source, context, columns)
     if good is None:
-        return later
-    before = read(good, columns)
-    readings = baseline.shared_readings(before, later)
-    if set(readings) != set(baseline.readings(later)):
-        later = read(source, readings)
-    if set(readings) != set(baseline.readings(before)):
-        before = read(good, readings)
-    return baseline.joined_tables(before, later)
+        return from_table.subject(later, context, pictures, workers)
+    before = from_table.opened(good, context, columns)
+    readings = from_table.shared_readings(before, later)
+    return baseline.joined_tables(
+        from_table.subject(before.with_readings(readings, context), context, None, workers),
+        from_table.subject(later.with_readings(readings, context), context, pictures, workers),
+    )
 
 
 def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int, fail_on_alarm: bool) -> Exploration:
@@ -85,9 +79,9 @@ def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int, fail_on
     if not subject.grouped and not subject.study.baseline:  # a baseline's forecast allows for neighbours that are alike
         subject = _with_repeats_grouped(subject, values)
     if subject.study.baseline and subject.study.of_images and not subject.grouped:
-        subject = _with_lots_grouped(subject, values)
+        subject = _with_lots_counted(subject, values)
     study = subject.study
-    if study.size >= FEWEST_ROWS and study.group_count < _FEW_GROUPS:
+    if study.size >= FEWEST_ROWS and study.group_count < FEW_GROUPS:
         groups = count(study.group_count, "independent group")
         subject.account.add(f"With {groups}, only a very plain difference between them can be shown.", warning=True)
     broken = [facts.broken_limit(study, study.variables[name], low, high) for name, (low, high) in bounds.items()]
@@ -100,30 +94,31 @@ def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int, fail_on
     found = changes.find(study, watch) + ranking.camera_first(later_facts)
     least = verdict.sensitivities(watch)
     gate = verdict.gate(study, found, least) if fail_on_alarm else None
-    return result(hypotheses=found, reach=verdict.reach(study, least), compared=bool(least), verdict=gate)
+    return result(hypotheses=found, sensitivities=least, verdict=gate)
 
 
 def _with_repeats_grouped(subject: Subject, values: Array) -> Subject:
-    """Rows that are alike in runs of one length become groups, joined to any that they had."""
-    length = repeats.run_length(values)
-    if length == 1:
+    """Rows that are alike in runs become groups, joined to any that they had."""
+    runs = unnamed_groups.repeats(values)
+    if runs is None:
         return subject
     study = subject.study
-    subject.account.add(f"Each {length} {study.noun}s in a row are alike, so they are taken as repeats of one thing.")
-    first_of_run = np.arange(study.size) // length * length
+    subject.account.add(
+        f"The {study.noun}s fall into {runs[-1] + 1:,} runs that are alike, so each is taken as repeats of one thing "
+        "(--group overrides)."
+    )
+    first_of_run = np.searchsorted(runs, runs)
     joined = connect(study.size, np.column_stack([study.groups, study.groups[first_of_run]]))
     return replace(subject, study=replace(study, groups=joined[study.groups]))
 
 
-def _with_lots_grouped(subject: Subject, values: Array) -> Subject:
+def _with_lots_counted(subject: Subject, values: Array) -> Subject:
     study = subject.study
-    starts = lots.starts(values, study.baseline)
-    if not len(starts):
+    lots = unnamed_groups.lot_count(values[: study.baseline])
+    if lots is None:
         return subject
     subject.account.add(
-        f"The baseline falls into {np.sum(starts < study.baseline):,} runs that differ, so they are taken as lots. "
-        "A change must be larger than that from lot to lot (--group overrides).",
-        warning=True,
+        "The baseline's pictures differ from stretch to stretch, as lots do. A change must stand out from that, "
+        "so only a large one shows. If there are lots, name them with --group."
     )
-    lot = np.searchsorted(starts, np.arange(study.size), "right")
-    return replace(subject, study=replace(study, groups=lot))
+    return replace(subject, study=replace(study, lots=lots))

@@ -1,5 +1,6 @@
 """The first step of `explore` on images or a video: numbers and topics for each image."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,6 +21,7 @@ from flawlens.exploration.salient import facts
 from flawlens.exploration.salient.study import Tones, Variable
 from flawlens.exploration.subject import COMPONENT_COLUMNS, Subject
 from flawlens.features import texture
+from flawlens.imaging import image_files
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.steps.chain import Chain
 from flawlens.inputs import Names
@@ -31,6 +33,7 @@ from flawlens.tables.reading import Table, read_table
 from flawlens.words import count
 
 _TONES = (0.02, 0.99)  # the quantiles of an image that stand for its darkest and its brightest parts
+_WORTH_THREADS = 10_000  # pixels; on smaller images, threads mostly wait for each other
 _LEAST_MISFIT_CHANGE = 0.25  # of the usual misfit
 _LOOKS = {
     "brightness": ("are darker", "are brighter"),
@@ -87,9 +90,12 @@ def read(
     references = None
     if topic_options.references is not None:
         references = ImageSet.of(topic_options.references, account, workers, None)
-    of_baseline = None if good is None else ImageSet.of(good, Account(), workers, context.options.bits)
-    images = ImageSet.of(source, account, workers, context.options.bits, skip=_files(references) | _files(of_baseline))
-    grid = image_measures.choose_grid(topic_options.grid, images, chain)
+    bits = context.options.bits
+    images, of_baseline = _apart(source, good, account, workers=workers, bits=bits, skip=_files(references))
+    size = image_measures.usual_size(images, chain)
+    if workers is None and not chain and math.prod(size) < _WORTH_THREADS:
+        images.workers = 1
+    grid = image_measures.choose_grid(topic_options.grid, size)
     measured = _measured(images, metadata, context, chain, grid, of_camera=bool(ranges))
     if of_baseline:
         if not context.group:  # stated groups hold for both sets; else the metadata need not know the baseline
@@ -146,6 +152,22 @@ def read(
     )
 
 
+def _apart(
+    source: object, good: object, account: Account, *, workers: Workers, bits: int | None, skip: frozenset[Path]
+) -> tuple[ImageSet, ImageSet | None]:
+    """The images, and those of any baseline. Where one folder lies inside the other, it is no part of that."""
+    if good is None:
+        return ImageSet.of(source, account, workers, bits, skip), None
+    if baseline.holds(good, source):
+        images = ImageSet.of(source, account, workers, bits, skip)
+        if len(image_files.listed(good)) <= len(_files(images)):
+            raise InputError(f"--baseline {good} holds no images but those in {source}. Give a good period.")
+        account.add(f"The baseline's folder holds {source}, so the baseline is its other images.")
+        return images, ImageSet.of(good, Account(), workers, bits, skip | _files(images))
+    of_baseline = ImageSet.of(good, Account(), workers, bits, skip)
+    return ImageSet.of(source, account, workers, bits, skip | _files(of_baseline)), of_baseline
+
+
 def _measured(
     images: ImageSet,
     metadata: Table | None,
@@ -176,7 +198,6 @@ def _joined(good: _Measured, later: _Measured) -> _Measured:
 
 
 def _files(others: ImageSet | None) -> frozenset[Path]:
-    """The references and the baseline may lie inside the folder of images, and are none of them."""
     samples = others.samples if others else []
     return frozenset(sample.file.resolve() for sample in samples if sample.file)
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from flawlens import output
 from flawlens.errors import InputError
-from flawlens.exploration import baseline, failed_readings, from_gauge
+from flawlens.exploration import answers, failed_readings, from_gauge
 from flawlens.exploration import context as columns
 from flawlens.exploration.context import Context
 from flawlens.exploration.from_gauge import LongTable
@@ -71,12 +71,34 @@ class _Uses:
     position: list[str]
     variables: list[Variable]
     causes: list[str]
-    excluded: list[str]
+    left_out: dict[str, str]  #: each with why
+    of_model: bool  #: the readings are one model's answers
 
 
-def read(
-    source: object, context: Context, chosen: Names, folder: str | Path | None, workers: Workers, bits: int | None
-) -> Subject:
+@dataclass(frozen=True, kw_only=True)
+class Opened:
+    """A table as it was read, with a row per part."""
+
+    source: object
+    table: Table
+    long: LongTable | None
+    uses: _Uses
+    account: Account
+
+    @property
+    def readings(self) -> list[str]:
+        return [variable.name for variable in self.uses.variables]
+
+    def has(self, name: str) -> bool:
+        return name in self.table.frame or (self.long is not None and name in self.long.variables)
+
+    def with_readings(self, names: list[str], context: Context) -> "Opened":
+        if set(names) == set(self.readings):
+            return self
+        return replace(self, uses=_uses(self.table, self.long, context, names))
+
+
+def opened(source: object, context: Context, chosen: Names) -> Opened:
     account = Account()
     table = readings.read(source, context.options, account)
     long = _long_table(table, context, chosen, account)
@@ -84,13 +106,30 @@ def read(
         table = table._replace(frame=long.parts)
     if context.metadata is not None:
         table = metadata.attach(table, _join_column(table), read_table(context.metadata, context.options), account)
-    uses = _uses(table, long, context, chosen)
+    return Opened(source=source, table=table, long=long, uses=_uses(table, long, context, chosen), account=account)
+
+
+def shared_readings(good: Opened, later: Opened) -> list[str]:
+    """What is a reading in either table, since one that stands still in the other is none there."""
+    lost = [name for name in good.readings if not later.has(name)]
+    if lost:
+        where = Path(later.table.where).name
+        raise InputError(f"{where} lacks {listing(lost)}, which the baseline has. Name them in --exclude.")
+    return list(dict.fromkeys([*good.readings, *filter(good.has, later.readings)]))
+
+
+def subject(given: Opened, context: Context, folder: str | Path | None, workers: Workers) -> Subject:
+    """`folder` holds the images that the table names, if the user says so."""
+    table = given.table
+    long = given.long
+    uses = given.uses
+    account = given.account
     _with_long(uses.roles, long).record(account)
     order = columns.in_time(table.frame, uses.roles.time, account)
     frame = table.frame[order]
     study, left_out = _study(frame, order, uses)
     if context.with_baseline:
-        shares = baseline.shares_of_verdicts(frame.select(uses.causes))
+        shares = answers.shares_of_verdicts(frame.select(uses.causes))
         study = replace(study, variables=study.variables | shares)
     groups = len(np.unique(study.groups))
     how = "with no column of groups (--group names one)"
@@ -103,11 +142,10 @@ def read(
         study=study,
         facts=list(failed_readings.hypotheses(long, study, order)) if long else [],
         account=account,
-        left_out=left_out | dict.fromkeys(map(users_name, uses.excluded), "it was excluded"),
+        left_out=left_out | uses.left_out,
         links=links,
-        fetch=_pictures(source, table.where, folder, account, links, workers=threads(workers), bits=bits),
+        fetch=_pictures(given, folder, links, workers=threads(workers), bits=context.options.bits),
         shown=np.arange(0, len(frame), 1 + (len(frame) - 1) // MOST_POINTS),
-        columns={*frame.columns, *(long.variables if long else ())},
         grouped=bool(context.group) or groups < _HARDLY_GROUPED * len(frame),
     )
 
@@ -138,6 +176,9 @@ def _uses(table: Table, long: LongTable | None, context: Context, chosen: Names)
     nameable = table._replace(frame=table.frame.with_columns(pl.lit(0).alias(name) for name in measurements))
     excluded = columns.pick(nameable, context.exclude, "--exclude")
     picked = columns.pick(nameable, chosen, "--columns")
+    kept = [name for name in table.frame.columns if name not in excluded]
+    of_model = [] if context.with_baseline else answers.model_readings(kept)
+    picked = picked or of_model
     rest = table._replace(frame=table.frame.drop(*excluded, *picked, strict=False))
     found = _roles(rest, long, context)
     part = [name for name in found.part[:1] if name in rest.frame and roles.is_label(rest.frame[name])]
@@ -157,14 +198,22 @@ def _uses(table: Table, long: LongTable | None, context: Context, chosen: Names)
         variables = [_variable(table, name) for name in picked]
     if not variables:
         raise InputError(f"{table.where}: none of its columns holds readings. Name them with --columns.")
+    causes = [name for name in free if name not in position and name not in picked]
+    restating = {}
+    if of_model:
+        restating = answers.of_model(causes)
+        variables = [replace(one, outliers=one.name not in answers.TWO_HUMPED) for one in variables]
+    elif not context.with_baseline:
+        restating = answers.from_limits(table.frame.select(causes), variables)
     one_row_each = bool(part) and found.part != found.group
     return _Uses(
         roles=found,
         row_names=found.part if long or one_row_each else (),
         position=position,
         variables=variables,
-        causes=[name for name in free if name not in position and name not in picked],
-        excluded=excluded,
+        causes=[name for name in causes if name not in restating],
+        left_out=restating | dict.fromkeys(map(users_name, excluded), "it was excluded"),
+        of_model=bool(of_model),
     )
 
 
@@ -204,6 +253,7 @@ def _study(frame: pl.DataFrame, order: Array, uses: _Uses) -> tuple[Study, dict[
         position=columns.coordinates(frame, uses.position),
         order=f"the order of {users_name(time)}" if time else "the order of the rows",
         clock=columns.clock(frame[time]) if time else None,
+        related=uses.of_model,
     )
     return study, left_out
 
@@ -251,20 +301,18 @@ def _is_rounded(column: pl.Series) -> bool:
 
 
 def _pictures(
-    source: object,
-    where: str,
+    given: Opened,
     folder: str | Path | None,
-    account: Account,
     links: Mapping[str, list[str | None]],
     *,
     workers: int,
     bits: int | None,
 ) -> Callable[[Collection[str]], dict[str, str]]:
     """What draws the images that a table names: from where the user says, or where its gauge found them."""
-    held = getattr(source, "images", None)
-    found = GaugedImages.of(source, where, folder) if links else None
+    held = getattr(given.source, "images", None)
+    found = GaugedImages.of(given.source, given.table.where, folder) if links else None
     if found:
-        found.note_changes({name for names in links.values() for name in names if name}, account)
+        found.note_changes({name for names in links.values() for name in names if name}, given.account)
         return lambda names: found.thumbnails(names, PICTURE_SIDE, workers, bits)
     if isinstance(held, ImageSet) and "images" not in held.account.sides:  # arrays, which the gauge's result holds
         return lambda names: held.revisit(lambda _, pixels: inline(pixels, PICTURE_SIDE), names, "Drawing")

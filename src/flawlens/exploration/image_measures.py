@@ -40,18 +40,24 @@ class ImageMeasures:
     picture: str | None  #: for the page, if it is among those that charts draw
 
 
-def choose_grid(typed: str | None, images: ImageSet, chain: Chain | None) -> tuple[int, int]:
-    """The topics' width and height: as typed, or the usual shape of the images."""
+def usual_size(images: ImageSet, chain: Chain | None) -> tuple[float, float]:
+    """The width and height, from a few images."""
+    some = images.samples[:: len(images.samples) // _IMAGES_FOR_SHAPE + 1]
+    names = [sample.name for sample in some] or [frame_name(0)]
+    sizes = list(images.revisit(partial(_size, chain=chain), names, "").values())
+    width, height = np.median(sizes or [(32, 32)], axis=0)  # none, if those few cannot be decoded
+    return width, height
+
+
+def choose_grid(typed: str | None, size: tuple[float, float]) -> tuple[int, int]:
+    """The topics' width and height: as typed, or in the shape of the images' usual size."""
     grid = arguments.size(typed, "--grid")
     if grid:
         width, height = grid
         fits = 4 <= width * height <= _MOST_GRID_PIXELS
         arguments.require(fits, "--grid", f"of 4 to {_MOST_GRID_PIXELS:,} pixels", typed)
         return grid
-    some = images.samples[:: len(images.samples) // _IMAGES_FOR_SHAPE + 1]
-    names = [sample.name for sample in some] or [frame_name(0)]
-    sizes = list(images.revisit(partial(_size, chain=chain), names, "").values())
-    width, height = np.median(sizes or [(32, 32)], axis=0)  # none, if those few cannot be decoded
+    width, height = size
     shrink = min(1, (_GRID_PIXELS / (width * height)) ** 0.5)
     return max(2, round(width * shrink)), max(2, round(height * shrink))
 

@@ -71,6 +71,7 @@ def arrange(
         order=_order_text(time, video),
         clock=_clock(frame, time, video),
         of_images=True,
+        related=True,
     )
     return ArrangedImages(
         study=study,

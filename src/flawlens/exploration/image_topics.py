@@ -19,13 +19,14 @@ from flawlens.imaging.samples import Sample
 from flawlens.inputs import ImagesLike
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
 from flawlens.words import count, listing
 
 _MOST_TOKENS = 5_000_000  # the sampler then takes about a minute
 _TYPICAL_IMAGES = 5
 _RESEMBLES = 0.5  # the correlation from which a reference gives its name
 _IMAGES_FOR_DEVIATION = 5000
-_HALVED_FROM = 32  # times the grid's sides; halving is many times faster than averaging over large areas
+_SUMMED_FROM = 5  # times the grid's height
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +71,25 @@ class TopicSet:
 def on_grid(pixels: Array, grid: tuple[int, int]) -> Array:
     """A grey image's counts: its mean in each cell of the grid."""
     width, height = grid
-    while pixels.shape[1] > _HALVED_FROM * width and pixels.shape[0] > _HALVED_FROM * height:
-        even = pixels[: pixels.shape[0] // 2 * 2, : pixels.shape[1] // 2 * 2]
-        pixels = cv2.resize(even, None, None, 0.5, 0.5, cv2.INTER_AREA)
-    return cv2.resize(pixels, grid, interpolation=cv2.INTER_AREA).ravel()
+    if len(pixels) < _SUMMED_FROM * height or pixels.shape[1] < width:
+        return cv2.resize(pixels, grid, interpolation=cv2.INTER_AREA).ravel()
+    bands = np.zeros((height, pixels.shape[1]), np.float32)
+    _average_bands(np.ascontiguousarray(pixels), bands)
+    return cv2.convertScaleAbs(cv2.resize(bands, grid, interpolation=cv2.INTER_AREA)).ravel()
+
+
+@kernel
+def _average_bands(pixels: Array, bands: Array) -> None:
+    """Down the columns, which is many times faster than OpenCV's averaging over large areas."""
+    rows = len(pixels) / len(bands)
+    for place in range(len(bands)):
+        band = bands[place]
+        top = place * rows
+        for y in range(int(top), min(math.ceil(top + rows), len(pixels))):
+            weight = np.float32((min(y + 1, top + rows) - max(y, top)) / rows)
+            row = pixels[y]
+            for x in range(len(row)):
+                band[x] += weight * np.float32(row[x])
 
 
 def _reference_on_grid(_: Sample, pixels: Array, grid: tuple[int, int]) -> Array:

@@ -8,6 +8,7 @@ from flawlens.exploration import selection
 from flawlens.exploration.salient.hypothesis import Hypothesis
 from flawlens.exploration.subject import Subject
 from flawlens.report.gallery import Picture, Tile
+from flawlens.runtime.arrays import Array
 
 _MOST_PICTURES = 1200
 _MOST_BYTES = 14_000_000  # so that the page can still be mailed
@@ -36,31 +37,29 @@ class LinkedPictures:
         width, height = self._subject.topics.grid
         return max(1.0, width / height)
 
-    def name(self, variable: str, row: int) -> str | None:
-        """Of the image behind a value, if its picture is in the page."""
-        name = self._link(variable, row)
-        return name if name in self.sources else None
+    def names(self, variable: str, rows: Array) -> list[str | None]:
+        """Of the images behind some values, where their pictures are in the page."""
+        return [name if name in self.sources else None for name in self._links(variable, rows)]
 
-    def tiles(self, rows: Iterable[int], variable: str = "") -> list[Tile]:
-        names = [self.name(variable, row) for row in rows]
-        return [Tile(pictures=[Picture(self.sources[name])], image=name) for name in names if name]
+    def tiles(self, rows: Array, variable: str = "") -> list[Tile]:
+        return [Tile(pictures=[Picture(self.sources[name])], image=name) for name in self.names(variable, rows) if name]
 
-    def _link(self, variable: str, row: int) -> str | None:
+    def _links(self, variable: str, rows: Array) -> list[str | None]:
         names = self._subject.links.get(variable) or self._subject.links.get("")
-        return names[row] if names else None
+        return [names[row] if names else None for row in rows.tolist()]
 
     def _wanted(self, hypotheses: list[Hypothesis]) -> Iterator[str | None]:
         subject = self._subject
         for topic in subject.topics.topics if subject.topics else ():
-            yield from (self._link("", row) for row in topic.typical)
+            yield from self._links("", topic.typical)
         for hypothesis in hypotheses[: selection.MOST_CARDS]:
             for examples in selection.examples(hypothesis, subject.shown):
-                yield from (self._link(hypothesis.effect.variable, row) for row in examples.rows)
+                yield from self._links(hypothesis.effect.variable, examples.rows)
         # Where all variables share their images, the first stands for them all.
         variables = selection.charted_variables(subject.study, hypotheses)[: len(subject.links)]
         for rows in (self.marked, subject.shown):
             for variable in variables:
-                yield from (self._link(variable.name, row) for row in rows)
+                yield from self._links(variable.name, rows)
 
     def _fetch(self, wanted: Iterable[str | None]) -> dict[str, str]:
         names = [name for name in dict.fromkeys(wanted) if name][:_MOST_PICTURES]

@@ -1,7 +1,7 @@
 """What `explore` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -53,8 +53,8 @@ class Exploration(Result):
     components: Components | None
     limits: dict[str, Bounds]
     seed: int
-    reach: str = ""  #: how large a change from the baseline would have shown
-    compared: bool = True  #: there were enough groups to compare with the baseline
+    #: For each measure that was held to a baseline, the least change that would have shown, in standard deviations.
+    sensitivities: dict[str, float] = field(default_factory=dict)
     verdict: Gate | None = None
 
     @property

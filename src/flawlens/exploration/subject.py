@@ -29,6 +29,5 @@ class Subject:
     fetch: Callable[[Collection[str]], dict[str, str]]  #: pictures of some of those images, for a page
     shown: Array  #: the rows that charts draw, beside those that stand out
     grouped: bool  #: whether a column gives the groups
-    columns: Collection[str] = ()  #: of a table, all that could be readings
     table: pl.DataFrame | None = None  #: a row per image
     topics: TopicSet | None = None

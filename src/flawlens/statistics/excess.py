@@ -79,7 +79,8 @@ def wander(scores: Array, inside_subgroups: float = 0.0, *, vouched: bool) -> Wa
     scores = scores[~np.isnan(scores)]
     if len(scores) < _FEWEST_POINTS / 2 or not (inside_subgroups or _follows(scores)):
         return None
-    from flawlens.statistics.serial import less_slow_waves, prediction_limits
+    from flawlens.statistics.forecast import of_ewma
+    from flawlens.statistics.serial import less_slow_waves
 
     steady = _less_changes(scores)
     telling = steady if vouched else less_slow_waves(steady, min(_SLOW_WAVES, len(scores) // 5))
@@ -89,7 +90,7 @@ def wander(scores: Array, inside_subgroups: float = 0.0, *, vouched: bool) -> Wa
     longest = len(scores) if vouched else len(scores) / _FEWEST_RETURNS
     smoothings = np.array(SMOOTHINGS)
     textbook = 3 * np.sqrt(smoothings / (2 - smoothings))
-    factors = np.maximum(prediction_limits(usual, smoothings, _THREE_SIGMAS, longest=longest) / textbook, 1)
+    factors = np.maximum(of_ewma(usual, smoothings, longest=longest).limits(_THREE_SIGMAS) / textbook, 1)
     of_points = max(0.0, float(1 - np.square(np.diff(usual)).mean() / (2 * usual.var(ddof=1))))
     return Wander(
         correlation=round(max(inside_subgroups, of_points), 3),

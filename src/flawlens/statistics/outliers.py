@@ -14,6 +14,7 @@ from flawlens.runtime.arrays import Array
 FEW = 0.15  #: a larger share of the values is a population of its own
 SIGMAS_PER_MAD = 1.4826  #: a normal distribution's standard deviation over its median absolute deviation
 
+_SIGMAS_PER_MEAN_DEVIATION = 1.25
 _LIGHT_TAILS = np.array([0.8, 0.3, 0.1, 0])  # how fast the hazard rises, as a normal's does
 _HEAVY_TAILS = np.array([0.04, 0.1, 0.2, 0.4, 0.8])  # how fast it falls
 _LOG_PRIOR = np.log([1, 1, 1, 0.5, 0.5, 0.3, 0.2, 0.1, 0.05])  # of the light tails, and then of the heavy ones
@@ -33,6 +34,19 @@ def spread(values: Array) -> float:
     """A standard deviation that outliers do not move; where most values are equal, the plain one."""
     median_deviation = float(np.median(np.abs(values - np.median(values))))
     return SIGMAS_PER_MAD * median_deviation or float(values.std())
+
+
+def scatter(values: Array) -> float:
+    """A standard deviation that neither a few outliers nor a majority of near zeros can move far."""
+    half = len(values) // 2
+    deviations = np.sort(np.abs(values - np.sort(values)[half]))
+    winsorised = deviations.clip(max=deviations[-1 - len(values) // 16])
+    return max(SIGMAS_PER_MAD * float(deviations[half]), _SIGMAS_PER_MEAN_DEVIATION * float(winsorised.mean()))
+
+
+def ratio(size: float, noise: float) -> float:
+    """A size in units of some noise. It is at most 1,000, since there may be no noise at all."""
+    return float(size / max(noise, 1e-3 * size, 1e-300))
 
 
 def middle(values: Array) -> float:

@@ -1,28 +1,21 @@
 """Regression tests for a series whose neighbours may resemble each other.
 
-In the cosine basis every stationary noise is nearly independent, so generalised least squares is a weighted sum for
-each of many noise spectra. The F test's p-value is averaged over those spectra by how well each fits the residuals
-(their restricted likelihood), as Student's t averages the z test over an unknown variance.
+Generalised least squares is a weighted sum of cosine coefficients for each of the `noises`. The F test's p-value is
+averaged over them by how well each fits the residuals (their restricted likelihood), as Student's t averages the
+z test over an unknown variance.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from scipy.fft import dct, idct
-from scipy.special import betainc, ndtri, stdtr
+from scipy.special import betainc, ndtri
 
 from flawlens.runtime.arrays import Array
+from flawlens.statistics.noises import about_mean, noises
 
-_GEOMETRIC_BANDS = 96  # frequencies within a band share a weight
-_EVEN_BANDS = 16  # further cuts, so that the high frequencies' bands are not too wide
-_SERIAL_SHARES = np.array([0.15, 0.35, 0.6, 0.85, 0.97, 0.999])  # of the variance that is not white
-_SHORTEST_MEMORY = 0.7  # rows
-_MEMORY_STEP = 1.7  # from one noise's memory to the next one's
-_SMOOTH_ODDS = 0.2  # of a smooth noise against a rough one, before any data
 _LEAST_FREEDOM = 3  # with less, nothing can be said about the noise
 _TAIL_POINTS = 1000
-_BISECTIONS = 14
 
 
 def normal_scores(values: Array, rng: np.random.Generator) -> Array:
@@ -59,54 +52,6 @@ def _tail_table(terms: int, freedom: int) -> tuple[Array, Array]:
     return u, np.log(np.maximum(tail, 1e-300))
 
 
-@dataclass(frozen=True)
-class _Noises:
-    """The spectra that the noise of a series may have."""
-
-    band_starts: Array  #: the first frequency of each band
-    widths: Array  #: how many frequencies each band holds
-    frequency: Array  #: in its middle, from 0 to pi
-    memories: Array  #: of each noise, in rows
-    rough_shares: Array  #: of each noise's variance, that which is AR(1)
-    weights: Array  #: noise by band: one over its power
-    log_prior: Array  #: of each noise, with the determinant that its likelihood has for any data
-
-
-@lru_cache(maxsize=32)
-def _noises(size: int, *, longest: float, usual: float, white_odds: float = 4) -> _Noises:
-    """Noises whose memories, in rows, reach the `longest`. Those past the `usual` are held less and less likely."""
-    geometric = np.geomspace(1, size, _GEOMETRIC_BANDS)[:-1]
-    even = np.linspace(0, size, _EVEN_BANDS + 1)[:-1]
-    band_starts = np.unique(np.r_[0, geometric, even].astype(int))
-    widths = np.diff(band_starts, append=size)
-    frequency = np.pi * (2 * band_starts + widths - 1) / (2 * size)
-
-    spectra = [np.ones(len(band_starts))]
-    odds = [white_odds]
-    kinds = [(0.0, 0.0)]
-    steps = int(np.log(max(longest / _SHORTEST_MEMORY, 1)) / np.log(_MEMORY_STEP))
-    for memory in _SHORTEST_MEMORY * _MEMORY_STEP ** np.arange(steps + 1):
-        rho = np.exp(-1 / memory)
-        rough = (1 - rho**2) / (1 - 2 * rho * np.cos(frequency) + rho**2)  # AR(1)
-        smooth = rough**2 * (1 - rho**2) / (1 + rho**2)  # the same twice over
-        for spectrum, own_odds in ((rough, 1), (smooth, _SMOOTH_ODDS)):
-            for share in _SERIAL_SHARES:
-                spectra.append(1 - share + share * spectrum)
-                odds.append(own_odds / (1 + (memory / usual) ** 5))
-                kinds.append((memory, share if spectrum is rough else 0))
-    weights = 1 / np.array(spectra)
-    log_determinant = np.log(weights[:, 1:]) @ widths[1:]  # the first band is the mean alone
-    memories, rough_shares = np.array(kinds).T
-    return _Noises(band_starts, widths, frequency, memories, rough_shares, weights, np.log(odds) + log_determinant / 2)
-
-
-def _about_mean(values: Array) -> Array:
-    """The cosine coefficients along the last axis, with that of the mean set to 0."""
-    waves: Array = dct(values, norm="ortho")
-    waves[..., 0] = 0
-    return waves
-
-
 def less_slow_waves(series: Array, waves: int) -> Array:
     """Without its mean and so many of its slowest cosines."""
     coefficients = dct(series, norm="ortho")
@@ -123,14 +68,12 @@ class SerialRegressions:
     def __init__(self, designs: Array, drift: bool = False) -> None:
         self._terms, size = designs.shape[1:]
         self._freedom = size - 1 - self._terms
-        if drift:
-            self._noises = _noises(size, longest=size, usual=size / 12, white_odds=10)
-        else:
-            self._noises = _noises(size, longest=size, usual=size)
-        self._designs = _about_mean(designs)
+        self._noises = noises(size, longest=size)
+        log_prior = self._noises.log_prior(size / 12, white_odds=10) if drift else self._noises.log_prior(size)
+        self._designs = about_mean(designs)
         gram = self._gram()
         self._inverse = 1 / gram if self._terms == 1 else np.linalg.inv(gram)
-        self._log_prior = self._noises.log_prior[:, None] - np.linalg.slogdet(gram).logabsdet / 2
+        self._log_prior = log_prior[:, None] - np.linalg.slogdet(gram).logabsdet / 2
 
     def _gram(self) -> Array:
         """The terms' weighted products, as noise by alternative by term by term. A ridge keeps them invertible."""
@@ -144,11 +87,10 @@ class SerialRegressions:
         """One for each design."""
         if self._freedom < _LEAST_FREEDOM:
             return np.ones(len(self._designs))
-        noises = self._noises
-        waves = _about_mean(series)
-        total = noises.weights @ np.add.reduceat(waves**2, noises.band_starts) + 1e-300
-        by_band = np.add.reduceat(self._designs * waves, noises.band_starts, axis=-1)
-        cross = np.tensordot(noises.weights, by_band, (1, 2))
+        waves = about_mean(series)
+        total = self._noises.sums_of_squares(waves)
+        by_band = np.add.reduceat(self._designs * waves, self._noises.band_starts, axis=-1)
+        cross = np.tensordot(self._noises.weights, by_band, (1, 2))
         explained = np.einsum("nai,naij,naj->na", cross, self._inverse, cross)
         return _averaged(explained, total[:, None], self._log_prior, terms=self._terms, freedom=self._freedom)
 
@@ -158,41 +100,11 @@ def p_value_of_mean(series: Array) -> float:
     size = len(series)
     if size - 1 < _LEAST_FREEDOM:
         return 1.0
-    noises = _noises(size, longest=size / 10, usual=size / 20)
-    power = np.add.reduceat(dct(series, norm="ortho") ** 2, noises.band_starts)
-    explained = noises.weights[:, 0] * power[0]
-    total = noises.weights @ power + 1e-300
-    return float(_averaged(explained, total, noises.log_prior, terms=1, freedom=size - 1))
-
-
-def prediction_limits(series: Array, smoothings: Array, chance: float, *, longest: float) -> Array:
-    """For an EWMA of each smoothing, how far from this series' mean a later value lies with so small a `chance`.
-
-    Each noise gives a Student's t, from the EWMA's own variance and that of the mean. Their mixture is the forecast.
-    No noise has a memory of more than the `longest`, in rows.
-    """
-    size = len(series)
-    noises = _noises(size, longest=longest, usual=size / 6)
-    total = noises.weights @ np.add.reduceat(_about_mean(series) ** 2, noises.band_starts) + 1e-300
-    log_posterior = noises.log_prior - (size - 1) / 2 * np.log(total)
-    posterior = np.exp(log_posterior - log_posterior.max())
-    likely = posterior > 1e-7
-    posterior = posterior[likely] / posterior.sum()
-
-    kept = 1 - smoothings[:, None]
-    gain = smoothings[:, None] ** 2 / (1 - 2 * kept * np.cos(noises.frequency) + kept**2)
-    shares = gain * noises.widths / (gain @ noises.widths)[:, None] * (smoothings / (2 - smoothings))[:, None]
-    spectra = (total[:, None] / noises.weights)[likely] / (size - 1)
-    errors = np.sqrt(shares @ spectra.T + spectra[:, 0] / size)
-
-    low = errors.min(axis=1)
-    high = 10 * errors.max(axis=1)
-    for _ in range(_BISECTIONS):
-        middle = np.sqrt(low * high)
-        is_enough = 2 * stdtr(size - 1, -middle[:, None] / errors) @ posterior < chance
-        low = np.where(is_enough, low, middle)
-        high = np.where(is_enough, middle, high)
-    return np.asarray(high)
+    possible = noises(size, longest=size / 10)
+    waves = dct(series, norm="ortho")
+    explained = possible.weights[:, 0] * waves[0] ** 2
+    log_prior = possible.log_prior(usual=size / 20)
+    return float(_averaged(explained, possible.sums_of_squares(waves), log_prior, terms=1, freedom=size - 1))
 
 
 def _averaged(explained: Array, total: Array, log_prior: Array, *, terms: int, freedom: int) -> Array:

@@ -6,12 +6,13 @@ import numpy as np
 
 from flawlens.exploration.changes.events import Alarm, Event
 from flawlens.exploration.changes.signals import Aspect, Watch
-from flawlens.exploration.salient import fitting
+from flawlens.exploration.salient import optics
 from flawlens.exploration.salient.hypothesis import Effect, EffectKind
 from flawlens.exploration.salient.ranking import weight
 from flawlens.exploration.salient.scatters import PLAINLY_WIDER
 from flawlens.exploration.salient.study import Study, Variable
 from flawlens.runtime.arrays import Array
+from flawlens.statistics import outliers
 from flawlens.statistics.outliers import SIGMAS_PER_MAD
 
 _MOST_UNFITTING = 3  # readings named for an event that shows only in how they go together
@@ -28,6 +29,10 @@ def effects(study: Study, watch: Watch, event: Event) -> list[Effect]:
             found.append(_moved(study, watch, event, alarm))
         elif alarm.signal.aspect is Aspect.GAPS:
             found.append(_missing(study, watch, alarm))
+        elif alarm.signal.aspect is Aspect.SPIKES:
+            found.append(_spiking(study, watch, alarm))
+    if study.of_images:
+        found = list(optics.name_odd_frames(study, list(filter(None, found))))
     moved = sorted(filter(None, found), key=lambda effect: -weight(study, effect))
     is_joint = any(alarm.signal.aspect.is_joint for alarm in event.alarms)
     if moved or study.of_images or not is_joint:  # how the numbers of one image go together tells nothing to the eye
@@ -73,7 +78,7 @@ def _moved(study: Study, watch: Watch, event: Event, alarm: Alarm) -> Effect | N
     change = course[-1] - usual.mean()
     if abs(change) < variable.least_change:
         return None
-    return effect(kind=kind, size=fitting.ratio(abs(change), noise), fitted=fitted, change=float(change))
+    return effect(kind=kind, size=outliers.ratio(abs(change), noise), fitted=fitted, change=float(change))
 
 
 def _known_in_baseline(study: Study, variable: Variable) -> Array:
@@ -82,8 +87,8 @@ def _known_in_baseline(study: Study, variable: Variable) -> Array:
 
 def _ratio_of_scatter(now: Array, usual: Array, *, of_steps: bool) -> float:
     if not of_steps:
-        return fitting.ratio(now.std(), usual.std())
-    return fitting.ratio(np.abs(np.diff(now)).mean(), np.abs(np.diff(usual)).mean())
+        return outliers.ratio(now.std(), usual.std())
+    return outliers.ratio(np.abs(np.diff(now)).mean(), np.abs(np.diff(usual)).mean())
 
 
 def _course(study: Study, variable: Variable, rows: Array, usual: float) -> tuple[EffectKind, Array]:
@@ -113,6 +118,27 @@ def _missing(study: Study, watch: Watch, alarm: Alarm) -> Effect:
         fitted=np.full(study.size, np.nan),
         rows=rows[np.isnan(variable.values[rows])],
         change=float(np.isnan(variable.values[rows]).mean()),
+    )
+
+
+def _spiking(study: Study, watch: Watch, alarm: Alarm) -> Effect:
+    variable = study.variables[alarm.signal.variable]
+    calm = watch.levels[variable.name]
+    expected = calm.values[watch.groups.codes]
+    distances = variable.values - expected
+    rows = rows_of(watch, alarm.groups)
+    rows = rows[~np.isnan(distances[rows])]
+    rows = rows[np.argsort(-np.abs(distances[rows]), kind="stable")]
+    change = float(distances[rows[len(rows) // 2]])
+    return Effect(
+        kind="outlier",
+        variable=variable.name,
+        p_value=alarm.p_value,
+        size=outliers.ratio(abs(change), outliers.spread(calm.baseline)),
+        values=variable.values,
+        fitted=expected,
+        rows=rows,
+        change=change,
     )
 
 

@@ -67,6 +67,8 @@ class Event:
 def find(watch: Watch) -> list[Event]:
     """In the order of time."""
     alarms = [alarm for signal in watch.signals if (alarm := _alarm(signal, watch.allowance(signal.aspect)))]
+    for signal, (groups, p_value) in watch.spikes:
+        alarms.append(Alarm(signal=signal, spans=[groups], noticed=int(groups[0]), p_value=p_value))
     alarms.sort(key=lambda alarm: alarm.start)
     near = np.clip(_NEAR * (len(watch.groups.sizes) - watch.baseline_groups), _NEAREST, _FARTHEST)
     plain = _chained([alarm for alarm in alarms if alarm.is_plain], near)

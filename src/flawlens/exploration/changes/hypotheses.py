@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flawlens.exploration.changes import carriers, events
-from flawlens.exploration.changes.signals import Watch
+from flawlens.exploration.changes.signals import Aspect, Watch
 from flawlens.exploration.salient import ranking
 from flawlens.exploration.salient.hypothesis import Effect, Hypothesis
 from flawlens.exploration.salient.study import Study
@@ -50,9 +50,10 @@ def _hypothesis(study: Study, watch: Watch, event: events.Event, effects: list[E
     hypothesis = ranking.hypothesis(study, effects)
     rows = carriers.rows_of(watch, event.groups)
     headline = hypothesis.headline
-    if hypothesis.rows[0] > rows[0] + 2:
-        headline = f"The change begins at {study.when(rows[0])}. {headline}"
-    evidence = [*hypothesis.evidence, _lasting(study, rows)]
+    if hypothesis.rows.min() > rows[0] + 2:
+        first = _where(study, min(event.alarms, key=lambda alarm: abs(alarm.start - event.start)))
+        headline = f"The change begins at {study.when(rows[0])}, in {first}, and is plainest later: {headline}"
+    evidence = [*hypothesis.evidence, _lasting(study, event, rows, hypothesis.rows.max())]
     return replace(
         hypothesis,
         headline=headline,
@@ -63,8 +64,19 @@ def _hypothesis(study: Study, watch: Watch, event: events.Event, effects: list[E
     )
 
 
-def _lasting(study: Study, rows: Array) -> str:
-    since = study.size - rows[0]
-    if study.size - 1 - rows[-1] <= since / 20:
-        return "It lasts to the end."
-    return f"It is last seen at {study.when(rows[-1])}."
+def _lasting(study: Study, event: events.Event, rows: Array, lead_ends: int) -> str:
+    """The headline gives the span of one measure, so a change that outlasts it must say in which other."""
+    margin = (study.size - rows[0]) / 20
+    end = "lasts to the end" if study.size - 1 - rows[-1] <= margin else f"is last seen at {study.when(rows[-1])}"
+    if rows[-1] - lead_ends <= margin:
+        return f"It {end}."
+    last = _where(study, max(event.alarms, key=lambda alarm: alarm.groups[-1]))
+    return f"That is the plainest part of the change. In {last}, it {end}."
+
+
+def _where(study: Study, alarm: events.Alarm) -> str:
+    signal = alarm.signal
+    if signal.aspect.is_joint:
+        return "how the measures go together"
+    title = study.variables[signal.variable].title
+    return f"the scatter of {title}" if signal.aspect is Aspect.SCATTER else title

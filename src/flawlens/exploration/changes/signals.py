@@ -5,16 +5,19 @@ They have a value for each group, since the rows of one are no separate evidence
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
 
 from flawlens.exploration.changes import relations
-from flawlens.exploration.changes.departures import FEWEST_IN_BASELINE, SHORTEST, Departure, departure, wanders
 from flawlens.exploration.salient.grouped import Partition
-from flawlens.exploration.salient.study import Study
+from flawlens.exploration.salient.residuals import ALPHA
+from flawlens.exploration.salient.study import Study, Variable
 from flawlens.runtime.arrays import Array
+from flawlens.statistics import spikes
+from flawlens.statistics.departures import FEWEST_IN_BASELINE, SHORTEST, Departure, departure
+from flawlens.statistics.noises import wanders
 from flawlens.statistics.rounding import resolution
 
 _FEWEST_FOR_RELATIONS = 30  # groups in the baseline
@@ -26,6 +29,7 @@ class Aspect(Enum):
     LEVEL = auto()
     SCATTER = auto()
     GAPS = auto()  #: the share of readings that are missing
+    SPIKES = auto()
     RELATION = auto()
     DISTANCE = auto()
 
@@ -36,6 +40,7 @@ class Aspect(Enum):
 
 #: Each aspect's part of the probability of a false alarm.
 _WEIGHTS = {Aspect.LEVEL: 4, Aspect.SCATTER: 1, Aspect.GAPS: 1, Aspect.RELATION: 1, Aspect.DISTANCE: 2}
+_FOR_SPIKES = 0.1  # of that probability; the other aspects divide the rest
 #: Steps and distances are skewed, and one outlier makes two large steps. So these must last.
 _SHORTEST = {Aspect.SCATTER: 2 * SHORTEST, Aspect.DISTANCE: 2 * SHORTEST}
 
@@ -47,6 +52,7 @@ class Signal:
     values: Array  #: of each group, NaN where there is none
     baseline_groups: int
     shortest: int  #: groups in a row that make a change
+    lots: int | None  #: of the baseline, where the groups are not those
 
     @property
     def baseline(self) -> Array:
@@ -72,7 +78,7 @@ class Signal:
         return np.asarray((self.values - self.baseline.mean()) / self.baseline.std())
 
     def departure(self, alpha: float) -> Departure | None:
-        return departure(self.baseline, self.values[self.later], alpha, self.shortest)
+        return departure(self.baseline, self.values[self.later], alpha, self.shortest, self.lots)
 
 
 class Watch:
@@ -82,10 +88,13 @@ class Watch:
         is_later = np.arange(study.size) >= study.baseline
         self.groups = Partition(2 * study.groups + is_later)
         self.baseline_groups = len(np.unique(study.groups[: study.baseline]))
+        self._lots = study.lots
         self.levels: dict[str, Signal] = {}
         self.signals: list[Signal] = []
-        for name, variable in study.variables.items():
-            self._add_own(name, variable.values, is_share=variable.is_share, of_images=study.of_images)
+        self.spikes: list[tuple[Signal, spikes.Spikes]] = []  #: those that recur, by their groups
+        self._spike_allowance = len(study.variables) / _FOR_SPIKES
+        for variable in study.variables.values():
+            self._add_own(variable, of_images=study.of_images)
         readings = [level for name, level in self.levels.items() if not study.variables[name].is_share]
         self.steady = list(filter(_is_steady, readings))
         self.signals += self._joint(self.steady)
@@ -93,26 +102,45 @@ class Watch:
 
     def allowance(self, aspect: Aspect) -> float:
         """Bonferroni's factor on the p-value of one signal."""
-        return self._counts[aspect] * sum(_WEIGHTS[own] for own in self._counts) / _WEIGHTS[aspect]
+        return self._counts[aspect] * sum(_WEIGHTS[own] for own in self._counts) / _WEIGHTS[aspect] / (1 - _FOR_SPIKES)
 
-    def _add_own(self, name: str, values: Array, *, is_share: bool, of_images: bool) -> None:
+    def _add_own(self, variable: Variable, *, of_images: bool) -> None:
+        name = variable.name
+        values = variable.values
+        has_scatter = variable.outliers and not variable.is_share  # that of a share only follows its level
         known = ~np.isnan(values)
         with np.errstate(invalid="ignore"):
             means = self.groups.reduce(np.where(known, values, 0)) / self.groups.reduce(known.astype(float))
         level = self._signal(Aspect.LEVEL, name, means)
         if not level.is_watched:
             return
+        if has_scatter:
+            means = self._less_recurring_spikes(level)
+            level = replace(level, values=means)
         self.levels[name] = level
         self.signals.append(level)
-        if not is_share:
+        if has_scatter:
             self.signals.append(self._signal(Aspect.SCATTER, name, self._steps(means)))
         if not known.all() and not of_images:  # failed frames are facts of their own
             self.signals.append(self._signal(Aspect.GAPS, name, self.groups.means(1.0 - known)))
 
+    def _less_recurring_spikes(self, level: Signal) -> Array:
+        """They are a change of their own. The other signals would show them faintly, and date them badly."""
+        known = np.flatnonzero(~np.isnan(level.values))
+        found = spikes.recurring(level.values[known], len(level.baseline), ALPHA / self._spike_allowance)
+        if found is None:
+            return level.values
+        groups = known[found.places]
+        signal = replace(level, aspect=Aspect.SPIKES)
+        self.spikes.append((signal, spikes.Spikes(groups, found.p_value * self._spike_allowance)))
+        calm = level.values.copy()
+        calm[groups] = spikes.middles(level.values[known])[found.places]
+        return calm
+
     def _signal(self, aspect: Aspect, variable: str, values: Array) -> Signal:
         one_lot_will_do = aspect is Aspect.LEVEL and np.median(self.groups.sizes) >= _LOT
         shortest = 1 if one_lot_will_do else _SHORTEST.get(aspect, SHORTEST)
-        return Signal(aspect, variable, values, self.baseline_groups, shortest)
+        return Signal(aspect, variable, values, self.baseline_groups, shortest, self._lots)
 
     def _steps(self, means: Array) -> Array:
         """The root of each step from the value before, which is nearly normal and does not follow the level.
@@ -145,4 +173,4 @@ def _is_steady(level: Signal) -> bool:
     """Whether a reading can take part in the joint signals."""
     if np.mean(~np.isnan(level.values)) < _NEARLY_COMPLETE or not np.nanstd(level.values[: level.baseline_groups]):
         return False
-    return not wanders(level.baseline)  # or it would draw all others after it
+    return not wanders(level.baseline, strongly=True)  # or it would draw all others after it

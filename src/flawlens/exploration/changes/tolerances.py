@@ -7,14 +7,13 @@ import msgspec
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from flawlens import output
-from flawlens.errors import InputError, reading
+from flawlens.errors import InputError
 from flawlens.exploration.salient import facts
 from flawlens.exploration.salient.hypothesis import Hypothesis
 from flawlens.exploration.salient.study import Study, Variable
 from flawlens.inputs import FilePath
+from flawlens.output import stored
 from flawlens.runtime.arrays import Array
-from flawlens.runtime.text import read_bytes
 from flawlens.words import count, number, rough
 
 _WINDOW = 15  # images, whose median is held to the range
@@ -48,12 +47,10 @@ _FAULTS = {"exposure": ("darker", "brighter"), "blur": ("more blurred", ""), "no
 
 
 def load(source: FilePath) -> dict[str, Tolerance]:
-    path = Path(source) / output.SUMMARY if Path(source).is_dir() else Path(source)
-    with reading(f"--tolerances {path}: not a summary.json of probe", msgspec.MsgspecError):
-        probed = msgspec.json.decode(read_bytes(path), type=_Probed)
+    probed = stored.load_summary(Path(source), "probe", _Probed)
     found = {name: own for name, own in probed.tolerances.items() if name in _FAULTS and own.readings}
     if not found:
-        raise InputError(f"--tolerances {path}: it has no range of exposure, blur or noise. Run probe without --only.")
+        raise InputError(f"--tolerances {source}: no range of exposure, blur or noise. Run probe without --only.")
     return found
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from flawlens.exploration.changes.departures import least_shown
 from flawlens.exploration.changes.signals import Aspect, Watch
 from flawlens.exploration.salient.hypothesis import Hypothesis
 from flawlens.exploration.salient.residuals import ALPHA
 from flawlens.exploration.salient.study import Study
 from flawlens.gate import Check, Gate, Status
+from flawlens.statistics.departures import least_shown
 from flawlens.words import count, listing
 
 _FEWEST_GROUPS = 20  # in the baseline
@@ -18,7 +18,7 @@ def sensitivities(watch: Watch) -> dict[str, float]:
     """For each reading, the least lasting change that would have shown, in standard deviations of the baseline."""
     alpha = ALPHA / watch.allowance(Aspect.LEVEL) if watch.levels else ALPHA
     return {
-        name: least_shown(level.baseline, len(level.later), alpha, level.shortest)
+        name: least_shown(level.baseline, len(level.later), alpha, level.shortest, level.lots)
         for name, level in watch.levels.items()
         if len(level.later) >= level.shortest
     }

@@ -74,6 +74,8 @@ def failed_frames(study: Study, blank: Array, frozen: Array, brightness: Variabl
         suggestion = (
             "The camera or its driver delivered an old picture again, or a file was copied. Those parts were not seen."
         )
+        if study.noun == "frame":
+            suggestion = "The camera delivered an old picture again, unless the line stood still. Check the line's log."
         found.append(failure("frozen", frozen, f"{verb} a repeat of the one before", suggestion))
     return found
 

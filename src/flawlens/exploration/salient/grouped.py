@@ -1,10 +1,11 @@
 """Tests of designs against a series in which the group, not the row, is the unit of evidence."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
-from flawlens.runtime.arrays import Array, encode, starts
+from flawlens.runtime.arrays import Array, nested, starts
 from flawlens.statistics.serial import SerialRegressions, p_value_of_mean
 
 _PIECES = 24  # a few large groups are cut into about this many, for comparisons inside them
@@ -36,6 +37,7 @@ class Partition:
         """Each value less the mean of its set."""
         return np.asarray(values - self.means(values)[..., self.codes])
 
+    @cached_property
     def pieces(self) -> "Partition":
         """Each set, cut into runs of its rows."""
         if self.trivial:
@@ -45,7 +47,7 @@ class Partition:
         place_in_set = np.empty(len(self.codes), dtype=int)
         place_in_set[self._order] = np.arange(len(self.codes)) - self._starts[self.codes[self._order]]
         piece = place_in_set // length[self.codes]
-        return Partition(encode(zip(self.codes.tolist(), piece.tolist(), strict=True)))
+        return Partition(nested(self.codes, piece))
 
 
 class GroupedTests:
@@ -53,7 +55,7 @@ class GroupedTests:
 
     def __init__(self, designs: Array, groups: Partition, in_time: bool = False) -> None:
         self._groups = groups
-        self._pieces = groups.pieces()
+        self._pieces = groups.pieces
         designs = designs - designs.mean(axis=-1, keepdims=True)
         self._within = np.zeros(len(designs), dtype=bool)
         self._contrasts = []

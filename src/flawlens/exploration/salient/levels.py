@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flawlens.exploration.salient import fitting, patterns, steps
+from flawlens.exploration.salient import fitting, patterns
 from flawlens.exploration.salient.grouped import GroupedTests
 from flawlens.exploration.salient.hypothesis import IN_TIME, NO_ROWS, Effect, EffectKind
 from flawlens.exploration.salient.patterns import Pattern
@@ -21,7 +21,8 @@ from flawlens.exploration.salient.residuals import (
 )
 from flawlens.exploration.salient.study import Variable
 from flawlens.runtime.arrays import Array
-from flawlens.statistics.forecast import has_memory
+from flawlens.statistics import outliers, steps
+from flawlens.statistics.noises import wanders
 from flawlens.statistics.serial import normal_scores
 
 _MOST_PATTERNS = 6  # in one variable
@@ -116,7 +117,7 @@ def _with_steps(
     groups = measured.groups
     found = steps.find(groups.means(values), ALPHA / allowance)
     if not found:
-        return [replace(one, wanders=_wanders(one, residuals, scores, measured)) for one in descriptions]
+        return [replace(one, wanders=_is_no_event(one, residuals, scores, measured)) for one in descriptions]
     places = sorted({int(np.argmax(groups.codes >= step.place)) for step in found} - {0})
     if not places:
         return descriptions
@@ -125,14 +126,14 @@ def _with_steps(
     return [_Description(pattern, fitting.fit(pattern, pattern.designs[0], values, scores), p_value), *descriptions]
 
 
-def _wanders(description: _Description, residuals: SearchResiduals, scores: Array, measured: MeasuredRows) -> bool:
+def _is_no_event(description: _Description, residuals: SearchResiduals, scores: Array, measured: MeasuredRows) -> bool:
     """Whether what a pattern in time leaves has a long memory, and the pattern fails its test if that is the noise."""
     pattern = description.pattern
     if pattern.kind not in IN_TIME | {"cycle"}:
         return False
     fitted = description.fit.fitted
     left = measured.groups.means(scores - np.polyval(np.polyfit(fitted, scores, 1), fitted))
-    if not has_memory(left):
+    if not wanders(left):
         return False
     if pattern.kind == "cycle":  # slow swings have a favourite period too, but keep to it loosely
         return bool(left.var() > measured.groups.means(scores).var() / 2)
@@ -150,7 +151,7 @@ def _steps(description: _Description, variable: Variable, values: Array, measure
         before = stretches[index - 1]
         change = levels[index] - levels[index - 1]
         returns = index + 1 < len(levels) and abs(levels[index + 1] - levels[index - 1]) < _BACK * abs(change)
-        size = fitting.ratio(abs(change), values[before].std())
+        size = outliers.ratio(abs(change), values[before].std())
         if size >= LEAST_SIZE and abs(change) >= variable.least_change:
             yield Effect(
                 kind="stretch" if returns else "shift",
@@ -181,7 +182,7 @@ def _effect(description: _Description, variable: Variable, values: Array, measur
     # A few extreme values of its factor would overstate a correlation.
     ends = np.quantile(fitted, (0.05, 0.95)) if pattern.kind == "correlation" else fitted
     extent = np.ptp(ends)
-    size = fitting.ratio(extent, fitting.scatter(values - fitted))
+    size = outliers.ratio(extent, outliers.scatter(values - fitted))
     if size < LEAST_SIZE or extent < variable.least_change:
         return None
     rows, change = _standing_out(pattern, fitted)

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from flawlens.exploration.salient import fitting
 from flawlens.exploration.salient.grouped import Partition
 from flawlens.exploration.salient.hypothesis import Effect
-from flawlens.exploration.salient.residuals import ALPHA, FEWEST_ROWS, Question, SearchResiduals, varies
+from flawlens.exploration.salient.residuals import ALPHA, Question, SearchResiduals, varies
 from flawlens.exploration.salient.scatters import FEWEST_FOR_SCATTER, PLAINLY_WIDER
 from flawlens.runtime.arrays import Array
+from flawlens.statistics import outliers
 from flawlens.statistics.outliers import spread
 from flawlens.statistics.serial import normal_scores, p_value_of_mean
+from flawlens.tables.columns import FEWEST_ROWS
 
 _LEAST_OFFSET = 1.0  # standard deviations; no two locations are quite alike
 _CLIPPED_AT = 3  # standard deviations, so that one bad part does not make a location odd
@@ -50,7 +51,7 @@ def _offsets(residuals: SearchResiduals, family: str, names: list[str]) -> Itera
                 variable=odd,
                 about=family,
                 p_value=p_value,
-                size=fitting.ratio(abs(change), noise),
+                size=outliers.ratio(abs(change), noise),
                 values=steady[odd],
                 fitted=usual,
                 change=change,
@@ -70,9 +71,9 @@ def _unsteady(residuals: SearchResiduals, family: str, names: list[str]) -> Iter
     scores = np.abs([values - np.nanmedian(values) for values in left])
     known = ~np.isnan(scores)
     scores[known] = normal_scores(scores[known], residuals.rng)
-    scatters = np.array([fitting.scatter(_present(values)) for values in left])
+    scatters = np.array([outliers.scatter(_present(values)) for values in left])
     widest = int(scatters.argmax())
-    ratio = fitting.ratio(scatters[widest], np.median(np.delete(scatters, widest)))
+    ratio = outliers.ratio(scatters[widest], np.median(np.delete(scatters, widest)))
     difference = scores[widest] - _mean_by_row(np.delete(scores, widest, axis=0))
     if ratio < PLAINLY_WIDER or len(_present(difference)) < FEWEST_FOR_SCATTER:
         return

@@ -1,6 +1,7 @@
 """Telling the camera's effects from the process's.
 
-Light scales brightness and contrast alike and leaves the topics alone. Blur takes sharpness with the contrast.
+Light scales brightness and contrast alike and leaves the topics alone. Blur takes the fine detail in more than
+one direction, and leaves the brightness alone.
 """
 
 import re
@@ -11,6 +12,7 @@ import numpy as np
 
 from flawlens.exploration.salient.hypothesis import IN_TIME, NO_ROWS, Effect, EffectKind, Imaging
 from flawlens.exploration.salient.study import Study
+from flawlens.features.texture import HAAR, TEXTURE
 from flawlens.runtime.arrays import Array
 from flawlens.statistics.outliers import FEW
 
@@ -18,7 +20,8 @@ _IMAGING_COLUMN = re.compile(
     r"(?<![a-z])(camera|cam|exposure|gain|light(ing)?|illumination|lamp|lens|focus|shutter)(?![a-z])"
 )
 _TOPIC_SHARE = re.compile(r"topic_\d+")
-_PLAIN_CHANGE = 0.2  # the share by which a frame must be darker, brighter or less sharp to be called so
+_PLAIN_CHANGE = 0.2  # the share of brightness or sharpness from which nothing else need bear it out
+OF_DETAIL = frozenset({"sharpness", *HAAR, *TEXTURE})
 _NEAR_BLACK = 32  # grey levels beyond which a tone is clipped, and cannot follow the light
 _NEAR_WHITE = 245
 
@@ -51,6 +54,10 @@ class _Course:
 
     def of(self, variable: str) -> _Movement:
         return self.movement(self.study.variables[variable].values)
+
+    def of_topics(self) -> float:
+        """The size of the largest movement of a topic's share. Light or focus must move as plainly to be the cause."""
+        return max((self.of(name).size for name in self.study.variables if _TOPIC_SHARE.fullmatch(name)), default=0)
 
     def moves_all_tones(self) -> bool:
         """Whether dark and bright parts move with the brightness, as under light. A larger part moves neither."""
@@ -99,16 +106,14 @@ def _is_most_of_a_population(study: Study, explained: Array) -> bool:
 
 
 def _frame_fault(study: Study, outliers: Effect) -> EffectKind | None:
+    course = _Course(study, np.isin(np.arange(study.size), outliers.rows).astype(float), 1)
     usual = max(abs(float(np.nanmedian(outliers.values))), 1e-9)
-    if abs(outliers.change) / usual < _PLAIN_CHANGE:
+    plain = outliers.variable if abs(outliers.change) / usual >= _PLAIN_CHANGE else None
+    if (plain == "brightness" and course.moves_all_tones()) or _is_light(course, outliers):
+        return "dark" if course.of("brightness").relative < 0 else "bright"
+    if course.of("sharpness").relative >= 0:
         return None
-    odd = np.isin(np.arange(study.size), outliers.rows).astype(float)
-    course = _Course(study, odd, np.sign(outliers.change))
-    if outliers.variable == "brightness" and course.moves_all_tones():
-        return "dark" if outliers.change < 0 else "bright"
-    if outliers.variable == "sharpness" and outliers.change < 0 and course.softens():
-        return "blurred"
-    return None
+    return "blurred" if (plain == "sharpness" and course.softens()) or _is_focus(course, outliers) else None
 
 
 def explanation(study: Study, effects: list[Effect]) -> tuple[Imaging | None, Effect]:
@@ -121,28 +126,28 @@ def explanation(study: Study, effects: list[Effect]) -> tuple[Imaging | None, Ef
     if study.of_images and largest.kind not in ("outlier", "spread"):
         pattern = largest.values if largest.kind == "scatter" else largest.fitted
         course = _Course(study, pattern, np.sign(largest.change))
-        least_size = _least_size(course, largest)
-        if _is_light(course, least_size) or (of_setting and "brightness" in by_variable):
+        if _is_light(course, largest) or (of_setting and "brightness" in by_variable):
             return "brightness", by_variable.get("brightness", largest)
-        if _is_focus(course, least_size, in_time=largest.kind in IN_TIME):
+        improves = largest.kind in IN_TIME and course.of("sharpness").relative > 0  # no lens does by itself
+        if _is_focus(course, largest) and not improves:
             return "sharpness", by_variable.get("sharpness", largest)
     return ("setting" if of_setting else None), largest
 
 
-def _least_size(course: _Course, effect: Effect) -> float:
-    """To be the cause, light or focus must move as plainly as any topic, and a quarter as plainly as the effect."""
-    topics = [course.of(name).size for name in course.study.variables if _TOPIC_SHARE.fullmatch(name)]
-    return max([*topics, course.of(effect.variable).size / 4])
-
-
-def _is_light(course: _Course, least_size: float) -> bool:
+def _is_light(course: _Course, effect: Effect) -> bool:
     light = course.of("brightness")
-    contrast = abs(course.of("contrast").relative)
-    return abs(light.relative) >= contrast / 2 and light.size >= least_size and course.moves_all_tones()
+    is_plain = light.size >= max(course.of_topics(), course.of(effect.variable).size / 4)
+    return is_plain and abs(light.relative) >= abs(course.of("contrast").relative) / 2 and course.moves_all_tones()
 
 
-def _is_focus(course: _Course, least_size: float, in_time: bool) -> bool:
+def _is_focus(course: _Course, effect: Effect) -> bool:
+    """Mild blur takes the finest detail long before it shows in the sharpness, so the Haar norms speak for it."""
     sharpness = course.of("sharpness")
-    contrast = abs(course.of("contrast").relative)
-    loss = -sharpness.relative if in_time else abs(sharpness.relative)  # a lens does not get better by itself
-    return loss > contrast / 3 and sharpness.size >= least_size and course.softens()
+    along = [move.size * np.sign(move.relative * sharpness.relative) for move in map(course.of, HAAR)]
+    *straight, diagonal = along
+    in_all_directions = max(diagonal, min(straight)) >= max(along) / 4 > 0  # marks along a part move one norm alone
+    rivals = [course.of_topics(), 2 * course.of("brightness").size]
+    if effect.variable not in OF_DETAIL:
+        rivals.append(course.of(effect.variable).size / 4)
+    is_plain = in_all_directions and max(*along, sharpness.size) >= max(rivals)
+    return bool(is_plain and abs(sharpness.relative) > abs(course.of("contrast").relative) / 3 and course.softens())

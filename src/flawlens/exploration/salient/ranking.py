@@ -68,7 +68,7 @@ def hypothesis(study: Study, members: list[Effect]) -> Hypothesis:
         if len(rows) > max(_HANDFUL, FEW * measured):
             lead = replace(lead, kind="populations")
         else:
-            rows = _rows_of_any([lead, *others])
+            rows = _rows_of_any([lead, *(other for other in others if other.kind == "outlier")])
     members = [lead, *others]
     return Hypothesis(
         cause="camera" if imaging else "process",

@@ -14,9 +14,10 @@ from flawlens.exploration.salient.hypothesis import IN_TIME
 from flawlens.exploration.salient.patterns import Pattern
 from flawlens.exploration.salient.study import Study, Variable
 from flawlens.runtime.arrays import Array
+from flawlens.tables import unnamed_groups
+from flawlens.tables.columns import FEWEST_ROWS
 
 ALPHA = 0.05  #: the probability of any false effect in a whole search
-FEWEST_ROWS = 8
 LEAST_SIZE = 0.25  #: standard deviations; a smaller change is not reported, however sure it is
 
 
@@ -73,6 +74,10 @@ class MeasuredRows:
         self.groups = Partition(study.groups[rows])
         self.factors = [replace(factor, values=factor.values[rows]) for factor in study.factors.values()]
         self._study_size = study.size
+        self._runs_of: dict[str, Partition] = {}  # the rows of one may be repeats too faint to show in the readings
+        for factor in self.factors if self.groups.trivial else ():
+            if (runs := unnamed_groups.of_setting(factor.values)) is not None:
+                self._runs_of[factor.name] = Partition(runs)
         fixed = [pattern for factor in self.factors for pattern in patterns.of_factor(factor, rng)]
         fixed += patterns.in_time(rows)
         if study.position:
@@ -82,7 +87,8 @@ class MeasuredRows:
         self.fixed_in_time = [tests for tests in self.fixed if tests.pattern.kind in IN_TIME]
 
     def tests_of(self, pattern: Pattern) -> PatternTests:
-        return PatternTests(pattern, GroupedTests(pattern.designs, self.groups, in_time=pattern.kind in IN_TIME))
+        groups = self._runs_of.get(pattern.about, self.groups)
+        return PatternTests(pattern, GroupedTests(pattern.designs, groups, in_time=pattern.kind in IN_TIME))
 
     def in_study(self, values: Array) -> Array:
         """Values of these rows in their places among all, with NaN between."""
@@ -121,14 +127,14 @@ def _allowances(study: Study, variables: list[Variable]) -> dict[Question, float
     locations = sum(size for size in family_sizes.values() if size > 1)
     tests = {
         Question.FACTOR: number * len(study.factors),
-        Question.SPREAD: number * with_strata,
+        Question.SPREAD: with_outliers * with_strata,
         Question.TIME: number,
         Question.STEPS: number,
         Question.CYCLE: number,
         Question.SCATTER: with_outliers,
         Question.POSITION: number if study.position else 0,
         Question.LOCATION: 2 * locations,  # in level and in scatter
-        Question.PAIR: 0 if study.of_images else number * (number - 1) // 2,
+        Question.PAIR: 0 if study.related else number * (number - 1) // 2,
         Question.OUTLIER: with_outliers,
     }
     total_weight = sum(_WEIGHTS[question] for question in Question if tests[question])

@@ -10,7 +10,8 @@ from flawlens.exploration.salient.patterns import Pattern
 from flawlens.exploration.salient.residuals import ALPHA, LEAST_SIZE, MeasuredRows, Question, SearchResiduals
 from flawlens.exploration.salient.study import StudyFactor, Variable
 from flawlens.runtime.arrays import Array
-from flawlens.statistics.forecast import has_memory
+from flawlens.statistics import outliers
+from flawlens.statistics.noises import wanders
 from flawlens.statistics.outliers import spread
 from flawlens.statistics.rounding import resolution
 from flawlens.statistics.serial import normal_scores
@@ -41,7 +42,7 @@ def by_stratum(residuals: SearchResiduals, variable: Variable, measured: Measure
             continue
         spreads = np.array([spread(values[stratum]) for stratum in strata])
         widest = strata[spreads.argmax()]
-        ratio = fitting.ratio(spreads.max(), spread(values[~widest]))
+        ratio = outliers.ratio(spreads.max(), spread(values[~widest]))
         if ratio < _WIDER:
             continue
         middle = np.median(values)
@@ -116,8 +117,8 @@ def _wider_side(sought: list[Pattern], scores: Array) -> Array:
 
 def _ratio_in_time(values: Array, wide: Array) -> float:
     """A level that wanders lies far from the median for a while too, but its steps are no larger then."""
-    of_values = fitting.ratio(fitting.scatter(values[wide]), fitting.scatter(values[~wide]))
-    of_steps = fitting.ratio(fitting.scatter(np.diff(values[wide])), fitting.scatter(np.diff(values[~wide])))
-    if has_memory(values):
+    of_values = outliers.ratio(outliers.scatter(values[wide]), outliers.scatter(values[~wide]))
+    of_steps = outliers.ratio(outliers.scatter(np.diff(values[wide])), outliers.scatter(np.diff(values[~wide])))
+    if wanders(values):
         return of_steps if of_steps > PLAINLY_WIDER**2 else 1.0
     return of_values if of_steps > PLAINLY_WIDER else 1.0

@@ -47,10 +47,8 @@ def _in_variable(residuals: SearchResiduals, variable: Variable) -> Iterator[Eff
     """First its level, then its scatter about that, and last the values that neither explains."""
     measured = residuals.rows_of(variable)
     yield from levels.effects(residuals, variable, measured)
-    if not varies(residuals.left[variable.name]):
-        return
-    yield from scatters.by_stratum(residuals, variable, measured)
-    if variable.outliers:
+    if variable.outliers and varies(residuals.left[variable.name]):
+        yield from scatters.by_stratum(residuals, variable, measured)
         yield from scatters.in_time(residuals, variable, measured)
         yield from _outliers(residuals, variable, measured)
 

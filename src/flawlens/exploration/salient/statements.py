@@ -140,20 +140,20 @@ def _scatter(say: _Phrases) -> Statement:
 
 
 def _scatter_since_baseline(say: _Phrases) -> Statement:
-    how = say.scatters_more
+    how = f"{say.scatters_more} from around"
     if say.effect.change < 1 / _STANDSTILL:
-        how = f"{say.title} stands still"
+        how = f"{say.title} stands still from"
     elif say.effect.change < 1:
-        how = f"{say.title} scatters only {percent(say.effect.change)} as widely"
+        how = f"{say.title} scatters only {percent(say.effect.change)} as widely from around"
     now, before = (
         rough(float(np.std(say.effect.values[rows] - say.effect.values[rows[0]]))) for rows in (say.rows, say.rest)
     )
     evidence = f"Its standard deviation is {now} in these {say.counted}, and {before} in the baseline."
-    return Statement(f"{how} from {say.study.when(say.rows[0])} on.", [evidence])
+    return Statement(f"{how} {say.study.when(say.rows[0])} on.", [evidence])
 
 
 def _relation(say: _Phrases) -> Statement:
-    headline = f"{say.title} no longer goes with the other measures from {say.study.when(say.rows[0])} on."
+    headline = f"{say.title} no longer goes with the other measures from around {say.study.when(say.rows[0])} on."
     evidence = f"It lies about {say.change} from where the others put it, {say.size} times as far as in the baseline."
     return Statement(headline, [evidence, "Each measure alone is still within what the baseline allows."])
 
@@ -258,6 +258,9 @@ def _populations(say: _Phrases) -> Statement:
 
 
 def _outlier(say: _Phrases) -> Statement:
+    if say.study.baseline:
+        headline = f"{say.title} spikes in {say.counted}, from {say.study.when(say.rows.min())} on."
+        return Statement(headline, [*_how_far(say), f"They are {say.study.listed(say.rows)}."])
     verb = "stands" if len(say.rows) == 1 else "stand"
     headline = f"{say.counted} {verb} far apart in {say.variable.title}: {say.study.listed(say.rows)}."
     return Statement(headline, _how_far(say))
@@ -272,9 +275,12 @@ def _how_far(say: _Phrases) -> list[str]:
     rows = say.effect.rows  # the farthest first
     usual = say.median(np.setdiff1d(say.present, rows))
     size = say.size if len(rows) == 1 else f"typically {say.size}"
+    why = "beyond a gap that the tail of the others does not explain"
+    if say.study.baseline:
+        why = "and it happens more often than before"
     return [
         f"{say.title} is {say.median(rows[:1])} for {say.study.when(rows[0])}, against a usual {usual}.",
-        f"That is {size} standard deviations away, beyond a gap that the tail of the others does not explain.",
+        f"That is {size} standard deviations away, {why}.",
     ]
 
 

@@ -19,7 +19,7 @@ class Variable:
     title: str
     unit: str = ""
     family: str | None = None  #: what it measures, if other variables measure the same at other locations
-    outliers: bool = True  #: whether a value far from the rest means something
+    outliers: bool = True  #: whether its scatter, or a value far from the rest, means something
     least_change: float = 0.0  #: the smallest that is worth a word
     is_share: bool = False  #: it is 100 for the rows of some kind, and else 0
     abstract: bool = False  #: its number means nothing to the eye, so a change is told as a share of it
@@ -63,9 +63,11 @@ class Study:
     position: tuple[StudyFactor, ...] = ()  #: one or two coordinates
     order: str = "row order"  #: what the order is by
     clock: list[str] | None = None  #: each row's time, where it is known
-    of_images: bool = False  #: the variables come from the same pixels, so they go together by construction
+    of_images: bool = False
+    related: bool = False  #: the variables go together by construction, as those of the same pixels do
     tones: Tones | None = None
     baseline: int = 0  #: so many rows at the start are of a good period, with which the others are compared
+    lots: int | None = None  #: about how many the baseline falls into, where no column names them
 
     @property
     def size(self) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from flawlens.exploration.salient.hypothesis import IN_TIME, OF_LOCATION, Effect, EffectKind, Imaging
+from flawlens.exploration.salient.optics import OF_DETAIL
 from flawlens.exploration.salient.statements import state
 from flawlens.exploration.salient.study import Study
 from flawlens.features.texture import COLOURS
@@ -57,6 +58,8 @@ def suggestion(study: Study, lead: Effect, imaging: Imaging | None) -> str:
     text = _OF_PROCESS[lead.kind].format(about=lead.about)
     if study.of_images and lead.variable in COLOURS:
         text += " Another lamp or white balance would look the same, so photograph a reference part."
+    elif study.of_images and lead.variable in OF_DETAIL and lead.kind in IN_TIME:
+        text += " A lens that was set or cleaned, or more gain, can look the same, so photograph a reference part."
     return text
 
 

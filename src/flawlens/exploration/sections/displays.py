@@ -132,7 +132,7 @@ class DisplaysSection(Section):
 
     @property
     def colour_key(self) -> ColourKey | None:
-        from flawlens.exploration.charts import HUES
+        from flawlens.report.svg import HUES
 
         if self._colours is None:
             return None

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from flawlens.exploration.changes.verdict import reach
 from flawlens.exploration.salient.hypothesis import Cause, Hypothesis
-from flawlens.exploration.salient.residuals import FEWEST_ROWS
 from flawlens.exploration.selection import MOST_CARDS
 from flawlens.report.section import Section
+from flawlens.tables.columns import FEWEST_ROWS
 from flawlens.words import count, listing, percent
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class ExplorationSummary(Section):
         study = self.result.subject.study
         rows = count(study.size - study.baseline, study.noun)
         causes = [hypothesis.cause for hypothesis in self.result.hypotheses if not hypothesis.standing]
-        if not causes and not self.result.compared:
+        if not causes and not self.result.sensitivities and study.baseline:
             return f"Too few independent groups to compare {rows} with the baseline"
         if study.baseline:
             changes = count(len(causes), "change") if causes else "No change"
@@ -67,7 +68,7 @@ class ExplorationSummary(Section):
             measures = count(len(study.variables), "measure")
             return (
                 f"Compared {measures} with {count(study.baseline, study.noun)} of the baseline: in level, in scatter "
-                f"and in how they go together. {self.result.reach}"
+                f"and in how they go together. {reach(study, self.result.sensitivities)}"
             )
         if study.size < FEWEST_ROWS:
             return f"Nothing was tested: that takes {count(FEWEST_ROWS, study.noun)} or more."
@@ -77,7 +78,7 @@ class ExplorationSummary(Section):
         sought.append(f"shifts, trends, cycles and changes of scatter in {study.order}")
         if study.position or study.families:
             sought.append("odd locations")
-        if not study.of_images and len(study.variables) > 1:
+        if not study.related and len(study.variables) > 1:
             sought.append("correlations")
         sought.append("and outliers or separate populations")
         text = f"Searched {count(len(study.variables), 'measure')} for {'; '.join(sought)}."

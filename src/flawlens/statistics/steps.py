@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from flawlens.exploration.changes.departures import departure, without_spikes
-from flawlens.exploration.salient import fitting
 from flawlens.runtime.arrays import Array
+from flawlens.statistics import outliers
+from flawlens.statistics.departures import departure
+from flawlens.statistics.spikes import without_spikes
 
 _SHORTEST_LEVEL = 8
 _SHORTEST_CALM = 20
@@ -41,19 +42,19 @@ class _Moves(NamedTuple):
     def of(cls, values: Array) -> "_Moves":
         means = np.convolve(values, np.ones(_SHORTEST_LEVEL), "valid") / _SHORTEST_LEVEL
         moves = means[_SHORTEST_LEVEL:] - means[:-_SHORTEST_LEVEL]
-        usual = fitting.scatter(moves)
-        return cls(np.abs(moves), usual, are_white=usual < _WHITE_MOVES * fitting.scatter(np.diff(values)))
+        usual = outliers.scatter(moves)
+        return cls(np.abs(moves), usual, are_white=usual < _WHITE_MOVES * outliers.scatter(np.diff(values)))
 
     def near(self, cut: int) -> float:
         """The largest across a cut, over the usual."""
-        return fitting.ratio(self.sizes[max(0, cut - 2 * _SHORTEST_LEVEL) : cut + 1].max(), self.usual)
+        return outliers.ratio(self.sizes[max(0, cut - 2 * _SHORTEST_LEVEL) : cut + 1].max(), self.usual)
 
 
 def find(values: Array, alpha: float) -> list[Step]:
     """Those whose p-value is under `alpha`, in order. A cut that is no step goes, and the stretches grow."""
     if len(values) < _SHORTEST_CALM + _SHORTEST_LEVEL:
         return []
-    smooth = without_spikes(values, 3 * fitting.scatter(np.diff(values)))
+    smooth = without_spikes(values, 3 * outliers.scatter(np.diff(values)))
     cuts = _cuts(smooth)
     moves = _Moves.of(smooth)
     tested: dict[tuple[int, int, int], Step | None] = {}

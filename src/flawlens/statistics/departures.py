@@ -4,18 +4,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from flawlens.runtime.arrays import Array
-from flawlens.statistics.forecast import Forecast
+from flawlens.statistics.forecast import of_means
+from flawlens.statistics.spikes import without_spikes
 
 FEWEST_IN_BASELINE = 5
 SHORTEST = 3  #: values in a row; fewer are outliers, and no change
 
 _LEAST_CHANGE = 0.5  # standard deviations; no line is so steady that less would be news
-_PLAIN = 1.25
+_PLAIN = 1.5
 _SPIKE = 3  # standard deviations from its neighbours, beyond which a lone value counts no further
-_NEIGHBOURS = 2  # on each side
 _OVERLAP = 4  # tests that the moving means of one length stand for, in each stretch of that length
 _RISING = 1.5  # standard deviations, from which the foot of a ramp belongs to it
 _MOST_SPANS = 12
@@ -35,7 +34,9 @@ class Departure:
     p_value: float  #: allowing for every length and place
 
 
-def departure(baseline: Array, later: Array, alpha: float, shortest: int = SHORTEST) -> Departure | None:
+def departure(
+    baseline: Array, later: Array, alpha: float, shortest: int = SHORTEST, lots: int | None = None
+) -> Departure | None:
     """None unless its p-value is under `alpha`. The baseline must vary, and no value may be missing."""
     if len(baseline) < FEWEST_IN_BASELINE or len(later) < shortest:
         return None
@@ -44,7 +45,6 @@ def departure(baseline: Array, later: Array, alpha: float, shortest: int = SHORT
         baseline = without_spikes(baseline, reach)
         later = without_spikes(later, reach)
     deviations = (later - baseline.mean()) / baseline.std()
-    deviations /= _room_to_wander(baseline, len(later))
     lengths = _lengths(shortest, len(later))
     farthest = np.array([np.abs(_means(deviations, length)).max() for length in lengths])
     if (farthest < np.maximum(_NOTABLE / np.sqrt(lengths), _LEAST_CHANGE)).all():
@@ -52,7 +52,9 @@ def departure(baseline: Array, later: Array, alpha: float, shortest: int = SHORT
     # A slight change must not date a plain one that follows it. And a faint wander can give it, so it needs more proof.
     for least in (_PLAIN, _LEAST_CHANGE):
         is_plain = least == _PLAIN
-        forecast = Forecast(baseline / baseline.std(), lengths, _trials(len(later), lengths), wary=not is_plain)
+        forecast = of_means(
+            baseline / baseline.std(), lengths, _trials(len(later), lengths), wary=not is_plain, lots=lots
+        )
         p_value = float(forecast.p_values(farthest).min())
         if p_value > alpha:
             return None
@@ -63,32 +65,14 @@ def departure(baseline: Array, later: Array, alpha: float, shortest: int = SHORT
     return None
 
 
-def least_shown(baseline: Array, later: int, alpha: float, shortest: int = SHORTEST) -> float:
+def least_shown(baseline: Array, later: int, alpha: float, shortest: int, lots: int | None) -> float:
     """The smallest change, in standard deviations, that would show if it lasted through so many later values."""
     lengths = _lengths(shortest, later)
     plain, slight = (
-        Forecast(baseline / baseline.std(), lengths, _trials(later, lengths), wary=wary).limits(alpha).min()
+        of_means(baseline / baseline.std(), lengths, _trials(later, lengths), wary=wary, lots=lots).limits(alpha).min()
         for wary in (False, True)
     )
-    return float(min(max(plain, _PLAIN), max(slight, _LEAST_CHANGE))) * _room_to_wander(baseline, later)
-
-
-def wanders(baseline: Array) -> bool:
-    """Whether its quarters differ more among themselves than inside."""
-    quarters = np.array_split(baseline, 4)
-    return bool(np.var([quarter.mean() for quarter in quarters]) > baseline.var() / 2)
-
-
-def _room_to_wander(baseline: Array, later: int) -> float:
-    """A random walk strays further the longer it runs, and the forecast knows only the baseline's length."""
-    return float(np.sqrt(1 + 2 * later / len(baseline))) if wanders(baseline) else 1.0
-
-
-def without_spikes(values: Array, reach: float) -> Array:
-    """Each value, held within `reach` of the median of its neighbours. A step stays as it is."""
-    padded = np.pad(values, _NEIGHBOURS, "reflect")
-    middle = np.sort(sliding_window_view(padded, 2 * _NEIGHBOURS + 1))[:, _NEIGHBOURS]
-    return np.asarray(values.clip(middle - reach, middle + reach))
+    return float(min(max(plain, _PLAIN), max(slight, _LEAST_CHANGE)))
 
 
 def _lengths(shortest: int, size: int) -> Array:
