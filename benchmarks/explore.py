@@ -14,7 +14,7 @@ import flawlens
 from benchmarks import studies
 from benchmarks.timing import timed
 from flawlens.exploration import gibbs, topics
-from flawlens.exploration.expectation import ALPHA, BETA
+from flawlens.exploration.expectation import ALPHA, BETA, normalised
 from flawlens.features import texture
 from flawlens.simulation import weld_sections
 
@@ -79,6 +79,11 @@ def topic_speed(data, _):
             compare_tools(name, fitted=counts[::2], others=counts[1::2])
 
 
+def fold_in(counts, pictures):
+    """The shares of given topics in other images."""
+    return topics.TopicModel(pictures, normalised(topics.tokens_of(counts, pictures.astype(np.float32))))
+
+
 def compare_tools(name, fitted, others):
     ours = timed(partial(by_flawlens, fitted), 9)
     for tool, fit in TOOLS.items():
@@ -86,7 +91,7 @@ def compare_tools(name, fitted, others):
         estimates = fit(fitted)
         seconds = ours if fit is by_flawlens else time.perf_counter() - start
         model = estimates()
-        of_others = topics.fold_in(others, model.pictures).perplexity(others)
+        of_others = fold_in(others, model.pictures).perplexity(others)
         perplexities = f"{model.perplexity(fitted):.3f} | {of_others:.3f}"
         print(f"| {name} | {tool} | {seconds:.3f} | {seconds / ours:.0f} | {perplexities} |")
 
@@ -151,6 +156,9 @@ def false_hypotheses(_, runs):
     }
     cases |= {
         "60 parts, 1 to 6 readings each": partial(explore_table, rows=60, repeats=True),
+        "the same, with no column of parts": lambda seed: flawlens.explore(
+            studies.table(seed, 60, repeats=True).drop("part")
+        ),
         "a gauge's 80 parts": lambda seed: flawlens.explore(studies.gauged(seed, planted=False)),
         "100 images": partial(explore_images, things=100, shots=1),
         "40 things shot 4 times, not named": partial(explore_images, things=40, shots=4),
@@ -158,7 +166,7 @@ def false_hypotheses(_, runs):
     print(f"| No structure ({runs} runs each) | Any hypothesis | A stratum or a correlation | Kinds |")
     print("|---|---|---|---|")
     for title, explore in cases.items():
-        found = [{hypothesis.kind for hypothesis in explore(seed).hypotheses} for seed in range(runs)]
+        found = [{one.kind for one in explore(seed).hypotheses if one.kind != "wander"} for seed in range(runs)]
         with_any = np.mean([bool(kinds) for kinds in found])
         blamed = np.mean([bool(kinds & {"stratum", "spread", "correlation"}) for kinds in found])
         tally = Counter(kind for kinds in found for kind in kinds)

@@ -288,3 +288,10 @@ def test_the_grid_holds_the_means_of_its_cells(shape):
     pixels = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
     exact = cv2.resize(pixels.astype(float), (37, 28), interpolation=cv2.INTER_AREA).ravel()
     assert on_grid(pixels, (37, 28)) == pytest.approx(exact, abs=0.501)
+
+
+def test_a_white_picture_with_a_few_lines_is_not_blank():
+    sparse = np.full((48, 48), 255, np.uint8)
+    sparse[20, 10:30] = 0
+    images = surfaces(10) | {"10.png": sparse, "11.png": np.full((48, 48), 254, np.uint8)}
+    assert flawlens.explore(images, topics=1).images["status"][10:].to_list() == ["ok", "black"]

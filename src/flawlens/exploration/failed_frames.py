@@ -27,7 +27,7 @@ def blank(brightness: Array, contrast: Array) -> Array:
     sound = max(0.9, 1 - (_ENOUGH_FRAMES - 1) / max(len(brightness) - 1, 1))
     light = np.quantile(brightness, sound)
     black = (brightness < min(_BLACK, 0.15 * light)) & (contrast < _BLACK / 2) & (light >= _LIT)
-    white = (brightness > _WHITE) & (np.median(brightness) < 0.8 * _WHITE)
+    white = (brightness > _WHITE) & (contrast < _BLACK) & (np.median(brightness) < 0.8 * _WHITE)
     flat = (contrast < _FLAT) & (np.quantile(contrast, sound) >= _VARIED)
     return np.asarray(black | white | flat)
 

@@ -68,14 +68,8 @@ def fit(counts: Array, topics: int, seed: int = 0) -> TopicModel:
     sample = _sample(counts, _IMAGES_TO_FIT, rng)
     pictures, tokens = improve(sample, _start(sample, topics, rng))
     if len(sample) < len(counts):
-        tokens = np.concatenate([_tokens(counts[rows], pictures) for rows in blocks(counts, 32)])
+        tokens = np.concatenate([tokens_of(counts[rows], pictures) for rows in blocks(counts, 32)])
     return TopicModel.of(pictures, tokens)
-
-
-def fold_in(counts: Array, pictures: Array) -> TopicModel:
-    """The shares of given topics in other images, in the topics' own order."""
-    tokens = _tokens(counts, pictures.astype(np.float32))
-    return TopicModel(pictures, normalised(tokens.astype(np.float64)))
 
 
 def choose(counts: Array, seed: int = 0) -> tuple[int, list[float]]:
@@ -178,7 +172,7 @@ def _with_one_more(estimate: Estimate, visible: Array, hidden: Array) -> Estimat
     )
 
 
-def _tokens(counts: Array, pictures: Array) -> Array:
+def tokens_of(counts: Array, pictures: Array) -> Array:
     """Each image's tokens of given topics."""
     counts = counts.astype(np.float32)
     even = np.repeat(counts.sum(axis=1, keepdims=True) / len(pictures) + ALPHA, len(pictures), axis=1)
