@@ -1,6 +1,7 @@
 """`explore --baseline`: what has changed since a good period, when, and in which readings or pictures."""
 
 import json
+import re
 
 import cv2
 import numpy as np
@@ -280,6 +281,13 @@ def test_a_change_that_outlasts_its_plainest_measure_names_the_other():
     assert found.headline.startswith("The change begins at row 101, in level, and is plainest later: heat is")
     assert found.headline.endswith("from row 116 to row 160.")
     assert found.evidence[-1].endswith("In level, it lasts to the end.")
+
+
+def test_scatter_that_ends_says_so():
+    def shake_a_while(table):
+        table["heat"][120:180] += np.random.default_rng(0).normal(0, 8, 60)
+
+    assert re.search(r"from around row 12\d to row 1[78]\d\.$", changed(shake_a_while).hypotheses[0].headline)
 
 
 def test_a_baseline_folder_that_holds_the_explored_one(tmp_path):

@@ -19,6 +19,11 @@ def test_independent_rows_and_two_populations_have_no_runs():
         assert unnamed_groups.repeats(table) is None
 
 
+def test_readings_that_wander_together_have_no_runs():
+    rng = np.random.default_rng(0)
+    assert unnamed_groups.repeats(rng.normal(size=(300, 1)).cumsum(axis=0) + rng.normal(0, 0.1, (300, 10))) is None
+
+
 def test_a_setting_has_runs_only_if_they_are_many_and_no_chance():
     machine = np.random.default_rng(0).integers(2, size=60).astype(float)
     assert unnamed_groups.of_setting(machine) is None

@@ -61,7 +61,9 @@ def shares_of_verdicts(frame: pl.DataFrame) -> dict[str, Variable]:
             if plain_name(level) not in _PASSED:
                 name = f"{column.name} {level}"
                 values = 100.0 * (column == level).fill_null(False).to_numpy()
-                shares[name] = Variable(name, values, title=f"share of {name}", unit="%", is_share=True, prose=True)
+                shares[name] = Variable(
+                    name, values, title=f"share of {name}", unit="%", is_share=True, outliers=False, prose=True
+                )
     return shares
 
 

@@ -85,7 +85,8 @@ class StudyCharts:
         if hypothesis.kind == "wander":
             return self._in_time(tested, limits=limits)
         if hypothesis.kind in OF_SINGLE_ROWS or hypothesis.kind == "scatter":
-            return self._in_time(tested, hot=series.thinned(np.sort(hypothesis.rows), _MOST_HOT), limits=limits)
+            hot = effect.rows if self._study.baseline else hypothesis.rows  # a change can outlast this measure's part
+            return self._in_time(tested, hot=series.thinned(np.sort(hot), _MOST_HOT), limits=limits)
         return self._in_time(tested, fitted=effect.fitted, limits=limits)
 
     def over_time(self, variable: Variable) -> svg.Chart:

@@ -99,7 +99,7 @@ def _test(subject: Subject, bounds: dict[str, limits.Bounds], seed: int, fail_on
 
 def _with_repeats_grouped(subject: Subject, values: Array) -> Subject:
     """Rows that are alike in runs become groups, joined to any that they had."""
-    runs = unnamed_groups.repeats(values)
+    runs = unnamed_groups.repeats(values, unequal=not subject.study.of_images)  # likeness has grouped those
     if runs is None:
         return subject
     study = subject.study

@@ -1,5 +1,6 @@
 """The one pass of `explore` over the images: all that it takes from each."""
 
+import math
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -53,8 +54,7 @@ def choose_grid(typed: str | None, size: tuple[float, float]) -> tuple[int, int]
     """The topics' width and height: as typed, or in the shape of the images' usual size."""
     grid = arguments.size(typed, "--grid")
     if grid:
-        width, height = grid
-        fits = 4 <= width * height <= _MOST_GRID_PIXELS
+        fits = 4 <= math.prod(grid) <= _MOST_GRID_PIXELS
         arguments.require(fits, "--grid", f"of 4 to {_MOST_GRID_PIXELS:,} pixels", typed)
         return grid
     width, height = size

@@ -49,13 +49,13 @@ def colours(pixels: Array) -> list[float]:
 
 def haar_norms(pixels: Array) -> list[float]:
     """Frobenius norms of the level-1 details (the paper's Appendix D). An odd side repeats its last line."""
-    return [squares**0.5 / 2 for squares in _haar_squares(np.ascontiguousarray(pixels))]
+    return [math.sqrt(squares) / 2 for squares in _haar_squares(np.ascontiguousarray(pixels))]
 
 
 @kernel
-def _haar_squares(pixels: Array) -> tuple[int, int, int]:
+def _haar_squares(pixels: Array) -> tuple[np.int64, ...]:
     height, width = pixels.shape
-    horizontal = vertical = diagonal = 0
+    horizontal = vertical = diagonal = np.int64(0)
     for top in range(0, height, 2):
         upper = pixels[top]
         lower = pixels[min(top + 1, height - 1)]

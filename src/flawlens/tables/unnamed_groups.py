@@ -16,6 +16,7 @@ _PLAIN_RATIO = 1.8
 _LEAST_GAIN = 8  # in log likelihood, over steps of one size
 _LONGEST_RUN = 3 * _MOST_REPEATS
 _ROUNDS = 25
+_MAIN = 0.5  # of one reading's variance
 
 _MANY_RUNS = 12
 _CLUMPED = 0.7  # of the changes that a random order has
@@ -27,10 +28,11 @@ _REDUNDANT = 0.003  # of the largest variance
 _BEYOND_CHANCE = 1.5
 
 
-def repeats(table: Array) -> Array | None:
+def repeats(table: Array, *, unequal: bool = True) -> Array | None:
     """Each row's run, from rows by readings, if the table falls into runs throughout.
 
-    Repeats show as steps that are small, but for those from one thing to the next.
+    Repeats show as steps that are small, but for those from one thing to the next. Runs of `unequal` length are
+    sought too, if none of one length are found.
     """
     steps = np.diff(table, axis=0)
     mostly_known = np.sum(~np.isnan(steps), axis=0) > len(steps) / 2
@@ -40,6 +42,8 @@ def repeats(table: Array) -> Array | None:
     length = _run_length(steps[:_ROWS_SEARCHED])
     if length > 1:
         return np.arange(len(table)) // length
+    if not unequal:
+        return None
     return _unequal_runs(steps, [resolution(column[~np.isnan(column)]) for column in table[:, mostly_known].T])
 
 
@@ -69,12 +73,19 @@ def _unequal_runs(steps: Array, resolutions: list[float]) -> Array | None:
     if not moving.any() or not _neighbours_are_alike(np.cumsum(steps[:, moving], axis=0)):
         return None
     unrounding = np.random.default_rng(0).triangular(-1, 0, 1, steps.shape) * resolutions
-    squares = np.square(steps + unrounding)[:, moving]
-    is_large = _large_steps(squares / squares.mean(axis=0))
+    is_large = _large_steps(np.square(_main_components((steps + unrounding)[:, moving])))
     if is_large is None:
         return None
     runs = np.append(0, np.cumsum(is_large))
     return runs if runs[-1] >= _FEWEST_RUNS and np.bincount(runs).max() <= _LONGEST_RUN else None
+
+
+def _main_components(steps: Array) -> Array:
+    """With a mean square of 1. Readings that go together take their large steps together, and so count once."""
+    steps = steps / np.sqrt(np.square(steps).mean(axis=0))
+    variances, axes = np.linalg.eigh(steps.T @ steps / len(steps))
+    main = variances > _MAIN
+    return np.asarray(steps @ axes[:, main] / np.sqrt(variances[main]))
 
 
 def _neighbours_are_alike(table: Array) -> bool:

@@ -65,7 +65,7 @@ def _moved(study: Study, watch: Watch, event: Event, alarm: Alarm) -> Effect | N
         rows=rows,
         against=before,
     )
-    swings = now.std() > max(PLAINLY_WIDER * noise, abs(change)) and not variable.is_share
+    swings = now.std() > max(PLAINLY_WIDER * noise, abs(change)) and variable.outliers
     of_steps = alarm.signal.aspect is Aspect.SCATTER
     if swings or of_steps:
         ratio = _ratio_of_scatter(now, usual, of_steps=of_steps)

@@ -107,19 +107,18 @@ class Watch:
     def _add_own(self, variable: Variable, *, of_images: bool) -> None:
         name = variable.name
         values = variable.values
-        has_scatter = variable.outliers and not variable.is_share  # that of a share only follows its level
         known = ~np.isnan(values)
         with np.errstate(invalid="ignore"):
             means = self.groups.reduce(np.where(known, values, 0)) / self.groups.reduce(known.astype(float))
         level = self._signal(Aspect.LEVEL, name, means)
         if not level.is_watched:
             return
-        if has_scatter:
+        if variable.outliers:
             means = self._less_recurring_spikes(level)
             level = replace(level, values=means)
         self.levels[name] = level
         self.signals.append(level)
-        if has_scatter:
+        if variable.outliers:
             self.signals.append(self._signal(Aspect.SCATTER, name, self._steps(means)))
         if not known.all() and not of_images:  # failed frames are facts of their own
             self.signals.append(self._signal(Aspect.GAPS, name, self.groups.means(1.0 - known)))

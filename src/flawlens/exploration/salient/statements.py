@@ -85,6 +85,13 @@ class _Phrases:
         )
 
     @property
+    def since(self) -> str:
+        """What follows "from" for the time of the rows."""
+        first, last = self.rows[[0, -1]]
+        lasts = self.present[-1] - last <= (self.present[-1] - first) / 10
+        return f"{self.study.when(first)} on" if lasts else f"{self.study.when(first)} to {self.study.when(last)}"
+
+    @property
     def others(self) -> str:
         if self.effect.against is None:
             return f"the other {len(self.rest):,}"
@@ -149,11 +156,11 @@ def _scatter_since_baseline(say: _Phrases) -> Statement:
         rough(float(np.std(say.effect.values[rows] - say.effect.values[rows[0]]))) for rows in (say.rows, say.rest)
     )
     evidence = f"Its standard deviation is {now} in these {say.counted}, and {before} in the baseline."
-    return Statement(f"{how} {say.study.when(say.rows[0])} on.", [evidence])
+    return Statement(f"{how} {say.since}.", [evidence])
 
 
 def _relation(say: _Phrases) -> Statement:
-    headline = f"{say.title} no longer goes with the other measures from around {say.study.when(say.rows[0])} on."
+    headline = f"{say.title} no longer goes with the other measures from around {say.since}."
     evidence = f"It lies about {say.change} from where the others put it, {say.size} times as far as in the baseline."
     return Statement(headline, [evidence, "Each measure alone is still within what the baseline allows."])
 
