@@ -3,6 +3,7 @@
 import random
 from statistics import mean, quantiles, stdev
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -125,6 +126,39 @@ def test_other_layouts_give_the_readings_alone(rows, tmp_path):
 )
 def test_parts_with_odd_names_stay(rows, tmp_path):
     assert read(tmp_path, "Part,Dia,shift", *rows).frame["Dia"].to_list() == VALUES
+
+
+NAMES = [f"{first}{last}" for first in ("An", "Bo", "Cy", "Di", "Ed") for last in ("a", "ne", "ra", "lo", "vi", "um")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "named"),
+    [
+        (["Cote nominale,10.061", *keyed(["Ann", "Bob"] * 15)], "Cote nominale"),
+        (["Horní mez,10.5", *keyed(["Ann", "Bob"] * 15)], "Horní mez"),
+        ([*keyed(["Ann", "Bob"] * 15), "Cpk,1.41"], "Cpk"),
+        (["Hedef,10.5", *keyed(NAMES)[::-1]], "Hedef"),
+        ([*keyed(NAMES), f"Gem,{MEAN}", f"Kleinste,{min(VALUES)}", f"Grootste,{max(VALUES)}"], "Gem, Kleinste and"),
+        ([*keyed(NAMES)[:12], "Q1,10.02", "Q2,10.04", "Q3,10.07"], "Ana, Anne"),
+        ([*keyed(NAMES), f"Media,{MEAN}", f"Scarto,{DEVIATION}", "Cpk,1.41"], "Media, Scarto and Cpk"),
+    ],
+)
+def test_rows_that_may_be_parts_or_not_are_refused_until_they_are_numbered(rows, named, tmp_path):
+    with pytest.raises(flawlens.InputError, match=named):
+        read(tmp_path, "who,Dia", *rows)
+    assert len(read(tmp_path, "n,who,Dia", *(f"{n},{row}" for n, row in enumerate(rows))).frame) == len(rows)
+
+
+def test_a_new_name_with_the_commonest_reading_is_not_lost(tmp_path):
+    rows = [f"Ann,{value}" for value in (10.2, 10.3, 10.3, 10.3, 10.4) * 4]
+    with pytest.raises(flawlens.InputError, match="Zoe"):
+        read(tmp_path, "who,Dia", *rows, "Zoe,10.3")
+
+
+@pytest.mark.parametrize("rule", ["weibull", "hazen", "inverted_cdf", "median_unbiased", "nearest"])
+def test_quartiles_by_any_rule(rule, tmp_path):
+    quartiles = [f"Q{n},{value:.3f}" for n, value in enumerate(np.percentile(VALUES, [25, 50, 75], method=rule), 1)]
+    assert read(tmp_path, "n,Dia", *keyed(range(30)), *quartiles).frame["Dia"].to_list() == VALUES
 
 
 def test_a_frame_loses_its_summaries_as_its_file_does():

@@ -12,6 +12,7 @@ from flawlens.tables.cells import typed
 from flawlens.tables.formats import delimited, frames
 from flawlens.tables.formats.grid import Grid
 from flawlens.tables.table import Table
+from flawlens.words import listing
 
 __all__ = ["PARQUET", "QDAS", "WORKBOOKS", "Table", "has_types", "read_table", "without_summaries"]
 
@@ -66,7 +67,7 @@ def without_summaries(table: Table, options: ReaderOptions) -> Table:
     if pl.String not in flat.dtypes:
         return table
     readings = summary_rows.find(flat, pl.repeat(False, len(flat), eager=True))
-    if readings.rows.all():
+    if readings.rows.all() and not readings.doubtful:
         return table
     table = _only(readings, table)
     retyped = typed(table.frame.select(pl.selectors.string()), table.where, options)  # titles made them text
@@ -92,6 +93,12 @@ def _is_text_called_xls(path: Path) -> bool:
 
 
 def _only(readings: summary_rows.Readings, table: Table) -> Table:
+    if readings.doubtful:
+        raise InputError(
+            f"{table.where}: these rows are unlike the rest, and may be parts, or limits or statistics: "
+            f"{listing(readings.doubtful, 6)}. Delete the rows that are no part's. If all are parts, add a first "
+            "column that numbers them."
+        )
     frame = table.frame.filter(readings.rows)
     return table._replace(frame=frame, units=readings.units, notes=table.notes + readings.notes)
 

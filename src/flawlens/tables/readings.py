@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from flawlens.arguments import LARGEST
 from flawlens.errors import InputError
 from flawlens.notes import Account
 from flawlens.options import ReaderOptions
@@ -23,8 +24,6 @@ BEYOND_GAUGE = (
     "broken_edge",
     "not_parallel",
 )
-
-_LARGEST = 1e100  # beyond it, squares overflow
 
 
 def read(source: object, options: ReaderOptions, account: Account, *, timed: bool = True, column: str = "") -> Table:
@@ -56,7 +55,7 @@ def numbers(table: Table, name: str) -> Array:
         raise InputError(f"{table.where}: column {name} holds {column.drop_nulls().first()!s}, which is no number.")
     values = column.cast(pl.Float64, strict=False)
     unread = values.is_null() & column.is_not_null()
-    stray = column.filter(unread | (values.abs() > _LARGEST))
+    stray = column.filter(unread | (values.abs() > LARGEST))
     if len(stray):
         # Numbers with a decimal comma stay text only because of some other cell, which is the one to name.
         with_comma = stray.cast(pl.String).str.contains(r"^[+-]?\d+,\d+$")

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from flawlens.arguments import require
+from flawlens.arguments import LARGEST, require
 from flawlens.errors import InputError
 from flawlens.notes import Account
 from flawlens.tables import readings, roles, vocabulary
@@ -24,7 +24,6 @@ _LIMIT_COLUMNS = {
     "usl": r"usl|utl|osg|otg|upper[ _-]?(spec(ification)?[ _-]?limit|spec|limit)",
 }
 _UNLIMITED = Specification(None, None)
-_LARGEST = 1e100  # its square is still a float
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def _number(option: str, given: float | str) -> float:
         value = float(given)
     except (TypeError, ValueError):
         value = math.nan
-    require(abs(value) < _LARGEST, option, "a number", given)
+    require(abs(value) < LARGEST, option, "a number", given)
     return value
 
 

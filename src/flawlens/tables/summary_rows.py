@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 
 from flawlens.runtime.arrays import Array
-from flawlens.tables import summary_figures
-from flawlens.tables.cells import NO_VALUE, is_number
+from flawlens.tables import doubtful_rows, summary_figures
+from flawlens.tables.rows import FILE_NAME, ROWS_FOR_EACH_NAME, Row, has_digit, rough_shape, rows_of, shape
 from flawlens.words import count, listing
 
 _MOST_ROWS = 40  # at either end
@@ -23,13 +23,10 @@ _MOST_RUNS = 200  # under a header each; more would be slow to look through
 _COMPARED_ROWS = 200  # of the readings next to them
 _NEAREST_ROWS = 8  # these say what a column holds, since the other end may have titles of its own
 _MOSTLY = 0.75
-_ROWS_FOR_EACH_NAME = 5  # with fewer, a new name at the end is no surprise
 _FEWEST_READINGS = 2
 _ROWS_AT_ANY_SIZE = 16  # a longer run of summaries is not longer than its readings
+_MOST_BESIDE_FEW = 9  # summaries at one end, where there are far fewer readings
 _MOST_BARE_ROWS = 6  # of statistics under no title
-_TELLING_COLUMNS = 3
-_FILE_NAME = re.compile(r".*\.(jpe?g|png|bmp|tiff?|webp|jp2|p[gp]m|npy)", re.IGNORECASE)
-_PRECISE = re.compile(r"(?=.*[.,]).*[1-9]([.,]?\d){2}")  # a fraction of three significant digits
 _UNIT = re.compile(
     r"[(\[].+[)\]]|([nµμumck]?(m|g|s|n|nm|pa|v|a|w|l|hz)|in|inch(es)?|mils?|microns?|px|pixels?|deg(rees?)?|rad"
     r"|°[cf]?|%|ppm|bar|psi|lbs?|rpm|sec|min|h|hr[bc]|pcs)[²³23]?(/\w+)?",
@@ -46,6 +43,7 @@ class Readings(NamedTuple):
     rows: pl.Series  #: whether each row is a reading
     units: dict[str, str]  #: by column
     notes: list[str]
+    doubtful: Sequence[str] = ()  #: the titles of kept rows that may as well be no part's
 
 
 class _Run(NamedTuple):
@@ -54,46 +52,21 @@ class _Run(NamedTuple):
     titles: dict[str, list[str]]  #: of the rows that are left out, by where they stand
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Row:
-    cells: Sequence[str | None]
-    numeric: Sequence[bool | None]
-    set_off: bool  #: by an empty row, on the side of the readings
-
-    @property
-    def numbers(self) -> dict[int, str]:
-        return {column: cell for column, cell in enumerate(self.cells) if cell and self.numeric[column]}
-
-    @property
-    def fractions(self) -> dict[int, str]:
-        """Its first numbers that are no counts, and have too many digits to be a statistic by chance."""
-        with_decimals = [(column, cell) for column, cell in self.numbers.items() if _PRECISE.search(cell)]
-        return dict(with_decimals[:_TELLING_COLUMNS])
-
-    @property
-    def is_one_cell(self) -> bool:
-        return sum(map(bool, self.cells)) == 1 < len(self.cells)
-
-    @property
-    def title_column(self) -> int:
-        return next((column for column, cell in enumerate(self.cells) if cell), 0)
-
-    @property
-    def title(self) -> str:
-        """Its first cell, if that is words."""
-        cell = self.cells[self.title_column] or ""
-        is_words = not _has_digit(cell) or (not cell[0].isdigit() and re.search("[ :=]", cell))
-        return cell if is_words and not self.numeric[self.title_column] and not _FILE_NAME.fullmatch(cell) else ""
-
-
 def find(frame: pl.DataFrame, follows_empty_row: pl.Series, starts: Sequence[int] = (0,)) -> Readings:
     """Which rows of a table are its readings. Each run from one of the `starts` on has a header of its own."""
     if len(starts) > _MOST_RUNS:
         starts = (0,)
-    runs = [_in_run(frame[start:end], follows_empty_row[start:end]) for start, end in pairwise([*starts, len(frame)])]
+    spans = [slice(start, end) for start, end in pairwise([*starts, len(frame)])]
+    runs = [_in_run(frame[span], follows_empty_row[span]) for span in spans]
     titles = {side: [title for run in runs for title in run.titles[side]] for side in runs[0].titles}
     notes = [_note(side, own) for side, own in titles.items() if own]
-    return Readings(pl.Series(np.concatenate([run.kept for run in runs])), runs[0].units, notes)
+    first, last = (frame[spans[end]].filter(runs[end].kept) for end in (0, -1))
+    doubtful = doubtful_rows.at_end(last) or doubtful_rows.at_start(first)
+    kept = pl.Series(np.concatenate([run.kept for run in runs]))
+    for own in (runs[0].titles["above"], runs[-1].titles["below"]):
+        if len(own) > max(_MOST_BESIDE_FEW, 2 * kept.sum()):  # these may be the parts, and the rest their summary
+            doubtful += own
+    return Readings(kept, runs[0].units, notes, doubtful)
 
 
 def _in_run(frame: pl.DataFrame, follows_empty_row: pl.Series) -> _Run:
@@ -117,8 +90,8 @@ def _in_run(frame: pl.DataFrame, follows_empty_row: pl.Series) -> _Run:
 def find_labels(frame: pl.DataFrame) -> Readings:
     """Which rows of a table of labels are no totals. An image may be called anything, so a title is not enough."""
     sample = frame.tail(_MOST_BARE_ROWS + _COMPARED_ROWS)
-    rows = _rows(sample, pl.repeat(False, len(sample), eager=True))
-    totals: list[_Row] = []
+    rows = rows_of(sample, pl.repeat(False, len(sample), eager=True))
+    totals: list[Row] = []
     for start in range(max(_FEWEST_READINGS, len(rows) - _MOST_BARE_ROWS), len(rows)):
         block = _Block(rows=rows[start:], readings=rows[:start], all_readings=frame.head(start - len(rows)))
         if block.is_total_of_labels():
@@ -137,44 +110,21 @@ def _note(side: str, titles: list[str]) -> str:
     return f"{count(len(titles), 'row')} {side} the readings, left out as no part's: {names}".rstrip(".") + "."
 
 
-def _units(above: list[_Row], names: list[str]) -> dict[str, str]:
+def _units(above: list[Row], names: list[str]) -> dict[str, str]:
     """From the row with the most of them. A title in the first column may stand beside them."""
 
-    def units_in(row: _Row) -> dict[str, str]:
+    def units_in(row: Row) -> dict[str, str]:
         units = {name: cell for name, cell in zip(names, row.cells, strict=True) if cell and is_unit(cell)}
         return {} if any(row.numeric) else {name: cell.strip("()[] ") for name, cell in units.items()}
 
     return max(map(units_in, above), key=len, default={})
 
 
-def _has_digit(cell: str | None) -> bool:
-    return re.search(r"\d", cell or "") is not None
-
-
-def _shape(cell: str | None) -> str:
-    """P17 has the shape of P1."""
-    return re.sub(r"\d+", "0", cell or "")
-
-
-def _rough_shape(cell: str | None) -> str:
-    """Lot B 1 has that of Lot A 30, and 1 Mar that of 29 Feb."""
-    return re.sub(r"[^\W\d]+", "a", _shape(cell)) if _has_digit(cell) else _shape(cell)
-
-
-def _rows(frame: pl.DataFrame, set_off: pl.Series) -> list[_Row]:
-    cells = pl.concat([column.cast(pl.String) for column in frame])
-    cells = cells.set(cells.str.contains(NO_VALUE).fill_null(False), None)
-    texts = cells.to_list()
-    numeric = is_number(cells).to_list()
-    height = len(frame)
-    return [_Row(cells=texts[row::height], numeric=numeric[row::height], set_off=set_off[row]) for row in range(height)]
-
-
-def _last_rows(frame: pl.DataFrame, set_off: pl.Series, *, are_first: bool) -> list[_Row]:
+def _last_rows(frame: pl.DataFrame, set_off: pl.Series, *, are_first: bool) -> list[Row]:
     """The longest run of summaries at the end of a table, which has been turned round if they `are_first`."""
     sampled = _MOST_ROWS + _COMPARED_ROWS
-    rows = _rows(frame.tail(sampled), set_off.tail(sampled))
-    shapes = [_shape(row.cells[0]) for row in rows]
+    rows = rows_of(frame.tail(sampled), set_off.tail(sampled))
+    shapes = [shape(row.cells[0]) for row in rows]
     longest = min(_MOST_ROWS, max(_ROWS_AT_ANY_SIZE, len(frame) // 2))
     for start in range(max(_FEWEST_READINGS, len(rows) - longest), len(rows)):
         block = _Block(rows=rows[start:], readings=rows[:start], all_readings=frame.head(start - len(rows)))
@@ -190,8 +140,8 @@ def _last_rows(frame: pl.DataFrame, set_off: pl.Series, *, are_first: bool) -> l
 class _Block:
     """Some last rows, and the readings that would be left without them."""
 
-    rows: list[_Row]
-    readings: list[_Row]  #: the last of them
+    rows: list[Row]
+    readings: list[Row]  #: the last of them
     all_readings: pl.DataFrame
 
     def is_summary(self) -> bool:
@@ -226,35 +176,35 @@ class _Block:
             return True
         empty = [column for column, cell in enumerate(first.cells) if column and cell is None]
         lacks_a_cell = any(row.cells[column] for row in self.readings for column in empty)
-        return lacks_a_cell and all(_FILE_NAME.fullmatch(row.cells[0] or "") for row in self.readings)
+        return lacks_a_cell and all(FILE_NAME.fullmatch(row.cells[0] or "") for row in self.readings)
 
-    def _is_titled_summary(self, first: _Row) -> bool:
+    def _is_titled_summary(self, first: Row) -> bool:
         stands_out = self._never_has_new_words(first.title_column)
         if _KNOWN_TITLE.fullmatch(first.title) or (stands_out and (self._is_set_off or first.is_one_cell)):
             return True
         if self._has_labels(first):
             return False
-        if _has_digit(first.title) and any(first.numeric):  # as "Lot B 1" and "Mean (n=30)" both have
+        if has_digit(first.title) and any(first.numeric):  # as "Lot B 1" and "Mean (n=30)" both have
             return self._are_statistics() if self._is_keyed else self._are_plainly_statistics()
         if self._is_keyed:
             return True
         if not stands_out:
             return self._are_plainly_statistics()
         several_titles = len({row.title for row in self.rows} - {""}) > 1
-        return several_titles or self._lacks_a_label(first) or _is_statistic(first, self.all_readings, or_weaker=True)
+        return several_titles or self._lacks_a_label(first) or self._starts_with_a_sure_statistic()
 
     def is_second_header(self) -> bool:
         """Words where the readings have numbers. One word alone must be a unit: it may be a gauge's error."""
         row = self.rows[0]
         if len(self.rows) == 1 and len(row.cells) > 1 and not any(row.cells):
             return True  # dashes for units
-        if any(row.numeric) or (_has_digit(row.cells[0]) and not row.title and not is_unit(row.cells[0] or "")):
+        if any(row.numeric) or (has_digit(row.cells[0]) and not row.title and not is_unit(row.cells[0] or "")):
             return False
         words = {cell for column, cell in enumerate(row.cells) if cell and self._holds_numbers(column)}
         return self._has_new_titles() and (len(words) > 1 or any(map(is_unit, words)))
 
     @property
-    def _nearest(self) -> list[_Row]:
+    def _nearest(self) -> list[Row]:
         return self.readings[-_NEAREST_ROWS:]
 
     @property
@@ -270,14 +220,14 @@ class _Block:
     @property
     def _has_few_shapes_of_key(self) -> bool:
         """Serial numbers that mix letters and digits have many, so that a new one says nothing."""
-        shapes = Counter(_rough_shape(row.cells[0]) for row in self.readings)
-        return min(shapes.values()) >= _ROWS_FOR_EACH_NAME
+        shapes = Counter(rough_shape(row.cells[0]) for row in self.readings)
+        return min(shapes.values()) >= ROWS_FOR_EACH_NAME
 
     def _is_measured(self, column: int) -> bool:
         return any(row.numeric[column] and re.search("[.,]", row.cells[column] or "") for row in self._nearest)
 
     def _holds_digits(self, column: int) -> bool:
-        return sum(_has_digit(row.cells[column]) for row in self._nearest) >= _MOSTLY * len(self._nearest)
+        return sum(has_digit(row.cells[column]) for row in self._nearest) >= _MOSTLY * len(self._nearest)
 
     def _holds_numbers(self, column: int) -> bool:
         filled = [row for row in self._nearest if row.cells[column]]
@@ -286,32 +236,32 @@ class _Block:
     def _never_has_new_words(self, column: int) -> bool:
         """Whether a column has numbers, codes, or a few names again and again."""
         cells = [row.cells[column] for row in self.readings]
-        return self._holds_digits(column) or len(set(cells)) * _ROWS_FOR_EACH_NAME <= len(cells)
+        return self._holds_digits(column) or len(set(cells)) * ROWS_FOR_EACH_NAME <= len(cells)
 
-    def _has_keys_of_readings(self, row: _Row) -> bool:
+    def _has_keys_of_readings(self, row: Row) -> bool:
         if not self._is_keyed and row.numeric[row.title_column]:
             return False
-        return _rough_shape(row.cells[0]) in {_rough_shape(reading.cells[0]) for reading in self.readings} - {""}
+        return rough_shape(row.cells[0]) in {rough_shape(reading.cells[0]) for reading in self.readings} - {""}
 
     def _has_new_titles(self) -> bool:
         """Whether no row is named as a reading is. A name that goes on for rows is a new lot or machine."""
         first = self.rows[0]
         column = first.title_column if first.title else 0
-        if _rough_shape(first.cells[column]) in {_rough_shape(row.cells[column]) for row in self.readings} - {""}:
+        if rough_shape(first.cells[column]) in {rough_shape(row.cells[column]) for row in self.readings} - {""}:
             return False
         if self._is_keyed and self._is_spelled_as_keys(first.title):
             return False
-        known = {_shape(row.cells[0]) for row in self.readings} - {""}
-        if any(_shape(row.cells[0]) in known for row in self.rows if self._is_keyed or not row.numeric[0]):
+        known = {shape(row.cells[0]) for row in self.readings} - {""}
+        if any(shape(row.cells[0]) in known for row in self.rows if self._is_keyed or not row.numeric[0]):
             return False
-        titles = [_shape(row.title) for row in self.rows if row.title]
+        titles = [shape(row.title) for row in self.rows if row.title]
         return 2 * len(set(titles)) > len(titles) or not titles
 
     def _is_mostly_readings(self) -> bool:
         """As after an empty row and a gauge's word for an error. Under a title of its own, one number is none."""
         return sum(map(self._looks_like_a_reading, self.rows)) > len(self.rows) / 2
 
-    def _looks_like_a_reading(self, row: _Row) -> bool:
+    def _looks_like_a_reading(self, row: Row) -> bool:
         return bool(row.cells[0]) and not row.title and (bool(row.numeric[0]) or self._has_keys_of_readings(row))
 
     def _are_bare_statistics(self) -> bool:
@@ -326,7 +276,12 @@ class _Block:
     def _are_plainly_statistics(self) -> bool:
         """Where the titles may be parts' names, every row must be one, and one must be no likely reading."""
         are_no_readings = (summary_figures.is_no_reading(row.numbers, self.all_readings) for row in self.rows)
-        return self._are_statistics() and (self._is_set_off or any(are_no_readings))
+        return self._are_statistics() and (
+            self._is_set_off or (self._starts_with_a_sure_statistic() and any(are_no_readings))
+        )
+
+    def _starts_with_a_sure_statistic(self) -> bool:
+        return summary_figures.is_statistic_beyond_chance(self.rows[0].numbers, self.all_readings)
 
     def _has_later_title(self) -> bool:
         """As in a block that starts with 3s or 95%."""
@@ -339,22 +294,22 @@ class _Block:
         keys = [row.cells[0] or "" for row in self.readings]
         return {len(key) for key in keys[-_NEAREST_ROWS:]} == {len(title)} and set(title) <= set("".join(keys))
 
-    def _has_labels(self, row: _Row) -> bool:
+    def _has_labels(self, row: Row) -> bool:
         """Whether a row has a lot, a time or a verdict as the readings do, so that it is a part with an odd name."""
         later = range(row.title_column + 1, len(row.cells))
         return any(
-            _rough_shape(row.cells[column]) in {_rough_shape(reading.cells[column]) for reading in self.readings}
+            rough_shape(row.cells[column]) in {rough_shape(reading.cells[column]) for reading in self.readings}
             for column in later
             if row.cells[column] and not self._holds_numbers(column)
         )
 
-    def _lacks_a_label(self, row: _Row) -> bool:
+    def _lacks_a_label(self, row: Row) -> bool:
         """Whether a row leaves a number, time or name empty that every reading has."""
         empty = (column for column, cell in enumerate(row.cells) if cell is None and not self._is_measured(column))
         return any(all(reading.cells[column] for reading in self._nearest) for column in empty)
 
 
-def _is_statistic(row: _Row, readings: pl.DataFrame, *, or_weaker: bool = False) -> bool:
+def _is_statistic(row: Row, readings: pl.DataFrame, *, or_weaker: bool = False) -> bool:
     return summary_figures.is_statistic(row.numbers, readings, or_weaker=or_weaker)
 
 
@@ -373,7 +328,7 @@ def _subtotals(frame: pl.DataFrame) -> pl.Series:
         return nothing
     start = is_titled.arg_true()[0]
     length = is_titled.slice(start).rle().struct.field("len")[0]
-    rows = _rows(frame.slice(start, min(length, _MOST_ROWS)), nothing)
+    rows = rows_of(frame.slice(start, min(length, _MOST_ROWS)), nothing)
     last_words = keys.str.extract(r"(\S+)$")
     has_same_title = is_titled & last_words.is_in(last_words.slice(start, length).implode())
     comes_again = has_same_title.sum() > length
