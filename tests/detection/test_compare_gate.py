@@ -105,8 +105,16 @@ def test_a_loss_in_a_few_lots_does_not_pass():
     lots = pl.DataFrame({"image": [f"p{at}.png" for at in range(400)], "lot": [at // 40 for at in range(400)]})
     new = line.hits(lambda defect: defect["image_id"] >= 160 or defect["image_id"] % 5)
     options = {"metadata": lots, "group": "lot", "confidence": 0.5, "no_images": True, "fail_on_regression": True}
-    assert "loses much" in flawlens.compare(None, line.truth, line.hits(), new, **options).gate.text
+    assert "may be much worse" in flawlens.compare(None, line.truth, line.hits(), new, **options).gate.text
     assert flawlens.compare(None, line.truth, line.hits(), line.hits(), **options).gate.passed
+
+
+def test_a_large_loss_on_few_good_parts_is_not_asserted_and_says_what_would_settle_it(gate):
+    line = Line(60, 15)
+    old, new = (line.hits() + line.alarms(line.good_images[:rejected]) for rejected in (2, 5))
+    text = gate(line, old, new, *STATED)["gate"]["text"]
+    assert "may be much worse on false rejects (2 to 5 of 15)" in text
+    assert "more good parts" in text
 
 
 def test_a_better_model_keeps_its_gain_at_equal_false_rejects(gate):

@@ -81,9 +81,14 @@ class Regression:
         escapes = self.changes[Count(Metric.ESCAPES)]
         still = f" Up to {at_most(escapes.high)} of bad parts more could still escape." if escapes.high > 0 else ""
         yield Check("regression", Status.PASSED, f"No loss is significant.{still}")
-        large = [self._moved(name) for name in large_losses(self.changes)]
+        large = large_losses(self.changes)
         if large:
-            text = f"The new model loses much on {listing(large)}, and this data cannot show that to be chance."
+            moves = listing(f"{name} ({self._counts(name)} of {self.changes[name].rows:,})" for name in large)
+            kinds = dict.fromkeys("good" if name.metric is Metric.FALSE_REJECTS else "bad" for name in large)
+            text = (
+                f"The new model may be much worse on {moves}. That could be chance, but is too large to pass: "
+                f"compare again on more {listing(kinds)} parts, from more groups."
+            )
             yield Check("large_loss", Status.UNPROVEN, text)
         if escapes.rows < _FEWEST_PARTS or self.groups < _FEWEST_GROUPS:
             text = (
@@ -93,7 +98,10 @@ class Regression:
             yield Check("data", Status.UNPROVEN, text)
 
     def _moved(self, name: Count) -> str:
-        return f"{name} ({self.changes[name].old:,} to {self.changes[name].new:,})"
+        return f"{name} ({self._counts(name)})"
+
+    def _counts(self, name: Count) -> str:
+        return f"{self.changes[name].old:,} to {self.changes[name].new:,}"
 
 
 def examine(counts: Counts, defects: Problem, seed: int, workers: int, candidates: int = 1) -> Regression:
