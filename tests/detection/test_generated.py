@@ -157,8 +157,8 @@ def test_the_other_modes_search_their_own_targets(generated, mode):
 def test_a_findings_command_repeats_the_reader_options_that_prepare_takes():
     options = ReaderOptions(classes=["a b", "c"], bits=12, as_is=True, decimal=",")
     words = shlex.split(command_line(options)(None, "clahe"))
-    assert words[:5] == ["flawlens", "prepare", "TRAINING_IMAGES", "--truth", "TRAINING_LABELS"]
-    assert {"--classes", "a b,c", "--bits", "12"} == set(words[5:-4])
+    assert words[:7] == ["flawlens", "prepare", "TRAINING_IMAGES", "--steps", "clahe", "--truth", "TRAINING_LABELS"]
+    assert {"--classes", "a b,c", "--bits", "12"} == set(words[7:-2])
 
 
 def test_compare_counts_and_pictures_what_changed(generated, generated_report, tmp_path):

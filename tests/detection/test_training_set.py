@@ -75,7 +75,15 @@ def test_the_advised_command_prepares_only_training_images(settings, tmp_path, m
 def test_folders_called_train_are_found_without_settings(images, tmp_path):
     add(tmp_path, "images/train/a.png", "images/val/b.png")
     labels = tmp_path / "labels"
-    assert advised(images, labels, "b")[1:6] == [str(images), "--truth", str(labels), "--split", "train"]
+    assert advised(images, labels, "b")[1:8] == [
+        str(images),
+        "--steps",
+        "clahe",
+        "--truth",
+        str(labels),
+        "--split",
+        "train",
+    ]
     assert advised(images / "val", labels, "b")[1] == "TRAINING_IMAGES"
 
 

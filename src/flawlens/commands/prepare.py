@@ -1,13 +1,11 @@
 """`flawlens prepare`."""
 
-import inspect
-import shlex
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import flawlens
-from flawlens.arguments import flag, names, require
+from flawlens.arguments import names, require
+from flawlens.commands import repeating
 from flawlens.commands.call import command, reader_options
 from flawlens.inputs import FilePath, ImagesLike, LabelsLike, Names, Workers
 from flawlens.options import Crowd, ReaderOptions, Unlabelled
@@ -97,23 +95,12 @@ def prepare(
 
 def command_line(options: ReaderOptions) -> "PrepareCommand":
     """What gives the line that runs a step on the training set, read as the judged files were."""
-    accepted = inspect.signature(prepare).parameters.keys() - {"split", "as_is"}  # which were about those files
-    settings = []
-    for option in fields(options):
-        value = getattr(options, option.name)
-        if option.name in accepted and value not in (option.default, []):
-            settings += _typed(option.name, value)
+    settings = {**vars(options), "as_is": False}  # which was about those files
 
     def line(training: "TrainingSet | None", step: str) -> str:
-        files = ["TRAINING_IMAGES", "--truth", "TRAINING_LABELS"]
+        files: dict[str, object] = {"images": "TRAINING_IMAGES", "truth": "TRAINING_LABELS", "split": None}
         if training:
-            files = [str(training.images), "--truth", str(training.labels), "--split", "train"]
-        return shlex.join(["flawlens", "prepare", *files, *settings, "--steps", step, "--out", f"prepared-{step}"])
+            files = {"images": training.images, "truth": training.labels, "split": "train"}
+        return f"{repeating.line(prepare, {**settings, **files, 'steps': step})} --out prepared-{step}"
 
     return line
-
-
-def _typed(name: str, value: object) -> list[str]:
-    if value is True:
-        return [flag(name)]
-    return [flag(name), ",".join(value) if isinstance(value, list) else str(value)]
