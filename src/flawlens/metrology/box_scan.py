@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from flawlens.metrology import box_filters, scan_lines
+from flawlens.metrology.blur import Filters, blur_from
 from flawlens.metrology.edge_shape import LOPSIDED, RIVAL, edge_shape
 from flawlens.metrology.geometry import Box, Edge, NoReadingError, crop, faintest_step, grown, inside
 from flawlens.runtime.arrays import Array
@@ -17,7 +18,6 @@ from flawlens.runtime.jit import kernel
 from flawlens.tables.statuses import ReadingStatus
 
 WEAKEST_PARTNER = 0.12  #: of the strongest edge's steepness
-RESOLVED = 3.5  #: blur radii. Any narrower gap, even a hairline, looks 2.8 wide.
 
 _LEAST_SUPPORT = 0.6  # share of the scan lines
 _MARGIN = 12  # pixels beyond the box that the filters may look at
@@ -25,33 +25,6 @@ _OVER_HALF_HEIGHT = 0.76  # the share of a Gaussian's mass that lies there
 _HALO = 1.5  # breadths of an edge, that a camera's sharpening leaves beside it
 _BLUR_ERRORS = 4  # standard errors, from the blur that was found to the most that it can be
 _NARROWING = (LOPSIDED, 2 * LOPSIDED)  # no sooner, since the mean of a box's few scan lines is rough
-
-
-class Filters(NamedTuple):
-    """The sigmas of a wide filter, which quiets noise, and of a narrow one.
-
-    The wide one draws the peak of a lopsided edge toward its tail. Clipping, a shadow or a chamfer makes it lopsided.
-    """
-
-    wide: float
-    narrow: float
-
-    @classmethod
-    def of(cls, breadth: int, room: float) -> "Filters":
-        """Two pixels, or about a blurred edge's own sigma, and half that. Both stay clear of an edge `room` away."""
-        wide = max(2.0, breadth / 2.5)
-        return cls(max(1.0, min(wide, room / 6)), max(1.0, min(breadth / 5, room / 6)))
-
-    def narrowed(self, drawn: float, between: tuple[float, float]) -> float:
-        """The sigma for an edge that the wide one draws so far. It narrows by degrees, so that no reading jumps."""
-        start, end = between
-        share = min(max((drawn - start) / (end - start), 0.0), 1.0)
-        return self.wide + share * (self.narrow - self.wide)
-
-
-def push(apart: float, blur: float) -> float:
-    """How far the tail of an opposite edge, as high as this one, moves its peak away."""
-    return apart * math.exp(-0.5 * (apart / blur) ** 2)
 
 
 #: What `scan_lines.summit` gives.
@@ -75,7 +48,7 @@ class Line(NamedTuple):
     bow: float  #: pixels by which the edge's ends lie off its middle; 0 where noise would explain it
     height: float  #: grey levels; 0 if the edge is ragged
     drawn: float  #: how far the wide filter puts it from where the narrow one does
-    is_double: bool
+    is_double: float  #: 1 or 0
 
 
 class FittedLines(NamedTuple):
@@ -103,7 +76,8 @@ class BoxScan:
         self.upright, self.slope, noise, self.white_share = facts
         self.steps, self.gradient, self.profile = arrays
         if not self.upright:
-            y, x, height, width, left = x, y, width, height, top
+            y, x, height, width = box
+            left = top
         self.left = left  #: step j lies at left + j + 1
         self.top = y
         self.lines = height
@@ -221,8 +195,3 @@ def _fit(
                 fits[edge, field] = value
     variance, error = scan_lines.ratio(second_moments, masses)
     return fits, variance, error
-
-
-def blur_from(variance: float, sigma: float) -> float:
-    """An edge's blur together with the filter's, from the variance of its steps under the filter's Gaussian."""
-    return sigma / math.sqrt(1 - min(0.99, max(0, variance / sigma**2)))

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from flawlens.metrology.box_scan import RESOLVED, WEAKEST_PARTNER, BoxScan, Peak, push
+from flawlens.metrology.blur import RESOLVED, push
+from flawlens.metrology.box_scan import WEAKEST_PARTNER, BoxScan, Peak
 from flawlens.metrology.edge_shape import LOPSIDED, MOST_ERROR, RIVAL
 from flawlens.metrology.geometry import Box, Edge, NoReadingError, Point, cross, dot, midway, toward, unit
 from flawlens.metrology.readings import Remark

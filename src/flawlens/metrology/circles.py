@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flawlens.metrology import scan_lines
-from flawlens.metrology.box_scan import RESOLVED, Filters, blur_from, push
+from flawlens.metrology.blur import RESOLVED, Filters, blur_from, push
 from flawlens.metrology.circle_search import RoughCircle
 from flawlens.metrology.edge_shape import LOPSIDED, MOST_ERROR, RIVAL
 from flawlens.metrology.geometry import WHITE, NoReadingError, Point

@@ -75,7 +75,7 @@ def _padded(area: Array, height: int, width: int) -> Array:
 @kernel
 def _normalised(products: Array, levels: Array, height: int, width: int, costs: Array) -> tuple[Array, int, int]:
     """The products over the norm of each window about its own mean, and the best place."""
-    scores = np.zeros(costs.shape)
+    scores = np.zeros((len(costs), costs.shape[1]))
     sums = np.zeros(levels.shape[1])  # of each column of a row of windows
     squares = np.zeros(levels.shape[1])
     for row in range(height - 1):

@@ -53,6 +53,7 @@ def _mean_about(steps: Array, places: Array, usable: Array, sign: float, reach: 
                     step = steps[row, column] + (place - column) * (steps[row, column + 1] - steps[row, column])
                     mean[sample] += step
                     error[sample] += step * step
+    lines = max(lines, 1)
     for sample in range(len(mean)):
         mean[sample] *= sign / lines
         error[sample] = math.sqrt(max(error[sample] / lines - mean[sample] ** 2, 0.0) / lines)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from flawlens.metrology import scan_lines
-from flawlens.metrology.box_scan import Filters
+from flawlens.metrology.blur import Filters
 from flawlens.metrology.circle_search import RoughCircle
 from flawlens.metrology.edge_shape import edge_shape
 from flawlens.runtime.arrays import Array
@@ -19,6 +19,7 @@ _FILTER_ROOM = 8  # pixels beyond the search
 _WALL_HEIGHT = 0.4  # of the edge's; the halo of a sharpened image is lower
 _STEP_HEIGHT = 0.3  # of the steepest rise, from which another is an edge of its own
 _DIP = 0.8  # of the lower of two rises
+_CLEAN = 0.15  # pixels from the usual place, within which no dust has moved an edge
 _SAMPLED = 400  # rays, at most
 _MOTTLE_SHARE = 0.6  # of the rays; dust and chips touch fewer than the rest
 
@@ -93,7 +94,9 @@ class Rays:
         some = slice(None, None, len(columns) // _SAMPLED + 1)
         steps = np.ascontiguousarray(self.steps[some])
         places, shows_edge = scan_lines.fine_places(steps, np.ascontiguousarray(columns[some]), 1.0, filters.wide)
-        return edge_shape(steps, places, shows_edge, 1.0, *filters, _STEP_HEIGHT)
+        weights = np.empty(len(places))
+        scan_lines.biweights(np.abs(places - scan_lines.median(places.copy())), _CLEAN, weights)
+        return edge_shape(steps, places, shows_edge & (weights > 0), 1.0, *filters, _STEP_HEIGHT)
 
     def mottle(self, columns: Array) -> float:
         """Against its neighbourhood, so that uneven light does not count."""

@@ -35,7 +35,10 @@ class Remark(Flag):
 
     @classmethod
     def of_edges(cls, *, glare: bool, lopsided: bool) -> "Remark":
-        return (cls.GLARE if glare else cls.NONE) | (cls.LOPSIDED if lopsided else cls.NONE)
+        """Glare makes an edge lopsided too, and says more."""
+        if glare:
+            return cls.GLARE
+        return cls.LOPSIDED if lopsided else cls.NONE
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
