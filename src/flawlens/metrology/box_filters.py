@@ -117,7 +117,7 @@ def _mirrored(levels: Array) -> Array:
 
 
 @kernel
-def _filtered_across(values: Array, taps: tuple[float, ...]) -> Array:
+def _filtered_across(values: Array, taps: tuple[np.float32, ...]) -> Array:
     """Where all of the taps lie on the values."""
     filtered = np.empty((values.shape[0], values.shape[1] - 2 * _REACH), np.float32)
     for row in range(filtered.shape[0]):
@@ -130,7 +130,7 @@ def _filtered_across(values: Array, taps: tuple[float, ...]) -> Array:
 
 
 @kernel
-def _filtered_down(values: Array, taps: tuple[float, ...]) -> Array:
+def _filtered_down(values: Array, taps: tuple[np.float32, ...]) -> Array:
     filtered = np.empty((values.shape[0] - 2 * _REACH, values.shape[1]), np.float32)
     for row in range(filtered.shape[0]):
         for column in range(filtered.shape[1]):

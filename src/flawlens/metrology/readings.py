@@ -109,7 +109,7 @@ def _is_noisy(patch: Array) -> bool:
             twisted += (
                 patch[row, column] + patch[row + 1, column + 1] != patch[row + 1, column] + patch[row, column + 1]
             )
-    return 3 * twisted > (height - 1) * (width - 1)
+    return bool(3 * twisted > (height - 1) * (width - 1))
 
 
 def _rim_box(circle: Circle) -> Box:
