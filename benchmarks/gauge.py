@@ -65,6 +65,7 @@ def accuracy(count):
 
 
 def cpu_milliseconds(work, runs=300):
+    work()
     start = time.process_time()
     for _ in range(runs):
         work()

@@ -29,14 +29,12 @@ class Pattern:
 
     def __init__(self, levels: Array) -> None:
         self.height, self.width = levels.shape
-        centred = levels - levels.mean(dtype=float)
-        self._unit = centred / (np.linalg.norm(centred) or 1)
+        self._unit = _unit(levels)
         self._spectra: dict[tuple[int, int], Array] = {}
 
     def likeness(self, levels: Array) -> float:
         """Its correlation with levels of its own size."""
-        centred = (levels - levels.mean(dtype=float)).ravel()
-        return float(centred @ self._unit.ravel()) / (math.sqrt(centred @ centred) or 1)
+        return float((_unit(levels) * self._unit).sum())
 
     def match(self, area: Array, costs: Array) -> Match:
         """Its correlations within an area, and the place that is best once each has paid its cost."""
@@ -54,6 +52,12 @@ class Pattern:
     def places_in(self, area: Array) -> tuple[int, int]:
         """How many there are, down and across."""
         return area.shape[0] - self.height + 1, area.shape[1] - self.width + 1
+
+
+def _unit(levels: Array) -> Array:
+    """About their mean, with a norm of 1. BLAS would wake its threads for this."""
+    centred = levels - levels.mean(dtype=float)
+    return np.asarray(centred / (math.sqrt(np.square(centred).sum()) or 1))
 
 
 @cache
