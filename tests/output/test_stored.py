@@ -166,6 +166,7 @@ def test_the_tolerances_of_probe(tmp_path):
         ("baseline.json", lambda path: flawlens.chart({"x": [1.0, 2.0]}, "x", baseline=path)),
         ("calibration.json", lambda path: flawlens.gauge(STORED / "doors/images", box="9,9,50,50", calibration=path)),
         ("doors/gauge.toml", lambda path: flawlens.gauge(STORED / "doors/images", spec=path)),
+        ("probed/summary.json", lambda path: flawlens.explore(STORED / "doors/images", tolerances=path)),
         ("probed/summary.json", lambda path: copies_toward(path, path.with_name("out"))),
     ],
 )
