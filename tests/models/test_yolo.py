@@ -163,3 +163,12 @@ def test_raw_heads_as_other_converters_give_them(tmp_path, outputs):
 def test_a_head_that_would_give_wrong_boxes_is_refused(tmp_path, outputs, message):
     with pytest.raises(InputError, match=message):
         opened(constant(tmp_path / "m.onnx", SQUARE, **outputs), decode="yolo", classes="dent,crack")
+
+
+@pytest.mark.parametrize(("confidence", "warned"), [(0.9, True), (0.05, False)])
+def test_sure_boxes_beyond_the_most_are_not_lost_in_silence(tmp_path, confidence, warned):
+    anchors = [[2 + 3 * x, 2 + 3 * y, 2, 2, confidence, 0] for x in range(20) for y in range(20)]
+    model = constant(tmp_path / "m.onnx", SQUARE, described(), output0=np.array(anchors).T[None])
+    result = flawlens.predict(model, {"a": WIDE[:, :64]})
+    assert len(result.predictions) == 300
+    assert ("more may be lost" in repr(result)) == warned

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.samples import UNCLASSIFIED, Sample
 from flawlens.labels.label_set import NO_CLASS, Entry, LabelSet
-from flawlens.models.detectors.detector import Detector
+from flawlens.models.detectors.detector import MOST_REGIONS, Detector, score
 from flawlens.models.model import Inference
 from flawlens.notes import Account, Note
 from flawlens.runtime.arrays import Array
+
+_SURE = 0.25  # a score that users commonly deploy
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ def run(detector: Detector, images: ImageSet, account: Account) -> LabelSet:
     entries = list(images.visit(_Answer(detector), "Running the model").values())
     images.require_stated_bits()
     account.notes += [Note(f"{detector.name}: {note.text}", note.warning) for note in detector.notes]
+    crowded = [entry.title for entry in entries if _was_cut(entry)] if detector.path else []
+    account.name(crowded, "image", f"cut at {MOST_REGIONS} sure predictions, so that more may be lost (try --tile)")
     if flags := detector.adaptations.flags():
         account.add(f"{detector.name} was run with {shlex.join(flags)}.")
     labels = LabelSet(detector.where, detector.kind, entries, classes=dict(detector.classes))
@@ -37,6 +41,10 @@ def run(detector: Detector, images: ImageSet, account: Account) -> LabelSet:
         labels.classes = {}
     labels.whole_images = all(map(_is_one_score, entries))
     return labels
+
+
+def _was_cut(entry: Entry) -> bool:
+    return len(entry.regions) == MOST_REGIONS and min(map(score, entry.regions)) >= _SURE
 
 
 def _is_one_score(entry: Entry) -> bool:
