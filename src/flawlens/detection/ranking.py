@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from flawlens.detection.run import Run
-from flawlens.imaging.masks import rasterise
+from flawlens.imaging.masks import islands, rasterise
 from flawlens.imaging.samples import Sample
 from flawlens.labels.mismatch.scores import highest_score
 from flawlens.runtime.arrays import Array
+from flawlens.runtime.jit import kernel
 from flawlens.runtime.parallel import Workers, each
 from flawlens.statistics.ranking import auroc, partial_area
 
@@ -45,10 +47,11 @@ def of(run: Run) -> Ranking:
 
 
 class _PixelCounts(NamedTuple):
-    """Of one image: the bins that its pixels fall in, and what each holds."""
+    """Of one image: the bins that its good pixels fall in and those of its defects, with what each holds."""
 
-    bins: Array
+    good_bins: Array
     good_pixels: Array
+    defect_bins: Array
     overlap: Array  #: a defect's pixels weigh 1 in all, however many they are
 
 
@@ -57,8 +60,8 @@ def _aupro(samples: Sequence[Sample], workers: Workers) -> float | None:
     good_pixels = np.zeros(_BINS)
     overlap = np.zeros(_BINS)
     for counts in each(_count_pixels, samples, workers, "Ranking pixels"):
-        good_pixels[counts.bins] += counts.good_pixels
-        overlap[counts.bins] += counts.overlap
+        np.add.at(good_pixels, counts.good_bins, counts.good_pixels)
+        overlap[counts.defect_bins] += counts.overlap
     if not good_pixels.any():
         return None
     used = np.flatnonzero(good_pixels + overlap)[::-1]
@@ -67,18 +70,41 @@ def _aupro(samples: Sequence[Sample], workers: Workers) -> float | None:
 
 
 def _count_pixels(sample: Sample) -> _PixelCounts:
-    scores = np.maximum.reduce([score_map.read() for score_map in sample.maps])
-    scores = cv2.resize(scores, (sample.width, sample.height), interpolation=cv2.INTER_LINEAR)
-    bins = _bins(scores - np.float32(sample.maps[0].background))
-    lowest = int(bins.min())
-    bins -= lowest
+    scores = reduce(np.maximum, [score_map.read() for score_map in sample.maps])
+    heights = cv2.resize(scores, (sample.width, sample.height), interpolation=cv2.INTER_LINEAR)
+    heights -= np.float32(sample.maps[0].background)
     defect = _painted(sample, crowd=False)
-    good = (defect | _painted(sample, crowd=True)) == 0
-    good_pixels = np.bincount(bins[good], minlength=bins.max() + 1)
-    part = cv2.connectedComponents(defect, connectivity=8)[1][defect > 0].astype(np.int64)
-    overlap = np.bincount(bins[defect > 0], 1 / np.bincount(part)[part], minlength=len(good_pixels))
-    used = np.flatnonzero(good_pixels + overlap)
-    return _PixelCounts(bins=used + lowest, good_pixels=good_pixels[used], overlap=overlap[used])
+    left_out = _painted(sample, crowd=True) | defect
+
+    counts, seen = np.zeros((2, _BINS), dtype=np.uint32)
+    seen = seen[: _tally(heights.view(np.uint32).ravel(), left_out.ravel(), counts, seen)]
+    good_bins = _bins((seen << _DROPPED_BITS).view(np.float32))
+    return _PixelCounts(good_bins, counts[seen].astype(float), *_overlap_by_bin(heights, defect))
+
+
+@kernel
+def _tally(bits: Array, left_out: Array, counts: Array, seen: Array) -> int:
+    """Count the pixels by their leading bits, list those that occur, and return how many these are."""
+    distinct = 0
+    for pixel in range(len(bits)):
+        if not left_out[pixel]:
+            leading = bits[pixel] >> _DROPPED_BITS
+            if not counts[leading]:
+                seen[distinct] = leading
+                distinct += 1
+            counts[leading] += 1
+    return distinct
+
+
+def _overlap_by_bin(heights: Array, defect: Array) -> tuple[Array, Array]:
+    inside, weights = [np.zeros(0, np.float32)], [np.zeros(0)]
+    for left, top, right, bottom in islands(defect):
+        parts = cv2.connectedComponents(defect[top:bottom, left:right], connectivity=8)[1]
+        part = parts[parts > 0]
+        inside.append(heights[top:bottom, left:right][parts > 0])
+        weights.append(1 / np.bincount(part)[part])
+    bins, places = np.unique(_bins(np.concatenate(inside)), return_inverse=True)
+    return bins, np.bincount(places, np.concatenate(weights))
 
 
 def _bins(heights: Array) -> Array:
