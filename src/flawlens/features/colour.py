@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from flawlens.features.catalogue import COLOUR_FEATURES
-from flawlens.features.pieces import BOTTOM, LEFT, RIGHT, TOP, Pieces
 from flawlens.imaging.masks import Footprint
+from flawlens.imaging.pieces import BOTTOM, LEFT, RIGHT, TOP, Pieces
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 

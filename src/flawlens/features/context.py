@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from flawlens.features.catalogue import NEAR
-from flawlens.features.pieces import BOTTOM, LEFT, RIGHT, TOP, Pieces
 from flawlens.imaging.masks import Footprint
+from flawlens.imaging.pieces import BOTTOM, LEFT, RIGHT, TOP, Pieces
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 

@@ -5,7 +5,9 @@ import math
 import cv2
 import numpy as np
 
-from flawlens.imaging.masks import Footprint, bands
+from flawlens.imaging import contours
+from flawlens.imaging.masks import Footprint, bands, extent
+from flawlens.imaging.pieces import BOTTOM, LEFT, TOP, Pieces
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.jit import kernel
 
@@ -27,7 +29,6 @@ _LEAST_TOLERANCE = 0.75
 _MOST_TOLERANCE = 2.0
 _ROUND = 1.2  # a shape whose axes differ by less than this factor has no orientation
 _FIRST_REACH = 32  # rows round a band, in which its pixels look for the edge
-_CORNERS = np.ones((2, 2), dtype=np.uint8)
 
 # Borgefors's steps of a chamfer distance, in whole units: straight, diagonal, and a knight's move.
 _STEP, _DIAGONAL, _KNIGHT = 10_000, 14_000, 21_969
@@ -42,34 +43,52 @@ def measure_box(width: int, height: int) -> list[float]:
 
 def measure(defect: Footprint) -> list[float]:
     """The values of `NAMES` for a region that has an outline."""
-    padded = defect.within(defect.left - 1, defect.top - 1, defect.right + 1, defect.bottom + 1)
-    moments = cv2.moments(padded)
-    size = moments["m00"]
+    pieces = Pieces.of([defect])
+    size, *spread = _moments(pieces.rectangles[: pieces.starts[-1]], defect.left, defect.top)
     short, long = sorted((defect.width, defect.height))
-    thickness = _thickness(padded)
-    # Tracing the pixels' corners, not their centres, gives even a one-pixel line an area.
-    contours, _ = cv2.findContours(cv2.dilate(padded, _CORNERS, dst=padded), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    _, sides, _ = cv2.minAreaRect(np.concatenate(contours))
+    thickness = _thickness(defect)
+    outlines = contours.of(defect.moved_to(1, 1))  # OpenCV's rounding must not depend on where it lies
+    _, sides, _ = cv2.minAreaRect(np.concatenate(outlines))
     length = max(sides)
     tolerance = min(_MOST_TOLERANCE, max(_LEAST_TOLERANCE, thickness / 3))
-    outline = _simplify(max(contours, key=cv2.contourArea) if len(contours) > 1 else contours[0], tolerance)
+    outline = _simplify(max(outlines, key=cv2.contourArea) if len(outlines) > 1 else outlines[0], tolerance)
     corners = np.zeros(len(_OF_CORNERS))
     _corners(outline, np.zeros(181, dtype=np.int64), corners)
     sizes = [size, short / long, length, thickness, length / thickness]
-    return [*sizes, size / (short * long), _orientation(moments), *corners.tolist()]
+    return [*sizes, size / (short * long), _orientation(*spread), *corners.tolist()]
 
 
-def _thickness(padded: Array, reach: int = _FIRST_REACH) -> float:
+@kernel
+def _moments(columns: Array, left: int, top: int) -> tuple[float, float, float, float]:
+    """Of rectangles one pixel wide: their area, and their second moments across, down and mixed about its centre."""
+    area = xs = ys = xx = yy = xy = 0.0
+    for place in range(len(columns)):
+        height = columns[place, BOTTOM] - columns[place, TOP]
+        x = columns[place, LEFT] - left
+        y = columns[place, TOP] - top + (height - 1) / 2
+        area += height
+        xs += height * x
+        ys += height * y
+        xx += height * x * x
+        yy += height * y * y + (float(height) ** 3 - height) / 12
+        xy += height * x * y
+    return area, xx - xs * xs / area, yy - ys * ys / area, xy - xs * ys / area
+
+
+def _thickness(defect: Footprint, reach: int = _FIRST_REACH) -> float:
     """The widest circle is centred on a pixel or, where the width is even, on the corner between four."""
-    height, width = padded.shape
+    first, last = defect.top - 1, defect.bottom + 1
     widest = 0.0
-    for _, top, _, bottom in bands(0, 0, width, height):
-        above = max(top - reach, 0)
-        mask = padded[above : bottom + reach]
-        depth = np.empty((len(mask) + 4, width + 4), dtype=np.int32)
+    for left, top, right, bottom in bands(defect.left - 1, first, defect.right + 1, last):
+        above = max(top - reach, first)
+        mask = defect.within(left, above, right, min(bottom + reach, last))
+        is_part = len(mask) < last - first
+        if is_part and (marked := extent(mask)):  # a slanting scratch crosses little of a band
+            mask = np.ascontiguousarray(mask[:, marked[0] - 1 : marked[2] + 1])
+        depth = np.empty((len(mask) + 4, mask.shape[1] + 4), dtype=np.int32)
         on_pixel, on_corner = _deepest(mask, top - above, bottom - above, depth)
-        if on_pixel >= reach - 1 and len(mask) < height:  # a nearer edge may lie beyond these rows
-            return _thickness(padded, 4 * reach)
+        if on_pixel >= reach - 1 and is_part:  # a nearer edge may lie beyond these rows
+            return _thickness(defect, 4 * reach)
         widest = max(widest, 2 * on_pixel - 1, 2 * on_corner)
     return widest
 
@@ -115,10 +134,7 @@ def _deepest(mask: Array, start: int, stop: int, depth: Array) -> tuple[float, f
     return on_pixel / _STEP, on_corner / _STEP
 
 
-def _orientation(moments: dict[str, float]) -> float:
-    across = moments["mu20"]
-    down = moments["mu02"]
-    both = moments["mu11"]
+def _orientation(across: float, down: float, both: float) -> float:
     gap = math.hypot(across - down, 2 * both)  # between the variances along its two axes
     if across + down + gap <= _ROUND**2 * (across + down - gap):
         return math.nan

@@ -1,7 +1,7 @@
 """Regions as pixels. A mask is cropped to its box, never as large as the image."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 import cv2
@@ -110,18 +110,6 @@ class Footprint(NamedTuple):
             return (right - left) * (bottom - top)
         return _shared_area(*self._runs(), *other._runs())
 
-    def stretches(self) -> tuple[Array, Array, Array]:
-        """The column, top and bottom of each stretch of its pixels down a column, from left to right."""
-        counts, x, y, height = self._runs()
-        ends = np.cumsum(counts)
-        marked = np.flatnonzero(counts[1::2])
-        starts, stops = ends[::2][marked], ends[1::2][marked]
-        spans = (stops - 1) // height - starts // height + 1
-        run = np.repeat(np.arange(len(spans)), spans)
-        columns = np.arange(len(run)) + (starts // height - np.cumsum(spans) + spans)[run]
-        tops = np.maximum(starts[run] - columns * height, 0)
-        return x + columns, y + tops, y + np.minimum(stops[run] - columns * height, height)
-
     def _runs(self) -> tuple[Array, int, int, int]:
         """Its run lengths and their frame. A box is one run."""
         if self.counts is None:
@@ -134,32 +122,11 @@ class Footprint(NamedTuple):
         return Footprint(left, top, left + self.width, top + self.height, self.counts, frame)
 
 
-class Cover:
-    """The pixels of an image that lie in any of some footprints, at a bit for each."""
-
-    def __init__(self, footprints: Iterable[Footprint], width: int, height: int) -> None:
-        self._bits = np.zeros((height, math.ceil(width / 8)), dtype=np.uint8)
-        for one in footprints:
-            first, stop = one.left // 8, math.ceil(one.right / 8)
-            for left, top, right, bottom in bands(8 * first, one.top, 8 * stop, one.bottom):
-                self._bits[top:bottom, first:stop] |= np.packbits(one.within(left, top, right, bottom), axis=1)
-
-    def within(self, left: int, top: int, right: int, bottom: int) -> Array:
-        """The 0/1 mask of all that lies between these edges, which are inside the image."""
-        unpacked = np.unpackbits(self._bits[top:bottom, left // 8 : math.ceil(right / 8)], axis=1)
-        return unpacked[:, left % 8 : left % 8 + right - left]
-
-
 def bands(left: int, top: int, right: int, bottom: int) -> Iterator[Edges]:
     """A box cut across into parts whose masks take little memory."""
     rows = max(_BAND_PIXELS // max(right - left, 1), 1)
     for start in range(top, bottom, rows):
         yield left, start, right, min(start + rows, bottom)
-
-
-def meeting(edges: Array, box: Edges) -> Array:
-    """Which of the boxes with these `edges` share a pixel with another."""
-    return np.asarray(((edges[:, :2] < box[2:]) & (edges[:, 2:] > box[:2])).all(axis=1))
 
 
 def rasterise(region: Region, width: int, height: int) -> Patch:
