@@ -6,9 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 
-from flawlens.detection import reading
+from flawlens.detection import defects, reading
 from flawlens.detection.checking import leaks
 from flawlens.detection.reading import Inputs, JoinedLabels
 from flawlens.features.image import NAMES, Measured, measure_image
@@ -28,14 +29,19 @@ _KEPT_BYTES = 80 * 1024**2  # of decoded pixels, over all images
 
 
 class MeasuredPredictions(NamedTuple):
-    """A row of `NAMES` for each kept prediction, and one for its decoy."""
+    """The measurements of the kept predictions, and of the decoys of those that have one."""
 
-    own: Array
-    decoys: Array
+    own: pl.DataFrame
+    has_decoy: Array
+    decoys: pl.DataFrame
 
     @classmethod
     def of(cls, measured: Sequence[Measured]) -> "MeasuredPredictions":
-        return cls(_stack([image.predictions for image in measured]), _stack([image.decoys for image in measured]))
+        decoys = _stack([image.decoys for image in measured])
+        has_decoy = ~np.isnan(decoys[:, NAMES.index("x")])
+        decoys = decoys[has_decoy]
+        own = defects.measurements(_stack([image.predictions for image in measured]))
+        return cls(own=own, has_decoy=has_decoy, decoys=defects.measurements(decoys))
 
 
 def _stack(tables: list[Array]) -> Array:
@@ -50,7 +56,7 @@ class Dataset:
     account: Account
     bits: int
     images: Images
-    truth_measurements: Array  #: a row of `NAMES` for each true region
+    truth: pl.DataFrame  #: the measurements of each true region
     predictions: MeasuredPredictions  #: those that were measured with the truth
     brightness: Array  #: of each image
     fingerprints: Array | None  #: of each image, where groups or splits need them
@@ -114,7 +120,7 @@ def measure(
         images = None
 
     measured = list(by_name.values())
-    truth = _stack([image.truth for image in measured])
+    truth = defects.measurements(_stack([image.truth for image in measured]))
     fingerprints = None if measured[0].fingerprint is None else np.array([image.fingerprint for image in measured])
     if images is None:
         repeats = partial(_repeat_shots, samples, [image.boxes for image in measured], fingerprints)
@@ -123,14 +129,15 @@ def measure(
         account.sides |= of_groups.sides
         account.notes += of_groups.notes
     reading.count_regions(labels.samples, account)
-    specks = [samples[image].name for image in labels.scene.truth_image[truth[:, NAMES.index("size")] <= SPECK]]
+    is_speck = (truth["size"] <= SPECK).fill_null(False).to_numpy()
+    specks = [samples[image].name for image in labels.scene.truth_image[is_speck]]
     account.name(specks, "true defect", f"of {SPECK} px or less, probably label noise but counted", warning=False)
     dataset = Dataset(
         inputs=inputs,
         account=account,
         bits=pictures.bits,
         images=images,
-        truth_measurements=truth,
+        truth=truth,
         predictions=MeasuredPredictions.of(measured),
         brightness=np.array([image.brightness for image in measured]),
         fingerprints=fingerprints,

@@ -19,21 +19,23 @@ _DECIMALS = 4
 
 def measurements(rows: Array) -> pl.DataFrame:
     """The columns of place and characteristics, from rows of `NAMES`."""
-    measured = pl.DataFrame(rows, NAMES, orient="row").fill_nan(None)
-    whole = [name for name, feature in FEATURES.items() if feature.whole]
-    # Rounded here, so that a finding selects the same rows from the written table as from this one.
-    return measured.select(pl.col(*PLACE_COLUMNS, *FEATURES).round(_DECIMALS)).cast(dict.fromkeys(whole, pl.Int64))
+    columns = []
+    for name in (*PLACE_COLUMNS, *FEATURES):
+        # Rounded here, so that a finding selects the same rows from the written table as from this one.
+        column = pl.Series(name, rows[:, NAMES.index(name)], nan_to_null=True).round(_DECIMALS)
+        columns.append(column.cast(pl.Int64) if name in FEATURES and FEATURES[name].whole else column)
+    return pl.DataFrame(columns)
 
 
-def regions(images: pl.DataFrame, image: Array, rows: Array, outcome: dict[str, pl.Series]) -> pl.DataFrame:
+def regions(images: pl.DataFrame, image: Array, measured: pl.DataFrame, outcome: dict[str, pl.Series]) -> pl.DataFrame:
     """A row per region: its image and group, the `outcome` columns, its measurements and its image's metadata."""
     of_image = images[image]
     names = of_image.select("image", "group")
     metadata = of_image.drop("image", "group")
-    return pl.DataFrame([*names, *pl.DataFrame(outcome), *measurements(rows), *metadata])
+    return pl.DataFrame([*names, *pl.DataFrame(outcome), *measured, *metadata])
 
 
-def truth_table(images: pl.DataFrame, scene: Scene, outcomes: Outcomes, measured: Array) -> pl.DataFrame:
+def truth_table(images: pl.DataFrame, scene: Scene, outcomes: Outcomes, measured: pl.DataFrame) -> pl.DataFrame:
     """A row per true defect, with the prediction that found it."""
     found = outcomes.pair >= 0
     pairs = outcomes.pair[found]
@@ -50,7 +52,7 @@ def truth_table(images: pl.DataFrame, scene: Scene, outcomes: Outcomes, measured
     return regions(images, scene.truth_image, measured, columns | _keys(scene.truth_image, true=True))
 
 
-def prediction_table(images: pl.DataFrame, scene: Scene, outcomes: Outcomes, measured: Array) -> pl.DataFrame:
+def prediction_table(images: pl.DataFrame, scene: Scene, outcomes: Outcomes, measured: pl.DataFrame) -> pl.DataFrame:
     """A row per kept prediction, with the true defect that it found."""
     found = outcomes.pair >= 0
     pairs = outcomes.pair[found]

@@ -84,8 +84,10 @@ class _ShuffleControls:
 
 def _against_decoys(run: Run, names: list[str]) -> PermutationTest:
     """A decoy shares its false alarm's image, so a large lot's images may be swapped one by one."""
-    paired = (run.predictions["outcome"] == "false_alarm") & run.decoys["x"].is_not_null()
-    table = pl.concat([side.filter(paired).select(*names, "x") for side in (run.predictions, run.decoys)])
+    _, has_decoy, decoys = run.measured
+    paired = (run.predictions["outcome"] == "false_alarm") & pl.Series(has_decoy)
+    sides = run.predictions.filter(paired), decoys.filter(paired.filter(has_decoy))
+    table = pl.concat([side.select(*names, "x") for side in sides])
     image = run.predictions["_sample"].filter(paired).to_numpy()
     _, cluster = np.unique(run.dataset.images.repeats[image], return_inverse=True)
     is_real = np.arange(len(table)) < len(image)

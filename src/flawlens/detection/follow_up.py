@@ -8,7 +8,7 @@ import numpy as np
 
 from flawlens.detection import diagnosis
 from flawlens.detection.run import Run
-from flawlens.findings import candidates, rule_wording
+from flawlens.findings import candidates
 from flawlens.findings.evidence import Finding
 from flawlens.findings.problem import LEAST_ODDS_RATIO
 from flawlens.findings.rules import select
@@ -34,7 +34,7 @@ class FollowUp:
 
     @property
     def claim(self) -> str:
-        return f"{subject(self.finding)} {self.finding.terms.verb}"
+        return f"{self.finding.subject} {self.finding.terms.verb}"
 
     def to_dict(self) -> dict[str, Any]:
         return self.finding.to_dict() | {
@@ -42,11 +42,6 @@ class FollowUp:
             "candidate_inside": self.inside.to_dict(),
             "candidate_outside": self.outside.to_dict(),
         }
-
-
-def subject(finding: Finding) -> str:
-    """The finding's slice, in words."""
-    return rule_wording.subject(finding.conditions, finding.terms, finding.broad)
 
 
 def follow_up(finding: Finding, new: Run) -> FollowUp:

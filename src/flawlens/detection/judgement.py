@@ -6,7 +6,6 @@ from enum import StrEnum
 from functools import cached_property
 
 from flawlens.detection import low_scores
-from flawlens.detection.follow_up import subject
 from flawlens.detection.regression import Regression
 from flawlens.detection.run import Run
 from flawlens.findings.evidence import Finding
@@ -80,7 +79,7 @@ class Judgement:
 
     @property
     def _slices(self) -> list[str]:
-        return [subject(finding) for finding in self.findings]
+        return [finding.subject for finding in self.findings]
 
     def _unequal_cuts(self) -> Iterator[Check]:
         """Where one file is cut and the other keeps lower scores, the two are not seen at the same threshold."""

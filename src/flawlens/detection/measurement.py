@@ -67,5 +67,5 @@ def build(inputs: Inputs) -> Measurement:
     measured, labels = dataset.measure(inputs, reading.join_truth(inputs, account), account)
     scene = labels.scene
     label = pl.Series(scene.classes).gather(scene.truth_class)
-    table = defects.regions(measured.images.table, scene.truth_image, measured.truth_measurements, {"label": label})
+    table = defects.regions(measured.images.table, scene.truth_image, measured.truth, {"label": label})
     return Measurement(defects=table.filter(~scene.crowd), account=account)

@@ -10,19 +10,19 @@ import polars as pl
 from flawlens.detection import diagnosis
 from flawlens.detection.pool_images import PoolImages
 from flawlens.detection.run import Run
+from flawlens.features.catalogue import PLACE_COLUMNS
 from flawlens.findings import candidates
 from flawlens.findings.evidence import Finding
 from flawlens.findings.rules import Rule, select
 from flawlens.imaging.image_set import ImageSet
 from flawlens.runtime.arrays import Array
 
-PLACE = ("x", "y", "width", "height")
 SCHEMA = {
     "finding": pl.Int64,
     "image": pl.String,
     "score": pl.Float64,
     "regions": pl.Int64,
-    **dict.fromkeys(PLACE, pl.Float64),
+    **dict.fromkeys(PLACE_COLUMNS, pl.Float64),
     "basis": pl.String,
 }
 
@@ -87,7 +87,7 @@ def _slice(number: int, finding: Finding, run: Run, images: PoolImages) -> Slice
         fitting.with_columns(score=pl.col("_weight") * (1 + pl.Series(depth)) / 2)
         .sort("score", descending=True, maintain_order=True)
         .group_by("image", maintain_order=True)
-        .agg(pl.sum("score").round(4), pl.first(*PLACE).round(2), regions=pl.col("x").count())
+        .agg(pl.sum("score").round(4), pl.first(*PLACE_COLUMNS).round(2), regions=pl.col("x").count())
         .sort("score", descending=True, maintain_order=True)
     )
     table = by_image.with_columns(finding=number, basis=pl.lit(basis.value)).select(*SCHEMA)

@@ -24,6 +24,7 @@ from flawlens.labels.matching import overlap
 from flawlens.labels.mismatch.doubt import Doubts
 from flawlens.labels.recognise import read_labels
 from flawlens.labels.splits import TRAIN
+from flawlens.models.detectors.detector import score
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.tables import metadata
@@ -140,7 +141,7 @@ class PoolImages:
 
     def _believed(self, sample: Sample) -> Sample:
         """Its predictions as if they were labels, without those whose score is nearly always a false alarm's."""
-        beliefs = self._belief(np.array([_score(region) for region in sample.predictions]))
+        beliefs = self._belief(np.array([score(region) for region in sample.predictions]))
         kept = [region for region, belief in zip(sample.predictions, beliefs, strict=True) if belief >= _LEAST_BELIEF]
         return overlap(msgspec.structs.replace(sample, truth=kept, predictions=[])).sample
 
@@ -168,7 +169,7 @@ class PoolImages:
         marked = [sample for sample in samples if sample.truth]
         measured = self._images(marked).visit(_regions, "Measuring the pool")
         rows = [
-            (sample.name, region.label, _score(region), region.crowd)
+            (sample.name, region.label, score(region), region.crowd)
             for sample in marked
             if sample.name in measured
             for region in sample.truth
@@ -193,10 +194,6 @@ class PoolImages:
             return table.hstack(metadata.join(read_table(inputs.metadata, inputs.options), names, Account()))
         except metadata.NoNameColumnError:
             return table
-
-
-def _score(region: Region) -> float:
-    return 1.0 if region.confidence is None else region.confidence
 
 
 def _regions(sample: Sample, pixels: Array) -> Array:

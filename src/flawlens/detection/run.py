@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from flawlens.detection import defects, operating_point
-from flawlens.detection.dataset import Dataset
+from flawlens.detection.dataset import Dataset, MeasuredPredictions
 from flawlens.detection.loading import Detections
 from flawlens.detection.operating_point import Criteria, OperatingPoint
 from flawlens.detection.tuning import Tuner
@@ -28,7 +28,7 @@ class Run:
     samples: list[Sample]  #: with only the kept predictions
     truth: pl.DataFrame
     predictions: pl.DataFrame  #: the kept ones
-    decoys: pl.DataFrame  #: for each of those, the measurements of its decoy
+    measured: MeasuredPredictions  #: those, with their decoys
 
     @property
     def dataset(self) -> Dataset:
@@ -82,7 +82,7 @@ def match_at(detections: Detections, point: OperatingPoint) -> Run:
         point=point,
         outcomes=outcomes,
         samples=samples,
-        truth=defects.truth_table(images, scene, outcomes, dataset.truth_measurements),
+        truth=defects.truth_table(images, scene, outcomes, dataset.truth),
         predictions=defects.prediction_table(images, scene, outcomes, measured.own),
-        decoys=defects.measurements(measured.decoys),
+        measured=measured,
     )

@@ -11,8 +11,7 @@ import msgspec
 from flawlens.arguments import names, require
 from flawlens.errors import InputError, reading
 from flawlens.imaging.edits.camera import CAMERA_CHANGES
-from flawlens.output.stored import check_version
-from flawlens.runtime.text import read_unicode
+from flawlens.output.stored import load_summary
 from flawlens.words import listing
 
 
@@ -116,12 +115,8 @@ def _toward_the_missed(cause: _Cause) -> Variation:
 
 
 def _from_probe(path: Path) -> list[Variation]:
-    path = path / "summary.json" if path.is_dir() else path
-    with reading(f"--toward {path}: not a summary.json of probe", msgspec.MsgspecError, ValueError):
-        content = msgspec.json.decode(read_unicode(path, None), type=dict[str, Any])
-        check_version(content, path)
-        if content.get("command") != "probe":
-            raise ValueError("another command wrote it")
+    content = load_summary(path, "probe", dict[str, Any])
+    with reading(f"{path}: not a summary.json of probe", msgspec.MsgspecError):
         variations = of_probe(content)
     if not variations:
         raise InputError(

@@ -24,7 +24,7 @@ def to_column(series: pl.Series) -> Column | None:
     if kind.is_numeric() or kind == pl.Time:
         numbers = series.to_physical() / _NANOSECONDS_PER_HOUR if kind == pl.Time else series
         values = numbers.cast(pl.Float64).to_numpy()
-        return Column(np.clip(values, -_LARGEST, _LARGEST))
+        return Column(np.clip(values, -_LARGEST, _LARGEST) if (np.abs(values) > _LARGEST).any() else values)
     if kind not in (pl.String, pl.Boolean):
         return None
     codes = series.rank("dense").cast(pl.Float64).to_numpy() - 1

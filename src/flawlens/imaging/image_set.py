@@ -26,7 +26,7 @@ _FRAMES_EXPECTED = 0.98  # of those that a video states, which many formats only
 _MOST_BITS = 16
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class _Visited(Generic[R]):
     """The work's result for one image, and what its file turned out to hold."""
 

@@ -21,6 +21,7 @@ from flawlens.labels import dataset, no_outlines
 from flawlens.labels.label_set import Entry, LabelSet
 from flawlens.labels.matching import Overlap, overlap
 from flawlens.labels.sources import image_tables
+from flawlens.models.detectors.detector import score
 from flawlens.notes import Account
 from flawlens.tables.reading import read_table
 from flawlens.words import count, listing
@@ -82,9 +83,6 @@ def _alone(inputs: Inputs, truth: LabelSet, account: Account, but: frozenset[str
 
 
 def _highest_scores(joined: JoinedLabels) -> dict[str, float]:
-    def score(region: Region) -> float:
-        return 1.0 if region.confidence is None else region.confidence
-
     lowest = min([0.0, *(score(region) for sample in joined.samples for region in sample.predictions)])
     return {sample.name: max(map(score, sample.predictions), default=lowest) for sample in joined.samples}
 

@@ -10,7 +10,7 @@ from flawlens.detection.checking import leaks, suspects
 from flawlens.detection.checking.evidence import Evidence
 from flawlens.detection.checking.leaks import Leaks
 from flawlens.detection.run import Run
-from flawlens.features.image import NAMES
+from flawlens.features.catalogue import PLACE_COLUMNS
 from flawlens.imaging.thumbnails import SPARE_PIXELS
 from flawlens.notes import Note
 from flawlens.words import count, listing
@@ -28,14 +28,14 @@ class SuspectFailures:
 
 def evidence(run: Run) -> Evidence:
     samples = run.detections.labels.samples
-    measured = run.dataset.truth_measurements
+    measured = run.dataset.truth
     return Evidence(
         samples=samples,
         scene=run.scene,
         by_class=run.by_class,
         modelled=np.ones(len(samples), dtype=bool),
-        boxes=measured[:, :4],
-        areas=measured[:, NAMES.index("size")],
+        boxes=measured.select(PLACE_COLUMNS).to_numpy(),
+        areas=measured["size"].cast(pl.Float64).to_numpy(),
     )
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from flawlens.detection.crops import crop
-from flawlens.detection.pool import PLACE, Basis, Pool, Slice
+from flawlens.detection.pool import Basis, Pool, Slice
+from flawlens.features.catalogue import PLACE_COLUMNS
 from flawlens.imaging import thumbnails
 from flawlens.imaging.masks import rasterise
 from flawlens.imaging.samples import Region, Sample
@@ -71,7 +72,7 @@ class PoolSection(Section):
     def _best(self, one: Slice) -> "Gallery":
         from flawlens.report.gallery import Gallery, Picture, Tile
 
-        boxes = {image: tuple(box) for image, *box in one.table.head(_SHOWN).select("image", *PLACE).rows()}
+        boxes = {image: tuple(box) for image, *box in one.table.head(_SHOWN).select("image", *PLACE_COLUMNS).rows()}
 
         def draw(sample: Sample, pixels: Array) -> Picture:
             if one.basis is Basis.IMAGES:

@@ -77,7 +77,7 @@ def _step_name(typed: str) -> str:
     for other, ours in _SPELLINGS.items():
         name = name.replace(other, ours)
     if name not in STEPS:
-        raise InputError(f"--steps: there is no step '{name}'. The steps are {listing(STEPS, 30)}.")
+        raise InputError(f"--steps: there is no step '{typed}'. The steps are {listing(STEPS, 30)}.")
     return name
 
 
