@@ -72,7 +72,7 @@ def small_images(folder, count, distinct=4000):
         if at < distinct:
             cv2.imwrite(str(path), _surface(rng, 64, 64, 1) + rng.integers(20, size=(64, 64), dtype=np.uint8))
         else:
-            path.hardlink_to(folder / "images" / names[at % distinct])
+            path.hardlink_to(folder / "images" / names[rng.integers(distinct)])
     boxes = rng.integers((0, 0, 4, 4), (40, 40, 24, 24), (count, 4))
     seen = rng.random(count) > np.where(boxes[:, 2:].prod(axis=1) < 60, 0.5, 0.1)
     for at, (box, score) in enumerate(zip(boxes.tolist(), rng.random(count).round(3).tolist(), strict=True)):

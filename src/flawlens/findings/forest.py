@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -98,36 +99,36 @@ class Grower:
             leads[target] = next((lead for lead in leads if np.array_equal(outcomes[lead], ~outcome)), target)
         folds = _folds(group, seed)
 
-        def grow(task: tuple[str, bool]) -> list[Growth]:
+        def grow(task: tuple[str, bool]) -> Growth:
             lead, validating = task
             outcome = outcomes[lead]
-            return self._cross_validate(outcome, folds, seed) if validating else [self._grow_on_all(outcome, seed)]
+            return self._cross_validate(outcome, folds, seed) if validating else self._grow_on_all(outcome, seed)
 
-        tasks = [(target, validating) for target in outcomes if leads[target] == target for validating in (False, True)]
+        kinds = (False, True) if folds else (False,)
+        tasks = [(target, validating) for target in outcomes if leads[target] == target for validating in kinds]
         grown = dict(zip(tasks, each(grow, tasks, workers, "Growing trees"), strict=True))
         forests = []
         for target, lead in leads.items():
-            growths = grown[lead, False] + grown[lead, True]
-            whole, *by_fold = growths if lead == target else [growth.opposite() for growth in growths]
-            forests.append(self._summary(target, outcomes[target], whole, by_fold))
+            growths = [grown[lead, kind] if lead == target else grown[lead, kind].opposite() for kind in kinds]
+            forests.append(self._summary(target, outcomes[target], *growths))
         return forests
 
     def _grow_on_all(self, outcome: Array, seed: int) -> Growth:
         return self.table.grow(outcome, np.ones_like(outcome), self.limits, trees=TREES, seed=seed)
 
-    def _cross_validate(self, outcome: Array, folds: list[Array], seed: int) -> list[Growth]:
+    def _cross_validate(self, outcome: Array, folds: list[Array], seed: int) -> Growth:
         """The forest's trees are shared among the folds."""
-        return [
+        growths = (
             self.table.grow(outcome, ~held_out, self.limits, trees=TREES // FOLDS, seed=seed + fold + 1)
             for fold, held_out in enumerate(folds)
-        ]
+        )
+        return reduce(Growth.joined, growths)
 
-    def _summary(self, target: str, outcome: Array, whole: Growth, by_fold: list[Growth]) -> Forest:
-        right = np.sum([growth.right_held_out for growth in by_fold], axis=0)
+    def _summary(self, target: str, outcome: Array, whole: Growth, validated: Growth | None = None) -> Forest:
         return Forest(
             target=target,
             learning_score=_balanced_accuracy(whole.right_in_training, outcome, TREES),
-            held_out_score=_balanced_accuracy(right, outcome, TREES // FOLDS) if by_fold else None,
+            held_out_score=validated and _balanced_accuracy(validated.right_held_out, outcome, TREES // FOLDS),
             importances=self._importances(whole, outcome),
             skipped=self.skipped,
             values=self.values,

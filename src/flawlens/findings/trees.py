@@ -38,6 +38,9 @@ class Growth:
     def right_held_out(self) -> Array:
         return _right(self.in_leaves[_HELD_OUT])
 
+    def joined(self, other: "Growth") -> "Growth":
+        return Growth(**{name: sums + getattr(other, name) for name, sums in vars(self).items()})
+
     def opposite(self) -> "Growth":
         """The same seed grows the same trees if zeros and ones change places."""
         return replace(self, votes=-self.votes, in_leaves=self.in_leaves[:, ::-1, ::-1])

@@ -101,6 +101,7 @@ def _deal(
     `sizes` counts the rows of each group, and `shared` is the outcome of them all, or `_MIXED`. `out` starts as zeros.
     """
     np.random.seed(seed)
+    all_single = len(sizes) == len(outcome)
     for shuffle in range(out.shape[0]):
         for peers in range(len(peer_starts) - 1):
             first = peer_starts[peers]
@@ -114,6 +115,9 @@ def _deal(
                     donor = donors[pick]
                     donors[pick] = donors[place]
                     donors[place] = donor
+                if all_single:  # without the tests below, whose answers the processor cannot foresee
+                    out[shuffle, members[place]] = shared[donor]
+                    continue
                 # One draw rotates both the units and the rows in each.
                 turn = int(np.random.random() * 2.0**40) if sizes[donor] > 1 else 0
                 if shared[donor] == 0:
