@@ -38,10 +38,12 @@ class MeasuredPredictions(NamedTuple):
     @classmethod
     def of(cls, measured: Sequence[Measured]) -> "MeasuredPredictions":
         decoys = _stack([image.decoys for image in measured])
-        has_decoy = ~np.isnan(decoys[:, NAMES.index("x")])
-        decoys = decoys[has_decoy]
+        is_placed = ~np.isnan(decoys[:, NAMES.index("x")])
+        has_rows = np.array([len(image.decoys) > 0 for image in measured], dtype=bool)
+        has_decoy = has_rows.repeat([len(image.predictions) for image in measured])
+        has_decoy[np.flatnonzero(has_decoy)] = is_placed
         own = defects.measurements(_stack([image.predictions for image in measured]))
-        return cls(own=own, has_decoy=has_decoy, decoys=defects.measurements(decoys))
+        return cls(own=own, has_decoy=has_decoy, decoys=defects.measurements(decoys[is_placed]))
 
 
 def _stack(tables: list[Array]) -> Array:

@@ -34,7 +34,7 @@ _TITLES = {
     "part_outcome": "Its part",
     "findings": "Finding",
     "size": "Area (px)",
-    "contrast": "Contrast",
+    "contrast": "Signed contrast",
 }
 _OLD_TITLES = {
     "outcome": "Old outcome",

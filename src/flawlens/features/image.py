@@ -36,6 +36,7 @@ class Measured(NamedTuple):
     truth: Array
     predictions: Array
     #: For each prediction clear of the true defects, its shape at a random place that is clear of them too.
+    #: If none is clear, it has no rows.
     decoys: Array
     boxes: Array  #: the x, y, width and height of each true defect, even where its rows may not tell them
     brightness: float
@@ -131,13 +132,11 @@ def _decoys(
     predicted: list[Footprint], truth: list[Footprint], sample: Sample, pixels: Array | None, seed: int
 ) -> Array:
     """What false alarms would measure if they fell anywhere. A row without a decoy is empty."""
-    if not predicted:
-        return _NO_ROWS
-    table = np.full((len(predicted), len(NAMES)), np.nan)
     defects = [drawn.edges for drawn in truth]
     clear = [place for place, drawn in enumerate(predicted) if not _meets_any(drawn.edges, defects)]
     if not clear:
-        return table
+        return _NO_ROWS
+    table = np.full((len(predicted), len(NAMES)), np.nan)
     rng = np.random.default_rng([seed, zlib.crc32(sample.name.encode(errors="replace"))])
     decoys = {place: decoy for place in clear if (decoy := _put_anywhere(predicted[place], defects, sample, rng))}
     for place, decoy in decoys.items():
