@@ -71,7 +71,7 @@ def _aupro(samples: Sequence[Sample], workers: Workers) -> float | None:
 
 def _count_pixels(sample: Sample) -> _PixelCounts:
     scores = reduce(np.maximum, [score_map.read() for score_map in sample.maps])
-    heights = cv2.resize(scores, (sample.width, sample.height), interpolation=cv2.INTER_LINEAR)
+    heights: Array = cv2.resize(scores, (sample.width, sample.height), interpolation=cv2.INTER_LINEAR)
     heights -= np.float32(sample.maps[0].background)
     defect = _painted(sample, crowd=False)
     left_out = _painted(sample, crowd=True) | defect
@@ -99,7 +99,7 @@ def _tally(bits: Array, left_out: Array, counts: Array, seen: Array) -> int:
 def _overlap_by_bin(heights: Array, defect: Array) -> tuple[Array, Array]:
     inside, weights = [np.zeros(0, np.float32)], [np.zeros(0)]
     for left, top, right, bottom in islands(defect):
-        parts = cv2.connectedComponents(defect[top:bottom, left:right], connectivity=8)[1]
+        parts: Array = cv2.connectedComponents(defect[top:bottom, left:right], connectivity=8)[1]
         part = parts[parts > 0]
         inside.append(heights[top:bottom, left:right][parts > 0])
         weights.append(1 / np.bincount(part)[part])

@@ -128,7 +128,7 @@ class Grower:
         return Forest(
             target=target,
             learning_score=_balanced_accuracy(whole.right_in_training, outcome, TREES),
-            held_out_score=validated and _balanced_accuracy(validated.right_held_out, outcome, TREES // FOLDS),
+            held_out_score=_balanced_accuracy(validated.right_held_out, outcome, TREES // FOLDS) if validated else None,
             importances=self._importances(whole, outcome),
             skipped=self.skipped,
             values=self.values,
