@@ -5,7 +5,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -69,40 +69,42 @@ class Provenance:
     def _checksum(self, path: Path) -> tuple[str, str]:
         """The checksum of a file or of a folder, and what to say beside it."""
         if not path.is_dir():
-            return ("", _CHANGED) if self._has_changed([path.stat()]) else (checksums.of_file(path), "")
-        files = _files_in(path)
-        if self._has_changed(files.values()):
-            return "", _CHANGED
-        sizes = [status.st_size for status in files.values()]
+            return ("", _CHANGED) if self._has_changed(path.stat()) else (checksums.of_file(path), "")
+        names = []
+        sizes = []
+        for name, status in _files_in(path):
+            if self._has_changed(status):
+                return "", _CHANGED
+            names.append(name)
+            sizes.append(status.st_size)
         if sum(sizes) > MOST_BYTES:
-            return _of_list(sizes, files), f"{count(len(files), 'file')}, by their names and sizes alone"
-        threads = self.job.threads if sum(sizes) > _SMALL_FILE * len(files) else 1
-        marks = each(checksums.of_file, [f"{path}/{name}" for name in files], threads)
-        return _of_list(marks, files), count(len(files), "file")
+            return _of_list(sizes, names), f"{count(len(names), 'file')}, by their names and sizes alone"
+        threads = self.job.threads if sum(sizes) > _SMALL_FILE * len(names) else 1
+        marks = each(lambda name: checksums.of_file(f"{path}/{name}"), names, threads)
+        return _of_list(marks, names), count(len(names), "file")
 
-    def _has_changed(self, files: Iterable[os.stat_result]) -> bool:
+    def _has_changed(self, status: os.stat_result) -> bool:
         """A result may be saved long after its run. A time that is still to come only shows another clock."""
-        now = time.time()
-        return any(self.job.started < status.st_mtime <= now for status in files)
+        return self.job.started < status.st_mtime <= time.time()
 
 
-def _files_in(folder: Path) -> dict[str, os.stat_result]:
-    """By their names, without the results of any run that lie among them."""
+def _files_in(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """With their names, and without the results of any run that lie among them."""
     names = image_files.files(folder, None)
     folders = {name.rpartition("/")[0] for name in names if name.endswith(f"/{output.SUMMARY}")}
     results = tuple(f"{inner}/" for inner in folders if output.is_report_file(folder / inner / output.SUMMARY))
-    files = {}
     for name in names:
         try:
             status = os.stat(f"{folder}/{name}")  # noqa: PTH116 - a Path costs more than the call
         except FileNotFoundError:  # a link to a lost picture
             continue
         if stat.S_ISREG(status.st_mode) and not name.startswith(results):
-            files[name] = status
-    return files
+            yield name, status
 
 
 def _of_list(marks: Iterable[object], names: Iterable[str]) -> str:
     """The checksum of a list such as sha256sum prints."""
-    listed = "".join(f"{mark}  {name}\n" for mark, name in zip(marks, names, strict=True))
-    return hashlib.sha256(listed.encode(errors="surrogateescape")).hexdigest()
+    digest = hashlib.sha256()
+    for mark, name in zip(marks, names, strict=True):
+        digest.update(f"{mark}  {name}\n".encode(errors="surrogateescape"))
+    return digest.hexdigest()
