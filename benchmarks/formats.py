@@ -21,7 +21,7 @@ from tests import writers
 from tests.writers import CLASSES, Defect
 
 #: The images, their width and height, and the defects on each.
-SIZES = {"small": (500, 400, 300, 2), "large": (6, 4000, 3000, 50)}
+SIZES = {"small": (400, 400, 300, 2), "large": (5, 4000, 3000, 50)}
 _COLOURS = np.array([(0, 0, 0), (250, 50, 83), (51, 221, 255), (52, 209, 183)], np.uint8)
 
 
