@@ -19,6 +19,8 @@ import flawlens
 from flawlens.commands.parameters import accepted
 from flawlens.errors import InputError, reading
 from flawlens.inputs import SeveralConfidences, SeveralModels
+from flawlens.runtime import processes
+from flawlens.runtime.parallel import progress
 
 if TYPE_CHECKING:  # a library that fails to load must do so inside `main`: left to Python, the exit code would be 1
     from cyclopts import App
@@ -78,8 +80,6 @@ def _typed_form(parameter: inspect.Parameter) -> object:
 @contextmanager
 def _progress() -> Iterator[None]:
     """Show long steps on stderr: in place on a terminal, and now and then in a log."""
-    from flawlens.runtime.parallel import progress
-
     terminal = sys.stderr.isatty()
     pause = 0.1 if terminal else 10.0
     due = time.monotonic() + pause
@@ -183,6 +183,7 @@ def _set_up_process() -> None:
         _spare_fortran_tools()
     if sys.argv[1:2] not in (["audit"], ["train"]):  # the libraries of those two leave much garbage in cycles
         gc.set_threshold(1_000_000)
+    processes.allowed.set(True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _claim_native_exit()
 

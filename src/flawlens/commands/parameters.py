@@ -60,7 +60,7 @@ _DESCRIPTIONS |= {
     "out": "Folder for the results. From Python, nothing is written without it.",
     "no_images": "Work from the label files alone. The pixel columns are then empty.",
     "seed": "Seed of every random choice.",
-    "workers": "Threads to use; by default one per core. In Python, also any Executor.",
+    "workers": "Cores to use; by default all. In Python, also any Executor.",
     "cluster": "Address of a Dask scheduler, such as tcp://host:8786, whose workers do the work on each image.",
     "label": "Metadata column that holds each image's class.",
     "good": "The class that passes. By default the one called OK, good, pass or the like.",

@@ -94,7 +94,7 @@ class Dataset:
         """A further pass, over only the samples that have predictions."""
         marked = [sample for sample in samples if sample.predictions]
         work = partial(measure_image, keep=0, seed=self.inputs.seed, with_truth=False)
-        by_name = ImageSet(marked, Account(), self.inputs.workers, self.bits).visit(work, "Measuring")
+        by_name = ImageSet(marked, Account(), self.inputs.workers, self.bits).measure(work, "Measuring")
         return MeasuredPredictions.of(list(by_name.values()))
 
 
@@ -114,7 +114,7 @@ def measure(
         fingerprinted=images is None or leaks.has_splits(labels, images.table),
     )
     pictures = ImageSet(samples, account, inputs.workers, inputs.options.bits)
-    by_name = pictures.visit(work, "Measuring")
+    by_name = pictures.measure(work, "Measuring")
     if len(by_name) < len(samples):
         labels = labels.only(by_name)
         labels.require_defects()

@@ -148,7 +148,7 @@ class PoolImages:
     @cached_property
     def wholes(self) -> pl.DataFrame:
         """A row for each image, with its brightness, its metadata, and its surface as any defect's background."""
-        measured = self.image_set.visit(_whole, "Measuring the pool")
+        measured = self.image_set.measure(_whole, "Measuring the pool")
         table = defects.measurements(np.array(list(measured.values())))
         surface = [name for name in table.columns if name.startswith(_OF_SURFACE) and f"background_{name}" in table]
         table = table.select("image_brightness", **{f"background_{name}": name for name in surface if "mean" in name})
@@ -167,7 +167,7 @@ class PoolImages:
 
     def _measured(self, samples: list[Sample]) -> pl.DataFrame:
         marked = [sample for sample in samples if sample.truth]
-        measured = self._images(marked).visit(_regions, "Measuring the pool")
+        measured = self._images(marked).measure(_regions, "Measuring the pool")
         rows = [
             (sample.name, region.label, score(region), region.crowd)
             for sample in marked

@@ -71,7 +71,7 @@ def measure(
     work = partial(
         _measure, chain=chain, grid=grid, draw_every=draw_every, fingerprinted=not images.video, of_camera=of_camera
     )
-    measures = images.visit(work, "Measuring")
+    measures = images.measure(work, "Measuring")
     if not measures:
         raise InputError("There are no images to explore.")
     return measures

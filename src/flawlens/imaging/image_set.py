@@ -14,6 +14,7 @@ from flawlens.errors import InputError
 from flawlens.imaging import decoding, headers, image_files, stacks, videos
 from flawlens.imaging.samples import ImageSource, Sample
 from flawlens.notes import Account
+from flawlens.runtime import processes
 from flawlens.runtime.arrays import Array
 from flawlens.runtime.parallel import Workers, each, threads
 from flawlens.words import count, listing
@@ -69,7 +70,15 @@ class ImageSet:
 
         The others are named in the account. For a cluster, `work` must be one that can be pickled.
         """
-        visited = self._map(work, step, None)
+        return self._visit(work, step, self.workers)
+
+    def measure(self, work: Callable[[Sample, Any], R], step: str) -> dict[str, R]:
+        """As `visit`, for work that holds no model and so is cheap to send. Many images then go to processes."""
+        with processes.if_worthwhile(self.workers, len(self.samples)) as workers:
+            return self._visit(work, step, workers)
+
+    def _visit(self, work: Callable[[Sample, Any], R], step: str, workers: Workers) -> dict[str, R]:
+        visited = self._map(work, step, None, workers)
         if not visited and (self.samples or self.video):
             raise self._nothing()
         self._note_losses(visited)
@@ -84,7 +93,7 @@ class ImageSet:
 
         A name that is not among them is passed over.
         """
-        visited = self._map(work, step, frozenset(names)) if names else []
+        visited = self._map(work, step, frozenset(names), threads(self.workers)) if names else []
         return {image.name: image.result for image in visited}
 
     def require_stated_bits(self) -> None:
@@ -129,12 +138,14 @@ class ImageSet:
         else:
             self.account.add(f"{video.path.name}: {frames} fill its whole time. Its rate varies, or frames were lost.")
 
-    def _map(self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None) -> list[_Visited[R]]:
+    def _map(
+        self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None, workers: Workers
+    ) -> list[_Visited[R]]:
         """An image that needs more bits starts the work again, so the whole set has one scale."""
         self.bits = self.stated_bits or self.bits
         while True:
             try:
-                visited = self._pass(work, step, only)
+                visited = self._pass(work, step, only, workers)
             except decoding.DepthError as error:
                 if self.stated_bits:
                     raise
@@ -143,7 +154,9 @@ class ImageSet:
                 self.deep = max(self.deep, sum(image.deep for image in visited))
                 return visited
 
-    def _pass(self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None) -> list[_Visited[R]]:
+    def _pass(
+        self, work: Callable[[Sample, Any], R], step: str, only: frozenset[str] | None, workers: Workers
+    ) -> list[_Visited[R]]:
         samples: Iterable[Sample]
         if self.video:
             samples = _frames(self.video, only)
@@ -151,7 +164,6 @@ class ImageSet:
         else:
             samples = [sample for sample in self.samples if only is None or sample.name in only]
             total = len(samples)
-        workers = self.workers if only is None else threads(self.workers)
         visited = []
         attempt = partial(_attempt, work=work, bits=self.bits, full_depth=self.full_depth)
         with closing(each(attempt, samples, workers, step, total)) as outcomes:

@@ -73,7 +73,7 @@ def build(
     reader = _Reader(naming, _taught(views, setup, images, shots))
     reads_grey = any(measurand.kind == "grey" for measurand in setup.measurands)
     read = partial(_read, reader=reader, stills=not images.video)
-    readings = images.visit(read, "Gauging")
+    readings = images.measure(read, "Gauging")
     if images.deep and not options.bits and reads_grey:
         raise InputError("Grey levels of 16-bit images must keep one scale from run to run. State it with --bits.")
     if images.video:

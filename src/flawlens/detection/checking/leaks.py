@@ -173,7 +173,7 @@ def pictures(
     unread = [sample for sample in samples if not sample.width or sample.name not in known]
     images = ImageSet(unread, Account(), inputs.workers, inputs.options.bits)
     fingerprints = {sample.name: known[sample.name] for sample in samples if sample.width and sample.name in known}
-    fingerprints |= images.visit(_fingerprint, "Reading other splits")
+    fingerprints |= images.measure(_fingerprint, "Reading other splits")
     readable = [sample for sample in samples if sample.name in fingerprints]
 
     @lru_cache(_KEPT_THUMBNAILS)

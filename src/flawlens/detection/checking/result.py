@@ -111,7 +111,7 @@ def build(inputs: Inputs, *, predictions: LabelsLike | ModelLike | None, train: 
     account = Account()
     found = labelled.read(inputs, predictions, account)
     images = ImageSet(found.labels.samples, account, inputs.workers, inputs.options.bits)
-    looks = images.visit(_look, "Looking at the images")
+    looks = images.measure(_look, "Looking at the images")
     found = found.only(looks)
     samples = found.labels.samples
     if not found.whole_images:
