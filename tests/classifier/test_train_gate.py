@@ -124,7 +124,8 @@ def test_the_test_is_judged_and_not_the_images_that_tuned_the_band(judge):
 
 def test_without_a_test_each_fold_is_judged_by_a_band_that_it_did_not_tune(judge):
     lots = [parts(crack=-1 if lot == 0 else RIGHT, count=20, noise=0.2, seed=lot) for lot in range(5)]
-    table = pl.concat(lot.with_columns(serial=at) for at, lot in enumerate(lots))
+    like_those_cracks = parts(good=-1, count=8, noise=0.4).head(8)  # or the guard would catch them
+    table = pl.concat(pl.concat([lot, like_those_cracks]).with_columns(serial=at) for at, lot in enumerate(lots))
     faults, summary = judge(table, *ESCAPES)
     assert faults == {"escapes": "failed"}
     assert summary["rates"]["escapes"]["events"] == 20

@@ -20,8 +20,7 @@ _FEWEST_GROUPS = 3
 _MOST_KNOWN = 1000  # images that a file holds
 _NEIGHBOURS = 3  # so that one stray image among those vouches for little
 _ROWS_AT_ONCE = 4096
-_GOOD_KEPT = 0.99  # the share of good images from new groups that stays within the limit
-_BAD_KEPT = 0.95
+_KEPT = 0.99  # the share of images from new groups that stays within a limit
 _SHARE_OF_GAP = 0.25  # from a limit to the nearest stranger, on a log scale, that it may take
 _LEAST_ROOM = 1.1  # a limit over the median, where the images are all but copies
 _FEWEST_BEYOND = 4  # distances beyond a quantile, for it to be read off them
@@ -63,7 +62,7 @@ class Strangeness:
         centre = rows.mean(axis=0)
         spread = rows.std(axis=0)
         least = _LEAST_SPREAD * _of_layer(spread, layer) + _ROUNDING * _of_layer(np.abs(centre), layer) + _TINY
-        spread = np.float32(np.maximum(spread, least) * np.sqrt(np.bincount(layer))[layer])
+        spread = (np.maximum(spread, least) * np.sqrt(np.bincount(layer))[layer]).astype(np.float32)
         return cls(
             centre=centre, spread=spread, known=(rows - centre) / spread, strangers=(strangers - centre) / spread
         )
@@ -147,26 +146,26 @@ def _least_of_strangers(strangeness: Strangeness, strangers: Array) -> float:
 def _limits(values: Array, block: Array, bad: Array, of_strangers: float) -> tuple[float, float]:
     """A kind with too few images has the limit of all. Where every stranger lies far off, there is room to spare."""
 
-    def of_kind(rows: Array, share: float) -> float:
-        return _upper_end(values[rows], block[rows], share) if 2 * rows.sum() >= FEWEST_IMAGES else 0
+    def of_kind(rows: Array) -> float:
+        return _upper_end(values[rows], block[rows]) if 2 * rows.sum() >= FEWEST_IMAGES else 0
 
-    of_pass = of_kind(~bad, _GOOD_KEPT) or _upper_end(values, block, _GOOD_KEPT)
+    of_pass = of_kind(~bad) or _upper_end(values, block)
     of_pass *= max(of_strangers / of_pass, 1) ** _SHARE_OF_GAP
-    return of_pass, max(of_pass, of_kind(bad, _BAD_KEPT))
+    return of_pass, max(of_pass, of_kind(bad))
 
 
-def _upper_end(values: Array, block: Array, share: float) -> float:
-    """What this share of new values stays under, with a standard error's room for the luck of the groups.
+def _upper_end(values: Array, block: Array) -> float:
+    """What nearly all new values stay under, with a standard error's room for the luck of the groups.
 
     Where few are known, one stray image would set their quantile, so a normal tail stands in for it.
     """
     from scipy.special import stdtrit
 
     count = len(values)
-    if count * (1 - share) >= _FEWEST_BEYOND:
-        end = np.quantile(values, share)
+    if count * (1 - _KEPT) >= _FEWEST_BEYOND:
+        end = np.quantile(values, _KEPT)
     else:
-        end = values.mean() + stdtrit(count - 1, share) * np.sqrt(1 + 1 / count) * values.std(ddof=1)
+        end = values.mean() + stdtrit(count - 1, _KEPT) * np.sqrt(1 + 1 / count) * values.std(ddof=1)
     means = [values[block == number].mean() for number in np.unique(block)]
     error = np.std(means) / np.sqrt(max(len(means) - 1, 1))
     return float(max(end + error, _LEAST_ROOM * np.median(values)))

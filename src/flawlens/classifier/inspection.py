@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 import cv2
-import numpy as np
 
 from flawlens.classifier import overlays
 from flawlens.classifier.attention import AreaShares, area_shares
@@ -51,6 +50,10 @@ class InspectedImage:
     shares: AreaShares | None = None  #: if it has a true area
     appearance: Appearance | None = None
 
+    @property
+    def fingerprint(self) -> Array | None:
+        return self.appearance.fingerprint if self.appearance else None
+
 
 def keeps_fine_heat(images: ImageSet) -> bool:
     return 0 < (images.video.length if images.video else len(images.samples)) <= _MOST_FINE
@@ -84,7 +87,8 @@ class Inspection:
     def kept(self, classification: Classification) -> Classification:
         heat = overlays.in_bytes(classification.heatmap)
         side = _FINE_SIDE if self.fine_heat else _COARSE_SIDE
-        return replace(classification, heatmap=cv2.resize(heat, np.minimum(heat.shape[::-1], side)))
+        rows, columns = heat.shape
+        return replace(classification, heatmap=cv2.resize(heat, (min(columns, side), min(rows, side))))
 
     def heatmap(self, sample: Sample, pixels: Array) -> Array:
         return self.classify(sample, pixels).heatmap

@@ -40,7 +40,7 @@ class Auditor:
         self.images.stated_bits = self.images.stated_bits or card.bits
         inspected = self.images.visit(self.inspection, "Inspecting")
         self.images.require_stated_bits()
-        fingerprints = {name: image.appearance and image.appearance.fingerprint for name, image in inspected.items()}
+        fingerprints = {name: image.fingerprint for name, image in inspected.items()}
         labelled = class_labels.describe(labelling, fingerprints, self.images, card.classes)
         if self.unseen:
             class_labels.refuse_training_folders(inspected)

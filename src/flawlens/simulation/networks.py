@@ -25,7 +25,7 @@ def segmenter(path: str | Path) -> Path:
     g = Builder("segmenter")
     smooth = g.AveragePool(_INPUT, kernel_shape=[3, 3], pads=[1, 1, 1, 1])
     darkness = g.Sub(g.GlobalAveragePool(_INPUT), smooth)
-    logits = g.Conv(darkness, np.float32([0, 60]).reshape(2, 1, 1, 1), [6.0, 0.0])
+    logits = g.Conv(darkness, np.array([0, 60], np.float32).reshape(2, 1, 1, 1), [6.0, 0.0])
     return _write(path, g, logits, [1, 2, SIDE, SIDE])
 
 

@@ -28,7 +28,7 @@ _FILTERS = np.einsum("ay,bx->abyx", _TAPS, _TAPS).reshape(9, 1, 3, 3)  # the fir
 _TINTS = np.array([[1, -1, 0], [0, -1, 1]]).reshape(2, 3, 1, 1) * _FILTERS[0]
 _OCTAVES = 4
 #: In squared grey levels. The grain's is less than rounding to bytes gives; the colour's is more than JPEG adds.
-_LEAST_ENERGIES = np.repeat(np.float32([1, 4e-4]), [len(_TINTS), _OCTAVES * len(_FILTERS)])
+_LEAST_ENERGIES = np.repeat(np.array([1, 4e-4], np.float32), [len(_TINTS), _OCTAVES * len(_FILTERS)])
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class _Tokens:
         return self.features, min(self.features, _MOST_FEATURES)
 
     def nodes(self, g: Builder) -> str:
-        return g.Unsqueeze(g.MatMul(np.float32(self.weights), self.tensor), [2, 3])
+        return g.Unsqueeze(g.MatMul(self.weights.astype(np.float32), self.tensor), [2, 3])
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Embedding:
         energies = []
         for _ in range(_OCTAVES):
             lacking = (3 - shape).clip(0)  # of a filter's size
-            answers = g.Conv(maps, np.float32(filters), strides=[2, 2], pads=[0, 0, *lacking.tolist()])
+            answers = g.Conv(maps, filters.astype(np.float32), strides=[2, 2], pads=[0, 0, *lacking.tolist()])
             energies.append(g.GlobalAveragePool(g.Mul(answers, answers)))
             maps = g.Gather(answers, [-len(_FILTERS)], axis=1)
             shape = (shape + lacking - 1) // 2
@@ -125,7 +125,7 @@ def _of_transformer(anatomy: Anatomy, logits: str) -> list[_Tokens]:
     nodes = graph.leading_to(anatomy.nodes, [logits])
     entering = [node.input[0] for node in nodes if node.op_type == "LayerNormalization"]
     shapes = {name: anatomy.trace[name].shape for name in entering if name in anatomy.active}
-    tokens = [name for name, shape in shapes.items() if len(shape) == 3 and shape[0] == 1 and shape[1] > 1]
+    tokens: list[str] = [name for name, shape in shapes.items() if len(shape) == 3 and shape[0] == 1 and shape[1] > 1]
     if not tokens:
         return []
 
