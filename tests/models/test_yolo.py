@@ -2,6 +2,8 @@
 
 import json
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -172,3 +174,9 @@ def test_sure_boxes_beyond_the_most_are_not_lost_in_silence(tmp_path, confidence
     result = flawlens.predict(model, {"a": WIDE[:, :64]})
     assert len(result.predictions) == 300
     assert ("more may be lost" in repr(result)) == warned
+
+
+def test_a_detector_runs_without_loading_the_onnx_package(tmp_path):
+    code = "import sys, numpy, flawlens; flawlens.predict(sys.argv[1], {'a': numpy.zeros((9, 9), 'uint8')});"
+    code += "assert 'onnx' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", code, spot_yolo(tmp_path / "m.onnx")], check=False).returncode == 0

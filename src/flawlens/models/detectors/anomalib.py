@@ -1,6 +1,5 @@
 """anomalib's exports. They take RGB from 0 to 1, and resize, crop and normalise it themselves."""
 
-from flawlens.models.detectors import cropping
 from flawlens.models.detectors.feeding import Feed, ImageInput, Stretched, Unscaled
 from flawlens.models.detectors.maps import ANOMALY_MAP, IMAGE_SCORE, AnomalyDecoder, MapDecoder, Meaning
 from flawlens.models.detectors.recognised import Recognised
@@ -15,6 +14,8 @@ def describes_itself(graph: OnnxGraph) -> bool:
 
 def read(graph: OnnxGraph, options: ModelOptions, stated: Feed | None) -> Recognised:
     """`stated` is the preprocessing of an export that was made without its own."""
+    from flawlens.models.detectors import cropping  # it loads the onnx package, which no other detector needs
+
     image = ImageInput.of(graph, channels=3)
     size = image.size or options.size
     feed = stated or Feed(input=image, framing=Stretched(size) if size else Unscaled())
