@@ -3,6 +3,7 @@
 import argparse
 import json
 import tempfile
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -114,7 +115,7 @@ def images(scratch, counts=(10_000, 100_000)):
 
 
 def million(scratch):
-    return images(scratch, [1_000_000])
+    return islice(images(scratch, [1_000_000]), 1)  # with inferred groups it needs over 4 GB
 
 
 def columns(scratch):

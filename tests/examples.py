@@ -13,7 +13,7 @@ def run(text):
     assert blocks
     for language, code in blocks:
         if language == "python":
-            exec(code, {})
+            exec(code, {"__name__": "__main__"})
             continue
         for line in code.replace("\\\n", "").splitlines():
             commands.append(shlex.split(line, comments=True))
