@@ -103,12 +103,17 @@ def about_mean(values: Array) -> Array:
 
 
 def wanders(series: Array, *, strongly: bool = False) -> bool:
-    """Whether values still resemble those that lie a fiftieth of the series before them.
+    """Whether values follow their neighbours closely, or still resemble those a fiftieth of the series before them.
 
     One that does so `strongly`, a twentieth before, has not shown its whole range.
     """
     size = len(series)
-    lag = max(1, size // (20 if strongly else 50))
-    least = max(0.45 if strongly else 0.15, 2 / np.sqrt(size))
     centred = series - series.mean()
-    return bool(centred[lag:] @ centred[:-lag] > least * (centred @ centred))
+
+    def resembles(lag: int, correlation: float) -> bool:
+        lag = max(1, lag)
+        return bool(centred[lag:] @ centred[:-lag] > max(correlation, 1.2 / np.sqrt(size)) * (centred @ centred))
+
+    if strongly:
+        return resembles(size // 20, 0.45)
+    return resembles(size // 50, 0.15) or resembles(1, 0.8)

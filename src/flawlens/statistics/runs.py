@@ -51,7 +51,9 @@ def _unexplained(failed: Array, inside: Array, others: Array) -> Array:
 
 
 def _association(members: Array, failures: Array) -> float:
-    return float(members @ failures / max(float(np.linalg.norm(members)), 1e-12))
+    return float(
+        (members * failures).sum() / max(np.square(members).sum() ** 0.5, 1e-12)
+    )  # BLAS would wake its threads
 
 
 def _less_neighbours(values: Array) -> Array:
@@ -74,6 +76,6 @@ def _design_effect(residuals: Array, members: Array) -> float:
 
 def _autocorrelation(values: Array) -> Array:
     """At lags from 1 on."""
-    power = np.abs(np.fft.rfft(values - values.mean(), 2 * len(values))) ** 2
+    power = np.abs(np.fft.rfft(values - values.mean(), 2 ** (2 * len(values)).bit_length())) ** 2
     covariance = np.fft.irfft(power)
     return np.asarray(covariance[1 : len(values) // _LONGEST_SHARE + 1] / max(covariance[0], 1e-12))

@@ -15,6 +15,7 @@ from flawlens.runtime.arrays import Array
 from flawlens.statistics.noises import about_mean, noises
 
 _LEAST_FREEDOM = 3  # with less, nothing can be said about the noise
+_SMOOTH = 0.2  # the variance of the steps, over that of the values
 _TAIL_POINTS = 1000
 
 
@@ -25,6 +26,13 @@ def normal_scores(values: Array, rng: np.random.Generator) -> Array:
     scores = np.empty(len(values))
     scores[rising] = _normal_quantiles(len(values))
     return scores
+
+
+def scores_in_time(values: Array, rng: np.random.Generator) -> Array:
+    """Normal scores, but for a smooth series that they would roughen: they stretch a random walk's extremes."""
+    scores = normal_scores(values, rng)
+    standard = (values - values.mean()) / values.std()
+    return standard if np.diff(standard).var() < min(np.diff(scores).var(), _SMOOTH) else scores
 
 
 @lru_cache(maxsize=32)

@@ -23,7 +23,7 @@ from flawlens.exploration.salient.study import Variable
 from flawlens.runtime.arrays import Array
 from flawlens.statistics import outliers, steps
 from flawlens.statistics.noises import wanders
-from flawlens.statistics.serial import normal_scores
+from flawlens.statistics.serial import scores_in_time
 
 _MOST_PATTERNS = 6  # in one variable
 _NO_WALK = ALPHA / 10  # the pattern was chosen for fitting well, so it needs a margin
@@ -89,7 +89,7 @@ def _best_description(
     residuals: SearchResiduals, values: Array, measured: MeasuredRows, found: set[_Source]
 ) -> _Description | None:
     """Of the patterns whose source passes its test and is not yet `found`."""
-    scores = normal_scores(values, residuals.rng)
+    scores = scores_in_time(values, residuals.rng)
     p_value_of: dict[_Source, float] = {}
     tested = []
     for tests in _all_tests(scores, measured):
@@ -129,10 +129,11 @@ def _with_steps(
 def _is_no_event(description: _Description, residuals: SearchResiduals, scores: Array, measured: MeasuredRows) -> bool:
     """Whether what a pattern in time leaves has a long memory, and the pattern fails its test if that is the noise."""
     pattern = description.pattern
-    if pattern.kind not in IN_TIME | {"cycle"}:
-        return False
     fitted = description.fit.fitted
-    left = measured.groups.means(scores - np.polyval(np.polyfit(fitted, scores, 1), fitted))
+    if pattern.kind not in IN_TIME | {"cycle"} or not fitted.var():
+        return False
+    slope = np.cov(fitted, scores, ddof=0)[0, 1] / fitted.var()
+    left = measured.groups.means(scores - slope * fitted)
     if not wanders(left):
         return False
     if pattern.kind == "cycle":  # slow swings have a favourite period too, but keep to it loosely
