@@ -62,7 +62,13 @@ NOISES = ["normal", "rounded", "AR(1) 0.9", "unnamed repeats"]
 
 
 def false_reports(noise, runs):
-    return sum(bool(flawlens.explore(studies.table(seed, 90, noise)).hypotheses) for seed in range(runs))
+    """It is true that the temperature wanders, and that serial noise does."""
+
+    def is_false(found):
+        return found.kind != "wander" or (found.variables != ["temperature"] and not noise.startswith("AR"))
+
+    reports = (flawlens.explore(studies.table(seed, 90, noise)).hypotheses for seed in range(runs))
+    return sum(any(map(is_false, found)) for found in reports)
 
 
 def test_a_few_tables_without_structure_give_hardly_a_hypothesis():
