@@ -28,6 +28,8 @@ _NAMED_SO = 0.02  # the chance that a part has such a name
 
 def at_end(readings: pl.DataFrame) -> list[str]:
     """The titles of the last rows, if those are in doubt."""
+    if not _ends_with_a_name(readings):
+        return []
     rows = _rows(readings.tail(_MOST_ROWS + _COMPARED_ROWS))
     doubtful: Sequence[Row] = []
     for length in range(1, min(_MOST_ROWS, len(rows) // 2, len(rows) - _FEWEST_READINGS) + 1):
@@ -45,12 +47,19 @@ def at_start(readings: pl.DataFrame) -> list[str]:
     So one number cannot clear a name that never comes again among a few that do. At the end it can, since a log
     that grows has such a row whenever a new person starts.
     """
+    if not _ends_with_a_name(readings.head(1)):
+        return []
     doubtful = at_end(readings.reverse())[::-1]
     if doubtful or len(readings) <= _FEWEST_READINGS:
         return doubtful
     first, *later = _rows(readings.head(_COMPARED_ROWS))
     is_alone = _has_only_a_new_name(first, later) and _have_few_names(later)
     return [first.cells[0] or ""] if is_alone and len(first.numbers) == 1 else []
+
+
+def _ends_with_a_name(readings: pl.DataFrame) -> bool:
+    """A quick test, which most tables fail."""
+    return len(readings) > 0 and readings.width > 1 and not str(readings.item(-1, 0)).replace(".", "").isdecimal()
 
 
 def _rows(frame: pl.DataFrame) -> list[Row]:

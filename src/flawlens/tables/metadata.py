@@ -1,8 +1,7 @@
 """Joining the user's table to the images, by their names."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -55,18 +54,20 @@ def join_in_order(table: Table, names: list[str], account: Account) -> tuple[pl.
 
 def _closest_rows(table: Table, key: str, index: Index) -> tuple[dict[int, list[int]], list[str]]:
     """For each image, the rows that name it most closely; and the names of the rows that fit no image."""
-    claims: dict[int, dict[int, Any]] = defaultdict(dict)
+    texts = table.frame[key].cast(pl.String)
+    rows_of: dict[int, list[int]] = {}
     strays = []
-    for row, text in enumerate(table.frame[key].cast(pl.String)):
+    for row, text in enumerate(texts):
         image = None if text is None else index.find(text, table.where)
         if image is None:
             strays.append(text or "(no name)")
         else:
-            claims[image][row] = Name.of(text).likeness(index.names[image])
-    rows_of = {}
-    for image, likeness_of in claims.items():
-        best = max(likeness_of.values())
-        rows_of[image] = [row for row, likeness in likeness_of.items() if likeness == best]
+            rows_of.setdefault(image, []).append(row)
+    for image, rows in rows_of.items():
+        if len(rows) > 1:
+            likeness = {row: Name.of(texts[row]).likeness(index.names[image]) for row in rows}
+            best = max(likeness.values())
+            rows_of[image] = [row for row in rows if likeness[row] == best]
     return rows_of, strays
 
 
