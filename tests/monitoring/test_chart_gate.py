@@ -330,7 +330,7 @@ def test_only_alarms_that_chance_explains_pass(judge, saved, odd, passes):
 
 
 def test_every_alarm_fails_in_a_short_run_or_by_the_users_own_width(judge, saved):
-    values = 10 + 0.07 * np.resize([0.5, -0.6, 0.1, 1.1, -0.9], 30)
+    values = 10 + 0.07 * np.resize([0.7, -0.8, 0.1, 1.5, -1.3], 30)
     values[0] = 10 + 0.07 * 3.4
     assert judge(values, "individuals", baseline=saved(10, 0.07))[0] == set()
     assert judge(values, "individuals", "--width", 3, baseline=saved(10, 0.07))[0] == {"alarms"}
@@ -341,3 +341,33 @@ def test_no_alarm_passes_stated_limits(judge):
     values = steady()
     values[10] = 10.22
     assert judge(values, "individuals", "--target", 10, "--sigma", 0.07, baseline=None)[0] == {"alarms"}
+
+
+def long_run(seed, points=300):
+    return np.random.default_rng(seed).normal(10, 0.07, points)
+
+
+def passes(values, **options):
+    return flawlens.chart({"x": values}, "x", fail_on_alarm=True, **options).gate.passed
+
+
+@pytest.mark.parametrize("kind", ["ewma", "individuals"])
+@pytest.mark.parametrize(
+    ("where", "sigmas"), [(slice(150, 165), 3), (slice(285, 297), 3), (slice(60, 290, 40), 5)], ids=str
+)
+def test_chance_explains_no_excursion_in_a_long_run(kind, where, sigmas):
+    for seed in range(4):
+        values = long_run(seed)
+        values[where] += 0.07 * sigmas
+        assert not passes(values, kind=kind, baseline=30)
+
+
+def test_an_ewma_does_not_average_more_scatter_away(judge):
+    values = steady(points=120)
+    values[30:] = 10 + (values[30:] - 10) / 2 + 0.14 * (-1) ** np.arange(90)
+    assert judge(values)[0] == {"scatter"}
+
+
+def test_a_random_walk_does_not_pass_as_usual_wander():
+    walks = (np.cumsum(long_run(seed, 150) - 10) + 10 for seed in range(20))
+    assert sum(passes(walk) for walk in walks) <= 1

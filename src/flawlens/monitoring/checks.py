@@ -20,12 +20,15 @@ _MOST_READINGS_MISSING = 0.5
 _SILENT_POINTS = 5  # at the end, with no reading
 _CONSTANT_READINGS = 10
 _CONSTANT_OF_UNKNOWN_GAUGE = 6  # where no baseline tells how often its readings repeat
-_LEAST_WORTH = 3  # in independent points, of a baseline that wanders
+_LEAST_WORTH = 8  # in independent points, of a baseline that wanders
 
 # Times the readings' own sigma. A stated one may allow for wander.
 _TOO_WIDE = 2
 _STATED_TOO_WIDE = 4
 _WIDE_P_VALUE = 0.001
+
+_MORE_SCATTER = 1.5  # times the limits' sigma
+_SCATTER_P_VALUE = 0.01
 
 
 def concerns(chart: ChartedSeries, *, gated: bool, by_chance: bool) -> list[Concern]:
@@ -37,8 +40,9 @@ def concerns(chart: ChartedSeries, *, gated: bool, by_chance: bool) -> list[Conc
         _beyond_gauge(chart),
         _error_codes(chart),
         _outliers(chart),
-        _spike(chart),
     ]
+    if chart.kind == "ewma" and (by_chance or not (chart.alarms >= chart.first_judged).any()):
+        found.append(_spike(chart) or _more_scatter(chart))  # it has no chart of spread to show them
     if chart.kind == "p":
         found += [_no_failures(chart), _wide_limits_of_shares(chart)]
     else:
@@ -147,9 +151,7 @@ def _outliers(chart: ChartedSeries) -> Concern | None:
 
 
 def _spike(chart: ChartedSeries) -> Concern | None:
-    """An EWMA averages a single wild reading away, and has no chart of spread to show it."""
-    if chart.kind != "ewma" or (chart.alarms >= chart.first_judged).any():
-        return None
+    """An EWMA averages a single wild reading away."""
     series = chart.series
     sigma = chart.standard.sigma * chart.standard.widening()
     distances = np.abs(series.readings - chart.standard.centre)
@@ -163,6 +165,20 @@ def _spike(chart: ChartedSeries) -> Concern | None:
         "which the average hides. Check that part."
     )
     return Concern(Fault.OUTLIERS, headline, text)
+
+
+def _more_scatter(chart: ChartedSeries) -> Concern | None:
+    standard = chart.standard
+    judged = _judged_sigma(chart) if standard.sigma else None
+    if judged is None:
+        return None
+    ratio = judged.value / standard.sigma
+    p_value = f_tail(ratio**2, judged.freedom, standard.freedom or control.EXACT_FREEDOM)
+    if ratio <= _MORE_SCATTER or p_value >= _SCATTER_P_VALUE:
+        return None
+    headline = f"{chart.name} scatters {number(ratio, 2)} times as widely as its limits assume"
+    text = f"{headline}, which the average hides. --kind individuals or xbar shows since when."
+    return Concern(Fault.SCATTER, headline, text)
 
 
 def _no_failures(chart: ChartedSeries) -> Concern | None:

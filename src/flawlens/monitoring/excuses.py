@@ -9,6 +9,9 @@ from flawlens.statistics.distributions import f_tail
 
 _RARE = 0.025  # the p-value, over a whole run, under which a test finds a change
 _LATEST = 3  # points, after which too few follow to show that the process has come back
+_FARTHEST = 10  # points, that are tested together
+_FARTHEST_TRIES = 2  # what those nested tests are worth
+_TRIES_PER_LENGTH = 3  # what the overlapping stretches that start within one's length are worth
 
 
 def excused(chart: ChartedSeries, charts: int) -> Array:
@@ -21,7 +24,7 @@ def excused(chart: ChartedSeries, charts: int) -> Array:
     if len(of_level) and (chart.is_strict or chart.series.codes or of_level[-1] >= latest[0]):
         return alarms[:0]
     tests = _ChangeTests(chart)
-    p_values = (tests.farthest(), tests.shift(), tests.scatter(), tests.extreme_spread())
+    p_values = (tests.farthest(), tests.excursion(), tests.shift(), tests.scatter(), tests.extreme_spread())
     return alarms if all(charts * p_value > _RARE for p_value in p_values) else alarms[:0]
 
 
@@ -37,17 +40,46 @@ class _ChangeTests:
         self.sigma = standard.sigma * standard.widening()
         self.freedom = standard.freedom if are_new and standard.freedom else control.EXACT_FREEDOM
         self.centre_variance = 1 / standard.readings if are_new and standard.readings else 0.0
-        self.skewness = chart.skewness if are_new else 0.0
+        self.skewness = standard.skewness if are_new and standard.skewness else 0.0  #: of one reading
         #: Of a degree of freedom: a long tail makes any measure of spread vary more.
-        self.worth = 1 / (1 + 0.75 * standard.skewness**2) if are_new and standard.skewness else 1.0
+        self.worth = 1 / (1 + 0.75 * self.skewness**2)
 
     def farthest(self) -> float:
-        chart = self.chart
-        outside = self.judged[chart.track.alarm[self.judged]]
-        variances = np.square(chart.reaches[outside] / chart.width / self.sigma)
-        scores = chart.scores[outside] * np.sqrt(variances / (variances + self.centre_variance))
-        farthest = np.abs(control.unskewed(scores, self.skewness)).max(initial=0)
-        return len(self.judged) * f_tail(farthest**2, 1, self.freedom)
+        """One point far out, or several that are less so."""
+        farthest = np.sort(self._stretch_scores(1))[::-1][:_FARTHEST]
+        ranks = np.arange(1, len(farthest) + 1)
+        expected = len(self.judged) * np.array([self._tail(score) for score in farthest])
+        return _FARTHEST_TRIES * float(np.min(expected**ranks / np.cumprod(ranks)))
+
+    def excursion(self) -> float:
+        """A stretch at another level, which the mean of a long run would hide."""
+        points = len(self.judged)
+        lengths = [2**doublings for doublings in range(1, points.bit_length()) if 2**doublings < points]
+        tries = sum((points - length + 1) * min(1, _TRIES_PER_LENGTH / length) for length in lengths)
+        return min((tries * self._tail(self._stretch_scores(length).max()) for length in lengths), default=1.0)
+
+    def _stretch_scores(self, length: int) -> Array:
+        """How far each stretch of so many points lies from all others, in standard errors.
+
+        If the process is steady, the judged points tell its centre and sigma too, often better than the baseline.
+        """
+        present = self.points.size > 0
+        sizes = self.points.size[present]
+        offsets = (self.points.mean[present] - self.chart.standard.centre) / self.sigma
+        readings = sizes.sum() + (1 / self.centre_variance if self.centre_variance else np.inf)
+        centre = (sizes * offsets).sum() / readings
+        squares = self.freedom + (sizes * offsets * (offsets - centre)).sum()
+        inside = _running_sums(sizes, length)
+        scores = _running_sums(sizes * (offsets - centre), length) / np.sqrt(inside * (1 - inside / readings))
+        scores /= np.sqrt((squares - scores**2) / self._pooled_freedom)
+        return np.abs(control.unskewed(scores, self.skewness / np.sqrt(inside.mean())))
+
+    @property
+    def _pooled_freedom(self) -> float:
+        return self.freedom + len(self.judged) - 1
+
+    def _tail(self, score: float) -> float:
+        return f_tail(score**2, 1, self._pooled_freedom)
 
     def shift(self) -> float:
         shift = (self.points.centre() - self.chart.standard.centre) / self.sigma
@@ -77,6 +109,11 @@ class _ChangeTests:
             tail = f_tail(ratio, max(self.worth * freedom, 1), self.worth * self.freedom)
             least = min(least, tail, 1 - tail)
         return len(self.judged) * least
+
+
+def _running_sums(values: Array, length: int) -> Array:
+    sums = np.concatenate([[0], np.cumsum(values)])
+    return np.asarray(sums[length:] - sums[:-length])
 
 
 def _scatter(points: control.Points) -> control.Sigma:
