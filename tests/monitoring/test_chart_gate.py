@@ -323,7 +323,7 @@ def test_a_few_equal_readings_do_not_pass_against_a_saved_baseline(judge, saved,
     ],
 )
 def test_only_alarms_that_chance_explains_pass(judge, saved, odd, passes):
-    scores = [odd.get(at, score) for at, score in enumerate(np.resize([0.5, -0.6, 0.1, 1.1, -0.9], 30))]
+    scores = [odd.get(at, score) for at, score in enumerate(np.resize([0.7, -0.8, 0.1, 1.5, -1.3], 30))]
     faults, chart = judge(10 + 0.07 * np.array(scores), "individuals", baseline=saved(10, 0.07))
     assert chart["alarms"] or chart["spread_alarms"]
     assert faults == (set() if passes else {"alarms"})

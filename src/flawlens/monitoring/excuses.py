@@ -10,7 +10,6 @@ from flawlens.statistics.distributions import f_tail
 _RARE = 0.025  # the p-value, over a whole run, under which a test finds a change
 _LATEST = 3  # points, after which too few follow to show that the process has come back
 _FARTHEST = 10  # points, that are tested together
-_FARTHEST_TRIES = 2  # what those nested tests are worth
 _TRIES_PER_LENGTH = 3  # what the overlapping stretches that start within one's length are worth
 
 
@@ -49,7 +48,8 @@ class _ChangeTests:
         farthest = np.sort(self._stretch_scores(1))[::-1][:_FARTHEST]
         ranks = np.arange(1, len(farthest) + 1)
         expected = len(self.judged) * np.array([self._tail(score) for score in farthest])
-        return _FARTHEST_TRIES * float(np.min(expected**ranks / np.cumprod(ranks)))
+        chances = expected**ranks / np.cumprod(ranks)  # at most, of so many so far out
+        return float(np.min(ranks * chances))  # each further rank is one more try
 
     def excursion(self) -> float:
         """A stretch at another level, which the mean of a long run would hide."""
