@@ -112,7 +112,7 @@ def wanders(series: Array, *, strongly: bool = False) -> bool:
 
     def resembles(lag: int, correlation: float) -> bool:
         lag = max(1, lag)
-        return bool(centred[lag:] @ centred[:-lag] > max(correlation, 1.2 / np.sqrt(size)) * (centred @ centred))
+        return bool(centred[lag:] @ centred[:-lag] > max(correlation, 2 / np.sqrt(size)) * (centred @ centred))
 
     if strongly:
         return resembles(size // 20, 0.45)
