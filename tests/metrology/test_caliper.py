@@ -1,3 +1,5 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -227,3 +229,22 @@ def test_the_template_follows_a_tapered_gap_by_its_landmark(rng):
     assert probe.read(moved)["gap"].pixels == pytest.approx(20, abs=0.1)
     assert probe.read(part(0, 0, hole=False))["gap"].status == "not_found"
     assert Probe(box, is_anchored=True).taught(home).read(255 - home)["gap"].status == "other_feature"
+
+
+def test_a_calibration_of_the_first_release_reads_a_rolled_edge_as_its_masters_were_read(tmp_path):
+    across = np.arange(160) + 0.02 * np.arange(100)[:, None]
+
+    def sides(width, blur):
+        return ndtr((78 - width / 2 - across) / blur) + ndtr((across - 78 - width / 2) / blur)
+
+    rolled = {"a": (30 + 110 * sides(22, 1.3) + 60 * sides(27, 2.5)).round().astype(np.uint8)}
+    flawlens.calibrate({"pixels": [10, 15, 20, 25, 30.01], "gap": [2, 3, 4, 5, 6]}, "gap", out=tmp_path)
+    stored = json.loads((tmp_path / "calibration.json").read_text())
+    del stored["covariance_root"]
+    (tmp_path / "first.json").write_text(json.dumps(stored))
+    first, today = (
+        flawlens.gauge(rolled, box="50,20,56,60", calibration=tmp_path / name).measurements["pixels"].item()
+        for name in ("first.json", "calibration.json")
+    )
+    assert first == pytest.approx(22.781, abs=0.01)  # as release 0.1 reads it
+    assert today < first - 0.2

@@ -108,7 +108,7 @@ class BoxScan:
         steepest = max(-before.min(initial=0), after.max(initial=0))
         return bool(steepest > max(self.floor, WEAKEST_PARTNER * max(rise.gradient, -fall.gradient)))
 
-    def follow(self, peaks: Sequence[Peak], *, room: float) -> FittedLines:
+    def follow(self, peaks: Sequence[Peak], *, room: float, narrows: bool) -> FittedLines:
         """Find each peak on every scan line. `room` is how far apart they are."""
         if not all(peak.alone for peak in peaks):
             raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
@@ -116,7 +116,7 @@ class BoxScan:
         search = math.ceil(min(room / 2, 3 + max(peak.breadth for peak in peaks) / 2))
         fitted = self._fitted(peaks, search, filters, filters.wide)
         sigma = filters.narrowed(fitted.drawn, _NARROWING)
-        if sigma < filters.wide:
+        if narrows and sigma < filters.wide:
             fitted = self._fitted(peaks, search, filters, sigma)
         if any(line.is_double for line in fitted.lines):
             raise NoReadingError(ReadingStatus.SEVERAL_EDGES)

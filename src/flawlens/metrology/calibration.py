@@ -90,6 +90,11 @@ class Calibration(Struct, frozen=True, kw_only=True):
         return not others and first.factors == (InputPower(first.factors[0].input),)
 
     @property
+    def is_of_wide_filter(self) -> bool:
+        """Release 0.1, which stored no covariance, read every edge with the wide filter. Its offset takes that in."""
+        return self.covariance_root is None and not self.is_scale
+
+    @property
     def flattening(self) -> float:
         """The most by which the true slope exceeds the fitted one, as a share of it, through noise in the readings.
 

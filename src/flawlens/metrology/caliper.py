@@ -73,11 +73,11 @@ class Side:
             raise NoReadingError(ReadingStatus.OTHER_FEATURE)
 
 
-def gap(pixels: Array, box: Box) -> Gap:
+def gap(pixels: Array, box: Box, *, narrows: bool = True) -> Gap:
     """The dark or bright gap that crosses a box, in any direction."""
     scan = BoxScan(pixels, box)
     first, second = _sides(scan)
-    lines = scan.follow([first, second], room=second.place - first.place)
+    lines = scan.follow([first, second], room=second.place - first.place, narrows=narrows)
     left, right = lines.lines
     apart = right.place - left.place
     if apart < RESOLVED * lines.most_blur:
@@ -120,13 +120,13 @@ def _sides(scan: BoxScan) -> tuple[Peak, Peak]:
     return first, second
 
 
-def side(pixels: Array, box: Box) -> Side:
+def side(pixels: Array, box: Box, *, narrows: bool = True) -> Side:
     """The one edge that crosses a box."""
     scan = BoxScan(pixels, box)
     peak, *others = scan.peaks()
     if any(abs(other.gradient) > RIVAL * abs(peak.gradient) for other in others):
         raise NoReadingError(ReadingStatus.SEVERAL_EDGES)
-    [line] = scan.follow([peak], room=math.inf).lines
+    [line] = scan.follow([peak], room=math.inf, narrows=narrows).lines
     sign = math.copysign(1, peak.gradient)
     return Side(
         edge=scan.edge(line.place, line.slope),

@@ -112,8 +112,8 @@ class GaugeSpec(Struct, forbid_unknown_fields=True, kw_only=True):
             camera for camera in self.camera_names if for_camera(place.box, camera) or for_camera(place.circle, camera)
         ]
 
-    def plan(self, locations: Collection[str], camera: str) -> ViewPlan:
-        """For a camera's images that show these locations."""
+    def plan(self, locations: Collection[str], camera: str, wide: Collection[str] = ()) -> ViewPlan:
+        """For a camera's images that show these locations. Some may be held to the `wide` filter."""
         relations = {}
         features: list[str] = []
         for name in locations:
@@ -121,7 +121,7 @@ class GaugeSpec(Struct, forbid_unknown_fields=True, kw_only=True):
             features += place.between or [name]
             if place.between:
                 relations[name] = Relation(tuple(place.kinds), *map(self._feature, place.between))
-        probes = {name: self._probe(name, camera) for name in features}
+        probes = {name: self._probe(name, camera, narrows=name not in wide) for name in features}
         needs_a_place = any(isinstance(probe, Probe) or probe.at for probe in probes.values())
         part = for_camera(self.part, camera)
         return ViewPlan(probes, relations=relations, anywhere=self.anywhere and needs_a_place, part=part)
@@ -130,7 +130,7 @@ class GaugeSpec(Struct, forbid_unknown_fields=True, kw_only=True):
         """The reading that gives a location's centre or line."""
         return ReadingKey(location, "diameter" if self.locations[location].circle else "edge")
 
-    def _probe(self, location: str, camera: str) -> AnyProbe:
+    def _probe(self, location: str, camera: str, *, narrows: bool) -> AnyProbe:
         place = self.locations[location]
         wanted = [*map(sensed, place.kinds), *([self._feature(location).kind] if location in self.related else [])]
         kinds = tuple(dict.fromkeys(wanted))
@@ -138,7 +138,15 @@ class GaugeSpec(Struct, forbid_unknown_fields=True, kw_only=True):
         if box := for_camera(place.box, camera):
             ends = for_camera(place.ends, camera) or ()
             landmark = for_camera(place.template, camera)
-            return Probe(box, kinds=kinds, ends=ends, landmark=landmark, search=search, is_anchored=self.anywhere)
+            return Probe(
+                box,
+                kinds=kinds,
+                ends=ends,
+                landmark=landmark,
+                search=search,
+                is_anchored=self.anywhere,
+                narrows=narrows,
+            )
         diameter = place.circle[camera] if isinstance(place.circle, dict) else place.circle
         return CircleProbe(diameter or 0, kinds=kinds, at=for_camera(place.at, camera), search=search)
 

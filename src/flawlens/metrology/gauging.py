@@ -94,7 +94,8 @@ def _plans(setup: GaugeSetup, naming: Naming) -> dict[View, ViewPlan]:
     for measurand in setup.measurands:
         for camera in measurand.cameras:
             locations[naming.view(camera, measurand.location)][measurand.location] = None
-    return {view: setup.spec.plan(names, view.camera) for view, names in locations.items()}
+    wide = {one.location for one in setup.measurands if one.calibration and one.calibration.is_of_wide_filter}
+    return {view: setup.spec.plan(names, view.camera, wide) for view, names in locations.items()}
 
 
 def _names_before_decoding(images: ImageSet) -> list[str]:

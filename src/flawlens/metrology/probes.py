@@ -42,6 +42,7 @@ class Probe:
     landmark: Box | None = None  #: a template that the user chose, which must then be found
     search: int = 24
     is_anchored: bool = False  #: the box keeps its place along the gap, which may then taper
+    narrows: bool = True  #: its filter, at a lopsided edge
     template: Template | None = None
     reference_gap: caliper.Gap | None = None
     reference_side: caliper.Side | None = None
@@ -57,7 +58,7 @@ class Probe:
         for reading in self._read_at(pixels, Shift())[0].values():
             if reading.status is not ReadingStatus.OK:
                 raise NoReadingError(reading.status)
-        gap = caliper.gap(pixels, self.box) if {"gap", "misalignment"} & set(self.kinds) else None
+        gap = caliper.gap(pixels, self.box, narrows=self.narrows) if {"gap", "misalignment"} & set(self.kinds) else None
         side = caliper.side(pixels, self.box) if "edge" in self.kinds else None
         template_box = self.landmark or grown([self.box, *self.ends], _SURROUNDINGS, pixels)
         levels = crop(pixels, template_box).copy()
@@ -128,13 +129,13 @@ class Probe:
                     readings[kind] = self._side(pixels, box)
                 else:
                     gap = gap or self._gap(pixels, box)
-                    readings[kind] = self._width(box, gap) if kind == "gap" else _step(pixels, boxes, gap)
+                    readings[kind] = self._width(box, gap) if kind == "gap" else self._step(pixels, boxes, gap)
             except NoReadingError as error:
                 readings[kind] = ProbeReading(status=error.status, boxes=boxes)
         return readings, gap
 
     def _gap(self, pixels: Array, box: Box) -> caliper.Gap:
-        gap = caliper.gap(pixels, box)
+        gap = caliper.gap(pixels, box, narrows=self.narrows)
         if self.reference_gap:
             gap.require_like(self.reference_gap)
         return gap
@@ -145,6 +146,13 @@ class Probe:
         return ProbeReading(
             status=ReadingStatus.OK, pixels=gap.width, boxes=(box,), edges=gap.edges, remarks=gap.remarks
         )
+
+    def _step(self, pixels: Array, boxes: tuple[Box, ...], gap: caliper.Gap) -> ProbeReading:
+        """A misalignment."""
+        ends = [caliper.side(pixels, box, narrows=self.narrows).edge for box in boxes[1:]]
+        offset, points = caliper.misalignment(gap, ends)
+        edges = (*gap.edges, *ends)
+        return ProbeReading(status=ReadingStatus.OK, pixels=offset, boxes=boxes, edges=edges, corners=tuple(points))
 
     def _side(self, pixels: Array, box: Box) -> ProbeReading:
         side = caliper.side(pixels, box)
@@ -157,14 +165,6 @@ def _grey_level(pixels: Array, box: Box) -> ProbeReading:
     if np.count_nonzero((patch == 0) | (patch >= WHITE)) > caliper.MOST_CLIPPED * patch.size:
         raise NoReadingError(ReadingStatus.CLIPPED)
     return ProbeReading(status=ReadingStatus.OK, pixels=float(patch.mean(dtype=float)), boxes=(box,))
-
-
-def _step(pixels: Array, boxes: tuple[Box, ...], gap: caliper.Gap) -> ProbeReading:
-    """A misalignment."""
-    ends = [caliper.side(pixels, box).edge for box in boxes[1:]]
-    offset, points = caliper.misalignment(gap, ends)
-    edges = (*gap.edges, *ends)
-    return ProbeReading(status=ReadingStatus.OK, pixels=offset, boxes=boxes, edges=edges, corners=tuple(points))
 
 
 def _shifts_to_try(match: float, shift: Shift) -> list[Shift]:
