@@ -61,7 +61,7 @@ def middle(values: Array) -> float:
     return float(np.median(values))
 
 
-def widest_gaps(values: Array, resolution: float, rng: np.random.Generator) -> list[TailGap]:
+def widest_gaps(values: Array, resolution: float, rng: "np.random.Generator") -> list[TailGap]:
     """The widest gaps in the distances from the middle, of values that were rounded to this `resolution`."""
     if len(values) < _FEWEST_VALUES or not np.ptp(values):
         return []
