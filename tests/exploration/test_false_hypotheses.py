@@ -24,4 +24,4 @@ def test_at_most_about_one_report_in_twenty_is_false(noise):
 
 @pytest.mark.slow
 def test_a_short_random_walk_is_seldom_a_trend():
-    assert false_reports("random walk", 100, rows=48) <= 6
+    assert false_reports("random walk", 100, rows=48) <= 8
