@@ -371,3 +371,10 @@ def test_an_ewma_does_not_average_more_scatter_away(judge):
 def test_a_random_walk_does_not_pass_as_usual_wander():
     walks = (np.cumsum(long_run(seed, 150) - 10) + 10 for seed in range(20))
     assert sum(passes(walk) for walk in walks) <= 1
+
+
+def test_a_plain_shift_fails_although_no_point_is_outside_its_limits(judge, saved):
+    values = 10 + 0.07 * np.resize([0.7, -0.8, 0.1, 1.2, -1.3], 60)
+    values[44:] += 0.07 * 1.7
+    assert judge(values, "individuals", baseline=saved(10, 0.07))[0] == {"shift"}
+    assert judge(values, "individuals", "--width", 3, baseline=saved(10, 0.07))[0] == set()

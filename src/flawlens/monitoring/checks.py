@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from flawlens.monitoring.change_tests import ChangeTests
 from flawlens.monitoring.charted_series import ChartedSeries, LimitsSource
 from flawlens.monitoring.concerns import Concern, Fault
 from flawlens.statistics import control, screening
@@ -29,6 +30,8 @@ _WIDE_P_VALUE = 0.001
 
 _MORE_SCATTER = 1.5  # times the limits' sigma
 _SCATTER_P_VALUE = 0.01
+_LEAST_SHIFT = 1.5  # sigmas
+_SHIFT_P_VALUE = 0.001
 
 
 def concerns(chart: ChartedSeries, *, gated: bool, by_chance: bool) -> list[Concern]:
@@ -48,7 +51,7 @@ def concerns(chart: ChartedSeries, *, gated: bool, by_chance: bool) -> list[Conc
     else:
         found.append(_stuck(chart) or _wide_limits(chart))  # any limits are wide for a gauge that is stuck
     if gated:
-        found += [_constant(chart), _unread(chart), _little_data(chart)]
+        found += [_shift_within_limits(chart), _constant(chart), _unread(chart), _little_data(chart)]
     return [concern for concern in found if concern]
 
 
@@ -179,6 +182,26 @@ def _more_scatter(chart: ChartedSeries) -> Concern | None:
     headline = f"{chart.name} scatters {number(ratio, 2)} times as widely as its limits assume"
     text = f"{headline}, which the average hides. --kind individuals or xbar shows since when."
     return Concern(Fault.SCATTER, headline, text)
+
+
+def _shift_within_limits(chart: ChartedSeries) -> Concern | None:
+    """A short baseline can give limits so wide that no single point of a plain shift passes them."""
+    standard = chart.standard
+    if chart.kind == "p" or chart.is_strict or standard.wander or not standard.sigma:
+        return None
+    tests = ChangeTests(chart)
+    if len(tests.judged) < 2 or (chart.any_alarms >= chart.first_judged).any():
+        return None
+    p_value, points = tests.excursion()
+    shift = (chart.series.points.mean[points].mean() - standard.centre) / standard.sigma
+    if p_value >= _SHIFT_P_VALUE or abs(shift) < _LEAST_SHIFT:
+        return None
+    headline = f"{chart.name} shifts at about {chart.place(points[0])}"
+    text = (
+        f"{headline}: {count(len(points), 'point')} in a row lie {number(abs(shift), 2)} sigmas "
+        f"{'above' if shift > 0 else 'below'} the centre on average, although none is outside its limits."
+    )
+    return Concern(Fault.SHIFT, headline, text)
 
 
 def _no_failures(chart: ChartedSeries) -> Concern | None:

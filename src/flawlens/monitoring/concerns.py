@@ -18,6 +18,7 @@ class Fault(Enum):
     NOT_CAPABLE = "Not capable"
     SPECIFICATION = "Out of specification"
     ALARMS = "Alarms"
+    SHIFT = "A shift"
     SCATTER = "More scatter"
     BEYOND_GAUGE = "Parts beyond the gauge"
     ERROR_CODES = "Error codes"
@@ -30,7 +31,7 @@ class Fault(Enum):
     @property
     def status(self) -> Status:
         """Some faults show a bad process. With the others, the data cannot show a good one."""
-        shows_bad_process = self in (Fault.NOT_CAPABLE, Fault.SPECIFICATION, Fault.ALARMS, Fault.SCATTER)
+        shows_bad_process = self in (Fault.NOT_CAPABLE, Fault.SPECIFICATION, Fault.ALARMS, Fault.SHIFT, Fault.SCATTER)
         return Status.FAILED if shows_bad_process else Status.UNPROVEN
 
 
