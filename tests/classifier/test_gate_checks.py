@@ -39,25 +39,13 @@ def test_each_fault_fails_its_own_check(limits, folds, test, faults):
     assert {check.name: check.status for check in checks if check.status != "passed"} == faults
 
 
-@pytest.mark.parametrize(
-    ("alone", "both", "model", "flag"),
-    [
-        (ESCAPES, ErrorLimits(LIMIT, 0.5), judged(good=-0.2), "--max-false-reject"),
-        (FALSE_REJECTS, ErrorLimits(0.5, LIMIT), judged(crack=0.2), "--max-escape"),
-    ],
-)
-def test_40_percent_of_the_other_error_pass_only_if_asked_for(alone, both, model, flag):
-    gate = of_training(alone, model, None, model)
-    assert not gate.passed
-    assert f"passes only if {flag} allows it" in gate.text
-    assert of_training(both, model, None, model).passed
-
-
 def test_a_pass_on_one_limit_names_its_cost():
-    model = judged(good=-1)
+    model = judged(good=-0.2)
+    rejected = np.mean(model.verdicts.risk[:300] > 0)
     gate = of_training(ESCAPES, model, None, model)
     assert gate.passed
-    assert f"{np.sum(model.verdicts.risk[:300] > 0)} of 300 good images are rejected" in gate.text
+    assert gate.text.endswith(f"False rejects have no limit, and are {rejected:.0%}.")
+    assert not of_training(ErrorLimits(LIMIT, 0.2), model, None, model).passed
 
 
 def test_a_file_whose_band_passes_nothing_fails_whatever_the_folds_show():

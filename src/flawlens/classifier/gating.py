@@ -18,7 +18,6 @@ from flawlens.statistics.intervals import Rate
 from flawlens.words import count, listing, percent
 
 _MOST = 0.5  # more than this share of the images of one kind is most of them
-_UNASKED = 0.2  # the most of an error that passes where the user has set no limit on it
 _AMONG_THE_GOOD = 0.9  # the quantile of the good images' risks under which a bad one does not stand out
 _GRAVITY = {Status.PASSED: 0, Status.UNPROVEN: 1, Status.FAILED: 2}
 
@@ -63,10 +62,10 @@ def of_training(limits: ErrorLimits, folds: JudgedImages, test: JudgedImages | N
     """
     judged = test or folds
     checks = [*_bounds(limits, judged), *_untested_classes(judged, "--test holds no image")]
-    checks += [*_too_few_pass(limits, judged, ""), *_unlimited_error(limits, judged)]
+    checks += _too_few_pass(limits, judged, "")
     if test:
         checks += _broken_in_the_folds(limits, folds)
-        checks += [*_too_few_pass(limits, folds, " in the folds"), *_unlimited_error(limits, folds, " in the folds")]
+        checks += _too_few_pass(limits, folds, " in the folds")
     checks += _too_few_pass(limits, shipped, " with the band in the file")
     checks += _blind_classes([folds, test] if test else [folds])
     checks.append(_basis(judged, "--test" if test else "the folds"))
@@ -76,7 +75,7 @@ def of_training(limits: ErrorLimits, folds: JudgedImages, test: JudgedImages | N
 def of_audit(limits: ErrorLimits, judged: JudgedImages, *, unseen: bool, attention: Attention | None) -> Gate:
     """Images that the model may have learnt from can only speak against it."""
     checks = [*_bounds(limits, judged), *_untested_classes(judged, "There is no image")]
-    checks += [*_too_few_pass(limits, judged, ""), *_unlimited_error(limits, judged)]
+    checks += _too_few_pass(limits, judged, "")
     checks += [*_blind_classes([judged]), _basis(judged, "these images")]
     if attention and attention.verdict is Focus.ELSEWHERE:
         text = "Its heat misses the true area, so it may be right for the wrong reason."
@@ -95,6 +94,7 @@ def target(limits: ErrorLimits, gate: Gate | None) -> Target | None:
 def _gate(checks: list[Check], limits: ErrorLimits, judged: JudgedImages) -> Gate:
     by_name = _gravest(checks)
     remarks = [text for name, text in _weak_classes(limits, judged).items() if f"class {name}" not in by_name]
+    remarks += limits.without_limit(judged.rates.escapes, judged.rates.false_rejects)
     return Gate(tuple(by_name.values()), remarks=tuple(remarks))
 
 
@@ -163,29 +163,6 @@ def _too_few_pass(limits: ErrorLimits, judged: JudgedImages, where: str) -> Iter
             f"{sent:,} go to a person, and {rejected:,} are rejected."
         )
         yield Check("false_rejects", Status.FAILED, text)
-
-
-def _unlimited_error(limits: ErrorLimits, judged: JudgedImages, where: str = "") -> Iterator[Check]:
-    """One limit is met at the cost of the other error. The verdict names that cost, and a high one fails."""
-    rates = judged.rates
-    errors = (
-        ("escapes", limits.max_escape, rates.escapes, "bad images escape", "--max-escape"),
-        (
-            "false_rejects",
-            limits.max_false_reject,
-            rates.false_rejects,
-            "good images are rejected",
-            "--max-false-reject",
-        ),
-    )
-    for name, limit, rate, what_happens, flag in errors:
-        if limit is not None or not rate.rows:
-            continue
-        cost = _tally(rate, what_happens + where)
-        if rate.value > _UNASKED:
-            yield Check(name, Status.FAILED, f"{cost}. Over {percent(_UNASKED)} passes only if {flag} allows it.")
-        else:
-            yield Check(name, Status.PASSED, f"{cost}, which {flag} would limit too.")
 
 
 def _broken_in_the_folds(limits: ErrorLimits, folds: JudgedImages) -> Iterator[Check]:

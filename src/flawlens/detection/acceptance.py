@@ -174,12 +174,7 @@ def _threshold_that_passes(run: Run, limits: ErrorLimits) -> float | None:
 
 def _not_to_overlook(point: Point, limits: ErrorLimits) -> tuple[str, ...]:
     """What a reader of the verdict must know: the luck that it counts, and the rate that has no limit."""
-    if limits.max_escape is None:
-        return (f"Escapes have no limit, and are {percent(point.escapes_without_luck.value)}.",)
     remarks = []
-    if point.lucky:
+    if point.lucky and limits.max_escape is not None:
         remarks.append(f"Among the escapes it counts {count(point.lucky, 'bad part')} that only a false alarm stops.")
-    if limits.max_false_reject is None:
-        rejects = percent(point.false_rejects.value) if point.false_rejects.rows else "unknown"
-        remarks.append(f"False rejects have no limit, and are {rejects}.")
-    return tuple(remarks)
+    return (*remarks, *limits.without_limit(point.escapes_without_luck, point.false_rejects))

@@ -40,6 +40,13 @@ class ErrorLimits:
             text = f"It also rejects {_tally(false_rejects, 'good part')}, so it hardly tells bad from good."
             yield Check("false_rejects", Status.FAILED, text)
 
+    def without_limit(self, escapes: Rate, false_rejects: Rate) -> Iterator[str]:
+        """One limit is met at the cost of the other error, so a verdict names that cost."""
+        errors = ("Escapes", self.max_escape, escapes), ("False rejects", self.max_false_reject, false_rejects)
+        for title, limit, observed in errors:
+            if limit is None:
+                yield f"{title} have no limit, and are {percent(observed.value) if observed.rows else 'unknown'}."
+
     def blind_classes(self, by_class: Mapping[str, Rate]) -> Iterator[Check]:
         """A class that is rare in this data can escape whole under a limit on all parts."""
         for name, escapes in by_class.items():
