@@ -5,6 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from scipy.signal import lfilter
 
 import flawlens
 from benchmarks import chart as benchmark
@@ -378,3 +379,13 @@ def test_a_plain_shift_fails_although_no_point_is_outside_its_limits(judge, save
     values[44:] += 0.07 * 1.7
     assert judge(values, "individuals", baseline=saved(10, 0.07))[0] == {"shift"}
     assert judge(values, "individuals", "--width", 3, baseline=saved(10, 0.07))[0] == set()
+
+
+def test_the_usual_wander_of_a_steady_process_is_no_excursion():
+    runs = (10 + lfilter([1], [1, -0.6], long_run(seed) - 10) for seed in range(20))
+    assert sum(passes(values, kind="individuals", baseline=100) for values in runs) >= 11
+
+
+def test_the_short_side_of_a_skewed_process_is_no_excursion():
+    runs = (10 + np.random.default_rng(seed).lognormal(0, 0.5, 300) for seed in range(20))
+    assert sum(passes(values, baseline=100) for values in runs) >= 13

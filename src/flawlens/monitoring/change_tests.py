@@ -66,7 +66,10 @@ class ChangeTests:
         inside = _running_sums(sizes, length)
         scores = _running_sums(sizes * (offsets - centre), length) / np.sqrt(inside * (1 - inside / readings))
         scores /= np.sqrt((squares - scores**2) / self._pooled_freedom)
-        return np.abs(control.unskewed(scores, self.skewness / np.sqrt(inside.mean())))
+        smoothing = 2 / (length + 1)  # of the EWMA that averages as much noise away
+        scores *= self.chart.standard.widening() / self.chart.standard.widening(smoothing)
+        unskewed = control.unskewed(scores, self.skewness / np.sqrt(inside.mean()))
+        return np.asarray(np.fmin(abs(unskewed), abs(scores)))  # a gamma's short side ends sooner than a real one
 
     @property
     def _pooled_freedom(self) -> float:
