@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks import train_gate as benchmark
+from flawlens.classifier import wording
 from flawlens.classifier.gating import JudgedImages, of_training
+from flawlens.classifier.inspector import Card
 from flawlens.classifier.verdicts import Verdicts
 from flawlens.findings.limits import ErrorLimits
+from flawlens.models.preprocessing import Recipe
 
 LIMIT = 0.05
 ESCAPES = ErrorLimits(max_escape=LIMIT)
@@ -64,3 +67,9 @@ def test_a_pass_is_seldom_wrong_and_the_headline_does_not_flatter(lots):
     passed, headline, true = np.array([benchmark.trial(rng, 2.5, 300, lots) for _ in range(100)]).T
     assert np.mean((passed > 0) & (true > benchmark.LIMIT)) <= 0.05
     assert headline.mean() > 0.85 * true.mean()
+
+
+def test_an_empty_band_is_not_spoken_of():
+    recipe = Recipe(width=8, height=8, mean=(0,), std=(1,), channels="grey")
+    cards = [Card(classes=("OK", "NOK"), good=0, recipe=recipe, band=band) for band in [(0.0, 0.0), (-1.5, 0.0)]]
+    assert ["to a person" in wording.model_facts(card)["Verdict"] for card in cards] == [False, True]

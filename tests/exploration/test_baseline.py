@@ -12,6 +12,7 @@ from scipy.signal import lfilter
 import flawlens
 from benchmarks import changes
 from flawlens import cli
+from flawlens.exploration import selection
 from flawlens.features import camera
 from flawlens.statistics.forecast import of_means
 
@@ -314,3 +315,16 @@ def test_slow_noise_is_seldom_a_change(noise):
 @pytest.mark.slow
 def test_further_lots_of_boards_are_seldom_a_change(data):
     assert changes.false_clues_in_images(data / "pcb", "board", runs=12).max() <= 1 / 12
+
+
+def test_a_gate_that_could_see_little_says_what_a_pass_takes():
+    walk = np.cumsum(np.random.default_rng(1).normal(size=340))
+    result = flawlens.explore({"heat": walk[40:]}, baseline={"heat": walk[:40]}, fail_on_alarm=True)
+    assert "A pass takes 6 or less" in result.gate.text
+
+
+def test_the_pictures_of_a_passing_change_are_not_said_to_come_after_it():
+    rng = np.random.default_rng(0)
+    frames = {f"{at}.png": rng.normal(100 + 40 * (30 <= at < 50), 5, (16, 16)).astype(np.uint8) for at in range(80)}
+    stretch = flawlens.explore(frames, baseline=25, topics=1).hypotheses[0]
+    assert [shown.title for shown in selection.examples(stretch, np.arange(80))] == ["During the stretch", "Before it"]

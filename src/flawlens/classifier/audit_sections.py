@@ -37,7 +37,7 @@ class AuditSummary(Section):
 
     @property
     def next_steps(self) -> list[str]:
-        return wording.next_steps(self.audit.rates, self.audit.attention)
+        return wording.next_steps(self.audit.rates, self.audit.attention, self.audit.card)
 
     @property
     def about_bounds(self) -> str:

@@ -28,7 +28,7 @@ _SCORE_MARKS = (0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999)
 _SUREST = 0.9999  # a surer score lies at the axis's end
 _MOST_MEANS = 12
 _MOST_CLASSES_IN_MATRIX = 45  # across a printed page
-_LEAST_TOP_OF_AXIS = 10  # percent of red
+_LEAST_TOP_OF_AXIS = 1  # percent of red
 _MISTAKES = {
     ImageOutcome.ESCAPE: ("escape", "escapes"),
     ImageOutcome.FALSE_REJECT: ("false reject", "false rejects"),

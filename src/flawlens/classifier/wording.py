@@ -47,8 +47,8 @@ def model_facts(card: Card) -> dict[str, str]:
     if card.good is not None:
         classes += f"; {card.good_name} passes"
     verdict = stage(card.stage)
-    if card.band:
-        low, high = card.band
+    low, high = card.band or (0, 0)
+    if low < high:
         verdict += f"; risks from {number(low, 3)} to {number(high, 3)} go to a person"
     if card.brightness:
         darkest, brightest = card.brightness
@@ -67,7 +67,7 @@ def model_facts(card: Card) -> dict[str, str]:
 
 
 def missed_target(target: Target) -> str:
-    return f"This inspector did not meet its target of {_limits(target)} when it was made. {target.text}"
+    return f"This inspector did not meet its target of {_limits(target)} when it was made: “{target.text}”"
 
 
 def _limits(target: Target) -> str:
@@ -146,7 +146,7 @@ def figures(rates: VerdictRates, *, bounds: bool) -> list[RateFigure]:
     return shown
 
 
-def next_steps(rates: VerdictRates | None, found: Attention | None) -> list[str]:
+def next_steps(rates: VerdictRates | None, found: Attention | None, card: Card) -> list[str]:
     """What to do where no finding has advice."""
     if rates is None:
         return ["Look at the images that did not pass, and at some that did: without labels, no rate is known."]
@@ -160,7 +160,8 @@ def next_steps(rates: VerdictRates | None, found: Attention | None) -> list[str]
             "Go through the wrong verdicts, and mark those where the label is wrong. flawlens check ranks them."
         )
     if rates.escapes.events:
-        steps.append("For fewer escapes, flawlens train --max-escape sends the doubtful images to a person.")
+        option = "a lower --max-escape" if card.target and card.target.max_escape else "--max-escape"
+        steps.append(f"For fewer escapes, flawlens train with {option} sends the doubtful images to a person.")
     return steps
 
 

@@ -44,7 +44,8 @@ def examples(hypothesis: Hypothesis, candidates: Array) -> list[ExampleRows]:
     if hypothesis.effect.against is not None:
         after = _typical(np.intersect1d(candidates, hypothesis.effect.rows), values)
         before = _typical(np.intersect1d(candidates, hypothesis.effect.against), values)
-        return [ExampleRows("after", "After the change", after), ExampleRows("before", "Before it", before)]
+        title = "During the stretch" if hypothesis.kind == "stretch" else "After the change"
+        return [ExampleRows("after", title, after), ExampleRows("before", "Before it", before)]
     if hypothesis.kind in OF_LOCATION | OF_SCATTER | {"wander"}:  # no one picture shows these
         return []
     if hypothesis.kind in OF_SINGLE_ROWS:

@@ -49,5 +49,9 @@ def _enough(study: Study, least: dict[str, float]) -> Check:
     if groups < _FEWEST_GROUPS:
         text = f"The baseline has {count(groups, 'independent group')}, and a pass takes {_FEWEST_GROUPS}."
         return Check("evidence", Status.UNPROVEN, text)
-    blind = not least or np.median(list(least.values())) > _GROSS
-    return Check("evidence", Status.UNPROVEN if blind else Status.PASSED, reach(study, least))
+    if not least:
+        return Check("evidence", Status.UNPROVEN, reach(study, least))
+    if np.median(list(least.values())) > _GROSS:
+        text = f"{reach(study, least)} A pass takes {_GROSS} or less, so give more rows or a steadier baseline."
+        return Check("evidence", Status.UNPROVEN, text)
+    return Check("evidence", Status.PASSED, reach(study, least))
