@@ -45,7 +45,7 @@ def test_a_palette_gives_its_numbers_or_its_colours(bits, tmp_path):
     image = Image.fromarray(numbers)
     image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
     image.save(tmp_path / "a.png", bits=bits, transparency=0)
-    values, numbered = read_mask(tmp_path / "a.png")
+    values, numbered, _ = read_mask(tmp_path / "a.png")
     assert numbered and (values == numbers).all()
     np.testing.assert_array_equal(decoding.read(tmp_path / "a.png")[0][..., ::-1], image.convert("RGB"))
 

@@ -154,7 +154,7 @@ def test_a_stack_that_is_cut_short_names_its_loss(tmp_path, capfd):
 def test_score_maps_keep_their_values(dtype, tmp_path):
     scores = (DEEP / 3).astype(dtype)
     tifffile.imwrite(tmp_path / "a.tif", scores)
-    values, _ = read_mask(tmp_path / "a.tif")
+    values = read_mask(tmp_path / "a.tif").values
     np.testing.assert_array_equal(values, scores, strict=True)
 
 

@@ -184,6 +184,37 @@ def test_defects_that_lie_far_apart_on_a_large_mask(form, tmp_path):
     assert [one.label for one in entry.regions] == [entry.regions[0].label] * 2 + [entry.regions[2].label] * 2
 
 
+@pytest.mark.parametrize(("first", "second"), [(GREEN, RED), ((1, 1, 1), (2, 2, 2))])
+@pytest.mark.parametrize("in_palette", ["abcd", "ab", "b"])
+def test_masks_with_a_palette_each_are_read_by_their_colours(first, second, in_palette, tmp_path):
+    drawn = {"a": (BLACK, first), "b": (BLACK, second), "c": (BLACK, second, first), "d": (second, second)}
+    for name, colours in drawn.items():
+        picture = Image.fromarray(mask(*colours))
+        save(tmp_path / f"plain/{name}.png", picture)
+        save(tmp_path / f"small/{name}.png", with_palette(picture) if name in in_palette else picture)
+    assert defects(tmp_path / "small") == defects(tmp_path / "plain")
+    assert len(defects(tmp_path / "small")) == 5
+
+
+def test_class_ids_may_be_shown_in_other_colours_in_each_file(tmp_path):
+    for name, colours in {"a": (*GREEN, *RED), "b": (*RED, *GREY)}.items():
+        picture = Image.fromarray(mask(0, 2))
+        picture.putpalette([*BLACK, *colours])
+        save(tmp_path / f"{name}.png", picture)
+    assert defects(tmp_path) == [("2", 400), ("2", 400)]
+
+
+@pytest.mark.parametrize(("dim", "bright"), [((64, 0, 0), (192, 0, 0)), ((100, 100, 100), (200, 200, 200))])
+def test_a_thin_defect_beside_a_brighter_class_is_no_soft_edge(dim, bright, tmp_path):
+    for name in "abcdef":
+        pixels = mask(BLACK, bright, dim if name != "a" else None)
+        pixels[30, 10:30] = dim if name == "a" else BLACK
+        save(tmp_path / f"{name}.png", pixels)
+    found = defects(tmp_path)
+    assert len({label for label, _ in found}) == 2
+    assert Counter(size for _, size in found) == {400: 6, 100: 5, 20: 1}
+
+
 def test_a_soft_colour_mask_may_be_held_as_wide_integers():
     soft = cv2.blur(mask(BLACK, (255, 0, 0)), (3, 3))
     assert defects({"a": soft.astype(np.int64)}) == defects({"a": soft})

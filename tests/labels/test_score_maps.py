@@ -325,3 +325,13 @@ def test_scores_that_would_give_wrong_counts_are_refused(table, cause):
     images, masks, _ = parts()
     with pytest.raises(InputError, match=cause):
         flawlens.explain(images, masks, table, confidence=0.5)
+
+
+def test_grey_maps_with_a_palette_each_keep_their_scores(tmp_path):
+    images, truth, maps = parts()
+    for name, scores in maps.items():
+        greys, numbers = np.unique(np.rint(255 * scores).astype(np.uint8), return_inverse=True)
+        picture = Image.fromarray(numbers.reshape(scores.shape).astype(np.uint8))
+        picture.putpalette(greys.repeat(3).tobytes())
+        picture.save(tmp_path / f"{name}.png")
+    assert flawlens.explain(images, truth, tmp_path, confidence=0.5).counts == AT_HALF

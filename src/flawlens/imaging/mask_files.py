@@ -2,6 +2,7 @@
 
 from io import BytesIO
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,21 +13,31 @@ from flawlens.imaging.formats.stored import Stored
 from flawlens.runtime.arrays import Array
 
 
-def read_mask(path: Path | BytesIO, *, in_colour: bool = False, content: bytes = b"") -> tuple[Array, bool]:
-    """Its values, and whether they are numbers in a palette. `in_colour` gives a palette's colours instead.
+class StoredMask(NamedTuple):
+    values: Array
+    numbered: bool = False  #: the values are numbers in a palette
+    #: Rows of a number and its RGB, where the palette lists no other colours than this picture has.
+    own_palette: tuple[tuple[int, ...], ...] = ()
+
+
+def read_mask(path: Path | BytesIO, *, in_colour: bool = False, content: bytes = b"") -> StoredMask:
+    """`in_colour` gives a palette's colours instead of its numbers.
 
     Colours come as rows x columns x RGB. The pages or bands of a TIFF come as floats, channels x rows x columns.
     `content` is the file's, if it has been read.
     """
     with headers.opened(path, content) as (picture, layout):
         if layout.several:
-            return _channels(_pages(picture, path, layout.width * layout.height), layout.orientation), False
+            return StoredMask(_channels(_pages(picture, path, layout.width * layout.height), layout.orientation))
         stored = picture.decode()
         if stored.extra_bands:
-            return _channels(stored.values, layout.orientation), False
-        numbered = stored.palette is not None and not in_colour and _numbers_are_classes(stored)
+            return StoredMask(_channels(stored.values, layout.orientation))
+        if stored.palette is None or in_colour:
+            return StoredMask(orientations.shown(_plain(stored), layout.orientation))
+        used = _used(stored.values, len(stored.palette))
+        numbered = _numbers_are_classes(stored.palette, used)
         values = stored.values if numbered else _plain(stored)
-        return orientations.shown(values, layout.orientation), numbered
+        return StoredMask(orientations.shown(values, layout.orientation), numbered, _own_palette(stored.palette, used))
 
 
 def _pages(picture: headers.PictureFile, path: Path | BytesIO, pixels: int) -> Array:
@@ -46,14 +57,19 @@ def _channels(values: Array, orientation: int) -> Array:
     return np.ascontiguousarray(channels, dtype=None if channels.dtype.kind == "f" else np.float32)
 
 
-def _numbers_are_classes(stored: Stored) -> bool:
+def _numbers_are_classes(palette: Array, used: Array) -> bool:
     """They are not in a ramp of greys, or where another number than 0 is the black background."""
-    assert stored.palette is not None
-    used = _used(stored.values, len(stored.palette))
-    colours = stored.palette[used]
+    colours = palette[used]
     is_ramp = (colours == used[:, None]).all()
-    black_elsewhere = stored.palette[0].any() and not colours.any(axis=1).all()
+    black_elsewhere = palette[0].any() and not colours.any(axis=1).all()
     return not (is_ramp or black_elsewhere)
+
+
+def _own_palette(palette: Array, used: Array) -> tuple[tuple[int, ...], ...]:
+    """Writers fill a palette up with black."""
+    if np.count_nonzero(palette) > np.count_nonzero(palette[used]):
+        return ()
+    return tuple((number, *palette[number].tolist()) for number in used.tolist())
 
 
 def _used(numbers: Array, colours: int) -> Array:

@@ -41,8 +41,8 @@ class Bitmap:
             return file.readall() if os.fstat(file.fileno()).st_size <= _FEW_BYTES else b""
         return b""
 
-    def read(self, *, in_colour: bool = False, content: bytes = b"") -> tuple[Array, bool]:
-        """Its values, and whether they are numbers in a palette. `in_colour` gives a palette's colours instead.
+    def read(self, *, in_colour: bool = False, content: bytes = b"") -> mask_files.StoredMask:
+        """`in_colour` gives a palette's colours instead of its numbers.
 
         `content` is its `few_bytes`, where they are at hand.
         """
@@ -57,12 +57,12 @@ class Bitmap:
         if values.size > headers.MOST_PIXELS:
             raise InputError(f"{self.where}: its {values.size:,} values are past the limit of 1,000 million.")
         plain = {"b": np.uint8, "f": np.float32}.get(values.dtype.kind, values.dtype.newbyteorder("="))
-        return np.asarray(values, dtype=plain), False
+        return mask_files.StoredMask(np.asarray(values, dtype=plain))
 
     def read_objects(self, shape: tuple[int, ...]) -> Array | None:
         if self.objects is None:
             return None
-        objects = mask_values.codes(mask_files.read_mask(self.objects)[0])
+        objects = mask_values.codes(mask_files.read_mask(self.objects).values)
         if objects.shape != shape:
             raise InputError(f"{self.objects} and {self.where} differ in size, though they describe one image.")
         return objects

@@ -36,7 +36,8 @@ _CLASS_FOLDER, _OBJECT_FOLDER = "SegmentationClass/", "SegmentationObject/"
 class _Reading:
     """How each mask of a set is taken apart."""
 
-    in_colour: bool  #: a legend lists colours, so every value is exact and a palette's numbers mean nothing
+    in_colour: bool  #: a palette's numbers mean nothing
+    exact: bool  #: every value is a class, whatever it looks like
     instances: bool
     soft: bool = False
     background: Value = BLACK
@@ -90,15 +91,21 @@ def read_bitmaps(
     """Predictions whose values are graded are scores. In the truth, such values are soft edges."""
     if predicted and not legend.colours and (sample := score_maps.sample_of_scores(list(bitmaps.values()), workers)):
         return score_maps.read(bitmaps, sample, where, legend, workers)
-    reading = _Reading(in_colour=bool(legend.colours), instances=bool(_INSTANCES.search(Path(where).name)))
+    listed = bool(legend.colours)
+    reading = _Reading(in_colour=listed, exact=listed, instances=bool(_INSTANCES.search(Path(where).name)))
     workers = _useful(workers, bitmaps)
     found = _take_all_apart(bitmaps, reading, workers)
+    if _palettes_disagree(found):
+        reading = replace(reading, in_colour=True)
+        found = _take_all_apart(bitmaps, reading, workers)
     background = mask_classes.background(found, legend, options.background, where)
     if background != BLACK:
         reading = replace(reading, background=background)
         found = _take_all_apart(bitmaps, reading, workers)
     dim = {name: bitmaps[name] for name in _dim_soft_masks(found)}
     found = {**found, **_take_all_apart(dim, replace(reading, soft=True), workers)}
+    doubted = {name: bitmaps[name] for name in _lone_soft_masks(found) if not bitmaps[name].lossy}
+    found = {**found, **_of_known_classes(_take_all_apart(doubted, replace(reading, exact=True), workers), found)}
     return mask_classes.label_set(found, where, legend, background, instances=reading.instances)
 
 
@@ -125,7 +132,7 @@ def _masks_among(names: Sequence[str]) -> list[str]:
 def _useful(workers: Workers, bitmaps: Mapping[str, Bitmap]) -> Workers:
     """With small masks, threads would only wait for the GIL."""
     first = next(iter(bitmaps.values()), None)
-    is_small = first is None or first.read()[0].size < _MANY_VALUES
+    is_small = first is None or first.read().values.size < _MANY_VALUES
     return 1 if is_small and not isinstance(workers, Executor) else workers
 
 
@@ -144,20 +151,52 @@ def _take_apart_unless_known(bitmap: Bitmap, reading: _Reading, blanks: dict[byt
 
 
 def _take_apart(bitmap: Bitmap, content: bytes, reading: _Reading) -> MaskParts:
-    pixels, in_palette = bitmap.read(in_colour=reading.in_colour, content=content)
-    return mask_values.take_apart(
+    pixels, in_palette, own_palette = bitmap.read(in_colour=reading.in_colour, content=content)
+    found = mask_values.take_apart(
         pixels,
         bitmap.where,
-        exact=in_palette or reading.in_colour,
+        exact=in_palette or reading.exact,
         lossy=reading.soft or bitmap.lossy,
         background=reading.background,
         objects=mask_values.codes(pixels) if reading.instances else bitmap.read_objects(pixels.shape[:2]),
     )
+    return replace(found, own_palette=own_palette) if own_palette else found
+
+
+def _palettes_disagree(found: Masks) -> bool:
+    """Programs that make small files give each a palette of its own, or none. Then only the colours are classes."""
+    rows = {row for mask in found.values() for row in mask.own_palette}
+    entries = {(str(number), mask_values.colour_value(*colour)) for number, *colour in rows}
+    if len(dict(entries)) < len(entries):
+        return True
+    plain = mask_classes.values_of({name: mask for name, mask in found.items() if not mask.own_palette})
+    return any(colour in plain and colour != number for number, colour in entries)
+
+
+def _is_soft_set(found: Masks) -> bool:
+    marked = [mask for mask in found.values() if mask.parts or mask.soft]
+    return 5 * sum(mask.soft for mask in marked) >= len(marked)
 
 
 def _dim_soft_masks(found: Masks) -> list[str]:
     """Where a fifth of the masks are soft, a dim one is soft too, and its values are no class ids."""
-    marked = [mask for mask in found.values() if mask.parts or mask.soft]
-    if 5 * sum(mask.soft for mask in marked) < len(marked):
+    if not _is_soft_set(found):
         return []
     return [name for name, mask in found.items() if any(value.isdecimal() and value != FULL for value in mask.parts)]
+
+
+def _hard_values(found: Masks) -> set[Value]:
+    return mask_classes.values_of({name: mask for name, mask in found.items() if not mask.soft})
+
+
+def _lone_soft_masks(found: Masks) -> list[str]:
+    """Among masks of several classes, a thin defect beside a brighter one can look like a soft edge."""
+    if _is_soft_set(found) or len(_hard_values(found)) < 2:
+        return []
+    return [name for name, mask in found.items() if mask.soft]
+
+
+def _of_known_classes(exact: Masks, found: Masks) -> Masks:
+    """Those that have no other values than the hard masks have."""
+    known = _hard_values(found)
+    return {name: mask for name, mask in exact.items() if known.issuperset(mask.parts)}

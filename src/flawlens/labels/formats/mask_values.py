@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import TypeAlias
 
@@ -33,6 +33,7 @@ class MaskParts:
     soft: bool = False
     commonest: Value = BLACK
     commonest_share: float = 1.0  #: of the pixels; it is counted only where the commonest value is not black
+    own_palette: tuple[tuple[int, ...], ...] = field(default=(), compare=False)  #: see `StoredMask`
 
 
 def take_apart(

@@ -53,7 +53,7 @@ def pass_over_shape(kind: object, labels: LabelSet, options: ReaderOptions) -> N
 
 def embedded_mask(encoded: str) -> Array:
     """The set pixels of a picture that a label file holds as base 64."""
-    values, _ = mask_files.read_mask(io.BytesIO(base64.b64decode(encoded)))
+    values = mask_files.read_mask(io.BytesIO(base64.b64decode(encoded))).values
     return np.asarray(np.atleast_3d(values).max(axis=2) > 0)
 
 

@@ -64,7 +64,9 @@ def sample_of_scores(bitmaps: Sequence[Bitmap], workers: Workers) -> list[Bitmap
 
 
 def _kind(bitmap: Bitmap) -> Literal["blank", "mask", "scores"]:
-    values, in_palette = bitmap.read()
+    values, in_palette, own_palette = bitmap.read()
+    if own_palette and all(red == green == blue for _, red, green, blue in own_palette):  # a grey picture, made small
+        values, in_palette, _ = bitmap.read(in_colour=True)
     if not (values.max() or values.min()):
         return "blank"
     return "scores" if not in_palette and _holds_scores(values, bitmap) else "mask"
@@ -108,7 +110,7 @@ def _description(scale: Scale) -> str:
 
 
 def _channels_first(bitmap: Bitmap) -> Array:
-    values = mask_values.without_idle_channels(bitmap.read()[0])
+    values = mask_values.without_idle_channels(bitmap.read(in_colour=True).values)
     if values.ndim == 2:
         return values[None]
     if bitmap.is_picture and values.dtype.kind != "f" and values.shape[2] == 3:

@@ -25,7 +25,7 @@ def from_folders(folder: Path, names: Sequence[str]) -> LabelSet | None:
     good = next((name for name in names if sounds_good(classes[name]) and not name.endswith(".npy")), None)
     if good is None or "" in classes.values():
         return None
-    pixels = mask_files.read_mask(folder / good)[0]
+    pixels = mask_files.read_mask(folder / good).values
     if (pixels == pixels[0, 0]).mean() > 0.5:
         return None
     entries = [Entry(name=name, regions=[Region(label, None)]) for name, label in classes.items()]

@@ -100,7 +100,7 @@ class CallableModel:
                 'Return {"boxes": corners, "labels": ids, "scores": scores}'
             )
         on_or_off = values.dtype == bool
-        values, _ = Bitmap(source=values, where=f"The answer of {self.where}").read()
+        values = Bitmap(source=values, where=f"The answer of {self.where}").read().values
         planes = maps.as_planes(mask_values.without_idle_channels(values))
         if planes.dtype.kind == "f":
             regions = self._from_floats(planes)
