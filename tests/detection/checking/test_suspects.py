@@ -48,6 +48,23 @@ def test_right_labels_raise_no_doubt():
     assert likely(check(*labelled())) == []
 
 
+def test_faint_noise_that_touches_a_missed_label_does_not_speak_against_it():
+    truth, found = labelled(100)
+    rng = np.random.default_rng(1)
+    touching = [row | {"box": [row["box"][0] - 10, row["box"][1] - 10, 14, 14]} for row in truth[::8]]
+    apart = [row | {"box": [10 * place, 250, 8, 8]} for row in truth for place in range(30)]
+    noise = [row | {"confidence": rng.uniform(0.01, 0.1)} for row in touching + apart]
+    del found[::8]
+    assert likely(check(truth, found + noise)) == []
+
+
+def test_a_speck_inside_a_label_says_nothing_of_its_class():
+    truth, found = labelled()
+    x, y, *_ = truth[0]["box"]
+    found[0] |= {"label": "stain", "box": [x + 5, y + 5, 4, 4], "confidence": 0.9}
+    assert "wrong_class" not in check(truth, found).suspects["kind"]
+
+
 @pytest.mark.parametrize("scale", [1, 0.05, 40])
 def test_each_fault_gets_its_kind_on_any_scale_of_scores(scale):
     truth, found = spoilt()

@@ -23,6 +23,7 @@ from flawlens.words import number, percent
 
 _CLASS_LEAD = 2.8  # the logarithm of how much more another class must be believed
 _USUAL_CONFUSION = 0.2  # where a larger share of a class gets one other name, the model is more likely at fault
+_LEAST_PIECE = 0.1  # of a label; a smaller prediction inside it may be another defect, and says nothing of its class
 _LOOSE = 3.0  # deviations under the usual fit
 _LEAST_SPREAD = 0.06  # of the IoU between a model and labels that are right
 _SOME_SUPPORT = 0.03  # a belief
@@ -71,7 +72,8 @@ class WrongClass(RegionKind):
         scene = evidence.scene
         if not evidence.by_class:
             return
-        on_it = evidence.nearest & ((scene.pairs.iou >= SAME_THING) | (scene.pairs.inside >= 0.8))
+        is_piece = (scene.pairs.inside >= 0.8) & (scene.pairs.iou >= _LEAST_PIECE)
+        on_it = evidence.nearest & ((scene.pairs.iou >= SAME_THING) | is_piece)
         surest = evidence.surest(on_it)
         surest = surest[surest != NONE]
         agrees = scene.same_class[surest]

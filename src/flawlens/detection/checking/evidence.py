@@ -90,7 +90,7 @@ class Evidence:
         alarm = self.belief * self.unlabelled
         image_and_class = scene.prediction_image * len(scene.classes) + scene.prediction_class
         other_alarms = (np.bincount(image_and_class, alarm)[image_and_class] - alarm).clip(0)
-        judged = self.hit | (self.unlabelled & (self.belief >= _LEAST_BELIEF))
+        judged = (self.hit | self.unlabelled) & (self.belief >= _LEAST_BELIEF)
         signs = [-np.log1p(3 * other_alarms[judged])]
         if self.pictures is not None:
             image = scene.prediction_image[judged]
