@@ -81,6 +81,13 @@ def test_a_tolerance_ends_where_the_model_must_fail(tolerated):
     assert "colour_cast" not in tolerances
 
 
+def test_no_range_is_advised_on_too_little_data():
+    result = flawlens.probe(dark_spots, *plates(12), confidence=0.5, only="tolerances")
+    assert result.tolerances["exposure"].narrow
+    assert "Exposure has a narrow tolerance: at 1.3" in str(result)
+    assert "On the line: control exposure.\n" in str(result)
+
+
 def test_the_trials_bear_out_the_summary(tolerated):
     result, out = tolerated
     trials = pl.read_csv(out / "trials.csv")

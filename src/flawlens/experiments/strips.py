@@ -8,7 +8,7 @@ from flawlens.experiments.judging import Judge
 from flawlens.imaging.masks import rasterise
 from flawlens.imaging.samples import Region
 from flawlens.runtime.arrays import Array
-from flawlens.words import count, number
+from flawlens.words import count, number, rounded_down
 
 if TYPE_CHECKING:
     from flawlens.report.gallery import Tile
@@ -76,4 +76,5 @@ def _with_score(answer: str, margin: float, judge: Judge) -> str:
         return answer
     if judge.thresholds.single is None:
         return f"{answer}, {margin:+.2f} from its threshold"
-    return f"{answer}, score {number(margin + judge.thresholds.single, 2)}"
+    score = round(margin + judge.thresholds.single, 9)
+    return f"{answer}, score {number(rounded_down(score, 2) if margin < 0 else score, 2)}"

@@ -72,9 +72,8 @@ class ExperimentSummary(Section):
         if result.today and (harmful := result.today.cures.harmful):
             titles = listing((cure.treatment.title for cure in harmful), len(harmful))
             yield Action(f"With this model, avoid {titles}.")
-        narrow = result.camera.tolerances.narrow if result.camera else []
-        if narrow:
-            ranges = [f"{title(one.change)} ({tolerance_wording.range_text(one)})" for one in narrow]
+        if result.camera and (tolerances := result.camera.tolerances).narrow:
+            ranges = [title(one.change) + tolerance_wording.range_remark(tolerances, one) for one in tolerances.narrow]
             yield Action(f"On the line: control {listing(ranges, _MOST_NAMED)}.")
         if weaknesses := result.weaknesses:
             changes = listing((one.change.replace("_", " ") for one in weaknesses), len(weaknesses))

@@ -130,6 +130,11 @@ class Tolerances:
         return len(set(units_of(self.cases)[has_hits].tolist()))
 
     @property
+    def too_little(self) -> bool:
+        """Harm may then show, but no range is fit for use."""
+        return self.groups_with_hits < FEWEST_GROUPS
+
+    @property
     def narrow(self) -> list[Tolerance]:
         """The most harmful first."""
         drifts = [(tolerance, tolerance.harmful_drift) for tolerance in self.by_change.values()]
@@ -137,7 +142,7 @@ class Tolerances:
         return [self.by_change[name] for name in sorted(costs, key=costs.__getitem__, reverse=True)]
 
     def support(self, tolerance: Tolerance) -> Support:
-        if self.groups_with_hits < FEWEST_GROUPS:
+        if self.too_little:
             return Support.TOO_LITTLE
         if tolerance.bound is not None and tolerance.bound < self.margin:
             return Support.SHOWN

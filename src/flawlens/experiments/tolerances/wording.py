@@ -65,14 +65,24 @@ def answer(tolerances: Tolerances) -> str:
     assert first.harmful_drift is not None
     cost = cost_text(tolerances, first, first.harmful_drift)
     which = "the narrowest" if narrow[1:] else "a narrow"
-    text = f"{sentence(title(first.change))} has {which} tolerance ({range_text(first)}): {cost}."
-    others = [f"{title(tolerance.change)} ({range_text(tolerance)})" for tolerance in narrow[1:]]
-    return f"{text} Also narrow: {listing(others, _MOST_NAMED)}." if others else text
+    text = f"{sentence(title(first.change))} has {which} tolerance{range_remark(tolerances, first)}: {cost}."
+    if others := [title(tolerance.change) + range_remark(tolerances, tolerance) for tolerance in narrow[1:]]:
+        text += f" Also narrow: {listing(others, _MOST_NAMED)}."
+    return f"{text} {_too_little(tolerances)}" if tolerances.too_little else text
+
+
+def range_remark(tolerances: Tolerances, tolerance: Tolerance) -> str:
+    """To follow the change's name, where the data bears a range."""
+    return "" if tolerances.too_little else f" ({range_text(tolerance)})"
+
+
+def _too_little(tolerances: Tolerances) -> str:
+    return f"There is too little data for a range: {_hits(tolerances)}, and it takes {FEWEST_GROUPS}."
 
 
 def _without_narrow(tolerances: Tolerances) -> str:
-    if tolerances.groups_with_hits < FEWEST_GROUPS:
-        return f"There is too little data for tolerances: {_hits(tolerances)}, and it takes {FEWEST_GROUPS}."
+    if tolerances.too_little:
+        return _too_little(tolerances)
     doubtful = [
         title(tolerance.change)
         for tolerance in tolerances.by_change.values()
@@ -91,7 +101,7 @@ def _hits(tolerances: Tolerances) -> str:
 def caveats(tolerances: Tolerances) -> Iterator[str]:
     """Where the data is too little."""
     supports = [tolerances.support(tolerance) for tolerance in tolerances.by_change.values() if tolerance.held]
-    if tolerances.groups_with_hits < FEWEST_GROUPS:
+    if tolerances.too_little:
         yield f"Too little data: {_hits(tolerances)}. Put none of these ranges in a control plan."
     elif Support.ESTIMATED in supports:
         more = "more images (--runs)" if tolerances.is_sample else "more labelled groups"
