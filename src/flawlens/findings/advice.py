@@ -21,7 +21,7 @@ _KINDS_OF_MISS = {
     "merged": "lie under a prediction that another defect took, so the part is still rejected",
     "split": "were found in pieces: merge predictions that touch",
     "mislocated": "have a prediction that touches them but overlaps too little: check the labels' outlines",
-    "unseen": "have no prediction in the file",
+    "unseen": "have no prediction in the file that fits them",
 }
 
 

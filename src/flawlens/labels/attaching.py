@@ -154,8 +154,10 @@ def _gather(
         attachment.by_image[place] = [labels.entries[number] for number in winners]
         joined.update(winners)
         if len(winners) > 1 and not labels.layered:
-            titles = listing((labels.entries[number].title for number in winners), 3)
-            raise InputError(f"{labels.where}: {titles} are all labels for {index.texts[place]}. Keep one.")
+            titles = listing(dict.fromkeys(labels.entries[number].title for number in winners), 3)
+            raise InputError(
+                f"{labels.where}: {index.texts[place]} is labelled {len(winners):,} times, as {titles}. Keep one."
+            )
     for number, entry in enumerate(labels.entries):
         if number not in joined:
             (attachment.elsewhere if is_elsewhere(number) else attachment.strays).append(entry)
