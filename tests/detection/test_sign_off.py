@@ -101,10 +101,12 @@ def test_the_chosen_threshold_meets_its_bound_on_the_tiles(tiles, tmp_path, caps
 
 
 @pytest.mark.slow
-def test_a_tuned_threshold_is_not_judged_on_its_own_parts(tiles):
+def test_a_tuned_threshold_is_not_judged_on_its_own_parts(tiles, tmp_path):
     tuned = flawlens.explain(**tiles | {"confidence": None})
     stated = flawlens.explain(**tiles | {"confidence": tuned.point.confidence})
     assert tuned.sign_off.point.threshold is None
+    tuned.save(tmp_path)
+    assert "Parts, at thresholds chosen on other groups." in (tmp_path / "report.html").read_text("utf-8")
     assert tuned.detection_curve.slope != stated.detection_curve.slope
 
 

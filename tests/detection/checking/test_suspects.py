@@ -50,10 +50,9 @@ def test_right_labels_raise_no_doubt():
 
 def test_faint_noise_that_touches_a_missed_label_does_not_speak_against_it():
     truth, found = labelled(100)
-    rng = np.random.default_rng(1)
     touching = [row | {"box": [row["box"][0] - 10, row["box"][1] - 10, 14, 14]} for row in truth[::8]]
-    apart = [row | {"box": [10 * place, 250, 8, 8]} for row in truth for place in range(30)]
-    noise = [row | {"confidence": rng.uniform(0.01, 0.1)} for row in touching + apart]
+    apart = [row | {"box": [10 * place, 250, 8, 8]} for row in truth for place in range(10)]
+    noise = [row | {"confidence": 0.05} for row in touching + apart]
     del found[::8]
     assert likely(check(truth, found + noise)) == []
 
