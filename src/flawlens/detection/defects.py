@@ -77,7 +77,9 @@ def unmatched(predictions: pl.DataFrame) -> pl.DataFrame:
 
 def combined(*tables: pl.DataFrame) -> pl.DataFrame:
     """The rows of all these tables, image by image."""
-    return pl.concat(tables, how="diagonal_relaxed").sort("_sample", maintain_order=True)
+    stacked = pl.concat(tables, how="diagonal_relaxed")
+    order = np.argsort(stacked["_sample"].to_numpy(), kind="stable")
+    return pl.DataFrame([column.gather(order) for column in stacked])  # to sort the whole would copy it twice
 
 
 def with_findings(

@@ -57,9 +57,11 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
 
 def _likeliest_encoding(data: bytes) -> str | None:
     """In a tie, the Western code page is the commonest."""
+    words = _telling_lines(data)
+    if not words:  # all is ASCII
+        return "ascii"
     import chardet
 
-    words = _telling_lines(data)
     ranked = chardet.detect_all(
         words, ignore_threshold=True, max_bytes=len(words) + 1, include_encodings=_UNICODE + _CODE_PAGES
     )
