@@ -86,6 +86,14 @@ def test_a_split_without_predictions_is_not_counted_as_missed(tmp_path):
     assert "another split?" in notes(flawlens.measure(root / "train/images", root / "valid/labels", as_is=True))
 
 
+def test_judged_training_images_are_pointed_out():
+    truth = {name: [{"label": "dent", "box": [8, 8, 20, 10]}] for name in ("train/a.png", "train/b.png", "val/c.png")}
+    both = notes(flawlens.explain(truth=truth, predictions=truth, no_images=True))
+    assert "The train split has 2 of the 3 judged images" in both
+    assert "add --split val." in both
+    assert "flatter" not in notes(flawlens.explain(truth=truth, predictions=truth, no_images=True, split="train,val"))
+
+
 @pytest.mark.parametrize("first_id", [0, 1])
 @pytest.mark.parametrize("named", [True, False])
 def test_ultralytics_ids_start_at_0_or_1(first_id, named, boxes, images, tmp_path):

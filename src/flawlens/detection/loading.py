@@ -8,6 +8,7 @@ from flawlens.detection.operating_point import Criteria
 from flawlens.detection.reading import Inputs, JoinedLabels
 from flawlens.errors import InputError
 from flawlens.inputs import LabelsLike, ModelLike, is_model
+from flawlens.labels.splits import TRAIN
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.words import count, listing
@@ -33,10 +34,24 @@ def load(inputs: Inputs, *, predictions: LabelsLike | ModelLike, criteria: Crite
     labels = reading.join_predictions(inputs, account, truth=truth, source=predictions, by_class=by_class)
     if criteria.mode == "classification" and not labels.by_class:
         raise InputError("--mode classification needs classes in both the truth and the predictions.")
+    if not inputs.options.split:
+        _warn_of_training_images(labels, account)
     thresholds = criteria.thresholds_for(labels)
     measured, labels = dataset.measure(inputs, labels, account, thresholds)
     kept = labels.scene.kept(labels.scene.limits(thresholds))
     return Detections(dataset=measured, labels=labels, account=account, premeasured=kept)
+
+
+def _warn_of_training_images(labels: JoinedLabels, account: Account) -> None:
+    """They stay in, since a file may hold the predictions of a cross-validation."""
+    trained = sum(sample.splits == {TRAIN} for sample in labels.samples)
+    others = sorted({split for sample in labels.samples for split in sample.splits} - {TRAIN})
+    if trained and others:
+        account.add(
+            f"The train split has {trained:,} of the {count(len(labels.samples), 'judged image')}. If the model learnt "
+            f"from them, they flatter every figure: add --split {','.join(others)}.",
+            warning=True,
+        )
 
 
 def without_background(inputs: Inputs) -> Inputs:
