@@ -30,7 +30,7 @@ _WIDE_P_VALUE = 0.001
 
 _MORE_SCATTER = 1.5  # times the limits' sigma
 _SCATTER_P_VALUE = 0.01
-_LEAST_SHIFT = 1.5  # sigmas
+_LEAST_SHIFT = 1  # sigma
 _SHIFT_P_VALUE = 0.001
 
 
