@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -65,3 +66,11 @@ def test_advice_follows_the_feature_and_its_direction():
 )
 def test_rules_in_plain_words(rule, text):
     assert rule_wording.subject(tuple(Condition(*condition) for condition in rule), TERMS["missed"]) == text
+
+
+def test_two_features_with_one_remedy_get_one_line():
+    colours = (Condition("hue_unique", "<=", 38.0), Condition("hue_mean", ">", 52.4))
+    (line,) = advice.advise(Mock(conditions=colours, target="missed"), TERMS["missed"], None)
+    assert "number of hues up to 38" in line and "mean hue" in line
+    mixed = (colours[0], Condition("size", "<=", 20.0))
+    assert len(advice.advise(Mock(conditions=mixed, target="missed"), TERMS["missed"], None)) == 2

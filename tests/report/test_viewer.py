@@ -126,3 +126,12 @@ def test_the_confusion_matrix_is_whole_and_in_natural_order(classes):
     assert re.findall(r"<th>(class \d+)</th>", page)[:3] == ["class 1", "class 2", "class 3"]
     wrong = re.findall(r'href="#view\?label=class\+(\d+)&amp;predicted_label=class\+1">1<', page)
     assert {str(at) for at in range(5, classes + 1, 5)} <= set(wrong)
+
+
+def test_without_classes_the_matrix_has_only_the_detectors_own_columns():
+    truth = [{"image": f"{at}.png", "label": f"class {at}", "box": [5, 5, 9, 9]} for at in range(12)]
+    found = [{"image": row["image"], "box": row["box"]} for row in truth[:8]]
+    matrix = flawlens.explain(None, truth, found, no_images=True).to_html().partition('<table class="matrix')[2]
+    head, _, body = matrix.partition("</table>")[0].partition("</thead>")
+    assert re.findall(r">([^<>]+)</th>", head) == ["defect", "missed"]
+    assert re.findall(r"<th>([^<>]+)</th>", body) == [*(f"class {at}" for at in range(12)), "no defect"]

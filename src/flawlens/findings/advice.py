@@ -52,10 +52,17 @@ def advise(finding: Association, terms: Terms, failures: pl.DataFrame | None) ->
     lines = [] if failures is None else _under_the_threshold(failures)
     if finding.target == "newly_missed":
         lines.append("The old model found these. Look at what changed for them in the training set or the images.")
-    lines += [_for_feature(part, finding.target, terms) for part in by_feature(finding.conditions).values()]
+    lines += [_for_feature(part, finding.target, terms) for part in _advised_parts(finding.conditions, terms)]
     if failures is not None:
         lines += _from_failures(finding.target, failures)
     return list(dict.fromkeys(lines))
+
+
+def _advised_parts(rule: Rule, terms: Terms) -> list[Rule]:
+    """Features with one remedy share one line."""
+    parts = list(by_feature(rule).values())
+    measured = all(about(part, terms) is About.CHARACTERISTIC for part in parts)
+    return [rule] if measured and len({_remedy(part) for part in parts}) == 1 else parts
 
 
 def _under_the_threshold(failures: pl.DataFrame) -> list[str]:
@@ -70,8 +77,9 @@ def _under_the_threshold(failures: pl.DataFrame) -> list[str]:
     ]
 
 
-def _for_feature(conditions: Rule, target: str, terms: Terms) -> str:
-    them = f"{terms.plural} {clauses(conditions, terms)}"
+def _for_feature(rule: Rule, target: str, terms: Terms) -> str:
+    them = f"{terms.plural} {clauses(rule, terms)}"
+    conditions = next(iter(by_feature(rule).values()))
     match about(conditions, terms):
         case About.CLASS:
             return _for_class(str(conditions[0].value), target, terms)

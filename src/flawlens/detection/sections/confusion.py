@@ -35,18 +35,31 @@ class Confusion:
         return [self.evaluation.classes[index].name for index in self._order]
 
     @cached_property
+    def _given(self) -> list[int]:
+        """The classes that the detector answers."""
+        return [column for column in self._order if any(counts[column] for counts in self.evaluation.confusion)]
+
+    @cached_property
+    def _is_square(self) -> bool:
+        """Where classes are not compared, each side shows only its own, unless numbers must head the columns."""
+        return self.by_class or matrices.needs_numbers(self.evaluation.classes[index].name for index in self._given)
+
+    @cached_property
     def fits(self) -> bool:
-        columns = enumerate(zip(*self.evaluation.confusion, strict=True), start=1)
-        return sum(len(f"{max(number, *totals):,}") + 1 for number, totals in columns) <= _MOST_DIGITS
+        columns = enumerate(zip(*self.rows, strict=True), start=1)
+        widest = (max(number, *(cell.total for cell in cells)) for number, cells in columns)
+        return sum(len(f"{total:,}") + 1 for total in widest) <= _MOST_DIGITS
 
     @cached_property
     def numbered(self) -> bool:
-        return matrices.needs_numbers(self.classes)
+        return self._is_square and matrices.needs_numbers(self.classes)
 
     @cached_property
     def rows(self) -> list[list[Cell]]:
-        order = [*self._order, len(self._order)]
-        return [[self._cell(row, column) for column in order] for row in order]
+        nothing = len(self._order)
+        true = [row for row in self._order if self._is_square or self._row_totals[row]]
+        answers = self._order if self._is_square else self._given
+        return [[self._cell(row, column) for column in (*answers, nothing)] for row in (*true, nothing)]
 
     @property
     def mistakes(self) -> list[Cell]:
