@@ -48,7 +48,7 @@ def number(value: float, digits: int = 10) -> str:
 
 def rounded_down(value: float, digits: int) -> float:
     """For a score that must still read as under its threshold, or a threshold that must still keep its score."""
-    return float(Context(digits, ROUND_FLOOR).plus(Decimal(repr(value))))
+    return float(Context(digits, ROUND_FLOOR).plus(Decimal(str(value))))
 
 
 def score_range(scores: Sequence[float]) -> str:

@@ -4,6 +4,7 @@ import json
 import shlex
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 
 import flawlens
 from flawlens import InputError, cli
+from flawlens.experiments import strips
 from flawlens.features import camera
 from flawlens.imaging.edits.camera import CAMERA_CHANGES
 from flawlens.imaging.samples import Region
@@ -302,3 +304,9 @@ def test_a_mark_on_the_mirrored_border_is_no_false_reject():
         return cv2.morphologyEx(np.uint8(image < 120), cv2.MORPH_OPEN, np.ones((1, 5)), borderValue=0)
 
     assert flawlens.probe(model, images, truth, only="tolerances", runs=1000).tolerances["scale"].low <= 0.8
+
+
+@pytest.mark.parametrize(("margin", "text"), [(-0.0004, "0.24"), (-0.05, "0.2"), (0.0, "0.25")])
+def test_a_score_under_the_threshold_reads_as_under_it(margin, text):
+    judge = Mock(thresholds=Mock(single=0.25))
+    assert strips._with_score("missed", np.float64(margin), judge) == f"missed, score {text}"
