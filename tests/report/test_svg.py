@@ -17,6 +17,15 @@ def test_a_log_axis_gives_each_decade_the_same_width():
     assert labels(plot.draw("Size", "Found", [])) == ["1", "10", "100", "1,000", *shares, "Size", "Found"]
 
 
+@pytest.mark.parametrize("most", [1, 2, 3, 4, 5])
+def test_an_axis_has_two_marks_to_give_its_scale(most):
+    for low in range(1, 30):
+        for span in range(1, 30):
+            marks = svg.ticks(low + 0.1, low + span - 0.1, most)
+            assert 2 <= len(marks) <= 6
+            assert low < marks[0] < marks[-1] < low + span
+
+
 def test_a_short_log_axis_has_two_marks_to_give_its_scale():
     assert svg.log_ticks(6, 18) == [6, 18]
     assert svg.log_ticks(6, 21) == [10, 20]

@@ -107,10 +107,11 @@ def axis(low: float, high: float, left: float, right: float, log: bool = False) 
 
 
 def ticks(low: float, high: float, most: int = 6) -> list[float]:
-    """Round values between two bounds."""
+    """Round values between two bounds, at most `most` steps apart unless it takes more to get two."""
     power = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(factor * power for factor in (1, 2, 5, 10) if (high - low) / (factor * power) <= most)
-    return [multiple * step for multiple in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    values = [multiple * step for multiple in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return values if len(values) > 1 else ticks(low, high, most + 1)
 
 
 def log_ticks(low: float, high: float) -> list[float]:
