@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 import flawlens
-from benchmarks import inputs, studies
+from benchmarks import circles, inputs, studies
 from benchmarks.timing import decode, flags, process, timed, yardstick
 from flawlens.simulation import gaps
 
@@ -42,12 +42,10 @@ class Table:
 
     def __init__(self, data, scratch):
         self.data, self.scratch = data, scratch
-        print(
-            "| Job | Command (s) | MB | Report (MB) | Python (s) | Beside (s) | Ratio |\n|---|---|---|---|---|---|---|"
-        )
+        print("| Job | Command (s) | MB | Report (MB) | Python (s) | Beside (s) | Ratios |", "|---" * 7 + "|", sep="\n")
 
     def row(self, name, title, given, floor=None, peer=None, runs=3):
-        """A floor is compared with a warm Python call, and a peer's script with the command."""
+        """A floor is compared with the command and with a warm Python call, and a peer's script with the command."""
         out = self.scratch / f"out-{name}"
         given = given | {"out": out}
         if runs > 1:
@@ -56,7 +54,7 @@ class Table:
         warm, beside = timed(lambda: getattr(flawlens, name)(**given), runs), "|"
         if floor:
             least = timed(floor[1], runs)
-            beside = f"{floor[0]} {least:.2f} | {warm / least:.1f}"
+            beside = f"{floor[0]} {least:.2f} | {seconds / least:.1f}, {warm / least:.1f}"
         elif peer:
             theirs = timed(lambda: subprocess.run([sys.executable, "-c", peer, given["table"]], check=True), runs)
             beside = f"script {theirs:.2f} | {seconds / theirs:.2f}"
@@ -149,9 +147,14 @@ def process_data(table):
     table.images("explore", "2,500 images of 64 px", {"images": scratch / "windows"})
     table.images("explore", "the tiles", {"images": data / "tiles/images", "metadata": data / "tiles/metadata.csv"})
     table.images("explore", "1,189 frames", {"images": data / "video/bottle-detection.mp4"}, 1)
+    washers = {"images": data / "washers/images"}
+    table.images("explore", "45 washers of 3 MP", washers)
+    table.images("explore", "40 photos of 12 MP", {"images": inputs.photos(scratch / "shots", 40)["images"]}, 1)
     studies.table(0, 100_000).write_csv(scratch / "large.csv")
     table.row("explore", "100,000 rows", {"images": scratch / "large.csv"}, runs=1)
 
+    (scratch / "washers.toml").write_text(circles.WASHER_SPEC)
+    table.images("gauge", "45 washers, two circles each", washers | {"spec": scratch / "washers.toml"})
     gaps.produce(scratch / "doors")
     doors = {"images": scratch / "doors/images", "spec": scratch / "doors/gauge.toml", "uncalibrated": True}
     table.images("gauge", "80 doors, 3 cameras", doors)
