@@ -187,7 +187,7 @@ def test_misses_under_the_threshold_come_first_and_nothing_is_claimed_below_a_cu
     full, cut = explain(line, small + large, confidence=0.4), explain(line, large, confidence=0.1)
     assert "30 of 30 misses are only under the threshold, scoring 0.2" in repr(full)
     assert full.defects["dropped_confidence"].drop_nulls().to_list() == [row["score"] for row in small]
-    assert "cannot tell what lower thresholds find" in repr(cut)
+    assert "what lower thresholds would find is unknown" in repr(cut)
     assert "as if the file was cut" in notes(cut)
     assert "Lower the threshold" not in cut.to_html()
 

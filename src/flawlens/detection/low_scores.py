@@ -36,7 +36,7 @@ class LowScores:
         if not self.missed:
             return ""
         scores = self.under_threshold
-        floor = f" The file holds no score under {self.end}, so it cannot tell what lower thresholds find."
+        floor = f" No prediction scores under {self.end}, so what lower thresholds would find is unknown."
         floor = "" if self.complete else floor
         if not scores:
             return f"No miss has a prediction that only scores too low.{floor}"
