@@ -1,4 +1,5 @@
 import json
+import threading
 
 import cv2
 import numpy as np
@@ -99,6 +100,23 @@ def test_most_shots_of_one_real_tile_join_and_few_tiles_merge(data):
 
 def test_blank_images_stay_apart():
     assert infer([np.full((50, 50), 90, dtype=np.uint8)] * 5) == list(range(5))
+
+
+def test_one_worker_searches_on_one_thread(monkeypatch):
+    used = set()
+    monkeypatch.setattr(repeat_shots, "_turned_copies", noting_thread(repeat_shots._turned_copies, used))
+    monkeypatch.setattr(repeat_shots, "_same", noting_thread(repeat_shots._same, used))
+    looks = np.random.default_rng(0).integers(-100, 100, (300, 1600)).astype(np.int8)
+    assert repeat_shots.infer(list(map(str, range(300))), looks, workers=1).tolist() == list(range(300))
+    assert len(used) == 1
+
+
+def noting_thread(function, used):
+    def noted(*given):
+        used.add(threading.get_ident())
+        return function(*given)
+
+    return noted
 
 
 def test_a_large_set_finds_its_repeats_without_comparing_all_pairs(monkeypatch):

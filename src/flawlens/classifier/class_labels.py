@@ -76,7 +76,7 @@ def describe(
             return np.zeros(len(names), dtype=np.int64)
         if not groups_matter:
             return np.arange(len(names))
-        return repeat_shots.infer(names, np.array(list(fingerprints.values())))
+        return repeat_shots.infer(names, np.array(list(fingerprints.values())), workers=images.workers)
 
     described = grouping.describe(
         names, labelling.metadata, labelling.group, None, find_repeats, images.account, told=groups_matter

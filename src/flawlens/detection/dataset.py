@@ -21,6 +21,7 @@ from flawlens.labels.matching import Scene
 from flawlens.labels.thresholds import Thresholds
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
+from flawlens.runtime.parallel import Workers
 from flawlens.tables import grouping
 from flawlens.tables.grouping import Images
 from flawlens.tables.reading import Table, read_table
@@ -125,7 +126,7 @@ def measure(
     truth = defects.measurements(_stack([image.truth for image in measured]))
     fingerprints = None if measured[0].fingerprint is None else np.array([image.fingerprint for image in measured])
     if images is None:
-        repeats = partial(_repeat_shots, samples, [image.boxes for image in measured], fingerprints)
+        repeats = partial(_repeat_shots, samples, [image.boxes for image in measured], fingerprints, inputs.workers)
         images = grouping.describe(list(by_name), metadata, inputs.group, inputs.part, repeats, account)
     else:
         account.sides |= of_groups.sides
@@ -180,7 +181,9 @@ def _stated_groups(
         return None
 
 
-def _repeat_shots(samples: Sequence[Sample], boxes: Sequence[Array], fingerprints: Array | None) -> Array:
+def _repeat_shots(
+    samples: Sequence[Sample], boxes: Sequence[Array], fingerprints: Array | None, workers: Workers
+) -> Array:
     class_ids: dict[str, int] = {}
 
     def layout(sample: Sample, own: Array) -> Array:
@@ -190,4 +193,4 @@ def _repeat_shots(samples: Sequence[Sample], boxes: Sequence[Array], fingerprint
 
     good = np.zeros((0, 5))
     layouts = [layout(sample, own) if sample.truth else good for sample, own in zip(samples, boxes, strict=True)]
-    return repeat_shots.infer([sample.name for sample in samples], fingerprints, layouts)
+    return repeat_shots.infer([sample.name for sample in samples], fingerprints, layouts, workers)

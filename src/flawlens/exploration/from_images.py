@@ -178,7 +178,7 @@ def _measured(
     of_camera: bool,
 ) -> _Measured:
     by_name = image_measures.measure(images, chain, grid, of_camera=of_camera)
-    arranged = image_metadata.arrange(by_name, metadata, context=context, video=images.video, account=images.account)
+    arranged = image_metadata.arrange(images, by_name, metadata, context)
     return _Measured(
         arranged=arranged,
         measures=[by_name[name] for name in arranged.study.names],

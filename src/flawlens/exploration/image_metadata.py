@@ -12,6 +12,7 @@ from flawlens.exploration.context import Context
 from flawlens.exploration.image_measures import ImageMeasures
 from flawlens.exploration.salient.study import Study
 from flawlens.imaging import repeat_shots
+from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.videos import Video
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
@@ -30,13 +31,10 @@ class ArrangedImages:
 
 
 def arrange(
-    measures: Mapping[str, ImageMeasures],
-    metadata: Table | None,
-    *,
-    context: Context,
-    video: Video | None,
-    account: Account,
+    images: ImageSet, measures: Mapping[str, ImageMeasures], metadata: Table | None, context: Context
 ) -> ArrangedImages:
+    video = images.video
+    account = images.account
     if metadata is None:
         _refuse_columns(context)
     names = sorted(measures, key=natural)
@@ -44,7 +42,8 @@ def arrange(
     def repeats() -> Array:
         if video:
             return np.arange(len(names))
-        return repeat_shots.infer(names, np.array([measures[name].fingerprint for name in names]))
+        fingerprints = np.array([measures[name].fingerprint for name in names])
+        return repeat_shots.infer(names, fingerprints, workers=images.workers)
 
     group_column = context.group_column(metadata) if metadata else context.group
     described = grouping.describe(names, metadata, group_column, None, repeats, account)

@@ -46,13 +46,13 @@ def unit_length(rows: Array) -> Array:
 
 def nearest(sought: Array, among: Array, views: Array, most: int) -> Lookalikes:
     """For each fingerprint in `sought`, the `most` fingerprints of `among` that are most like one of its views."""
-    upright = _Outliner(UPRIGHT)
-    outlines = np.concatenate([upright.outlines(among[batch]) for batch in _batches(len(among))])
+    outlines = _Outliner(UPRIGHT).outlines(among)
     weight = 1 / np.sqrt(np.square(outlines).mean(axis=0) + 1)  # so that what all pictures share does not decide
     index = _Cells(unit_length(outlines * weight))
     viewed = _Outliner(views)
     found = []
-    for batch in _batches(len(sought)):
+    at_once = max(_BATCH, len(among) // len(views))  # each batch opens every cell, so batches grow with the cells
+    for batch in _batches(len(sought), at_once):
         seen = unit_length(viewed.outlines(sought[batch]) * weight)
         image, likeness = (values.reshape(-1, len(views) * most) for values in index.nearest(seen, most))
         found.append(_best_views(image, likeness, most))
@@ -67,8 +67,8 @@ def turned(fingerprint: Array, view: Array) -> Array:
     return moved
 
 
-def _batches(size: int) -> Iterator[slice]:
-    return (slice(start, start + _BATCH) for start in range(0, size, _BATCH))
+def _batches(size: int, at_once: int = _BATCH) -> Iterator[slice]:
+    return (slice(start, start + at_once) for start in range(0, size, at_once))
 
 
 class _Outliner:
@@ -89,8 +89,9 @@ class _Outliner:
 
     def outlines(self, fingerprints: Array) -> Array:
         """A row for each view of the first fingerprint, then for each of the second, and so on."""
-        strengths = (fingerprints @ self.waves).take(self.columns, axis=1) * self.signs
-        return np.asarray(strengths.reshape(-1, len(_ACROSS)))
+        strengths = np.concatenate([fingerprints[batch] @ self.waves for batch in _batches(len(fingerprints))])
+        of_views = strengths.take(self.columns, axis=1) * self.signs
+        return np.asarray(of_views.reshape(-1, len(_ACROSS)))
 
 
 def _waves(view: Array) -> Array:

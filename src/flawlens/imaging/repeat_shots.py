@@ -5,8 +5,10 @@ usual in the set, because under a fixed camera all parts look alike.
 """
 
 import math
+import operator
 import re
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -14,7 +16,7 @@ import numpy as np
 from flawlens.imaging import decoding, lookalikes
 from flawlens.imaging.lookalikes import FLIPS_AND_TURNS, SIDE, UPRIGHT, unit_length
 from flawlens.runtime.arrays import Array, encode
-from flawlens.runtime.parallel import each, threads
+from flawlens.runtime.parallel import Workers, each, threads
 
 _COMMON_VIEWS = 10  # patterns that many images share: the fixture, the part's outline, its play
 _NO_VIEWS = slice(0)
@@ -55,7 +57,9 @@ def fingerprint(pixels: Array) -> Array:
     return np.asarray((127 * np.tanh(detail / (2 * typical + 1e-3))).astype(np.int8))
 
 
-def infer(names: Sequence[str], fingerprints: Array | None, labels: Sequence[Array] = ()) -> Array:
+def infer(
+    names: Sequence[str], fingerprints: Array | None, labels: Sequence[Array] = (), workers: Workers = None
+) -> Array:
     """Number the groups of images.
 
     `labels` holds a row per true defect of each image: its class's number, then left, top, right and bottom as
@@ -70,10 +74,10 @@ def infer(names: Sequence[str], fingerprints: Array | None, labels: Sequence[Arr
         return _links_to_first(block, connect(len(block), np.argwhere(same)))
 
     by_name = _links_to_first(np.arange(len(names)), encode(map(original, names)))
-    blocks = list(_blocks(fingerprints, labels))
-    by_content = each(links_in, blocks, min(threads(None), _MOST_THREADS), "Finding repeat shots")
-    turned = [] if fingerprints is None else [_turned_copies(fingerprints)]
-    return connect(len(names), np.concatenate([by_name, *by_content, *turned]))
+    searches = [] if fingerprints is None else [partial(_turned_copies, fingerprints)]  # the longest starts first
+    searches += [partial(links_in, block) for block in _blocks(fingerprints, labels)]
+    by_content = each(operator.call, searches, min(threads(workers), _MOST_THREADS), "Finding repeat shots")
+    return connect(len(names), np.concatenate([by_name, *by_content]))
 
 
 def _turned_copies(fingerprints: Array) -> Array:

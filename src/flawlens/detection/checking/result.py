@@ -123,7 +123,7 @@ def build(inputs: Inputs, *, predictions: LabelsLike | ModelLike | None, train: 
 
     kinds = _model_kinds(found)
     if fingerprints:
-        shots = repeat_shots.infer(list(looks), np.array(list(fingerprints.values())))
+        shots = repeat_shots.infer(list(looks), np.array(list(fingerprints.values())), workers=inputs.workers)
         _, pictures = leaks.pictures(samples, inputs, fingerprints, images.bits)
         kinds.append(of_images.Inconsistent(samples, shots, pictures))
     evidence = None if found.whole_images else _evidence(found, list(looks.values()))
