@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,8 +89,12 @@ class LabelSet:
 
 def size_of(width: object, height: object) -> tuple[int, int] | None:
     """An image's size as a file states it; None where it is missing or 0."""
-    size = _pixels(width), _pixels(height)
-    return size if min(size) > 0 else None
+    return _size(_pixels(width), _pixels(height))
+
+
+@lru_cache  # a camera's images then share one tuple
+def _size(width: int, height: int) -> tuple[int, int] | None:
+    return (width, height) if min(width, height) > 0 else None
 
 
 def _pixels(side: object) -> int:

@@ -8,6 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from flawlens.errors import reading
@@ -43,7 +44,7 @@ class Pairs(NamedTuple):
 _NO_PAIRS = np.zeros((0, len(Pairs._fields)))
 
 
-class Overlap(NamedTuple):
+class Overlap(Struct, frozen=True, gc=False):
     """One image's pairs as the rows of an array, and the sample whose regions they number."""
 
     sample: Sample
@@ -98,7 +99,9 @@ def _pair_table(truth: list[_Drawn], predicted: list[_Drawn]) -> Array:
         if shared > 0:
             union = predicted_area if truth[defect].region.crowd else true_area + predicted_area - shared
             rows.extend((defect, prediction, shared / union, shared / true_area, shared / predicted_area))
-    return np.array(rows).reshape(-1, len(Pairs._fields)) if rows else _NO_PAIRS
+    if not rows:
+        return _NO_PAIRS
+    return np.frombuffer(rows).reshape(-1, len(Pairs._fields)).copy()  # a view would keep a second array per image
 
 
 def _near(truth: list[_Drawn], predicted: list[_Drawn]) -> Iterator[Sequence[int]]:
