@@ -116,6 +116,21 @@ def test_folders_are_strata():
     assert [(one.about, one.cause) for one in result.hypotheses] == [("folder", "process")]
 
 
+@pytest.mark.parametrize("forms", [("ok_{}", "rust_{}"), ("cam1_{:04}", "cam2_{:04}"), ("gut{}", "Öl fleck ({})")])
+def test_kinds_of_part_in_one_folder_are_strata_and_no_step_in_time(forms):
+    images = surfaces(marked=(range(0, 120, 2), spot))
+    result = flawlens.explore({f"{forms[at % 2].format(at)}.png": one for at, one in enumerate(images.values())})
+    assert [(one.about, one.cause) for one in result.hypotheses] == [("prefix", "process")]
+    assert result.images["prefix"].n_unique() == 2
+
+
+@pytest.mark.parametrize("form", ["img{}.jp2", "img{}_1.png", "{}.png", "img_2027010{1}_{0:06}.png", "{:x}.png"])
+def test_numbers_and_dates_are_no_prefixes(form):
+    images = list(surfaces().values())[:48]
+    result = flawlens.explore({form.format(at, 1 + at // 24): one for at, one in enumerate(images)})
+    assert "prefix" not in result.images
+
+
 @pytest.mark.slow
 def test_unnamed_repeat_shots_invent_nothing():
     sets = (studies.pictures(seed, 25, 4) for seed in range(10))

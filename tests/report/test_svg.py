@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from flawlens.report import svg
+from flawlens.report import series, svg
 
 
 def labels(chart):
@@ -24,6 +24,11 @@ def test_an_axis_has_two_marks_to_give_its_scale(most):
             marks = svg.ticks(low + 0.1, low + span - 0.1, most)
             assert 2 <= len(marks) <= 6
             assert low < marks[0] < marks[-1] < low + span
+
+
+def test_long_names_still_get_two_marks():
+    names = [f"pitted_surface_{number}.jpg" for number in range(1, 178)]
+    assert [place for place, _ in series.marks(names, 400)] == [1, 100]
 
 
 def test_a_short_log_axis_has_two_marks_to_give_its_scale():

@@ -1,7 +1,9 @@
 """What names, folders and metadata say of a set of images: their order, their groups and the possible causes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 import numpy as np
 import polars as pl
@@ -20,6 +22,9 @@ from flawlens.tables import grouping, time_order
 from flawlens.tables.clashes import users_name
 from flawlens.tables.reading import Table
 from flawlens.words import count, natural
+
+#: The words before a name's number. A short number counts with them if another follows, as in cam2_0017.
+_PREFIX = re.compile(r"\D*[^\W\d_](\d\d?(?=[-_ ].*\d)|(?=[-_ (]*\d))")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +54,7 @@ def arrange(
     described = grouping.describe(names, metadata, group_column, None, repeats, account)
     if video and not described.grouped_by:
         _note_frames(len(names), video, account)
-    frame = time_order.with_times_of_day(_with_folders(described.table, names), account)
+    frame = time_order.with_times_of_day(_with_strata_of_names(described.table, names), account)
     table = Table(frame.drop("group"), metadata.where if metadata else "", [])
     excluded = columns.pick(table, context.exclude, "--exclude")
     table = table._replace(frame=table.frame.drop(excluded))
@@ -93,12 +98,19 @@ def _note_frames(frames: int, video: Video, account: Account) -> None:
     account.add(f"{count(frames, 'frame')}{rate}.")
 
 
-def _with_folders(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    """Subfolders are strata."""
-    folders = [name.rpartition("/")[0] or "." for name in names]
-    if len(set(folders)) > 1 and "folder" not in frame:
-        return frame.with_columns(folder=pl.Series(folders))
-    return frame
+def _with_strata_of_names(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Subfolders are strata, and in one folder the names' prefixes. Their order by the alphabet is no time."""
+    strata = pl.Series("folder", [name.rpartition("/")[0] or "." for name in names])
+    if strata.n_unique() == 1:
+        strata = pl.Series("prefix", map(_prefix, names), dtype=pl.String)
+        if strata.has_nulls() or not columns.is_setting(strata.n_unique(), len(names)):
+            return frame
+    return frame.with_columns(strata) if strata.n_unique() > 1 and strata.name not in frame else frame
+
+
+def _prefix(name: str) -> str | None:
+    found = _PREFIX.match(PurePosixPath(name).stem)
+    return found[0] if found else None
 
 
 def _order_text(time: str | None, video: Video | None) -> str:

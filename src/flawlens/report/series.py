@@ -76,5 +76,7 @@ def marks(labels: Sequence[str] | pl.Series, width: int) -> list[tuple[float, st
     letters = min(_LONGEST_LABEL, max(map(len, sampled)))
     most = max(2, (width - _SIDE_MARGINS) // (_LETTER_WIDTH * letters + _LABEL_GAP))
     ticks = svg.ticks(0, max(len(labels), most), most)
-    places = [round(tick) for tick in ticks if 1 <= tick <= len(labels)] or [1]
+    places = [round(tick) for tick in ticks if 1 <= tick <= len(labels)]
+    if len(places) < 2:
+        places = sorted({1, *places})  # one mark alone gives no scale
     return [(place, labels[place - 1]) for place in places]
