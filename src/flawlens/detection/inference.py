@@ -4,9 +4,9 @@ import shlex
 from dataclasses import dataclass
 
 from flawlens.imaging.image_set import ImageSet
-from flawlens.imaging.samples import UNCLASSIFIED, Sample
+from flawlens.imaging.samples import UNCLASSIFIED, Sample, score
 from flawlens.labels.label_set import NO_CLASS, Entry, LabelSet
-from flawlens.models.detectors.detector import MOST_REGIONS, Detector, score
+from flawlens.models.detectors.detector import MOST_REGIONS, Detector
 from flawlens.models.model import Inference
 from flawlens.notes import Account, Note
 from flawlens.runtime.arrays import Array

@@ -16,7 +16,7 @@ from flawlens.errors import InputError
 from flawlens.features.image import NAMES, measure_image
 from flawlens.imaging import thumbnails
 from flawlens.imaging.image_set import ImageSet
-from flawlens.imaging.samples import Region, Sample
+from flawlens.imaging.samples import Region, Sample, score
 from flawlens.inputs import ImagesLike, LabelsLike
 from flawlens.labels import classes, dataset, good_classes, no_outlines
 from flawlens.labels.label_set import Entry, LabelSet
@@ -24,7 +24,6 @@ from flawlens.labels.matching import overlap
 from flawlens.labels.mismatch.doubt import Doubts
 from flawlens.labels.recognise import read_labels
 from flawlens.labels.splits import TRAIN
-from flawlens.models.detectors.detector import score
 from flawlens.notes import Account
 from flawlens.runtime.arrays import Array
 from flawlens.tables import metadata

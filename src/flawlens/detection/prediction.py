@@ -13,11 +13,11 @@ from flawlens.detection import crops, inference
 from flawlens.detection.sections.summary import KeyFigure
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.masks import rasterise
-from flawlens.imaging.samples import Region, Sample
+from flawlens.imaging.samples import Region, Sample, score
 from flawlens.labels import class_ids, coco_results, good_classes
 from flawlens.labels.label_set import Entry, LabelSet
 from flawlens.labels.thresholds import Thresholds
-from flawlens.models.detectors.detector import Detector, score
+from flawlens.models.detectors.detector import Detector
 from flawlens.options import ReaderOptions
 from flawlens.report.gallery import Gallery, Picture, Tile
 from flawlens.report.result import Result

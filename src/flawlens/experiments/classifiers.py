@@ -25,14 +25,14 @@ from flawlens.experiments.subject import Case, Subject, in_turns
 from flawlens.findings.evidence import Finding
 from flawlens.imaging import repeat_shots
 from flawlens.imaging.image_set import ImageSet
-from flawlens.imaging.samples import Region, Sample
+from flawlens.imaging.samples import Region, Sample, score
 from flawlens.labels import good_classes
 from flawlens.labels.formats.tensors import as_array
 from flawlens.labels.label_set import NO_CLASS, LabelSet
 from flawlens.labels.recognise import read_labels
 from flawlens.labels.thresholds import Thresholds
 from flawlens.models.detectors import callables
-from flawlens.models.detectors.detector import Detector, score
+from flawlens.models.detectors.detector import Detector
 from flawlens.models.model import Inference, Model
 from flawlens.notes import Account
 from flawlens.options import ModelOptions as RunOptions

@@ -100,12 +100,16 @@ def _note_frames(frames: int, video: Video, account: Account) -> None:
 
 def _with_strata_of_names(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """Subfolders are strata, and in one folder the names' prefixes. Their order by the alphabet is no time."""
-    strata = pl.Series("folder", [name.rpartition("/")[0] or "." for name in names])
-    if strata.n_unique() == 1:
-        strata = pl.Series("prefix", map(_prefix, names), dtype=pl.String)
-        if strata.has_nulls() or not columns.is_setting(strata.n_unique(), len(names)):
-            return frame
-    return frame.with_columns(strata) if strata.n_unique() > 1 and strata.name not in frame else frame
+    folders = pl.Series("folder", [name.rpartition("/")[0] or "." for name in names])
+    strata = folders if folders.n_unique() > 1 else _few_prefixes(names)
+    return frame if strata is None or strata.name in frame else frame.with_columns(strata)
+
+
+def _few_prefixes(names: list[str]) -> pl.Series | None:
+    prefixes = pl.Series("prefix", map(_prefix, names), dtype=pl.String)
+    kinds = prefixes.n_unique()
+    are_strata = kinds > 1 and columns.is_setting(kinds, len(names)) and not prefixes.has_nulls()
+    return prefixes if are_strata else None
 
 
 def _prefix(name: str) -> str | None:

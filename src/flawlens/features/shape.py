@@ -43,8 +43,7 @@ def measure_box(width: int, height: int) -> list[float]:
 
 def measure(defect: Footprint) -> list[float]:
     """The values of `NAMES` for a region that has an outline."""
-    pieces = Pieces.of([defect])
-    size, *spread = _moments(pieces.rectangles[: pieces.starts[-1]], defect.left, defect.top)
+    size, *spread = _moments(Pieces.of([defect]).rectangles, defect.left, defect.top)
     short, long = sorted((defect.width, defect.height))
     thickness = _thickness(defect)
     outlines = contours.of(defect.moved_to(1, 1))  # OpenCV's rounding must not depend on where it lies

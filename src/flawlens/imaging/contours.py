@@ -59,8 +59,7 @@ def _of_runs(drawn: Footprint) -> list[Array]:
 
 def _grown(drawn: Footprint, height: int) -> Array:
     """The places down the frame's columns where the grown mask starts and stops in turn, and one past them all."""
-    pieces = Pieces.of([drawn])
-    columns, tops, _, bottoms = pieces.rectangles[: pieces.starts[-1]].astype(np.int64).T
+    columns, tops, _, bottoms = Pieces.of([drawn]).rectangles.astype(np.int64).T
     origins = (columns - drawn.left + 1) * height - drawn.top + 1
     starts = np.sort(np.append(origins + tops, origins + tops + height))
     stops = np.sort(np.append(origins + bottoms, origins + bottoms + height)) + 1

@@ -31,7 +31,7 @@ class Pieces(NamedTuple):
                 starts.append(starts[-1] + 1)
             else:
                 starts.append(_cut_runs(one.counts, *one.frame, rectangles, starts[-1]))
-        return cls(boxes, np.array(starts), rectangles)
+        return cls(boxes, np.array(starts), rectangles[: starts[-1]])
 
 
 @kernel

@@ -69,6 +69,11 @@ class Page(Struct, frozen=True):
 ImageSource: TypeAlias = Path | Page | Array
 
 
+def score(region: Region) -> float:
+    """A mask has no confidence, and counts as certain."""
+    return 1.0 if region.confidence is None else region.confidence
+
+
 class Sample(Struct, frozen=True):
     """An image with its labels."""
 

@@ -8,7 +8,7 @@ from pycocotools import mask as coco_mask
 
 from flawlens import output
 from flawlens.imaging import masks
-from flawlens.imaging.samples import Polygons, Region
+from flawlens.imaging.samples import Polygons, Region, score
 from flawlens.labels.label_set import LabelSet
 
 _DECIMALS = 2  # of a coordinate
@@ -26,7 +26,7 @@ def rows(labels: LabelSet) -> Iterator[dict[str, Any]]:
                 "file_name": entry.title,
                 "category_id": class_ids[region.label],
                 "category_name": region.label,
-                "score": 1.0 if region.confidence is None else region.confidence,
+                "score": score(region),
                 **_geometry(region, *entry.size),
             }
 

@@ -51,9 +51,9 @@ def _unexplained(failed: Array, inside: Array, others: Array) -> Array:
 
 
 def _association(members: Array, failures: Array) -> float:
-    return float(
-        (members * failures).sum() / max(np.square(members).sum() ** 0.5, 1e-12)
-    )  # BLAS would wake its threads
+    """In plain sums, since BLAS would wake its threads."""
+    norm = np.square(members).sum() ** 0.5
+    return float((members * failures).sum() / max(norm, 1e-12))
 
 
 def _less_neighbours(values: Array) -> Array:

@@ -30,7 +30,7 @@ def at_end(readings: pl.DataFrame) -> list[str]:
     """The titles of the last rows, if those are in doubt."""
     if not _ends_with_a_name(readings):
         return []
-    rows = _rows(readings.tail(_MOST_ROWS + _COMPARED_ROWS))
+    rows = rows_of(readings.tail(_MOST_ROWS + _COMPARED_ROWS))
     doubtful: Sequence[Row] = []
     for length in range(1, min(_MOST_ROWS, len(rows) // 2, len(rows) - _FEWEST_READINGS) + 1):
         last, earlier = rows[-length:], rows[:-length]
@@ -52,7 +52,7 @@ def at_start(readings: pl.DataFrame) -> list[str]:
     doubtful = at_end(readings.reverse())[::-1]
     if doubtful or len(readings) <= _FEWEST_READINGS:
         return doubtful
-    first, *later = _rows(readings.head(_COMPARED_ROWS))
+    first, *later = rows_of(readings.head(_COMPARED_ROWS))
     is_alone = _has_only_a_new_name(first, later) and _have_few_names(later)
     return [first.cells[0] or ""] if is_alone and len(first.numbers) == 1 else []
 
@@ -60,10 +60,6 @@ def at_start(readings: pl.DataFrame) -> list[str]:
 def _ends_with_a_name(readings: pl.DataFrame) -> bool:
     """A quick test, which most tables fail."""
     return len(readings) > 0 and readings.width > 1 and not str(readings.item(-1, 0)).replace(".", "").isdecimal()
-
-
-def _rows(frame: pl.DataFrame) -> list[Row]:
-    return rows_of(frame, pl.repeat(False, len(frame), eager=True))
 
 
 def _has_only_a_new_name(row: Row, earlier: Sequence[Row]) -> bool:

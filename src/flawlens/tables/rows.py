@@ -60,7 +60,9 @@ def rough_shape(cell: str | None) -> str:
     return re.sub(r"[^\W\d]+", "a", shape(cell)) if has_digit(cell) else shape(cell)
 
 
-def rows_of(frame: pl.DataFrame, set_off: pl.Series) -> list[Row]:
+def rows_of(frame: pl.DataFrame, set_off: pl.Series | None = None) -> list[Row]:
+    if set_off is None:
+        set_off = pl.repeat(False, len(frame), eager=True)
     cells = pl.concat([column.cast(pl.String) for column in frame])
     cells = cells.set(cells.str.contains(NO_VALUE).fill_null(False), None)
     texts = cells.to_list()

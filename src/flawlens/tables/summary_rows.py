@@ -90,7 +90,7 @@ def _in_run(frame: pl.DataFrame, follows_empty_row: pl.Series) -> _Run:
 def find_labels(frame: pl.DataFrame) -> Readings:
     """Which rows of a table of labels are no totals. An image may be called anything, so a title is not enough."""
     sample = frame.tail(_MOST_BARE_ROWS + _COMPARED_ROWS)
-    rows = rows_of(sample, pl.repeat(False, len(sample), eager=True))
+    rows = rows_of(sample)
     totals: list[Row] = []
     for start in range(max(_FEWEST_READINGS, len(rows) - _MOST_BARE_ROWS), len(rows)):
         block = _Block(rows=rows[start:], readings=rows[:start], all_readings=frame.head(start - len(rows)))
@@ -328,7 +328,7 @@ def _subtotals(frame: pl.DataFrame) -> pl.Series:
         return nothing
     start = is_titled.arg_true()[0]
     length = is_titled.slice(start).rle().struct.field("len")[0]
-    rows = rows_of(frame.slice(start, min(length, _MOST_ROWS)), nothing)
+    rows = rows_of(frame.slice(start, min(length, _MOST_ROWS)))
     last_words = keys.str.extract(r"(\S+)$")
     has_same_title = is_titled & last_words.is_in(last_words.slice(start, length).implode())
     comes_again = has_same_title.sum() > length

@@ -15,13 +15,12 @@ from flawlens.errors import InputError
 from flawlens.imaging import image_files
 from flawlens.imaging.image_set import ImageSet
 from flawlens.imaging.names import SPLITS
-from flawlens.imaging.samples import ImageSource, Region, Sample
+from flawlens.imaging.samples import ImageSource, Region, Sample, score
 from flawlens.inputs import LabelsLike, ModelLike, is_model
 from flawlens.labels import dataset, no_outlines
 from flawlens.labels.label_set import Entry, LabelSet
 from flawlens.labels.matching import Overlap, overlap
 from flawlens.labels.sources import image_tables
-from flawlens.models.detectors.detector import score
 from flawlens.notes import Account
 from flawlens.tables.reading import read_table
 from flawlens.words import count, listing

@@ -9,11 +9,11 @@ import numpy as np
 
 from flawlens.errors import InputError
 from flawlens.imaging import masks
-from flawlens.imaging.samples import Region
+from flawlens.imaging.samples import Region, score
 from flawlens.imaging.steps.chain import Chain
 from flawlens.imaging.steps.warps import WARPS
 from flawlens.models.detectors import moving
-from flawlens.models.detectors.detector import Detector, score
+from flawlens.models.detectors.detector import Detector
 from flawlens.models.detectors.moving import Move, size_of
 from flawlens.models.detectors.tiling import Tiled
 from flawlens.models.model import Model

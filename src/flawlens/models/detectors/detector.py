@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from flawlens.errors import InputError
-from flawlens.imaging.samples import Region
+from flawlens.imaging.samples import Region, score
 from flawlens.models.model import Model
 from flawlens.notes import Note
 from flawlens.options import Adaptations
@@ -62,11 +62,6 @@ class Detector:
 
     def facts(self) -> dict[str, object]:
         return {"name": self.name, "kind": self.kind, "sha256": self.sha256, "flags": self.adaptations.flags()}
-
-
-def score(region: Region) -> float:
-    """A mask has no confidence, and counts as certain."""
-    return 1.0 if region.confidence is None else region.confidence
 
 
 def worth_keeping(scores: Array) -> Array:

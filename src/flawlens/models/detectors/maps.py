@@ -9,10 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from flawlens.errors import reading
-from flawlens.imaging.samples import Region
+from flawlens.imaging.samples import Region, score
 from flawlens.labels.formats import single_map
 from flawlens.labels.label_set import NO_CLASS
-from flawlens.models.detectors.detector import score
 from flawlens.models.detectors.feeding import Feed
 from flawlens.models.detectors.moving import Move, Size, size_of
 from flawlens.runtime.arrays import Array

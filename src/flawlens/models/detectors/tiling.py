@@ -9,10 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from flawlens.imaging import masks
-from flawlens.imaging.samples import Region
+from flawlens.imaging.samples import Region, score
 from flawlens.labels import shapes
 from flawlens.models.detectors import moving
-from flawlens.models.detectors.detector import score
 from flawlens.models.detectors.moving import Move, Size, size_of
 from flawlens.models.model import Model
 from flawlens.runtime.arrays import Array
